@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { LIMITS } from './limits.js';
+import { usageSchema } from './result.js';
+import { TASK_STATUSES } from './statuses.js';
+import { timeSchema } from './task.js';
+import { idempotencyKeySchema, taskInputSchema } from './task-spec.js';
+import { positiveDurationText, strictObject } from './validation.js';
+
+export const batchInputSchema = strictObject({
+  name: z.string().min(1).max(256).optional(),
+  defaults: taskInputSchema.optional(),
+  max_concurrent: z.int().min(1).max(100_000).optional(),
+  timeout: positiveDurationText.optional(),
+  idempotency_key: idempotencyKeySchema.optional(),
+  tasks: z.array(taskInputSchema).min(1).max(LIMITS.batchTasks),
+});
+export type BatchInput = z.infer<typeof batchInputSchema>;
+
+export const batchReceiptSchema = z.object({
+  id: z.string(),
+  task_ids: z.array(z.string()).describe('In the order submitted'),
+});
+export type BatchReceipt = z.infer<typeof batchReceiptSchema>;
+
+export const countsSchema = z.record(z.enum(TASK_STATUSES), z.int());
+
+export const batchSchema = z.object({
+  id: z.string(),
+  name: z.string().nullable(),
+  status: z.enum(['running', 'ended']),
+  timed_out: z.boolean(),
+  max_concurrent: z.int().nullable(),
+  timeout: z.string().nullable(),
+  submitted_by: z.string(),
+  total: z.int(),
+  counts: countsSchema,
+  usage: usageSchema,
+  duration_ms: z.number().describe('From submission to the end, or to now'),
+  run_time_ms: z.number().describe('All closed attempts together'),
+  retries: z.int(),
+  fallbacks: z.int(),
+  early_terminations: z.int(),
+  created_at: timeSchema,
+  finished_at: timeSchema.nullable(),
+});
+export type Batch = z.infer<typeof batchSchema>;

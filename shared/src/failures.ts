@@ -1,0 +1,39 @@
+export type FailureClass = 'transient_infra' | 'deterministic';
+
+export interface FailureRule {
+  /** For `exit_code` the task's `retry_exit_codes` has the last word. */
+  class: FailureClass;
+  /** The machine may be to blame, so another agent or a fallback gets a free try. */
+  local: boolean;
+  circuit: 'always' | 'never' | 'once_a_task' | 'service_only';
+}
+
+export const FAILURES = {
+  no_wake_command: { class: 'deterministic', local: true, circuit: 'never' },
+  wake_failed: { class: 'deterministic', local: true, circuit: 'always' },
+  auth_failed: { class: 'deterministic', local: true, circuit: 'always' },
+  model_unavailable: { class: 'deterministic', local: true, circuit: 'always' },
+  invalid_task: { class: 'deterministic', local: true, circuit: 'never' },
+  invalid_output: { class: 'deterministic', local: false, circuit: 'never' },
+  exit_code: { class: 'transient_infra', local: false, circuit: 'once_a_task' },
+  timeout: { class: 'transient_infra', local: false, circuit: 'once_a_task' },
+  no_output: { class: 'transient_infra', local: false, circuit: 'always' },
+  stalled: { class: 'transient_infra', local: false, circuit: 'always' },
+  provider_error: { class: 'transient_infra', local: false, circuit: 'always' },
+  rate_limited: { class: 'transient_infra', local: false, circuit: 'always' },
+  setup_failed: { class: 'transient_infra', local: false, circuit: 'service_only' },
+  wake_timeout: { class: 'transient_infra', local: false, circuit: 'never' },
+  agent_lost: { class: 'transient_infra', local: false, circuit: 'never' },
+  /** Why the hub cancelled a task. No attempt ends with these. */
+  dependency_failed: { class: 'deterministic', local: false, circuit: 'never' },
+  batch_timeout: { class: 'deterministic', local: false, circuit: 'never' },
+} as const satisfies Record<string, FailureRule>;
+
+export type FailureCode = keyof typeof FAILURES;
+
+const UNKNOWN_FAILURE: FailureRule = { class: 'transient_infra', local: false, circuit: 'never' };
+
+/** A newer sidecar may send a code that this version lacks; retrying it is the safe reading. */
+export function failureRule(code: string): FailureRule {
+  return Object.hasOwn(FAILURES, code) ? FAILURES[code as FailureCode] : UNKNOWN_FAILURE;
+}

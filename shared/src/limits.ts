@@ -1,0 +1,31 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** The bounds that users meet. Sizes are bytes of UTF-8. */
+export const LIMITS = {
+  promptBytes: MIB,
+  inputBytes: MIB,
+  jsonDepth: 64,
+  taskRequestBytes: 4 * MIB,
+  batchRequestBytes: 32 * MIB,
+  batchTasks: 10_000,
+  bulkTasks: 1_000,
+  dependencies: 1_000,
+  /** Linux refuses an argument or a variable of 128 KiB, its closing NUL included. */
+  argumentBytes: 128 * KIB - 1,
+  durationMs: 365 * 86_400_000,
+  outputBytes: MIB,
+  logBytes: 32 * MIB,
+  artifactBytes: 64 * MIB,
+  artifactsPerAttempt: 1_000,
+  frameBytes: 8 * MIB,
+  failedLoginsPerMinute: 30,
+  pageItems: 1_000,
+  waitMs: 60_000,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  if (bytes < KIB) return `${bytes} B`;
+  const [size, unit] = bytes < MIB ? [bytes / KIB, 'KiB'] : [bytes / MIB, 'MiB'];
+  return `${Number(size.toFixed(1))} ${unit}`;
+}

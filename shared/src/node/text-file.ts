@@ -1,0 +1,42 @@
+import { readFileSync } from 'node:fs';
+import { messageOf, UserError } from '../problem.js';
+
+function encodingOf(bytes: Uint8Array): string {
+  const [first, second, third, fourth] = bytes;
+  if (first === 0xff && second === 0xfe) return third === 0 && fourth === 0 ? 'utf-32' : 'utf-16le';
+  if (first === 0xfe && second === 0xff) return 'utf-16be';
+  if (first === 0 && second === 0) return 'utf-32';
+  // With no mark, the zero byte beside a leading ASCII character gives UTF-16 away.
+  if (second === 0) return 'utf-16le';
+  return first === 0 ? 'utf-16be' : 'utf-8';
+}
+
+/** Decodes UTF-8 or UTF-16, with or without a mark. Anything else is refused rather than guessed at. */
+export function decodeText(bytes: Uint8Array, source: string): string {
+  const encoding = encodingOf(bytes);
+  if (encoding === 'utf-32') throw new UserError(`${source} is in UTF-32 or is not text; save it as UTF-8`);
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    const lenient = new TextDecoder(encoding).decode(bytes);
+    const line = lenient.slice(0, lenient.indexOf('\uFFFD')).split('\n').length;
+    throw new UserError(`${source}:${line}: not valid ${encoding.toUpperCase()}; save it as UTF-8`);
+  }
+}
+
+const READ_FAULTS: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission denied',
+};
+
+export function readTextFile(path: string): string {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    const fault = READ_FAULTS[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error);
+    throw new UserError(`cannot read ${path}: ${fault}`);
+  }
+  return decodeText(bytes, path);
+}

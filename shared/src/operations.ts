@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import { agentSchema, circuitSchema } from './agent.js';
+import { countsSchema } from './batch.js';
+import { taskSchema, timeSchema } from './task.js';
+import { strictObject } from './validation.js';
+
+export const runtimeEventSchema = z.object({
+  id: z.int(),
+  at: timeSchema,
+  source: z.literal('worker'),
+  endpoint: z.string(),
+  runtime_ms: z.number(),
+  status_code: z.int(),
+  idea_id: z.string(),
+  metadata: z.object({
+    task_id: z.string(),
+    task_type: z.string().nullable(),
+    model: z.string().nullable(),
+    returncode: z.int().nullable(),
+    output_len: z.number(),
+    generation: z.int(),
+    agent: z.string(),
+  }),
+});
+export type RuntimeEvent = z.infer<typeof runtimeEventSchema>;
+
+const frictionStatus = z.enum(['open', 'resolved']);
+
+export const frictionInputSchema = strictObject({
+  stage: z.string().min(1).max(128),
+  block_type: z.string().min(1).max(128),
+  energy_loss_estimate: z.number().min(0).optional(),
+  status: frictionStatus.optional(),
+  task_id: z.uuid().optional(),
+  notes: z.string().max(4_096).optional(),
+});
+export type FrictionInput = z.infer<typeof frictionInputSchema>;
+
+export const frictionEventSchema = z.object({
+  id: z.int(),
+  at: timeSchema,
+  stage: z.string(),
+  block_type: z.string(),
+  energy_loss_estimate: z.number(),
+  status: frictionStatus,
+  resolved_at: timeSchema.nullable(),
+  task_id: z.string().nullable(),
+  notes: z.string(),
+});
+export type FrictionEvent = z.infer<typeof frictionEventSchema>;
+
+export const ISSUE_CONDITIONS = [
+  'expensive_failed_task',
+  'unroutable_task',
+  'dead_letter',
+  'circuit_open',
+  'agent_offline',
+  'budget_soft_limit',
+  'budget_hard_limit',
+] as const;
+
+/**
+ * `details` by condition: `expensive_failed_task` has `wasted_seconds`, `wasted_usd` and `top_tasks`;
+ * `unroutable_task` and `dead_letter` have `count`; `circuit_open` has `agent`, `runner` and `retry_at`;
+ * `agent_offline` has `agent` and `task_ids`; the budget's have `consumed_usd` and `limit_usd`.
+ */
+export const issueSchema = z.object({
+  condition: z.enum(ISSUE_CONDITIONS),
+  severity: z.enum(['warning', 'critical']),
+  message: z.string(),
+  suggested_action: z.string(),
+  details: z.record(z.string(), z.unknown()),
+  opened_at: timeSchema,
+});
+export type Issue = z.infer<typeof issueSchema>;
+
+export const budgetSchema = z.object({
+  period: z.string().describe('The UTC month, as 2030-01'),
+  limit_usd: z.number().nullable(),
+  consumed_usd: z.number(),
+  remaining_usd: z.number().nullable(),
+  percent_consumed: z.number().nullable(),
+  at_soft_limit: z.boolean(),
+  at_hard_limit: z.boolean(),
+  total_entries: z.int().describe('Attempts that reported a cost'),
+});
+export type Budget = z.infer<typeof budgetSchema>;
+
+export const activityPointSchema = z.object({
+  at: timeSchema.describe('The start of the bucket'),
+  started: z.int().describe('Attempts assigned'),
+  completed: z.int().describe('Tasks that ended as completed or partial_pass'),
+  failed: z.int().describe('Tasks that ended as failed or dead_letter'),
+  mean_wait_ms: z.number().nullable().describe('From ready to assigned'),
+  cost_usd: z.number(),
+  wasted_seconds: z.number(),
+  wasted_usd: z.number(),
+});
+export type ActivityPoint = z.infer<typeof activityPointSchema>;
+
+export const dashboardSchema = z.object({
+  now: timeSchema,
+  version: z.string(),
+  paused: z.boolean(),
+  counts: countsSchema,
+  agents: z.array(agentSchema),
+  issues: z.array(issueSchema),
+  budget: budgetSchema,
+  open_circuits: z.array(circuitSchema.extend({ agent: z.string(), runner: z.string() })),
+  oldest_waiting: taskSchema.nullable(),
+  recent: z.object({ bucket_ms: z.int(), points: z.array(activityPointSchema) }),
+});
+export type Dashboard = z.infer<typeof dashboardSchema>;
+
+export const deadLetterGroupSchema = z.object({
+  failure_code: z.string(),
+  count: z.int(),
+  message: z.string().describe("The newest task's"),
+});
+export type DeadLetterGroup = z.infer<typeof deadLetterGroupSchema>;

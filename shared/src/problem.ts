@@ -1,0 +1,71 @@
+export interface FieldError {
+  /** Such as `timeout` or `tasks[3].labels.team`; empty for the value as a whole. */
+  path: string;
+  message: string;
+}
+
+/** An RFC 9457 error body. */
+export interface Problem {
+  type: string;
+  title: string;
+  status: number;
+  code: string;
+  detail: string;
+  errors?: FieldError[];
+}
+
+const PROBLEMS = {
+  invalid_json: [400, 'Invalid JSON'],
+  invalid_request: [400, 'Invalid request'],
+  unauthorized: [401, 'Unauthorized'],
+  forbidden: [403, 'Forbidden'],
+  not_found: [404, 'Not found'],
+  conflict: [409, 'Conflict'],
+  too_large: [413, 'Too large'],
+  idempotency_mismatch: [422, 'Idempotency key reused'],
+  too_many_requests: [429, 'Too many requests'],
+  internal_error: [500, 'Internal error'],
+  store_unavailable: [503, 'Store unavailable'],
+} as const;
+
+export type ProblemCode = keyof typeof PROBLEMS;
+
+/** A refusal that is the caller's to read: it becomes a problem body, or one line on a terminal. */
+export class Refusal extends Error {
+  constructor(
+    readonly code: ProblemCode,
+    detail: string,
+    readonly errors?: FieldError[],
+  ) {
+    super(detail);
+    this.name = 'Refusal';
+  }
+
+  toProblem(): Problem {
+    const [status, title] = PROBLEMS[this.code];
+    return { type: 'about:blank', title, status, code: this.code, detail: this.message, errors: this.errors };
+  }
+}
+
+const ERRORS_IN_SUMMARY = 3;
+const ERRORS_IN_BODY = 100;
+
+export function summarizeErrors(errors: readonly FieldError[]): string {
+  const shown = errors.slice(0, ERRORS_IN_SUMMARY).map(({ path, message }) => (path ? `${path}: ${message}` : message));
+  const more = errors.length - shown.length;
+  return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
+}
+
+export function invalidRequest(errors: readonly FieldError[]): Refusal {
+  return new Refusal('invalid_request', summarizeErrors(errors), errors.slice(0, ERRORS_IN_BODY));
+}
+
+/** A mistake in what the user gave or set up. The CLI prints its message alone, with no stack. */
+export class UserError extends Error {
+  override name = 'UserError';
+}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,22 @@
+export const OPEN_STATUSES = ['queued', 'assigned', 'running'] as const;
+export const ENDED_STATUSES = ['completed', 'partial_pass', 'failed', 'dead_letter', 'cancelled'] as const;
+export const TASK_STATUSES = [...OPEN_STATUSES, ...ENDED_STATUSES] as const;
+
+export type TaskStatus = (typeof TASK_STATUSES)[number];
+export type EndedStatus = (typeof ENDED_STATUSES)[number];
+export type StatusCounts = Record<TaskStatus, number>;
+
+export function isEnded(status: TaskStatus): status is EndedStatus {
+  return status !== 'queued' && status !== 'assigned' && status !== 'running';
+}
+
+export function emptyCounts(): StatusCounts {
+  return Object.fromEntries(TASK_STATUSES.map((status) => [status, 0])) as StatusCounts;
+}
+
+/** The runner of a task with a `command`. */
+export const SHELL_RUNNER = 'shell';
+/** The runner of a task that names none: a sidecar's `wake_command`. */
+export const DEFAULT_RUNNER = 'default';
+/** The artifact that holds a workspace's changes. */
+export const PATCH_ARTIFACT = 'changes.patch';

@@ -1,0 +1,79 @@
+import type { FieldError } from './problem.js';
+import { SHELL_RUNNER } from './statuses.js';
+import type { TaskInput } from './task-spec.js';
+
+export function listOf(names: string | readonly string[] | undefined): readonly string[] {
+  return typeof names === 'string' ? [names] : (names ?? []);
+}
+
+/** The rules that span several fields. They apply once a task has all of its defaults. */
+export function checkTask(task: TaskInput): FieldError[] {
+  const errors: FieldError[] = [];
+  const runners = [...listOf(task.runner), ...listOf(task.fallback)];
+  if (task.command === undefined && task.prompt === undefined && task.runner === undefined) {
+    errors.push({ path: '', message: 'a task needs at least one of "command", "prompt" and "runner"' });
+  }
+  if (task.command !== undefined && runners.some((name) => name !== SHELL_RUNNER)) {
+    errors.push({ path: 'command', message: 'is for the shell runner alone; give other runners a "prompt"' });
+  }
+  if (task.command === undefined && runners.includes(SHELL_RUNNER)) {
+    errors.push({ path: 'command', message: 'is required by the shell runner' });
+  }
+  if (task.delay !== undefined && task.run_at !== undefined) {
+    errors.push({ path: 'delay', message: 'cannot be given together with "run_at"' });
+  }
+  for (const [index, glob] of (task.artifacts ?? []).entries()) {
+    if (glob.startsWith('/') || glob.split('/').includes('..')) {
+      errors.push({
+        path: `artifacts[${index}]`,
+        message: `must stay inside the task's folder: no leading "/", no ".."`,
+      });
+    }
+  }
+  return errors;
+}
+
+/** Lays `task` over `defaults`. `labels` and `env` merge; a default that the task rules out is dropped. */
+export function withDefaults(defaults: TaskInput | undefined, task: TaskInput): TaskInput {
+  if (!defaults) return task;
+  const { command, runner, fallback, model, delay, run_at, ...rest } = defaults;
+  const namesOtherRunner = listOf(task.runner).some((name) => name !== SHELL_RUNNER);
+  const merged: TaskInput = {
+    ...rest,
+    ...(task.command === undefined && { runner, fallback, model }),
+    ...(!namesOtherRunner && { command }),
+    ...(task.delay === undefined && task.run_at === undefined && { delay, run_at }),
+    ...task,
+    ...(defaults.labels && { labels: { ...defaults.labels, ...task.labels } }),
+    ...(defaults.env && { env: { ...defaults.env, ...task.env } }),
+  };
+  return Object.fromEntries(Object.entries(merged).filter(([, value]) => value !== undefined));
+}
+
+const REMOTE_URL = /^(?:https?|ssh|git):\/\/[^-/]/i;
+const SCP_ADDRESS = /^(?:\w[\w.-]*@)?\w[\w.-]*:(?!:|\/\/)/;
+
+/** Anything that is not plainly a network address counts as local, `file://` and git's helper syntax included. */
+export function isLocalRepo(repo: string): boolean {
+  return !REMOTE_URL.test(repo) && !SCP_ADDRESS.test(repo);
+}
+
+/** Whether the task lets its submitter run anything, and so needs a sidecar with `allow_commands`. */
+export function needsCommands(task: TaskInput): boolean {
+  return (
+    task.command !== undefined ||
+    task.cwd !== undefined ||
+    Boolean(task.setup?.length || task.verify?.length) ||
+    (task.env !== undefined && Object.keys(task.env).length > 0) ||
+    (task.workspace !== undefined && isLocalRepo(task.workspace.repo))
+  );
+}
+
+const TITLE_LENGTH = 200;
+
+/** One line that tells a person which task this is. */
+export function taskTitle(task: TaskInput): string {
+  const command = Array.isArray(task.command) ? task.command.join(' ') : task.command;
+  const text = task.name || command || task.prompt || listOf(task.runner).join(', ');
+  return text.slice(0, TITLE_LENGTH).trim().replace(/\s+/g, ' ');
+}

@@ -1,0 +1,146 @@
+import { z } from 'zod';
+import { formatBytes, LIMITS } from './limits.js';
+import { durationText, fitsBytes, nestsDeeperThan, positiveDurationText, strictObject } from './validation.js';
+
+/** The name of an agent, a runner or a service. */
+export const nameSchema = z
+  .string()
+  .regex(
+    /^[A-Za-z0-9_][\w.@-]{0,127}$/,
+    'must be 1 to 128 letters, digits or "_.@-", and not begin with ".", "@" or "-"',
+  );
+
+export const tagSchema = z.string().min(1).max(200);
+
+const processText = z
+  .string()
+  .refine((text) => !text.includes('\0'), 'must not hold a NUL character')
+  .refine((text) => fitsBytes(text, LIMITS.argumentBytes), `is past the limit of ${LIMITS.argumentBytes} bytes`);
+
+const notAnOption = processText.min(1).refine((text) => !text.startsWith('-'), 'must not begin with "-"');
+
+export const commandSchema = z.union(
+  [
+    processText.refine((text) => text.trim() !== '', 'must not be empty'),
+    z
+      .array(processText)
+      .min(1)
+      .max(10_000)
+      .refine(([program]) => program !== '', 'must begin with a program'),
+  ],
+  { error: 'must be text for sh -c, or a list of arguments; in YAML, put true, false and numbers in quotes' },
+);
+export type Command = z.infer<typeof commandSchema>;
+
+export const commandListSchema = z.array(commandSchema).max(64);
+
+export const POLICY_NAMES = ['default', 'fast_fail', 'patient', 'off'] as const;
+export const policySchema = z.union(
+  [
+    z.enum(POLICY_NAMES),
+    strictObject({
+      first_output_timeout: positiveDurationText.nullable().optional(),
+      silence_timeout: positiveDurationText.nullable().optional(),
+      kill_on_error: z.boolean().optional(),
+      expect_output: z.boolean().optional(),
+    }),
+  ],
+  { error: `must be one of ${POLICY_NAMES.join(', ')}, or an object that overrides some of their keys` },
+);
+export type PolicyInput = z.infer<typeof policySchema>;
+
+function textMap(key: z.ZodString, value: z.ZodString, maxEntries: number): z.ZodType<Record<string, string>> {
+  const refuseDroppedKey = (raw: unknown, context: z.RefinementCtx): unknown => {
+    // zod would leave this key out without a word.
+    if (typeof raw === 'object' && raw !== null && Object.hasOwn(raw, '__proto__')) {
+      context.addIssue({ code: 'custom', message: 'must not have the key "__proto__"' });
+    }
+    return raw;
+  };
+  const map = z
+    .record(key, value)
+    .refine((entries) => Object.keys(entries).length <= maxEntries, `is past the limit of ${maxEntries} entries`);
+  return z.preprocess(refuseDroppedKey, map);
+}
+
+export const variableNameSchema = z.string().regex(/^[A-Za-z_]\w{0,255}$/, 'is not a valid variable name');
+export const envSchema = textMap(variableNameSchema, processText, 256);
+
+const labelKey = z.string().regex(/^[^:]{1,128}$/, 'a label name has 1 to 128 characters, and no ":"');
+
+const jsonValue = z.unknown().check((context) => {
+  const refuse = (message: string): void => void context.issues.push({ code: 'custom', message, input: context.value });
+  if (nestsDeeperThan(context.value, LIMITS.jsonDepth)) refuse(`is past the nesting limit of ${LIMITS.jsonDepth}`);
+  else if (!fitsBytes(JSON.stringify(context.value) ?? '', LIMITS.inputBytes)) {
+    refuse(`is past the limit of ${formatBytes(LIMITS.inputBytes)}`);
+  }
+});
+
+const jsonSchema = z
+  .record(z.string(), z.unknown())
+  .refine((schema) => jsonValue.safeParse(schema).success, 'is too large or nested too deeply');
+
+export const idempotencyKeySchema = z.string().min(1).max(255);
+
+/** A task as submitted. `checkTask` holds the rules that span several fields. */
+export const taskInputSchema = strictObject({
+  command: commandSchema,
+  prompt: z
+    .string()
+    .refine((text) => fitsBytes(text, LIMITS.promptBytes), `is past the limit of ${formatBytes(LIMITS.promptBytes)}`),
+  input: jsonValue,
+  runner: z.union([nameSchema, z.array(nameSchema).min(1).max(16)], { error: 'must be a name or a list of names' }),
+  fallback: z.union([nameSchema, z.array(nameSchema).max(16)], { error: 'must be a name or a list of names' }),
+  name: z.string().min(1).max(256),
+  type: z.string().min(1).max(128),
+  labels: textMap(labelKey, z.string().max(1_024), 64),
+  model: notAnOption.max(256),
+  tier: z.enum(['simple', 'agentic']),
+  timeout: positiveDurationText,
+  policy: policySchema,
+  priority: z.int().min(-100).max(100),
+  requires: z.array(tagSchema).max(32),
+  max_retries: z.int().min(0).max(100),
+  retry_backoff: durationText,
+  retry_exit_codes: z.union([z.literal('any'), z.array(z.int().min(1).max(255)).max(255)], {
+    error: 'must be "any" or a list of exit codes',
+  }),
+  stuck_after: positiveDurationText,
+  env: envSchema,
+  cwd: processText.min(1),
+  idempotency_key: idempotencyKeySchema,
+  workspace: strictObject({
+    repo: notAnOption.max(2_048),
+    ref: notAnOption.max(256).optional(),
+    push: z.boolean().optional(),
+  }),
+  setup: commandListSchema,
+  verify: commandListSchema,
+  max_iterations: z.int().min(1).max(100),
+  max_cost_usd: z.number().positive(),
+  output_schema: z.union([z.literal(true), jsonSchema], { error: 'must be a JSON Schema, or true' }),
+  artifacts: z.array(processText.min(1).max(1_024)).max(64),
+  follow_up_of: z.string().min(1).max(64),
+  delay: durationText,
+  run_at: z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time such as "2030-01-31T09:00:00Z"' }),
+  depends_on: z.array(z.string().min(1).max(256)).max(LIMITS.dependencies),
+  concurrency: strictObject({ key: z.string().min(1).max(256), limit: z.int().min(1).max(100_000).optional() }),
+}).partial();
+
+export type TaskInput = z.infer<typeof taskInputSchema>;
+
+const DEFAULTED = {
+  runner: true,
+  tier: true,
+  timeout: true,
+  priority: true,
+  max_retries: true,
+  retry_backoff: true,
+  retry_exit_codes: true,
+  stuck_after: true,
+} as const;
+
+export const taskSpecSchema = taskInputSchema.required(DEFAULTED);
+
+/** A submission with its defaults filled in. `depends_on` holds ids by now. */
+export type TaskSpec = z.infer<typeof taskSpecSchema>;

@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import { ATTEMPT_OUTCOMES, phaseSchema, resultSchema, usageSchema } from './result.js';
+import { TASK_STATUSES } from './statuses.js';
+import { taskSpecSchema } from './task-spec.js';
+
+export const timeSchema = z.string().meta({ format: 'date-time' });
+
+export const failureSchema = z.object({
+  code: z.string(),
+  class: z.enum(['transient_infra', 'deterministic']),
+  message: z.string(),
+});
+export type Failure = z.infer<typeof failureSchema>;
+
+export const WAITING_REASONS = [
+  'no_agent',
+  'no_free_slot',
+  'circuit_open',
+  'backoff',
+  'scheduled',
+  'dependency',
+  'concurrency',
+  'budget',
+  'paused',
+] as const;
+export const waitingSchema = z.object({ reason: z.enum(WAITING_REASONS), message: z.string() });
+export type Waiting = z.infer<typeof waitingSchema>;
+
+/** Stands in for each value of `env` in a task as returned. */
+export const HIDDEN_VALUE = '[hidden]';
+
+export const taskSchema = z.object({
+  id: z.string(),
+  status: z.enum(TASK_STATUSES),
+  assignment_generation: z.int(),
+  retry_count: z.int(),
+  agent: z.string().nullable().describe('Of the latest attempt'),
+  runner: z.string().nullable().describe('Of the latest attempt'),
+  batch_id: z.string().nullable(),
+  submitted_by: z.string(),
+  spec: taskSpecSchema,
+  waiting: waitingSchema.nullable(),
+  result: resultSchema.nullable(),
+  failure: failureSchema.nullable(),
+  usage: usageSchema,
+  created_at: timeSchema,
+  started_at: timeSchema.nullable().describe('When the first attempt started'),
+  finished_at: timeSchema.nullable(),
+});
+export type Task = z.infer<typeof taskSchema>;
+
+export const attemptSchema = z.object({
+  generation: z.int(),
+  agent: z.string(),
+  runner: z.string(),
+  outcome: z.enum(ATTEMPT_OUTCOMES).nullable().describe('Null while the attempt is open'),
+  stale: z.boolean().describe('Its result came too late to count'),
+  phase: z.string().nullable().describe('What an open attempt is doing'),
+  iteration: z.int(),
+  failure: failureSchema.nullable(),
+  result: resultSchema.nullable(),
+  usage: usageSchema,
+  phases: z.array(phaseSchema),
+  assigned_at: timeSchema,
+  started_at: timeSchema.nullable(),
+  finished_at: timeSchema.nullable(),
+});
+export type Attempt = z.infer<typeof attemptSchema>;
+
+/**
+ * A task's events: `submitted`, `assigned`, `started`, `iteration_started`, `requeued`, `reconciled`,
+ * `stale_result_discarded`, and each ended status. The others have no `task_id`: `agent_online`, `agent_offline`,
+ * `agent_updated`, `agent_deleted`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
+ * `issue_opened`, `issue_resolved`.
+ */
+export const eventSchema = z.looseObject({
+  id: z.int(),
+  type: z.string(),
+  at: timeSchema,
+  task_id: z.string().optional(),
+  generation: z.int().optional(),
+  agent: z.string().optional(),
+  runner: z.string().optional(),
+  batch_id: z.string().optional(),
+  reason: z.string().optional(),
+  action: z.string().optional(),
+  iteration: z.int().optional(),
+  failure: failureSchema.optional(),
+  retry_count: z.int().optional(),
+  retry_budget_reset: z.boolean().optional(),
+});
+export type HubEvent = z.infer<typeof eventSchema>;
+
+export const artifactSchema = z.object({
+  name: z.string(),
+  generation: z.int(),
+  size_bytes: z.int(),
+  sha256: z.string(),
+  created_at: timeSchema,
+});
+export type Artifact = z.infer<typeof artifactSchema>;
+
+export const LOG_STREAMS = ['stdout', 'stderr', 'system'] as const;
+export type LogStream = (typeof LOG_STREAMS)[number];
+
+/** The data of a `log` event in a log's SSE form. `system` is Muster's own voice. */
+export interface LogChunk {
+  generation: number;
+  stream: LogStream;
+  text: string;
+}
+
+export interface Page<Item> {
+  items: Item[];
+  next_cursor: string | null;
+}

@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { timeSchema } from './task.js';
+import { nameSchema } from './task-spec.js';
+import { strictObject } from './validation.js';
+
+export const ROLES = ['read', 'submit', 'admin', 'agent'] as const;
+export type Role = (typeof ROLES)[number];
+
+export const tokenInputSchema = strictObject({
+  name: nameSchema,
+  role: z.enum(ROLES),
+  agent: nameSchema.optional().describe('Binds an agent token to one name'),
+}).refine(({ role, agent }) => agent === undefined || role === 'agent', {
+  path: ['agent'],
+  message: 'is for a token with the role "agent"',
+});
+export type TokenInput = z.infer<typeof tokenInputSchema>;
+
+/** Who a token says its bearer is. */
+export const identitySchema = z.object({ name: z.string(), role: z.enum(ROLES), agent: z.string().nullable() });
+export type Identity = z.infer<typeof identitySchema>;
+
+export const tokenSchema = identitySchema.extend({ id: z.string(), created_at: timeSchema });
+export type Token = z.infer<typeof tokenSchema>;
+
+export const createdTokenSchema = tokenSchema.extend({ token: z.string().describe('Shown this once') });
+export type CreatedToken = z.infer<typeof createdTokenSchema>;

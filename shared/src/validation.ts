@@ -1,0 +1,123 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { z } from 'zod';
+import { durationProblem, parseDuration } from './duration.js';
+import { type FieldError, invalidRequest } from './problem.js';
+
+const LONGEST_QUOTED_NAME = 64;
+
+/** `; did you mean "x"?` with the nearest of `known`, or the list of them when none is near. */
+export function suggestion(name: string, known: readonly string[]): string {
+  if (known.length === 0) return '';
+  const given = name.slice(0, LONGEST_QUOTED_NAME).toLowerCase();
+  const nearest = closest(given, known);
+  const related = known.find((each) => given.length > 3 && (each.includes(given) || given.includes(each)));
+  const best = distance(given, nearest) <= 2 ? nearest : (related ?? nearest);
+  return `; did you mean "${best}"?`;
+}
+
+/** An object that refuses unknown keys, and names the nearest known one. */
+export function strictObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+  const known = Object.keys(shape);
+  const describe = (key: string): string =>
+    `unknown field ${JSON.stringify(key.slice(0, LONGEST_QUOTED_NAME))}${suggestion(key, known)}`;
+  return z.strictObject(shape, {
+    error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 5).map(describe).join(' ') : undefined),
+  }) as z.ZodObject<Shape, z.core.$strict>;
+}
+
+/** A duration, kept as it was written. */
+export const durationText = z
+  .string({ error: (issue) => (issue.input === undefined ? undefined : durationProblem(issue.input)) })
+  .check((context) => {
+    const message = durationProblem(context.value);
+    if (message) context.issues.push({ code: 'custom', message, input: context.value });
+  })
+  .meta({ description: 'A duration with a unit, at most 365 days', examples: ['90s', '1h30m'] });
+
+export const positiveDurationText = durationText.refine((text) => parseDuration(text) > 0, 'must be longer than zero');
+
+/** A duration in a setting, read as milliseconds. */
+export const durationMs = positiveDurationText.transform(parseDuration);
+
+export function formatPath(path: readonly PropertyKey[]): string {
+  let text = '';
+  for (const step of path) text += typeof step === 'number' ? `[${step}]` : `${text ? '.' : ''}${String(step)}`;
+  return text;
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'text',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'an object',
+  record: 'an object',
+};
+
+function describeValue(value: unknown): string {
+  if (value === null || typeof value === 'number' || typeof value === 'boolean') return String(value);
+  return Array.isArray(value) ? 'a list' : (TYPE_NAMES[typeof value] ?? typeof value);
+}
+
+function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === 'invalid_value') return `must be one of ${issue.values.map(String).join(', ')}`;
+  if (issue.code === 'invalid_key') return issue.issues[0]?.message;
+  if (issue.code === 'too_small' && issue.origin !== 'number' && issue.minimum === 1) return 'must not be empty';
+  if (issue.code === 'too_small' && issue.origin === 'number') {
+    return `must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}`;
+  }
+  if (issue.code === 'too_big') {
+    const unit = { string: ' characters', array: ' items' }[issue.origin as string] ?? '';
+    return `is past the limit of ${issue.maximum}${unit}`;
+  }
+  if (issue.code !== 'invalid_type') return undefined;
+  if (issue.input === undefined) return 'is required';
+  const quotable = issue.expected === 'string' && ['number', 'boolean'].includes(typeof issue.input);
+  const hint = quotable ? '; put it in quotes' : '';
+  return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}, not ${describeValue(issue.input)}${hint}`;
+}
+
+function isWrongKind(issues: readonly z.core.$ZodIssue[]): boolean {
+  return issues.some(({ code, path }) => path.length === 0 && (code === 'invalid_type' || code === 'invalid_value'));
+}
+
+function flatten(issues: readonly z.core.$ZodIssue[], prefix: readonly PropertyKey[]): FieldError[] {
+  return issues.flatMap((issue) => {
+    const path = [...prefix, ...issue.path];
+    // Of a union's branches, the one of the value's own kind has the useful complaint.
+    const branch = issue.code === 'invalid_union' ? issue.errors.find((each) => !isWrongKind(each)) : undefined;
+    if (branch) return flatten(branch, path);
+    if (issue.code === 'unrecognized_keys') path.push((issue.keys[0] ?? '').slice(0, LONGEST_QUOTED_NAME));
+    return [{ path: formatPath(path), message: issue.message }];
+  });
+}
+
+export type Checked<T> = { value: T; errors?: undefined } | { value?: undefined; errors: FieldError[] };
+
+/** Validates `input`, with errors worded for people. */
+export function check<T>(schema: z.ZodType<T>, input: unknown): Checked<T> {
+  // Passing an error map takes zod off its fast path, so only a failure pays for it.
+  const quick = schema.safeParse(input);
+  if (quick.success) return { value: quick.data };
+  return { errors: flatten((schema.safeParse(input, { error: plainMessage }).error ?? quick.error).issues, []) };
+}
+
+export function checkOrRefuse<T>(schema: z.ZodType<T>, input: unknown): T {
+  const checked = check(schema, input);
+  if (checked.errors) throw invalidRequest(checked.errors);
+  return checked.value;
+}
+
+/** Whether `value` has more than `levels` arrays and objects inside one another. */
+export function nestsDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (levels === 0) return true;
+  return (Array.isArray(value) ? value : Object.values(value)).some((each) => nestsDeeperThan(each, levels - 1));
+}
+
+const encoder = new TextEncoder();
+
+export function fitsBytes(text: string, bytes: number): boolean {
+  return text.length * 3 <= bytes || (text.length <= bytes && encoder.encode(text).length <= bytes);
+}

@@ -1,0 +1,13 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['{shared,hub,sidecar,cli,test}/**/*.test.ts'],
+    exclude: ['**/node_modules/**', 'test/agents/**', 'test/bench/**'],
+    globalSetup: ['test/support/global-setup.ts'],
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    // Most tests wait on other processes, so more workers than cores is still quicker.
+    maxWorkers: 4,
+  },
+});
