@@ -10,7 +10,10 @@ export const LIMITS = {
   batchRequestBytes: 32 * MIB,
   batchTasks: 10_000,
   bulkTasks: 1_000,
-  dependencies: 1_000,
+  dependencies: 10_000,
+  batchDependencies: 100_000,
+  /** A batch once its defaults are laid under each task. */
+  batchExpandedBytes: 256 * MIB,
   /** Linux refuses an argument or a variable of 128 KiB, its closing NUL included. */
   argumentBytes: 128 * KIB - 1,
   durationMs: 365 * 86_400_000,

@@ -59,7 +59,7 @@ export type Execution = z.infer<typeof executionSchema>;
 
 /** A failure as a sidecar reports it. The hub gives it its class. */
 export const reportedFailureSchema = z.object({
-  code: z.string().min(1).max(64),
+  code: z.string().regex(/^[a-z][a-z0-9_]{0,63}$/),
   message: z.string(),
   from_preset: z.boolean().optional().describe("Read from an agent CLI's own error events"),
   retry_after_ms: durationMs.optional().describe('How long until the usage limit resets, if the provider said'),

@@ -1,0 +1,262 @@
+// What the rules work on. These shapes are stored as JSON, so a change to one needs a migration.
+// Times are milliseconds since the epoch, by the store's clock.
+import type { RunnerOffer } from '../../../shared/src/messages.js';
+import type { AttemptOutcome, Phase, Usage } from '../../../shared/src/result.js';
+import type { StatusCounts, TaskStatus } from '../../../shared/src/statuses.js';
+import type { Failure } from '../../../shared/src/task.js';
+
+export const WEBHOOK_EVENTS = ['task.ended', 'batch.ended', 'issue.opened', 'issue.resolved'] as const;
+export type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
+
+/** The hub's settings that the rules read. */
+export interface RuleSettings {
+  wake_timeout: number;
+  heartbeat_interval: number;
+  sweep_interval: number;
+  stuck_after: string;
+  max_retries: number;
+  simple_timeout: string;
+  agentic_timeout: string;
+  circuit_threshold: number;
+  circuit_reset: number;
+  idea_id: string;
+  time_cost_per_second: number;
+  expensive_failure_window: number;
+  expensive_failure_threshold: number;
+  monthly_budget_usd?: number;
+  webhooks: readonly { url: string; events?: readonly WebhookEvent[] }[];
+}
+
+/** A limit on open attempts across the fleet: a concurrency key, or a batch's `max_concurrent`. */
+export interface Gate {
+  key: string;
+  limit: number;
+}
+
+/** The small part of a spec that the rules need. It never changes, and like tasks share one object. */
+export interface Terms {
+  /** `runner`, then each fallback. The names in one stage are equals. */
+  stages: string[][];
+  requires?: string[];
+  needsCommands?: true;
+  gates?: Gate[];
+  timeoutMs: number;
+  maxRetries: number;
+  backoffMs: number;
+  /** Absent means any. */
+  retryExitCodes?: number[];
+  stuckAfterMs: number;
+  batchId?: string;
+  /** It has dependencies or follows another task. */
+  hasContext?: true;
+  type?: string;
+  model?: string;
+  ideaId?: string;
+}
+
+/** What a task has learnt from its failures. A retry by hand forgets it. */
+export interface Setbacks {
+  freeRequeues: number;
+  /** An agent's name for each failure there. */
+  agents: string[];
+  /** A runner's name for each failure on it. */
+  runners: string[];
+  /** Pairs, as `pairKey` writes them, that it never returns to. */
+  excluded: string[];
+  /** Sidecars that died while holding it. */
+  crashes: number;
+  countedForCircuit?: true;
+  limitedSince?: number;
+}
+
+export interface TaskState {
+  name?: string;
+  submittedBy: string;
+  generation: number;
+  retryCount: number;
+  /** When it last became ready to be assigned. */
+  readyAt?: number;
+  startedAt?: number;
+  failure?: Failure;
+  usage?: Usage;
+  /** The attempt whose result is the task's. */
+  resultGeneration?: number;
+  setbacks?: Setbacks;
+  /** Not before this time: its schedule, or a backoff. */
+  notBefore?: number;
+  /** Tasks that it depends on and that have not completed. */
+  waitsFor?: number[];
+  hasDependents?: true;
+  /** Dependents up to this one know how it ended. */
+  notifiedUpTo?: number;
+  /** The stuck sweep closed its latest attempt, which may yet come back. */
+  revivable?: true;
+  /** An earlier attempt left work that the next one carries on from. */
+  interrupted?: true;
+}
+
+export interface TaskRecord {
+  /** Rises with each submission; the key of all that hangs on the task. */
+  seq: number;
+  id: string;
+  status: TaskStatus;
+  priority: number;
+  /** Set while the task is ready to be assigned, and only then. */
+  routeKey: string | null;
+  /** When the sweeper must next look at it. */
+  dueAt: number | null;
+  agent: string | null;
+  runner: string | null;
+  createdAt: number;
+  finishedAt: number | null;
+  terms: Terms;
+  state: TaskState;
+}
+
+export interface AttemptRecord {
+  taskSeq: number;
+  taskId: string;
+  generation: number;
+  agent: string;
+  runner: string;
+  assignedAt: number;
+  timeoutMs: number;
+  stuckAfterMs: number;
+  gates?: string[];
+  /** It is the trial of a half-open circuit. */
+  trial?: true;
+  suspect?: true;
+  startedAt?: number;
+  lastWordAt?: number;
+  phase?: string;
+  iteration?: number;
+  /** Already added to its task, its batch and the month's spend. */
+  usage?: Usage;
+  /** Why the hub wants it stopped. Such an attempt cannot change its task. */
+  cancelReason?: string;
+  finishedAt?: number;
+  outcome?: AttemptOutcome;
+  failure?: Failure;
+  phases?: Phase[];
+  /** The sidecar's own account of its end has arrived. */
+  reported?: true;
+  stale?: true;
+  lastLogSeq?: number;
+  /** Already counted as waste. */
+  waste?: { ms: number; usd: number };
+}
+
+export interface CircuitRecord {
+  state: 'closed' | 'open' | 'half_open';
+  failures: number;
+  /** Usage limits in a row, for the wait that doubles. */
+  limits: number;
+  retryAt?: number;
+  reason?: string;
+}
+
+export interface HealthRecord {
+  successes: number;
+  failuresByCode: [code: string, count: number][];
+  earlyTerminations: number;
+  detectMs: number;
+  failingSince?: number;
+  recoveries: number;
+  recoverMs: number;
+}
+
+export interface RunnerRecord {
+  name: string;
+  circuit: CircuitRecord;
+  health: HealthRecord;
+}
+
+export interface Session {
+  id: string;
+  hubId: string;
+  instanceId: string;
+  /** Its `state_report` has been answered, so it may be given work. */
+  reconciled: boolean;
+}
+
+/** An agent owns its open attempts: slots, gates and trials are all counted from them. */
+export interface AgentRecord {
+  name: string;
+  slots: number;
+  tags: string[];
+  offers: RunnerOffer[];
+  allowCommands: boolean;
+  version: string | null;
+  session: Session | null;
+  connectedAt: number;
+  offlineSince: number | null;
+  /** Online, or gone so briefly that routes still count on it. */
+  present: boolean;
+  /** By an operator. */
+  drained: boolean;
+  /** By its own word. */
+  draining: boolean;
+  blocked: string | null;
+  /** The assignment that it failed to confirm. It gets no work until it answers. */
+  unanswered: { taskId: string; generation: number } | null;
+  runners: RunnerRecord[];
+  open: AttemptRecord[];
+}
+
+export interface BatchRecord {
+  /** Its tasks are `firstSeq` and the `total - 1` after it, each after those that it depends on. */
+  firstSeq: number;
+  id: string;
+  /** Its deadline, while it runs. */
+  dueAt: number | null;
+  finishedAt: number | null;
+  state: {
+    name: string | null;
+    submittedBy: string;
+    createdAt: number;
+    maxConcurrent: number | null;
+    timeout: string | null;
+    timedOut: boolean;
+    total: number;
+    counts: StatusCounts;
+    usage: Usage;
+    runTimeMs: number;
+    retries: number;
+    fallbacks: number;
+    earlyTerminations: number;
+  };
+}
+
+export interface Activity {
+  started: number;
+  completed: number;
+  failed: number;
+  waitMs: number;
+  costUsd: number;
+  wastedMs: number;
+  wastedUsd: number;
+}
+
+/** The one record that every commit reads and writes. */
+export interface Meta {
+  /** Rises with each commit, so that a hub can load just what others changed. */
+  revision: number;
+  /** Rises when anything changes that routes depend on. */
+  fleetShape: number;
+  agentDeletions: number;
+  lastTaskSeq: number;
+  lastEventId: number;
+  paused: boolean;
+  counts: StatusCounts;
+  /** Each live hub's lease on its sessions. */
+  hubs: { id: string; renewedAt: number; leaseMs: number }[];
+  /** A commit later than this finds that no hub was in service. */
+  serviceUntil: number;
+  /** The end of the last outage. No timer counts from before it. */
+  resumedAt: number;
+  /** By UTC month. */
+  spend: Record<string, { usd: number; entries: number }>;
+  /** The minute being counted, which moves to its own table when it is over. */
+  minute: Activity & { at: number };
+  totals: Activity;
+}

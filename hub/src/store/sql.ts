@@ -1,0 +1,57 @@
+export type SqlValue = string | number | Buffer | null;
+export type SqlParam = SqlValue | readonly string[] | readonly number[];
+
+export interface Table {
+  name: string;
+  key: readonly string[];
+  /** In the order of a row's values. */
+  columns: Readonly<Record<string, 'integer' | 'real' | 'text' | 'blob'>>;
+}
+
+export interface RowChange {
+  action: 'insert' | 'upsert' | 'update';
+  table: Table;
+  rows: readonly (readonly SqlValue[])[];
+}
+
+/**
+ * Statements in the SQL that both databases share, with `?` for each parameter and `= ANY(?)` for a list.
+ * PostgreSQL's text holds no NUL and neither holds a lone surrogate, so users' text is stored as JSON or as bytes.
+ */
+export interface Sql {
+  all<Row>(text: string, ...params: SqlParam[]): Promise<Row[]>;
+  /** Resolves to the number of rows changed. */
+  run(text: string, ...params: SqlParam[]): Promise<number>;
+  /** Writes many rows at once. No row may appear twice. */
+  save(changes: readonly RowChange[]): Promise<void>;
+}
+
+export interface Transaction extends Sql {
+  /** The database's time when the transaction began. */
+  now: number;
+  /** The text of the `meta` row. */
+  meta: string;
+  /** Tells the other hubs, on commit, that something changed. */
+  announce(): void;
+}
+
+/** The store is unreachable, full or read-only. The same call may work later. */
+export class StoreUnavailable extends Error {
+  override name = 'StoreUnavailable';
+}
+
+/** A driver. It stays inside `store/`: nothing else ever holds a transaction. */
+export interface Database {
+  /** Whether other hubs may be using it too. */
+  readonly shared: boolean;
+  /** Statements that stand alone, and see only what is committed. */
+  readonly read: Pick<Sql, 'all'>;
+  /**
+   * Runs `work` atomically and durably, one writer at a time across all hubs. `work` awaits nothing but its
+   * transaction: the whole store waits for it.
+   */
+  write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
+  /** Calls `listener` when another hub announces a change. A hint only: it may be lost. */
+  onAnnouncement(listener: () => void): void;
+  close(): Promise<void>;
+}

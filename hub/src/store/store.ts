@@ -1,0 +1,126 @@
+import type { Agent } from '../../../shared/src/agent.js';
+import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
+import type { AttemptRef, HubMessage, SidecarMessage } from '../../../shared/src/messages.js';
+import type { Budget, Issue } from '../../../shared/src/operations.js';
+import type { Refusal } from '../../../shared/src/problem.js';
+import type { PageQuery } from '../../../shared/src/queries.js';
+import type { TaskStatus } from '../../../shared/src/statuses.js';
+import type { Attempt, LogChunk, Page, Task } from '../../../shared/src/task.js';
+import type { TaskInput } from '../../../shared/src/task-spec.js';
+import type { Meta } from '../core/model.js';
+
+// Every write resolves only once it is on disk. A call rejects with a `Refusal` when the caller is at fault
+// (`not_found`, `conflict`, …), and with `StoreUnavailable` when the database is.
+
+export type Submitted = { created: boolean; task: Task } | Refusal;
+
+export interface TaskStore {
+  /** Each input has passed its schema, and is accepted or refused on its own. */
+  submit(inputs: readonly TaskInput[], submittedBy: string): Promise<Submitted[]>;
+  get(id: string): Promise<Task>;
+  /** In the order asked. It skips tasks that are gone, and stops early, after one at least, past `maxBytes`. */
+  getMany(
+    seqs: readonly number[],
+    options: { brief: boolean; maxBytes: number },
+  ): Promise<{ seq: number; task: Task }[]>;
+  /** A cheap look that takes no turn among the writers. */
+  locate(id: string): Promise<{ seq: number; status: TaskStatus; generation: number }>;
+  /** Oldest first, open ones included; the cursor is a generation. */
+  attempts(id: string, page: PageQuery): Promise<Page<Attempt>>;
+  /** The agent that an attempt was given to, or nothing if there is no such attempt. */
+  holderOf(attempt: AttemptRef): Promise<{ taskSeq: number; agent: string } | undefined>;
+  cancel(id: string): Promise<Task>;
+  retry(id: string): Promise<Task>;
+  /** Retries those of at most 1,000 tasks that are still dead letters, and counts them. */
+  retryDeadLetters(seqs: readonly number[]): Promise<number>;
+}
+
+export interface BatchStore {
+  submit(input: BatchInput, submittedBy: string): Promise<{ created: boolean; receipt: BatchReceipt }>;
+  get(id: string): Promise<Batch>;
+  list(page: PageQuery): Promise<Page<Batch>>;
+  cancel(id: string): Promise<Batch>;
+  retry(id: string): Promise<Batch>;
+}
+
+export interface Overview {
+  now: number;
+  meta: Meta;
+  /** By name. */
+  agents: Agent[];
+  issues: Issue[];
+  budget: Budget;
+}
+
+export interface FleetStore {
+  overview(): Promise<Overview>;
+  agent(name: string): Promise<Agent>;
+  control(name: string, action: 'drain' | 'resume' | 'reset-circuits'): Promise<Agent>;
+  deleteAgent(name: string): Promise<void>;
+  setPaused(paused: boolean): Promise<void>;
+}
+
+export interface SessionRef {
+  id: string;
+  agent: string;
+}
+
+/** What a session says once it is open. A `state_report` comes whole, with its pieces joined. */
+export type SessionMessage = Exclude<SidecarMessage, { type: 'hello' | 'error' }>;
+
+export interface SessionStore {
+  /** Resolves to false if another live instance has the name. */
+  open(session: SessionRef, hello: SidecarMessage<'hello'>): Promise<boolean>;
+  /** Resolves to false, and changes nothing, if the session is no longer the agent's newest. */
+  receive(session: SessionRef, messages: readonly SessionMessage[]): Promise<boolean>;
+  close(session: SessionRef): Promise<void>;
+  /**
+   * Renews this hub's lease, and fires every timer that is due. `held` gives the sessions whose sockets are open;
+   * the answer is those that have been superseded.
+   */
+  sweep(held: () => readonly SessionRef[]): Promise<SessionRef[]>;
+  /** Assigns what can be assigned, and delivers the cancels that other hubs have stored. */
+  dispatch(): Promise<void>;
+  /** Opens and resolves the monitor's issues. */
+  monitor(): Promise<void>;
+  /** Gives up this hub's lease. */
+  leave(): Promise<void>;
+}
+
+export interface LogPage {
+  /** A cut is marked by a `system` chunk. */
+  chunks: (LogChunk & { endOffset: number })[];
+  sizeBytes: number;
+  /** `open` while the attempt is; then `trailing` until the last chunk that its result names has arrived. */
+  state: 'open' | 'trailing' | 'whole';
+}
+
+export interface LogStore {
+  /** The next few MiB at most, from the chunk that holds byte `offset`. No chunks means the end, for now. */
+  read(taskSeq: number, generation: number, offset: number): Promise<LogPage>;
+}
+
+/** What follows from a commit. */
+export interface Commit {
+  /** Another hub made it, so only the fact is known. */
+  remote: boolean;
+  /** By session id. */
+  messages: ReadonlyMap<string, readonly HubMessage[]>;
+  events: readonly { type: string; task_id?: string }[];
+  /** The sweep has work in this many milliseconds. */
+  sweepInMs?: number;
+}
+
+export interface Store {
+  tasks: TaskStore;
+  batches: BatchStore;
+  fleet: FleetStore;
+  sessions: SessionStore;
+  logs: LogStore;
+  /** Word of other hubs' commits can be lost, so a listener that must see them all also polls. */
+  subscribe(listener: (commit: Commit) => void): () => void;
+  /** Resolves if the database answers, and the last write did not fail for want of it. */
+  ping(): Promise<void>;
+  /** Resolves once all that was asked is done. */
+  settle(): Promise<void>;
+}
