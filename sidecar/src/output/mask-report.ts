@@ -1,0 +1,24 @@
+import type { AttemptReport } from '../../../shared/src/result.js';
+import type { Masker } from './masker.js';
+
+function maskJson(value: unknown, masker: Masker): unknown {
+  if (typeof value === 'string') return masker.mask(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((each) => maskJson(each, masker));
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [masker.mask(key), maskJson(each, masker)]));
+}
+
+/** Masks, in place, each part of a report that holds a task's text. Codes and names are left alone. */
+export function maskReport(report: AttemptReport, masker: Masker): AttemptReport {
+  const { result, failure } = report;
+  if (failure) failure.message = masker.mask(failure.message);
+  if (!result) return report;
+  if (result.output) result.output = masker.mask(result.output);
+  if (result.data !== undefined) result.data = maskJson(result.data, masker);
+  for (const warning of result.warnings ?? []) warning.message = masker.mask(warning.message);
+  for (const check of result.verification?.checks ?? []) {
+    check.command = masker.mask(check.command);
+    check.output = masker.mask(check.output);
+  }
+  return report;
+}

@@ -1,0 +1,38 @@
+import type { Command } from '../../../shared/src/task-spec.js';
+
+export interface ProcessSpec {
+  /** Text is run by `sh -c`. */
+  command: Command;
+  cwd: string;
+  /** The whole environment; nothing is inherited. */
+  env: Record<string, string>;
+  /** Written to standard input, which is then closed. */
+  input?: string;
+  onStdout?(chunk: Buffer): void;
+  onStderr?(chunk: Buffer): void;
+  /** The process itself has exited. What it left behind may still be running. */
+  onExit?(): void;
+  /** Stops the tree when it aborts. */
+  signal?: AbortSignal;
+}
+
+export interface ProcessEnd {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+  /** It was still running when we stopped it. */
+  stopped: boolean;
+  /** It never started. */
+  startError?: NodeJS.ErrnoException;
+}
+
+export interface RunningProcess {
+  /** Resolves once the whole tree is gone and its output has been handed over. It never rejects. */
+  readonly ended: Promise<ProcessEnd>;
+  /** SIGTERM, a grace of `kill_grace` or `maxGraceMs` if that is shorter, then SIGKILL, for the whole tree. */
+  stop(maxGraceMs?: number): void;
+}
+
+/** The one way to start a process. */
+export interface Processes {
+  start(spec: ProcessSpec): RunningProcess;
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import type { FailureCode } from '../../../shared/src/failures.js';
+import { messageOf } from '../../../shared/src/problem.js';
+import {
+  commandListSchema,
+  commandSchema,
+  envSchema,
+  nameSchema,
+  policySchema,
+} from '../../../shared/src/task-spec.js';
+import { durationMs, strictObject } from '../../../shared/src/validation.js';
+import type { RunnerFunction } from '../runners/function-types.js';
+
+export const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
+export type PresetName = (typeof PRESET_NAMES)[number];
+
+export const slotsSchema = z.int().min(1).max(100_000);
+
+const usdPerMillionTokens = z.number().min(0);
+const rates = { input: usdPerMillionTokens, cached_input: usdPerMillionTokens.optional(), output: usdPerMillionTokens };
+const pricesSchema = strictObject({ ...rates, models: z.record(z.string(), strictObject(rates)).optional() });
+/** US dollars for a million tokens. `models` holds the rates of the models that differ. */
+export type Prices = z.output<typeof pricesSchema>;
+
+const patternSchema = z
+  .string()
+  .min(1)
+  .transform((source, context) => {
+    try {
+      return new RegExp(source, 'i');
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: messageOf(error) });
+      return z.NEVER;
+    }
+  });
+
+const PATTERN_CODES = ['rate_limited', 'provider_error', 'auth_failed', 'model_unavailable'] as const;
+
+export interface ErrorPattern {
+  pattern: RegExp;
+  code: FailureCode;
+}
+
+const errorPatternSchema = z.preprocess(
+  (value: string | { pattern: string; code?: (typeof PATTERN_CODES)[number] }) =>
+    typeof value === 'string' ? { pattern: value } : value,
+  strictObject({ pattern: patternSchema, code: z.enum(PATTERN_CODES).default('provider_error') }),
+);
+
+const isFunction = (value: unknown): value is RunnerFunction => typeof value === 'function';
+
+const runnerFields = strictObject({
+  command: commandSchema.optional(),
+  preset: z.enum(PRESET_NAMES).optional(),
+  run: z.custom<RunnerFunction>(isFunction, 'must be a function, given to startSidecar').optional(),
+  model: z.string().min(1).max(256).optional(),
+  args: z.array(z.string()).default([]),
+  slots: slotsSchema.optional(),
+  probe: commandSchema.optional(),
+  policy: policySchema.optional(),
+  error_patterns: z.array(errorPatternSchema).max(64).default([]),
+  env: (envSchema as z.ZodType<Record<string, string>, Record<string, string>>).default({}),
+  pass_env: z.array(z.string().regex(/^[A-Za-z_]\w*\*?$/, 'must be a variable name, or a prefix and "*"')).default([]),
+  cwd: z.string().min(1).optional(),
+  services: z.array(nameSchema).default([]),
+  circuit: z.boolean().optional(),
+  prices: pricesSchema.optional(),
+  setup: commandListSchema.default([]),
+  verify: commandListSchema.default([]),
+});
+
+export const runnerSchema = z.preprocess(
+  (value: RunnerFunction | z.input<typeof runnerFields>) => (isFunction(value) ? { run: value } : value),
+  runnerFields,
+);
+
+/** `command` beside `preset` names the CLI's program. The `shell` runner has none of `command`, `preset` and `run`. */
+export type RunnerSettings = z.output<typeof runnerFields> & { name: string };
+
+export const serviceSchema = strictObject({
+  command: commandSchema,
+  ready: z.url({ protocol: /^(https?|tcp)$/, error: 'must be an address such as "http://127.0.0.1:11434"' }),
+  ready_timeout: durationMs.prefault('30s'),
+  env: runnerFields.shape.env,
+  pass_env: runnerFields.shape.pass_env,
+  cwd: runnerFields.shape.cwd,
+});
+export type ServiceSettings = z.output<typeof serviceSchema> & { name: string };
