@@ -1,0 +1,144 @@
+import { LIMITS } from '../../../shared/src/limits.js';
+import type { LogStream } from '../../../shared/src/task.js';
+import { type Block, layOut, measure, type Row } from './rows.js';
+import { coloursInForce, lastDrawn, normalize, safeCut, withoutColours } from './terminal-text.js';
+
+const BLOCK_CHARS = 8_192;
+const LAYOUTS_KEPT = 16;
+
+/**
+ * A log as rows of a fixed width. It holds blocks of text and their row counts, and no object for each line, so
+ * sixteen million short lines cost as little as one line of 32 MiB.
+ */
+export class LogBuffer {
+  /** The oldest text was let go: a log that is followed live can outgrow what the hub keeps. */
+  trimmed = false;
+  private blocks: Block[] = [];
+  private chars = 0;
+  private columns = 120;
+  private nextLine = 1;
+  private colours = '';
+  private unfinished = '';
+  private unfinishedIsSystem = false;
+  private layouts = new Map<Block, Row[]>();
+
+  constructor(private readonly maxChars: number = LIMITS.logBytes * 1.5) {}
+
+  get rowCount(): number {
+    const tail = this.tail();
+    return tail.firstRow + tail.rows;
+  }
+
+  append(stream: LogStream, text: string): void {
+    const system = stream === 'system';
+    if (system !== this.unfinishedIsSystem && this.unfinished) this.take('\n');
+    this.unfinishedIsSystem = system;
+    for (let at = 0; at < text.length; at += BLOCK_CHARS) this.take(text.slice(at, at + BLOCK_CHARS));
+    if (this.chars > this.maxChars) this.trim();
+  }
+
+  wrapAt(columns: number): void {
+    if (columns === this.columns) return;
+    this.columns = columns;
+    for (const block of this.blocks) block.rows = measure(block.text, columns).rows;
+    this.renumber();
+  }
+
+  rows(from: number, to: number): Row[] {
+    const rows: Row[] = [];
+    for (let index = this.blockAt(from); index <= this.blocks.length; index++) {
+      const block = this.blocks[index] ?? this.tail();
+      if (block.firstRow >= to) break;
+      rows.push(...this.layoutOf(block).slice(Math.max(0, from - block.firstRow), to - block.firstRow));
+    }
+    return rows;
+  }
+
+  /** The next row after `row` (or before it) in which `text` begins, in any case, going round at the ends. */
+  find(text: string, row: number, direction: 1 | -1): number | null {
+    const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'gi');
+    const blocks = [...this.blocks, this.tail()];
+    const start = this.blockAt(row);
+    for (let step = 0; step <= blocks.length; step++) {
+      const block = blocks.at((start + step * direction) % blocks.length) as Block;
+      const plain = withoutColours(block.text);
+      const found = [...plain.matchAll(pattern)]
+        .map(({ index }) => block.firstRow + measure(plain.slice(0, index + 1), this.columns).rows - 1)
+        .filter((match) => step > 0 || (match - row) * direction > 0);
+      if (found.length > 0) return found.at(direction === 1 ? 0 : -1) as number;
+    }
+    return null;
+  }
+
+  private take(text: string): void {
+    const joined = this.unfinished + text;
+    const end = joined.lastIndexOf('\n') + 1;
+    if (end > 0) this.store(normalize(joined.slice(0, end)));
+    this.unfinished = lastDrawn(joined.slice(end));
+    if (this.unfinished.length <= 2 * BLOCK_CHARS) return;
+    const cut = safeCut(this.unfinished, this.unfinished.length - BLOCK_CHARS / 2);
+    this.store(normalize(this.unfinished.slice(0, cut)));
+    this.unfinished = this.unfinished.slice(cut);
+  }
+
+  private store(text: string): void {
+    const { rows, lines } = measure(text, this.columns);
+    const last = this.blocks.at(-1);
+    if (last?.system === this.unfinishedIsSystem && last.text.length < BLOCK_CHARS / 2 && last.text.endsWith('\n')) {
+      last.text += text;
+      last.rows += rows;
+      this.layouts.delete(last);
+    } else {
+      this.blocks.push(this.nextBlock(text, rows));
+    }
+    this.chars += text.length;
+    this.nextLine += lines;
+    if (!this.unfinishedIsSystem) this.colours = coloursInForce(this.colours + text);
+  }
+
+  private nextBlock(text: string, rows: number): Block {
+    const last = this.blocks.at(-1);
+    return {
+      text,
+      rows,
+      colours: this.unfinishedIsSystem ? '' : this.colours,
+      system: this.unfinishedIsSystem,
+      firstLine: this.nextLine,
+      continued: last !== undefined && !last.text.endsWith('\n'),
+      firstRow: last ? last.firstRow + last.rows : 0,
+    };
+  }
+
+  private tail(): Block {
+    const text = normalize(this.unfinished);
+    return this.nextBlock(text, measure(text, this.columns).rows);
+  }
+
+  /** The index of the block that holds `row`; past the stored ones for the unfinished line. */
+  private blockAt(row: number): number {
+    const index = this.blocks.findIndex((block) => row < block.firstRow + block.rows);
+    return index < 0 ? this.blocks.length : index;
+  }
+
+  private layoutOf(block: Block): Row[] {
+    const rows = this.layouts.get(block) ?? layOut(block, this.columns);
+    if (this.layouts.size >= LAYOUTS_KEPT) this.layouts.clear();
+    this.layouts.set(block, rows);
+    return rows;
+  }
+
+  private trim(): void {
+    while (this.chars > this.maxChars * 0.75) this.chars -= (this.blocks.shift() as Block).text.length;
+    this.trimmed = true;
+    this.renumber();
+  }
+
+  private renumber(): void {
+    let row = 0;
+    for (const block of this.blocks) {
+      block.firstRow = row;
+      row += block.rows;
+    }
+    this.layouts.clear();
+  }
+}
