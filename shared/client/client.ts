@@ -1,0 +1,282 @@
+import type { Agent } from '../src/agent.js';
+import type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
+import { LIMITS } from '../src/limits.js';
+import type {
+  Budget,
+  Dashboard,
+  DeadLetterGroup,
+  FrictionEvent,
+  FrictionInput,
+  Issue,
+  RuntimeEvent,
+} from '../src/operations.js';
+import { isEnded } from '../src/statuses.js';
+import type { Artifact, Attempt, HubEvent, LogChunk, Task } from '../src/task.js';
+import type { TaskInput } from '../src/task-spec.js';
+import type { CreatedToken, Identity, Token, TokenInput } from '../src/token.js';
+import { type Call, type ClientOptions, Connection, route } from './connection.js';
+import { followEvents } from './event-stream.js';
+import type { Abortable, AttemptChoice, LogChoice, TaskFilter, TelemetryFilter } from './filters.js';
+import { Listing } from './listing.js';
+import { pollUntil, type WaitOptions } from './long-poll.js';
+import type { FollowOptions } from './outage.js';
+import { encodeWithin, Submitter } from './submitter.js';
+
+export interface LogOptions extends LogChoice, FollowOptions {
+  /** Go on until the task ends, through later attempts too unless `generation` is given. */
+  follow?: boolean;
+  /** When following, begin with the first attempt instead of the latest. */
+  fromStart?: boolean;
+}
+
+/** The REST API of one hub. A refusal or a network fault rejects with a `HubError`. */
+export class Client {
+  /** The hub's address, with no trailing slash. */
+  readonly hub: string;
+  private readonly connection: Connection;
+  private readonly submitter: Submitter;
+
+  constructor(options: ClientOptions) {
+    this.connection = new Connection(options);
+    this.submitter = new Submitter(this.connection);
+    this.hub = this.connection.hub;
+  }
+
+  /**
+   * Resolves once the task is on the hub's disk. Concurrent calls share requests, keep their order, and succeed or
+   * fail each on its own. Only a task with an `idempotency_key` is sent again after a lost connection.
+   */
+  submit(task: TaskInput): Promise<Task> {
+    return this.submitter.submit(task);
+  }
+
+  /** A task as it is now. */
+  task(id: string, { signal }: Abortable = {}): Promise<Task> {
+    return this.connection.json({ path: route`/api/tasks/${id}`, signal });
+  }
+
+  /** Newest first. `brief` shortens the prompt and the output, and leaves out input, data and checks. */
+  tasks(filter: TaskFilter & { brief?: boolean } = {}): Listing<Task> {
+    return new Listing(this.connection, '/api/tasks', filter);
+  }
+
+  /** Resolves with the task once it has ended, in whatever status. It outlasts a restart of the hub. */
+  wait(id: string, options: WaitOptions<Task> = {}): Promise<Task> {
+    return pollUntil(this.connection, route`/api/tasks/${id}`, (task) => isEnded(task.status), options);
+  }
+
+  /** Ends a task at once. `conflict` if it has already ended. */
+  cancel(id: string): Promise<Task> {
+    return this.post(route`/api/tasks/${id}/cancel`);
+  }
+
+  /** Queues an ended task again, with all of its retries. `conflict` if it is open or completed. */
+  retry(id: string): Promise<Task> {
+    return this.post(route`/api/tasks/${id}/retry`);
+  }
+
+  /** Oldest first. */
+  attempts(id: string): Listing<Attempt> {
+    return new Listing(this.connection, route`/api/tasks/${id}/attempts`);
+  }
+
+  /** A task's history, oldest first. */
+  taskEvents(id: string): Listing<HubEvent> {
+    return new Listing(this.connection, route`/api/tasks/${id}/events`);
+  }
+
+  /** The ask, the answer, the attempts and the cost, as Markdown. */
+  report(id: string): Promise<string> {
+    return this.connection.text({ path: route`/api/tasks/${id}/report` });
+  }
+
+  /** One attempt's log so far, with its streams mixed. */
+  logText(id: string, { signal, ...query }: LogChoice & Abortable = {}): Promise<string> {
+    return this.connection.text({ path: route`/api/tasks/${id}/logs`, query, signal });
+  }
+
+  /** A log piece by piece. A stream that breaks or stalls is resumed with no gap and no repeat. */
+  async *logs(id: string, options: LogOptions = {}): AsyncGenerator<LogChunk, void> {
+    const { generation, follow, tail_bytes, fromStart } = options;
+    const callFrom = (lastId: string | undefined): Call => ({
+      path: route`/api/tasks/${id}/logs`,
+      query: { generation, follow, ...(lastId === undefined && { tail_bytes }) },
+    });
+    const lastId = fromStart && follow && generation === undefined ? '1:0' : undefined;
+    for await (const { name, data } of followEvents(this.connection, callFrom, { ...options, lastId })) {
+      if (name === 'end') return;
+      if (name === 'log') yield data as LogChunk;
+    }
+  }
+
+  /** By default those of the latest attempt that has any. */
+  artifacts(id: string, choice: AttemptChoice = {}): Listing<Artifact> {
+    return new Listing(this.connection, route`/api/tasks/${id}/artifacts`, choice);
+  }
+
+  /** An artifact's bytes as they arrive. */
+  download(id: string, name: string, options: AttemptChoice & Abortable = {}): AsyncGenerator<Uint8Array, void> {
+    const { signal, ...query } = options;
+    return this.connection.stream({ path: route`/api/tasks/${id}/artifacts/${name}`, query, signal });
+  }
+
+  /** A whole artifact. */
+  async artifact(id: string, name: string, options: AttemptChoice & Abortable = {}): Promise<Blob> {
+    const pieces: Uint8Array<ArrayBuffer>[] = [];
+    for await (const piece of this.download(id, name, options)) pieces.push(piece as Uint8Array<ArrayBuffer>);
+    return new Blob(pieces);
+  }
+
+  /** The dead letters, grouped by their failure code. */
+  deadLetters(): Listing<DeadLetterGroup> {
+    return new Listing(this.connection, '/api/dead-letters');
+  }
+
+  /** Retries every dead letter that matches. */
+  retryDeadLetters(filter: Omit<TaskFilter, 'status'> = {}): Promise<{ retried: number }> {
+    return this.post('/api/dead-letters/retry', { query: filter });
+  }
+
+  /** Stores all of the tasks or none. */
+  async submitBatch(batch: BatchInput): Promise<BatchReceipt> {
+    const body = encodeWithin(batch, LIMITS.batchRequestBytes, 'a batch');
+    return this.post('/api/batches', { body, repeatable: batch.idempotency_key !== undefined });
+  }
+
+  /** A batch's summary. Its tasks are `tasks({ batch_id })`. */
+  batch(id: string): Promise<Batch> {
+    return this.connection.json({ path: route`/api/batches/${id}` });
+  }
+
+  /** Newest first. */
+  batches(): Listing<Batch> {
+    return new Listing(this.connection, '/api/batches');
+  }
+
+  /** Resolves once all of the batch's tasks have ended. It outlasts a restart of the hub. */
+  waitBatch(id: string, options: WaitOptions<Batch> = {}): Promise<Batch> {
+    return pollUntil(this.connection, route`/api/batches/${id}`, (batch) => batch.status === 'ended', options);
+  }
+
+  /** Cancels the batch's unfinished tasks. */
+  cancelBatch(id: string): Promise<Batch> {
+    return this.post(route`/api/batches/${id}/cancel`);
+  }
+
+  /** Retries the batch's tasks that ended without completing. */
+  retryBatch(id: string): Promise<Batch> {
+    return this.post(route`/api/batches/${id}/retry`);
+  }
+
+  /** By name, offline ones included. */
+  agents(): Listing<Agent> {
+    return new Listing(this.connection, '/api/agents');
+  }
+
+  /** One agent, with its runners, circuits and health. */
+  agent(name: string): Promise<Agent> {
+    return this.connection.json({ path: route`/api/agents/${name}` });
+  }
+
+  /** Gives the agent no new work until it is resumed. What it is running goes on. */
+  drainAgent(name: string): Promise<Agent> {
+    return this.post(route`/api/agents/${name}/drain`, { repeatable: true });
+  }
+
+  /** Undoes `drainAgent`. */
+  resumeAgent(name: string): Promise<Agent> {
+    return this.post(route`/api/agents/${name}/resume`, { repeatable: true });
+  }
+
+  /** Closes the circuits of all of the agent's runners. */
+  resetCircuits(name: string): Promise<Agent> {
+    return this.post(route`/api/agents/${name}/reset-circuits`, { repeatable: true });
+  }
+
+  /** Forgets an offline agent, and requeues its tasks now. */
+  async removeAgent(name: string): Promise<void> {
+    await this.connection.text({ method: 'DELETE', path: route`/api/agents/${name}` });
+  }
+
+  /** Stops assignment. Running tasks go on, and submissions are still taken. */
+  pauseQueue(): Promise<{ paused: boolean }> {
+    return this.post('/api/queue/pause', { repeatable: true });
+  }
+
+  /** Undoes `pauseQueue`. */
+  resumeQueue(): Promise<{ paused: boolean }> {
+    return this.post('/api/queue/resume', { repeatable: true });
+  }
+
+  /** The answer holds the secret, which the hub never shows again. */
+  createToken(input: TokenInput): Promise<CreatedToken> {
+    return this.post('/api/tokens', { body: JSON.stringify(input) });
+  }
+
+  /** Without their secrets. */
+  tokens(): Listing<Token> {
+    return new Listing(this.connection, '/api/tokens');
+  }
+
+  /** Also closes the sockets and streams that the token opened. */
+  async revokeToken(id: string): Promise<void> {
+    await this.connection.text({ method: 'DELETE', path: route`/api/tokens/${id}` });
+  }
+
+  /** The name and role of this client's token. */
+  whoami(): Promise<Identity> {
+    return this.connection.json({ path: '/api/whoami' });
+  }
+
+  /** Every change from now on, or after the event with the id `after`, until the caller stops reading. */
+  async *events(options: FollowOptions & { after?: number } = {}): AsyncGenerator<HubEvent, void> {
+    const from = { ...options, lastId: options.after?.toString() };
+    for await (const { name, data } of followEvents(this.connection, () => ({ path: '/api/events' }), from)) {
+      if (name === 'message') yield data as HubEvent;
+    }
+  }
+
+  /** All that a status screen needs. `window` is how far back `recent` goes, `1h` by default. */
+  dashboard({ signal, ...query }: { window?: string } & Abortable = {}): Promise<Dashboard> {
+    return this.connection.json({ path: '/api/dashboard', query, signal });
+  }
+
+  /** The monitor's open issues. */
+  issues(): Listing<Issue> {
+    return new Listing(this.connection, '/api/monitor/issues');
+  }
+
+  /** This month's spend and limit. */
+  budget(): Promise<Budget> {
+    return this.connection.json({ path: '/api/budget' });
+  }
+
+  /** One for each command that an attempt ran. */
+  runtimeEvents(filter: TelemetryFilter = {}): Listing<RuntimeEvent> {
+    return new Listing(this.connection, '/api/runtime/events', filter);
+  }
+
+  /** One for each failure, timeout and lost attempt. */
+  frictionEvents(filter: TelemetryFilter = {}): Listing<FrictionEvent> {
+    return new Listing(this.connection, '/api/friction/events', filter);
+  }
+
+  /** Adds a friction event of another tool's. */
+  reportFriction(input: FrictionInput): Promise<FrictionEvent> {
+    return this.post('/api/friction/events', { body: JSON.stringify(input) });
+  }
+
+  /** In Prometheus's text format. */
+  metrics(): Promise<string> {
+    return this.connection.text({ path: '/metrics' });
+  }
+
+  /** Rejects while the hub cannot reach its store. Needs no token. */
+  health(): Promise<{ status: 'ok'; version: string }> {
+    return this.connection.json({ path: '/health' });
+  }
+
+  private post<T>(path: string, call: Partial<Call> = {}): Promise<T> {
+    return this.connection.json({ method: 'POST', path, ...call });
+  }
+}

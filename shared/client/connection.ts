@@ -1,0 +1,158 @@
+import { sleep, systemClock } from '../src/clock.js';
+import { formatDuration } from '../src/duration.js';
+import { badAnswer, errorOfAnswer, errorOfNetwork, HubError } from './hub-error.js';
+import { nodeTransport } from './node-transport.js';
+import { type Exchange, fetchTransport, type Transport } from './transport.js';
+
+export interface ClientOptions {
+  /** The hub's address, with its path if it is behind a proxy: `https://example.com/muster`. */
+  hub: string;
+  /** Only `health` works without one. */
+  token?: string;
+  /** How long the hub may take to answer, or stay silent in a download. 30s by default. */
+  timeoutMs?: number;
+  /** Under Node: the certificates to trust in place of the usual ones, as PEM text. */
+  ca?: string;
+}
+
+export interface Call {
+  method?: 'GET' | 'POST' | 'DELETE';
+  path: string;
+  query?: object;
+  headers?: Record<string, string>;
+  /** JSON text. */
+  body?: string;
+  /** Whether doing it twice is the same as doing it once. A GET always is. */
+  repeatable?: boolean;
+  /** How long the hub was asked to hold its answer back. */
+  heldMs?: number;
+  signal?: AbortSignal;
+}
+
+const DEFAULT_TIMEOUT_MS = 30_000;
+const RETRY_DELAYS_MS = [50, 250];
+
+function normalizeAddress(hub: string): string {
+  const text = String(hub).trim().replace(/^ws/i, 'http');
+  const url = /^https?:\/\//i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || url.username || url.password) {
+    throw new TypeError('the hub must be an address such as http://127.0.0.1:4000, with no user or password');
+  }
+  return url.origin + url.pathname.replace(/\/+$/, '');
+}
+
+function authorization(token: string | undefined): Record<string, string> {
+  const text = token?.trim();
+  if (!text) return {};
+  if (!/^[\x21-\x7e]+$/.test(text)) throw new TypeError('the token must be printable ASCII with no spaces');
+  return { authorization: `Bearer ${text}` };
+}
+
+function queryString(query: object): string {
+  const parameters = new URLSearchParams();
+  for (const [key, values] of Object.entries(query)) {
+    for (const value of [values].flat()) if (value !== undefined && value !== null) parameters.append(key, `${value}`);
+  }
+  const text = parameters.toString();
+  return text && `?${text}`;
+}
+
+/** A tag for paths: each value becomes exactly one segment. */
+export function route(parts: TemplateStringsArray, ...values: string[]): string {
+  const segments = values.map((value) => {
+    if (typeof value !== 'string' || /^\.{0,2}$/.test(value)) {
+      throw new TypeError(`${JSON.stringify(value)} is not an id or a name`);
+    }
+    return encodeURIComponent(value);
+  });
+  return String.raw(parts, ...segments);
+}
+
+/** Makes calls to one hub, with a bound on each wait, and turns every fault into a `HubError`. */
+export class Connection {
+  readonly hub: string;
+  private readonly transport: Transport;
+  private readonly authorization: Record<string, string>;
+  private readonly timeoutMs: number;
+
+  constructor(options: ClientOptions) {
+    this.hub = normalizeAddress(options.hub);
+    this.authorization = authorization(options.token);
+    this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+    this.transport = nodeTransport(this.hub, options.ca) ?? fetchTransport(this.hub);
+  }
+
+  async json<T>(call: Call): Promise<T> {
+    const text = await this.text(call);
+    try {
+      return JSON.parse(text);
+    } catch {
+      throw badAnswer(this.hub, 200);
+    }
+  }
+
+  /** Tries again only when the call is repeatable, or is known not to have been sent. */
+  async text(call: Call): Promise<string> {
+    const repeatable = call.repeatable ?? call.method === undefined;
+    for (let tries = 0; ; tries++) {
+      try {
+        return await this.textOnce(call);
+      } catch (error) {
+        const delay = RETRY_DELAYS_MS[tries];
+        if (!(error instanceof HubError) || !error.transient || delay === undefined) throw error;
+        if (error.code === 'timed_out' || (!repeatable && error.code !== 'unreachable')) throw error;
+        await sleep(systemClock, delay, call.signal);
+      }
+    }
+  }
+
+  /** The body as it arrives. Only the hub's silence counts against `silenceMs`, not a slow reader. */
+  async *stream(call: Call, silenceMs: number = this.timeoutMs): AsyncGenerator<Uint8Array, void> {
+    const exchange = this.send(call);
+    const bounded = <T>(step: Promise<T>): Promise<T> => this.bound(exchange, step, silenceMs, call.signal);
+    try {
+      const answer = await bounded(exchange.answered);
+      if (answer.status !== 200) throw errorOfAnswer(this.hub, answer.status, await bounded(answer.text()));
+      for (let piece = await bounded(answer.read()); piece; piece = await bounded(answer.read())) {
+        yield piece;
+        call.signal?.throwIfAborted();
+      }
+    } finally {
+      exchange.abort();
+    }
+  }
+
+  private async textOnce(call: Call): Promise<string> {
+    const exchange = this.send(call);
+    const whole = exchange.answered.then(async (answer) => ({ status: answer.status, text: await answer.text() }));
+    const { status, text } = await this.bound(exchange, whole, this.timeoutMs + (call.heldMs ?? 0), call.signal);
+    if (status >= 300) throw errorOfAnswer(this.hub, status, text);
+    return text;
+  }
+
+  private send({ method = 'GET', path, query, headers, body, signal }: Call): Exchange {
+    signal?.throwIfAborted();
+    const all = { ...this.authorization, ...headers };
+    if (body !== undefined) all['content-type'] = 'application/json';
+    return this.transport(method, query ? path + queryString(query) : path, all, body);
+  }
+
+  private async bound<T>(exchange: Exchange, step: Promise<T>, ms: number, signal?: AbortSignal): Promise<T> {
+    let late = false;
+    const timer = systemClock.after(ms, () => {
+      late = true;
+      exchange.abort();
+    });
+    signal?.addEventListener('abort', exchange.abort);
+    try {
+      return await step;
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (late) throw new HubError('timed_out', `the hub at ${this.hub} was silent for ${formatDuration(ms)}`);
+      throw errorOfNetwork(this.hub, error);
+    } finally {
+      timer.cancel();
+      signal?.removeEventListener('abort', exchange.abort);
+    }
+  }
+}

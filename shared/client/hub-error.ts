@@ -1,0 +1,58 @@
+import type { Problem } from '../src/problem.js';
+
+/** A call that the hub refused, or that got no usable answer. */
+export class HubError extends Error {
+  override name = 'HubError';
+  /**
+   * The problem's own code, such as `not_found`; else `unreachable` (nothing was sent), `connection_lost` or
+   * `timed_out` (the hub may have acted), or `bad_answer` (what answered is not a hub).
+   */
+  readonly code: string;
+  /** The HTTP status, if there was an answer. */
+  readonly status: number | undefined;
+  /** The RFC 9457 body, if the hub sent one. */
+  readonly problem: Problem | undefined;
+
+  constructor(code: string, message: string, details: { status?: number; problem?: Problem; cause?: unknown } = {}) {
+    super(message, { cause: details.cause });
+    this.code = code;
+    this.status = details.status;
+    this.problem = details.problem;
+  }
+
+  /** Whether the hub, or its store, was away, so that the same call may work later. */
+  get transient(): boolean {
+    return this.status === undefined || (this.status >= 502 && this.status <= 504);
+  }
+}
+
+export function errorOfProblem(problem: Problem): HubError {
+  return new HubError(problem.code, problem.detail, { status: problem.status, problem });
+}
+
+export function badAnswer(hub: string, status: number): HubError {
+  const hint = status >= 500 ? 'the hub may be down' : 'check the address, with its scheme and path';
+  return new HubError('bad_answer', `${hub} answered ${status}, but not as a Muster hub; ${hint}`, { status });
+}
+
+export function errorOfAnswer(hub: string, status: number, body: string): HubError {
+  try {
+    const problem = JSON.parse(body);
+    if (typeof problem.code === 'string' && typeof problem.detail === 'string') {
+      return errorOfProblem({ ...problem, status });
+    }
+  } catch {
+    // A proxy's own error page, most likely.
+  }
+  return badAnswer(hub, status);
+}
+
+const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EPROTO|ERR_(TLS|SSL)_\w+|\w*CERT\w*|UNABLE_TO_\w+)$/;
+
+export function errorOfNetwork(hub: string, cause: unknown): HubError {
+  const { code = '', message = '' } = cause as { code?: string; message?: string };
+  const reason = message.trim() || code;
+  return NEVER_SENT.test(code)
+    ? new HubError('unreachable', `cannot reach the hub at ${hub}: ${reason}`, { cause })
+    : new HubError('connection_lost', `lost the connection to the hub at ${hub}: ${reason}`, { cause });
+}

@@ -1,0 +1,39 @@
+import { Client } from './client.js';
+import type { ClientOptions } from './connection.js';
+
+export type { Agent, AgentRunner, Circuit, Health } from '../src/agent.js';
+export type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
+export type {
+  Budget,
+  Dashboard,
+  DeadLetterGroup,
+  FrictionEvent,
+  FrictionInput,
+  Issue,
+  RuntimeEvent,
+} from '../src/operations.js';
+export type { FieldError, Problem } from '../src/problem.js';
+export type { TaskResult, Usage } from '../src/result.js';
+export { isEnded, type TaskStatus } from '../src/statuses.js';
+export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
+export type { TaskInput, TaskSpec } from '../src/task-spec.js';
+export type { CreatedToken, Identity, Role, Token, TokenInput } from '../src/token.js';
+export type { Client, LogOptions } from './client.js';
+export type { ClientOptions } from './connection.js';
+export type { TaskFilter, TelemetryFilter } from './filters.js';
+export { HubError } from './hub-error.js';
+export type { Listing, PageOptions } from './listing.js';
+export type { WaitOptions } from './long-poll.js';
+export type { FollowOptions } from './outage.js';
+
+/**
+ * A typed client of a hub, for Node and the browser. It holds nothing that needs closing.
+ *
+ * @example
+ * const muster = createClient({ hub: 'http://127.0.0.1:4000', token });
+ * const { id } = await muster.submit({ command: 'echo hi' });
+ * console.log((await muster.wait(id)).result?.output);
+ */
+export function createClient(options: ClientOptions): Client {
+  return new Client(options);
+}
