@@ -1,0 +1,51 @@
+import { Command, CommanderError } from 'commander';
+import { VERSION } from '../../shared/src/node/version.js';
+import { messageOf } from '../../shared/src/problem.js';
+import { COMMANDS } from './command-table.js';
+import { EXIT } from './exit-status.js';
+import { oneLine } from './output/text.js';
+
+/** Lets `muster --hub URL ls` mean what `muster ls --hub URL` does. */
+function withCommandFirst(args: string[]): string[] {
+  let index = 0;
+  while (/^--(hub|token)(=|$)/.test(args[index] ?? '')) index += args[index]?.includes('=') ? 1 : 2;
+  const words = args[index] === 'token' ? 2 : 1;
+  return [...args.slice(index, index + words), ...args.slice(0, index), ...args.slice(index + words)];
+}
+
+function complain(message: string): void {
+  process.stderr.write(`muster: ${oneLine(message)}\n`);
+}
+
+/** Only the command that was asked for is loaded, so that a sidecar never holds the hub's code. */
+async function buildProgram([first, second]: string[]): Promise<Command> {
+  const program = new Command('muster')
+    .description('Run coding agents and commands unattended on your own machines.')
+    .version(VERSION)
+    .enablePositionalOptions()
+    .exitOverride()
+    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) })
+    .addHelpText('after', '\nExamples:\n  muster dev\n  muster run -- echo hello\n  muster submit --help');
+  const wanted = first === 'help' ? second : first;
+  for (const { name, group, summary, load } of COMMANDS) {
+    const command = program.command(name).helpGroup(`${group}:`).summary(summary).description(`${summary}.`);
+    if (name === wanted) (await load()).define(command);
+  }
+  return program;
+}
+
+export async function runProgram(given: string[]): Promise<void> {
+  const args = withCommandFirst(given);
+  try {
+    await (await buildProgram(args)).parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
+      return;
+    }
+    complain(messageOf(error));
+    if (process.env.MUSTER_DEBUG) console.error(error);
+    // A daemon that failed to start may have left something open.
+    process.stdout.write('', () => process.stderr.write('', () => process.exit(EXIT.failed)));
+  }
+}
