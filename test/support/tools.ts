@@ -1,0 +1,39 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+const POSTGRES_ROOT = '/usr/lib/postgresql';
+
+function postgresFolders() {
+  const versions = existsSync(POSTGRES_ROOT) ? readdirSync(POSTGRES_ROOT) : [];
+  return versions.sort((a, b) => Number(b) - Number(a)).map((version) => join(POSTGRES_ROOT, version, 'bin'));
+}
+
+const TOOLS = {
+  postgres: { programs: ['postgres'], debian: 'postgresql' },
+  chromium: { programs: ['chromium', 'chromium-browser', 'google-chrome'], debian: 'chromium' },
+  promtool: { programs: ['promtool'], debian: 'prometheus' },
+  nginx: { programs: ['nginx'], debian: 'nginx-light' },
+  openssl: { programs: ['openssl'], debian: 'openssl' },
+};
+
+export function onPath(program: string, further: string[] = []) {
+  const folders = [...further, ...(process.env.PATH ?? '').split(delimiter).filter(Boolean), '/usr/sbin'];
+  return folders.map((folder) => join(folder, program)).find((path) => existsSync(path));
+}
+
+const reported = new Set<string>();
+
+/**
+ * The path of a program that some tests need, for `describe.skipIf(!path)`. When it is missing this says how to get
+ * it, or fails the file if `REQUIRE_TEST_TOOLS=1`.
+ */
+export function findTool(name: keyof typeof TOOLS) {
+  const { programs, debian } = TOOLS[name];
+  const path = programs.map((program) => onPath(program, postgresFolders())).find(Boolean);
+  if (path) return path;
+  const advice = `${name} is not installed; on Debian: apt-get install ${debian}`;
+  if (process.env.REQUIRE_TEST_TOOLS === '1') throw new Error(advice);
+  if (!reported.has(name)) process.stderr.write(`Skipping some tests: ${advice}\n`);
+  reported.add(name);
+  return undefined;
+}
