@@ -11,6 +11,7 @@ export interface AttemptScope {
   /** Aborts at the deadline, on a cancel and on a release. Made on first use; `onStop` is cheaper. */
   readonly signal: AbortSignal;
   readonly stopping: boolean;
+  readonly timedOut: boolean;
   onStop(listener: () => void): void;
   log(stream: LogStream, text: string): void;
   progress(progress: Progress): void;

@@ -1,0 +1,106 @@
+import type { Timer } from '../../../shared/src/clock.js';
+import type { ReportedFailure } from '../../../shared/src/result.js';
+import type { ErrorMatch } from '../detection/error-patterns.js';
+import { ErrorWatch } from '../detection/error-watch.js';
+import type { Policy } from '../detection/policy.js';
+import { SilenceWatch } from '../detection/silence-watch.js';
+import type { ProcessEnd } from '../process/types.js';
+import type { RunControl } from './command-types.js';
+import type { Job } from './job.js';
+
+const CHANCE_TO_EXIT_MS = 1_000;
+/** With the chance to exit, this has a doomed process gone within 5s. */
+const LONGEST_GRACE_MS = 3_000;
+
+const NEXT_STEPS: Record<string, string> = {
+  rate_limited: 'Wait for the limit to reset, or give the runner fewer slots.',
+  auth_failed: "Check the runner's credentials, and that its variables are in pass_env.",
+  model_unavailable: "Check the model's name, and that this account may use it.",
+  provider_error: "Check the provider's status and this machine's network.",
+};
+
+/** Early failure detection for one process: decides when to stop it, and remembers why. */
+export class RunGuard implements RunControl {
+  private readonly silence: SilenceWatch;
+  private readonly errors?: ErrorWatch;
+  private readonly timers = new Set<Timer>();
+  private verdict?: ReportedFailure;
+  private exited = false;
+
+  constructor(
+    private readonly job: Job,
+    policy: Policy,
+    private readonly stop: (maxGraceMs?: number) => void,
+  ) {
+    const { clock } = job.host;
+    this.silence = new SilenceWatch(clock, policy, (failure) => this.condemn(failure));
+    if (policy.killOnError) {
+      this.errors = new ErrorWatch(clock, job.settings.error_patterns, (match) => this.onMatch(match));
+    }
+  }
+
+  activity(): void {
+    this.silence.activity();
+  }
+
+  stderr(text: string): void {
+    this.errors?.push(text);
+  }
+
+  holdSilence(held: boolean): void {
+    this.silence.hold(held);
+  }
+
+  stopAfter(ms: number): Timer {
+    return this.after(ms, () => this.stop(LONGEST_GRACE_MS));
+  }
+
+  onExit(): void {
+    this.exited = true;
+    this.silence.end();
+    for (const timer of this.timers) timer.cancel();
+  }
+
+  /** Call it once all output has been read. A process that printed an error and then exited 0 has not failed. */
+  conclude(end: ProcessEnd): ReportedFailure | undefined {
+    this.onExit();
+    this.errors?.flush();
+    if (end.stopped) return this.verdict;
+    return end.code !== 0 && this.errors?.match ? matchFailure(this.errors.match) : undefined;
+  }
+
+  private after(ms: number, callback: () => void): Timer {
+    const timer = this.job.host.clock.after(ms, callback);
+    if (this.exited) timer.cancel();
+    this.timers.add(timer);
+    return {
+      cancel: () => {
+        timer.cancel();
+        this.timers.delete(timer);
+      },
+    };
+  }
+
+  private onMatch(match: ErrorMatch): void {
+    this.note({ code: match.code, line: match.line }, 'standard error matched an error pattern');
+    const failure = { ...matchFailure(match), terminated_early: true };
+    this.after(CHANCE_TO_EXIT_MS, () => this.condemn(failure, LONGEST_GRACE_MS));
+  }
+
+  private condemn(failure: ReportedFailure, maxGraceMs?: number): void {
+    if (this.verdict || this.job.scope.stopping) return;
+    this.verdict = failure;
+    this.note({ code: failure.code, reason: failure.message }, 'stopping the runner early');
+    this.job.say(`Stopping the runner early: ${failure.code}`);
+    this.stop(maxGraceMs);
+  }
+
+  private note(details: object, message: string): void {
+    const { task_id, generation, settings, host } = this.job;
+    host.logger.warn({ task_id, generation, runner: settings.name, ...details }, message);
+  }
+}
+
+function matchFailure({ code, line }: ErrorMatch): ReportedFailure {
+  return { code, message: `The runner reported: "${line}". ${NEXT_STEPS[code]}` };
+}

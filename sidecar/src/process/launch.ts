@@ -1,0 +1,53 @@
+import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
+import { closeSync, openSync, unlinkSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import type { PipePool } from './pipe-pool.js';
+import { MARK_DESCRIPTOR, MARK_VARIABLE } from './process-table.js';
+import type { ProcessSpec } from './types.js';
+
+export interface Launched {
+  child: ChildProcess;
+  stdout?: Readable | null;
+  stderr?: Readable | null;
+}
+
+const UNUSED_DESCRIPTORS = Array<'ignore'>(MARK_DESCRIPTOR - 3).fill('ignore');
+
+/**
+ * A deleted file that holds the input and is named after the mark. As standard input it can be opened again as
+ * `/dev/stdin`, and needs no reader. As a spare descriptor it marks a descendant that has cleared its environment.
+ */
+function openMarkedInput(folder: string, mark: string, input: string): number {
+  const path = join(folder, `${MARK_VARIABLE}=${mark}`);
+  const descriptor = openSync(path, 'wx+', 0o600);
+  try {
+    unlinkSync(path);
+    const bytes = Buffer.from(input);
+    for (let at = 0; at < bytes.length; ) at += writeSync(descriptor, bytes, at, bytes.length - at, at);
+    return descriptor;
+  } catch (error) {
+    closeSync(descriptor);
+    throw error;
+  }
+}
+
+/** Starts the first process of a tree, as the leader of a new session. */
+export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: PipePool): Launched {
+  const [program = '', ...args] =
+    typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
+  const input = openMarkedInput(folder, mark, spec.input ?? '');
+  const [out, err] = [pipes.open(), pipes.open()];
+  const stdio: StdioOptions = [input, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
+  try {
+    const env = { ...spec.env, [MARK_VARIABLE]: mark };
+    const child = spawn(program, args, { cwd: spec.cwd, env, detached: true, stdio });
+    return { child, stdout: out?.reader ?? child.stdout, stderr: err?.reader ?? child.stderr };
+  } finally {
+    closeSync(input);
+    for (const pipe of [out, err]) {
+      if (pipe) closeSync(pipe.writeEnd);
+      pipe?.reader.resume();
+    }
+  }
+}

@@ -1,0 +1,148 @@
+import { availableParallelism, hostname } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import { z } from 'zod';
+import { parseDuration } from '../../shared/src/duration.js';
+import { LOG_LEVELS } from '../../shared/src/node/logger.js';
+import { DEFAULT_PORT, defaultSidecarDataDir } from '../../shared/src/node/paths.js';
+import {
+  loadSettings,
+  type SettingSources,
+  type SettingsTable,
+  secretSchema,
+  variableName,
+} from '../../shared/src/node/settings.js';
+import { UserError } from '../../shared/src/problem.js';
+import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../shared/src/statuses.js';
+import { commandSchema, nameSchema, tagSchema } from '../../shared/src/task-spec.js';
+import { durationMs, durationText, strictObject, suggestion } from '../../shared/src/validation.js';
+import { anchorCommand } from './settings/local-paths.js';
+import {
+  type RunnerSettings,
+  runnerSchema,
+  type ServiceSettings,
+  serviceSchema,
+  slotsSchema,
+} from './settings/runner-settings.js';
+
+export const SIDECAR_SETTINGS: SettingsTable = {
+  hub: { kind: 'list', help: `the hub's address, or several (default: http://127.0.0.1:${DEFAULT_PORT})` },
+  token: { kind: 'text', help: 'an agent token' },
+  token_file: { kind: 'path', help: 'a file that holds the token, read again on each connect' },
+  tls_ca: { kind: 'path', help: "a PEM file with the private CA that signed the hub's certificate" },
+  name: { kind: 'text', help: "this agent's name (default: the host name)" },
+  slots: { kind: 'number', help: 'how many tasks run at once (default: the number of cores)' },
+  tags: { kind: 'list', help: 'tags that a task may require' },
+  allow_commands: { kind: 'boolean', help: 'let submitters run any command here; offers the shell runner' },
+  wake_command: { kind: 'text', help: 'the command for tasks that name no runner' },
+  runners: { kind: 'json', help: 'the runners, by name, as YAML or JSON' },
+  services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
+  data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
+  kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
+  drain_timeout: { kind: 'text', help: 'how long a drain waits before it hands tasks back (default: no limit)' },
+  log_level: { kind: 'text', help: `one of ${LOG_LEVELS.join(', ')} (default: info)` },
+};
+
+/** Becomes an http(s) address that ends in a slash, under which `ws` and `api/…` lie. */
+const hubAddress = z
+  .url({ protocol: /^(http|ws)s?$/, error: 'must be an address such as "https://hub.example.com"' })
+  .transform((text) => new URL(text.replace(/^ws/i, 'http')))
+  .refine((url) => !url.username && !url.password, 'must not hold a user or a password; set "token"')
+  .transform((url) => `${url.origin}${url.pathname.replace(/(\/ws)?\/*$/, '')}/`);
+
+const asList = (value: string | readonly string[]): readonly string[] => (typeof value === 'string' ? [value] : value);
+
+const fields = strictObject({
+  hub: z.preprocess(asList, z.array(hubAddress).min(1).max(64)).prefault(`http://127.0.0.1:${DEFAULT_PORT}`),
+  token: secretSchema.optional(),
+  token_file: z.string().min(1).optional(),
+  tls_ca: z.string().min(1).optional(),
+  name: nameSchema.prefault(hostname()),
+  slots: slotsSchema.default(availableParallelism()),
+  tags: z.preprocess(asList, z.array(tagSchema).max(250)).default([]),
+  allow_commands: z.boolean().default(false),
+  wake_command: commandSchema.optional(),
+  runners: z.record(nameSchema, runnerSchema).default({}),
+  services: z.record(nameSchema, serviceSchema).default({}),
+  data_dir: z.string().min(1).optional(),
+  kill_grace: durationText.transform(parseDuration).prefault('3s'),
+  drain_timeout: durationMs.nullish(),
+  log_level: z.enum(LOG_LEVELS).default('info'),
+});
+type Fields = z.output<typeof fields>;
+
+const MAX_RUNNERS = 250;
+
+function checkRunners({ runners, services, wake_command, allow_commands }: Fields, context: z.RefinementCtx): void {
+  const refuse = (message: string, ...path: string[]): void =>
+    context.addIssue({ code: 'custom', message, path: ['runners', ...path] });
+  if (Object.keys(runners).length > MAX_RUNNERS) refuse(`is past the limit of ${MAX_RUNNERS} runners`);
+  for (const [name, { command, preset, run, services: needed }] of Object.entries(runners)) {
+    const hasWakeCommand = name === DEFAULT_RUNNER && wake_command !== undefined;
+    const isDefined = command !== undefined || preset !== undefined || run !== undefined;
+    if (name === SHELL_RUNNER) {
+      if (isDefined) refuse('is built in, and takes no "command" or "preset"; choose another name', name);
+      if (!allow_commands) refuse('needs "allow_commands: true"', name);
+    } else if (hasWakeCommand && isDefined) refuse('says what to run, and so does "wake_command"; keep one', name);
+    else if (!hasWakeCommand && !isDefined) refuse('needs a "command" or a "preset"', name);
+    if (run && (command !== undefined || preset)) refuse('has a function, so it takes no "command" or "preset"', name);
+    for (const service of needed.filter((each) => !Object.hasOwn(services, each))) {
+      refuse(`there is no service "${service}"${suggestion(service, Object.keys(services))}`, name, 'services');
+    }
+  }
+}
+
+const schema = fields.superRefine(checkRunners, { when: ({ issues }) => issues.length === 0 });
+
+/** Settings as written in a file; a runner may also be a function. */
+export type SidecarOptions = z.input<typeof fields>;
+
+/** Durations are milliseconds and paths are absolute. `runners` includes `shell` and the `wake_command`. */
+export interface SidecarSettings extends Omit<Fields, 'runners' | 'services' | 'wake_command' | 'data_dir'> {
+  runners: RunnerSettings[];
+  services: ServiceSettings[];
+  data_dir: string;
+}
+
+/** 2 for a key set by a flag, 1 by a variable, and 0 otherwise. */
+function strength({ flags, env }: SettingSources, key: string): number {
+  if (flags?.[key] !== undefined) return 2;
+  return env?.[variableName(key)]?.trim() ? 1 : 0;
+}
+
+function chooseToken({ token, token_file }: Fields, sources: SettingSources): Pick<Fields, 'token' | 'token_file'> {
+  if (token === undefined || token_file === undefined) return { token, token_file };
+  const lead = strength(sources, 'token') - strength(sources, 'token_file');
+  if (lead === 0) throw new UserError('both "token" and "token_file" are set; keep one');
+  return lead > 0 ? { token, token_file: undefined } : { token: undefined, token_file };
+}
+
+function anchor<T extends Pick<RunnerSettings, 'command' | 'probe' | 'cwd'>>(entry: T, folder: string): T {
+  return {
+    ...entry,
+    ...(entry.command !== undefined && { command: anchorCommand(entry.command, folder) }),
+    ...(entry.probe !== undefined && { probe: anchorCommand(entry.probe, folder) }),
+    ...(entry.cwd !== undefined && { cwd: resolve(folder, entry.cwd) }),
+  };
+}
+
+export function loadSidecarSettings(sources: SettingSources): SidecarSettings {
+  const loaded = loadSettings(schema, SIDECAR_SETTINGS, sources);
+  const { wake_command, ...rest } = loaded;
+  const folderOf = (key: string): string =>
+    resolve(sources.configFile !== undefined && strength(sources, key) === 0 ? dirname(sources.configFile) : '.');
+  const runners = new Map(
+    Object.entries(loaded.runners).map(([name, each]) => [name, anchor(each, folderOf('runners'))]),
+  );
+  if (loaded.allow_commands && !runners.has(SHELL_RUNNER)) runners.set(SHELL_RUNNER, runnerSchema.parse({}));
+  if (wake_command !== undefined) {
+    const command = anchorCommand(wake_command, folderOf('wake_command'));
+    runners.set(DEFAULT_RUNNER, { ...(runners.get(DEFAULT_RUNNER) ?? runnerSchema.parse({})), command });
+  }
+  return {
+    ...rest,
+    ...chooseToken(loaded, sources),
+    runners: [...runners].map(([name, runner]) => ({ ...runner, name })),
+    services: Object.entries(loaded.services).map(([name, each]) => ({ ...anchor(each, folderOf('services')), name })),
+    data_dir: loaded.data_dir ?? defaultSidecarDataDir(loaded.name, sources.env),
+  };
+}

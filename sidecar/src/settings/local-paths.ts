@@ -1,0 +1,30 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Command } from '../../../shared/src/task-spec.js';
+import { shellQuote } from '../job/command-text.js';
+
+const RELATIVE = /^\.\.?\//;
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/**
+ * Makes a leading `./` mean `folder`, wherever the command runs. A later word is changed only if it names a file there,
+ * as in `node ./review.js`; `go test ./...` means the task's folder.
+ */
+export function anchorCommand(command: Command, folder: string): Command {
+  const isLocal = (word: string, first: boolean): boolean =>
+    RELATIVE.test(word) && (first || isFile(resolve(folder, word)));
+  if (typeof command !== 'string') {
+    return command.map((word, index) => (isLocal(word, index === 0) ? resolve(folder, word) : word));
+  }
+  // Further into shell text, a word may be quoted or follow a `cd`.
+  return command.replace(/^(\s*(?:[\w/.-]+ +)??)(\.\.?\/[^\s;|&<>]*)/, (whole, before: string, word: string) =>
+    isLocal(word, before.trim() === '') ? `${before}${shellQuote(folder)}/${word.replace(/^\.\//, '')}` : whole,
+  );
+}
