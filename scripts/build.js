@@ -1,5 +1,5 @@
 // Transpiles each source file to its place under the output folder, and bundles the dashboard.
-import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
@@ -8,6 +8,11 @@ import { glob } from 'tinyglobby';
 const root = resolve(import.meta.dirname, '..');
 const { values } = parseArgs({ options: { out: { type: 'string', default: join(root, 'dist') } } });
 const outdir = resolve(values.out);
+
+function bundledLicences() {
+  const licenceOf = (name) => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
+  return ['preact', 'uplot', 'anser'].map(licenceOf).join('\n');
+}
 
 rmSync(outdir, { recursive: true, force: true });
 await build({
@@ -18,6 +23,23 @@ await build({
   platform: 'node',
   format: 'esm',
   target: 'node20',
+  logLevel: 'warning',
+});
+await build({
+  absWorkingDir: join(root, 'hub/dashboard'),
+  entryPoints: [
+    { in: 'index.html', out: 'index' },
+    { in: 'icon.svg', out: 'assets/icon' },
+    { in: 'main.tsx', out: 'assets/app' },
+    { in: 'styles/app.css', out: 'assets/app' },
+  ],
+  outdir: join(outdir, 'hub/dashboard'),
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: 'es2023',
+  banner: { js: `/*!\n${bundledLicences()}*/` },
   logLevel: 'warning',
 });
 const binary = join(outdir, 'cli/src/main.js');

@@ -53,15 +53,15 @@ export function Terminal({ buffer, placeholder, children }: TerminalProps): VNod
 
   useLayoutEffect(() => {
     const created = new Scroller(view.current as HTMLElement, content.current as HTMLElement);
-    const fit = (): void => {
+    const rewrap = (): void => {
       const line = ruler.current as HTMLElement;
       const { width } = (line.firstElementChild as HTMLElement).getBoundingClientRect();
       buffer.wrapAt(Math.max(MIN_COLUMNS, Math.floor((line.clientWidth * RULER.length) / width) || 0));
       setFrame((frame) => frame + 1);
     };
-    const resizes = new ResizeObserver(fit);
+    const resizes = new ResizeObserver(rewrap);
     resizes.observe(view.current as HTMLElement);
-    fit();
+    rewrap();
     setScroller(created);
     return () => resizes.disconnect();
   }, [buffer]);

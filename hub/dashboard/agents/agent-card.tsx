@@ -1,0 +1,135 @@
+import type { VNode } from 'preact';
+import type { Agent, AgentRunner } from '../../../shared/client/index.js';
+import { href } from '../app/route.js';
+import { Action } from '../controls/action.js';
+import { count, duration, plural } from '../controls/format.js';
+import { Facts, Panel } from '../controls/layout.js';
+import { Status, Tag } from '../controls/status.js';
+import { Ago } from '../controls/time.js';
+import { runnerState } from './runner-state.js';
+
+function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
+  const { tone, label, reason } = runnerState(runner);
+  const { health, circuit } = runner;
+  const failures = Object.entries(health.failures_by_code).map(([code, times]) => `${code} ×${count(times)}`);
+  return (
+    <tr>
+      <td>
+        <b>{runner.name}</b>
+        <span class="muted clip">
+          {runner.running} {runner.slots === null ? '' : `of ${runner.slots} `}running
+        </span>
+      </td>
+      <td>
+        <Tag tone={tone}>{label}</Tag>{' '}
+        {circuit?.state === 'open' && circuit.retry_at && (
+          <span class="muted">
+            next trial <Ago time={circuit.retry_at} />
+          </span>
+        )}
+        {reason && <p class="muted reason">{reason}</p>}
+      </td>
+      <td class="number wide-only">{count(health.successes)}</td>
+      <td class="number wide-only">
+        {count(health.failures)}
+        <p class="muted">{failures.join(', ')}</p>
+      </td>
+      <td class="number wide-only">{count(health.early_terminations)}</td>
+      <td class="number wide-only">{duration(health.mean_time_to_detect_ms)}</td>
+      <td class="number wide-only">{duration(health.mean_time_to_recover_ms)}</td>
+    </tr>
+  );
+}
+
+function AgentActions({ agent }: { agent: Agent }): VNode {
+  const { name } = agent;
+  return (
+    <>
+      {agent.runners.some(({ circuit }) => circuit && circuit.state !== 'closed') && (
+        <Action
+          label="Reset circuits"
+          needs="admin"
+          run={(client) => client.resetCircuits(name)}
+          done={`The circuits of ${name} are closed`}
+        />
+      )}
+      {agent.drained ? (
+        <Action label="Resume" needs="admin" run={(client) => client.resumeAgent(name)} done={`${name} is resumed`} />
+      ) : (
+        <Action
+          label="Drain"
+          needs="admin"
+          run={(client) => client.drainAgent(name)}
+          done={`${name} finishes what it has, and gets no new work`}
+        />
+      )}
+      {agent.status === 'offline' && (
+        <Action
+          label="Remove"
+          needs="admin"
+          confirm={`Remove ${name}? It holds ${plural(agent.running, 'task')}; any that it holds will run again elsewhere.`}
+          run={(client) => client.removeAgent(name)}
+          done={`${name} is removed`}
+        />
+      )}
+    </>
+  );
+}
+
+export function AgentCard({ agent }: { agent: Agent }): VNode {
+  const title = (
+    <>
+      {agent.name} <Status state={agent.status} />
+      {agent.reason && <Tag tone="warn">{agent.reason}</Tag>}
+    </>
+  );
+  const facts = {
+    Slots: (
+      <a href={href('/tasks', { agent: agent.name, status: 'running,assigned' })}>
+        {agent.running} of {agent.slots} in use
+      </a>
+    ),
+    Attempts: (
+      <a href={href('/tasks', { agent: agent.name })}>
+        {count(agent.health.successes)} succeeded, {count(agent.health.failures)} failed
+      </a>
+    ),
+    [agent.offline_since ? 'Went offline' : 'Connected']: <Ago time={agent.offline_since ?? agent.connected_at} />,
+    Commands: agent.allow_commands ? 'Allowed' : 'Not allowed',
+    Version: agent.version,
+    Tags: (
+      <span class="actions">
+        {agent.tags.map((tag) => (
+          <Tag key={tag}>{tag}</Tag>
+        ))}
+      </span>
+    ),
+  };
+  return (
+    <Panel title={title} aside={<AgentActions agent={agent} />}>
+      <Facts facts={facts} />
+      {agent.runners.length === 0 ? (
+        <p class="padded muted">It offers no runner. Add one to its settings, or allow commands.</p>
+      ) : (
+        <table>
+          <thead>
+            <tr>
+              <th class="long">Runner</th>
+              <th>State</th>
+              <th class="number short wide-only">Successes</th>
+              <th class="number medium wide-only">Failures</th>
+              <th class="number medium wide-only">Stopped early</th>
+              <th class="number medium wide-only">Time to detect</th>
+              <th class="number medium wide-only">Time to recover</th>
+            </tr>
+          </thead>
+          <tbody>
+            {agent.runners.map((runner) => (
+              <RunnerRow key={runner.name} runner={runner} />
+            ))}
+          </tbody>
+        </table>
+      )}
+    </Panel>
+  );
+}

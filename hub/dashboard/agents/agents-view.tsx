@@ -1,0 +1,63 @@
+import type { VNode } from 'preact';
+import type { Agent, Dashboard } from '../../../shared/client/index.js';
+import { href, type Params, replaceAddress } from '../app/route.js';
+import { FilterInput } from '../controls/filter-input.js';
+import { Empty, InSteps, PageHead } from '../controls/layout.js';
+import { AgentCard } from './agent-card.js';
+import { runnerState } from './runner-state.js';
+
+function isTroubled(agent: Agent): boolean {
+  if (agent.status === 'offline') return agent.running > 0;
+  return agent.reason !== null || agent.runners.some((runner) => runnerState(runner).tone !== 'good');
+}
+
+/** Agents that are offline and hold no work go last. */
+export function troubledFirst(agents: Agent[]): Agent[] {
+  const rank = (agent: Agent): number => (isTroubled(agent) ? 0 : agent.status === 'offline' ? 2 : 1);
+  return agents.toSorted((a, b) => rank(a) - rank(b));
+}
+
+export function NoAgents(): VNode {
+  return (
+    <Empty title="No agent has connected yet">
+      <p>
+        Run <code>muster token create NAME --role agent</code>. It prints the line that starts a sidecar on another
+        machine. To try things on this one, use <code>muster dev</code>.
+      </p>
+    </Empty>
+  );
+}
+
+export function AgentsView({ status, params }: { status: Dashboard; params: Params }): VNode {
+  const text = params.q?.toLowerCase() ?? '';
+  // They stay in the order of their names, so that no button moves under the pointer.
+  const agents = status.agents.filter(({ name, status, tags, runners }) =>
+    [name, status, ...tags, ...runners.map((runner) => runner.name)].some((word) => word.toLowerCase().includes(text)),
+  );
+  return (
+    <>
+      <PageHead title="Agents">
+        <FilterInput
+          type="search"
+          label="Name, status, tag or runner"
+          value={params.q}
+          onChange={(q) => replaceAddress(href('/agents', { q }))}
+        />
+      </PageHead>
+      {agents.length === 0 && (
+        <div class="panel">
+          {status.agents.length === 0 ? (
+            <NoAgents />
+          ) : (
+            <Empty title="No agent matches">
+              <a href="#/agents">Show them all</a>
+            </Empty>
+          )}
+        </div>
+      )}
+      <InSteps items={agents} step={25} noun="agents">
+        {(shown) => shown.map((agent) => <AgentCard key={agent.name} agent={agent} />)}
+      </InSteps>
+    </>
+  );
+}

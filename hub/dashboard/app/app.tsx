@@ -1,0 +1,73 @@
+import type { VNode } from 'preact';
+import { useCallback, useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { messageOf } from '../../../shared/src/problem.js';
+import { isOutage, isRefusedToken, openSession, type Session, SessionContext } from '../live/session.js';
+import { takeTokenFromAddress } from './route.js';
+import { Shell } from './shell.js';
+import { SignIn } from './sign-in.js';
+import { recall, remember } from './storage.js';
+
+interface Entry {
+  session?: Session;
+  problem?: string;
+  /** A token to try again once the hub is back. */
+  waiting?: string;
+}
+
+const RETRY_MS = 3_000;
+
+export function App(): VNode | null {
+  const [entry, setEntry] = useState<Entry>();
+  const tries = useRef(0);
+
+  const signOut = useCallback((problem?: string): void => {
+    remember('token', undefined);
+    setEntry({ problem });
+  }, []);
+
+  const signIn = useCallback(
+    async (token: string): Promise<void> => {
+      const thisTry = ++tries.current;
+      const next = await openSession(token, signOut).then(
+        (session): Entry => ({ session }),
+        (error): Entry => {
+          if (isOutage(error)) return { waiting: token, problem: 'The hub does not answer. Trying again…' };
+          return { problem: isRefusedToken(error) ? 'The hub does not accept that token.' : messageOf(error) };
+        },
+      );
+      if (thisTry !== tries.current) return;
+      if (next.session) remember('token', token);
+      else if (!next.waiting && token === recall('token')) remember('token', undefined);
+      setEntry(next);
+    },
+    [signOut],
+  );
+
+  useLayoutEffect(() => {
+    const token = takeTokenFromAddress() ?? recall('token');
+    if (token) void signIn(token);
+    else setEntry({});
+    // A sign-in link that is opened in this tab changes only the hash.
+    const onAddress = (): void => {
+      const linked = takeTokenFromAddress();
+      if (linked) void signIn(linked);
+    };
+    addEventListener('hashchange', onAddress);
+    return () => removeEventListener('hashchange', onAddress);
+  }, [signIn]);
+
+  useEffect(() => {
+    const token = entry?.waiting;
+    if (!token) return entry?.session?.feed.start();
+    const timer = setTimeout(() => signIn(token), RETRY_MS);
+    return () => clearTimeout(timer);
+  }, [entry, signIn]);
+
+  if (!entry) return null;
+  if (!entry.session) return <SignIn problem={entry.problem} onToken={signIn} />;
+  return (
+    <SessionContext.Provider value={entry.session}>
+      <Shell />
+    </SessionContext.Provider>
+  );
+}

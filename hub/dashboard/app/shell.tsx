@@ -1,0 +1,90 @@
+import type { VNode } from 'preact';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import type { Dashboard } from '../../../shared/client/index.js';
+import { AgentsView } from '../agents/agents-view.js';
+import { Empty, Pending } from '../controls/layout.js';
+import { Ago, setHubTime } from '../controls/time.js';
+import { Toast } from '../controls/toast.js';
+import { DeadLettersView } from '../dead-letters/dead-letters-view.js';
+import { type Query, useQuery } from '../live/query.js';
+import { windowOf } from '../overview/activity.js';
+import { OverviewView } from '../overview/overview-view.js';
+import { TaskView } from '../task/task-view.js';
+import { SubmitView } from '../tasks/submit-view.js';
+import { TasksView } from '../tasks/tasks-view.js';
+import { type Route, useRoute } from './route.js';
+import { listenForShortcuts } from './shortcuts.js';
+import { SECTIONS, TopBar } from './top-bar.js';
+
+/** For the views that show no chart. */
+const CHEAPEST_WINDOW = '1m';
+const TITLES: Record<string, string> = { ...SECTIONS, '/submit': 'Submit a task' };
+
+function View({ route, status }: { route: Route; status: Query<Dashboard> }): VNode {
+  const { path, params } = route;
+  const taskId = /^\/tasks\/([\w-]+)$/.exec(path)?.[1];
+  if (taskId) return <TaskView key={taskId} id={taskId} params={params} />;
+  if (!status.data) return <Pending error={status.error} />;
+  switch (path) {
+    case '/':
+      return <OverviewView status={status.data} window={windowOf(route)} stale={status.stale} />;
+    case '/tasks':
+      return <TasksView status={status.data} params={params} />;
+    case '/submit':
+      return <SubmitView agents={status.data.agents} params={params} />;
+    case '/dead-letters':
+      return <DeadLettersView />;
+    case '/agents':
+      return <AgentsView status={status.data} params={params} />;
+    default:
+      return (
+        <Empty title="There is no such page">
+          <a href="#/">Go to the overview</a>
+        </Empty>
+      );
+  }
+}
+
+export function Shell(): VNode {
+  const route = useRoute();
+  const { path } = route;
+  const main = useRef<HTMLElement>(null);
+  const window = path === '/' ? windowOf(route) : CHEAPEST_WINDOW;
+  const status = useQuery(window, async (client) => {
+    const dashboard = await client.dashboard({ window });
+    setHubTime(dashboard.now);
+    return dashboard;
+  });
+  const lost = status.error !== undefined;
+  const issues = status.data?.issues.length;
+
+  useEffect(listenForShortcuts, []);
+  useEffect(() => {
+    const prefix = lost ? '(offline) ' : issues ? `(${issues}) ` : '';
+    document.title = `${prefix}${TITLES[path] ?? `Task ${path.slice(-8)}`} · Muster`;
+  }, [path, lost, issues]);
+  useLayoutEffect(() => {
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [path, route.params.cursor]);
+
+  return (
+    <>
+      {lost && (
+        <div class="lost" role="alert" title={status.error}>
+          <strong>Lost the hub.</strong> Trying again.{' '}
+          {status.data && (
+            <span aria-live="off">
+              This page was last updated <Ago time={status.data.now} />.
+            </span>
+          )}
+        </div>
+      )}
+      <TopBar path={path} status={status.data} lost={lost} />
+      <main ref={main} tabIndex={-1}>
+        <View route={route} status={status} />
+      </main>
+      <Toast />
+    </>
+  );
+}

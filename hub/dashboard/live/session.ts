@@ -1,0 +1,44 @@
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import { type Client, createClient, HubError, type Identity } from '../../../shared/client/index.js';
+import { UserError } from '../../../shared/src/problem.js';
+import { Feed } from './feed.js';
+
+const ANSWER_TIMEOUT_MS = 15_000;
+
+export interface Session {
+  client: Client;
+  feed: Feed;
+  identity: Identity;
+  may(role: 'submit' | 'admin'): boolean;
+  signOut(reason?: string): void;
+}
+
+export const SessionContext = createContext<Session | null>(null);
+
+export function useSession(): Session {
+  return useContext(SessionContext) as Session;
+}
+
+/** The folder that the page is in, so that a proxy's path is kept. */
+export function hubAddress(): string {
+  return new URL('.', location.href).href.replace(/\/$/, '');
+}
+
+export function isRefusedToken(error: unknown): boolean {
+  return error instanceof HubError && (error.status === 401 || error.status === 429);
+}
+
+export function isOutage(error: unknown): boolean {
+  return error instanceof HubError && error.transient;
+}
+
+export async function openSession(token: string, signOut: Session['signOut']): Promise<Session> {
+  const client = createClient({ hub: hubAddress(), token, timeoutMs: ANSWER_TIMEOUT_MS });
+  const identity = await client.whoami();
+  if (identity.role === 'agent') {
+    throw new UserError("That is a sidecar's token. The dashboard needs the role read, submit or admin.");
+  }
+  const may: Session['may'] = (role) => identity.role === 'admin' || identity.role === role;
+  return { client, feed: new Feed(client), identity, may, signOut };
+}

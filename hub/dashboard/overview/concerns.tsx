@@ -1,0 +1,105 @@
+import type { VNode } from 'preact';
+import type { Dashboard, Issue } from '../../../shared/client/index.js';
+import type { StatusCounts } from '../../../shared/src/statuses.js';
+import { href, taskHref } from '../app/route.js';
+import { duration, plural, shortId } from '../controls/format.js';
+import { InSteps } from '../controls/layout.js';
+import { Mark } from '../controls/status.js';
+import { Ago } from '../controls/time.js';
+
+type Link = [label: string, address: string];
+
+interface Concern {
+  severity: Issue['severity'];
+  message: string;
+  suggested_action: string;
+  opened_at?: string;
+  links: Link[];
+}
+
+const COSTLY_TASKS_SHOWN = 3;
+
+function linksOf({ condition, details }: Issue): Link[] {
+  const agent = String(details.agent ?? '');
+  switch (condition) {
+    case 'expensive_failed_task':
+      return ((details.top_tasks ?? []) as { task_id: string; wasted_seconds: number }[])
+        .slice(0, COSTLY_TASKS_SHOWN)
+        .map((task) => [`${shortId(task.task_id)} (${duration(task.wasted_seconds * 1_000)})`, taskHref(task.task_id)]);
+    case 'dead_letter':
+      return [['See the causes', '#/dead-letters']];
+    case 'unroutable_task':
+    case 'budget_hard_limit':
+      return [['See what waits', href('/tasks', { status: 'queued' })]];
+    case 'circuit_open':
+    case 'agent_offline':
+      return [[`See ${agent}`, href('/agents', { q: agent })]];
+    default:
+      return [];
+  }
+}
+
+/** The monitor's issues, and two states that it has none for although no work can start. The gravest come first. */
+export function concernsOf({ issues, paused, agents, counts }: Dashboard): Concern[] {
+  const concerns: Concern[] = issues.map((issue) => ({ ...issue, links: linksOf(issue) }));
+  if (paused) {
+    const suggested_action = 'No task is assigned until an admin resumes it. Running tasks go on.';
+    concerns.push({ severity: 'warning', message: 'The queue is paused', suggested_action, links: [] });
+  }
+  if (!agents.some((agent) => agent.status === 'online')) {
+    concerns.push({
+      severity: counts.queued > 0 ? 'critical' : 'warning',
+      message: 'No agent is taking work',
+      suggested_action:
+        agents.length > 0 ? 'Start a sidecar, or resume one.' : 'Start a sidecar on a machine of yours.',
+      links: [[agents.length > 0 ? 'See the agents' : 'See how', '#/agents']],
+    });
+  }
+  return concerns.sort((a, b) => Number(b.severity === 'critical') - Number(a.severity === 'critical'));
+}
+
+function ConcernRow({ concern }: { concern: Concern }): VNode {
+  return (
+    <div class="issue">
+      <Mark state={concern.severity} />
+      <div>
+        <span class="unseen">{concern.severity}: </span>
+        <strong>{concern.message}</strong>
+        <p class="muted">{concern.suggested_action}</p>
+      </div>
+      <div class="actions muted">
+        {concern.links.map(([label, address]) => (
+          <a key={address} href={address}>
+            {label}
+          </a>
+        ))}
+        {concern.opened_at && <Ago time={concern.opened_at} />}
+      </div>
+    </div>
+  );
+}
+
+export function ConcernList({ concerns }: { concerns: Concern[] }): VNode | null {
+  if (concerns.length === 0) return null;
+  return (
+    <section class="panel" aria-label="Issues">
+      <InSteps items={concerns} step={8} noun="issues">
+        {(shown) => shown.map((concern) => <ConcernRow key={concern.message} concern={concern} />)}
+      </InSteps>
+    </section>
+  );
+}
+
+/** These open no issue, since nothing would ever resolve it, but someone should read them. */
+export function Unsuccessful({ counts }: { counts: StatusCounts }): VNode | null {
+  const parts = [
+    counts.failed > 0 && plural(counts.failed, 'failed task'),
+    counts.partial_pass > 0 && plural(counts.partial_pass, 'partial pass', 'partial passes'),
+  ].filter(Boolean);
+  if (parts.length === 0) return null;
+  return (
+    <p class="muted">
+      Worth a look: <a href={href('/tasks', { status: 'failed,partial_pass' })}>{parts.join(' and ')}</a>.
+    </p>
+  );
+}

@@ -1,0 +1,48 @@
+import type { VNode } from 'preact';
+import type { Budget, Dashboard, TaskStatus } from '../../../shared/client/index.js';
+import { ENDED_STATUSES } from '../../../shared/src/statuses.js';
+import { href } from '../app/route.js';
+import { count, dollars, NONE, words } from '../controls/format.js';
+import { Meter, toneOf } from '../controls/status.js';
+
+/** An assigned task is about to run, so the two are counted and filtered as one. */
+export const STATUS_GROUPS: [TaskStatus, ...TaskStatus[]][] = [
+  ['queued'],
+  ['running', 'assigned'],
+  ...ENDED_STATUSES.map((status): [TaskStatus] => [status]),
+];
+
+function Spend({ budget }: { budget: Budget }): VNode {
+  const { limit_usd, consumed_usd, percent_consumed, total_entries } = budget;
+  const tone = budget.at_hard_limit ? 'bad' : budget.at_soft_limit ? 'warn' : 'busy';
+  return (
+    <div title={`${budget.period}, UTC`}>
+      Spent this month
+      <b>
+        {total_entries > 0 ? dollars(consumed_usd) : NONE}{' '}
+        {limit_usd !== null && <small>of {dollars(limit_usd)}</small>}
+      </b>
+      {percent_consumed !== null && (
+        <Meter share={percent_consumed / 100} tone={tone} label={`${Math.round(percent_consumed)}% of the budget`} />
+      )}
+    </div>
+  );
+}
+
+export function Counts({ status }: { status: Dashboard }): VNode {
+  return (
+    <section class="panel counts" aria-label="Counts">
+      {STATUS_GROUPS.map((group) => {
+        const total = group.reduce((sum, each) => sum + status.counts[each], 0);
+        const tone = toneOf(group[0]);
+        return (
+          <a key={group[0]} href={href('/tasks', { status: group.join(',') })}>
+            {words(group[0])}
+            <b class={total === 0 ? 'quiet' : tone === 'quiet' ? '' : tone}>{count(total)}</b>
+          </a>
+        );
+      })}
+      <Spend budget={status.budget} />
+    </section>
+  );
+}

@@ -1,0 +1,98 @@
+import type { VNode } from 'preact';
+import type { Artifact } from '../../../shared/client/index.js';
+import { formatBytes } from '../../../shared/src/limits.js';
+import { Download } from '../controls/action.js';
+import { Empty, InSteps, Pending } from '../controls/layout.js';
+import { DiffView } from '../diff/diff-view.js';
+import { never, useQuery } from '../live/query.js';
+
+const LARGEST_DIFF_BYTES = 8 * 1024 * 1024;
+
+interface ArtifactProps {
+  taskId: string;
+  artifact: Artifact;
+}
+
+function DownloadArtifact({ taskId, artifact: { name, generation } }: ArtifactProps): VNode {
+  return (
+    <Download name={name.split('/').at(-1) ?? name} load={(client) => client.artifact(taskId, name, { generation })} />
+  );
+}
+
+function Patch({ taskId, artifact }: ArtifactProps): VNode {
+  const { name, generation, sha256 } = artifact;
+  const { data, error } = useQuery(
+    sha256,
+    async (client) => (await client.artifact(taskId, name, { generation })).text(),
+    never,
+  );
+  if (data === undefined) return <Pending error={error} />;
+  return (
+    <DiffView patch={data}>
+      <DownloadArtifact taskId={taskId} artifact={artifact} />
+    </DiffView>
+  );
+}
+
+export function PatchTab({ taskId, artifact }: { taskId: string; artifact: Artifact | undefined }): VNode {
+  if (!artifact?.size_bytes) {
+    return (
+      <Empty title="No changes">
+        <p>
+          What a task with a <code>workspace</code> changes in its checkout is here once the attempt ends.
+        </p>
+      </Empty>
+    );
+  }
+  if (artifact.size_bytes <= LARGEST_DIFF_BYTES) return <Patch taskId={taskId} artifact={artifact} />;
+  return (
+    <Empty title={`This patch of ${formatBytes(artifact.size_bytes)} is too large to show`}>
+      <DownloadArtifact taskId={taskId} artifact={artifact} />
+    </Empty>
+  );
+}
+
+export function ArtifactsTab({ taskId, artifacts }: { taskId: string; artifacts: Artifact[] }): VNode {
+  if (artifacts.length === 0) {
+    return (
+      <Empty title="No artifacts">
+        <p>
+          Files that match the globs in a task's <code>artifacts</code> are kept when an attempt ends.
+        </p>
+      </Empty>
+    );
+  }
+  const row = (artifact: Artifact): VNode => (
+    <tr key={artifact.name}>
+      <td>
+        <code>{artifact.name}</code>
+      </td>
+      <td class="wide-only muted" title={artifact.sha256}>
+        <code>{artifact.sha256.slice(0, 16)}</code>
+      </td>
+      <td class="number">{formatBytes(artifact.size_bytes)}</td>
+      <td class="number">
+        <DownloadArtifact taskId={taskId} artifact={artifact} />
+      </td>
+    </tr>
+  );
+  return (
+    <div class="panel">
+      <InSteps items={artifacts} step={200} noun="artifacts">
+        {(shown) => (
+          <table>
+            <thead>
+              <tr>
+                <th>Name</th>
+                <th class="long wide-only">SHA-256</th>
+                <th class="number short">Size</th>
+                <th class="medium" aria-label="Download" />
+              </tr>
+            </thead>
+            <tbody>{shown.map(row)}</tbody>
+          </table>
+        )}
+      </InSteps>
+    </div>
+  );
+}

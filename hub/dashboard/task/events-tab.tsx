@@ -1,0 +1,62 @@
+import type { VNode } from 'preact';
+import type { HubEvent } from '../../../shared/client/index.js';
+import { words } from '../controls/format.js';
+import { Pending } from '../controls/layout.js';
+import type { Hint } from '../live/feed.js';
+import { useQuery } from '../live/query.js';
+
+const MOST_EVENTS = 5_000;
+
+export function isAbout(hint: Hint, taskId: string): boolean {
+  return typeof hint === 'object' && hint.task_id === taskId;
+}
+
+function detailOf(event: HubEvent): string {
+  const { generation, runner, agent, iteration, reason, action, failure, retry_budget_reset } = event;
+  return [
+    generation && `attempt ${generation}`,
+    [runner, agent].filter(Boolean).join(' on '),
+    iteration && `iteration ${iteration}`,
+    action,
+    reason !== failure?.code && reason,
+    retry_budget_reset && 'retries restored',
+    failure && `${failure.code}: ${failure.message}`,
+  ]
+    .filter(Boolean)
+    .join(' · ');
+}
+
+export function EventsTab({ taskId }: { taskId: string }): VNode {
+  const { data, error } = useQuery(
+    taskId,
+    (client) => client.taskEvents(taskId).all(MOST_EVENTS),
+    (hint) => hint === 'tick' || isAbout(hint, taskId),
+  );
+  if (!data) return <Pending error={error} />;
+  return (
+    <div class="panel">
+      <table>
+        <thead>
+          <tr>
+            <th class="long">Time</th>
+            <th>Event</th>
+          </tr>
+        </thead>
+        <tbody>
+          {data.map((event) => (
+            <tr key={event.id}>
+              <td class="muted" title={event.at}>
+                {new Date(event.at).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
+              </td>
+              <td>
+                <p class="reason">
+                  <b>{words(event.type)}</b> <span class="muted">{detailOf(event)}</span>
+                </p>
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}

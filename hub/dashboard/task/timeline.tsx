@@ -1,0 +1,90 @@
+import type { VNode } from 'preact';
+import type { Attempt } from '../../../shared/client/index.js';
+import { cost, duration } from '../controls/format.js';
+import { Panel } from '../controls/layout.js';
+import { type State, Status, toneOf } from '../controls/status.js';
+import { Elapsed, useNow } from '../controls/time.js';
+
+const NOTE_CHARS = 300;
+
+function stateOf({ outcome, started_at }: Attempt): State {
+  return outcome ?? (started_at ? 'running' : 'assigned');
+}
+
+function noteOf({ outcome, stale, failure, phase, iteration, phases }: Attempt): string | undefined {
+  if (stale) return 'Its result came too late to count';
+  if (failure) return `${failure.code}: ${failure.message.slice(0, NOTE_CHARS)}`;
+  if (outcome === null) return phase ? `Now: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
+  if (phases.length < 2) return undefined;
+  const byName = new Map<string, number>();
+  for (const { name, duration_ms } of phases) byName.set(name, (byName.get(name) ?? 0) + duration_ms);
+  return [...byName].map(([name, ms]) => `${name} ${duration(ms)}`).join(' · ');
+}
+
+function Span({ attempt, left, width }: { attempt: Attempt; left: number; width: number }): VNode {
+  return (
+    <span class={`span ${toneOf(stateOf(attempt))}`} style={{ left: `min(${left}%, 100% - 3px)`, width: `${width}%` }}>
+      {attempt.phases.length === 0 && <span class="run" />}
+      {attempt.phases.map(({ name, duration_ms }, index) => (
+        <span
+          key={index}
+          class={name === 'run' ? 'run' : ''}
+          style={{ flexGrow: duration_ms + 1 }}
+          title={`${name}: ${duration(duration_ms)}`}
+        />
+      ))}
+    </span>
+  );
+}
+
+interface TimelineProps {
+  attempts: Attempt[];
+  selected: Attempt | undefined;
+  addressOf(attempt: Attempt): string;
+}
+
+/** All attempts on one time scale, from the first assignment on, so the gaps are the waits between them. */
+export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNode {
+  const now = useNow(attempts.some((attempt) => attempt.finished_at === null));
+  const startOf = (attempt: Attempt): number => Date.parse(attempt.assigned_at);
+  const endOf = (attempt: Attempt): number => (attempt.finished_at ? Date.parse(attempt.finished_at) : now);
+  const start = Math.min(...attempts.map(startOf));
+  const length = Math.max(1, Math.max(...attempts.map(endOf)) - start);
+  const percent = (ms: number): number => (100 * Math.max(0, ms)) / length;
+  const aside = (
+    <span class="muted">
+      {duration(length)} from {new Date(start).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
+    </span>
+  );
+  return (
+    <Panel title="Attempts" aside={aside}>
+      <ol>
+        {attempts.map((attempt) => (
+          <li key={attempt.generation}>
+            <a class="attempt" href={addressOf(attempt)} aria-current={attempt === selected}>
+              <span class="actions">
+                <span class="muted">{attempt.generation}</span>
+                <Status state={stateOf(attempt)} />
+              </span>
+              <span class="clip">
+                {attempt.runner} <span class="muted">on {attempt.agent}</span>
+              </span>
+              <span class="track">
+                <Span
+                  attempt={attempt}
+                  left={percent(startOf(attempt) - start)}
+                  width={percent(endOf(attempt) - startOf(attempt))}
+                />
+              </span>
+              <span class="number">
+                <Elapsed from={attempt.assigned_at} to={attempt.finished_at} />
+              </span>
+              <span class="number attempt-cost">{cost(attempt.usage)}</span>
+              {noteOf(attempt) && <span class="attempt-note clip">{noteOf(attempt)}</span>}
+            </a>
+          </li>
+        ))}
+      </ol>
+    </Panel>
+  );
+}

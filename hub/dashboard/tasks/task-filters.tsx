@@ -1,0 +1,88 @@
+import type { VNode } from 'preact';
+import type { Agent, TaskFilter, TaskStatus } from '../../../shared/client/index.js';
+import { href, navigate, type Params, replaceAddress } from '../app/route.js';
+import { FilterInput } from '../controls/filter-input.js';
+import { words } from '../controls/format.js';
+import { useQuery } from '../live/query.js';
+import { STATUS_GROUPS } from '../overview/counts.js';
+import { batchName } from './batch-summary.js';
+
+type Choice = [value: string, label: string];
+
+const BATCHES_OFFERED = 30;
+/** Eight or more characters that could be part of an id. */
+const ID_PART = /^[0-9a-f-]{8,36}$/i;
+
+export function filterOf({ status, runner, agent, batch_id, failure_code, label, q }: Params): TaskFilter {
+  return {
+    status: status?.split(',') as TaskStatus[] | undefined,
+    runner,
+    agent,
+    batch_id,
+    failure_code,
+    label: label && /^[^:]+:/.test(label) ? label : undefined,
+    q: q?.trim() || undefined,
+  };
+}
+
+/** The same filter with its text read as an id, if it could be one. */
+export function asIdFilter({ q, ...rest }: TaskFilter): TaskFilter | undefined {
+  return q && ID_PART.test(q) ? { ...rest, id: q } : undefined;
+}
+
+export function runnerNames(agents: Agent[]): string[] {
+  return [...new Set(agents.flatMap((agent) => agent.runners.map((runner) => runner.name)))].sort();
+}
+
+export function TaskFilters({ params, agents }: { params: Params; agents: Agent[] }): VNode {
+  const { data: batches = [] } = useQuery(
+    'batches',
+    (client) => client.batches().all(BATCHES_OFFERED),
+    (hint) => hint === 'tick',
+  );
+  const addressWith = (key: string, value: string): string =>
+    href('/tasks', { ...params, [key]: value, cursor: undefined });
+  const named = (names: string[]): Choice[] => names.map((name) => [name, name]);
+
+  const select = (key: string, noun: string, choices: Choice[]): VNode => {
+    const value = params[key] ?? '';
+    const unlisted = value && !choices.some(([choice]) => choice === value);
+    const all: Choice[] = unlisted ? [...choices, [value, value.replaceAll(',', ', ').replaceAll('_', ' ')]] : choices;
+    return (
+      <select
+        aria-label={words(noun)}
+        value={value}
+        onChange={(event) => navigate(addressWith(key, event.currentTarget.value))}
+      >
+        <option value="">Any {noun}</option>
+        {all.map(([choice, label]) => (
+          <option key={choice} value={choice}>
+            {label}
+          </option>
+        ))}
+      </select>
+    );
+  };
+  const input = (key: string, type: 'search' | 'text', label: string): VNode => (
+    <FilterInput
+      type={type}
+      label={label}
+      value={params[key]}
+      onChange={(text) => replaceAddress(addressWith(key, text))}
+    />
+  );
+
+  const statuses = STATUS_GROUPS.map((group): Choice => [group.join(','), words(group[0])]);
+  const batchChoices = batches.map((batch): Choice => [batch.id, batchName(batch)]);
+  return (
+    <search class="filters">
+      {input('q', 'search', 'Search name, prompt, command or id')}
+      {select('status', 'status', statuses)}
+      {select('batch_id', 'batch', batchChoices)}
+      {select('runner', 'runner', named(runnerNames(agents)))}
+      {select('agent', 'agent', named(agents.map((agent) => agent.name)))}
+      {params.failure_code && select('failure_code', 'failure', [])}
+      {input('label', 'text', 'Label as name:value')}
+    </search>
+  );
+}
