@@ -1,0 +1,56 @@
+import type { FastifyReply, FastifyRequest, onRequestHookHandler } from 'fastify';
+import { LIMITS } from '../../../shared/src/limits.js';
+import { Refusal } from '../../../shared/src/problem.js';
+import type { Role } from '../../../shared/src/token.js';
+import { FailedLogins } from '../tokens/failed-logins.js';
+import type { Caller } from '../tokens/tokens.js';
+import type { Access, Services } from './api.js';
+
+const ALLOWED: Record<Role, readonly Access[]> = {
+  read: ['any', 'read'],
+  submit: ['any', 'read', 'submit'],
+  admin: ['any', 'read', 'submit', 'admin', 'agent'],
+  agent: ['any', 'agent'],
+};
+const BEARER = /^bearer +(\S+)$/i;
+
+function admit(request: FastifyRequest, caller: Caller, needed: Access): Refusal | undefined {
+  request.caller = caller;
+  if (ALLOWED[caller.role].includes(needed)) return undefined;
+  return new Refusal('forbidden', `this needs a token with the role "${needed}"; yours has the role "${caller.role}"`);
+}
+
+/** Checks the token and the role before any of a body is read. */
+export function accessHook({ tokens, clock, logger }: Services): onRequestHookHandler {
+  const failures = new FailedLogins(clock);
+
+  function refuse(request: FastifyRequest, reply: FastifyReply): Refusal {
+    const waitMs = failures.record(request.ip);
+    if (waitMs === 0) {
+      logger.warn({ address: request.ip }, 'refused a token that is not valid');
+      return new Refusal('unauthorized', 'the token is not valid: it is mistyped, revoked, or from another hub');
+    }
+    reply.header('retry-after', Math.ceil(waitMs / 1000));
+    return new Refusal(
+      'too_many_requests',
+      `this address is past the limit of ${LIMITS.failedLoginsPerMinute} failed logins a minute; a valid token still works`,
+    );
+  }
+
+  return (request, reply, done) => {
+    const needed = request.is404 ? 'none' : (request.routeOptions.config.role ?? 'admin');
+    if (needed === 'none') return done();
+    const secret = BEARER.exec(request.headers.authorization ?? '')?.[1];
+    if (!secret) return done(new Refusal('unauthorized', 'send a token in the header "Authorization: Bearer TOKEN"'));
+    const known = tokens.identify(secret);
+    if (known) return done(admit(request, known, needed));
+    // Another hub may have made it a moment ago.
+    tokens
+      .catchUp()
+      .then(() => {
+        const caller = tokens.identify(secret);
+        return caller ? admit(request, caller, needed) : refuse(request, reply);
+      })
+      .then(done, done);
+  };
+}

@@ -1,0 +1,128 @@
+import { IncomingMessage } from 'node:http';
+import type { SecureContextOptions } from 'node:tls';
+import Fastify, { type FastifyHttpOptions, type RawServerDefault } from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { z } from 'zod';
+import { LIMITS } from '../../../shared/src/limits.js';
+import { invalidRequest, messageOf, Refusal, UserError } from '../../../shared/src/problem.js';
+import { check } from '../../../shared/src/validation.js';
+import { accessHook } from './access.js';
+import type { Api, Services } from './api.js';
+import { parseJsonBody } from './json-body.js';
+import { describeApi } from './openapi.js';
+import { sendProblem } from './problems.js';
+import { agentRoutes } from './routes/agents.js';
+import { artifactRoutes } from './routes/artifacts.js';
+import { attemptRoutes } from './routes/attempts.js';
+import { batchRoutes } from './routes/batches.js';
+import { deadLetterRoutes } from './routes/dead-letters.js';
+import { eventRoutes } from './routes/events.js';
+import { logRoutes } from './routes/logs.js';
+import { operationRoutes } from './routes/operations.js';
+import { pageRoutes } from './routes/pages.js';
+import { sidecarRoutes } from './routes/sidecars.js';
+import { submissionRoutes } from './routes/submissions.js';
+import { taskRoutes } from './routes/tasks.js';
+import { telemetryRoutes } from './routes/telemetry.js';
+import { tokenRoutes } from './routes/tokens.js';
+
+export interface AppOptions {
+  tls?: SecureContextOptions;
+  trustProxy: string[];
+}
+
+const ROUTES = [
+  submissionRoutes,
+  taskRoutes,
+  logRoutes,
+  artifactRoutes,
+  deadLetterRoutes,
+  batchRoutes,
+  agentRoutes,
+  tokenRoutes,
+  eventRoutes,
+  telemetryRoutes,
+  operationRoutes,
+];
+/** For a request to arrive whole: 64 MiB over a slow link. It does not limit an answer. */
+const REQUEST_TIMEOUT_MS = 15 * 60_000;
+
+/** Some clients, Java's among them, offer HTTP/2 with every request. Taken as an upgrade, it would lose its body. */
+class PlainRequest extends IncomingMessage {
+  declare offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && /^\/ws(\?|$)/.test(this.url ?? '');
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered;
+  }
+}
+
+function createServer({ logger }: Services, { tls, trustProxy }: AppOptions): Api {
+  const server = { IncomingMessage: PlainRequest, ...tls };
+  const options: FastifyHttpOptions<RawServerDefault> = {
+    ...(tls ? { https: server } : { http: server }),
+    trustProxy: trustProxy.length > 0 && trustProxy,
+    bodyLimit: LIMITS.taskRequestBytes,
+    requestTimeout: REQUEST_TIMEOUT_MS,
+    exposeHeadRoutes: false,
+    return503OnClosing: false,
+    routerOptions: { maxParamLength: 1_024 },
+    frameworkErrors: (error, request, reply) => sendProblem(logger, error, request, reply),
+  };
+  try {
+    return Fastify(options).withTypeProvider<ZodTypeProvider>();
+  } catch (error) {
+    throw trustProxy.length > 0 ? new UserError(`trust_proxy: ${messageOf(error)}`) : error;
+  }
+}
+
+function readJson(api: Api): void {
+  api.removeAllContentTypeParsers();
+  api.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes: Buffer, done) => {
+    let body: unknown;
+    try {
+      body = parseJsonBody(bytes);
+    } catch (error) {
+      return done(error as Error);
+    }
+    done(null, body);
+  });
+  api.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => {
+    const { value, errors } = check(schema, data);
+    if (!errors) return { value };
+    return {
+      error: invalidRequest(data === null ? [{ path: '', message: 'the body must be a JSON object' }] : errors),
+    };
+  });
+  // An answer's schema documents it and types its handler. To run it as well would only cost time.
+  api.setSerializerCompiler(() => (data) => JSON.stringify(data));
+}
+
+export async function createApp(services: Services, options: AppOptions): Promise<Api> {
+  const api = createServer(services, options);
+  api.decorateRequest('caller');
+  readJson(api);
+  api.setErrorHandler((error, request, reply) => sendProblem(services.logger, error, request, reply));
+  api.setNotFoundHandler(({ method, url }) => {
+    throw new Refusal('not_found', `there is no route ${method} ${url.split('?')[0]}; /docs lists them`);
+  });
+  api.addHook('onRequest', (request, reply, done) => {
+    reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
+    // A route knows what its body is, whatever the client calls it: `curl -d` says a form.
+    if (request.headers['content-type']) request.headers['content-type'] = undefined;
+    if (services.held.stopping) return done(new Refusal('store_unavailable', 'this hub is stopping; try again'));
+    const holdsNul = request.url.includes('%00') && request.url.split('?')[0]?.includes('%00');
+    done(holdsNul ? new Refusal('not_found', 'no name holds a NUL character') : undefined);
+  });
+  api.addHook('onRequest', accessHook(services));
+  await describeApi(api);
+  for (const routes of ROUTES) routes(api, services);
+  // Each of these has parsers or hooks that the others should not pay for.
+  for (const routes of [attemptRoutes, sidecarRoutes, pageRoutes]) {
+    api.register(async (scope: Api) => routes(scope, services));
+  }
+  return api;
+}

@@ -1,0 +1,103 @@
+import { STATUS_CODES } from 'node:http';
+import swagger, { type SwaggerTransform, type SwaggerTransformObject } from '@fastify/swagger';
+import { createJsonSchemaTransform, createJsonSchemaTransformObject } from 'fastify-type-provider-zod';
+import { z } from 'zod';
+import { agentSchema, healthSchema } from '../../../shared/src/agent.js';
+import { batchSchema, countsSchema } from '../../../shared/src/batch.js';
+import { VERSION } from '../../../shared/src/node/version.js';
+import { budgetSchema, frictionEventSchema, issueSchema } from '../../../shared/src/operations.js';
+import { resultSchema, usageSchema } from '../../../shared/src/result.js';
+import { artifactSchema, eventSchema, failureSchema, taskSchema } from '../../../shared/src/task.js';
+import { taskInputSchema } from '../../../shared/src/task-spec.js';
+import type { Access, Api } from './api.js';
+import { PROBLEM_TYPE } from './problems.js';
+
+export const problemSchema = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  code: z.string(),
+  detail: z.string(),
+  errors: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
+});
+
+/** As a request's body, each has `Input` after its name. */
+const COMPONENTS = {
+  Agent: agentSchema,
+  Artifact: artifactSchema,
+  Batch: batchSchema,
+  Budget: budgetSchema,
+  Counts: countsSchema,
+  Event: eventSchema,
+  Failure: failureSchema,
+  FrictionEvent: frictionEventSchema,
+  Health: healthSchema,
+  Issue: issueSchema,
+  Problem: problemSchema,
+  Result: resultSchema,
+  Submission: taskInputSchema,
+  Task: taskSchema,
+  Usage: usageSchema,
+};
+
+function describeResponses(responses: object): object {
+  const described = Object.entries(responses).map(([status, body]) => {
+    const form = body instanceof z.ZodType ? { content: { 'application/json': { schema: body } } } : body;
+    return [status, { description: STATUS_CODES[status], ...(status === '204' ? { content: {} } : form) }];
+  });
+  const refusal = { description: 'A refusal', content: { [PROBLEM_TYPE]: { schema: problemSchema } } };
+  return { ...Object.fromEntries(described), default: refusal };
+}
+
+function describeAccess(role: Access = 'admin'): object {
+  if (role === 'none') return { security: [] };
+  return { description: role === 'any' ? 'Any valid token.' : `Role: \`${role}\`.` };
+}
+
+/** Collects the routes that are added after it. The document is built when first asked for. */
+export async function describeApi(api: Api): Promise<void> {
+  const schemaRegistry = z.registry<{ id?: string }>();
+  const options = { schemaRegistry, zodToJsonConfig: {} };
+  for (const [id, schema] of Object.entries(COMPONENTS)) schemaRegistry.add(schema, { id });
+  const convertRoute = createJsonSchemaTransform(options);
+  const addComponents = createJsonSchemaTransformObject(options);
+
+  const transform: SwaggerTransform = (route) => {
+    const { schema, url } = route;
+    if (!schema?.response) return { url, schema: { hide: true } };
+    const described = {
+      ...schema,
+      ...describeAccess(route.route.config?.role),
+      response: describeResponses(schema.response),
+    };
+    // An artifact's name may hold slashes, so the router knows it as a wildcard.
+    const isWild = url.endsWith('*');
+    return convertRoute({
+      ...route,
+      url: url.replace(/\*$/, ':name'),
+      schema: { ...described, ...(isWild && { params: undefined }) },
+    });
+  };
+
+  const transformObject: SwaggerTransformObject = (parts) => {
+    const document = addComponents(parts) as { components: { schemas: Record<string, unknown> } };
+    const text = JSON.stringify(document);
+    const isUsed = ([name]: [string, unknown]): boolean =>
+      name.endsWith('Input') ? name === 'SubmissionInput' : text.includes(`"#/components/schemas/${name}"`);
+    const schemas = Object.fromEntries(Object.entries(document.components.schemas).filter(isUsed));
+    return { ...document, components: { ...document.components, schemas } } as ReturnType<SwaggerTransformObject>;
+  };
+
+  await api.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Muster', version: VERSION, description: 'Run coding agents and commands unattended.' },
+      servers: [{ url: '.' }],
+      security: [{ token: [] }],
+      components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
+    },
+    transform,
+    transformObject,
+  });
+  api.get('/openapi.json', { config: { role: 'none' } }, () => api.swagger());
+}

@@ -1,0 +1,41 @@
+import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import { formatBytes } from '../../../shared/src/limits.js';
+import type { Logger } from '../../../shared/src/node/logger.js';
+import { invalidRequest, Refusal } from '../../../shared/src/problem.js';
+import { StoreUnavailable } from '../store/sql.js';
+
+export const PROBLEM_TYPE = 'application/problem+json';
+
+/** Nothing for an error that is the hub's own fault. */
+export function refusalOf(error: unknown, request: FastifyRequest): Refusal | undefined {
+  if (error instanceof Refusal) return error;
+  if (error instanceof StoreUnavailable) {
+    return new Refusal('store_unavailable', 'the hub cannot use its store just now; try again, or see its log for why');
+  }
+  const { code, statusCode = 500, message } = error as FastifyError;
+  if (code === 'FST_ERR_CTP_BODY_TOO_LARGE') {
+    return new Refusal('too_large', `the request is past the limit of ${formatBytes(request.routeOptions.bodyLimit)}`);
+  }
+  if (statusCode === 403 || statusCode === 404) return new Refusal('not_found', 'there is no such file');
+  const cutShort = code === 'ECONNRESET' && request.raw.destroyed;
+  return statusCode < 500 || cutShort ? invalidRequest([{ path: '', message }]) : undefined;
+}
+
+export function logFault(logger: Logger, error: unknown, request: FastifyRequest): void {
+  logger.error({ err: error, method: request.method, route: request.routeOptions.url }, 'a request failed');
+}
+
+export function sendProblem(logger: Logger, error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const refusal = refusalOf(error, request);
+  if (!refusal) logFault(logger, error, request);
+  const problem = (refusal ?? new Refusal('internal_error', 'the hub failed; its log has the cause')).toProblem();
+  if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
+  if (problem.status === 503) reply.header('retry-after', 1);
+  // To close on a client that is still sending would give it a broken pipe in place of this answer.
+  if (problem.status === 413) reply.removeHeader('connection');
+  // As bytes, so that no charset is added to the type.
+  reply
+    .code(problem.status)
+    .type(PROBLEM_TYPE)
+    .send(Buffer.from(JSON.stringify(problem)));
+}

@@ -1,0 +1,69 @@
+import type { FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { Refusal } from '../../../../shared/src/problem.js';
+import { generationQuerySchema, pageQuerySchema } from '../../../../shared/src/queries.js';
+import { artifactSchema } from '../../../../shared/src/task.js';
+import { strictObject } from '../../../../shared/src/validation.js';
+import type { ArtifactRow } from '../../store/records/artifacts.js';
+import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
+import { sendStream } from '../stream.js';
+
+export const BYTES = 'application/octet-stream';
+
+function attachment(name: string): string {
+  const file = name.slice(name.lastIndexOf('/') + 1);
+  const encoded = encodeURIComponent(file).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
+  return `attachment; filename="${file.replace(/[^\w.-]/g, '_')}"; filename*=UTF-8''${encoded}`;
+}
+
+/** Always a download: whatever a task wrote, no browser shows it as a page of the hub's. */
+export function sendArtifact(services: Services, reply: FastifyReply, artifact: ArtifactRow): Promise<void> {
+  const headers = {
+    'content-type': BYTES,
+    'content-length': artifact.size_bytes,
+    'content-disposition': attachment(artifact.name),
+    'content-security-policy': "default-src 'none'; sandbox",
+  };
+  return sendStream(services, reply, headers, async ({ write }) => {
+    for await (const chunk of services.records.artifacts.read(artifact)) await write(chunk);
+  });
+}
+
+export function artifactRoutes(api: Api, services: Services): void {
+  const { store, records } = services;
+
+  api.get(
+    '/api/tasks/:id/artifacts',
+    {
+      config: { role: 'read' },
+      schema: {
+        tags: ['tasks'],
+        summary: 'List the artifacts of an attempt, by default the latest that has any',
+        params: idParams,
+        querystring: strictObject({ ...pageQuerySchema.shape, ...generationQuerySchema.shape }),
+        response: { 200: pageSchema(artifactSchema) },
+      },
+    },
+    async ({ params, query }) =>
+      records.artifacts.list((await store.tasks.locate(params.id)).seq, query.generation, query),
+  );
+
+  api.get(
+    '/api/tasks/:id/artifacts/*',
+    {
+      config: { role: 'read' },
+      schema: {
+        tags: ['tasks'],
+        summary: 'Download an artifact, by default from the latest attempt that has it',
+        params: idParams.extend({ '*': z.string() }),
+        querystring: generationQuerySchema,
+        response: { 200: media(BYTES) },
+      },
+    },
+    async ({ params: { id, '*': name }, query }, reply) => {
+      const artifact = await records.artifacts.find((await store.tasks.locate(id)).seq, query.generation, name);
+      if (!artifact) throw new Refusal('not_found', `the task has no artifact named ${JSON.stringify(name)}`);
+      await sendArtifact(services, reply, artifact);
+    },
+  );
+}

@@ -1,0 +1,73 @@
+import { batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
+import { LIMITS } from '../../../../shared/src/limits.js';
+import { pageQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
+import { type Api, idParams, pageSchema, type Services } from '../api.js';
+import { atMostTasks, withHeaderKey } from '../submission.js';
+import { waitForEnd } from '../wait.js';
+
+const tags = ['batches'];
+
+export function batchRoutes(api: Api, services: Services): void {
+  const { batches } = services.store;
+
+  api.post(
+    '/api/batches',
+    {
+      config: { role: 'submit' },
+      bodyLimit: LIMITS.batchRequestBytes,
+      preValidation: atMostTasks(LIMITS.batchTasks),
+      schema: {
+        tags,
+        summary: 'Submit a batch, all or nothing; a repeated idempotency key gives 200 and the same ids',
+        body: batchInputSchema,
+        response: { 200: batchReceiptSchema, 201: batchReceiptSchema },
+      },
+    },
+    async (request, reply) => {
+      const { created, receipt } = await batches.submit(withHeaderKey(request, request.body), request.caller.name);
+      reply.code(created ? 201 : 200);
+      return receipt;
+    },
+  );
+
+  api.get(
+    '/api/batches',
+    {
+      config: { role: 'read' },
+      schema: {
+        tags,
+        summary: 'List batches, newest first',
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(batchSchema) },
+      },
+    },
+    ({ query }) => batches.list(query),
+  );
+
+  const one = { tags, params: idParams, response: { 200: batchSchema } };
+  api.get(
+    '/api/batches/:id',
+    {
+      config: { role: 'read' },
+      schema: { ...one, summary: 'Get a batch, or wait for it to end', querystring: waitQuerySchema },
+    },
+    async ({ params: { id }, query: { wait } }, reply) => {
+      const batch = await batches.get(id);
+      if (wait === undefined || batch.status === 'ended') return batch;
+      await waitForEnd(services, reply, wait, 'batch_ended', async () => (await batches.get(id)).status === 'ended');
+      return batches.get(id);
+    },
+  );
+
+  const actions = {
+    cancel: 'Cancel all of its tasks that have not ended',
+    retry: 'Retry all of its tasks that allow it',
+  };
+  for (const action of ['cancel', 'retry'] as const) {
+    api.post(
+      `/api/batches/:id/${action}`,
+      { config: { role: 'submit' }, schema: { ...one, summary: actions[action] } },
+      ({ params }) => batches[action](params.id),
+    );
+  }
+}

@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { deadLetterGroupSchema } from '../../../../shared/src/operations.js';
+import { pageQuerySchema, type TaskFilter, taskFilterSchema } from '../../../../shared/src/queries.js';
+import { checkOrRefuse } from '../../../../shared/src/validation.js';
+import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
+import { type Api, pageSchema, type Services } from '../api.js';
+
+const RETRIES_AT_ONCE = 500;
+const tags = ['tasks'];
+
+/** Walks down once, so that a task which fails again meanwhile is not retried twice. */
+async function retryAll({ store, records }: Services, filter: TaskFilter): Promise<number> {
+  if (filter.status && !filter.status.includes('dead_letter')) return 0;
+  let retried = 0;
+  for (let before: number | undefined = PAST_THE_END; before !== undefined; ) {
+    const seqs: number[] = await records.search.find({ ...filter, status: ['dead_letter'] }, before, RETRIES_AT_ONCE);
+    if (seqs.length > 0) retried += await store.tasks.retryDeadLetters(seqs.toReversed());
+    before = seqs[RETRIES_AT_ONCE - 1];
+  }
+  return retried;
+}
+
+export function deadLetterRoutes(api: Api, services: Services): void {
+  api.get(
+    '/api/dead-letters',
+    {
+      config: { role: 'read' },
+      schema: {
+        tags,
+        summary: 'Count the dead letters by cause, the commonest first',
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(deadLetterGroupSchema) },
+      },
+    },
+    async ({ query: { cursor, limit } }) => {
+      const offset = numericCursor(cursor, 0);
+      const groups = await services.records.search.deadLetterGroups(offset, limit + 1);
+      return { items: groups.slice(0, limit), next_cursor: groups.length > limit ? String(offset + limit) : null };
+    },
+  );
+
+  api.post(
+    '/api/dead-letters/retry',
+    {
+      config: { role: 'submit' },
+      schema: {
+        tags,
+        summary: 'Retry every dead letter that matches the filters',
+        querystring: taskFilterSchema,
+        response: { 200: z.object({ retried: z.int() }) },
+      },
+    },
+    // To pass over filters in the body would retry everything, and that costs money.
+    async ({ query, body }) => ({
+      retried: await retryAll(services, { ...checkOrRefuse(taskFilterSchema, body ?? {}), ...query }),
+    }),
+  );
+}

@@ -1,0 +1,109 @@
+import { pageQuerySchema, taskListQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
+import { isEnded } from '../../../../shared/src/statuses.js';
+import { attemptSchema, eventSchema, taskSchema } from '../../../../shared/src/task.js';
+import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
+import { taskReport } from '../../telemetry/report.js';
+import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
+import { waitForEnd } from '../wait.js';
+
+const PAGE_BYTES = 16 * 1024 * 1024;
+const tags = ['tasks'];
+
+export function taskRoutes(api: Api, services: Services): void {
+  const { store, records } = services;
+  const config = { role: 'read' } as const;
+
+  api.get(
+    '/api/tasks',
+    {
+      config,
+      schema: {
+        tags,
+        summary: 'List tasks, newest first',
+        querystring: taskListQuerySchema,
+        response: { 200: pageSchema(taskSchema) },
+      },
+    },
+    async ({ query }, reply) => {
+      const { limit, cursor, brief = false, ...filter } = query;
+      const before = numericCursor(cursor, PAST_THE_END);
+      const seqs = await records.search.find(filter, before, limit + 1, () => reply.raw.destroyed);
+      const asked = seqs.slice(0, limit);
+      const found = await store.tasks.getMany(asked, { brief, maxBytes: PAGE_BYTES });
+      const last = found.at(-1)?.seq ?? asked.at(-1);
+      // A task may have moved on since the search.
+      const items = found.map(({ task }) => task).filter(({ status }) => filter.status?.includes(status) ?? true);
+      return { items, next_cursor: last === seqs.at(-1) ? null : String(last) };
+    },
+  );
+
+  api.get(
+    '/api/tasks/:id',
+    {
+      config,
+      schema: {
+        tags,
+        summary: 'Get a task, or wait for it to end',
+        params: idParams,
+        querystring: waitQuerySchema,
+        response: { 200: taskSchema },
+      },
+    },
+    async ({ params: { id }, query: { wait } }, reply) => {
+      const hasEnded = async (): Promise<boolean> => isEnded((await store.tasks.locate(id)).status);
+      if (wait !== undefined && !(await hasEnded())) await waitForEnd(services, reply, wait, id, hasEnded);
+      return store.tasks.get(id);
+    },
+  );
+
+  const history = { tags, params: idParams, querystring: pageQuerySchema };
+  api.get(
+    '/api/tasks/:id/attempts',
+    {
+      config,
+      schema: {
+        ...history,
+        summary: "List a task's attempts, oldest first",
+        response: { 200: pageSchema(attemptSchema) },
+      },
+    },
+    ({ params, query }) => store.tasks.attempts(params.id, query),
+  );
+
+  api.get(
+    '/api/tasks/:id/events',
+    {
+      config,
+      schema: { ...history, summary: "List a task's events, oldest first", response: { 200: pageSchema(eventSchema) } },
+    },
+    async ({ params, query }) => records.events.ofTask((await store.tasks.locate(params.id)).seq, query),
+  );
+
+  api.get(
+    '/api/tasks/:id/report',
+    {
+      config,
+      schema: { tags, summary: "Get a task's report", params: idParams, response: { 200: media('text/markdown') } },
+    },
+    async ({ params }, reply) => {
+      const report = await taskReport(store, params.id);
+      reply.type('text/markdown; charset=utf-8');
+      return report;
+    },
+  );
+
+  const actions = {
+    cancel: 'Cancel a task that has not ended',
+    retry: 'Queue an ended task again, with fresh retries',
+  };
+  for (const action of ['cancel', 'retry'] as const) {
+    api.post(
+      `/api/tasks/:id/${action}`,
+      {
+        config: { role: 'submit' },
+        schema: { tags, summary: actions[action], params: idParams, response: { 200: taskSchema } },
+      },
+      ({ params }) => store.tasks[action](params.id),
+    );
+  }
+}

@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { pageQuerySchema } from '../../../../shared/src/queries.js';
+import { createdTokenSchema, identitySchema, tokenInputSchema, tokenSchema } from '../../../../shared/src/token.js';
+import { type Api, idParams, pageSchema, type Services } from '../api.js';
+
+const tags = ['tokens'];
+
+export function tokenRoutes(api: Api, { tokens, records, logger }: Services): void {
+  const config = { role: 'admin' } as const;
+
+  api.get(
+    '/api/whoami',
+    {
+      config: { role: 'any' },
+      schema: { tags, summary: 'Say whose token this is', response: { 200: identitySchema } },
+    },
+    async ({ caller: { name, role, agent } }) => ({ name, role, agent }),
+  );
+
+  api.post(
+    '/api/tokens',
+    {
+      config,
+      schema: { tags, summary: 'Make a token', body: tokenInputSchema, response: { 201: createdTokenSchema } },
+    },
+    async ({ body, caller }, reply) => {
+      const created = await tokens.create(body);
+      logger.info(
+        { token_id: created.id, token_name: body.name, role: body.role, by: caller.name },
+        'a token was made',
+      );
+      reply.code(201);
+      return created;
+    },
+  );
+
+  api.get(
+    '/api/tokens',
+    {
+      config,
+      schema: {
+        tags,
+        summary: 'List the tokens made here, newest first',
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(tokenSchema) },
+      },
+    },
+    ({ query }) => records.tokens.list(query),
+  );
+
+  api.delete(
+    '/api/tokens/:id',
+    {
+      config,
+      schema: {
+        tags,
+        summary: 'Revoke a token, and close its sockets and streams',
+        params: idParams,
+        response: { 204: z.undefined() },
+      },
+    },
+    async ({ params, caller }, reply) => {
+      await tokens.revoke(params.id);
+      logger.info({ token_id: params.id, by: caller.name }, 'a token was revoked');
+      reply.code(204);
+    },
+  );
+}

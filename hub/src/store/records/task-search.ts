@@ -1,0 +1,155 @@
+// A search walks down from the newest task in windows, and lets the event loop turn between them. Each index that
+// fits the filter offers its next few tasks, and the one that reaches furthest gives the window; with no such index a
+// window is a range of seqs. The whole filter is then tested on that window alone.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isTaskId } from '../../../../shared/src/batch-plan.js';
+import type { DeadLetterGroup } from '../../../../shared/src/operations.js';
+import type { TaskFilter } from '../../../../shared/src/queries.js';
+import { TASK_STATUSES } from '../../../../shared/src/statuses.js';
+import type { BatchRecord, TaskState } from '../../core/model.js';
+import { labelKey, searchText } from '../keys.js';
+import type { Database, SqlParam } from '../sql.js';
+
+type Clause = [text: string, ...params: SqlParam[]];
+
+/** From `low` up to, but not including, `high`. */
+interface Range {
+  low: number;
+  high: number;
+}
+
+/** Its clause admits the candidates from `floor` up. */
+interface Window {
+  floor: number;
+  clause: Clause;
+}
+
+const LARGEST_WINDOW = 2_000;
+const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'completed' AND seq >= ? AND seq < ?
+  ORDER BY seq DESC LIMIT ?`;
+const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
+  ORDER BY task_seq DESC LIMIT ?`;
+const WITH_ID = 'SELECT seq FROM tasks WHERE id = ? AND seq >= ? AND seq < ? LIMIT ?';
+// The LIMIT keeps PostgreSQL from making a join of these, which would read the whole of the other table.
+const HAS_LABEL = '(SELECT 1 FROM labels WHERE label = ? AND task_seq = tasks.seq LIMIT 1) = 1';
+const HAS_TEXT = "(SELECT 1 FROM specs WHERE task_seq = tasks.seq AND search LIKE ? ESCAPE '!' LIMIT 1) = 1";
+
+function labelKeys(filter: TaskFilter): string[] {
+  return (filter.label ?? []).map((label) => {
+    const colon = label.indexOf(':');
+    return labelKey(label.slice(0, colon), label.slice(colon + 1));
+  });
+}
+
+function containing(text: string): string {
+  return `%${text.replace(/[!%_]/g, '!$&')}%`;
+}
+
+function conditionsOf(filter: TaskFilter): Clause[] {
+  const clauses = labelKeys(filter).map((key): Clause => [HAS_LABEL, key]);
+  // The concatenation hides the column, so that no planner prefers its index to the window.
+  if (filter.status) clauses.push(["(status || '') = ANY(?)", filter.status]);
+  for (const column of ['runner', 'agent', 'failure_code'] as const) {
+    const value = filter[column];
+    if (value !== undefined) clauses.push([`${column} = ?`, value]);
+  }
+  if (filter.id) clauses.push(['id LIKE ?', containing(filter.id.toLowerCase())]);
+  if (filter.q) clauses.push([HAS_TEXT, containing(searchText(filter.q))]);
+  return clauses;
+}
+
+/** For each index that every match is in: its query, and the keys of which a match has one. */
+function indexesOf(filter: TaskFilter): { query: string; keys: readonly string[] }[] {
+  const indexes = labelKeys(filter).map((key) => ({ query: WITH_LABEL, keys: [key] }));
+  const id = filter.id?.toLowerCase();
+  if (id && isTaskId(id)) indexes.push({ query: WITH_ID, keys: [id] });
+  const statuses = new Set(filter.status ?? TASK_STATUSES);
+  // A completed task has no failure.
+  if (filter.failure_code !== undefined) statuses.delete('completed');
+  if (!statuses.has('completed')) indexes.push({ query: IN_STATUS, keys: [...statuses] });
+  return indexes;
+}
+
+export class TaskSearch {
+  constructor(private readonly database: Database) {}
+
+  /** The seqs of up to `limit` matching tasks below `before`, newest first. It gives up once `abandoned` says so. */
+  async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
+    const { runner, agent, failure_code, batch_id } = filter;
+    if ([runner, agent, failure_code, batch_id].some((name) => name?.includes('\0'))) return [];
+    const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
+    const conditions = conditionsOf(filter);
+    const found: number[] = [];
+    for (let size = limit; range.high > range.low; size = Math.min(size * 4, LARGEST_WINDOW)) {
+      const window = (await this.indexedWindow(filter, range, size)) ?? (await this.plainWindow(range, size));
+      const clauses = [window.clause, ...conditions];
+      const matches = await this.seqs(
+        `SELECT seq FROM tasks WHERE ${clauses.map(([text]) => text).join(' AND ')} ORDER BY seq DESC LIMIT ?`,
+        ...clauses.flatMap(([, ...params]) => params),
+        limit - found.length,
+      );
+      found.push(...matches);
+      if (found.length === limit || abandoned?.()) break;
+      range.high = window.floor;
+      await nextTurn();
+    }
+    return found;
+  }
+
+  async oldestQueued(): Promise<number | undefined> {
+    const [seq] = await this.seqs(
+      "SELECT seq FROM tasks WHERE status = 'queued' AND status <> 'completed' ORDER BY seq LIMIT 1",
+    );
+    return seq;
+  }
+
+  /** The largest group first. */
+  async deadLetterGroups(offset: number, limit: number): Promise<DeadLetterGroup[]> {
+    const rows = await this.database.read.all<{ code: string | null; total: number; state: string }>(
+      `SELECT causes.code, causes.total, tasks.state FROM (
+         SELECT failure_code AS code, COUNT(*) AS total, MAX(seq) AS newest FROM tasks
+         WHERE status = 'dead_letter' AND status <> 'completed' GROUP BY failure_code
+       ) AS causes JOIN tasks ON tasks.seq = causes.newest
+       ORDER BY causes.total DESC, causes.newest DESC LIMIT ? OFFSET ?`,
+      limit,
+      offset,
+    );
+    return rows.map(({ code, total, state }) => ({
+      failure_code: code ?? 'unknown',
+      count: total,
+      message: (JSON.parse(state) as TaskState).failure?.message ?? '',
+    }));
+  }
+
+  private async rangeOfBatch(id: string, before: number): Promise<Range> {
+    const [row] = await this.database.read.all<{ first_seq: number; state: string }>(
+      'SELECT first_seq, state FROM batches WHERE id = ?',
+      id,
+    );
+    if (!row) return { low: 0, high: 0 };
+    const { total } = JSON.parse(row.state) as BatchRecord['state'];
+    return { low: row.first_seq, high: Math.min(before, row.first_seq + total) };
+  }
+
+  private async indexedWindow(filter: TaskFilter, { low, high }: Range, size: number): Promise<Window | undefined> {
+    let best: Window | undefined;
+    for (const { query, keys } of indexesOf(filter)) {
+      const lists = await Promise.all(keys.map((key) => this.seqs(query, key, low, high, size)));
+      const merged = lists.flat().sort((first, second) => second - first);
+      const floor = merged[size - 1] ?? low;
+      if (!best || floor < best.floor) best = { floor, clause: ['seq = ANY(?)', merged.slice(0, size)] };
+    }
+    return best;
+  }
+
+  private async plainWindow({ low, high }: Range, size: number): Promise<Window> {
+    // Retention leaves wide gaps, so each window begins at a task that exists.
+    const [top = low] = await this.seqs('SELECT seq FROM tasks WHERE seq < ? ORDER BY seq DESC LIMIT 1', high);
+    const floor = Math.max(low, top - size + 1);
+    return { floor, clause: ['seq >= ? AND seq <= ?', floor, top] };
+  }
+
+  private async seqs(text: string, ...params: SqlParam[]): Promise<number[]> {
+    return (await this.database.read.all<{ seq: number }>(text, ...params)).map(({ seq }) => seq);
+  }
+}

@@ -1,0 +1,85 @@
+import type { FrictionEvent, FrictionInput, RuntimeEvent } from '../../../../shared/src/operations.js';
+import type { TelemetryQuery } from '../../../../shared/src/queries.js';
+import type { Page } from '../../../../shared/src/task.js';
+import type { Activity } from '../../core/model.js';
+import type { Database } from '../sql.js';
+import { type EventRow, eventOf, numericCursor, PAST_THE_END, pageOf } from './page.js';
+
+export class TelemetryRecords {
+  constructor(private readonly database: Database) {}
+
+  runtimeEvents(query: TelemetryQuery): Promise<Page<RuntimeEvent>> {
+    return this.list('runtime_events', query);
+  }
+
+  frictionEvents(query: TelemetryQuery): Promise<Page<FrictionEvent>> {
+    return this.list('friction_events', query);
+  }
+
+  addFriction(input: FrictionInput): Promise<FrictionEvent> {
+    return this.database.write(async (sql) => {
+      const status = input.status ?? 'resolved';
+      const event: Omit<FrictionEvent, 'id' | 'at'> = {
+        stage: input.stage,
+        block_type: input.block_type,
+        energy_loss_estimate: input.energy_loss_estimate ?? 0,
+        status,
+        resolved_at: status === 'resolved' ? new Date(sql.now).toISOString() : null,
+        task_id: input.task_id?.toLowerCase() ?? null,
+        notes: input.notes ?? '',
+      };
+      const [row] = await sql.all<EventRow>(
+        'INSERT INTO friction_events (at, task_id, body) VALUES (?, ?, ?) RETURNING id, at, body',
+        sql.now,
+        event.task_id,
+        JSON.stringify(event),
+      );
+      return eventOf(row as EventRow);
+    });
+  }
+
+  /** Sums the stored minutes in `[from, to)` by bucket, numbered from `from`. Empty buckets are left out. */
+  async activity(from: number, to: number, bucketMs: number): Promise<Map<number, Activity>> {
+    const rows = await this.database.read.all<Record<string, number | string>>(
+      `SELECT (at - CAST(? AS BIGINT)) / CAST(? AS BIGINT) AS bucket, SUM(started) AS started,
+         SUM(completed) AS completed, SUM(failed) AS failed, SUM(wait_ms) AS wait_ms, SUM(cost_usd) AS cost_usd,
+         SUM(wasted_ms) AS wasted_ms, SUM(wasted_usd) AS wasted_usd
+       FROM activity WHERE at >= ? AND at < ? GROUP BY 1`,
+      from,
+      bucketMs,
+      from,
+      to,
+    );
+    // PostgreSQL gives a sum of integers as text.
+    return new Map(
+      rows.map((row) => [
+        Number(row.bucket),
+        {
+          started: Number(row.started),
+          completed: Number(row.completed),
+          failed: Number(row.failed),
+          waitMs: Number(row.wait_ms),
+          costUsd: Number(row.cost_usd),
+          wastedMs: Number(row.wasted_ms),
+          wastedUsd: Number(row.wasted_usd),
+        },
+      ]),
+    );
+  }
+
+  private async list<Event>(table: 'runtime_events' | 'friction_events', query: TelemetryQuery): Promise<Page<Event>> {
+    const { task_id, since, cursor, limit } = query;
+    if (task_id?.includes('\0')) return { items: [], next_cursor: null };
+    const rows = await this.database.read.all<EventRow>(
+      `SELECT id, at, body FROM ${table} WHERE id < ? ${task_id === undefined ? '' : 'AND task_id = ?'}
+       ORDER BY id DESC LIMIT ?`,
+      numericCursor(cursor, PAST_THE_END),
+      ...(task_id === undefined ? [] : [task_id]),
+      limit + 1,
+    );
+    // Times rise with ids, so the list ends at the first older row. As a condition in SQL it would scan all the rest.
+    const from = since === undefined ? 0 : Date.parse(since);
+    const recent = rows.filter(({ at }) => at >= from);
+    return pageOf(recent, limit, eventOf<Event>);
+  }
+}

@@ -1,0 +1,133 @@
+import { formatDuration } from '../../../shared/src/duration.js';
+import type { Budget } from '../../../shared/src/operations.js';
+import type { TaskResult, Usage } from '../../../shared/src/result.js';
+import type { Attempt, Task } from '../../../shared/src/task.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
+import type { Store } from '../store/store.js';
+import { fenced, plain, table } from './markdown.js';
+
+type Blocks = (string | false | null | undefined)[];
+
+const ATTEMPTS_SHOWN = 1_000;
+const MESSAGE_LENGTH = 200;
+
+function dollars(usd: number): string {
+  return `$${usd.toFixed(4).replace(/0{1,2}$/, '')}`;
+}
+
+function costOf({ cost_usd, cost_complete }: Usage): string {
+  return cost_usd === null ? 'unknown' : `${cost_complete === false ? 'at least ' : ''}${dollars(cost_usd)}`;
+}
+
+function between(from: string | null, to: string | null): string {
+  return from && to ? formatDuration(Date.parse(to) - Date.parse(from), 2) : '';
+}
+
+function heading(task: Task): Blocks {
+  const facts = [
+    ['Task', task.id],
+    ['Status', task.status],
+    ['Waiting', task.waiting?.message],
+    ['Submitted', `${task.created_at} by ${task.submitted_by}`],
+    ['Ended', task.finished_at && `${task.finished_at}, after ${between(task.created_at, task.finished_at)}`],
+    ['Repository', task.spec.workspace?.repo.replace(/\/\/[^/]*@/, '//')],
+    ['Branch', task.result?.branch],
+  ];
+  const lines = facts.flatMap(([name, value]) => (value ? [`- ${name}: ${plain(value)}`] : []));
+  return [`# ${plain(taskTitle(task.spec))}`, lines.join('\n')];
+}
+
+function ask({ spec: { command, prompt, input } }: Task): Blocks {
+  return [
+    '## The ask',
+    command && fenced(typeof command === 'string' ? command : JSON.stringify(command)),
+    prompt && fenced(prompt),
+    input !== undefined && `Input:\n\n${fenced(JSON.stringify(input))}`,
+  ];
+}
+
+function checks({ verification, iterations }: TaskResult): Blocks {
+  if (!verification) return [];
+  const rows = verification.checks.map((check) => [check.command, check.passed ? 'passed' : 'failed']);
+  return [`Checks, after iteration ${iterations}:`, table(['Check', 'Result'], rows)];
+}
+
+function answer({ result, failure }: Task): Blocks {
+  return [
+    '## The answer',
+    result?.output ? fenced(result.output) : 'There is no output.',
+    result?.truncated && 'Only the end of the output was kept.',
+    result && result.data != null && `Data:\n\n${fenced(JSON.stringify(result.data))}`,
+    ...(result ? checks(result) : []),
+    result?.warnings.map(({ code, message }) => `- Warning, ${plain(code)}: ${plain(message)}`).join('\n'),
+    failure && `Latest failure, ${plain(failure.code)}:\n\n${fenced(failure.message)}`,
+  ];
+}
+
+function history(attempts: readonly Attempt[], total: number): Blocks {
+  const rows = attempts.map(({ generation, agent, runner, outcome, stale, failure, usage, ...times }) => [
+    generation,
+    agent,
+    runner,
+    `${outcome ?? 'open'}${stale ? ' (stale)' : ''}`,
+    between(times.started_at ?? times.assigned_at, times.finished_at),
+    costOf(usage),
+    failure ? `${failure.code}: ${failure.message.slice(0, MESSAGE_LENGTH)}` : '',
+  ]);
+  return [
+    '## Attempts',
+    rows.length > 0 ? table(['Attempt', 'Agent', 'Runner', 'Outcome', 'Time', 'Cost', 'Failure'], rows) : 'None.',
+    total > rows.length && `These are the first ${rows.length} of ${total}.`,
+  ];
+}
+
+function timeByPhase(task: Task, attempts: readonly Attempt[]): Blocks {
+  const [first] = attempts;
+  if (!first) return [];
+  const sums = new Map<string, number>();
+  for (const { name, duration_ms } of attempts.flatMap(({ phases }) => phases)) {
+    sums.set(name, (sums.get(name) ?? 0) + duration_ms);
+  }
+  const rows = [...sums].map(([name, ms]) => [name, formatDuration(ms, 2)]);
+  const queued = ['queued', between(task.created_at, first.assigned_at)];
+  return ['## Time by phase', table(['Phase', 'Time'], [queued, ...rows])];
+}
+
+function spend({ usage, spec }: Task, { period, consumed_usd, limit_usd }: Budget): Blocks {
+  const row = [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, costOf(usage)];
+  const limit = limit_usd === null ? 'with no monthly budget' : `of a monthly budget of ${dollars(limit_usd)}`;
+  return [
+    '## Tokens and cost',
+    table(['Input tokens', 'Of them cached', 'Output tokens', 'Cost'], [row]),
+    '## Budget',
+    spec.max_cost_usd !== undefined && `This task may spend ${dollars(spec.max_cost_usd)}.`,
+    `All tasks have spent ${dollars(consumed_usd)} in ${period}, ${limit}.`,
+  ];
+}
+
+/** Without their results, which may each hold a MiB. */
+async function attemptsOf(store: Store, id: string): Promise<Attempt[]> {
+  const attempts: Attempt[] = [];
+  let cursor: string | undefined;
+  do {
+    const page = await store.tasks.attempts(id, { limit: 50, cursor });
+    attempts.push(...page.items.map((attempt) => ({ ...attempt, result: null })));
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor !== undefined && attempts.length < ATTEMPTS_SHOWN);
+  return attempts;
+}
+
+/** A task's story in Markdown. Nothing that a user or an agent wrote becomes markup. */
+export async function taskReport(store: Store, id: string): Promise<string> {
+  const task = await store.tasks.get(id);
+  const [attempts, { budget }] = await Promise.all([attemptsOf(store, id), store.fleet.overview()]);
+  const sections = [
+    heading(task),
+    ask(task),
+    answer(task),
+    history(attempts, task.assignment_generation),
+    timeByPhase(task, attempts),
+    spend(task, budget),
+  ];
+  return `${sections.flat().filter(Boolean).join('\n\n')}\n`;
+}
