@@ -1,0 +1,31 @@
+import { LIMITS } from '../../../../shared/src/limits.js';
+import { fitsBytes } from '../../../../shared/src/validation.js';
+import { type ClaudeEvent, ClaudeReader } from './claude-events.js';
+import { option, type Preset, unlessGiven } from './preset.js';
+
+export const claude: Preset<ClaudeEvent> = {
+  title: 'Claude Code',
+  program: 'claude',
+  npmPackage: '@anthropic-ai/claude-code',
+  login: 'run "claude" and sign in, or set ANTHROPIC_API_KEY',
+  variables: ['ANTHROPIC_*', 'CLAUDE_CODE_*', 'CLAUDE_CONFIG_DIR', 'DISABLE_AUTOUPDATER', 'DISABLE_TELEMETRY'],
+  help: {
+    args: ['--help'],
+    flags: ['--output-format', '--include-partial-messages', '--permission-mode', '--allowedTools'],
+  },
+  argv: ({ model, session, schema, budgetUsd, args }) => [
+    ...['-p', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
+    ...unlessGiven(args, ['--permission-mode', '--dangerously-skip-permissions'], ['--permission-mode', 'acceptEdits']),
+    // Without the "=" this flag swallows the arguments after it.
+    ...unlessGiven(args, ['--allowedTools', '--allowed-tools'], ['--allowedTools=Bash']),
+    ...option('--model', model),
+    ...option('--resume', session),
+    ...option('--json-schema', schema?.json),
+    ...unlessGiven(args, ['--max-budget-usd'], option('--max-budget-usd', budgetUsd)),
+    ...args,
+  ],
+  // It becomes a tool's input, which must be an object, and the CLI refuses a `$schema` that it does not know.
+  schemaFor: ({ $schema: _dialect, ...schema }) =>
+    schema.type === 'object' && fitsBytes(JSON.stringify(schema), LIMITS.argumentBytes) ? schema : undefined,
+  read: (transcript) => new ClaudeReader(transcript),
+};

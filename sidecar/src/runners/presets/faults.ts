@@ -1,0 +1,60 @@
+/** What went wrong, by an agent CLI's own account. */
+export type FaultKind =
+  | 'credentials'
+  | 'model'
+  | 'quota'
+  | 'throttled'
+  | 'provider'
+  | 'schema_rejected'
+  | 'schema_unmet'
+  | 'session_missing'
+  | 'other';
+
+export interface Fault {
+  kind: FaultKind;
+  message: string;
+  /** Milliseconds since the epoch, where an event gave it as a number. */
+  resetsAt?: number;
+}
+
+/** Waiting does not mend these, however long the CLI would retry. */
+export const HOPELESS: ReadonlySet<FaultKind> = new Set(['credentials', 'model', 'quota']);
+
+const CLASSIFIED_LENGTH = 2_000;
+const STATUS = /(?:\bstatus:? |"code": ?|API Error: )([45]\d\d)\b/i;
+
+/** These say more than the status that comes with them: an empty account may be a 400, a 403 or a 429. */
+const TELLING_WORDS: [RegExp, FaultKind][] = [
+  [/no (?:rollout|conversation|previous sessions) found|error resuming session/i, 'session_missing'],
+  [/invalid_json_schema|invalid schema|not a valid JSON Schema|input_schema/i, 'schema_rejected'],
+  [/usage.limit|hit your .{0,40}(?:limit|cap)|out of credits|credit balance|insufficient_quota/i, 'quota'],
+  [/^quota exceeded|exhausted your|upgrade to plus/i, 'quota'],
+  [/model_not_found|\bmodels?\b.{0,160}(?:does not exist|not found|not supported|not available)/i, 'model'],
+  [/API key (?:not valid|expired)|(?:invalid|incorrect) API key|not logged in|sign in again/i, 'credentials'],
+  [/missing environment variable/i, 'credentials'],
+];
+
+const WORDS_WITHOUT_STATUS: [RegExp, FaultKind][] = [
+  [/rate.?limit|too many requests|quota|resource.{1,10}exhausted/i, 'throttled'],
+  [/unauthori[sz]ed|unauthenticated|authentication|forbidden/i, 'credentials'],
+  [/high demand|overloaded|at capacity|unavailable|internal (?:server )?error|server.error/i, 'provider'],
+  [/connection|disconnected|network|timed out|fetch failed|sending request|ECONN|EAI_AGAIN/i, 'provider'],
+];
+
+function kindOfStatus(status: number): FaultKind {
+  if (status === 401 || status === 403) return 'credentials';
+  if (status === 402) return 'quota';
+  if (status === 404) return 'model';
+  if (status === 429) return 'throttled';
+  return status === 408 || status >= 500 ? 'provider' : 'other';
+}
+
+/** Classifies the text of an error event. Never give it an agent's words or a tool's output. */
+export function faultOf(text: string, httpStatus?: number | null, otherwise: FaultKind = 'other'): Fault {
+  const start = text.slice(0, CLASSIFIED_LENGTH).trim();
+  const matching = (table: [RegExp, FaultKind][]): FaultKind | undefined =>
+    table.find(([pattern]) => pattern.test(start))?.[1];
+  const status = httpStatus ?? Number(STATUS.exec(start)?.[1]);
+  const kind = matching(TELLING_WORDS) ?? (status ? kindOfStatus(status) : matching(WORDS_WITHOUT_STATUS));
+  return { kind: kind === undefined || kind === 'other' ? otherwise : kind, message: text.trim() };
+}

@@ -1,0 +1,41 @@
+import type { Usage } from '../../../../shared/src/result.js';
+import { roundUsd } from '../../../../shared/src/usage.js';
+import type { Prices } from '../../settings/runner-settings.js';
+
+const MOST_TOKENS = 1e12;
+const MOST_USD = 1e6;
+
+/** A figure from a CLI's event. The hub would refuse a whole result for one that makes no sense. */
+export function count(value: unknown): number {
+  return typeof value === 'number' && value > 0 && value <= MOST_TOKENS ? value : 0;
+}
+
+export function usageOf(input: unknown, cached: unknown, output: unknown, cost?: unknown): Usage {
+  return {
+    input_tokens: count(input),
+    cached_input_tokens: count(cached),
+    output_tokens: count(output),
+    cost_usd: typeof cost === 'number' && cost >= 0 && cost <= MOST_USD ? roundUsd(cost) : null,
+  };
+}
+
+/** What a run added to its session's totals. */
+export function usageSince(before: Usage | undefined, totals: Usage): Usage {
+  // Totals that went down were not carried over from the earlier runs.
+  if (!before || totals.input_tokens < before.input_tokens) return totals;
+  return usageOf(
+    totals.input_tokens - before.input_tokens,
+    totals.cached_input_tokens - before.cached_input_tokens,
+    totals.output_tokens - before.output_tokens,
+    totals.cost_usd === null ? null : totals.cost_usd - (before.cost_usd ?? 0),
+  );
+}
+
+/** Fills in a cost that the CLI did not report. */
+export function priced(usage: Usage, prices: Prices | undefined, model: string | undefined): Usage {
+  if (usage.cost_usd !== null || !prices) return usage;
+  const rates = Object.entries(prices.models ?? {}).find(([name]) => name === model)?.[1] ?? prices;
+  const fresh = Math.max(0, usage.input_tokens - usage.cached_input_tokens);
+  const cached = usage.cached_input_tokens * (rates.cached_input ?? rates.input);
+  return { ...usage, cost_usd: roundUsd((fresh * rates.input + cached + usage.output_tokens * rates.output) / 1e6) };
+}

@@ -1,0 +1,114 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { StringDecoder } from 'node:string_decoder';
+import { systemClock, type Timer } from '../../../../shared/src/clock.js';
+import { Secrets } from '../../output/secrets.js';
+import { lastBytes, TextTail } from '../../output/text-tail.js';
+import { type Captured, capture } from '../../process/capture.js';
+import type { RunnerSettings } from '../../settings/runner-settings.js';
+import type { ProbeContext, ProbeResult } from '../runner.js';
+import type { Preset } from './preset.js';
+import { commandLine } from './program.js';
+import { Transcript } from './transcript.js';
+import { failureOf, finalFault } from './verdict.js';
+import { watch } from './watch.js';
+
+const TINY_PROMPT = 'Reply with the single word OK. Use no tools.';
+const QUOTED_BYTES = 400;
+const LONGEST_LINE_BYTES = 1024 * 1024;
+
+function ask(
+  preset: Preset,
+  settings: RunnerSettings,
+  context: ProbeContext,
+  args: readonly string[],
+): Promise<Captured> {
+  const { processes, env, signal } = context;
+  return capture(processes, { command: commandLine(preset, settings, args), cwd: tmpdir(), env, signal });
+}
+
+export async function readVersion(
+  preset: Preset,
+  settings: RunnerSettings,
+  context: ProbeContext,
+): Promise<string | null> {
+  const { code, stdout } = await ask(preset, settings, context, ['--version']);
+  return code === 0 ? (/\d+\.\d+\.\d+[\w.+-]*/.exec(stdout.slice(0, QUOTED_BYTES))?.[0] ?? null) : null;
+}
+
+/** Checks, for free, that the CLI starts and knows the flags that the preset passes. */
+export async function probeFlags(
+  preset: Preset,
+  settings: RunnerSettings,
+  context: ProbeContext,
+): Promise<ProbeResult> {
+  const { title, npmPackage, help } = preset;
+  const { code, stopped, startError, stdout, stderr } = await ask(preset, settings, context, help.args);
+  const refuse = (message: string): ProbeResult => ({ ok: false, message, fix: `npm install -g ${npmPackage}@latest` });
+  const [program] = commandLine(preset, settings, []);
+  if (startError?.code === 'ENOENT') return refuse(`${title} is not installed: ${program} was not found`);
+  if (startError) return refuse(`${title} cannot start: ${startError.message}`);
+  if (stopped) return { ok: false, message: `${title} did not print its help in time` };
+  if (code !== 0) return refuse(`${title} exits with ${code}: ${lastBytes(stderr || stdout, QUOTED_BYTES).trim()}`);
+  const missing = help.flags.filter((flag) => !stdout.includes(flag) && !stderr.includes(flag));
+  if (missing.length > 0) return refuse(`This version of ${title} does not know ${missing.join(', ')}`);
+  return { ok: true, message: `${title} runs and knows the preset's flags` };
+}
+
+function lineFeeder(onLine: (line: string) => void): (chunk: Buffer) => void {
+  const decoder = new StringDecoder();
+  let rest = '';
+  return (chunk) => {
+    const lines = (rest + decoder.write(chunk)).split('\n');
+    rest = lastBytes(lines.pop() ?? '', LONGEST_LINE_BYTES);
+    for (const line of lines) onLine(line);
+  };
+}
+
+/** Makes one tiny real request, to prove the login and the model. */
+export async function probeModel(
+  preset: Preset,
+  settings: RunnerSettings,
+  context: ProbeContext,
+): Promise<ProbeResult> {
+  const { processes, env, signal } = context;
+  const folder = await mkdtemp(join(tmpdir(), 'muster-doctor-'));
+  const masker = new Secrets([env]).masker();
+  const transcript = new Transcript(() => {}, masker);
+  const reader = preset.read(transcript);
+  const timers: Timer[] = [];
+  const stopAfter = (ms: number): Timer => {
+    const timer = systemClock.after(ms, () => running.stop());
+    timers.push(timer);
+    return timer;
+  };
+  const output = watch(reader, transcript, { holdSilence: () => {}, stopAfter }, { killOnError: true });
+  const stderr = new TextTail();
+  const running = processes.start({
+    command: commandLine(preset, settings, preset.argv({ folder, model: settings.model, args: settings.args })),
+    cwd: folder,
+    env,
+    signal,
+    input: TINY_PROMPT,
+    onStdout: lineFeeder(output.stdout),
+    onStderr: lineFeeder((line) => {
+      stderr.add(`${line}\n`);
+      output.stderr?.(line);
+    }),
+  });
+  const { code, stopped, startError } = await running.ended;
+  for (const timer of timers) timer.cancel();
+  await rm(folder, { recursive: true, force: true });
+  reader.exited?.(code);
+
+  const complaints = masker.mask(stderr.text());
+  const fault = finalFault(transcript, stopped ? null : code, complaints);
+  if (fault) {
+    const masked = { ...fault, message: masker.mask(fault.message) };
+    return { ok: false, message: failureOf(masked, preset, systemClock.now(), env.TZ).message };
+  }
+  if (transcript.ending) return { ok: true, message: `${settings.model ?? 'The default model'} answered` };
+  const cause = startError?.message ?? (stopped ? 'it took too long' : lastBytes(complaints, QUOTED_BYTES).trim());
+  return { ok: false, message: `${preset.title} gave no answer: ${cause}` };
+}

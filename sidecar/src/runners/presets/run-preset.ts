@@ -1,0 +1,120 @@
+import { writeFileSync } from 'node:fs';
+import { LIMITS } from '../../../../shared/src/limits.js';
+import type { ReportedFailure, Usage } from '../../../../shared/src/result.js';
+import { AttemptFailure } from '../../attempt/attempt-failure.js';
+import type { CommandResult } from '../../job/command-types.js';
+import type { Job } from '../../job/job.js';
+import { runCommand } from '../../job/run-command.js';
+import { lastBytes } from '../../output/text-tail.js';
+import type { AgentRequest, AgentRun } from './agent-run.js';
+import type { Fault } from './faults.js';
+import { priced, usageSince } from './metering.js';
+import type { Invocation, Preset } from './preset.js';
+import { commandLine } from './program.js';
+import { SessionLedger } from './session-ledger.js';
+import { Transcript } from './transcript.js';
+import { failureOf, finalFault } from './verdict.js';
+import { watch } from './watch.js';
+
+/** One start of the CLI. `before` is what the resumed session had used. */
+interface Launch {
+  prompt: string;
+  session?: string;
+  before?: Usage;
+}
+
+function handOverSchema(preset: Preset, job: Job, request: AgentRequest): Invocation['schema'] {
+  const shaped = request.schema && !request.withholdSchema && preset.schemaFor?.(request.schema);
+  if (!shaped) return undefined;
+  const schema = { json: JSON.stringify(shaped), file: job.files.path('schema.json') };
+  writeFileSync(schema.file, schema.json);
+  return schema;
+}
+
+function reportedFailure(preset: Preset, job: Job, fault: Fault, stopped: boolean): ReportedFailure {
+  const message = job.masker.mask(fault.message);
+  const failure = failureOf({ ...fault, message }, preset, job.host.clock.now(), job.env().TZ);
+  const own = job.settings.error_patterns.find(({ pattern }) => pattern.test(failure.message));
+  return { ...failure, ...(own && { code: own.code }), ...(stopped && { terminated_early: true }) };
+}
+
+function conclude(preset: Preset, job: Job, transcript: Transcript, ran: CommandResult): AgentRun {
+  const { ending, deniedTools } = transcript;
+  const answer = job.masker.mask(transcript.answer);
+  const output = lastBytes(answer, LIMITS.outputBytes);
+  const finished = ending !== undefined && ending.kind !== 'fault';
+  const interrupted = job.signal.aborted || ran.failure?.code === 'wake_failed';
+  const fault = interrupted ? undefined : finalFault(transcript, ran.exitCode, ran.stderr);
+  const failure = fault ? reportedFailure(preset, job, fault, ran.stopped) : finished ? undefined : ran.failure;
+  const empty = finished && output.trim() === '' && transcript.structured === undefined && job.policy.expectOutput;
+  if (deniedTools.size > 0) {
+    const tools = [...deniedTools].join(', ');
+    job.warn('permission_denied', `${preset.title} was denied the use of ${tools}. The runner's "args" can allow it.`);
+  }
+  if (empty && ending.kind === 'answered') job.warn('empty_output', `${preset.title} finished without an answer.`);
+  if (fault || finished) ran.execution.outcome = fault ? 'failed' : empty ? 'empty' : 'ok';
+  ran.execution.output_len = Buffer.byteLength(answer);
+  return {
+    output,
+    truncated: output !== answer,
+    exitCode: ending?.kind === 'answered' ? 0 : ran.stopped ? null : ran.exitCode,
+    data: transcript.structured ?? undefined,
+    sessionId: transcript.session,
+    failure,
+    fault: fault?.kind,
+    limitReached: ending?.kind === 'limit' ? `${preset.title}: ${ending.message}` : undefined,
+  };
+}
+
+async function launch(preset: Preset, job: Job, request: AgentRequest, start: Launch): Promise<AgentRun> {
+  const { folder, iteration, budgetUsd } = request;
+  const { settings, model } = job;
+  const schema = handOverSchema(preset, job, request);
+  const args = preset.argv({ folder, model, session: start.session, schema, budgetUsd, args: settings.args });
+  const command = commandLine(preset, settings, args);
+  const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(request.schema)}\n`;
+  const input = request.schema && !schema ? start.prompt + form : start.prompt;
+
+  const transcript = new Transcript((text) => job.log('stdout', text), job.masker);
+  const reader = preset.read(transcript);
+  let shown: Usage | undefined;
+  const onEvent = (): void => {
+    if (transcript.usage && transcript.usage !== shown)
+      request.onUsage?.(priced(transcript.usage, settings.prices, model));
+    shown = transcript.usage;
+  };
+  const ran = await runCommand(job, {
+    kind: 'runner',
+    command,
+    folder,
+    iteration,
+    input,
+    read: (control) => watch(reader, transcript, control, { killOnError: job.policy.killOnError, onEvent }),
+  });
+  reader.exited?.(ran.exitCode);
+
+  const { session } = transcript;
+  const totals = transcript.sessionTotals ?? (session ? await preset.savedTotals?.(session, job.env()) : undefined);
+  if (session) new SessionLedger(job).record(session, totals ?? start.before);
+  const usage = transcript.usage ?? (totals && usageSince(start.before, totals));
+  return {
+    ...conclude(preset, job, transcript, ran),
+    usage: usage && priced(usage, settings.prices, model),
+    invocation: { argv: command, version: null },
+  };
+}
+
+/** Runs the CLI once, in the request's session if this machine still has it, and else in a new one. */
+export async function runPreset(preset: Preset, job: Job, request: AgentRequest): Promise<AgentRun> {
+  if (job.model?.startsWith('-')) throw new AttemptFailure('invalid_task', 'A "model" must not begin with "-".');
+  const ledger = new SessionLedger(job);
+  await ledger.forgetOld();
+  const { session, resume } = request;
+  const entry = session && resume && ledger.claim(session, resume.holder);
+  if (entry) {
+    const run = await launch(preset, job, request, { prompt: resume.prompt, session, before: entry.totals });
+    if (run.fault !== 'session_missing') return run;
+    job.say(`${preset.title} cannot resume the earlier session here, so it starts a new one.`);
+  }
+  return launch(preset, job, request, { prompt: request.prompt });
+}

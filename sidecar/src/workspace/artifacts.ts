@@ -1,0 +1,94 @@
+import { createReadStream } from 'node:fs';
+import { access, constants, stat } from 'node:fs/promises';
+import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
+import { messageOf } from '../../../shared/src/problem.js';
+import type { Job } from '../job/job.js';
+import type { ArtifactSource } from '../link/hub-api.js';
+import { callBounded } from './bounded-call.js';
+import type { Matches } from './match-files.js';
+
+const MATCH_LIMIT_MS = 20_000;
+const WARNINGS_OF_A_KIND = 10;
+/** More than any secret is long, so that one which spans two reads is seen. */
+const OVERLAP = 8_192;
+
+/** Sends one attempt's artifacts to the hub, within its limits. What does not get there becomes a warning. */
+export class Artifacts {
+  private readonly names = new Set<string>();
+  private readonly warned = new Map<string, number>();
+  private bytes = 0;
+
+  constructor(
+    private readonly job: Job,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async saveJson(name: string, value: unknown): Promise<void> {
+    const text = this.job.masker.mask(`${JSON.stringify(value, null, 2)}\n`);
+    await this.save(name, { bytes: Buffer.from(text) });
+  }
+
+  /** Returns whether the hub has it. */
+  async save(name: string, source: ArtifactSource): Promise<boolean> {
+    try {
+      if ('file' in source) await access(source.file, constants.R_OK);
+      const size = 'file' in source ? (await stat(source.file)).size : source.bytes.length;
+      const obstacle = this.obstacle(name, size);
+      if (obstacle) return this.skip(name, obstacle);
+      await this.job.host.hub.uploadArtifact(this.job, name, source, this.signal);
+      this.names.add(name);
+      this.bytes += size;
+      if ('file' in source && (await this.holdsSecret(source.file))) {
+        this.warn('secret_in_artifact', `${name} holds the value of a secret variable. Files are not masked.`);
+      }
+      return true;
+    } catch (error) {
+      return this.skip(name, messageOf(error));
+    }
+  }
+
+  /** Saves what `globs` name under `folder`. */
+  async collect(folder: string, globs: string[]): Promise<void> {
+    const call = {
+      module: new URL('./match-files.js', import.meta.url).href,
+      name: 'matchFiles',
+      args: [folder, globs],
+    };
+    const matches = await callBounded<Matches>(call, MATCH_LIMIT_MS, this.signal).catch((error) => {
+      this.skip(globs.join(', '), `the search failed: ${messageOf(error)}`);
+    });
+    if (!matches) return;
+    const { files, refused } = matches;
+    if (files.length + refused.length === 0) this.warn('no_artifacts', `No file matches ${globs.join(', ')}.`);
+    for (const { name, reason } of refused) this.skip(name, reason);
+    for (const { name, path } of files.slice(0, LIMITS.artifactsPerAttempt + 1)) await this.save(name, { file: path });
+  }
+
+  private obstacle(name: string, size: number): string | undefined {
+    if (this.names.has(name)) return "Muster's own artifact has that name";
+    if (this.names.size >= LIMITS.artifactsPerAttempt)
+      return `an attempt may have ${LIMITS.artifactsPerAttempt} artifacts`;
+    if (this.bytes + size <= LIMITS.artifactBytes) return undefined;
+    return `its ${formatBytes(size)} would pass the limit of ${formatBytes(LIMITS.artifactBytes)} for an attempt`;
+  }
+
+  private async holdsSecret(file: string): Promise<boolean> {
+    let window = '';
+    for await (const piece of createReadStream(file, { encoding: 'utf8' })) {
+      window = window.slice(-OVERLAP) + piece;
+      if (this.job.masker.mask(window) !== window) return true;
+    }
+    return false;
+  }
+
+  private skip(name: string, reason: string): false {
+    this.warn('artifact_skipped', `${name} was not saved: ${reason}.`);
+    return false;
+  }
+
+  private warn(code: string, message: string): void {
+    const count = (this.warned.get(code) ?? 0) + 1;
+    this.warned.set(code, count);
+    this.job.warn(code, count <= WARNINGS_OF_A_KIND ? message : 'The same goes for further files.');
+  }
+}

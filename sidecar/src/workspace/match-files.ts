@@ -1,0 +1,43 @@
+import { type Dirent, readdirSync, realpathSync, statSync } from 'node:fs';
+import { resolve, sep } from 'node:path';
+import { globSync } from 'tinyglobby';
+
+export interface Matches {
+  /** `path` is the real one, inside the folder. */
+  files: { name: string; path: string }[];
+  /** Names that lead out of the folder, or to something that is not a file. */
+  refused: { name: string; reason: string }[];
+}
+
+const OUTSIDE = "it leads outside the task's folder";
+
+/** Finds the files that `globs` name under `folder`, and follows a link only as far as that stays inside. */
+export function matchFiles(folder: string, globs: string[]): Matches {
+  const root = realpathSync(folder);
+  const prefix = root.endsWith(sep) ? root : root + sep;
+  const isInside = (real: string): boolean => (real + sep).startsWith(prefix);
+  const matches: Matches = { files: [], refused: [] };
+
+  /** Shows links as files, which the globber would pass over in silence, and lists no folder outside. */
+  const list = (path: string): Dirent[] => {
+    if (!isInside(realpathSync(path))) {
+      matches.refused.push({ name: resolve(path).replace(prefix, ''), reason: OUTSIDE });
+      return [];
+    }
+    const entries = readdirSync(path, { withFileTypes: true }).filter(({ name }) => name !== '.git');
+    return entries.map((entry) => (entry.isDirectory() ? entry : Object.assign(entry, { isFile: () => true })));
+  };
+  const fs = { readdirSync: list as unknown as typeof readdirSync };
+
+  for (const name of globSync(globs, { cwd: root, dot: true, followSymbolicLinks: false, fs }).sort()) {
+    try {
+      const path = realpathSync(resolve(root, name));
+      if (!isInside(path)) matches.refused.push({ name, reason: OUTSIDE });
+      else if (statSync(path).isFile()) matches.files.push({ name, path });
+      else matches.refused.push({ name, reason: 'it is not a file' });
+    } catch {
+      matches.refused.push({ name, reason: 'it is a link that leads nowhere' });
+    }
+  }
+  return matches;
+}

@@ -1,0 +1,108 @@
+import { existsSync } from 'node:fs';
+import { copyFile, stat, utimes } from 'node:fs/promises';
+import { join } from 'node:path';
+import { taskTitle } from '../../../shared/src/task-rules.js';
+import type { Job } from '../job/job.js';
+import type { Checkout } from './checkout.js';
+import { removeTree } from './clean-up.js';
+import { Git } from './git.js';
+import { Mirror } from './mirror.js';
+
+const NESTING_DEPTH = 8;
+const SUBJECT_LENGTH = 72;
+
+/** A copy of the index, so that a lock left by a killed git is no obstacle. */
+async function copyIndex(from: string, to: string): Promise<void> {
+  await copyFile(from, to);
+  // Git distrusts entries as new as the index, which is how it sees an edit made in the same instant.
+  const { atime, mtime } = await stat(from);
+  await utimes(to, atime, mtime);
+}
+
+async function openRepository(job: Job, checkout: Checkout, signal: AbortSignal): Promise<Git> {
+  const { folder, repo, baseCommit } = checkout;
+  const index = job.files.path('index');
+  const env = {
+    GIT_INDEX_FILE: index,
+    GIT_AUTHOR_NAME: 'Muster',
+    GIT_COMMITTER_NAME: 'Muster',
+    GIT_AUTHOR_EMAIL: 'muster@localhost',
+    GIT_COMMITTER_EMAIL: 'muster@localhost',
+  };
+  if (!existsSync(folder)) throw new Error('the task removed its own checkout');
+  const own = new Git(job, signal, folder).at(join(folder, '.git'), folder, env);
+  if (await own.commitOf(baseCommit)) {
+    await copyIndex(join(folder, '.git', 'index'), index).catch(() => own.run('read-tree', baseCommit));
+    return own;
+  }
+  // The task removed or replaced `.git`. Its files are still worth having.
+  const spare = job.files.folder('git');
+  const mirror = new Mirror(job, repo, signal);
+  await mirror.use(() => mirror.cloneTo(spare, '--bare'));
+  const git = own.at(spare, folder, env);
+  await git.run('update-ref', '--no-deref', 'HEAD', baseCommit);
+  await git.run('read-tree', baseCommit);
+  return git;
+}
+
+/** Git would record a new repository inside the checkout as a commit id, and drop its files. */
+async function flattenNewRepositories(git: Git, folder: string): Promise<void> {
+  for (let depth = 0; depth < NESTING_DEPTH; depth++) {
+    const { stdout } = await git.try('ls-files', '-z', '--others', '--exclude-standard');
+    const nested = stdout.split('\0').filter((path) => path.endsWith('/'));
+    if (nested.length === 0) return;
+    for (const path of nested) await removeTree(join(folder, path, '.git'));
+  }
+}
+
+/** A checkout's files as they are when its attempt is over, committed or not. */
+export class Snapshot {
+  private constructor(
+    private readonly job: Job,
+    private readonly checkout: Checkout,
+    private readonly git: Git,
+    private readonly tree: string,
+  ) {}
+
+  static async take(job: Job, checkout: Checkout, signal: AbortSignal): Promise<Snapshot> {
+    const git = await openRepository(job, checkout, signal);
+    await flattenNewRepositories(git, checkout.folder);
+    const added = await git.try('add', '--all', '--ignore-errors');
+    if (added.code !== 0) {
+      const failure = git.failure('Some files are not in the patch', added);
+      if (added.code !== 1) throw failure;
+      job.warn('patch_incomplete', failure.message);
+    }
+    return new Snapshot(job, checkout, git, await git.run('write-tree'));
+  }
+
+  /** Plumbing, so that no `diff.*` setting of the user's changes the format. */
+  async writePatch(file: string): Promise<void> {
+    const format = ['-r', '--patch', '--binary', '--find-renames', '--no-ext-diff', '--no-textconv', '--no-color'];
+    await this.git.run('diff-tree', ...format, `--output=${file}`, this.checkout.baseCommit, this.tree);
+  }
+
+  /** Pushes the task's own commits, and one more for what it left uncommitted. */
+  async push(): Promise<void> {
+    const { git, job, tree } = this;
+    const { repo, branch, baseCommit } = this.checkout;
+    const onBase = (await git.try('merge-base', '--is-ancestor', baseCommit, 'HEAD')).code === 0;
+    let commit = (onBase && (await git.commitOf('HEAD'))) || baseCommit;
+    if ((await git.run('rev-parse', `${commit}^{tree}`)) !== tree) {
+      const title = job.masker.mask(taskTitle(job.task)).replaceAll('\0', '');
+      const message = `${title.slice(0, SUBJECT_LENGTH).toWellFormed()}\n\nMuster-Task: ${job.task_id}`;
+      commit = await git.run('commit-tree', '--no-gpg-sign', '-p', commit, '-m', message, tree);
+    }
+    // A later attempt replaces an earlier one's branch. A first attempt that finds one is late, and must not.
+    const force = job.generation > 1 ? '+' : '';
+    const pushed = await git.try(
+      'push',
+      '--quiet',
+      '--no-follow-tags',
+      '--',
+      repo,
+      `${force}${commit}:refs/heads/${branch}`,
+    );
+    if (pushed.code !== 0) throw git.failure(`Cannot push to ${repo}`, pushed);
+  }
+}
