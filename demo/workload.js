@@ -1,0 +1,57 @@
+const CHORES = [
+  'Update the install guide',
+  'Remove unused imports',
+  'Add types to the cart module',
+  'Explain the flaky checkout test',
+  'Rename the order fields',
+  'Review the shipping rules',
+  'Summarise the open bug reports',
+  'Tidy the error messages',
+];
+const NEXT_TASK_MS = 5_000;
+const MOST_EXTRA_TASKS = 200;
+
+/** `input` is the script that samples/agent.js acts out. */
+function agentTask(title, input, fields = {}) {
+  return { name: `Sample: ${title}`, prompt: `${title}.`, runner: 'sample-agent', input, ...fields };
+}
+
+function chore(number, input) {
+  return agentTask(CHORES[number % CHORES.length], { seconds: 2 + ((number * 5) % 7), ...input });
+}
+
+export async function submitSamples(client, repo) {
+  const checked = { workspace: { repo }, verify: ['git diff --check', [process.execPath, 'check.js']] };
+  const fallingBack = { runner: 'sample-outage', fallback: 'sample-agent' };
+  await client.submitBatch({
+    name: 'Sample fixes',
+    defaults: { labels: { costs: 'sample' } },
+    tasks: [
+      agentTask('Mend the rounding and the bulk discount', { seconds: 2, mends: 2 }, checked),
+      agentTask('Mend the prices within two iterations', { seconds: 2, mends: 1 }, { ...checked, max_iterations: 2 }),
+      agentTask('Succeed at the third attempt', { seconds: 2, failures: 2 }),
+      agentTask('Fail until the retries run out', { seconds: 1, failures: 3 }, { max_retries: 2 }),
+      agentTask('Fall back when the provider is down', { seconds: 2 }, fallingBack),
+      agentTask('Go round the open circuit', { seconds: 2 }, fallingBack),
+    ],
+  });
+  await client.submitBatch({
+    name: 'Sample chores',
+    max_concurrent: 3,
+    defaults: { labels: { costs: 'sample' } },
+    tasks: Array.from({ length: 24 }, (_, number) => chore(number)),
+  });
+  await client.submit(agentTask('Work for twenty minutes, with a live log', { seconds: 1_200 }));
+  await client.submit({ name: 'Sample: Run tomorrow', command: 'date', delay: '1d' });
+}
+
+/** Adds a task now and then, so that the page has something to show. Returns a function that stops it. */
+export function keepBusy(client) {
+  let number = 0;
+  const timer = setInterval(() => {
+    if (++number === MOST_EXTRA_TASKS) clearInterval(timer);
+    const task = chore(number, { failures: number % 9 === 0 ? 1 : 0 });
+    client.submit({ ...task, labels: { costs: 'sample' } }).catch((error) => console.error(error.message));
+  }, NEXT_TASK_MS);
+  return () => clearInterval(timer);
+}

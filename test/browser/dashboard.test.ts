@@ -1,0 +1,224 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Browser } from 'playwright-core';
+import { beforeAll, describe, expect, test } from 'vitest';
+import {
+  runProcess,
+  startHub,
+  startProxy,
+  startSidecar,
+  type TestHub,
+  type TestSidecar,
+  tempDir,
+  tempFile,
+  until,
+} from '../support/index.js';
+import { CHROMIUM, openTab, press, sees, signInLink, startBrowser } from './browser.js';
+
+const MARKUP = '<script>alert(1)</script><img src=x onerror=alert(2)>';
+
+async function createRepository() {
+  const cwd = tempDir();
+  tempFile('page.html', 'before\n', cwd);
+  const commit = 'git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm first';
+  expect((await runProcess(['sh', '-c', commit], { cwd })).code).toBe(0);
+  return cwd;
+}
+
+const untilExists = (file) => `until [ -e '${file}' ]; do sleep 0.05; done`;
+
+describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
+  let browser: Browser;
+  let hub: TestHub;
+  let sidecar: TestSidecar;
+  beforeAll(async () => {
+    [browser, hub] = await Promise.all([startBrowser(), startHub({ sweep_interval: '200ms' })]);
+    sidecar = await startSidecar(hub);
+  });
+  const open = (route, options = {}) => openTab(browser, signInLink(hub, route), options);
+  const summaryOf = (page) => page.getByRole('region', { name: 'Summary' });
+  const logOf = (page) => page.getByRole('region', { name: 'Log', exact: true });
+
+  test('signs in, submits, shows the log as it arrives, cancels and signs out', async () => {
+    const page = await openTab(browser, `${hub.url}/dashboard`, { expected: /401/ });
+    await page.getByLabel('Token').fill('not-the-token');
+    await press(page, 'Sign in');
+    await sees(page, 'does not accept that token');
+    await page.getByLabel('Token').fill(hub.token);
+    await press(page, 'Sign in');
+
+    const gate = join(tempDir(), 'gate');
+    await page.getByRole('link', { name: 'Submit a task' }).click();
+    const command = `echo first; ${untilExists(gate)}; printf '10%%\\r\\033[32msecond\\033[0m\\n'; sleep 300`;
+    await page.getByLabel('Command', { exact: true }).fill(command);
+    await page.getByLabel('Timeout').fill('600');
+    await press(page, 'Submit');
+    await sees(page.getByRole('alert'), 'has no unit');
+    await page.getByLabel('Timeout').fill('10m');
+    await press(page, 'Submit');
+
+    await sees(logOf(page), 'first');
+    expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['first']);
+    tempFile('gate', '', join(gate, '..'));
+    await sees(logOf(page).locator('.ansi-colour'), 'second');
+    expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['first', 'second']);
+
+    await press(page, 'Cancel task');
+    await press(page.getByRole('dialog'), 'Cancel task');
+    await sees(summaryOf(page), 'Cancelled');
+    expect((await hub.client.task(page.url().split('/').at(-1))).status).toBe('cancelled');
+
+    await press(page, 'Sign out');
+    await page.reload();
+    await page.getByLabel('Token').waitFor();
+  });
+
+  test('takes the token out of a link, and shows a dead letter live and replays it', async () => {
+    const page = await openTab(browser, `${hub.url}/dashboard#token=${hub.token}`);
+    await sees(page, 'Nothing needs you');
+    expect(page.url()).toBe(`${hub.url}/dashboard#/`);
+
+    const cwd = tempDir();
+    const { id } = await hub.run({ name: 'needs its file', command: 'test -e mended', cwd, max_retries: 0 });
+    await sees(page, '1 thing needs you');
+    await page.getByRole('link', { name: 'See the causes' }).click();
+    await sees(page, 'needs its file');
+    tempFile('mended', '', cwd);
+    await press(page, 'Retry');
+    await sees(page, 'No dead letters');
+    await hub.untilStatus(id, 'completed');
+  });
+
+  test('drains and resumes an agent, and says why a task waits meanwhile', async () => {
+    const page = await open('/agents');
+    await press(page, 'Drain');
+    await sees(page, 'Draining');
+    expect(await hub.client.agent(sidecar.name)).toMatchObject({ status: 'draining' });
+
+    const { id, waiting } = await hub.client.task((await hub.client.submit({ command: 'true' })).id);
+    await page.keyboard.type('gt');
+    await sees(page, waiting.message);
+    await page.keyboard.type('ga');
+    await press(page, 'Resume');
+    await hub.untilStatus(id, 'completed');
+  });
+
+  test("shows markup in a task's name, log, result, checks, patch and artifacts as text", async () => {
+    const { id } = await hub.run({
+      name: MARKUP,
+      labels: { note: MARKUP },
+      command: `echo '${MARKUP}' | tee page.html '<b>.html'`,
+      workspace: { repo: await createRepository() },
+      verify: ['cat page.html'],
+      artifacts: ['*.html'],
+    });
+    const page = await open('/tasks');
+    const showsAsText = async (selector, text = MARKUP) => {
+      await page.locator(selector).filter({ hasText: text }).first().waitFor({ state: 'attached' });
+      expect(await page.locator('main script, main img').count()).toBe(0);
+    };
+    await showsAsText('.row-link');
+    await page.getByRole('link', { name: MARKUP }).click();
+    await showsAsText('h1');
+    await showsAsText('.log-row');
+    for (const [tab, selector] of Object.entries({ Result: 'pre', Checks: 'details pre', Patch: '.diff-line.added' })) {
+      await page.getByRole('link', { name: tab }).click();
+      await showsAsText(selector);
+    }
+    await page.getByRole('link', { name: 'Artifacts' }).click();
+    await showsAsText('td', '<b>.html');
+    const download = page.waitForEvent('download');
+    await press(page.getByRole('row', { name: 'page.html' }), 'Download');
+    expect(readFileSync(await (await download).path(), 'utf8')).toBe(`${MARKUP}\n`);
+    expect(page.url()).toBe(`${hub.url}/dashboard#/tasks/${id}?tab=artifacts`);
+  });
+
+  test('offers each role only what it may do, and signs a revoked token out', async () => {
+    const dead = await hub.run({ command: 'false', max_retries: 0 });
+    const batch = await hub.client.submitBatch({ tasks: [{ name: 'later', command: 'true', delay: '1d' }] });
+    const views = {
+      '/': 'Throughput',
+      [`/tasks?batch_id=${batch.id}`]: '1 queued',
+      [`/tasks/${batch.task_ids[0]}`]: 'Waiting: scheduled',
+      [`/tasks/${dead.id}?tab=request`]: 'Fields',
+      '/dead-letters': dead.id.slice(-8),
+      '/agents': 'Time to recover',
+    };
+    const page = await open('/', { expected: /401/ });
+    const offeredTo = async (role) => {
+      const { id, token } = await hub.client.createToken({ name: `${role}-user`, role });
+      await page.goto(signInLink({ url: hub.url, token }));
+      await sees(page, `${role}-user`);
+      const offered = new Set();
+      for (const [route, text] of Object.entries(views)) {
+        await page.goto(`${hub.url}/dashboard#${route}`);
+        await sees(page, text);
+        for (const label of await page.locator('main :is(button, [href="#/submit"])').allTextContents())
+          offered.add(label);
+      }
+      await hub.client.revokeToken(id);
+      await sees(page, 'no longer accepts this token');
+      return [...offered].filter((label) => !label.startsWith('Download')).sort();
+    };
+    const ofSubmit = ['Cancel batch', 'Cancel task', 'Retry', 'Retry all', 'Retry these', 'Submit a task'];
+    expect(await offeredTo('read')).toEqual([]);
+    expect(await offeredTo('submit')).toEqual(ofSubmit);
+    expect(await offeredTo('admin')).toEqual([...ofSubmit, 'Drain', 'Pause queue'].sort());
+  });
+
+  test('keeps filters and the page in the address', async () => {
+    const tasks = Array.from({ length: 60 }, (_, n) => ({ name: `paged ${n}.`, command: 'true', delay: '1d' }));
+    const { task_ids } = await hub.client.submitBatch({ tasks });
+    const page = await open('/tasks');
+    const untilListed = (count) => until(async () => (await page.locator('.row-link').count()) === count);
+    await page.getByRole('searchbox').fill('PAGED');
+    await page.waitForURL(/q=PAGED/);
+    await sees(page, '50 shown');
+    await page.getByRole('link', { name: 'Older' }).click();
+    await untilListed(10);
+    await page.reload();
+    await untilListed(10);
+    await page.getByRole('searchbox').fill(task_ids[7].slice(-8));
+    await untilListed(1);
+    await sees(page, 'paged 7.');
+  });
+
+  test('reaches every line of a log that is taller than an element can be, on a phone', async () => {
+    const { id } = await hub.run({ command: 'echo top; yes | head -n 1000000; echo needle; yes | head -n 999999' });
+    const page = await open(`/tasks/${id}`, { viewport: { width: 375, height: 700 } });
+    const isInView = (line) =>
+      until(async () => {
+        const [row, view] = [
+          await page.locator(`[data-line="${line}"]`).boundingBox(),
+          await logOf(page).boundingBox(),
+        ];
+        return row.y >= view.y && row.y + row.height <= view.y + view.height;
+      });
+    await isInView(2_000_001);
+    expect(await page.locator('.log-row').count()).toBeLessThan(200);
+    await page.getByRole('searchbox').fill('needle');
+    await page.keyboard.press('Enter');
+    await isInView(1_000_002);
+    await logOf(page).press('Home');
+    await isInView(1);
+    expect(await page.evaluate('document.documentElement.scrollWidth <= innerWidth')).toBe(true);
+  });
+
+  test('says so when it loses the hub, and carries on with the log when it is back', async () => {
+    const proxy = await startProxy(hub);
+    const cwd = tempDir();
+    const { id } = await hub.client.submit({ command: `echo before; ${untilExists('gate')}; echo after`, cwd });
+    const link = signInLink({ url: proxy.url, token: hub.token }, `/tasks/${id}`);
+    const page = await openTab(browser, link, { expected: /net::ERR_/ });
+    await sees(logOf(page), 'before');
+    await proxy.cut();
+    await sees(page.getByRole('alert'), 'Lost the hub');
+    tempFile('gate', '', cwd);
+    await hub.untilStatus(id, 'completed');
+    await proxy.restore();
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+    await sees(summaryOf(page), 'Completed');
+    await sees(logOf(page), 'after');
+    expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['before', 'after']);
+  });
+});
