@@ -54,6 +54,17 @@ export interface Terms {
   ideaId?: string;
 }
 
+/** The usage of several attempts, kept so that one attempt's share can be replaced as it grows. */
+export interface Tally {
+  input: number;
+  cachedInput: number;
+  output: number;
+  usd: number;
+  /** Attempts with a cost, and attempts that lack some or all of theirs. */
+  priced: number;
+  unpriced: number;
+}
+
 /** What a task has learnt from its failures. A retry by hand forgets it. */
 export interface Setbacks {
   freeRequeues: number;
@@ -78,9 +89,7 @@ export interface TaskState {
   readyAt?: number;
   startedAt?: number;
   failure?: Failure;
-  usage?: Usage;
-  /** The attempt whose result is the task's. */
-  resultGeneration?: number;
+  usage?: Tally;
   setbacks?: Setbacks;
   /** Not before this time: its schedule, or a backoff. */
   notBefore?: number;
@@ -107,6 +116,8 @@ export interface TaskRecord {
   dueAt: number | null;
   agent: string | null;
   runner: string | null;
+  /** The attempt whose result is the task's. */
+  resultGeneration: number | null;
   createdAt: number;
   finishedAt: number | null;
   terms: Terms;
@@ -219,7 +230,7 @@ export interface BatchRecord {
     timedOut: boolean;
     total: number;
     counts: StatusCounts;
-    usage: Usage;
+    usage?: Tally;
     runTimeMs: number;
     retries: number;
     fallbacks: number;

@@ -26,6 +26,7 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
     agent TEXT,
     runner TEXT,
     failure_code TEXT,
+    result_generation ${integer},
     created_at ${integer} NOT NULL,
     finished_at ${integer},
     terms TEXT NOT NULL,

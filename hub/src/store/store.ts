@@ -33,6 +33,11 @@ export interface TaskStore {
   retry(id: string): Promise<Task>;
   /** Retries those of at most 1,000 tasks that are still dead letters, and counts them. */
   retryDeadLetters(seqs: readonly number[]): Promise<number>;
+  /**
+   * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters, tasks with
+   * an open attempt, and tasks that an unfinished task or a dead letter depends on or follows.
+   */
+  forget(seqs: readonly number[], endedBefore: number): Promise<number>;
 }
 
 export interface BatchStore {
@@ -65,6 +70,11 @@ export interface SessionRef {
   agent: string;
 }
 
+export interface HeldSession extends SessionRef {
+  /** False while the store has yet to answer its `hello`. */
+  opened: boolean;
+}
+
 /** What a session says once it is open. A `state_report` comes whole, with its pieces joined. */
 export type SessionMessage = Exclude<SidecarMessage, { type: 'hello' | 'error' }>;
 
@@ -78,7 +88,7 @@ export interface SessionStore {
    * Renews this hub's lease, and fires every timer that is due. `held` gives the sessions whose sockets are open;
    * the answer is those that have been superseded.
    */
-  sweep(held: () => readonly SessionRef[]): Promise<SessionRef[]>;
+  sweep(held: () => readonly HeldSession[]): Promise<SessionRef[]>;
   /** Assigns what can be assigned, and delivers the cancels that other hubs have stored. */
   dispatch(): Promise<void>;
   /** Opens and resolves the monitor's issues. */

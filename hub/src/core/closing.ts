@@ -1,0 +1,145 @@
+// An attempt closes once: by its sidecar's report, or because the hub gives up on it.
+import type { AttemptOutcome, AttemptReport, ReportedFailure } from '../../../shared/src/result.js';
+import { fillUsage } from '../../../shared/src/usage.js';
+import { markStarted, reachIteration } from './assignment.js';
+import type { Change } from './change.js';
+import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './circuit.js';
+import { noteFailure, noteSuccess, runnerRecord } from './health.js';
+import type { AttemptRecord, TaskRecord } from './model.js';
+import { classify, failTask, requeueFree, setbacksOf } from './retries.js';
+import { setUsage } from './spend.js';
+import { recordExecution, recordLostWork, setWaste } from './telemetry.js';
+import { endTask } from './transitions.js';
+
+/** After these, the next attempt carries on from this one's work. */
+const INTERRUPTIONS = new Set(['rate_limited', 'provider_error', 'timeout', 'released']);
+const NEVER_STARTED = new Set(['no_wake_command', 'wake_failed']);
+const UNEXPLAINED: ReportedFailure = { code: 'exit_code', message: 'The sidecar reported a failure and gave no cause' };
+
+function ranFor(attempt: AttemptRecord, until: number, report?: AttemptReport): number {
+  return Math.round(report?.duration_ms ?? Math.max(0, until - (attempt.startedAt ?? attempt.assignedAt)));
+}
+
+function close(change: Change, task: TaskRecord, attempt: AttemptRecord, outcome: AttemptOutcome, ranMs: number): void {
+  const agent = change.fleet.agentOf(attempt);
+  change.fleet.removeAttempt(attempt);
+  change.writes.agents.add(agent);
+  if (attempt.trial) change.reshape(agent);
+  attempt.outcome = outcome;
+  attempt.finishedAt = change.now;
+  if (!change.writes.attempts.has(attempt)) change.writes.attempts.set(attempt, undefined);
+  const batch = change.editBatch(task);
+  if (batch) batch.state.runTimeMs += ranMs;
+}
+
+function keepReport(change: Change, task: TaskRecord, attempt: AttemptRecord, report: AttemptReport): void {
+  attempt.reported = true;
+  attempt.phases = report.phases;
+  attempt.lastLogSeq = report.last_seq;
+  change.writes.attempts.set(attempt, report.result ?? undefined);
+  if (report.usage) setUsage(change, task, attempt, fillUsage(report.usage));
+  for (const execution of report.executions ?? []) recordExecution(change, task, attempt, execution);
+}
+
+function fail(change: Change, task: TaskRecord, attempt: AttemptRecord, failure: ReportedFailure, ranMs: number): void {
+  const agent = change.fleet.agentOf(attempt);
+  const runner = runnerRecord(agent, attempt.runner);
+  const early = failure.terminated_early === true;
+  noteFailure(runner.health, change.now, failure.code, ranMs, early);
+  if (hasCircuit(agent.offers.find((offer) => offer.name === attempt.runner))) {
+    chargeCircuit(change, attempt, runner, failure, setbacksOf(task));
+  }
+  const batch = change.editBatch(task);
+  if (batch && early) batch.state.earlyTerminations++;
+  failTask(change, task, attempt, failure);
+}
+
+function succeed(change: Change, task: TaskRecord, attempt: AttemptRecord, status: 'completed' | 'partial_pass'): void {
+  const agent = change.fleet.agentOf(attempt);
+  const runner = runnerRecord(agent, attempt.runner);
+  noteSuccess(runner.health, change.now);
+  if (speaksForCircuit(runner.circuit, attempt)) closeCircuit(change, agent, runner);
+  endTask(change, task, status);
+}
+
+/** A requeue that is free while the task has such left, and after that the failure that it amounts to. */
+function handBack(change: Change, task: TaskRecord, attempt: AttemptRecord, reason: string, code: string): void {
+  if (requeueFree(change, task, reason)) return;
+  const failure = { code, message: `The task came back unfinished too often, last from ${attempt.agent} (${reason})` };
+  attempt.failure = classify(task.terms, failure);
+  failTask(change, task, attempt, failure);
+}
+
+function discard(change: Change, task: TaskRecord, attempt: AttemptRecord, report: AttemptReport): void {
+  const ranMs = ranFor(attempt, attempt.finishedAt ?? change.now, report);
+  attempt.stale = true;
+  recordLostWork(change, attempt, ranMs, `ended as ${report.outcome}, too late to count`);
+  setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
+  const { generation, agent } = attempt;
+  change.taskEvent(task, 'stale_result_discarded', { generation, agent, outcome: report.outcome });
+}
+
+/** Stores the first report of an attempt that the hub had already closed. Its task does not change. */
+export function keepStaleReport(change: Change, attempt: AttemptRecord, report: AttemptReport): void {
+  const task = change.task(attempt.taskSeq);
+  keepReport(change, task, attempt, report);
+  const neverRan = report.outcome === 'cancelled' && !report.result && !report.executions?.length && !report.usage;
+  if (neverRan) attempt.stale = true;
+  else discard(change, task, attempt, report);
+}
+
+export function closeByReport(change: Change, attempt: AttemptRecord, report: AttemptReport): void {
+  const task = change.task(attempt.taskSeq);
+  const { outcome, result } = report;
+  const failure = outcome === 'failed' ? (report.failure ?? UNEXPLAINED) : undefined;
+  const succeeded = outcome === 'completed' || outcome === 'partial_pass';
+  if (succeeded || (failure ? !NEVER_STARTED.has(failure.code) : result)) {
+    markStarted(change, attempt, attempt.assignedAt);
+  }
+  if ((result?.iterations ?? 0) > 1) reachIteration(change, attempt, result?.iterations ?? 0);
+  const ranMs = ranFor(attempt, change.now, report);
+  keepReport(change, task, attempt, report);
+  close(change, task, attempt, outcome, ranMs);
+  if (failure) {
+    attempt.failure = classify(task.terms, failure, result?.exit_code);
+    setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
+  }
+  if (attempt.cancelReason) {
+    if (succeeded) discard(change, task, attempt, report);
+    return;
+  }
+  if (succeeded && !result) change.writes.attempts.set(attempt, {});
+  if (succeeded || result) task.resultGeneration = attempt.generation;
+  if (INTERRUPTIONS.has(failure?.code ?? outcome) && (result?.base_commit || result?.session_id)) {
+    task.state.interrupted = true;
+  }
+  if (succeeded) succeed(change, task, attempt, outcome);
+  else if (failure) fail(change, task, attempt, failure, ranMs);
+  else handBack(change, task, attempt, 'released', 'agent_lost');
+}
+
+/** Gives up on an attempt that has not reported. It worked until `workedUntil`, as far as the hub knows. */
+export function closeAsLost(
+  change: Change,
+  attempt: AttemptRecord,
+  failure: ReportedFailure,
+  workedUntil: number,
+): void {
+  const task = change.task(attempt.taskSeq);
+  const ranMs = ranFor(attempt, workedUntil);
+  close(change, task, attempt, attempt.cancelReason ? 'cancelled' : 'failed', ranMs);
+  if (attempt.cancelReason) return;
+  attempt.failure = classify(task.terms, failure);
+  if (failure.code !== 'wake_timeout') {
+    recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
+    setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
+  }
+  fail(change, task, attempt, failure, ranMs);
+}
+
+/** Closes an attempt that its sidecar never began. */
+export function closeAsUnstarted(change: Change, attempt: AttemptRecord, reason: string): void {
+  const task = change.task(attempt.taskSeq);
+  close(change, task, attempt, attempt.cancelReason ? 'cancelled' : 'released', 0);
+  if (!attempt.cancelReason) handBack(change, task, attempt, reason, 'wake_timeout');
+}

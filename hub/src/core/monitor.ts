@@ -1,0 +1,111 @@
+import { formatDuration } from '../../../shared/src/duration.js';
+import type { Issue } from '../../../shared/src/operations.js';
+import { roundUsd } from '../../../shared/src/usage.js';
+import type { Snapshot } from './change.js';
+import { hasCircuit } from './circuit.js';
+import type { AgentRecord } from './model.js';
+import { budgetOf } from './spend.js';
+import { isoTimeOrNull } from './views.js';
+
+export const UNROUTABLE_AFTER_MS = 60_000;
+const TASK_IDS_SHOWN = 20;
+
+/** What the monitor needs beyond the snapshot. */
+export interface Findings {
+  wastedMs: number;
+  wastedUsd: number;
+  topWasters: { taskId: string; wastedMs: number }[];
+  /** Set once a task has waited `UNROUTABLE_AFTER_MS` for want of an agent. */
+  unroutable?: { count: number; oldestTaskId: string; why: string };
+}
+
+/** An issue under the name of its cause, by which it is found again. */
+export type Cause = [cause: string, issue: Omit<Issue, 'opened_at'>];
+
+const tasks = (amount: number): string => (amount === 1 ? '1 task' : `${amount} tasks`);
+
+function cause(issue: Omit<Issue, 'opened_at'>, ...subject: string[]): Cause {
+  return [[issue.condition, ...subject].join('/'), issue];
+}
+
+function* queueIssues({ meta, settings }: Snapshot, found: Findings): Generator<Cause> {
+  if (found.wastedMs > settings.expensive_failure_threshold) {
+    const window = formatDuration(settings.expensive_failure_window);
+    yield cause({
+      condition: 'expensive_failed_task',
+      severity: 'warning',
+      message: `Failed attempts wasted ${formatDuration(found.wastedMs, 2)} in the last ${window}`,
+      suggested_action: 'Read why the top tasks failed. A shorter timeout or a stricter policy ends such runs sooner',
+      details: {
+        wasted_seconds: found.wastedMs / 1_000,
+        wasted_usd: roundUsd(found.wastedUsd),
+        top_tasks: found.topWasters.map((each) => ({ task_id: each.taskId, wasted_seconds: each.wastedMs / 1_000 })),
+      },
+    });
+  }
+  if (found.unroutable) {
+    const { count, oldestTaskId, why } = found.unroutable;
+    yield cause({
+      condition: 'unroutable_task',
+      severity: 'critical',
+      message: `No agent can take ${tasks(count)}. ${why}`,
+      suggested_action: 'Start a sidecar that offers what they need, or cancel them',
+      details: { count, oldest_task_id: oldestTaskId },
+    });
+  }
+  if (meta.counts.dead_letter > 0) {
+    yield cause({
+      condition: 'dead_letter',
+      severity: 'warning',
+      message: `${tasks(meta.counts.dead_letter)} ran out of retries`,
+      suggested_action: 'Mend the cause, then retry the dead letters',
+      details: { count: meta.counts.dead_letter },
+    });
+  }
+}
+
+function* agentIssues(agent: AgentRecord): Generator<Cause> {
+  const { name, open } = agent;
+  if (!agent.session && open.length > 0) {
+    const issue: Cause[1] = {
+      condition: 'agent_offline',
+      severity: 'warning',
+      message: `${name} is offline, and holds ${tasks(open.length)}`,
+      suggested_action: 'Start its sidecar again. If the machine is gone, delete the agent to requeue its tasks now',
+      details: { agent: name, task_ids: open.slice(0, TASK_IDS_SHOWN).map((attempt) => attempt.taskId) },
+    };
+    yield cause(issue, name);
+  }
+  for (const { name: runner, circuit } of agent.runners) {
+    // A half-open circuit with no trial is waiting for work, not for the operator.
+    const holdsWorkBack =
+      circuit.state === 'open' || open.some((attempt) => attempt.trial && attempt.runner === runner);
+    if (!holdsWorkBack || !agent.present || !hasCircuit(agent.offers.find((offer) => offer.name === runner))) continue;
+    const issue: Cause[1] = {
+      condition: 'circuit_open',
+      severity: 'warning',
+      message: `The circuit of ${runner} on ${name} is open after ${circuit.reason}`,
+      suggested_action: `Run "muster doctor" on ${name}. It is tried again by itself, or at once if you reset its circuits`,
+      details: { agent: name, runner, retry_at: isoTimeOrNull(circuit.retryAt) },
+    };
+    yield cause(issue, name, runner);
+  }
+}
+
+function* budgetIssues(snapshot: Snapshot): Generator<Cause> {
+  const { at_soft_limit, at_hard_limit, consumed_usd, limit_usd, percent_consumed } = budgetOf(snapshot);
+  if (!at_soft_limit) return;
+  const spent = `$${consumed_usd.toFixed(2)} of this month's $${limit_usd?.toFixed(2)} is spent`;
+  yield cause({
+    condition: at_hard_limit ? 'budget_hard_limit' : 'budget_soft_limit',
+    severity: at_hard_limit ? 'critical' : 'warning',
+    message: at_hard_limit ? `${spent}, so agent tasks wait` : `${spent} (${percent_consumed}%)`,
+    suggested_action: 'Raise monthly_budget_usd, or let agent tasks wait for the next month once it is spent',
+    details: { consumed_usd, limit_usd },
+  });
+}
+
+export function findIssues(snapshot: Snapshot, found: Findings): Map<string, Cause[1]> {
+  const ofAgents = [...snapshot.fleet.agents.values()].flatMap((agent) => [...agentIssues(agent)]);
+  return new Map([...budgetIssues(snapshot), ...queueIssues(snapshot, found), ...ofAgents]);
+}

@@ -1,0 +1,122 @@
+// What becomes of a task whose current attempt did not succeed.
+import { failureRule } from '../../../shared/src/failures.js';
+import type { ReportedFailure } from '../../../shared/src/result.js';
+import type { Failure } from '../../../shared/src/task.js';
+import type { Change } from './change.js';
+import { hasCircuit, isUsageLimit, USAGE_LIMIT_GRACE_MS, usageLimitWaitMs } from './circuit.js';
+import type { AttemptRecord, Setbacks, TaskRecord, Terms } from './model.js';
+import { exhaustedRunners, FAILURES_PER_RUNNER, needsOf, pairKey } from './routes.js';
+import { pairsFor } from './routing.js';
+import { endTask, readyIfDue, setStatus } from './transitions.js';
+
+const FREE_REQUEUES = 10;
+const LONGEST_BACKOFF_MS = 5 * 60_000;
+const JITTER_SHARE = 0.25;
+const MESSAGE_LENGTH = 8_192;
+
+export function classify(terms: Terms, { code, message }: ReportedFailure, exitCode?: number | null): Failure {
+  const notWorthRetry = code === 'exit_code' && terms.retryExitCodes?.includes(exitCode ?? -1) === false;
+  return {
+    code,
+    class: notWorthRetry ? 'deterministic' : failureRule(code).class,
+    message: message.slice(0, MESSAGE_LENGTH),
+  };
+}
+
+export function setbacksOf(task: TaskRecord): Setbacks {
+  task.state.setbacks ??= { freeRequeues: 0, agents: [], runners: [], excluded: [], crashes: 0 };
+  return task.state.setbacks;
+}
+
+/** The jitter comes from the task's number, which spreads tasks out and keeps the rule free of chance. */
+function backoffMs({ seq, terms, state }: TaskRecord): number {
+  const spread = (Math.imul(seq + state.generation * 7_919, 0x9e3779b1) >>> 0) / 2 ** 32;
+  const doubled = terms.backoffMs * 2 ** (state.retryCount - 1) * (1 + JITTER_SHARE * spread);
+  return Math.round(Math.min(doubled, Math.max(LONGEST_BACKOFF_MS, terms.backoffMs)));
+}
+
+function requeue(change: Change, task: TaskRecord, reason: string, free: boolean, waitMs: number): void {
+  const { state } = task;
+  setStatus(change, task, 'queued');
+  state.notBefore = waitMs > 0 ? change.now + waitMs : undefined;
+  const failure = state.failure?.code === reason ? state.failure : undefined;
+  change.taskEvent(task, 'requeued', { reason, free, failure, retry_count: state.retryCount });
+  readyIfDue(change, task);
+}
+
+/** Requeues without using a retry, if the task has such requeues left. */
+export function requeueFree(change: Change, task: TaskRecord, reason: string): boolean {
+  const setbacks = setbacksOf(task);
+  if (setbacks.freeRequeues >= FREE_REQUEUES) return false;
+  setbacks.freeRequeues++;
+  requeue(change, task, reason, true, 0);
+  return true;
+}
+
+/** A usage limit is no fault of the task's: it falls back, or waits for the circuit. */
+function outwaitLimit(change: Change, task: TaskRecord, attempt: AttemptRecord, failure: ReportedFailure): boolean {
+  const setbacks = setbacksOf(task);
+  setbacks.limitedSince ??= change.now;
+  const limitedMs = change.now - setbacks.limitedSince;
+  if (limitedMs >= USAGE_LIMIT_GRACE_MS) return false;
+  let waitMs = 0;
+  if (!hasCircuit(change.fleet.agentOf(attempt).offers.find((offer) => offer.name === attempt.runner))) {
+    // With no circuit to hold it back, the task tries its other runners once, and then does its own waiting.
+    const isNews = !exhaustedRunners(setbacks.runners).includes(attempt.runner);
+    if (isNews) setbacks.runners.push(...Array<string>(FAILURES_PER_RUNNER).fill(attempt.runner));
+    if (!isNews || task.terms.stages.flat().length === 1) {
+      waitMs = usageLimitWaitMs(failure, change.settings.circuit_reset + limitedMs);
+    }
+  }
+  requeue(change, task, failure.code, true, waitMs);
+  return true;
+}
+
+/** The machine may be at fault, so the task goes elsewhere if there is an elsewhere. */
+function tryElsewhere(change: Change, task: TaskRecord, attempt: AttemptRecord, code: string): boolean {
+  if (attempt.trial) return requeueFree(change, task, code);
+  const setbacks = setbacksOf(task);
+  const excluded = [...setbacks.excluded, pairKey(attempt.agent, attempt.runner)];
+  const others = pairsFor(change.fleet, { ...needsOf(task).needs, excluded }, task.terms.stages.flat());
+  if (others.length === 0) return false;
+  setbacks.excluded = excluded;
+  return requeueFree(change, task, code);
+}
+
+function isFree(change: Change, task: TaskRecord, attempt: AttemptRecord, failure: ReportedFailure): boolean {
+  if (isUsageLimit(failure)) return outwaitLimit(change, task, attempt, failure);
+  if (failure.code === 'wake_timeout') return requeueFree(change, task, failure.code);
+  return failureRule(failure.code).local && tryElsewhere(change, task, attempt, failure.code);
+}
+
+/** `attempt` has been closed with its `failure`. */
+export function failTask(change: Change, task: TaskRecord, attempt: AttemptRecord, reported: ReportedFailure): void {
+  const { state } = task;
+  state.failure = attempt.failure;
+  if (isFree(change, task, attempt, reported)) return;
+  const isFinal = state.failure?.class === 'deterministic';
+  if (isFinal || state.retryCount >= task.terms.maxRetries) {
+    endTask(change, task, isFinal ? 'failed' : 'dead_letter');
+    return;
+  }
+  const setbacks = setbacksOf(task);
+  setbacks.agents.push(attempt.agent);
+  if (reported.code === 'agent_lost') setbacks.crashes++;
+  else setbacks.runners.push(attempt.runner);
+  state.retryCount++;
+  const batch = change.editBatch(task);
+  if (batch) batch.state.retries++;
+  requeue(change, task, reported.code, false, backoffMs(task));
+}
+
+/** Undoes what `failTask` charged for an agent that was not lost after all. */
+export function refundLoss(change: Change, task: TaskRecord): void {
+  const setbacks = setbacksOf(task);
+  setbacks.agents.pop();
+  setbacks.crashes--;
+  task.state.retryCount--;
+  task.state.failure = undefined;
+  task.state.notBefore = undefined;
+  const batch = change.editBatch(task);
+  if (batch) batch.state.retries--;
+}

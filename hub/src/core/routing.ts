@@ -1,0 +1,122 @@
+import type { RunnerOffer } from '../../../shared/src/messages.js';
+import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import type { Snapshot } from './change.js';
+import { admitsWork } from './circuit.js';
+import type { Fleet } from './fleet.js';
+import type { AgentRecord } from './model.js';
+import { type Needs, pairKey, type Route } from './routes.js';
+import { isBudgetSpent } from './spend.js';
+
+export interface Pair {
+  agent: AgentRecord;
+  offer: RunnerOffer;
+}
+
+/** Where a route's tasks go, slots aside. It holds until the fleet changes shape. */
+export interface Plan {
+  pairs: Pair[];
+  /** With no pairs: those that only their circuit holds back. */
+  behindCircuit: Pair[];
+  /** Why no agent will do, worded when first asked for. */
+  explanation?: string;
+}
+
+/** Why an agent takes no work at all, if it does not. */
+export function whyIdle(agent: AgentRecord): string | undefined {
+  if (agent.drained) return 'drained by an operator';
+  if (agent.draining) return 'shutting down';
+  if (agent.unanswered) return 'has not confirmed its last assignment';
+  return agent.blocked ?? (agent.slots === 0 ? 'has no slots' : undefined);
+}
+
+export function hasTags(agent: AgentRecord, needs: Needs): boolean {
+  return needs.requires?.every((tag) => agent.tags.includes(tag)) ?? true;
+}
+
+function isEligible(agent: AgentRecord, needs: Needs): boolean {
+  const allowed = agent.allowCommands || !needs.needsCommands;
+  return agent.present && allowed && whyIdle(agent) === undefined && hasTags(agent, needs);
+}
+
+/** Each present, eligible agent with each of `runners` that it can run for this task, circuits aside. */
+export function pairsFor(fleet: Fleet, needs: Needs, runners: readonly string[]): Pair[] {
+  const pairs: Pair[] = [];
+  for (const agent of fleet.agents.values()) {
+    if (!isEligible(agent, needs)) continue;
+    for (const name of runners) {
+      const offer = agent.offers.find((each) => each.name === name);
+      if (!offer || offer.available === false || offer.slots === 0) continue;
+      if (!needs.excluded?.includes(pairKey(agent.name, name))) pairs.push({ agent, offer });
+    }
+  }
+  return pairs;
+}
+
+/** A broken machine fails fast, so it always has the free slot. A retry waits for a better one. */
+function leastFailedOn(pairs: Pair[], failedOn: readonly string[] | undefined): Pair[] {
+  if (!failedOn) return pairs;
+  const failures = ({ agent }: Pair): number => failedOn.filter((name) => name === agent.name).length;
+  const fewest = pairs.reduce((least, pair) => Math.min(least, failures(pair)), Number.POSITIVE_INFINITY);
+  return pairs.filter((pair) => failures(pair) === fewest);
+}
+
+/** With no `wake_command` anywhere, any agent gets the task, so that it fails at once and says what to set. */
+function pairsToRefuseDefault(fleet: Fleet, needs: Needs): Pair[] {
+  const agents = [...fleet.agents.values()];
+  const isOffered = agents.some((agent) => agent.offers.some((offer) => offer.name === DEFAULT_RUNNER));
+  if (isOffered || !needs.stages.some((stage) => stage.includes(DEFAULT_RUNNER))) return [];
+  const offer = { name: DEFAULT_RUNNER, circuit: false };
+  return agents.filter((agent) => isEligible(agent, needs)).map((agent) => ({ agent, offer }));
+}
+
+function makePlan(fleet: Fleet, needs: Needs): Plan {
+  const fresh = needs.stages.map((stage) => stage.filter((runner) => !needs.exhausted?.includes(runner)));
+  const behindCircuit: Pair[] = [];
+  for (const runners of needs.exhausted ? [...fresh, needs.exhausted] : fresh) {
+    const offered = pairsFor(fleet, needs, runners);
+    const admitted = offered.filter(({ agent, offer }) => admitsWork(agent, offer));
+    if (admitted.length > 0) return { pairs: leastFailedOn(admitted, needs.failedOn), behindCircuit: [] };
+    for (const pair of offered) behindCircuit.push(pair);
+  }
+  return { pairs: behindCircuit.length > 0 ? [] : pairsToRefuseDefault(fleet, needs), behindCircuit };
+}
+
+export function planOf({ fleet, meta: { fleetShape } }: Snapshot, route: Pick<Route, 'needs' | 'plan'>): Plan {
+  if (route.plan?.fleetShape !== fleetShape) route.plan = { fleetShape, value: makePlan(fleet, route.needs) };
+  return route.plan.value;
+}
+
+export function freeSlots({ agent, offer }: Pair, needs: Needs): number {
+  const free = agent.session?.reconciled ? agent.slots - agent.open.length : 0;
+  if (free <= 0 || (needs.suspect && agent.open.some((attempt) => attempt.suspect))) return 0;
+  if (offer.slots === undefined) return free;
+  return Math.min(free, offer.slots - agent.open.filter((attempt) => attempt.runner === offer.name).length);
+}
+
+export function isOverBudget(snapshot: Snapshot, needs: Needs): boolean {
+  return needs.stages[0]?.[0] !== SHELL_RUNNER && isBudgetSpent(snapshot);
+}
+
+export interface Placement extends Pair {
+  /** How many of the route's tasks this hub could assign now, at most. */
+  room: number;
+}
+
+/** The least loaded of this hub's own agents that can take the route's next task now. */
+export function place(snapshot: Snapshot, route: Route): Placement | undefined {
+  const { needs } = route;
+  const { pairs } = planOf(snapshot, route);
+  if (pairs.length === 0) snapshot.routes.setAside(route);
+  if (pairs.length === 0 || snapshot.fleet.fullGate(needs.gates) || isOverBudget(snapshot, needs)) return undefined;
+  const load = ({ agent }: Pair): number => agent.open.length / agent.slots;
+  let best: Pair | undefined;
+  let room = 0;
+  for (const pair of pairs) {
+    const free = pair.agent.session?.hubId === snapshot.hubId ? freeSlots(pair, needs) : 0;
+    if (free <= 0) continue;
+    room += free;
+    if (!best || load(pair) < load(best)) best = pair;
+  }
+  for (const gate of needs.gates ?? []) room = Math.min(room, snapshot.fleet.roomAt(gate));
+  return best && { agent: best.agent, offer: best.offer, room };
+}

@@ -1,0 +1,76 @@
+import type { Budget } from '../../../shared/src/operations.js';
+import type { Usage } from '../../../shared/src/result.js';
+import { NO_USAGE, roundUsd } from '../../../shared/src/usage.js';
+import type { Change, Snapshot } from './change.js';
+import { count } from './meta.js';
+import type { AttemptRecord, Tally, TaskRecord } from './model.js';
+
+const SOFT_LIMIT_SHARE = 0.8;
+
+function periodOf(time: number): string {
+  return new Date(time).toISOString().slice(0, 7);
+}
+
+export function budgetOf({ meta, now, settings }: Snapshot): Budget {
+  const period = periodOf(now);
+  const { usd, entries } = meta.spend[period] ?? { usd: 0, entries: 0 };
+  const limit = settings.monthly_budget_usd ?? null;
+  const percent = (of: number): number => (of > 0 ? Math.round((usd / of) * 10_000) / 100 : 100);
+  return {
+    period,
+    limit_usd: limit,
+    consumed_usd: usd,
+    remaining_usd: limit === null ? null : roundUsd(Math.max(0, limit - usd)),
+    percent_consumed: limit === null ? null : percent(limit),
+    at_soft_limit: limit !== null && usd >= roundUsd(limit * SOFT_LIMIT_SHARE),
+    at_hard_limit: limit !== null && usd >= limit,
+    total_entries: entries,
+  };
+}
+
+export function isBudgetSpent(snapshot: Snapshot): boolean {
+  return snapshot.settings.monthly_budget_usd !== undefined && budgetOf(snapshot).at_hard_limit;
+}
+
+function tallyUp(tally: Tally, usage: Usage, sign: 1 | -1): void {
+  tally.input += sign * usage.input_tokens;
+  tally.cachedInput += sign * usage.cached_input_tokens;
+  tally.output += sign * usage.output_tokens;
+  tally.usd = roundUsd(tally.usd + sign * (usage.cost_usd ?? 0));
+  if (usage.cost_usd !== null) tally.priced += sign;
+  const hasTokens = usage.input_tokens + usage.output_tokens > 0;
+  if (usage.cost_complete === false || (usage.cost_usd === null && hasTokens)) tally.unpriced += sign;
+}
+
+export function usageOf(tally: Tally | undefined): Usage {
+  if (!tally) return NO_USAGE;
+  return {
+    input_tokens: tally.input,
+    cached_input_tokens: tally.cachedInput,
+    output_tokens: tally.output,
+    cost_usd: tally.priced > 0 ? tally.usd : null,
+    ...(tally.priced > 0 && tally.unpriced > 0 && { cost_complete: false }),
+  };
+}
+
+/** Replaces an attempt's usage, so that a total reported many times is still counted once. */
+export function setUsage(change: Change, task: TaskRecord, attempt: AttemptRecord, usage: Usage): void {
+  const before = attempt.usage ?? NO_USAGE;
+  attempt.usage = usage;
+  change.writes.tasks.add(task);
+  for (const owner of [task.state, change.editBatch(task)?.state]) {
+    if (!owner) continue;
+    owner.usage ??= { input: 0, cachedInput: 0, output: 0, usd: 0, priced: 0, unpriced: 0 };
+    tallyUp(owner.usage, before, -1);
+    tallyUp(owner.usage, usage, 1);
+  }
+  if (usage.cost_usd === null && before.cost_usd === null) return;
+  const addedUsd = (usage.cost_usd ?? 0) - (before.cost_usd ?? 0);
+  const period = periodOf(change.now);
+  const { usd, entries } = change.meta.spend[period] ?? { usd: 0, entries: 0 };
+  change.meta.spend[period] = {
+    usd: Math.max(0, roundUsd(usd + addedUsd)),
+    entries: entries + (before.cost_usd === null ? 1 : 0),
+  };
+  count(change, 'costUsd', addedUsd);
+}

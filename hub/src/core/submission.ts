@@ -1,0 +1,75 @@
+import type { BatchInput } from '../../../shared/src/batch.js';
+import { parseDuration } from '../../../shared/src/duration.js';
+import { emptyCounts } from '../../../shared/src/statuses.js';
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import type { Change } from './change.js';
+import { awaitDependencies } from './dependencies.js';
+import type { BatchRecord, TaskRecord, Terms } from './model.js';
+import { readyIfDue, startBatchClock } from './transitions.js';
+
+export interface Submission {
+  id: string;
+  spec: TaskSpec;
+  terms: Terms;
+  submittedBy: string;
+  dependencies: readonly TaskRecord[];
+}
+
+function startTime(spec: TaskSpec, now: number): number | undefined {
+  if (spec.run_at !== undefined) return Date.parse(spec.run_at);
+  return spec.delay === undefined ? undefined : now + parseDuration(spec.delay);
+}
+
+export function addTask(change: Change, { id, spec, terms, submittedBy, dependencies }: Submission): TaskRecord {
+  const task: TaskRecord = {
+    seq: ++change.meta.lastTaskSeq,
+    id,
+    status: 'queued',
+    priority: spec.priority,
+    routeKey: null,
+    dueAt: null,
+    agent: null,
+    runner: null,
+    resultGeneration: null,
+    createdAt: change.now,
+    finishedAt: null,
+    terms,
+    state: { name: spec.name, submittedBy, generation: 0, retryCount: 0, notBefore: startTime(spec, change.now) },
+  };
+  change.tasks.set(task.seq, task);
+  change.writes.newTasks.add(task);
+  change.meta.counts.queued++;
+  change.taskEvent(task, 'submitted');
+  if (dependencies.length > 0) awaitDependencies(change, task, dependencies);
+  else readyIfDue(change, task);
+  return task;
+}
+
+/** Its tasks must be added next, with no other between them. They are counted here. */
+export function addBatch(change: Change, id: string, input: BatchInput, submittedBy: string): BatchRecord {
+  const total = input.tasks.length;
+  const batch: BatchRecord = {
+    firstSeq: change.meta.lastTaskSeq + 1,
+    id,
+    dueAt: null,
+    finishedAt: null,
+    state: {
+      name: input.name ?? null,
+      submittedBy,
+      createdAt: change.now,
+      maxConcurrent: input.max_concurrent ?? null,
+      timeout: input.timeout ?? null,
+      timedOut: false,
+      total,
+      counts: { ...emptyCounts(), queued: total },
+      runTimeMs: 0,
+      retries: 0,
+      fallbacks: 0,
+      earlyTerminations: 0,
+    },
+  };
+  startBatchClock(change, batch);
+  change.batches.set(id, batch);
+  change.writes.batches.add(batch);
+  return batch;
+}

@@ -1,0 +1,70 @@
+import { Refusal } from '../../../shared/src/problem.js';
+import { isEnded } from '../../../shared/src/statuses.js';
+import type { Failure } from '../../../shared/src/task.js';
+import type { Change } from './change.js';
+import { awaitDependencies, describeTask, hasFailedItsDependents } from './dependencies.js';
+import type { AgentRecord, TaskRecord } from './model.js';
+import { endTask, setStatus } from './transitions.js';
+
+export function sendCancel(
+  change: Change,
+  agent: AgentRecord,
+  taskId: string,
+  generation: number,
+  reason: string,
+): void {
+  change.send(agent, { type: 'task_cancel', task_id: taskId, generation, reason });
+}
+
+/** Sends again each cancel that the agent has yet to answer. */
+export function resendCancels(change: Change, agent: AgentRecord): void {
+  if (!agent.session?.reconciled) return;
+  for (const { taskId, generation, cancelReason } of agent.open) {
+    if (cancelReason) sendCancel(change, agent, taskId, generation, cancelReason);
+  }
+  if (agent.unanswered) sendCancel(change, agent, agent.unanswered.taskId, agent.unanswered.generation, 'wake_timeout');
+}
+
+/** Ends the task at once. Its attempt keeps its slot and its gates until the sidecar has stopped it. */
+export function cancelTask(change: Change, task: TaskRecord, cause?: Failure): void {
+  if (isEnded(task.status)) throw new Refusal('conflict', `Task ${task.id} has already ended as ${task.status}`);
+  if (cause) task.state.failure = cause;
+  for (const attempt of change.fleet.attemptsOf(task.id)) {
+    const agent = change.fleet.agentOf(attempt);
+    attempt.cancelReason ??= cause?.code ?? 'cancelled';
+    change.writes.agents.add(agent);
+    if (agent.session?.reconciled) sendCancel(change, agent, task.id, attempt.generation, attempt.cancelReason);
+  }
+  endTask(change, task, 'cancelled');
+}
+
+/** The tasks in `waitsFor` must be loaded, as far as they still exist. */
+export function whyNoRetry(change: Change, task: TaskRecord): string | undefined {
+  if (!isEnded(task.status)) return `Task ${task.id} is still ${task.status}; only an ended task can be retried`;
+  if (task.status === 'completed') return `Task ${task.id} has completed; submit it again, or follow it up`;
+  for (const seq of task.state.waitsFor ?? []) {
+    const dependency = change.tasks.get(seq);
+    if (!dependency) return `Task ${task.id} depends on a task that is no longer kept; submit it again`;
+    if (hasFailedItsDependents(dependency)) {
+      return `Task ${task.id} depends on ${describeTask(dependency)}, which ended as ${dependency.status}; retry that first`;
+    }
+  }
+  return undefined;
+}
+
+export function retryTask(change: Change, task: TaskRecord): void {
+  const refusal = whyNoRetry(change, task);
+  if (refusal) throw new Refusal('conflict', refusal);
+  const { state } = task;
+  setStatus(change, task, 'queued');
+  task.finishedAt = null;
+  // A task that never ran keeps its schedule; a backoff is forgotten.
+  if (state.generation > 0) state.notBefore = undefined;
+  if (state.generation === 0) state.failure = undefined;
+  state.retryCount = 0;
+  state.notifiedUpTo = undefined;
+  change.toPropagate.delete(task);
+  change.taskEvent(task, 'requeued', { reason: 'retry', retry_count: 0, retry_budget_reset: true });
+  const dependencies = (state.waitsFor ?? []).map((seq) => change.task(seq));
+  awaitDependencies(change, task, dependencies);
+}

@@ -1,0 +1,72 @@
+// Runtime events, friction events and waste. They are written with the result that causes them, so exactly once.
+import type { Execution } from '../../../shared/src/result.js';
+import { roundUsd } from '../../../shared/src/usage.js';
+import type { Change } from './change.js';
+import { count } from './meta.js';
+import type { AttemptRecord, TaskRecord } from './model.js';
+import { isFallback } from './terms.js';
+import { isoTime } from './views.js';
+
+const STATUS_CODES: Record<Execution['outcome'], number> = {
+  ok: 200,
+  empty: 200,
+  failed: 500,
+  stopped: 500,
+  timeout: 504,
+};
+const FRICTION: Partial<Record<Execution['outcome'], string>> = {
+  empty: 'succeeded with no output',
+  failed: 'failed',
+  timeout: 'timed out',
+};
+
+function addFriction(change: Change, taskId: string, blockType: string, lostMs: number, notes: string): void {
+  change.writes.frictionEvents.push({
+    stage: 'agent_runner',
+    block_type: blockType,
+    energy_loss_estimate: roundUsd((lostMs / 1_000) * change.settings.time_cost_per_second),
+    status: 'resolved',
+    resolved_at: isoTime(change.now),
+    task_id: taskId,
+    notes,
+  });
+}
+
+export function recordExecution(change: Change, task: TaskRecord, attempt: AttemptRecord, run: Execution): void {
+  const { terms } = task;
+  const askedModel = isFallback(terms, attempt.runner) ? undefined : terms.model;
+  change.writes.runtimeEvents.push({
+    source: 'worker',
+    endpoint: `tool:${run.tool}`,
+    runtime_ms: run.runtime_ms,
+    status_code: STATUS_CODES[run.outcome],
+    idea_id: terms.ideaId ?? change.settings.idea_id,
+    metadata: {
+      task_id: task.id,
+      task_type: terms.type ?? null,
+      model: run.model ?? askedModel ?? null,
+      returncode: run.exit_code,
+      output_len: run.output_len,
+      generation: attempt.generation,
+      agent: attempt.agent,
+    },
+  });
+  const what = FRICTION[run.outcome];
+  if (!what) return;
+  const notes = `${run.summary} ${what} (returncode=${run.exit_code ?? 'none'})`;
+  addFriction(change, task.id, 'tool_failure', run.runtime_ms, notes);
+}
+
+/** Call it before `setWaste`: an attempt that is first lost and then stale has one such event. */
+export function recordLostWork(change: Change, attempt: AttemptRecord, lostMs: number, why: string): void {
+  if (attempt.waste) return;
+  addFriction(change, attempt.taskId, 'lost_work', lostMs, `Attempt ${attempt.generation} on ${attempt.agent} ${why}`);
+}
+
+/** Replaces what an attempt is counted to have wasted. */
+export function setWaste(change: Change, attempt: AttemptRecord, ms: number, usd: number): void {
+  count(change, 'wastedMs', ms - (attempt.waste?.ms ?? 0));
+  count(change, 'wastedUsd', usd - (attempt.waste?.usd ?? 0));
+  attempt.waste = { ms, usd };
+  change.writes.waste.add(attempt);
+}

@@ -1,0 +1,59 @@
+import { parseDuration } from '../../../shared/src/duration.js';
+import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { listOf, needsCommands, withDefaults } from '../../../shared/src/task-rules.js';
+import type { TaskInput, TaskSpec } from '../../../shared/src/task-spec.js';
+import type { Gate, RuleSettings, Terms } from './model.js';
+
+export const KEY_GATE = 'key:';
+export const BATCH_GATE = 'batch:';
+
+export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
+  const hasCommand = input.command !== undefined;
+  const tier = input.tier ?? (hasCommand ? 'simple' : 'agentic');
+  const defaults = {
+    runner: hasCommand ? SHELL_RUNNER : DEFAULT_RUNNER,
+    tier,
+    timeout: tier === 'simple' ? settings.simple_timeout : settings.agentic_timeout,
+    priority: 0,
+    max_retries: settings.max_retries,
+    retry_backoff: '1s',
+    retry_exit_codes: 'any' as const,
+    stuck_after: settings.stuck_after,
+  };
+  return Object.assign(defaults, input);
+}
+
+/** A follow-up inherits what the earlier task was, and not when or why that one ran. */
+export function followUp(earlier: TaskSpec, input: TaskInput): TaskInput {
+  const { idempotency_key: _key, depends_on: _needs, delay: _delay, run_at: _runAt, model, ...inherited } = earlier;
+  const keepsRunner = input.runner === undefined || String(input.runner) === String(earlier.runner);
+  return withDefaults(keepsRunner ? { ...inherited, model } : inherited, input);
+}
+
+export function termsOf(spec: TaskSpec, batch?: { id: string; maxConcurrent?: number }): Terms {
+  const gates: Gate[] = [];
+  if (spec.concurrency) gates.push({ key: KEY_GATE + spec.concurrency.key, limit: spec.concurrency.limit ?? 1 });
+  if (batch?.maxConcurrent) gates.push({ key: BATCH_GATE + batch.id, limit: batch.maxConcurrent });
+  const first = [...new Set(listOf(spec.runner))];
+  const fallbacks = [...new Set(listOf(spec.fallback))].filter((name) => !first.includes(name));
+  return {
+    stages: [first, ...fallbacks.map((name) => [name])],
+    requires: spec.requires?.length ? [...new Set(spec.requires)].sort() : undefined,
+    needsCommands: needsCommands(spec) || undefined,
+    gates: gates.length > 0 ? gates : undefined,
+    timeoutMs: parseDuration(spec.timeout),
+    maxRetries: spec.max_retries,
+    backoffMs: parseDuration(spec.retry_backoff),
+    retryExitCodes: spec.retry_exit_codes === 'any' ? undefined : spec.retry_exit_codes,
+    stuckAfterMs: parseDuration(spec.stuck_after),
+    batchId: batch?.id,
+    hasContext: Boolean(spec.depends_on?.length || spec.follow_up_of) || undefined,
+    type: spec.type,
+    model: spec.model,
+    ideaId: spec.labels?.idea_id,
+  };
+}
+
+export function isFallback(terms: Terms, runner: string): boolean {
+  return !terms.stages[0]?.includes(runner);
+}

@@ -1,0 +1,92 @@
+// queued → assigned → running → an ended status, and back to queued by a requeue or a retry.
+// Every change of status goes through here, which keeps the counts of the store and of each batch.
+import { parseDuration } from '../../../shared/src/duration.js';
+import type { EndedStatus, TaskStatus } from '../../../shared/src/statuses.js';
+import type { Change } from './change.js';
+import { count } from './meta.js';
+import type { BatchRecord, TaskRecord } from './model.js';
+import { usageOf } from './spend.js';
+import { batchView } from './views.js';
+
+export function startBatchClock(change: Change, batch: BatchRecord): void {
+  const { timeout } = batch.state;
+  batch.finishedAt = null;
+  batch.state.timedOut = false;
+  batch.dueAt = timeout === null ? null : change.now + parseDuration(timeout);
+  if (batch.dueAt !== null) change.sweepBy(batch.dueAt);
+}
+
+export function setStatus(change: Change, task: TaskRecord, status: TaskStatus): void {
+  const batch = change.editBatch(task);
+  change.meta.counts[task.status]--;
+  change.meta.counts[status]++;
+  if (batch) {
+    batch.state.counts[task.status]--;
+    batch.state.counts[status]++;
+    if (status === 'queued' && batch.finishedAt !== null) startBatchClock(change, batch);
+  }
+  task.status = status;
+  task.routeKey = null;
+  task.dueAt = null;
+  task.state.revivable = undefined;
+  change.writes.tasks.add(task);
+}
+
+/** Makes a queued task ready, unless its dependencies or its time hold it back. */
+export function readyIfDue(change: Change, task: TaskRecord): void {
+  const { state } = task;
+  change.writes.tasks.add(task);
+  if (state.waitsFor) return;
+  if (state.notBefore !== undefined && state.notBefore > change.now) {
+    task.dueAt = state.notBefore;
+    change.sweepBy(state.notBefore);
+    return;
+  }
+  const route = change.routes.admit(task);
+  change.writes.routes.add(route);
+  task.routeKey = route.key;
+  task.dueAt = null;
+  state.notBefore = undefined;
+  state.readyAt = change.now;
+}
+
+function endBatchIfDone(change: Change, batch: BatchRecord): void {
+  const { queued, assigned, running } = batch.state.counts;
+  if (queued + assigned + running > 0) return;
+  batch.finishedAt = change.now;
+  batch.dueAt = null;
+  change.event({ type: 'batch_ended', batch_id: batch.id });
+  change.webhook('batch.ended', () => batchView(batch, change.now));
+}
+
+export function endTask(change: Change, task: TaskRecord, status: EndedStatus): void {
+  const { state } = task;
+  setStatus(change, task, status);
+  task.finishedAt = change.now;
+  state.setbacks = undefined;
+  state.readyAt = undefined;
+  const succeeded = status === 'completed' || status === 'partial_pass';
+  if (succeeded) state.interrupted = undefined;
+  if (status === 'completed') state.failure = undefined;
+  if (status !== 'cancelled') count(change, succeeded ? 'completed' : 'failed', 1);
+  change.taskEvent(task, status, state.failure && { failure: state.failure });
+  change.webhook('task.ended', () => ({
+    id: task.id,
+    name: state.name ?? null,
+    status,
+    assignment_generation: state.generation,
+    retry_count: state.retryCount,
+    agent: task.agent,
+    runner: task.runner,
+    batch_id: task.terms.batchId ?? null,
+    failure: state.failure ?? null,
+    usage: usageOf(state.usage),
+  }));
+  if (state.hasDependents) {
+    state.notifiedUpTo = 0;
+    task.dueAt = change.now;
+    change.toPropagate.add(task);
+  }
+  const batch = change.editBatch(task);
+  if (batch) endBatchIfDone(change, batch);
+}

@@ -1,0 +1,126 @@
+// Records as the API shows them.
+import type { Batch } from '../../../shared/src/batch.js';
+import type { TaskResult } from '../../../shared/src/result.js';
+import { type Attempt, HIDDEN_VALUE, type Task, type Waiting } from '../../../shared/src/task.js';
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import { NO_USAGE } from '../../../shared/src/usage.js';
+import type { AttemptRecord, BatchRecord, TaskRecord } from './model.js';
+import { usageOf } from './spend.js';
+
+const BRIEF_LENGTH = 300;
+
+let lastFormatted = { time: Number.NaN, text: '' };
+
+/** Tasks that are shown together were mostly made together, and formatting a date is slow. */
+export function isoTime(time: number): string {
+  if (time !== lastFormatted.time) lastFormatted = { time, text: new Date(time).toISOString() };
+  return lastFormatted.text;
+}
+
+export function isoTimeOrNull(time: number | null | undefined): string | null {
+  return time === null || time === undefined ? null : isoTime(time);
+}
+
+export function fillResult(result: Partial<TaskResult>): TaskResult {
+  return {
+    output: result.output ?? '',
+    exit_code: result.exit_code ?? null,
+    truncated: result.truncated ?? false,
+    data: result.data ?? null,
+    verification: result.verification ?? null,
+    iterations: result.iterations ?? 1,
+    warnings: result.warnings ?? [],
+    session_id: result.session_id ?? null,
+    base_commit: result.base_commit ?? null,
+    branch: result.branch ?? null,
+  };
+}
+
+function withoutEnvValues(spec: TaskSpec): TaskSpec {
+  if (!spec.env) return spec;
+  return { ...spec, env: Object.fromEntries(Object.keys(spec.env).map((name) => [name, HIDDEN_VALUE])) };
+}
+
+export function taskView(
+  task: TaskRecord,
+  spec: TaskSpec,
+  result: Partial<TaskResult> | undefined,
+  waiting: Waiting | null,
+): Task {
+  const { state } = task;
+  return {
+    id: task.id,
+    status: task.status,
+    assignment_generation: state.generation,
+    retry_count: state.retryCount,
+    agent: task.agent,
+    runner: task.runner,
+    batch_id: task.terms.batchId ?? null,
+    submitted_by: state.submittedBy,
+    spec: withoutEnvValues(spec),
+    waiting,
+    result: result ? fillResult(result) : null,
+    failure: state.failure ?? null,
+    usage: usageOf(state.usage),
+    created_at: isoTime(task.createdAt),
+    started_at: isoTimeOrNull(state.startedAt),
+    finished_at: isoTimeOrNull(task.finishedAt),
+  };
+}
+
+export function briefly(task: Task): Task {
+  const { input: _input, output_schema: _schema, ...spec } = task.spec;
+  const { result } = task;
+  return {
+    ...task,
+    spec: { ...spec, prompt: spec.prompt?.slice(0, BRIEF_LENGTH) },
+    result: result && {
+      ...result,
+      output: result.output.slice(-BRIEF_LENGTH),
+      truncated: result.truncated || result.output.length > BRIEF_LENGTH,
+      data: null,
+      verification: result.verification && { passed: result.verification.passed, checks: [] },
+    },
+  };
+}
+
+export function attemptView(attempt: AttemptRecord, result: Partial<TaskResult> | undefined): Attempt {
+  return {
+    generation: attempt.generation,
+    agent: attempt.agent,
+    runner: attempt.runner,
+    outcome: attempt.outcome ?? null,
+    stale: attempt.stale ?? false,
+    phase: attempt.outcome ? null : (attempt.phase ?? null),
+    iteration: attempt.iteration ?? 1,
+    failure: attempt.failure ?? null,
+    result: result ? fillResult(result) : null,
+    usage: attempt.usage ?? NO_USAGE,
+    phases: attempt.phases ?? [],
+    assigned_at: isoTime(attempt.assignedAt),
+    started_at: isoTimeOrNull(attempt.startedAt),
+    finished_at: isoTimeOrNull(attempt.finishedAt),
+  };
+}
+
+export function batchView({ id, finishedAt, state }: BatchRecord, now: number): Batch {
+  return {
+    id,
+    name: state.name,
+    status: finishedAt === null ? 'running' : 'ended',
+    timed_out: state.timedOut,
+    max_concurrent: state.maxConcurrent,
+    timeout: state.timeout,
+    submitted_by: state.submittedBy,
+    total: state.total,
+    counts: { ...state.counts },
+    usage: usageOf(state.usage),
+    duration_ms: Math.max(0, (finishedAt ?? now) - state.createdAt),
+    run_time_ms: state.runTimeMs,
+    retries: state.retries,
+    fallbacks: state.fallbacks,
+    early_terminations: state.earlyTerminations,
+    created_at: isoTime(state.createdAt),
+    finished_at: isoTimeOrNull(finishedAt),
+  };
+}

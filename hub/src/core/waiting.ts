@@ -1,0 +1,105 @@
+import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import type { Waiting } from '../../../shared/src/task.js';
+import type { Snapshot } from './change.js';
+import { circuitOf } from './circuit.js';
+import type { Fleet } from './fleet.js';
+import type { AgentRecord, Gate, TaskRecord } from './model.js';
+import { type Needs, needsOf, type Route } from './routes.js';
+import { hasTags, isOverBudget, type Pair, type Plan, planOf, whyIdle } from './routing.js';
+import { BATCH_GATE, KEY_GATE } from './terms.js';
+import { isoTime } from './views.js';
+
+const NAMES_SHOWN = 3;
+
+function some(names: readonly string[], separator = ', '): string {
+  const more = names.length - NAMES_SHOWN;
+  return names.slice(0, NAMES_SHOWN).join(separator) + (more > 0 ? ` and ${more} more` : '');
+}
+
+function describeRunners(runners: readonly string[]): string {
+  if (runners.includes(SHELL_RUNNER)) return 'allows commands; start a sidecar with allow_commands';
+  if (runners.length === 1 && runners[0] === DEFAULT_RUNNER) return 'has a wake_command';
+  return `offers the runner ${runners.map((name) => `"${name}"`).join(' or ')}`;
+}
+
+function whyNotThere(agent: AgentRecord, runners: readonly string[]): string {
+  const broken = agent.offers.find((offer) => runners.includes(offer.name) && offer.available === false);
+  const unavailable = broken && `${broken.name} is unavailable (${broken.reason ?? 'no reason given'})`;
+  return `${agent.name}: ${whyIdle(agent) ?? unavailable ?? 'the task could not start there before'}`;
+}
+
+/** Narrows the online agents need by need, and names the need that leaves none. */
+function whyNoAgent(fleet: Fleet, needs: Needs): string {
+  const runners = needs.stages.flat();
+  const online = [...fleet.agents.values()].filter((agent) => agent.present);
+  if (online.length === 0) return 'No agent is online; start a sidecar';
+  const offering = online.filter((agent) => agent.offers.some((offer) => runners.includes(offer.name)));
+  const tagged = (offering.length > 0 ? offering : online).filter((agent) => hasTags(agent, needs));
+  if (tagged.length === 0) {
+    const tags = (needs.requires ?? []).map((tag) => JSON.stringify(tag)).join(' and ');
+    return `No online agent has the tag ${tags} and ${describeRunners(runners)}`;
+  }
+  if (offering.length === 0) return `No online agent ${describeRunners(runners)}`;
+  const allowing = tagged.filter((agent) => agent.allowCommands || !needs.needsCommands);
+  if (allowing.length === 0) {
+    return 'No online agent with its runner has allow_commands, which setup, verify, env, cwd and a local repository need';
+  }
+  const reasons = allowing.map((agent) => whyNotThere(agent, runners));
+  return `No online agent can take it now. ${some(reasons, '; ')}`;
+}
+
+function describeCircuit({ agent, offer }: Pair): string {
+  const circuit = circuitOf(agent, offer);
+  const when = circuit?.retryAt === undefined ? 'while a trial runs' : `until ${isoTime(circuit.retryAt)}`;
+  return `${offer.name} on ${agent.name} ${when} (${circuit?.reason})`;
+}
+
+function describeGate({ key, limit }: Gate): string {
+  if (key.startsWith(BATCH_GATE)) return `Its batch is at its max_concurrent of ${limit}`;
+  return `The concurrency key ${JSON.stringify(key.slice(KEY_GATE.length))} is at its limit of ${limit}`;
+}
+
+function describeSlots({ pairs }: Plan): string {
+  const names = new Set(pairs.slice(0, 100).map(({ agent }) => (agent.session ? agent.name : `${agent.name} (away)`)));
+  return `Waiting for a free slot on ${some([...names])}`;
+}
+
+export function whyRouteWaits(snapshot: Snapshot, route: Pick<Route, 'needs' | 'plan'>): Waiting {
+  if (snapshot.meta.paused) return { reason: 'paused', message: 'The queue is paused' };
+  if (isOverBudget(snapshot, route.needs)) {
+    return {
+      reason: 'budget',
+      message: "This month's budget is spent; raise monthly_budget_usd, or wait for the next",
+    };
+  }
+  const plan = planOf(snapshot, route);
+  if (plan.behindCircuit.length > 0) {
+    plan.explanation ??= `The circuit is open for ${some(plan.behindCircuit.map(describeCircuit), '; ')}`;
+    return { reason: 'circuit_open', message: plan.explanation };
+  }
+  if (plan.pairs.length === 0) {
+    plan.explanation ??= whyNoAgent(snapshot.fleet, route.needs);
+    return { reason: 'no_agent', message: plan.explanation };
+  }
+  const gate = snapshot.fleet.fullGate(route.needs.gates);
+  if (gate) return { reason: 'concurrency', message: describeGate(gate) };
+  plan.explanation ??= describeSlots(plan);
+  return { reason: 'no_free_slot', message: plan.explanation };
+}
+
+/** Derived when read, so that it is never out of date. */
+export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | null {
+  if (task.status !== 'queued') return null;
+  const { waitsFor, notBefore, failure } = task.state;
+  if (waitsFor) {
+    const tasks = waitsFor.length === 1 ? '1 task' : `${waitsFor.length} tasks`;
+    return { reason: 'dependency', message: `Waiting for ${tasks} that it depends on` };
+  }
+  if (notBefore !== undefined && notBefore > snapshot.now) {
+    return failure
+      ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}` }
+      : { reason: 'scheduled', message: `Scheduled for ${isoTime(notBefore)}` };
+  }
+  const route = task.routeKey === null ? undefined : snapshot.routes.all.get(task.routeKey);
+  return whyRouteWaits(snapshot, route ?? { needs: needsOf(task).needs });
+}

@@ -1,0 +1,44 @@
+import { Fleet } from '../core/fleet.js';
+import type { AgentRecord, Meta, TaskRecord } from '../core/model.js';
+import { Routes } from '../core/routes.js';
+import type { Sql } from './sql.js';
+
+interface RouteRow {
+  route_key: string;
+  head_priority: number;
+  head_seq: number;
+  needs: string;
+}
+
+/** What a hub keeps between commits: the fleet, the routes and the tasks in flight. The store is the truth. */
+export class Cache {
+  readonly fleet = new Fleet();
+  readonly routes = new Routes();
+  readonly tasks = new Map<number, TaskRecord>();
+  private revision = -1;
+  private agentDeletions = 0;
+
+  /** A deleted agent leaves no row to load, and a restored backup turns the revision back. */
+  canCatchUpWith(meta: Meta): boolean {
+    return meta.revision >= this.revision && meta.agentDeletions === this.agentDeletions;
+  }
+
+  /** Loads what others have written since, and returns the agents among it. */
+  async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
+    if (meta.revision === this.revision) return [];
+    this.tasks.clear();
+    const agents = await sql.all<{ state: string }>(
+      'SELECT state FROM agents WHERE revision > ? ORDER BY name',
+      this.revision,
+    );
+    for (const row of await sql.all<RouteRow>('SELECT * FROM routes WHERE revision > ?', this.revision)) {
+      this.routes.put(row.route_key, JSON.parse(row.needs), { priority: row.head_priority, seq: row.head_seq });
+    }
+    return agents.map((row) => this.fleet.put(JSON.parse(row.state)));
+  }
+
+  markCurrent(meta: Meta): void {
+    this.revision = meta.revision;
+    this.agentDeletions = meta.agentDeletions;
+  }
+}

@@ -1,0 +1,80 @@
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import { assign, assignMessage } from '../core/assignment.js';
+import type { AttemptRecord, TaskRecord } from '../core/model.js';
+import { compareQueue, type Route } from '../core/routes.js';
+import { place } from '../core/routing.js';
+import type { UnitOfWork } from './unit-of-work.js';
+
+/** More is left to the next commit, so that none holds the event loop for long. */
+const CLAIMS_PER_COMMIT = 512;
+const FETCHES_PER_COMMIT = 128;
+
+export const READY_TASKS_QUERY = 'SELECT * FROM tasks WHERE route_key = ? ORDER BY priority DESC, seq LIMIT ?';
+
+/** A route's first ready tasks, last first. */
+interface Lane {
+  route: Route;
+  fetched: TaskRecord[];
+  isComplete: boolean;
+}
+
+async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boolean): Promise<void> {
+  if (!isFirst || unit.change.writes.routes.has(lane.route)) await unit.flush();
+  // One more than fits, which tells where the route will then begin.
+  const limit = Math.min(room, CLAIMS_PER_COMMIT) + 1;
+  const tasks = await unit.queryTasks(READY_TASKS_QUERY, lane.route.key, limit);
+  lane.isComplete = tasks.length < limit;
+  lane.fetched = tasks.filter((task) => task.routeKey === lane.route.key).reverse();
+}
+
+/** `lanes` stays sorted with the best head last. */
+function reinsert(lanes: Lane[], lane: Lane): void {
+  const next = lane.fetched.at(-1);
+  if (next) lane.route.head = { priority: next.priority, seq: next.seq };
+  lanes.splice(lanes.findLastIndex((other) => compareQueue(other.route.head, lane.route.head) >= 0) + 1, 0, lane);
+}
+
+async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
+  const { change, sql, newSpecs } = unit;
+  const stored = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !newSpecs.has(seq));
+  const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
+  const rows = stored.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, stored) : [];
+  const texts = new Map(rows.map((row) => [row.task_seq, row.spec]));
+  for (const attempt of attempts) {
+    const spec: TaskSpec = newSpecs.get(attempt.taskSeq) ?? JSON.parse(texts.get(attempt.taskSeq) as string);
+    change.send(change.fleet.agentOf(attempt), assignMessage(change.task(attempt.taskSeq), attempt, spec));
+  }
+}
+
+/** Gives ready tasks to this hub's sidecars, in queue order across all the routes that have room. */
+export async function claim(unit: UnitOfWork): Promise<void> {
+  const { change } = unit;
+  if (change.meta.paused || change.routes.all.size === 0) return;
+  const lanes = [...change.routes.worthTrying(change.meta.fleetShape)]
+    .filter((route) => place(change, route))
+    .sort((first, second) => compareQueue(second.head, first.head))
+    .map((route): Lane => ({ route, fetched: [], isComplete: false }));
+  const attempts: AttemptRecord[] = [];
+  const refilled = new Set<Lane>();
+  const emptied: string[] = [];
+  for (let lane = lanes.pop(); lane; lane = lanes.pop()) {
+    const placement = place(change, lane.route);
+    if (!placement) continue;
+    if (attempts.length >= CLAIMS_PER_COMMIT || refilled.size > FETCHES_PER_COMMIT) {
+      change.sweepBy(change.now);
+      unit.renewLease();
+      break;
+    }
+    const task = lane.fetched.pop();
+    if (task) attempts.push(assign(change, task, placement, lane.route.needs));
+    else await refill(unit, lane, placement.room, !refilled.has(lane));
+    refilled.add(lane);
+    if (lane.fetched.length > 0 || !lane.isComplete) reinsert(lanes, lane);
+    else {
+      change.routes.remove(lane.route);
+      emptied.push(lane.route.key);
+    }
+  }
+  if (emptied.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', emptied);
+  if (attempts.length > 0) await sendAssignments(unit, attempts);
+}

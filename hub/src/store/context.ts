@@ -1,0 +1,11 @@
+import type { RuleSettings } from '../core/model.js';
+import type { Committer } from './committer.js';
+import type { Database } from './sql.js';
+
+/** What the parts of the store share. */
+export interface StoreContext {
+  database: Database;
+  committer: Committer;
+  settings: RuleSettings;
+  newId: () => string;
+}

@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import { v7 as uuidv7 } from 'uuid';
+import type { Clock } from '../../../shared/src/clock.js';
+import type { Logger } from '../../../shared/src/node/logger.js';
+import { DATABASE_FILE } from '../../../shared/src/node/paths.js';
+import type { RuleSettings } from '../core/model.js';
+import type { HubSettings } from '../settings.js';
+import { createBatchStore } from './batch-store.js';
+import { Committer } from './committer.js';
+import { createFleetStore } from './fleet-store.js';
+import { createLogStore } from './log-store.js';
+import { createSessionStore } from './session-store.js';
+import type { Database } from './sql.js';
+import type { Store } from './store.js';
+import { createTaskStore } from './task-store.js';
+
+/** Opens and migrates the database that the settings name, and loads only its driver. */
+export async function openDatabase(settings: HubSettings, clock: Clock, logger: Logger): Promise<Database> {
+  if (settings.database_url !== undefined) {
+    const { openPostgres } = await import('./postgres/database.js');
+    return openPostgres(settings.database_url, clock, logger);
+  }
+  const { openSqlite } = await import('./sqlite/database.js');
+  return openSqlite(join(settings.data_dir, DATABASE_FILE), clock);
+}
+
+export function createStore(
+  database: Database,
+  settings: RuleSettings,
+  clock: Clock,
+  newId: () => string = uuidv7,
+): Store {
+  const committer = new Committer(database, settings, clock, newId);
+  const context = { database, committer, settings, newId };
+  return {
+    tasks: createTaskStore(context),
+    batches: createBatchStore(context),
+    fleet: createFleetStore(context),
+    sessions: createSessionStore(context),
+    logs: createLogStore(context),
+    subscribe: (listener) => committer.subscribe(listener),
+    async ping() {
+      await database.read.all('SELECT id FROM meta');
+      if (committer.fault) throw committer.fault;
+    },
+    settle: () => committer.settle(),
+  };
+}

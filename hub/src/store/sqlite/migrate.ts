@@ -1,0 +1,27 @@
+import { rmSync } from 'node:fs';
+import type Sqlite from 'better-sqlite3';
+import { type Dialect, type Migration, pendingMigrations } from '../migrations.js';
+
+const DIALECT: Dialect = {
+  integer: 'INTEGER',
+  blob: 'BLOB',
+  // Without AUTOINCREMENT the number of a deleted last row would be used again.
+  serialKey: 'INTEGER PRIMARY KEY AUTOINCREMENT',
+  clustered: 'WITHOUT ROWID',
+};
+
+/** Brings the file up to date, after keeping a copy of it as it was. A newer file is refused before any write. */
+export function migrate(connection: Sqlite.Database, migrations: readonly Migration[]): void {
+  const version = connection.pragma('user_version', { simple: true }) as number;
+  const pending = pendingMigrations(version, migrations, connection.name);
+  if (pending.length === 0) return;
+  if (version > 0) {
+    const copy = `${connection.name}.format-${version}.bak`;
+    rmSync(copy, { force: true });
+    connection.prepare('VACUUM INTO ?').run(copy);
+  }
+  connection.transaction(() => {
+    for (const migration of pending) connection.exec(migration(DIALECT));
+    connection.pragma(`user_version = ${migrations.length}`);
+  })();
+}
