@@ -12,8 +12,35 @@ function group(title: string, entries: [string, string, CommandEntry['load']][])
 }
 
 export const COMMANDS: CommandEntry[] = [
-  ...group('Daemons', [
+  ...group('Tasks', [
+    ['run', 'Run a task, stream its log and exit with its exit code', () => import('./commands/run.js')],
+    ['submit', 'Queue a task, or a file of them', () => import('./commands/submit.js')],
+    ['follow-up', "Queue a task that carries on from an ended one's work", () => import('./commands/follow-up.js')],
+    ['ls', 'List tasks, newest first', () => import('./commands/ls.js')],
+    ['batches', 'List batches, newest first', () => import('./commands/batches.js')],
+    ['show', 'Show a task or a batch', () => import('./commands/show.js')],
+    ['logs', "Print a task's log", () => import('./commands/logs.js')],
+    ['wait', 'Wait for tasks or a batch to end', () => import('./commands/wait.js')],
+    ['cancel', 'Cancel tasks or a batch', () => import('./commands/cancel.js')],
+    ['retry', 'Queue ended tasks, a batch or the dead letters again', () => import('./commands/retry.js')],
+    ['diff', "Print a task's patch", () => import('./commands/diff.js')],
+    ['artifacts', "List or download a task's artifacts", () => import('./commands/artifacts.js')],
+  ]),
+  ...group('Fleet', [
+    ['status', 'Show what needs attention, the queue, the fleet and the budget', () => import('./commands/status.js')],
+    ['agents', 'List agents, with their runners, circuits and health', () => import('./commands/agents.js')],
+    ['drain', 'Give an agent no new work', () => import('./commands/drain.js')],
+    ['resume', 'Give a drained agent work again', () => import('./commands/resume.js')],
+    ['reset-circuits', "Close an agent's circuits", () => import('./commands/reset-circuits.js')],
+    ['remove-agent', 'Forget an offline agent, and requeue its tasks now', () => import('./commands/remove-agent.js')],
+    ['queue', 'Pause or resume the assignment of tasks', () => import('./commands/queue.js')],
+    ['token', 'Create, list and revoke tokens', () => import('./commands/token.js')],
+  ]),
+  ...group('This machine', [
+    ['dev', 'Start a hub and a sidecar together, to try things out', () => import('./commands/dev.js')],
     ['hub', 'Start a hub', () => import('./commands/hub.js')],
-    ['sidecar', "Start a sidecar, which runs a hub's tasks on this machine", () => import('./commands/sidecar.js')],
+    ['sidecar', "Start a sidecar, which runs a hub's tasks", () => import('./commands/sidecar.js')],
+    ['doctor', "Check a sidecar's settings, hub, token and runners", () => import('./commands/doctor.js')],
+    ['backup', 'Copy the SQLite store of a hub, even a running one', () => import('./commands/backup.js')],
   ]),
 ];

@@ -5,7 +5,5 @@ export function addExamples(command: Command, ...examples: string[]): void {
   command.addHelpText('after', `\n${title}:\n${examples.map((example) => `  ${example}`).join('\n')}`);
 }
 
-/** The parser of a flag that may be repeated. */
-export function collect(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
-}
+export const TASK_ID_HELP = "a task's id, or a unique part of it";
+export const BATCH_HELP = 'a batch, by its name or a unique part of its id';

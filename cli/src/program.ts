@@ -3,7 +3,7 @@ import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf } from '../../shared/src/problem.js';
 import { COMMANDS } from './command-table.js';
 import { EXIT } from './exit-status.js';
-import { oneLine } from './output/text.js';
+import { note } from './output/terminal.js';
 
 /** Lets `muster --hub URL ls` mean what `muster ls --hub URL` does. */
 function withCommandFirst(args: string[]): string[] {
@@ -13,10 +13,6 @@ function withCommandFirst(args: string[]): string[] {
   return [...args.slice(index, index + words), ...args.slice(0, index), ...args.slice(index + words)];
 }
 
-function complain(message: string): void {
-  process.stderr.write(`muster: ${oneLine(message)}\n`);
-}
-
 /** Only the command that was asked for is loaded, so that a sidecar never holds the hub's code. */
 async function buildProgram([first, second]: string[]): Promise<Command> {
   const program = new Command('muster')
@@ -24,7 +20,7 @@ async function buildProgram([first, second]: string[]): Promise<Command> {
     .version(VERSION)
     .enablePositionalOptions()
     .exitOverride()
-    .configureOutput({ outputError: (text) => complain(text.replace(/^error: /, '')) })
+    .configureOutput({ outputError: (text) => note(text.replace(/^error: /, '')) })
     .addHelpText('after', '\nExamples:\n  muster dev\n  muster run -- echo hello\n  muster submit --help');
   const wanted = first === 'help' ? second : first;
   for (const { name, group, summary, load } of COMMANDS) {
@@ -43,7 +39,7 @@ export async function runProgram(given: string[]): Promise<void> {
       process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
       return;
     }
-    complain(messageOf(error));
+    note(messageOf(error));
     if (process.env.MUSTER_DEBUG) console.error(error);
     // A daemon that failed to start may have left something open.
     process.stdout.write('', () => process.stderr.write('', () => process.exit(EXIT.failed)));

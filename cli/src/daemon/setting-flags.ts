@@ -18,7 +18,7 @@ const PLACEHOLDERS: Record<SettingKind, string> = {
 
 /** Gives `command` a flag for each setting, and `--config`. The function that it returns reads them once parsed. */
 export function addSettingFlags(command: Command, table: SettingsTable): () => SettingSources {
-  command.option('-c, --config <file>', 'Settings in YAML or JSON. A variable beats the file, and a flag beats both');
+  command.option('-c, --config <file>', 'settings in YAML or JSON; a variable beats the file, and a flag beats both');
   const options = Object.entries(table).map(([key, { kind, help }]): [string, Option] => {
     const option = new Option(`${flagName(key)} ${PLACEHOLDERS[kind]}`, `${help} [${variableName(key)}]`);
     if (kind === 'list') option.argParser((value, earlier?: string) => (earlier ? `${earlier},${value}` : value));

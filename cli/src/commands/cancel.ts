@@ -1,0 +1,15 @@
+import type { Command } from 'commander';
+import { requireTasksOrBatch } from '../flag-values.js';
+import { addExamples, BATCH_HELP, TASK_ID_HELP } from '../help.js';
+import { changeTasks } from '../hub-access/change-tasks.js';
+import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+
+export function define(command: Command): void {
+  command.argument('[id...]', TASK_ID_HELP).option('--batch <batch>', BATCH_HELP);
+  addHubFlags(command);
+  addExamples(command, 'muster cancel 5e1f09c2', 'muster cancel --batch friday');
+  command.action((ids: string[], options: HubOptions & { batch?: string }) => {
+    requireTasksOrBatch(command, ids, options.batch);
+    return withHub(options, (client) => changeTasks(client, 'cancel', ids, options));
+  });
+}

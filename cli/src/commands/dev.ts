@@ -1,0 +1,92 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import type { Command } from 'commander';
+import { startHub } from '../../../hub/src/index.js';
+import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
+import { createLogger } from '../../../shared/src/node/logger.js';
+import { loadSidecarSettings } from '../../../sidecar/src/settings.js';
+import { openSidecar } from '../../../sidecar/src/sidecar.js';
+import { addSettingFlags } from '../daemon/setting-flags.js';
+import { positiveInteger } from '../flag-values.js';
+import { addExamples } from '../help.js';
+import { locateHub } from '../hub-access/locate.js';
+import { findOnPath, invocation } from '../invocation.js';
+import { facts } from '../output/table.js';
+import { paint, print } from '../output/terminal.js';
+import { shellWord } from '../output/text.js';
+import { stopRequested } from '../signals.js';
+
+const AGENT_CLIS = ['claude', 'codex', 'gemini'];
+const SIDECAR_NAME = 'local';
+
+interface Hub {
+  url: string;
+  adminToken: string;
+}
+
+/** The flags that reach `hub`, unless another terminal finds it by itself, with or without this one's variables. */
+function hubFlags({ url, adminToken }: Hub): string[] {
+  const found = [process.env, { HOME: homedir() }].map((env) => locateHub({}, env));
+  const isDefault = found.every(({ hub, token }) => hub === url && token === adminToken);
+  return isDefault ? [] : ['--hub', shellWord(url), '--token', shellWord(adminToken)];
+}
+
+function welcome(hub: Hub, dataDir: string, agentClis: string[]): string[] {
+  const run = [invocation(), 'run', ...hubFlags(hub)].join(' ');
+  const runners =
+    agentClis.length > 0
+      ? ['shell', ...agentClis].join(', ')
+      : `shell (none of ${AGENT_CLIS.join(', ')} is on the PATH)`;
+  return [
+    '',
+    paint('bold', 'Muster is running. Ctrl-C stops it.'),
+    '',
+    ...facts([
+      ['Dashboard', `${hub.url}/dashboard#token=${encodeURIComponent(hub.adminToken)}`, 'cyan'],
+      ['Runners', runners],
+      ['Data', dataDir],
+    ]),
+    '',
+    'Run a first task from another terminal:',
+    '',
+    `  ${paint('bold', `${run} -- echo hello`)}`,
+    '',
+  ];
+}
+
+export function define(command: Command): void {
+  command.option('--slots <n>', 'how many tasks run at once (the number of cores)', positiveInteger);
+  // Its sidecar is on loopback, which a certificate seldom names.
+  const { tls_cert, tls_key, log_level, ...table } = HUB_SETTINGS;
+  const sources = addSettingFlags(command, {
+    ...table,
+    log_level: { ...log_level, help: 'such as info or debug (warn)' },
+  });
+  addExamples(command, 'muster dev', 'muster dev --port 4100 --data-dir /tmp/muster');
+  command.action(async ({ slots }: { slots?: number }) => {
+    const given = sources();
+    const quiet = given.configFile === undefined && { MUSTER_LOG_LEVEL: 'warn' };
+    const settings = loadHubSettings({ ...given, env: { ...quiet, ...given.env } });
+    if (settings.tls_cert) command.error('dev does not serve TLS; start muster hub and muster sidecar instead');
+    const stopping = stopRequested();
+    const hub = await startHub(settings, createLogger('hub', settings.log_level));
+    try {
+      const agentClis = AGENT_CLIS.filter((name) => findOnPath(name));
+      const flags = {
+        hub: hub.url,
+        token: hub.adminToken,
+        name: SIDECAR_NAME,
+        slots,
+        allow_commands: true,
+        runners: Object.fromEntries(agentClis.map((preset) => [preset, { preset }])),
+        data_dir: join(settings.data_dir, 'sidecars', SIDECAR_NAME),
+      };
+      const sidecar = await openSidecar(loadSidecarSettings({ flags }), createLogger('sidecar', settings.log_level));
+      const ready = sidecar.connected.then(() => print(welcome(hub, settings.data_dir, agentClis)));
+      await Promise.race([stopping, Promise.all([ready, sidecar.closed])]).finally(() => sidecar.stop());
+    } finally {
+      await hub.stop();
+    }
+    process.exit(0);
+  });
+}

@@ -1,0 +1,93 @@
+import { dirname } from 'node:path';
+import type { Command } from 'commander';
+import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
+import { planBatch } from '../../../shared/src/batch-plan.js';
+import { formatDuration } from '../../../shared/src/duration.js';
+import { milliseconds, positiveInteger } from '../flag-values.js';
+import { addExamples } from '../help.js';
+import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { note, present } from '../output/terminal.js';
+import { counted } from '../output/text.js';
+import { parseSource, readSource, sourceName } from '../task-file/read.js';
+import { type Overrides, type Submission, TaskFile } from '../task-file/submission.js';
+import { addTaskFlags, fieldsFromFlags, requireWholeTask, withWholeIds } from '../task-input/from-flags.js';
+import { planTable } from '../views/plan-table.js';
+import { addWaitFlag, type HandInOptions, handInBatch, handInTask } from '../watching/hand-in.js';
+
+interface Options extends HubOptions, HandInOptions {
+  file?: string;
+  dryRun?: boolean;
+  maxConcurrent?: number;
+  batchTimeout?: number;
+}
+
+async function openFile(path: string): Promise<TaskFile> {
+  const source = sourceName(path);
+  return new TaskFile(parseSource(await readSource(path), source), source, dirname(path));
+}
+
+function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'] {
+  return {
+    ...(maxConcurrent !== undefined && { max_concurrent: maxConcurrent }),
+    ...(batchTimeout !== undefined && { timeout: formatDuration(batchTimeout) }),
+  };
+}
+
+function showPlan({ task, batch }: Submission, options: Options): void {
+  const plan = batch ? planBatch(batch) : [{ index: 0, input: task, needs: [] }];
+  present(options, batch ?? task, () => planTable(plan));
+  note(`${counted(plan.length, 'valid task')}; nothing was submitted`);
+}
+
+export function define(command: Command): void {
+  command
+    .usage('[options] -- <command...> | [options] --runner <name> <prompt> | [options] -f <file>')
+    .argument('[words...]')
+    .option(
+      '-f, --file <path>',
+      'a task, a list or a batch, in JSON, JSON Lines or YAML; - is standard input',
+      (path, earlier) => (earlier === undefined ? path : command.error('--file is given more than once')),
+    )
+    .option('--dry-run', 'check everything and show the tasks in order, without a hub')
+    .option('--max-concurrent <n>', "how many of a file's tasks may run at once", positiveInteger)
+    .option('--batch-timeout <duration>', "cancel a file's unfinished tasks after this long", milliseconds);
+  addWaitFlag(command);
+  addTaskFlags(command);
+  addHubFlags(command);
+  command.addHelpText(
+    'after',
+    "\nA flag beats the file, in each of its tasks. --name and --idempotency-key are a batch's own.",
+  );
+  addExamples(
+    command,
+    'muster submit --priority 10 -- make release',
+    'muster submit --runner codex --repo https://example.com/app.git "Upgrade the linter"',
+    'muster submit -f friday.yaml --wait',
+  );
+  command.action(async (words: string[], options: Options) => {
+    if (options.file !== undefined && words.length > 0)
+      command.error('--file takes one file, and no command or prompt beside it');
+    const fields = await fieldsFromFlags(command, words);
+    const file = options.file === undefined ? undefined : await openFile(options.file);
+    const prepare = (task: TaskInput): Submission => {
+      if (!file) requireWholeTask(task);
+      const batch = batchFlags(options);
+      const submission = file?.submission({ task, batch }) ?? { task };
+      if (submission.task && Object.keys(batch).length > 0) {
+        command.error('--max-concurrent and --batch-timeout need a file with a list of tasks');
+      }
+      return submission;
+    };
+    if (options.dryRun) return showPlan(prepare(fields), options);
+
+    const submit = async (client: Client): Promise<void> => {
+      const { task, batch } = prepare(await withWholeIds(client, fields));
+      try {
+        await (batch ? handInBatch(client, batch, options) : handInTask(client, task, options));
+      } catch (error) {
+        throw file && error instanceof HubError && error.problem?.errors ? file.explain(error.problem.errors) : error;
+      }
+    };
+    await withHub(options, submit);
+  });
+}

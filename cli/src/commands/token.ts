@@ -1,0 +1,84 @@
+import { type Command, Option } from 'commander';
+import type { CreatedToken, Role, Token } from '../../../shared/client/index.js';
+import { ROLES } from '../../../shared/src/token.js';
+import { addExamples } from '../help.js';
+import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { pickByNameOrId } from '../hub-access/ids.js';
+import { printList } from '../output/list.js';
+import { table } from '../output/table.js';
+import { note, present, print, printJson } from '../output/terminal.js';
+import { oneLine, shellWord } from '../output/text.js';
+import { ago, shortId } from '../views/values.js';
+
+/** The token goes in a variable, since other users can read a command's arguments. */
+function sidecarLine(hub: string, { token, agent }: CreatedToken): string {
+  const words = ['muster', 'sidecar', '--hub', hub, ...(agent ? ['--name', agent] : []), '--allow-commands'];
+  return oneLine(`MUSTER_TOKEN=${shellWord(token)} ${words.map(shellWord).join(' ')}`);
+}
+
+function defineCreate(command: Command): void {
+  command
+    .description('Create a token. It is shown this once.')
+    .argument('<name>', 'who or what it is for')
+    .addOption(new Option('--role <role>', 'what it may do').choices(ROLES))
+    .option('--agent <name>', 'bind an agent token to this one name');
+  addHubFlags(command);
+  addExamples(
+    command,
+    'muster token create ci --role submit',
+    'muster token create mini-1 --role agent --agent mini-1',
+  );
+  command.action((name: string, options: HubOptions & { role?: Role; agent?: string }) => {
+    const { agent } = options;
+    const role = options.role ?? (agent ? 'agent' : command.error(`give --role: one of ${ROLES.join(', ')}`));
+    return withHub(options, async (client) => {
+      const created = await client.createToken({ name, role, agent });
+      const line = role === 'agent' ? sidecarLine(client.hub, created) : undefined;
+      if (options.json) return printJson({ ...created, sidecar_command: line });
+      print(oneLine(created.token));
+      if (!line) return;
+      note('start its sidecar with this line; --allow-commands lets submitters run any command there');
+      process.stderr.write(`\n  ${line}\n\n`);
+    });
+  });
+}
+
+function tokenTable(tokens: Token[]): string[] {
+  return table(tokens, [
+    { title: 'ID', text: ({ id }) => shortId(id) },
+    { title: 'NAME', text: ({ name }) => name },
+    { title: 'ROLE', text: ({ role }) => role },
+    { title: 'AGENT', text: ({ agent }) => agent },
+    { title: 'CREATED', text: ({ created_at }) => ago(created_at) },
+  ]);
+}
+
+function defineList(command: Command): void {
+  addHubFlags(command.description('List tokens, without their secrets.'));
+  addExamples(command, 'muster token ls');
+  command.action((options: HubOptions) =>
+    withHub(options, (client) => printList(client.tokens(), options, tokenTable, 'no tokens have been created')),
+  );
+}
+
+function defineRevoke(command: Command): void {
+  command
+    .description('Revoke a token, and close what it has open.')
+    .argument('<token>', 'its name, or a unique part of its id');
+  addHubFlags(command);
+  addExamples(command, 'muster token revoke ci');
+  command.action((given: string, options: HubOptions) =>
+    withHub(options, async (client) => {
+      const id = pickByNameOrId(await client.tokens().all(), 'token', given);
+      await client.revokeToken(id);
+      present(options, { revoked: id }, () => oneLine(`${id} revoked`));
+    }),
+  );
+}
+
+export function define(command: Command): void {
+  addExamples(command, 'muster token create ci --role submit');
+  defineCreate(command.command('create'));
+  defineList(command.command('ls'));
+  defineRevoke(command.command('revoke'));
+}

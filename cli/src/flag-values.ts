@@ -1,0 +1,34 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { durationProblem, parseDuration } from '../../shared/src/duration.js';
+
+export function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+/** For a flag that may be repeated, or hold several values with commas. */
+export function collectList(value: string, earlier: string[] = []): string[] {
+  return [
+    ...earlier,
+    ...value
+      .split(',')
+      .map((each) => each.trim())
+      .filter(Boolean),
+  ];
+}
+
+export function positiveInteger(value: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(value)) throw new InvalidArgumentError('It must be a whole number, 1 or more.');
+  return Number(value);
+}
+
+export function milliseconds(value: string): number {
+  const problem = durationProblem(value);
+  if (problem) throw new InvalidArgumentError(`${/^\d/.test(problem) ? '' : 'It '}${problem}.`);
+  return parseDuration(value);
+}
+
+/** For commands that act on tasks or on a batch. */
+export function requireTasksOrBatch(command: Command, ids: readonly string[], batch: string | undefined): void {
+  if (ids.length > 0 && batch !== undefined) command.error('give a task id or --batch, not both');
+  if (ids.length === 0 && batch === undefined) command.error('give a task id, or --batch; see muster ls');
+}

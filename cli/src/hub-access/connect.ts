@@ -1,0 +1,55 @@
+import type { Command } from 'commander';
+import { type Client, createClient, type FollowOptions, HubError } from '../../../shared/client/index.js';
+import { messageOf, UserError } from '../../../shared/src/problem.js';
+import { note } from '../output/terminal.js';
+import { type HubFlags, locateHub } from './locate.js';
+
+export interface HubOptions extends HubFlags {
+  json?: boolean;
+}
+
+/** The flags of every command that talks to a hub. */
+export function addHubFlags(command: Command, json: string | false = 'print JSON'): void {
+  if (json) command.optionsGroup('Options:').option('--json', json);
+  command
+    .optionsGroup('Finding the hub:')
+    .option('--hub <url>', 'its address; by default the hub on this machine [MUSTER_HUB]')
+    .option('--token <token>', "by default the local hub's saved admin token [MUSTER_TOKEN]")
+    .option('--token-file <path>', 'a file that holds the token [MUSTER_TOKEN_FILE]')
+    .option('--tls-ca <path>', 'PEM certificates to trust [MUSTER_TLS_CA]');
+}
+
+/** Runs `work` with a client, and adds the next step to the errors that a newcomer meets. */
+export async function withHub<T>(flags: HubFlags, work: (client: Client) => Promise<T>): Promise<T> {
+  const target = locateHub(flags, process.env);
+  const client = createClient(target);
+  try {
+    return await work(client);
+  } catch (error) {
+    if (!(error instanceof HubError)) throw error;
+    if (error.code === 'unauthorized') {
+      const fault = target.token?.trim() ? 'refused the token' : 'needs a token';
+      throw new UserError(`the hub at ${client.hub} ${fault}; give one of its own with --token or MUSTER_TOKEN`);
+    }
+    if (error.code !== 'unreachable') throw error;
+    const advice = /certificate/i.test(messageOf(error))
+      ? 'for a private CA give --tls-ca'
+      : 'start one with "muster dev", or name another with --hub or MUSTER_HUB';
+    throw new UserError(`${error.message}; ${advice}`, { cause: error });
+  }
+}
+
+/** Options for a long call, which tell the user of an outage instead of going quiet. */
+export function outageNotes(): FollowOptions {
+  let lost = false;
+  return {
+    onDisconnect(error: HubError): void {
+      lost = true;
+      note(`${error.message}; trying again`);
+    },
+    onConnect(): void {
+      if (lost) note('the hub is back');
+      lost = false;
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import type { z } from 'zod';
+import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
+import { planBatch } from '../../../shared/src/batch-plan.js';
+import { type FieldError, Refusal, UserError } from '../../../shared/src/problem.js';
+import { checkTask } from '../../../shared/src/task-rules.js';
+import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
+import { check } from '../../../shared/src/validation.js';
+import { withAbsolutePaths } from '../task-input/local-paths.js';
+import type { ParsedFile, Path } from './document.js';
+
+export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: BatchInput };
+
+/** What the command line lays over a file. */
+export interface Overrides {
+  task: TaskInput;
+  batch: Pick<BatchInput, 'max_concurrent' | 'timeout'>;
+}
+
+const ERRORS_SHOWN = 3;
+
+function stepsOf(path: string): Path {
+  return [...path.matchAll(/\[(\d+)\]|[^.[]+/g)].map(([name, index]) => (index ? Number(index) : name));
+}
+
+function overlay(task: TaskInput, flags: TaskInput): TaskInput {
+  return {
+    ...task,
+    ...flags,
+    ...(flags.labels && { labels: { ...task.labels, ...flags.labels } }),
+    ...(flags.env && { env: { ...task.env, ...flags.env } }),
+  };
+}
+
+/** A file that holds one task, a list of them, or a batch. Its errors name the file, the line, the task and the field. */
+export class TaskFile {
+  constructor(
+    private readonly file: ParsedFile,
+    private readonly source: string,
+    /** What relative paths in it are relative to. */
+    private readonly folder: string,
+  ) {}
+
+  submission(overrides: Overrides): Submission {
+    const { value } = this.file;
+    if (value === undefined || (Array.isArray(value) && value.length === 0))
+      throw new UserError(`${this.source} holds no task`);
+    if (typeof value !== 'object' || value === null) {
+      throw new UserError(`${this.source} must hold a task, a list of tasks or a batch, in JSON, JSON Lines or YAML`);
+    }
+    if (Array.isArray(value)) return { batch: this.batch({ tasks: value }, overrides) };
+    if ('tasks' in value || 'defaults' in value) return { batch: this.batch(value, overrides) };
+    const task = overlay(withAbsolutePaths(this.validated(taskInputSchema, value), this.folder), overrides.task);
+    const errors = task.follow_up_of === undefined ? checkTask(task) : [];
+    if (errors.length > 0) throw this.explain(errors);
+    return { task };
+  }
+
+  /** Also for the errors that only the hub can find. */
+  explain(errors: readonly FieldError[]): UserError {
+    const shown = errors.slice(0, ERRORS_SHOWN).map((error) => this.describe(error));
+    const more = errors.length - shown.length;
+    return new UserError(shown.join('; ') + (more > 0 ? `; and ${more} more` : ''));
+  }
+
+  private batch(value: object, overrides: Overrides): BatchInput {
+    const written = this.validated(batchInputSchema, value);
+    const { name, idempotency_key, ...flags } = overrides.task;
+    const batch: BatchInput = {
+      ...written,
+      ...overrides.batch,
+      ...(name !== undefined && { name }),
+      ...(idempotency_key !== undefined && { idempotency_key }),
+      ...(written.defaults && { defaults: withAbsolutePaths(written.defaults, this.folder) }),
+      tasks: written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags)),
+    };
+    try {
+      planBatch(batch);
+    } catch (error) {
+      throw error instanceof Refusal && error.errors ? this.explain(error.errors) : error;
+    }
+    return batch;
+  }
+
+  private validated<T>(schema: z.ZodType<T>, value: unknown): T {
+    const checked = check(schema, value);
+    if (checked.errors) throw this.explain(checked.errors);
+    return checked.value;
+  }
+
+  private describe({ path, message }: FieldError): string {
+    const { value, lineOf } = this.file;
+    const steps = stepsOf(path);
+    const line = lineOf(Array.isArray(value) ? steps.slice(1) : steps);
+    const [, index, field = path] = /^tasks\[(\d+)\]\.?(.*)/s.exec(path) ?? [];
+    const tasks = (Array.isArray(value) ? value : (value as { tasks?: unknown }).tasks) as { name?: unknown }[];
+    const name = index === undefined ? undefined : tasks[Number(index)]?.name;
+    const task = index && `task ${Number(index) + 1}${typeof name === 'string' ? ` (${name.slice(0, 60)})` : ''}`;
+    return [`${this.source}:${line}`, task, field, message].filter(Boolean).join(': ');
+  }
+}

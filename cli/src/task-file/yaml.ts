@@ -1,0 +1,68 @@
+import { type Document, isMap, isNode, isPair, isScalar, isSeq, parseAllDocuments, type Scalar, visit } from 'yaml';
+import { messageOf, UserError } from '../../../shared/src/problem.js';
+import { lineAt, numberProblem, type ParsedFile, type Path } from './document.js';
+
+/** Enough for each task of a full batch to use several anchors, and far short of what an alias bomb needs. */
+const MOST_ALIASES = 100_000;
+
+const FAULTS: Record<string, string> = {
+  DUPLICATE_KEY: 'this key is given twice',
+  BLOCK_AS_IMPLICIT_KEY: 'this cannot be read; check the indentation, and put text that holds ": " in quotes',
+  NON_STRING_KEY: 'a key must be plain text; put a value that begins with { or [ in quotes',
+};
+
+/** Valid YAML that does not mean what its writer is likely to have meant. */
+function trapIn(scalar: Scalar, isFreeForm: boolean, text: string): string | undefined {
+  const { value, source = '', tag, type, range } = scalar;
+  if (tag && tag !== 'tag:yaml.org,2002:str') return 'YAML reads a leading ! as a tag; put the text in quotes';
+  if (type === 'PLAIN' && typeof value === 'string' && /^[ \t]+#[^\s#]/.test(text.slice(range?.[1], range?.[2]))) {
+    return 'YAML drops the text from # onwards; put the value in quotes, or a space after the # of a comment';
+  }
+  if (typeof value !== 'number') return undefined;
+  const changed = isFreeForm && String(value) !== source;
+  return (
+    numberProblem(source, value) ??
+    (changed ? `${source} would become ${value}; write that, or put it in quotes` : undefined)
+  );
+}
+
+function offsetOf(document: Document, path: Path): number {
+  let node: unknown = document.contents;
+  let offset = document.contents?.range?.[0] ?? 0;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.value === step) : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    const start = pair?.key ?? node;
+    if (!isNode(start)) break;
+    offset = start.range?.[0] ?? offset;
+  }
+  return offset;
+}
+
+export function parseYaml(text: string, source: string): ParsedFile {
+  const fail = (message: string, offset = 0): never => {
+    throw new UserError(`${source}:${lineAt(text, offset)}: ${message}`);
+  };
+  const documents = parseAllDocuments(text, { schema: 'core', merge: true, stringKeys: true, prettyErrors: false });
+  const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
+  if (fault && fault.code !== 'TAG_RESOLVE_FAILED') fail(FAULTS[fault.code] ?? fault.message, fault.pos[0]);
+  const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
+  if (second) fail('a second YAML document begins here; write the tasks as one list', second.range[0]);
+  if (!document) return { value: undefined, lineOf: () => 1 };
+
+  visit(document, {
+    Scalar(_, scalar, ancestors): void {
+      // Elsewhere the schema knows whether a number is wanted.
+      const inInput = ancestors.some((node) => isPair(node) && isScalar(node.key) && node.key.value === 'input');
+      const trap = trapIn(scalar, inInput, text);
+      if (trap) fail(trap, scalar.range?.[1]);
+    },
+  });
+  if (fault) fail(fault.message, fault.pos[0]);
+  try {
+    const value = document.toJS({ maxAliasCount: MOST_ALIASES });
+    return { value, lineOf: (path) => lineAt(text, offsetOf(document, path)) };
+  } catch (error) {
+    throw new UserError(`${source}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,129 @@
+import { readTextFile } from '../../../shared/src/node/text-file.js';
+import { UserError } from '../../../shared/src/problem.js';
+import type { TaskInput } from '../../../shared/src/task-spec.js';
+import { collectList } from '../flag-values.js';
+import { parseJson } from '../task-file/json.js';
+import { parseSource } from '../task-file/read.js';
+
+/** Turns every use of a flag, in order, into its field's value. What does not convert is left for the schema to refuse. */
+type Reader = (uses: string[], flag: string) => unknown;
+
+export interface FieldFlag {
+  /** The field, or a part of one. */
+  path: keyof TaskInput | `workspace.${'repo' | 'ref' | 'push'}` | `concurrency.${'key' | 'limit'}`;
+  flags: string;
+  help: string;
+  read: Reader;
+}
+
+function once(convert: (text: string, flag: string) => unknown): Reader {
+  return ([first = '', second], flag) => {
+    if (second !== undefined) throw new UserError(`${flag} is given more than once`);
+    return convert(first, flag);
+  };
+}
+
+function toNumber(given: string, flag: string): number {
+  if (!/^-?(\d+\.?\d*|\.\d+)$/.test(given)) throw new UserError(`${flag}: "${given}" is not a number`);
+  return Number(given);
+}
+
+function toJson(given: string, flag: string): unknown {
+  const { value } = parseJson(given, flag);
+  if (value === undefined) throw new UserError(`${flag}: must be JSON`);
+  return value;
+}
+
+function toSchema(given: string, flag: string): unknown {
+  return /^\s*(\{|true$)/.test(given) ? toJson(given, flag) : (parseSource(readTextFile(given), given).value ?? null);
+}
+
+const text = once((given) => given);
+const number = once(toNumber);
+const each: Reader = (uses) => uses;
+const list = (uses: string[]): string[] => collectList(uses.join(','));
+const names: Reader = (uses) => (list(uses).length === 1 ? list(uses)[0] : list(uses));
+
+const exitCodes: Reader = (uses, flag) => {
+  const given = uses.join(',');
+  if (given === 'any') return given;
+  return given === 'none' ? [] : list(uses).map((code) => toNumber(code, flag));
+};
+
+const labels: Reader = (uses, flag) => {
+  const entries = uses.map((use) => {
+    const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(use) ?? [];
+    if (name === undefined) throw new UserError(`${flag}: write "${use}" as name=value`);
+    return [name, value];
+  });
+  return Object.fromEntries(entries);
+};
+
+const variables: Reader = (uses, flag) => {
+  const entries = uses.map((use) => {
+    const [, name = use, value = process.env[name]] = /^([^=]*)=(.*)$/s.exec(use) ?? [];
+    if (value === undefined) throw new UserError(`${flag}: ${name} is not set here; write it as ${name}=value`);
+    return [name, value];
+  });
+  return Object.fromEntries(entries);
+};
+
+type Row = [FieldFlag['path'], string, Reader, string];
+
+const GROUPS: Record<string, Row[]> = {
+  'What to run': [
+    ['command', '--command <text>', text, 'a command for sh -c, in place of one after --'],
+    ['prompt', '--prompt <text>', text, "text for the runner's standard input"],
+    ['input', '--input <json>', once(toJson), 'any JSON, handed to the runner'],
+    ['runner', '--runner <a,b>', names, 'the runner, or several equal ones'],
+    ['fallback', '--fallback <a,b>', list, 'further runners, in order'],
+    ['model', '--model <name>', text, "the runner's model"],
+    ['env', '--env <NAME[=value]>', variables, 'a variable, by default with its value here; may be repeated'],
+    ['cwd', '--cwd <path>', text, "the folder to run in, on the sidecar's machine"],
+  ],
+  'Repository and checks': [
+    ['workspace.repo', '--repo <url>', text, 'a repository to check out for each attempt'],
+    ['workspace.ref', '--ref <ref>', text, 'its branch, tag or commit'],
+    ['workspace.push', '--push', () => true, 'push the result to the branch muster/ID'],
+    ['setup', '--setup <command>', each, 'runs once before the runner; may be repeated'],
+    ['verify', '--verify <command>', each, 'must pass, or the runner goes again; may be repeated'],
+    ['max_iterations', '--max-iterations <n>', number, 'the most rounds of running and verifying (3)'],
+    ['max_cost_usd', '--max-cost-usd <usd>', number, 'start no further round past this cost'],
+    ['output_schema', '--output-schema <schema>', once(toSchema), 'a JSON Schema, a file that holds one, or true'],
+    ['artifacts', '--artifact, --artifacts <glob>', each, 'files to keep; may be repeated'],
+    ['follow_up_of', '--follow-up-of <id>', text, "carry on from an ended task's work"],
+  ],
+  'When and where': [
+    ['priority', '--priority <n>', number, '-100 to 100; higher goes first (0)'],
+    ['requires', '--requires <a,b>', list, 'tags that the agent must have'],
+    ['delay', '--delay <duration>', text, 'not before this long from now'],
+    ['run_at', '--run-at <time>', text, 'not before this RFC 3339 time'],
+    ['depends_on', '--depends-on <a,b>', list, 'tasks that must complete first'],
+    ['concurrency.key', '--concurrency-key <key>', text, 'tasks with one key do not overlap'],
+    ['concurrency.limit', '--concurrency-limit <n>', number, 'how many with that key may run at once (1)'],
+  ],
+  'Deadlines and retries': [
+    ['tier', '--tier <tier>', text, 'simple (10m) or agentic (30m)'],
+    ['timeout', '--timeout <duration>', text, "the deadline of one attempt (the tier's)"],
+    [
+      'policy',
+      '--policy <policy>',
+      once((given, flag) => (given.includes('{') ? toJson(given, flag) : given)),
+      'early failure detection: default, fast_fail, patient, off, or JSON',
+    ],
+    ['max_retries', '--max-retries <n>', number, 'retries after the first attempt (3)'],
+    ['retry_backoff', '--retry-backoff <duration>', text, 'the first wait; it doubles (1s)'],
+    ['retry_exit_codes', '--retry-exit-codes <codes>', exitCodes, 'any, none, or a list such as 1,75'],
+    ['stuck_after', '--stuck-after <duration>', text, 'how long to wait for an agent that went offline (10m)'],
+  ],
+  Naming: [
+    ['name', '--name <text>', text, 'a name for people'],
+    ['type', '--type <text>', text, 'a kind, for telemetry'],
+    ['labels', '--label, --labels <name=value>', labels, 'a label to filter by; may be repeated'],
+    ['idempotency_key', '--idempotency-key <key>', text, 'a repeat with this key submits nothing new'],
+  ],
+};
+
+export const FIELD_FLAGS: (FieldFlag & { group: string })[] = Object.entries(GROUPS).flatMap(([group, rows]) =>
+  rows.map(([path, flags, read, help]) => ({ group, path, flags, read, help })),
+);

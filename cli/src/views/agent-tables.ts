@@ -1,0 +1,80 @@
+import type { Agent, AgentRunner, Health } from '../../../shared/client/index.js';
+import { facts, section, table } from '../output/table.js';
+import type { Style } from '../output/terminal.js';
+import { ago, duration } from './values.js';
+
+const AGENT_STYLES: Record<Agent['status'], Style> = { online: 'green', draining: 'yellow', offline: 'red' };
+
+/** What keeps a runner from taking work, if anything does. */
+function trouble({ available, circuit }: AgentRunner): string | undefined {
+  if (!available) return 'unavailable';
+  if (!circuit || circuit.state === 'closed') return undefined;
+  const left = circuit.retry_at ? Date.parse(circuit.retry_at) - Date.now() : 0;
+  return `circuit ${circuit.state}${left > 0 ? ` for ${duration(left)}` : ''}`;
+}
+
+function runnerNames({ runners }: Agent): string {
+  return runners.map((runner) => (trouble(runner) ? `${runner.name} (${trouble(runner)})` : runner.name)).join(', ');
+}
+
+function agentDetail({ reason, offline_since, drained }: Agent): string | null {
+  return offline_since ? `went offline ${ago(offline_since)}${drained ? '; drained' : ''}` : reason;
+}
+
+function failureCounts({ failures_by_code }: Health): string {
+  return Object.entries(failures_by_code)
+    .map(([code, count]) => `${count} ${code}`)
+    .join(', ');
+}
+
+const meanTime = (ms: number | null): string | undefined => (ms === null ? undefined : duration(ms));
+
+export function agentTable(agents: readonly Agent[]): string[] {
+  return table(agents, [
+    { title: 'AGENT', text: ({ name }) => name },
+    { title: 'STATUS', text: ({ status }) => status, style: ({ status }) => AGENT_STYLES[status] },
+    { title: 'BUSY', text: ({ running, slots }) => `${running}/${slots}` },
+    { title: 'SUCCEEDED', text: ({ health }) => health.successes },
+    { title: 'FAILED', text: ({ health }) => health.failures },
+    { title: 'RUNNERS', text: runnerNames, maxWidth: 120 },
+    { title: 'DETAIL', text: agentDetail, maxWidth: 200 },
+  ]);
+}
+
+function runnerTable(runners: readonly AgentRunner[]): string[] {
+  if (runners.length === 0) return [];
+  return table(runners, [
+    { title: 'RUNNER', text: ({ name }) => name },
+    {
+      title: 'STATE',
+      text: (runner) => trouble(runner) ?? 'ready',
+      style: (runner) => (trouble(runner) ? 'red' : 'green'),
+    },
+    { title: 'BUSY', text: ({ running, slots }) => (slots === null ? running : `${running}/${slots}`) },
+    { title: 'SUCCEEDED', text: ({ health }) => health.successes },
+    { title: 'FAILED', text: ({ health }) => failureCounts(health) || 0 },
+    { title: 'DETAIL', text: ({ reason, circuit }) => reason ?? circuit?.reason, maxWidth: 400 },
+  ]);
+}
+
+export function agentPage(agent: Agent): string[] {
+  const { health } = agent;
+  return [
+    ...facts([
+      ['Agent', agent.name],
+      ['Status', agent.status, AGENT_STYLES[agent.status]],
+      ['Detail', agentDetail(agent)],
+      ['Busy', `${agent.running} of ${agent.slots} slots`],
+      ['Tags', agent.tags.join(', ')],
+      ['Commands', agent.allow_commands ? 'allowed' : 'not allowed'],
+      ['Version', agent.version],
+      ['Connected', ago(agent.connected_at)],
+      ['Succeeded', health.successes],
+      ['Failed', failureCounts(health) || 0],
+      ['Stopped early', health.early_terminations],
+      ['Time to detect', meanTime(health.mean_time_to_detect_ms)],
+      ['Time to recover', meanTime(health.mean_time_to_recover_ms)],
+    ]),
+    ...section('Runners', runnerTable(agent.runners)),
+  ];
+}

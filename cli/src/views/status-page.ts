@@ -1,0 +1,50 @@
+import type { Budget, Dashboard, Issue, Task } from '../../../shared/client/index.js';
+import { facts, section } from '../output/table.js';
+import { paint } from '../output/terminal.js';
+import { oneLine } from '../output/text.js';
+import { taskDetail } from './task-table.js';
+import { ago, dollars, shortId, statusCounts } from './values.js';
+
+function issueLines({ severity, condition, message, suggested_action, opened_at }: Issue): string[] {
+  const heading = paint(severity === 'critical' ? 'red' : 'yellow', oneLine(`${severity}: ${condition}`));
+  return [`${heading} (opened ${ago(opened_at)})`, `  ${oneLine(message)}`, `  ${oneLine(suggested_action)}`];
+}
+
+function spend({ period, consumed_usd, limit_usd, percent_consumed }: Budget): string {
+  const limit =
+    limit_usd === null ? 'with no limit' : `of ${dollars(limit_usd)} (${Math.floor(percent_consumed ?? 100)}%)`;
+  return `${dollars(consumed_usd)} in ${period}, ${limit}`;
+}
+
+function fleet({ agents }: Dashboard): string {
+  if (agents.length === 0) return 'none has connected';
+  const byStatus = ['online', 'draining', 'offline'].flatMap((status) => {
+    const { length } = agents.filter((agent) => agent.status === status);
+    return length > 0 ? [`${length} ${status}`] : [];
+  });
+  const present = agents.filter(({ status }) => status !== 'offline');
+  const total = (key: 'running' | 'slots'): number => present.reduce((sum, agent) => sum + agent[key], 0);
+  return `${byStatus.join(', ')}; ${total('running')} of ${total('slots')} slots busy`;
+}
+
+function longestWait(task: Task): string {
+  return [`${shortId(task.id)}, submitted ${ago(task.created_at)}`, taskDetail(task)].filter(Boolean).join('; ');
+}
+
+export function statusPage(hub: string, dashboard: Dashboard): string[] {
+  const { issues, budget, paused, oldest_waiting } = dashboard;
+  const circuits = dashboard.open_circuits.map(({ agent, runner, state }) => `${runner} on ${agent} (${state})`);
+  return [
+    ...facts([
+      ['Hub', `${hub} (version ${dashboard.version})`],
+      ['Issues', issues.length || 'none', issues.length > 0 ? 'red' : 'green'],
+      ['Queue', paused && 'paused; muster queue resume starts it again', 'yellow'],
+      ['Tasks', statusCounts(dashboard.counts)],
+      ['Oldest waiting', oldest_waiting && longestWait(oldest_waiting)],
+      ['Agents', fleet(dashboard)],
+      ['Circuits', circuits.join(', '), 'red'],
+      ['Spent', spend(budget), budget.at_hard_limit ? 'red' : budget.at_soft_limit ? 'yellow' : undefined],
+    ]),
+    ...section('Needs attention', issues.flatMap(issueLines)),
+  ];
+}

@@ -1,0 +1,89 @@
+import type { Attempt, Task, TaskResult } from '../../../shared/client/index.js';
+import { listOf } from '../../../shared/src/task-rules.js';
+import type { Command } from '../../../shared/src/task-spec.js';
+import { facts, section, table } from '../output/table.js';
+import { paint } from '../output/terminal.js';
+import { oneLine, safeLines, shellWord } from '../output/text.js';
+import { ago, cost, elapsed, STATUS_STYLES, tokens } from './values.js';
+
+const SHOWN_LINES = 40;
+const SHOWN_CHARACTERS = 8_000;
+const CUT = '[cut; --json has all of it]';
+
+function head(text: string | undefined): string[] {
+  if (!text) return [];
+  const lines = safeLines(text.slice(0, SHOWN_CHARACTERS));
+  return lines.length > SHOWN_LINES || text.length > SHOWN_CHARACTERS ? [...lines.slice(0, SHOWN_LINES), CUT] : lines;
+}
+
+function tail(text: string | undefined): string[] {
+  if (!text) return [];
+  const lines = safeLines(text.slice(-SHOWN_CHARACTERS));
+  return lines.length > SHOWN_LINES || text.length > SHOWN_CHARACTERS ? [CUT, ...lines.slice(-SHOWN_LINES)] : lines;
+}
+
+function commandLine(command: Command | undefined): string | undefined {
+  return Array.isArray(command) ? command.map(shellWord).join(' ') : command;
+}
+
+function checkLines(result: TaskResult | null): string[] {
+  return (result?.verification?.checks ?? []).flatMap(({ command, passed, output }) => [
+    `${passed ? paint('green', 'passed') : paint('red', 'failed')}  ${oneLine(command)}`,
+    ...(passed ? [] : tail(output).map((line) => `  ${line}`)),
+  ]);
+}
+
+function attemptTable(attempts: readonly Attempt[]): string[] {
+  if (attempts.length === 0) return [];
+  const outcomeOf = ({ outcome, phase, stale }: Attempt): string =>
+    (outcome ?? `open${phase ? ` (${phase})` : ''}`) + (stale ? ' (stale)' : '');
+  return table(attempts, [
+    { title: '#', text: ({ generation }) => generation },
+    { title: 'AGENT', text: ({ agent }) => agent },
+    { title: 'RUNNER', text: ({ runner }) => runner },
+    { title: 'OUTCOME', text: outcomeOf },
+    { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
+    { title: 'COST', text: ({ usage }) => cost(usage) },
+    { title: 'FAILURE', text: ({ failure }) => failure?.code },
+  ]);
+}
+
+export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
+  const { spec, result, failure, waiting, usage } = task;
+  const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
+  const data = result?.data ?? undefined;
+  return [
+    ...facts([
+      ['Task', task.id],
+      ['Name', spec.name],
+      ['Status', task.status, STATUS_STYLES[task.status]],
+      ['Waiting', waiting && `${waiting.reason}: ${waiting.message}`],
+      ['Runner', task.runner ?? listOf(spec.runner).join(', ')],
+      ['Model', spec.model],
+      ['Agent', task.agent],
+      ['Batch', task.batch_id],
+      ['Follows', spec.follow_up_of],
+      ['Needs', spec.depends_on?.join(', ')],
+      ['Labels', labels.join(', ')],
+      ['Repository', spec.workspace && [spec.workspace.repo, spec.workspace.ref].filter(Boolean).join(' at ')],
+      ['Base commit', result?.base_commit],
+      ['Branch', result?.branch],
+      ['Submitted', `${task.created_at} (${ago(task.created_at)}) by ${task.submitted_by}`],
+      ['Time', elapsed(task.started_at, task.finished_at)],
+      ['Timeout', spec.timeout],
+      ['Retries', `${task.retry_count} of ${spec.max_retries}`],
+      ['Iterations', (result?.iterations ?? 0) > 1 && result?.iterations],
+      ['Exit code', result?.exit_code],
+      ['Tokens', tokens(usage)],
+      ['Cost', cost(usage)],
+    ]),
+    ...section('Command', head(commandLine(spec.command))),
+    ...section('Prompt', head(spec.prompt)),
+    ...section('Attempts', attemptTable(attempts)),
+    ...section('Failure', failure ? head(`${failure.code}: ${failure.message}`) : []),
+    ...section('Warnings', result?.warnings.map(({ code, message }) => oneLine(`${code}: ${message}`)) ?? []),
+    ...section('Checks', checkLines(result)),
+    ...section('Output', tail(result?.output)),
+    ...section('Data', head(JSON.stringify(data, null, 2))),
+  ];
+}

@@ -1,0 +1,16 @@
+import type { LogChunk } from '../../../shared/client/index.js';
+import { note, relay } from '../output/terminal.js';
+
+/** Passes a log on as it was written, and marks where a later attempt begins. */
+export async function printLog(
+  chunks: AsyncIterable<LogChunk>,
+  output: NodeJS.WriteStream,
+  errors: NodeJS.WriteStream = process.stderr,
+): Promise<void> {
+  let current: number | undefined;
+  for await (const { generation, stream, text } of chunks) {
+    if (current !== undefined && generation !== current) note(`attempt ${generation}`);
+    current = generation;
+    await relay(stream === 'stdout' ? output : errors, text);
+  }
+}
