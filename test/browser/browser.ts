@@ -1,16 +1,9 @@
 import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
 import { expect } from 'vitest';
 import { cleanEnv, findTool, onCleanup } from '../support/index.js';
+import { QUIET_FLAGS } from './quiet-flags.js';
 
 export const CHROMIUM = findTool('chromium');
-
-const QUIET_FLAGS = [
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-  '--disable-quic',
-  '--no-first-run',
-];
 
 export async function startBrowser() {
   const browser = await chromium.launch({ executablePath: CHROMIUM, args: QUIET_FLAGS, env: cleanEnv() });

@@ -40,26 +40,19 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
   const logOf = (page) => page.getByRole('region', { name: 'Log', exact: true });
 
   test('signs in, submits, shows the log as it arrives, cancels and signs out', async () => {
-    const page = await openTab(browser, `${hub.url}/dashboard`, { expected: /401/ });
-    await page.getByLabel('Token').fill('not-the-token');
-    await press(page, 'Sign in');
-    await sees(page, 'does not accept that token');
+    const page = await openTab(browser, `${hub.url}/dashboard`);
     await page.getByLabel('Token').fill(hub.token);
     await press(page, 'Sign in');
 
-    const gate = join(tempDir(), 'gate');
+    const folder = tempDir();
     await page.getByRole('link', { name: 'Submit a task' }).click();
-    const command = `echo first; ${untilExists(gate)}; printf '10%%\\r\\033[32msecond\\033[0m\\n'; sleep 300`;
+    const command = `echo first; ${untilExists(join(folder, 'gate'))}; printf '10%%\\r\\033[32msecond\\033[0m\\n'; sleep 300`;
     await page.getByLabel('Command', { exact: true }).fill(command);
-    await page.getByLabel('Timeout').fill('600');
-    await press(page, 'Submit');
-    await sees(page.getByRole('alert'), 'has no unit');
-    await page.getByLabel('Timeout').fill('10m');
     await press(page, 'Submit');
 
     await sees(logOf(page), 'first');
     expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['first']);
-    tempFile('gate', '', join(gate, '..'));
+    tempFile('gate', '', folder);
     await sees(logOf(page).locator('.ansi-colour'), 'second');
     expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['first', 'second']);
 
@@ -71,6 +64,18 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
     await press(page, 'Sign out');
     await page.reload();
     await page.getByLabel('Token').waitFor();
+  });
+
+  test('says what is wrong with a token or a task', async () => {
+    const link = signInLink({ url: hub.url, token: 'not-the-token' }, '/submit');
+    const page = await openTab(browser, link, { expected: /status of 40[01]/ });
+    await sees(page.getByRole('alert'), 'does not accept that token');
+    await page.getByLabel('Token').fill(hub.token);
+    await press(page, 'Sign in');
+    await page.getByLabel('Command', { exact: true }).fill('true');
+    await page.getByLabel('Timeout').fill('600');
+    await press(page, 'Submit');
+    await sees(page.getByRole('alert'), 'has no unit');
   });
 
   test('takes the token out of a link, and shows a dead letter live and replays it', async () => {

@@ -1,0 +1,116 @@
+// Prints the figures in docs/dashboard.md: node test/browser/measure.js [--build dist] [--chromium /usr/bin/chromium]
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { chromium } from 'playwright-core';
+import { QUIET_FLAGS } from './quiet-flags.js';
+
+const { values: options } = parseArgs({
+  options: { build: { type: 'string', default: 'dist' }, chromium: { type: 'string', default: '/usr/bin/chromium' } },
+});
+const load = (path) => import(resolve(options.build, path));
+const { startHub } = await load('hub/src/index.js');
+const { loadHubSettings } = await load('hub/src/settings.js');
+const { startSidecar } = await load('sidecar/src/index.js');
+const { createClient } = await load('shared/client/index.js');
+const { createLogger } = await load('shared/src/node/logger.js');
+
+const LOG_BYTES = 32 * 1024 * 1024 - 16;
+const LOGS = {
+  'coloured lines': `yes "$(printf '\\033[32mok\\033[0m %070d' 0)"`,
+  'two-byte lines': 'yes',
+  'one line': "yes | tr '\\n' x",
+  'a progress bar': "yes 'step 50% [=====     ]' | tr '\\n' '\\r'",
+};
+
+async function timed(name, work) {
+  const start = performance.now();
+  await work();
+  console.log(`${name}: ${Math.round(performance.now() - start)} ms`);
+}
+
+/** Runs in the page: scrolls the log for 120 frames, and gives the times between them. */
+async function scrollFrames() {
+  const log = document.querySelector('.log');
+  const gaps = [];
+  let last = await new Promise(requestAnimationFrame);
+  while (gaps.length < 120) {
+    log.scrollTop -= 120;
+    const now = await new Promise(requestAnimationFrame);
+    gaps.push(now - last);
+    last = now;
+  }
+  return gaps.sort((a, b) => a - b);
+}
+
+async function measureLog(page, client, name, command) {
+  const { id } = await client.submit({ command: `${command} | head -c ${LOG_BYTES}; echo; echo the-end` });
+  await client.wait(id);
+  await page.evaluate('longest = 0');
+  await timed(`32 MiB of ${name}, until its end shows`, async () => {
+    await page.evaluate(`location.hash = '/tasks/${id}'`);
+    await page.locator(`.crumbs :text("${id}")`).waitFor();
+    await page.locator('.log-row:text("the-end")').waitFor();
+  });
+  const gaps = await page.evaluate(scrollFrames);
+  const longest = await page.evaluate('longest');
+  console.log(
+    `  frames: median ${gaps[60].toFixed(0)} ms, p95 ${gaps[114].toFixed(0)} ms; longest stall ${longest} ms`,
+  );
+}
+
+async function measureTasks(page, client) {
+  for (let from = 0; from < 100_000; from += 10_000) {
+    const tasks = Array.from({ length: 10_000 }, (_, n) => ({ name: `task ${from + n}.`, runner: 'nothing' }));
+    await client.submitBatch({ tasks });
+  }
+  const shows = (route, text) =>
+    timed(`100,000 tasks, #${route}`, async () => {
+      await page.evaluate(`location.hash = '${route}'`);
+      await page.getByText(text).first().waitFor();
+    });
+  await shows('/', 'Throughput');
+  await shows('/tasks', 'task 99999.');
+  await shows('/tasks?q=task 7.', 'task 7.');
+  await shows('/', 'Throughput');
+
+  let requests = 0;
+  page.on('request', () => requests++);
+  await page.evaluate('longest = 0');
+  await timed('  draining them with the overview open', async () => {
+    await startAgent('drainer', { slots: 64, runners: { nothing: async () => ({}) } });
+    for (const batch of await client.batches().all()) await client.waitBatch(batch.id);
+  });
+  console.log(`  ${requests} requests; longest stall ${await page.evaluate('longest')} ms`);
+  await shows('/tasks?status=completed', 'task 99999.');
+}
+
+const folder = mkdtempSync(join(tmpdir(), 'muster-measure-'));
+const hub = await startHub(
+  loadHubSettings({ flags: { port: 0, data_dir: join(folder, 'hub') } }),
+  createLogger('hub', 'error'),
+);
+const access = { hub: hub.url, token: hub.adminToken };
+const sidecars = [];
+const startAgent = async (name, settings) =>
+  sidecars.push(await startSidecar({ ...access, ...settings, name, data_dir: join(folder, name), log_level: 'error' }));
+const browser = await chromium.launch({ executablePath: options.chromium, args: QUIET_FLAGS });
+try {
+  const client = createClient(access);
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  page.setDefaultTimeout(120_000);
+  await page.goto(`${hub.url}/dashboard#token=${hub.adminToken}`);
+  // A browser reports only tasks of 50 ms or more.
+  await page.evaluate(`new PerformanceObserver((list) => {
+    longest = Math.max(globalThis.longest ?? 0, ...list.getEntries().map((entry) => entry.duration));
+  }).observe({ type: 'longtask' })`);
+  await startAgent('printer', { allow_commands: true });
+  for (const [name, command] of Object.entries(LOGS)) await measureLog(page, client, name, command);
+  await measureTasks(page, client);
+} finally {
+  await browser.close();
+  for (const sidecar of sidecars) await sidecar.stop();
+  await hub.stop();
+  rmSync(folder, { recursive: true });
+}
