@@ -11,10 +11,10 @@ import {
   secretSchema,
   variableName,
 } from '../../shared/src/node/settings.js';
-import { UserError } from '../../shared/src/problem.js';
+import { summarizeErrors, UserError } from '../../shared/src/problem.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../shared/src/statuses.js';
 import { commandSchema, nameSchema, tagSchema } from '../../shared/src/task-spec.js';
-import { durationMs, durationText, strictObject, suggestion } from '../../shared/src/validation.js';
+import { check, durationMs, durationText, strictObject, suggestion } from '../../shared/src/validation.js';
 import { anchorCommand } from './settings/local-paths.js';
 import {
   type RunnerSettings,
@@ -96,7 +96,7 @@ const schema = fields.superRefine(checkRunners, { when: ({ issues }) => issues.l
 /** Settings as written in a file; a runner may also be a function. */
 export type SidecarOptions = z.input<typeof fields>;
 
-/** Durations are milliseconds and paths are absolute. `runners` includes `shell` and the `wake_command`. */
+/** Durations are milliseconds. `runners` includes `shell` and the `wake_command`. */
 export interface SidecarSettings extends Omit<Fields, 'runners' | 'services' | 'wake_command' | 'data_dir'> {
   runners: RunnerSettings[];
   services: ServiceSettings[];
@@ -125,8 +125,7 @@ function anchor<T extends Pick<RunnerSettings, 'command' | 'probe' | 'cwd'>>(ent
   };
 }
 
-export function loadSidecarSettings(sources: SettingSources): SidecarSettings {
-  const loaded = loadSettings(schema, SIDECAR_SETTINGS, sources);
+function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
   const { wake_command, ...rest } = loaded;
   const folderOf = (key: string): string =>
     resolve(sources.configFile !== undefined && strength(sources, key) === 0 ? dirname(sources.configFile) : '.');
@@ -143,6 +142,17 @@ export function loadSidecarSettings(sources: SettingSources): SidecarSettings {
     ...chooseToken(loaded, sources),
     runners: [...runners].map(([name, runner]) => ({ ...runner, name })),
     services: Object.entries(loaded.services).map(([name, each]) => ({ ...anchor(each, folderOf('services')), name })),
-    data_dir: loaded.data_dir ?? defaultSidecarDataDir(loaded.name, sources.env),
+    data_dir: resolve(loaded.data_dir ?? defaultSidecarDataDir(loaded.name, sources.env)),
   };
+}
+
+export function loadSidecarSettings(sources: SettingSources): SidecarSettings {
+  return complete(loadSettings(schema, SIDECAR_SETTINGS, sources), sources);
+}
+
+/** For a program that gives its settings itself: no file and no variable is read. */
+export function checkSidecarOptions(options: SidecarOptions): SidecarSettings {
+  const checked = check(schema, options);
+  if (checked.errors) throw new UserError(summarizeErrors(checked.errors));
+  return complete(checked.value, {});
 }

@@ -1,0 +1,91 @@
+import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
+import { summarizeErrors } from '../../../shared/src/problem.js';
+import { type AttemptReport, attemptReportSchema } from '../../../shared/src/result.js';
+import { check, nestsDeeperThan } from '../../../shared/src/validation.js';
+import { lastBytes } from '../output/text-tail.js';
+
+/** Leaves room for the message and the frame around it. */
+const LARGEST_REPORT_BYTES = LIMITS.frameBytes - 64 * 1024;
+const LARGEST_DATA_BYTES = 4 * 1024 * 1024;
+const LONGEST_MESSAGE = 4_096;
+const MAX_WARNINGS = 100;
+const SHORT_OUTPUT_BYTES = 1_024;
+
+const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
+
+export function withWarning(report: AttemptReport, code: string, message: string): AttemptReport {
+  return { ...report, result: { ...report.result, warnings: [{ code, message }, ...(report.result?.warnings ?? [])] } };
+}
+
+function isSmall({ result, failure, usage, executions, phases }: AttemptReport): boolean {
+  if (failure || usage || executions || phases) return false;
+  const { data, verification, warnings, output = '' } = result ?? {};
+  return data === undefined && !verification && !warnings && output.length <= SHORT_OUTPUT_BYTES;
+}
+
+function withFittingData(report: AttemptReport): AttemptReport {
+  const data = report.result?.data;
+  if (data === undefined) return report;
+  const isDeep = nestsDeeperThan(data, LIMITS.jsonDepth);
+  if (!isDeep && jsonBytes(data) <= LARGEST_DATA_BYTES) return report;
+  const limit = isDeep ? `${LIMITS.jsonDepth} levels` : formatBytes(LARGEST_DATA_BYTES);
+  return withWarning(
+    { ...report, result: { ...report.result, data: undefined, truncated: true } },
+    'data_too_large',
+    `The result's data is past the limit of ${limit}, and was left out. Save large results as artifacts.`,
+  );
+}
+
+function cutTexts(report: AttemptReport, outputBytes: number): AttemptReport {
+  const cut = { ...report };
+  if (report.failure) cut.failure = { ...report.failure, message: report.failure.message.slice(0, LONGEST_MESSAGE) };
+  if (!report.result) return cut;
+  const { output, verification, warnings } = report.result;
+  cut.result = { ...report.result };
+  const kept = output && lastBytes(output, outputBytes);
+  if (kept !== output) Object.assign(cut.result, { output: kept, truncated: true });
+  if (warnings) {
+    cut.result.warnings = warnings
+      .slice(0, MAX_WARNINGS)
+      .map(({ code, message }) => ({ code, message: message.slice(0, LONGEST_MESSAGE) }));
+  }
+  if (verification) {
+    const each = Math.floor(outputBytes / verification.checks.length);
+    const checks = verification.checks.map((one) => ({
+      ...one,
+      command: one.command.slice(0, LONGEST_MESSAGE),
+      output: lastBytes(one.output, each),
+    }));
+    cut.result.verification = { ...verification, checks };
+  }
+  return cut;
+}
+
+/** Such a part holds a runner's own figures, which need not be sane. */
+function withoutInvalidParts(report: AttemptReport): AttemptReport {
+  const { errors } = check(attemptReportSchema, report);
+  if (!errors) return report;
+  const faulty = new Set(errors.map(({ path }) => path.split(/[.[]/)[0]));
+  const rest = Object.fromEntries(Object.entries(report).filter(([key]) => !faulty.has(key))) as AttemptReport;
+  if (report.failure) rest.failure ??= { code: report.failure.code, message: report.failure.message };
+  return withWarning(rest, 'invalid_result', `A part of the result was left out: ${summarizeErrors(errors)}`);
+}
+
+/**
+ * Makes a report one that the hub will take. One that it refused would be sent again after each reconnect, for ever.
+ * Sizes are measured as JSON, in which a control character takes six bytes.
+ */
+export function fitReport(report: AttemptReport): AttemptReport {
+  if (isSmall(report)) return report;
+  let outputBytes = LIMITS.outputBytes;
+  let fitted = cutTexts(withFittingData(withoutInvalidParts(report)), outputBytes);
+  while (jsonBytes(fitted) > LARGEST_REPORT_BYTES) {
+    if (outputBytes <= SHORT_OUTPUT_BYTES) {
+      const { outcome, failure, usage, result } = fitted;
+      return { outcome, failure, usage, result: { output: result?.output, truncated: true } };
+    }
+    outputBytes /= 2;
+    fitted = cutTexts(fitted, outputBytes);
+  }
+  return fitted;
+}

@@ -1,0 +1,73 @@
+import { json } from 'node:stream/consumers';
+import { messageOf } from '../../../shared/src/problem.js';
+import { identitySchema } from '../../../shared/src/token.js';
+import { Credentials, connectionFault } from '../link/credentials.js';
+import { webSocketDial } from '../link/dial-websocket.js';
+import { problemDetail, sendRequest } from '../link/http-request.js';
+import type { ProbeResult } from '../runners/runner.js';
+import type { SidecarSettings } from '../settings.js';
+import type { Finding } from './finding.js';
+
+const ANSWER_WITHIN_MS = 5_000;
+const CHECK_ADDRESS =
+  'Check "hub", that the hub is running, and that it listens on more than 127.0.0.1 if it is remote.';
+
+/** Opens the socket and closes it before `hello`, so the hub never takes this for an agent. */
+function socketFault(address: string, credentials: Credentials): Promise<string | undefined> {
+  return new Promise((resolve) => {
+    const finish = (fault?: string): void => {
+      clearTimeout(timer);
+      socket.close(true);
+      resolve(fault);
+    };
+    const ignore = (): void => {};
+    const events = { opened: finish, frame: ignore, heard: ignore };
+    const socket = webSocketDial(credentials)(address, { ...events, closed: ({ message }) => finish(message) });
+    const timer = setTimeout(() => finish('there was no answer'), ANSWER_WITHIN_MS);
+  });
+}
+
+async function checkHub(address: string, name: string, credentials: Credentials): Promise<ProbeResult> {
+  const fail = (message: string, fix: string): ProbeResult => ({ ok: false, message, fix });
+  const newToken = `Run "muster token create ${name} --role agent --agent ${name}", and set "token" or "token_file".`;
+  const signal = AbortSignal.timeout(ANSWER_WITHIN_MS);
+  try {
+    const response = await sendRequest({ url: new URL('api/whoami', address), credentials, signal });
+    if (response.statusCode === 401) return fail(`the token is refused: ${await problemDetail(response)}`, newToken);
+    if (response.statusCode !== 200) return fail(`it answered: ${await problemDetail(response)}`, CHECK_ADDRESS);
+    const identity = identitySchema.safeParse(await json(response).catch(() => {})).data;
+    if (!identity) return fail('what answers there is not a Muster hub', CHECK_ADDRESS);
+    const { role, agent } = identity;
+    if (role !== 'agent' && role !== 'admin')
+      return fail(`a token with the role ${role} cannot run a sidecar`, newToken);
+    if (agent !== null && agent !== name) {
+      return fail(
+        `the token is bound to the name ${agent}, not ${name}`,
+        `Set "name" to ${agent}, or use another token.`,
+      );
+    }
+    const fault = await socketFault(address, credentials);
+    if (fault) return fail(`its WebSocket does not open: ${fault}`, 'Let the proxy pass WebSocket upgrades on.');
+    return { ok: true, message: `it answers, and takes the ${role} token "${identity.name}"` };
+  } catch (error) {
+    return fail(
+      `it cannot be reached: ${signal.aborted ? 'there was no answer' : connectionFault(error)}`,
+      CHECK_ADDRESS,
+    );
+  }
+}
+
+export async function checkHubs(settings: SidecarSettings): Promise<Finding[]> {
+  let credentials: Credentials;
+  try {
+    credentials = new Credentials(settings);
+  } catch (error) {
+    return [{ name: 'credentials', ok: false, message: messageOf(error) }];
+  }
+  return Promise.all(
+    settings.hub.map(async (address) => ({
+      name: `hub ${address}`,
+      ...(await checkHub(address, settings.name, credentials)),
+    })),
+  );
+}

@@ -1,0 +1,76 @@
+import { existsSync } from 'node:fs';
+import type { Command } from '../../../shared/src/task-spec.js';
+import { programOf } from '../job/command-text.js';
+import { capture } from '../process/capture.js';
+import { configureRunner, environmentOf } from '../runners/configure.js';
+import { type ProbeHost, probeOf, runProbe } from '../runners/probe.js';
+import type { ProbeResult } from '../runners/runner.js';
+import { isReady } from '../services/readiness.js';
+import type { RunnerSettings, ServiceSettings } from '../settings/runner-settings.js';
+import type { Finding } from './finding.js';
+
+const MODEL_PROBE_MS = 120_000;
+/** Some shells find a path that is not executable, so that is tested apart. */
+const FIND_PROGRAM = 'case $1 in */*) test -f "$1" && test -x "$1";; *) command -v "$1";; esac';
+
+/** Looks the program up as its own shell would, without running it. */
+async function findProgram(
+  command: Command,
+  cwd: string,
+  env: Record<string, string>,
+  { processes }: ProbeHost,
+): Promise<ProbeResult> {
+  const program = programOf(command);
+  if (typeof command === 'string' && /[$~`*]/.test(program)) {
+    return { ok: true, message: `not checked: only a shell can tell what ${program} is` };
+  }
+  const { code } = await capture(processes, { command: ['/bin/sh', '-c', FIND_PROGRAM, 'sh', program], cwd, env });
+  if (code === 0) return { ok: true, message: `${program} is there` };
+  const fix = 'Install it, make it executable, or correct the command.';
+  return { ok: false, message: `${program} was not found, or is not executable`, fix };
+}
+
+function missingFolder(name: string, cwd: string): Finding[] | undefined {
+  if (existsSync(cwd)) return undefined;
+  return [{ name, ok: false, message: `its folder ${cwd} does not exist`, fix: 'Create it, or change "cwd".' }];
+}
+
+export async function checkRunner(
+  settings: RunnerSettings,
+  token: string | undefined,
+  host: ProbeHost,
+  models: boolean,
+): Promise<Finding[]> {
+  const name = `runner ${settings.name}`;
+  const { command, preset, cwd = host.startFolder } = settings;
+  const missing = missingFolder(name, cwd);
+  if (missing) return missing;
+  const configured = await configureRunner(settings, token);
+  const { runner, env } = configured;
+  let result: ProbeResult = { ok: true, message: 'it is built in' };
+  if (command !== undefined && !preset) result = await findProgram(command, cwd, env, host);
+  const probe = probeOf(configured, host);
+  if (result.ok && probe) result = await runProbe(probe, env, host);
+  const findings = [{ name, ...result }];
+  if (result.ok && models && runner.probeModel) {
+    const answer = await runProbe(runner.probeModel.bind(runner), env, host, undefined, MODEL_PROBE_MS);
+    findings.push({ name: `${name} model`, ...answer });
+  }
+  const unset = settings.pass_env.filter((each) => !each.endsWith('*') && env[each] === undefined);
+  if (unset.length > 0) {
+    const fix = "Set them in the sidecar's environment, or take them out of pass_env.";
+    findings.push({ name: `${name} pass_env`, ok: false, message: `not set: ${unset.join(', ')}`, fix });
+  }
+  return findings;
+}
+
+/** It starts no service: that may load a model for minutes. */
+export async function checkService(settings: ServiceSettings, host: ProbeHost): Promise<Finding[]> {
+  const name = `service ${settings.name}`;
+  const { command, ready, cwd = host.startFolder } = settings;
+  if (await isReady(ready)) return [{ name, ok: true, message: `it answers at ${ready}` }];
+  const missing = missingFolder(name, cwd);
+  if (missing) return missing;
+  const found = await findProgram(command, cwd, environmentOf(settings, undefined), host);
+  return [{ name, ...found, ...(found.ok && { message: `${found.message}, and is started when a task needs it` }) }];
+}

@@ -1,0 +1,117 @@
+import { messageOf } from '../../../shared/src/problem.js';
+import type { AttemptReport } from '../../../shared/src/result.js';
+import { DEFAULT_RUNNER } from '../../../shared/src/statuses.js';
+import { needsCommands } from '../../../shared/src/task-rules.js';
+import { AttemptFailure, failedReport } from '../attempt/attempt-failure.js';
+import type { AttemptScope, CreateWork, Work } from '../attempt/work.js';
+import { reportOf } from '../runners/run-report.js';
+import type { Service } from '../services/service.js';
+import { type ConfiguredRunner, Job, type JobHost } from './job.js';
+
+export interface Offering {
+  runners: ReadonlyMap<string, ConfiguredRunner>;
+  services: ReadonlyMap<string, Service>;
+  allowCommands: boolean;
+}
+
+/** Whether there is more to the job than one run of its runner. */
+function hasSteps({ task, settings, scope }: Job): boolean {
+  return Boolean(
+    settings.preset ||
+      settings.setup.length + settings.verify.length > 0 ||
+      scope.assignment.has_context ||
+      task.workspace ||
+      task.setup?.length ||
+      task.verify?.length ||
+      task.artifacts?.length ||
+      task.output_schema ||
+      task.max_cost_usd,
+  );
+}
+
+/** Services, then the job's steps, and last the removal of its files. */
+class JobWork implements Work {
+  deliver?: Work['deliver'];
+
+  constructor(
+    private readonly job: Job,
+    private readonly services: Offering['services'],
+  ) {}
+
+  async run(): Promise<AttemptReport> {
+    const { job } = this;
+    // Functions may run thousands of times a second.
+    const level = job.settings.run ? 'debug' : 'info';
+    const details = { task_id: job.task_id, generation: job.generation, runner: job.settings.name };
+    job.host.logger[level](details, 'attempt started');
+    let report: AttemptReport;
+    try {
+      if (job.settings.services.length > 0) await job.phase('services', () => this.startServices());
+      report = hasSteps(job) ? await this.runSteps() : await this.runOnce();
+    } catch (error) {
+      report = failedReport(error);
+    }
+    report = job.seal(report);
+    if (!this.deliver) await job.removeFiles();
+    const outcome = job.scope.stopping ? 'stopped' : report.outcome;
+    job.host.logger[level]({ ...details, outcome, failure: report.failure?.code }, 'attempt ended');
+    return report;
+  }
+
+  private async startServices(): Promise<void> {
+    for (const name of this.job.settings.services) await this.services.get(name)?.ensure(this.job.signal);
+    this.job.signal.throwIfAborted();
+  }
+
+  private async runOnce(): Promise<AttemptReport> {
+    const { job } = this;
+    const request = { prompt: job.task.prompt ?? '', folder: job.chooseFolder(), iteration: 1 };
+    if (job.settings.run) return reportOf(await job.runner.run(job, request));
+    return reportOf(await job.phase('run', () => job.runner.run(job, request), 1));
+  }
+
+  private async runSteps(): Promise<AttemptReport> {
+    const { job } = this;
+    // Loaded on demand: the smaller this process is, the faster it starts others.
+    const steps = (await import('../work/index.js')).performWork(job);
+    const deliver = steps.deliver?.bind(steps);
+    if (deliver) {
+      this.deliver = async (report, signal) => {
+        const delivered = await job
+          .phase('deliver', () => deliver(report, signal))
+          .catch((error) => {
+            job.warn('delivery_incomplete', `The patch or artifacts may be missing: ${messageOf(error)}`);
+            return report;
+          });
+        await job.removeFiles();
+        return job.seal(delivered);
+      };
+    }
+    return steps.run();
+  }
+}
+
+function missingRunner(name: string, agent: string): AttemptFailure {
+  if (name !== DEFAULT_RUNNER) {
+    return new AttemptFailure('wake_failed', `${agent} has no runner "${name}". Add it under "runners" there.`);
+  }
+  return new AttemptFailure(
+    'no_wake_command',
+    `The task names no runner, and ${agent} has no wake_command. Set "wake_command" there, or give the task a "runner" or a "command".`,
+  );
+}
+
+export function workFactory(host: JobHost, { runners, services, allowCommands }: Offering): CreateWork {
+  return (scope: AttemptScope): Work => {
+    const { runner: name, task } = scope.assignment;
+    if (!allowCommands && needsCommands(task)) {
+      throw new AttemptFailure(
+        'invalid_task',
+        `The task could run any command, and ${host.agent} does not allow that. Set "allow_commands: true" there.`,
+      );
+    }
+    const runner = runners.get(name);
+    if (!runner) throw missingRunner(name, host.agent);
+    return new JobWork(new Job(host, scope, runner), services);
+  };
+}

@@ -1,0 +1,92 @@
+import { createWriteStream } from 'node:fs';
+import { access, constants } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { type Clock, sleep } from '../../../shared/src/clock.js';
+import {
+  AGENT_HEADER,
+  type AttemptContext,
+  type AttemptRef,
+  attemptContextSchema,
+} from '../../../shared/src/messages.js';
+import type { Logger } from '../../../shared/src/node/logger.js';
+import { messageOf } from '../../../shared/src/problem.js';
+import type { Credentials } from './credentials.js';
+import { problemDetail, sendRequest } from './http-request.js';
+import { type ArtifactSource, type HubApi, HubRefusal } from './hub-api.js';
+
+export interface HttpHubOptions {
+  agent: string;
+  addresses: readonly string[];
+  /** The one that the link uses, which is tried first. */
+  currentAddress(): string;
+  credentials: Credentials;
+  clock: Clock;
+  logger: Logger;
+}
+
+const FIRST_WAIT_MS = 100;
+const LONGEST_WAIT_MS = 5_000;
+/** 401 is among them because a token may be in the middle of its rotation. */
+const PASSING_STATUSES = [401, 408, 429];
+
+/** An error from the file system names a path; one from the network does not. */
+const isLocalFault = (error: unknown): boolean => {
+  const { path, code } = error as NodeJS.ErrnoException;
+  return path !== undefined || code === 'ENOSPC' || code === 'EISDIR';
+};
+
+export class HttpHubApi implements HubApi {
+  constructor(private readonly options: HttpHubOptions) {}
+
+  async context(attempt: AttemptRef, signal: AbortSignal): Promise<AttemptContext> {
+    return attemptContextSchema.parse(await this.call(attempt, 'context', signal, json));
+  }
+
+  downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void> {
+    return this.call(attempt, 'context/patch', signal, (response) => pipeline(response, createWriteStream(file)));
+  }
+
+  async uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void> {
+    if ('file' in source) await access(source.file, constants.R_OK);
+    await this.call(attempt, `artifacts/${encodeURIComponent(name)}`, signal, (response) => response.toArray(), source);
+  }
+
+  private async call<T>(
+    { task_id, generation }: AttemptRef,
+    path: string,
+    signal: AbortSignal,
+    read: (response: IncomingMessage) => Promise<T>,
+    body?: ArtifactSource,
+  ): Promise<T> {
+    const { addresses, agent, credentials, clock, logger } = this.options;
+    const first = addresses.indexOf(this.options.currentAddress());
+    for (let tries = 0; ; tries++) {
+      const hub = addresses[(first + tries) % addresses.length];
+      const url = new URL(`api/attempts/${task_id}/${generation}/${path}`, hub);
+      try {
+        const response = await sendRequest({ url, credentials, signal, body, headers: { [AGENT_HEADER]: agent } });
+        const status = response.statusCode ?? 0;
+        if (status < 300) return await read(response);
+        const detail = await problemDetail(response);
+        throw status >= 500 || PASSING_STATUSES.includes(status) ? new Error(detail) : new HubRefusal(status, detail);
+      } catch (error) {
+        if (error instanceof HubRefusal || isLocalFault(error)) throw error;
+        const reason = messageOf(error);
+        if (!signal.aborted) {
+          logger[tries === 0 ? 'warn' : 'debug'](
+            { task_id, hub, path, reason },
+            'a request to the hub failed; retrying',
+          );
+        }
+        await sleep(
+          clock,
+          Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** Math.floor(tries / addresses.length)),
+          signal,
+        );
+        if (signal.aborted) throw new Error(`the hub did not take the request in time (${reason})`);
+      }
+    }
+  }
+}

@@ -1,0 +1,53 @@
+import { createReadStream, statSync } from 'node:fs';
+import { type IncomingMessage, request as plainRequest } from 'node:http';
+import { request as secureRequest } from 'node:https';
+import { text } from 'node:stream/consumers';
+import type { Credentials } from './credentials.js';
+import type { ArtifactSource } from './hub-api.js';
+
+const IDLE_MS = 60_000;
+
+export interface HttpCall {
+  url: URL;
+  credentials: Credentials;
+  signal: AbortSignal;
+  headers?: Record<string, string>;
+  /** Makes the call a PUT. */
+  body?: ArtifactSource;
+}
+
+/** One request to the hub. Unlike `fetch`, `node:https` can be given a private CA. */
+export function sendRequest({ url, credentials, signal, headers, body }: HttpCall): Promise<IncomingMessage> {
+  return new Promise((resolve, reject) => {
+    const size = body && ('file' in body ? statSync(body.file).size : body.bytes.length);
+    const request = (url.protocol === 'https:' ? secureRequest : plainRequest)(url, {
+      method: body ? 'PUT' : 'GET',
+      headers: {
+        ...headers,
+        authorization: credentials.authorization(),
+        ...(body && { 'content-type': 'application/octet-stream', 'content-length': size }),
+      },
+      ca: credentials.ca,
+      timeout: IDLE_MS,
+      signal,
+    });
+    request.on('response', resolve).on('error', reject);
+    request.on('timeout', () => request.destroy(new Error('the hub stopped answering')));
+    if (body && 'file' in body && size) {
+      const file = createReadStream(body.file, { end: size - 1 });
+      file.on('error', (error) => request.destroy(error)).pipe(request);
+      request.on('close', () => file.destroy());
+    } else request.end(body && 'bytes' in body ? body.bytes : undefined);
+  });
+}
+
+/** The `detail` of a problem body, or else the status. */
+export async function problemDetail(response: IncomingMessage): Promise<string> {
+  const fallback = `HTTP ${response.statusCode}`;
+  try {
+    const { detail } = JSON.parse(await text(response));
+    return typeof detail === 'string' ? detail : fallback;
+  } catch {
+    return fallback;
+  }
+}

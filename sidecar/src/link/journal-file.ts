@@ -1,0 +1,75 @@
+import {
+  closeSync,
+  existsSync,
+  fdatasync,
+  fsyncSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { promisify } from 'node:util';
+import { messageOf, UserError } from '../../../shared/src/problem.js';
+import type { JournalStorage } from './journal.js';
+
+const syncData = promisify(fdatasync);
+
+/** The journal as a file. `replace` opens it, so that comes before any `append`. */
+export class JournalFile implements JournalStorage {
+  readonly location: string;
+  private descriptor = -1;
+  private syncing: Promise<unknown> = Promise.resolve();
+
+  constructor(dataDir: string) {
+    this.location = join(dataDir, 'journal.jsonl');
+  }
+
+  read(): Uint8Array {
+    try {
+      return existsSync(this.location) ? readFileSync(this.location) : new Uint8Array();
+    } catch (error) {
+      throw new UserError(`cannot read the journal ${this.location}: ${messageOf(error)}`);
+    }
+  }
+
+  append(bytes: Uint8Array): void {
+    writeFileSync(this.descriptor, bytes);
+  }
+
+  sync(): Promise<void> {
+    const synced = syncData(this.descriptor);
+    this.syncing = synced.catch(() => {});
+    return synced;
+  }
+
+  replace(bytes: Uint8Array): void {
+    const draft = `${this.location}.new`;
+    const descriptor = openSync(draft, 'w', 0o600);
+    try {
+      writeFileSync(descriptor, bytes);
+      fsyncSync(descriptor);
+      renameSync(draft, this.location);
+    } catch (error) {
+      closeSync(descriptor);
+      rmSync(draft, { force: true });
+      throw error;
+    }
+    this.close();
+    this.descriptor = descriptor;
+    const folder = openSync(dirname(this.location), 'r');
+    try {
+      fsyncSync(folder);
+    } finally {
+      closeSync(folder);
+    }
+  }
+
+  close(): void {
+    const { descriptor } = this;
+    this.descriptor = -1;
+    // A sync that is under way still uses the descriptor.
+    if (descriptor >= 0) this.syncing.then(() => closeSync(descriptor)).catch(() => {});
+  }
+}

@@ -1,0 +1,28 @@
+import { cleanEnvironment } from '../job/environment.js';
+import type { ConfiguredRunner } from '../job/job.js';
+import type { RunnerSettings } from '../settings/runner-settings.js';
+import { commandRunner, shellRunner } from './command-runner.js';
+import { functionRunner } from './function-runner.js';
+import type { Runner } from './runner.js';
+
+async function createRunner(settings: RunnerSettings): Promise<Runner> {
+  // Loaded on demand: the smaller this process is, the faster it starts others.
+  if (settings.preset) return (await import('./presets/index.js')).createPresetRunner(settings);
+  if (settings.run) return functionRunner(settings.run);
+  return settings.command === undefined ? shellRunner : commandRunner(settings.command, settings.args);
+}
+
+/** The environment of a runner or a service. No variable passes `token` on, whatever its name. */
+export function environmentOf(
+  { env, pass_env }: Pick<RunnerSettings, 'env' | 'pass_env'>,
+  token: string | undefined,
+  variables: readonly string[] = [],
+): Record<string, string> {
+  const passed = Object.entries(cleanEnvironment([...variables, ...pass_env])).filter(([, value]) => value !== token);
+  return { ...Object.fromEntries(passed), ...env };
+}
+
+export async function configureRunner(settings: RunnerSettings, token: string | undefined): Promise<ConfiguredRunner> {
+  const runner = await createRunner(settings);
+  return { settings, runner, env: environmentOf(settings, token, runner.variables) };
+}

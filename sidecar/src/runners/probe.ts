@@ -1,0 +1,64 @@
+import { formatDuration } from '../../../shared/src/duration.js';
+import { messageOf } from '../../../shared/src/problem.js';
+import type { Command } from '../../../shared/src/task-spec.js';
+import { commandText, programOf } from '../job/command-text.js';
+import { startFault } from '../job/exit-failure.js';
+import type { ConfiguredRunner, JobHost } from '../job/job.js';
+import { capture } from '../process/capture.js';
+import type { ProbeContext, ProbeResult } from './runner.js';
+
+export type ProbeHost = Pick<JobHost, 'processes' | 'clock' | 'secrets' | 'startFolder'>;
+export type Probe = (context: ProbeContext) => Promise<ProbeResult>;
+
+const PROBE_TIMEOUT_MS = 10_000;
+const LONGEST_MESSAGE = 1_000;
+
+function commandProbe(command: Command, cwd: string): Probe {
+  return async ({ processes, env, signal }) => {
+    const {
+      startError,
+      code,
+      signal: killer,
+      stdout,
+      stderr,
+    } = await capture(processes, { command, cwd, env, signal });
+    if (code === 0) return { ok: true, message: stdout.trim() || 'its probe passed' };
+    const fix = `Run ${commandText(command)} in ${cwd} as the sidecar's user, and mend what it reports.`;
+    if (startError) return { ok: false, message: `its probe "${programOf(command)}" ${startFault(startError)}`, fix };
+    const said = stderr.trim() || stdout.trim();
+    const how = killer ? `was killed by ${killer}` : `exited with code ${code}`;
+    return { ok: false, message: `its probe ${how}${said && `: ${said}`}`, fix };
+  };
+}
+
+/** The runner's own `probe` setting, or else its preset's. */
+export function probeOf({ settings, runner }: ConfiguredRunner, host: ProbeHost): Probe | undefined {
+  if (settings.probe === undefined) return runner.probe?.bind(runner);
+  return commandProbe(settings.probe, settings.cwd ?? host.startFolder);
+}
+
+/** Runs a probe until it ends, its time is up or `cancel` aborts. Its processes are gone when this resolves. */
+export async function runProbe(
+  probe: Probe,
+  env: Record<string, string>,
+  host: ProbeHost,
+  cancel?: AbortSignal,
+  timeoutMs: number = PROBE_TIMEOUT_MS,
+): Promise<ProbeResult> {
+  const bound = new AbortController();
+  const abort = (): void => bound.abort();
+  const timer = host.clock.after(timeoutMs, abort);
+  cancel?.addEventListener('abort', abort);
+  const result = await probe({ processes: host.processes, env, signal: bound.signal }).catch(
+    (error): ProbeResult => ({ ok: false, message: messageOf(error) }),
+  );
+  timer.cancel();
+  cancel?.removeEventListener('abort', abort);
+  if (bound.signal.aborted) {
+    const message = `its probe did not finish within ${formatDuration(timeoutMs)}`;
+    return { ok: false, message, fix: 'Run the probe by hand, and see what it waits for.' };
+  }
+  const masker = host.secrets.masker();
+  const message = masker.mask(result.message).slice(0, LONGEST_MESSAGE);
+  return { ok: result.ok, message, fix: result.fix && masker.mask(result.fix) };
+}
