@@ -46,6 +46,7 @@ export interface Services {
 }
 
 export const idParams = z.object({ id: z.string() });
+export const noContent = z.undefined().describe('No Content');
 
 export function pageSchema<Item extends z.ZodType>(
   item: Item,

@@ -113,9 +113,7 @@ export async function createApp(services: Services, options: AppOptions): Promis
     reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
     // A route knows what its body is, whatever the client calls it: `curl -d` says a form.
     if (request.headers['content-type']) request.headers['content-type'] = undefined;
-    if (services.held.stopping) return done(new Refusal('store_unavailable', 'this hub is stopping; try again'));
-    const holdsNul = request.url.includes('%00') && request.url.split('?')[0]?.includes('%00');
-    done(holdsNul ? new Refusal('not_found', 'no name holds a NUL character') : undefined);
+    done(services.held.stopping ? new Refusal('store_unavailable', 'this hub is stopping; try again') : undefined);
   });
   api.addHook('onRequest', accessHook(services));
   await describeApi(api);

@@ -1,6 +1,6 @@
 import { STATUS_CODES } from 'node:http';
 import swagger, { type SwaggerTransform, type SwaggerTransformObject } from '@fastify/swagger';
-import { createJsonSchemaTransform, createJsonSchemaTransformObject } from 'fastify-type-provider-zod';
+import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import { agentSchema, healthSchema } from '../../../shared/src/agent.js';
 import { batchSchema, countsSchema } from '../../../shared/src/batch.js';
@@ -42,8 +42,9 @@ const COMPONENTS = {
 
 function describeResponses(responses: object): object {
   const described = Object.entries(responses).map(([status, body]) => {
+    if (status === '204') return [status, body];
     const form = body instanceof z.ZodType ? { content: { 'application/json': { schema: body } } } : body;
-    return [status, { description: STATUS_CODES[status], ...(status === '204' ? { content: {} } : form) }];
+    return [status, { description: STATUS_CODES[status], ...form }];
   });
   const refusal = { description: 'A refusal', content: { [PROBLEM_TYPE]: { schema: problemSchema } } };
   return { ...Object.fromEntries(described), default: refusal };
@@ -56,11 +57,7 @@ function describeAccess(role: Access = 'admin'): object {
 
 /** Collects the routes that are added after it. The document is built when first asked for. */
 export async function describeApi(api: Api): Promise<void> {
-  const schemaRegistry = z.registry<{ id?: string }>();
-  const options = { schemaRegistry, zodToJsonConfig: {} };
-  for (const [id, schema] of Object.entries(COMPONENTS)) schemaRegistry.add(schema, { id });
-  const convertRoute = createJsonSchemaTransform(options);
-  const addComponents = createJsonSchemaTransformObject(options);
+  for (const [id, schema] of Object.entries(COMPONENTS)) z.globalRegistry.add(schema, { id });
 
   const transform: SwaggerTransform = (route) => {
     const { schema, url } = route;
@@ -72,7 +69,7 @@ export async function describeApi(api: Api): Promise<void> {
     };
     // An artifact's name may hold slashes, so the router knows it as a wildcard.
     const isWild = url.endsWith('*');
-    return convertRoute({
+    return jsonSchemaTransform({
       ...route,
       url: url.replace(/\*$/, ':name'),
       schema: { ...described, ...(isWild && { params: undefined }) },
@@ -80,19 +77,24 @@ export async function describeApi(api: Api): Promise<void> {
   };
 
   const transformObject: SwaggerTransformObject = (parts) => {
-    const document = addComponents(parts) as { components: { schemas: Record<string, unknown> } };
+    const document = jsonSchemaTransformObject(parts) as { components: { schemas: Record<string, unknown> } };
     const text = JSON.stringify(document);
     const isUsed = ([name]: [string, unknown]): boolean =>
       name.endsWith('Input') ? name === 'SubmissionInput' : text.includes(`"#/components/schemas/${name}"`);
     const schemas = Object.fromEntries(Object.entries(document.components.schemas).filter(isUsed));
-    return { ...document, components: { ...document.components, schemas } } as ReturnType<SwaggerTransformObject>;
+    // Relative to the document, so that it holds behind a proxy.
+    const servers = [{ url: '.' }];
+    return {
+      ...document,
+      servers,
+      components: { ...document.components, schemas },
+    } as ReturnType<SwaggerTransformObject>;
   };
 
   await api.register(swagger, {
     openapi: {
       openapi: '3.1.0',
       info: { title: 'Muster', version: VERSION, description: 'Run coding agents and commands unattended.' },
-      servers: [{ url: '.' }],
       security: [{ token: [] }],
       components: { securitySchemes: { token: { type: 'http', scheme: 'bearer' } } },
     },

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { OutgoingHttpHeaders } from 'node:http';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { every } from '../../../shared/src/clock.js';
 import type { Services } from './api.js';
@@ -50,9 +51,12 @@ export async function sendStream(
 
   async function write(data: string | Buffer): Promise<void> {
     signal.throwIfAborted();
-    if (response.write(data)) return;
-    const stalled = clock.after(STALLED_MS, () => response.destroy());
-    await once(response, 'drain', { signal }).finally(() => stalled.cancel());
+    if (!response.write(data)) {
+      const stalled = clock.after(STALLED_MS, () => response.destroy());
+      await once(response, 'drain', { signal }).finally(() => stalled.cancel());
+    }
+    // Neither SQLite nor a quick reader makes it wait, and other requests need their turn.
+    await nextTurn();
   }
 
   let whole = false;

@@ -30,9 +30,10 @@ function queueMetrics({ now, meta, issues }: Overview, oldest: Task | null): Met
     ['muster_queue_wait_seconds_total', 'Time from ready to assigned, over all attempts.', totals.waitMs / 1000],
     ['muster_tasks_completed_total', 'Tasks that ended as completed or partial_pass.', totals.completed],
     ['muster_tasks_failed_total', 'Tasks that ended as failed or dead_letter.', totals.failed],
-    ['muster_wasted_seconds_total', 'Time spent in failed, lost and stale attempts.', totals.wastedMs / 1000],
-    ['muster_wasted_usd_total', 'Cost of failed, lost and stale attempts.', totals.wastedUsd],
-    ['muster_cost_usd_total', 'Cost of all attempts.', totals.costUsd],
+    // These three are gauges: they fall when a lost attempt comes back, or a final cost corrects an estimate.
+    ['muster_wasted_seconds', 'Time spent in failed, lost and stale attempts.', totals.wastedMs / 1000],
+    ['muster_wasted_usd', 'Cost of failed, lost and stale attempts.', totals.wastedUsd],
+    ['muster_cost_usd', 'Cost of all attempts.', totals.costUsd],
     ['muster_issues', 'Open monitor issues.', countBy('condition', ISSUE_CONDITIONS, issues, (each) => each.condition)],
   ];
 }

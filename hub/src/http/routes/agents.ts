@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { agentSchema } from '../../../../shared/src/agent.js';
 import { pageQuerySchema } from '../../../../shared/src/queries.js';
-import { type Api, pageSchema, type Services } from '../api.js';
+import { type Api, noContent, pageSchema, type Services } from '../api.js';
 
 const tags = ['fleet'];
 const CONTROLS = [
@@ -53,7 +53,7 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
       schema: {
         ...one,
         summary: 'Forget an offline agent, and requeue its tasks now',
-        response: { 204: z.undefined() },
+        response: { 204: noContent },
       },
     },
     async ({ params, caller }, reply) => {

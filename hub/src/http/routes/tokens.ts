@@ -1,7 +1,6 @@
-import { z } from 'zod';
 import { pageQuerySchema } from '../../../../shared/src/queries.js';
 import { createdTokenSchema, identitySchema, tokenInputSchema, tokenSchema } from '../../../../shared/src/token.js';
-import { type Api, idParams, pageSchema, type Services } from '../api.js';
+import { type Api, idParams, noContent, pageSchema, type Services } from '../api.js';
 
 const tags = ['tokens'];
 
@@ -56,7 +55,7 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
         tags,
         summary: 'Revoke a token, and close its sockets and streams',
         params: idParams,
-        response: { 204: z.undefined() },
+        response: { 204: noContent },
       },
     },
     async ({ params, caller }, reply) => {

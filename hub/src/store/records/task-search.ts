@@ -75,8 +75,7 @@ export class TaskSearch {
 
   /** The seqs of up to `limit` matching tasks below `before`, newest first. It gives up once `abandoned` says so. */
   async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
-    const { runner, agent, failure_code, batch_id } = filter;
-    if ([runner, agent, failure_code, batch_id].some((name) => name?.includes('\0'))) return [];
+    const { batch_id } = filter;
     const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
     const conditions = conditionsOf(filter);
     const found: number[] = [];

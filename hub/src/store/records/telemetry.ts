@@ -69,7 +69,6 @@ export class TelemetryRecords {
 
   private async list<Event>(table: 'runtime_events' | 'friction_events', query: TelemetryQuery): Promise<Page<Event>> {
     const { task_id, since, cursor, limit } = query;
-    if (task_id?.includes('\0')) return { items: [], next_cursor: null };
     const rows = await this.database.read.all<EventRow>(
       `SELECT id, at, body FROM ${table} WHERE id < ? ${task_id === undefined ? '' : 'AND task_id = ?'}
        ORDER BY id DESC LIMIT ?`,
