@@ -16,9 +16,6 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
     <tr>
       <td>
         <b>{runner.name}</b>
-        <span class="muted clip">
-          {runner.running} {runner.slots === null ? '' : `of ${runner.slots} `}running
-        </span>
       </td>
       <td>
         <Tag tone={tone}>{label}</Tag>{' '}
@@ -29,6 +26,7 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
         )}
         {reason && <p class="muted reason">{reason}</p>}
       </td>
+      <td class="number">{runner.slots === null ? runner.running : `${runner.running} of ${runner.slots}`}</td>
       <td class="number wide-only">{count(health.successes)}</td>
       <td class="number wide-only">
         {count(health.failures)}
@@ -116,6 +114,7 @@ export function AgentCard({ agent }: { agent: Agent }): VNode {
             <tr>
               <th class="long">Runner</th>
               <th>State</th>
+              <th class="number short">Running</th>
               <th class="number short wide-only">Successes</th>
               <th class="number medium wide-only">Failures</th>
               <th class="number medium wide-only">Stopped early</th>

@@ -44,7 +44,7 @@ export function TopBar({ path, status, lost }: { path: string; status?: Dashboar
   };
   return (
     <header class="top">
-      <div>
+      <div class="top-row">
         <Brand />
         <nav class="tabs" aria-label="Views">
           {Object.entries(SECTIONS).map(([target, name]) => (

@@ -13,7 +13,8 @@ export interface Query<Data> {
 }
 
 const LEAST_GAP_MS = 1_000;
-/** A slow answer lengthens the gap, so that a query takes a fifth of the hub's time at most. */
+const LONGEST_GAP_MS = 10_000;
+/** A slow answer lengthens the gap, so that the page adds little to a busy hub's load. */
 const GAP_PER_ANSWER_TIME = 4;
 
 /**
@@ -53,10 +54,13 @@ export function useQuery<Data>(
       loading = false;
       if (closed) return;
       const gapMs = Math.max(LEAST_GAP_MS, (performance.now() - askedAt) * GAP_PER_ANSWER_TIME);
-      gap = setTimeout(() => {
-        gap = undefined;
-        if (wanted) void run();
-      }, gapMs);
+      gap = setTimeout(
+        () => {
+          gap = undefined;
+          if (wanted) void run();
+        },
+        Math.min(gapMs, LONGEST_GAP_MS),
+      );
     };
 
     void run();

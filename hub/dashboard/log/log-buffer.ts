@@ -1,6 +1,6 @@
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { LogStream } from '../../../shared/src/task.js';
-import { type Block, layOut, measure, type Row } from './rows.js';
+import { type Block, layOut, measure, type Row, type Size } from './rows.js';
 import { coloursInForce, lastDrawn, normalize, safeCut, withoutColours } from './terminal-text.js';
 
 const BLOCK_CHARS = 8_192;
@@ -13,10 +13,11 @@ const LAYOUTS_KEPT = 16;
 export class LogBuffer {
   /** The oldest text was let go: a log that is followed live can outgrow what the hub keeps. */
   trimmed = false;
+  /** The number of the line that the next text belongs to. */
+  lastLine = 1;
   private blocks: Block[] = [];
   private chars = 0;
   private columns = 120;
-  private nextLine = 1;
   private colours = '';
   private unfinished = '';
   private unfinishedIsSystem = false;
@@ -39,8 +40,9 @@ export class LogBuffer {
 
   wrapAt(columns: number): void {
     if (columns === this.columns) return;
+    const narrower = Math.min(columns, this.columns);
     this.columns = columns;
-    for (const block of this.blocks) block.rows = measure(block.text, columns).rows;
+    for (const block of this.blocks) if (block.widest > narrower) block.rows = measure(block.text, columns).rows;
     this.renumber();
   }
 
@@ -82,28 +84,30 @@ export class LogBuffer {
   }
 
   private store(text: string): void {
-    const { rows, lines } = measure(text, this.columns);
+    const size = measure(text, this.columns);
     const last = this.blocks.at(-1);
     if (last?.system === this.unfinishedIsSystem && last.text.length < BLOCK_CHARS / 2 && last.text.endsWith('\n')) {
       last.text += text;
-      last.rows += rows;
+      last.rows += size.rows;
+      last.widest = Math.max(last.widest, size.widest);
       this.layouts.delete(last);
     } else {
-      this.blocks.push(this.nextBlock(text, rows));
+      this.blocks.push(this.nextBlock(text, size));
     }
     this.chars += text.length;
-    this.nextLine += lines;
+    this.lastLine += size.lines;
     if (!this.unfinishedIsSystem) this.colours = coloursInForce(this.colours + text);
   }
 
-  private nextBlock(text: string, rows: number): Block {
+  private nextBlock(text: string, { rows, widest }: Size): Block {
     const last = this.blocks.at(-1);
     return {
       text,
       rows,
+      widest,
       colours: this.unfinishedIsSystem ? '' : this.colours,
       system: this.unfinishedIsSystem,
-      firstLine: this.nextLine,
+      firstLine: this.lastLine,
       continued: last !== undefined && !last.text.endsWith('\n'),
       firstRow: last ? last.firstRow + last.rows : 0,
     };
@@ -111,7 +115,7 @@ export class LogBuffer {
 
   private tail(): Block {
     const text = normalize(this.unfinished);
-    return this.nextBlock(text, measure(text, this.columns).rows);
+    return this.nextBlock(text, measure(text, this.columns));
   }
 
   /** The index of the block that holds `row`; past the stored ones for the unfinished line. */

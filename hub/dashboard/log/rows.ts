@@ -27,20 +27,32 @@ export interface Block {
   continued: boolean;
   firstRow: number;
   rows: number;
+  widest: number;
 }
 
-/** Counts the rows that `text` fills when wrapped, and its line feeds. */
-export function measure(text: string, columns: number): { rows: number; lines: number } {
+export interface Size {
+  /** When wrapped. */
+  rows: number;
+  /** Those that end in a line feed. */
+  lines: number;
+  /** The length of the longest line. */
+  widest: number;
+}
+
+export function measure(text: string, columns: number): Size {
   const plain = withoutColours(text);
   let rows = 0;
   let lines = 0;
+  let widest = 0;
   let start = 0;
   for (let end = plain.indexOf('\n'); end >= 0; end = plain.indexOf('\n', start)) {
     rows += Math.ceil((end - start) / columns) || 1;
     lines += 1;
+    widest = Math.max(widest, end - start);
     start = end + 1;
   }
-  return { rows: rows + Math.ceil((plain.length - start) / columns), lines };
+  const rest = plain.length - start;
+  return { rows: rows + Math.ceil(rest / columns), lines, widest: Math.max(widest, rest) };
 }
 
 /** A surrogate pair that straddles a wrap goes to the later row. */

@@ -6,6 +6,7 @@ import { ROW_PX, Scroller } from './scroller.js';
 
 const SPARE_ROWS = 30;
 const MIN_COLUMNS = 20;
+const MIN_DIGITS = 3;
 const RULER = '0'.repeat(50);
 
 function keyDistance(key: string, viewPx: number): number | undefined {
@@ -61,6 +62,7 @@ export function Terminal({ buffer, placeholder, children }: TerminalProps): VNod
     };
     const resizes = new ResizeObserver(rewrap);
     resizes.observe(view.current as HTMLElement);
+    resizes.observe(ruler.current as HTMLElement);
     rewrap();
     setScroller(created);
     return () => resizes.disconnect();
@@ -112,6 +114,7 @@ export function Terminal({ buffer, placeholder, children }: TerminalProps): VNod
         ref={view}
         class="log"
         aria-label="Log"
+        style={{ '--digits': Math.max(MIN_DIGITS, String(buffer.lastLine).length) }}
         // biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard
         tabIndex={0}
         onScroll={redraw}

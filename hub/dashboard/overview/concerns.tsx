@@ -59,12 +59,17 @@ export function concernsOf({ issues, paused, agents, counts }: Dashboard): Conce
 }
 
 function ConcernRow({ concern }: { concern: Concern }): VNode {
+  // What follows the first clause is often a runner's own error text.
+  const [headline = ''] = concern.message.split(/[:.] /, 1);
   return (
     <div class="issue">
       <Mark state={concern.severity} />
       <div>
-        <span class="unseen">{concern.severity}: </span>
-        <strong>{concern.message}</strong>
+        <p class="reason">
+          <span class="unseen">{concern.severity}: </span>
+          <strong>{headline}</strong>
+          {concern.message.slice(headline.length)}
+        </p>
         <p class="muted">{concern.suggested_action}</p>
       </div>
       <div class="actions muted">

@@ -84,7 +84,7 @@ export function TaskNotices({ task: { id, waiting, failure, status, result } }: 
       {status === 'partial_pass' && (
         <Notice state="partial_pass" title={`Stopped short after ${plural(result?.iterations ?? 1, 'iteration')}`}>
           <p>
-            Its work so far is saved.{' '}
+            {result?.warnings.map(({ message }) => `${message} `)}Its work so far is saved.{' '}
             {failing > 0 && (
               <a href={taskHref(id, { tab: 'checks' })}>
                 {failing} of {plural(checks.length, 'check')} did not pass.
@@ -93,11 +93,12 @@ export function TaskNotices({ task: { id, waiting, failure, status, result } }: 
           </p>
         </Notice>
       )}
-      {result?.warnings.map(({ code, message }) => (
-        <Notice key={code + message} state="warning" title={words(code)}>
-          <p>{message}</p>
-        </Notice>
-      ))}
+      {status !== 'partial_pass' &&
+        result?.warnings.map(({ code, message }) => (
+          <Notice key={code + message} state="warning" title={words(code)}>
+            <p>{message}</p>
+          </Notice>
+        ))}
     </>
   );
 }

@@ -42,7 +42,7 @@ function TaskRow({ task, children }: { task: Task; children: ComponentChildren }
         <Elapsed from={task.started_at} to={task.finished_at} />
       </td>
       <td class="number wide-only">{cost(task.usage)}</td>
-      <td class="number muted">
+      <td class="number muted age">
         <Ago time={task.created_at} />
       </td>
       {children}
@@ -63,7 +63,7 @@ export function TaskTable({ tasks, action }: { tasks: Task[]; action?(task: Task
           <th class="number short wide-only">Attempts</th>
           <th class="number short wide-only">Time</th>
           <th class="number short wide-only">Cost</th>
-          <th class="number short">Submitted</th>
+          <th class="number short age">Submitted</th>
           {offered && <th class="short" aria-label="Action" />}
         </tr>
       </thead>
