@@ -4,8 +4,7 @@ import type { Change } from './change.js';
 import { circuitOf } from './circuit.js';
 import { count } from './meta.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
-import type { Needs } from './routes.js';
-import type { Pair } from './routing.js';
+import type { Needs, Pair } from './routes.js';
 import { isFallback } from './terms.js';
 import { setStatus } from './transitions.js';
 

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { Gate, TaskRecord, Terms } from './model.js';
-import type { Plan } from './routing.js';
+import type { RunnerOffer } from '../../../shared/src/messages.js';
+import type { AgentRecord, Gate, TaskRecord, Terms } from './model.js';
 
 /** After this many failures on one runner, a task prefers the next. */
 export const FAILURES_PER_RUNNER = 2;
@@ -17,6 +17,20 @@ export interface Needs {
   exhausted?: string[];
   excluded?: string[];
   suspect?: true;
+}
+
+export interface Pair {
+  agent: AgentRecord;
+  offer: RunnerOffer;
+}
+
+/** Where a route's tasks go, slots aside. It holds until the fleet changes shape. */
+export interface Plan {
+  pairs: Pair[];
+  /** With no pairs: those that only their circuit holds back. */
+  behindCircuit: Pair[];
+  /** Why no agent will do, worded when first asked for. */
+  explanation?: string;
 }
 
 export interface QueuePosition {

@@ -1,25 +1,10 @@
-import type { RunnerOffer } from '../../../shared/src/messages.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Snapshot } from './change.js';
 import { admitsWork } from './circuit.js';
 import type { Fleet } from './fleet.js';
 import type { AgentRecord } from './model.js';
-import { type Needs, pairKey, type Route } from './routes.js';
+import { type Needs, type Pair, type Plan, pairKey, type Route } from './routes.js';
 import { isBudgetSpent } from './spend.js';
-
-export interface Pair {
-  agent: AgentRecord;
-  offer: RunnerOffer;
-}
-
-/** Where a route's tasks go, slots aside. It holds until the fleet changes shape. */
-export interface Plan {
-  pairs: Pair[];
-  /** With no pairs: those that only their circuit holds back. */
-  behindCircuit: Pair[];
-  /** Why no agent will do, worded when first asked for. */
-  explanation?: string;
-}
 
 /** Why an agent takes no work at all, if it does not. */
 export function whyIdle(agent: AgentRecord): string | undefined {

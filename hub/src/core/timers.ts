@@ -83,6 +83,7 @@ export function expire(change: Change, { attempt, kind }: Expiry): void {
     if (agent.session) agent.unanswered = { taskId, generation };
     change.reshape(agent);
     closeAsLost(change, attempt, { code: 'wake_timeout', message }, change.now);
+    sendCancel(change, agent, taskId, generation, 'wake_timeout');
   } else if (kind === 'stuck') {
     const message = `${agent.name} was offline for ${formatDuration(attempt.stuckAfterMs)}. Check the machine and its link`;
     closeAsLost(change, attempt, { code: 'agent_lost', message }, agent.offlineSince ?? change.now);

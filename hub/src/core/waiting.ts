@@ -4,8 +4,8 @@ import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
 import type { Fleet } from './fleet.js';
 import type { AgentRecord, Gate, TaskRecord } from './model.js';
-import { type Needs, needsOf, type Route } from './routes.js';
-import { hasTags, isOverBudget, type Pair, type Plan, planOf, whyIdle } from './routing.js';
+import { type Needs, needsOf, type Pair, type Plan, type Route } from './routes.js';
+import { hasTags, isOverBudget, planOf, whyIdle } from './routing.js';
 import { BATCH_GATE, KEY_GATE } from './terms.js';
 import { isoTime } from './views.js';
 

@@ -1,0 +1,34 @@
+import { expect, it } from 'vitest';
+import { READY_TASKS_QUERY } from '../../hub/src/store/claim.js';
+import { DEPENDENTS_QUERY } from '../../hub/src/store/propagate.js';
+import type { SqlParam } from '../../hub/src/store/sql.js';
+import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/sweep.js';
+import { describeStores } from '../support/index.js';
+import { openRig } from './rig.js';
+
+const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
+  [READY_TASKS_QUERY, ['route', 65], /tasks_ready/],
+  [DUE_TASKS_QUERY, [0, 500], /tasks_due/],
+  [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
+  [DEPENDENTS_QUERY, [1, 0, 1_000], /PRIMARY KEY|dependencies_pkey/],
+  ['SELECT * FROM tasks WHERE seq = ANY(?)', [[1, 2]], /PRIMARY KEY|tasks_pkey/],
+  ['SELECT * FROM tasks WHERE id = ANY(?)', [['a', 'b']], /autoindex_tasks|tasks_id_key/],
+];
+
+describeStores('the hot queries', (kind) => {
+  it('each use their index, with no scan and no sort, in an empty store and in a used one', async () => {
+    const rig = await openRig(kind);
+    const explain = kind.name === 'sqlite' ? 'EXPLAIN QUERY PLAN' : 'EXPLAIN';
+    for (const isUsed of [false, true]) {
+      if (isUsed) await rig.store.batches.submit({ tasks: Array(500).fill({ command: 'true' }) }, 'tester');
+      for (const [query, params, index] of HOT_QUERIES) {
+        const rows = await rig.database.write((sql) =>
+          sql.all<Record<string, string>>(`${explain} ${query}`, ...params),
+        );
+        const plan = rows.map((row) => row.detail ?? row['QUERY PLAN']).join('\n');
+        expect(plan, query).toMatch(index);
+        expect(plan, query).not.toMatch(/SCAN (tasks|batches|dependencies)|TEMP B-TREE|Seq Scan|Sort/);
+      }
+    }
+  });
+});
