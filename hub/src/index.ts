@@ -47,7 +47,7 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   shutdown.add('the database', () => database.close());
   const store = createStore(database, settings, clock);
   shutdown.add('the store', () => store.settle());
-  const records = createRecords(database, store);
+  const records = createRecords(database, store, clock);
 
   const adminToken = settings.admin_token ?? savedAdminToken(settings.data_dir);
   const tokens = new Tokens(records.tokens, { admin: adminToken, agent: settings.agent_token }, clock);

@@ -51,7 +51,7 @@ export async function deleteArtifacts(sql: Sql, condition: string, ...params: Sq
 
 /** An artifact of the same name is about to be replaced, so it takes no room. */
 async function checkRoom(sql: Sql, { taskSeq, generation, name }: ArtifactKey, bytes: number): Promise<void> {
-  const [others] = await sql.all<{ names: number; bytes: number | string | null }>(
+  const [others] = await sql.all<{ names: number; bytes: number | null }>(
     `SELECT COUNT(DISTINCT name) AS names, SUM(size_bytes) AS bytes FROM artifacts
      WHERE task_seq = ? AND generation = ? AND name <> ?`,
     taskSeq,

@@ -22,7 +22,7 @@ const BYTES_IN_STEP = 16 * 1024 * 1024;
 export class ExpiryRecords {
   constructor(private readonly database: Database) {}
 
-  /** Tasks that may go, but for an open attempt, which only the store can see. */
+  /** Tasks that are old enough to go. The store still keeps those that something needs. */
   async nextTasks(after: number, cutoff: number): Promise<{ seqs: number[]; next: number } | undefined> {
     const rows = await this.database.read.all<{
       seq: number;
@@ -39,9 +39,9 @@ export class ExpiryRecords {
     const ended = rows.filter((row) => row.status !== 'dead_letter' && (row.finished_at ?? cutoff) < cutoff);
     const seqs: number[] = [];
     let room = BYTES_IN_STEP;
-    for (const { seq, bytes } of await this.unneeded(ended.map((row) => row.seq))) {
+    for (const { seq, bytes } of await this.sizes(ended.map((row) => row.seq))) {
       seqs.push(seq);
-      room -= Number(bytes);
+      room -= bytes;
       if (room <= 0) return { seqs, next: seq };
     }
     return { seqs, next: last.seq };
@@ -111,17 +111,14 @@ export class ExpiryRecords {
     return ids.length > 0;
   }
 
-  /** Those that no unfinished task or dead letter depends on or follows, with the size of their logs and artifacts. */
-  private async unneeded(seqs: readonly number[]): Promise<{ seq: number; bytes: number | string }[]> {
+  /** The bytes of each task's logs and artifacts. */
+  private async sizes(seqs: readonly number[]): Promise<{ seq: number; bytes: number }[]> {
     if (seqs.length === 0) return [];
     return this.database.read.all(
       `SELECT seq,
          COALESCE((SELECT SUM(size_bytes) FROM logs WHERE task_seq = tasks.seq), 0) +
          COALESCE((SELECT SUM(size_bytes) FROM artifacts WHERE task_seq = tasks.seq), 0) AS bytes
-       FROM tasks WHERE seq = ANY(?) AND (
-         SELECT 1 FROM dependencies JOIN tasks AS later ON later.seq = dependencies.task_seq
-         WHERE needed_seq = tasks.seq AND (later.finished_at IS NULL OR later.status = 'dead_letter') LIMIT 1
-       ) IS NULL ORDER BY seq`,
+       FROM tasks WHERE seq = ANY(?) ORDER BY seq`,
       seqs,
     );
   }

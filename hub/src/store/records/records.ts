@@ -1,3 +1,4 @@
+import type { Clock } from '../../../../shared/src/clock.js';
 import type { Database } from '../sql.js';
 import type { Store } from '../store.js';
 import { ArtifactRecords } from './artifacts.js';
@@ -21,14 +22,14 @@ export interface Records {
   tokens: TokenRecords;
 }
 
-export function createRecords(database: Database, store: Store): Records {
+export function createRecords(database: Database, store: Store, clock: Clock): Records {
   return {
     artifacts: new ArtifactRecords(database),
     contexts: new AttemptContexts(database, store.tasks),
     events: new EventRecords(database),
     expiry: new ExpiryRecords(database),
     outbox: new OutboxRecords(database),
-    search: new TaskSearch(database),
+    search: new TaskSearch(database, clock),
     telemetry: new TelemetryRecords(database),
     tokens: new TokenRecords(database),
   };

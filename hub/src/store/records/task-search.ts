@@ -3,6 +3,7 @@
 // window is a range of seqs. The whole filter is then tested on that window alone.
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isTaskId } from '../../../../shared/src/batch-plan.js';
+import type { Clock } from '../../../../shared/src/clock.js';
 import type { DeadLetterGroup } from '../../../../shared/src/operations.js';
 import type { TaskFilter } from '../../../../shared/src/queries.js';
 import { TASK_STATUSES } from '../../../../shared/src/statuses.js';
@@ -24,7 +25,8 @@ interface Window {
   clause: Clause;
 }
 
-const LARGEST_WINDOW = 2_000;
+/** A window grows while it is quick, and shrinks again among tasks with long prompts. */
+const WINDOW = { least: 64, most: 2_000, quickMs: 50 };
 const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'completed' AND seq >= ? AND seq < ?
   ORDER BY seq DESC LIMIT ?`;
 const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
@@ -71,7 +73,10 @@ function indexesOf(filter: TaskFilter): { query: string; keys: readonly string[]
 }
 
 export class TaskSearch {
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly clock: Clock,
+  ) {}
 
   /** The seqs of up to `limit` matching tasks below `before`, newest first. It gives up once `abandoned` says so. */
   async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
@@ -79,7 +84,8 @@ export class TaskSearch {
     const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
     const conditions = conditionsOf(filter);
     const found: number[] = [];
-    for (let size = limit; range.high > range.low; size = Math.min(size * 4, LARGEST_WINDOW)) {
+    for (let size: number = WINDOW.least; range.high > range.low; await nextTurn()) {
+      const began = this.clock.monotonic();
       const window = (await this.indexedWindow(filter, range, size)) ?? (await this.plainWindow(range, size));
       const clauses = [window.clause, ...conditions];
       const matches = await this.seqs(
@@ -90,7 +96,8 @@ export class TaskSearch {
       found.push(...matches);
       if (found.length === limit || abandoned?.()) break;
       range.high = window.floor;
-      await nextTurn();
+      const wasQuick = this.clock.monotonic() - began < WINDOW.quickMs;
+      size = wasQuick ? Math.min(size * 4, WINDOW.most) : Math.max(Math.floor(size / 2), WINDOW.least);
     }
     return found;
   }

@@ -40,31 +40,17 @@ export class TelemetryRecords {
 
   /** Sums the stored minutes in `[from, to)` by bucket, numbered from `from`. Empty buckets are left out. */
   async activity(from: number, to: number, bucketMs: number): Promise<Map<number, Activity>> {
-    const rows = await this.database.read.all<Record<string, number | string>>(
+    const rows = await this.database.read.all<Activity & { bucket: number }>(
       `SELECT (at - CAST(? AS BIGINT)) / CAST(? AS BIGINT) AS bucket, SUM(started) AS started,
-         SUM(completed) AS completed, SUM(failed) AS failed, SUM(wait_ms) AS wait_ms, SUM(cost_usd) AS cost_usd,
-         SUM(wasted_ms) AS wasted_ms, SUM(wasted_usd) AS wasted_usd
+         SUM(completed) AS completed, SUM(failed) AS failed, SUM(wait_ms) AS "waitMs", SUM(cost_usd) AS "costUsd",
+         SUM(wasted_ms) AS "wastedMs", SUM(wasted_usd) AS "wastedUsd"
        FROM activity WHERE at >= ? AND at < ? GROUP BY 1`,
       from,
       bucketMs,
       from,
       to,
     );
-    // PostgreSQL gives a sum of integers as text.
-    return new Map(
-      rows.map((row) => [
-        Number(row.bucket),
-        {
-          started: Number(row.started),
-          completed: Number(row.completed),
-          failed: Number(row.failed),
-          waitMs: Number(row.wait_ms),
-          costUsd: Number(row.cost_usd),
-          wastedMs: Number(row.wasted_ms),
-          wastedUsd: Number(row.wasted_usd),
-        },
-      ]),
-    );
+    return new Map(rows.map((row) => [row.bucket, row]));
   }
 
   private async list<Event>(table: 'runtime_events' | 'friction_events', query: TelemetryQuery): Promise<Page<Event>> {
