@@ -24,17 +24,17 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
             next trial <Ago time={circuit.retry_at} />
           </span>
         )}
-        {reason && <p class="muted reason">{reason}</p>}
+        {reason && <p class="muted clamp">{reason}</p>}
       </td>
       <td class="number">{runner.slots === null ? runner.running : `${runner.running} of ${runner.slots}`}</td>
-      <td class="number wide-only">{count(health.successes)}</td>
-      <td class="number wide-only">
+      <td class="number">{count(health.successes)}</td>
+      <td class="number">
         {count(health.failures)}
         <p class="muted">{failures.join(', ')}</p>
       </td>
-      <td class="number wide-only">{count(health.early_terminations)}</td>
-      <td class="number wide-only">{duration(health.mean_time_to_detect_ms)}</td>
-      <td class="number wide-only">{duration(health.mean_time_to_recover_ms)}</td>
+      <td class="number">{count(health.early_terminations)}</td>
+      <td class="number">{duration(health.mean_time_to_detect_ms)}</td>
+      <td class="number">{duration(health.mean_time_to_recover_ms)}</td>
     </tr>
   );
 }
@@ -109,25 +109,27 @@ export function AgentCard({ agent }: { agent: Agent }): VNode {
       {agent.runners.length === 0 ? (
         <p class="padded muted">It offers no runner. Add one to its settings, or allow commands.</p>
       ) : (
-        <table>
-          <thead>
-            <tr>
-              <th class="long">Runner</th>
-              <th>State</th>
-              <th class="number short">Running</th>
-              <th class="number short wide-only">Successes</th>
-              <th class="number medium wide-only">Failures</th>
-              <th class="number medium wide-only">Stopped early</th>
-              <th class="number medium wide-only">Time to detect</th>
-              <th class="number medium wide-only">Time to recover</th>
-            </tr>
-          </thead>
-          <tbody>
-            {agent.runners.map((runner) => (
-              <RunnerRow key={runner.name} runner={runner} />
-            ))}
-          </tbody>
-        </table>
+        <div class="scrolls">
+          <table>
+            <thead>
+              <tr>
+                <th class="medium">Runner</th>
+                <th>State</th>
+                <th class="number short">Running</th>
+                <th class="number short">Successes</th>
+                <th class="number medium">Failures</th>
+                <th class="number medium">Stopped early</th>
+                <th class="number medium">Time to detect</th>
+                <th class="number medium">Time to recover</th>
+              </tr>
+            </thead>
+            <tbody>
+              {agent.runners.map((runner) => (
+                <RunnerRow key={runner.name} runner={runner} />
+              ))}
+            </tbody>
+          </table>
+        </div>
       )}
     </Panel>
   );

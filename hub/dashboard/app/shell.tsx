@@ -8,6 +8,7 @@ import { Toast } from '../controls/toast.js';
 import { DeadLettersView } from '../dead-letters/dead-letters-view.js';
 import { type Query, useQuery } from '../live/query.js';
 import { windowOf } from '../overview/activity.js';
+import { concernsOf } from '../overview/concerns.js';
 import { OverviewView } from '../overview/overview-view.js';
 import { TaskView } from '../task/task-view.js';
 import { SubmitView } from '../tasks/submit-view.js';
@@ -56,7 +57,7 @@ export function Shell(): VNode {
     return dashboard;
   });
   const lost = status.error !== undefined;
-  const issues = status.data?.issues.length;
+  const issues = status.data && concernsOf(status.data).length;
 
   useEffect(listenForShortcuts, []);
   useEffect(() => {

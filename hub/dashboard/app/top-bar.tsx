@@ -3,6 +3,7 @@ import type { Dashboard } from '../../../shared/client/index.js';
 import { count } from '../controls/format.js';
 import { Tag } from '../controls/status.js';
 import { useSession } from '../live/session.js';
+import { concernsOf } from '../overview/concerns.js';
 import { SHORTCUTS } from './shortcuts.js';
 import { switchTheme } from './theme.js';
 
@@ -39,7 +40,7 @@ export function TopBar({ path, status, lost }: { path: string; status?: Dashboar
   const { identity, signOut } = useSession();
   const section = path === '/submit' ? '/tasks' : `/${path.split('/')[1]}`;
   const badges: Record<string, number | undefined> = {
-    '/': status?.issues.length,
+    '/': status && concernsOf(status).length,
     '/dead-letters': status?.counts.dead_letter,
   };
   return (

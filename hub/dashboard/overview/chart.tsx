@@ -120,7 +120,7 @@ export function Chart(props: ChartProps): VNode {
   const time = pointed === null ? undefined : times[pointed];
   const empty = series.every(({ values }) => !values.some(Boolean));
   return (
-    <figure class="panel chart">
+    <figure class={empty ? 'panel chart blank' : 'panel chart'}>
       <figcaption>
         <h3>{title}</h3>
         {time !== undefined && (
@@ -144,7 +144,7 @@ export function Chart(props: ChartProps): VNode {
           })}
         </div>
       </figcaption>
-      <div ref={host} class={empty ? 'plot blank' : 'plot'} />
+      <div ref={host} class="plot" />
       {empty && <p class="nothing">{whenEmpty}</p>}
     </figure>
   );

@@ -65,7 +65,7 @@ function ConcernRow({ concern }: { concern: Concern }): VNode {
     <div class="issue">
       <Mark state={concern.severity} />
       <div>
-        <p class="reason">
+        <p class="clamp">
           <span class="unseen">{concern.severity}: </span>
           <strong>{headline}</strong>
           {concern.message.slice(headline.length)}

@@ -49,7 +49,7 @@ export function EventsTab({ taskId }: { taskId: string }): VNode {
                 {new Date(event.at).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
               </td>
               <td>
-                <p class="reason">
+                <p class="clamp">
                   <b>{words(event.type)}</b> <span class="muted">{detailOf(event)}</span>
                 </p>
               </td>

@@ -95,7 +95,7 @@ export function TaskView({ id, params }: { id: string; params: Params }): VNode 
   const title = (
     <>
       <Mark state={task.status} />
-      {titleOf(task)}
+      <span class="clamp">{titleOf(task)}</span>
     </>
   );
   return (

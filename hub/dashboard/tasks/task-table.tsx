@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
 import { taskHref } from '../app/route.js';
-import { cost, NONE, plural, runnersOf, shortId, titleOf, words } from '../controls/format.js';
+import { cost, NONE, plural, runnersOf, shortId, titleOf } from '../controls/format.js';
 import { Status } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';
 import { useSession } from '../live/session.js';
@@ -10,7 +10,7 @@ const NOTE_CHARS = 300;
 
 /** Why it waits, or what went wrong. */
 function noteOf({ waiting, failure, status, result }: Task): string | undefined {
-  if (waiting) return `${words(waiting.reason)}: ${waiting.message}`;
+  if (waiting) return waiting.message;
   if (status === 'partial_pass') return `Stopped short after ${plural(result?.iterations ?? 1, 'iteration')}`;
   return failure ? `${failure.code}: ${failure.message}` : result?.warnings[0]?.message;
 }
@@ -28,7 +28,7 @@ function TaskRow({ task, children }: { task: Task; children: ComponentChildren }
         </a>
         {note && <span class="muted clip">{note}</span>}
       </td>
-      <td class="wide-only muted">
+      <td class="widest-only muted">
         <code>{shortId(task.id)}</code>
       </td>
       <td class="wide-only">
@@ -37,7 +37,7 @@ function TaskRow({ task, children }: { task: Task; children: ComponentChildren }
           {task.agent && <span class="muted"> on {task.agent}</span>}
         </span>
       </td>
-      <td class="number wide-only">{task.assignment_generation || NONE}</td>
+      <td class="number widest-only">{task.assignment_generation || NONE}</td>
       <td class="number wide-only">
         <Elapsed from={task.started_at} to={task.finished_at} />
       </td>
@@ -58,9 +58,9 @@ export function TaskTable({ tasks, action }: { tasks: Task[]; action?(task: Task
         <tr>
           <th class="medium">Status</th>
           <th>Task</th>
-          <th class="short wide-only">Id</th>
+          <th class="short widest-only">Id</th>
           <th class="long wide-only">Runner</th>
-          <th class="number short wide-only">Attempts</th>
+          <th class="number short widest-only">Attempts</th>
           <th class="number short wide-only">Time</th>
           <th class="number short wide-only">Cost</th>
           <th class="number short age">Submitted</th>
