@@ -1,0 +1,116 @@
+import type { Database } from '../../../hub/src/store/sql.js';
+import type { AttemptRef, HubMessage } from '../../../shared/src/messages.js';
+import { type MachinePlan, TIMES } from '../scenario.js';
+import { checkCounts, checkOpenAttempts, checkRunningWork } from './capacity.js';
+import { Circuits } from './circuits.js';
+import { attemptName, type Evidence, type Execution, ensure, hasEnded, type Order, Violation } from './facts.js';
+import { checkHistory, isReplay } from './history.js';
+import { PaidWork } from './paid-work.js';
+import { type AttemptRow, NO_ROWS, readRows } from './rows.js';
+import { checkRuns } from './runs.js';
+
+/** A hub in service commits at least once a heartbeat. */
+const OUTAGE_MS = 2 * TIMES.heartbeatMs;
+
+/**
+ * Judges each commit, each frame from a hub and each start of work. It notes the first violation instead of throwing,
+ * since it is called from inside the product, which would catch that.
+ */
+export class Oracle implements Evidence {
+  violation?: string;
+  before = NO_ROWS;
+  rows = NO_ROWS;
+  resumedAt = 0;
+  readonly orders = new Map<string, Order>();
+  readonly executions = new Map<string, Execution>();
+  readonly replays = new Map<string, number[]>();
+  readonly reached = new Set<string>();
+  private readonly circuits = new Circuits();
+  private readonly paidWork = new PaidWork();
+  private committedAt = 0;
+
+  constructor(
+    private readonly read: Database['read'],
+    private readonly time: { now: number },
+    readonly machines: ReadonlyMap<string, MachinePlan>,
+  ) {}
+
+  get now(): number {
+    return this.time.now;
+  }
+
+  readonly reach = (situation: string): void => void this.reached.add(situation);
+
+  fail(violation: string): void {
+    this.violation ??= violation;
+  }
+
+  async committed(hasChanged: boolean): Promise<void> {
+    if (this.now - this.committedAt > OUTAGE_MS) this.resumedAt = this.now;
+    this.committedAt = this.now;
+    if (!hasChanged) return;
+    this.before = this.rows;
+    this.rows = await readRows(this.read, this.before);
+    for (const { task, generation } of this.rows.events.filter(isReplay)) {
+      if (task) this.replays.set(task.name, [...(this.replays.get(task.name) ?? []), generation]);
+    }
+    this.judge(() => {
+      checkHistory(this);
+      checkRuns(this);
+      checkOpenAttempts(this);
+      checkCounts(this);
+      this.circuits.check(this);
+      this.paidWork.check(this);
+    });
+  }
+
+  acknowledged(order: Order, id: string): void {
+    if (this.rows.tasks.get(order.name)?.id !== id) this.fail(`${order.name} was acknowledged before it was stored`);
+    order.id = id;
+  }
+
+  /** What a hub says must be committed already. */
+  hubSaid(agent: string, frame: string): void {
+    const messages: HubMessage[] = [JSON.parse(frame)].flat();
+    const accepted = (ref: AttemptRef): void => {
+      // A state report's result is taken for any open attempt, even if its task has been cancelled.
+      const { reported, stale, cancelReason } = this.storedAttempt(agent, ref);
+      ensure(reported && (!stale || cancelReason), () => `a result was accepted, and is not stored as such: ${frame}`);
+    };
+    this.judge(() => {
+      for (const message of messages) {
+        if (message.type === 'task_assign') this.storedAttempt(agent, message);
+        else if (message.type === 'result_ack' && message.accepted) accepted(message);
+        else if (message.type === 'state_report_ack') {
+          message.decisions.filter(({ action }) => action === 'accepted').forEach(accepted);
+        }
+      }
+    });
+  }
+
+  workBegins(execution: Execution): void {
+    const name = attemptName(execution.task, execution.generation);
+    if (this.executions.has(name)) this.fail(`${name} was run twice`);
+    this.executions.set(name, execution);
+    this.judge(() => checkRunningWork(this));
+  }
+
+  hasEndedBadly(name: string): boolean {
+    const status = this.rows.tasks.get(name)?.status ?? 'queued';
+    return hasEnded(status) && status !== 'completed';
+  }
+
+  private storedAttempt(agent: string, { task_id, generation }: AttemptRef): AttemptRow {
+    const attempt = [...this.rows.tasks.values()].find(({ id }) => id === task_id)?.attempts[generation - 1];
+    ensure(attempt?.agent === agent, () => `${agent} was told of ${task_id}/${generation}, which is not stored as its`);
+    return attempt;
+  }
+
+  private judge(check: () => void): void {
+    try {
+      check();
+    } catch (error) {
+      this.fail(error instanceof Violation ? error.message : `a check threw ${(error as Error).stack}`);
+    }
+  }
+}

@@ -1,0 +1,145 @@
+// The database as the oracle reads it: by its own queries, into its own shapes, with none of the hub's code.
+import type { Database } from '../../../hub/src/store/sql.js';
+
+type Counts = Record<string, number>;
+
+export interface AttemptRow {
+  taskSeq: number;
+  generation: number;
+  agent: string;
+  runner: string;
+  assignedAt: number;
+  startedAt?: number;
+  cancelReason?: string;
+  /** Absent while it is open. */
+  outcome?: string;
+  failure?: { code: string; message: string };
+  usage?: { output_tokens: number };
+  reported?: true;
+  stale?: true;
+  result?: { output?: string; exit_code?: number };
+}
+
+export interface TaskRow {
+  seq: number;
+  id: string;
+  name: string;
+  status: string;
+  generation: number;
+  retryCount: number;
+  failure?: { code: string };
+  usage?: { output: number };
+  resultGeneration: number | null;
+  createdAt: number;
+  finishedAt: number | null;
+  /** The attempt of generation n is at n - 1. */
+  attempts: AttemptRow[];
+}
+
+export interface AgentRow {
+  name: string;
+  drained: boolean;
+  offlineSince: number | null;
+  runners: { name: string; circuit: { state: string } }[];
+  open: AttemptRow[];
+}
+
+export interface EventRow {
+  id: number;
+  type: string;
+  task?: TaskRow;
+  generation: number;
+  agent: string;
+  runner: string;
+  reason?: string;
+  action?: string;
+  state: string;
+  retry_at?: string;
+}
+
+export interface Rows {
+  /** By name. */
+  tasks: Map<string, TaskRow>;
+  /** Rows, so that two of one name are noticed. */
+  taskCount: number;
+  agents: Map<string, AgentRow>;
+  batches: { name: string; createdAt: number; counts: Counts; finishedAt: number | null }[];
+  counts: Counts;
+  paused: boolean;
+  /** Those since the rows before. */
+  events: EventRow[];
+  lastEventId: number;
+}
+
+export const NO_ROWS: Rows = {
+  tasks: new Map(),
+  taskCount: 0,
+  agents: new Map(),
+  batches: [],
+  counts: {},
+  paused: false,
+  events: [],
+  lastEventId: 0,
+};
+
+/** One text for all tables: this runs after every commit, and a row costs more to fetch than to parse. */
+const EVERYTHING = `SELECT '[' || (SELECT state FROM meta)
+  || ',[' || (SELECT coalesce(group_concat(printf('[%d,"%s","%s",%d,%d,%d,%s]',
+       seq, id, status, result_generation, created_at, finished_at, state)), '') FROM tasks)
+  || '],[' || (SELECT coalesce(group_concat(state), '') FROM agents)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%s,%s]', state, coalesce(result, 'null'))), '') FROM attempts)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', finished_at, state)), '') FROM batches)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%d,%s]', id, task_seq, body)), '') FROM events WHERE id > ?)
+  || ']]' AS text`;
+
+/** A null number is read as 0. */
+type Everything = [
+  meta: Pick<Rows, 'counts' | 'paused'>,
+  tasks: [number, string, string, number, number, number, TaskRow][],
+  agents: AgentRow[],
+  attempts: [AttemptRow, AttemptRow['result'] | null][],
+  batches: [number, Rows['batches'][number]][],
+  events: [number, number, EventRow][],
+];
+
+export async function readRows(read: Database['read'], before: Rows): Promise<Rows> {
+  const [row] = await read.all<{ text: string }>(EVERYTHING, before.lastEventId);
+  const [meta, tasks, agents, attempts, batches, events]: Everything = JSON.parse(row?.text as string);
+  const bySeq = new Map<number, TaskRow>();
+  for (const [seq, id, status, resultGeneration, createdAt, finishedAt, state] of tasks) {
+    const { name, generation, retryCount, failure, usage } = state;
+    bySeq.set(seq, {
+      seq,
+      id,
+      name,
+      status,
+      generation,
+      retryCount,
+      failure,
+      usage,
+      createdAt,
+      resultGeneration: resultGeneration || null,
+      finishedAt: finishedAt || null,
+      attempts: [],
+    });
+  }
+  const place = (attempt: AttemptRow): void => {
+    (bySeq.get(attempt.taskSeq) as TaskRow).attempts[attempt.generation - 1] = attempt;
+  };
+  for (const [attempt, result] of attempts) {
+    attempt.result = result ?? undefined;
+    place(attempt);
+  }
+  for (const agent of agents) agent.open.forEach(place);
+  events.sort(([first], [second]) => first - second);
+  return {
+    tasks: new Map([...bySeq.values()].map((task) => [task.name, task])),
+    taskCount: tasks.length,
+    agents: new Map(agents.map((agent) => [agent.name, agent])),
+    batches: batches.map(([finishedAt, state]) => Object.assign(state, { finishedAt: finishedAt || null })),
+    counts: meta.counts,
+    paused: meta.paused,
+    events: events.map(([id, seq, body]) => Object.assign(body, { id, task: bySeq.get(seq) })),
+    lastEventId: events.at(-1)?.[0] ?? before.lastEventId,
+  };
+}

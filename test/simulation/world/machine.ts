@@ -1,0 +1,128 @@
+import type { AttemptScope, Work } from '../../../sidecar/src/attempt/work.js';
+import { SidecarCore } from '../../../sidecar/src/core.js';
+import type { Execution } from '../oracle/facts.js';
+import type { Conduct, MachinePlan, Step } from '../scenario.js';
+import { pick } from './chance.js';
+import { Disk } from './disk.js';
+import type { HubHost } from './hub-host.js';
+import { Link } from './link.js';
+import { loggerFor, type Stage } from './stage.js';
+import { Life } from './timeline.js';
+import { type Breakage, createWork } from './work.js';
+
+const KILL_GRACE_MS = 3_000;
+/** How long after its end a result must be in the journal, and then how long until it must be on the disk. */
+const WRITTEN_AFTER_MS = 1;
+const SYNCED_AFTER_MS = 100;
+
+interface Running {
+  life: Life;
+  core: SidecarCore;
+  /** How long the machine stays without a sidecar once this one has left. */
+  awayMs: number;
+}
+
+/** A machine that runs the real sidecar core, and starts it again whenever it has gone. */
+export class Machine {
+  readonly link: Link;
+  readonly disk: Disk;
+  readonly breakages = new Map<string, Breakage>();
+  private readonly executions: Execution[] = [];
+  private running?: Running;
+  private starts = 0;
+
+  constructor(
+    private readonly stage: Stage,
+    readonly name: string,
+    private readonly plan: MachinePlan,
+    private readonly hubs: readonly HubHost[],
+  ) {
+    this.link = new Link(stage, name);
+    this.disk = new Disk(stage);
+  }
+
+  get isLinked(): boolean {
+    return this.running?.core.isLinked === true;
+  }
+
+  start(): void {
+    const { stage, name, plan, hubs, disk } = this;
+    const life = new Life(stage.timeline);
+    const failedBefore = disk.failedWrites;
+    const runners = [
+      { name: 'claude', slots: plan.claudeSlots },
+      { name: 'codex', circuit: plan.codexHasCircuit },
+    ];
+    const core = new SidecarCore({
+      identity: { name, instance_id: `${name}-${++this.starts}`, slots: plan.slots, runners, allow_commands: true },
+      addresses: hubs.map((hub) => hub.name),
+      dial: (address, events) => this.link.dial(life, hubs.find((hub) => hub.name === address)?.listener, events),
+      storage: disk,
+      createWork: (scope) => this.createWork(scope, life, () => disk.failedWrites === failedBefore),
+      killGraceMs: KILL_GRACE_MS,
+      clock: life,
+      random: () => stage.chance.fraction(),
+      logger: loggerFor(stage, name),
+      onClosed: (refusal) => (refusal ? stage.oracle.fail(refusal.message) : this.end()),
+    });
+    this.running = { life, core, awayMs: 0 };
+    stage.tell(name, 'starts');
+    core.start();
+  }
+
+  suffer(fault: Extract<Step, { kind: 'sidecar' }>['fault'], forMs: number): void {
+    const { running } = this;
+    if (!running) return;
+    const { life, core } = running;
+    running.awayMs = forMs / 2;
+    if (fault === 'freeze') life.freeze(forMs);
+    else if (fault === 'drain') life.enter(() => core.drain(forMs));
+    else if (fault === 'stop') life.enter(() => core.stop());
+    else if (fault === 'crash') {
+      this.link.cut('hub');
+      this.end();
+    } else {
+      this.link.cut('neither');
+      this.disk.losePower();
+      for (const execution of this.executions) if (execution.saved !== 'synced') execution.isLost = true;
+      this.end();
+    }
+  }
+
+  private end(): void {
+    if (!this.running) return;
+    const { life, awayMs } = this.running;
+    this.running = undefined;
+    life.isAlive = false;
+    for (const execution of this.executions) {
+      execution.state = 'finished';
+      execution.outlivedItsSidecar = true;
+      if (!execution.saved) execution.isLost = true;
+    }
+    this.stage.tell(this.name, 'is gone');
+    this.stage.timeline.after(awayMs, () => this.start());
+  }
+
+  private createWork(scope: AttemptScope, life: Life, diskHasHeld: () => boolean): Work {
+    const { generation, runner, task } = scope.assignment;
+    const { name: agent, stage } = this;
+    const execution: Execution = { task: task.name as string, generation, agent, runner, state: 'running', log: '' };
+    stage.tell(agent, `runs ${execution.task}/${generation} on ${runner}`);
+    stage.oracle.workBegins(execution);
+    this.executions.push(execution);
+    const breakage = this.breakages.get(runner);
+    // These follow from the time alone, so that a journal which keeps nothing cannot excuse itself.
+    const save = (level: Execution['saved']): void => {
+      if (diskHasHeld()) execution.saved = level;
+    };
+    return createWork(scope, life, execution, {
+      conduct: pick(task.input as Conduct[], generation - 1) as Conduct,
+      breakage: breakage && life.now() < breakage.until ? breakage : undefined,
+      onFinish: () =>
+        life.after(WRITTEN_AFTER_MS, () => {
+          save('written');
+          life.after(SYNCED_AFTER_MS, () => save('synced'));
+        }),
+    });
+  }
+}

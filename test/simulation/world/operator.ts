@@ -1,0 +1,130 @@
+import { StoreUnavailable } from '../../../hub/src/store/sql.js';
+import type { Store } from '../../../hub/src/store/store.js';
+import { Refusal } from '../../../shared/src/problem.js';
+import type { TaskInput } from '../../../shared/src/task-spec.js';
+import type { BatchOrder, Order } from '../oracle/facts.js';
+import { KEY_LIMITS, type Step, type TaskPlan } from '../scenario.js';
+import { pick } from './chance.js';
+import type { HubHost } from './hub-host.js';
+import type { Stage } from './stage.js';
+
+const ASK_AGAIN_MS = 4_000;
+const ROUTES: Record<TaskPlan['route'], TaskInput> = {
+  claude: { runner: 'claude' },
+  fallback: { runner: 'claude', fallback: 'codex' },
+  equals: { runner: ['claude', 'codex'] },
+  shell: { command: 'make' },
+  pinned: { runner: 'codex', requires: ['agent:m0'] },
+};
+
+const duration = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : `${ms}ms`);
+
+function inputOf({ name, plan, needs }: Order): TaskInput {
+  return {
+    ...ROUTES[plan.route],
+    name,
+    input: plan.conducts,
+    priority: plan.priority,
+    max_retries: plan.maxRetries,
+    retry_exit_codes: plan.onlyExit75 ? [75] : 'any',
+    delay: duration(plan.delayMs),
+    concurrency: plan.key && { key: plan.key, limit: KEY_LIMITS[plan.key] },
+    depends_on: needs.length > 0 ? needs.map((need) => need.id ?? need.name) : undefined,
+  };
+}
+
+/** The user. It calls any hub's store as the REST routes do, and notes what it asked for and what it was told. */
+export class Operator {
+  private readonly batches: BatchOrder[] = [];
+
+  constructor(
+    private readonly stage: Stage,
+    private readonly hubs: readonly HubHost[],
+  ) {}
+
+  /** Asks once. No answer comes from a hub that is down, and a refusal is an answer like any other. */
+  ask(request: (store: Store) => Promise<unknown>): void {
+    const { chance, oracle } = this.stage;
+    const hub = pick(this.hubs, chance.below(this.hubs.length))?.listener;
+    hub?.life.enter(() =>
+      request(hub.store).catch((error) => {
+        if (!(error instanceof StoreUnavailable || error instanceof Refusal))
+          oracle.fail(`a call threw ${error.stack}`);
+      }),
+    );
+  }
+
+  submit(plan: TaskPlan): void {
+    const order = this.order(plan);
+    const input = { ...inputOf(order), idempotency_key: order.name };
+    this.insist(order, async (store) => {
+      const [answer] = await store.tasks.submit([input], 'operator');
+      if (!answer || answer instanceof Refusal) this.stage.oracle.fail(`${order.name} was refused: ${answer}`);
+      else this.stage.oracle.acknowledged(order, answer.task.id);
+    });
+  }
+
+  submitBatch({ tasks, maxConcurrent, timeoutMs }: Extract<Step, { kind: 'batch' }>): void {
+    const batch: BatchOrder = { name: `b${this.batches.length}`, maxConcurrent, timeoutMs, orders: [] };
+    this.batches.push(batch);
+    for (const plan of tasks) batch.orders.push(this.order(plan, batch));
+    const { name, orders } = batch;
+    const limits = { max_concurrent: maxConcurrent, timeout: duration(timeoutMs) };
+    const input = { name, idempotency_key: name, tasks: orders.map(inputOf), ...limits };
+    this.insist(batch, async (store) => {
+      const { receipt } = await store.batches.submit(input, 'operator');
+      batch.id = receipt.id;
+      for (const [at, order] of orders.entries()) this.stage.oracle.acknowledged(order, receipt.task_ids[at] as string);
+    });
+  }
+
+  /** `back` counts from the newest task, which is the likeliest to be under way. */
+  cancel(back: number): void {
+    const order = pick(this.known().reverse(), back);
+    if (!order) return;
+    order.cancelAsked = true;
+    this.ask(async (store) => {
+      const { status } = await store.tasks.cancel(order.id as string);
+      // A replay may share the commit.
+      if (status !== 'cancelled' && order.replaysAsked === 0) this.stage.oracle.fail(`a cancel answered ${status}`);
+    });
+  }
+
+  replay(index: number): void {
+    const unsuccessful = this.known().filter(({ name }) => this.stage.oracle.hasEndedBadly(name));
+    const order = pick(unsuccessful.length > 0 ? unsuccessful : this.known(), index);
+    if (!order) return;
+    order.replaysAsked++;
+    this.ask((store) => store.tasks.retry(order.id as string));
+  }
+
+  controlBatch(index: number, action: 'cancel' | 'retry'): void {
+    const { id, orders = [] } = pick(this.batches, index) ?? {};
+    if (id === undefined) return;
+    for (const order of orders) {
+      if (action === 'cancel') order.cancelAsked = true;
+      else order.replaysAsked++;
+    }
+    this.ask((store) => store.batches[action](id));
+  }
+
+  private known(batch?: BatchOrder): Order[] {
+    return [...this.stage.oracle.orders.values()].filter((order) => order.id || (batch && order.batch === batch));
+  }
+
+  private order(plan: TaskPlan, batch?: BatchOrder): Order {
+    const { orders } = this.stage.oracle;
+    const earlier = this.known(batch).reverse();
+    const needs = [...new Set(plan.needs?.flatMap((back) => earlier[back] ?? []))];
+    const order: Order = { name: `t${orders.size}`, plan, needs, batch, cancelAsked: false, replaysAsked: 0 };
+    orders.set(order.name, order);
+    return order;
+  }
+
+  /** Repeats a submission, under its idempotency key, until it has an id. */
+  private insist(wanted: { id?: string }, request: (store: Store) => Promise<void>): void {
+    if (wanted.id !== undefined) return;
+    this.ask(request);
+    this.stage.timeline.after(ASK_AGAIN_MS, () => this.insist(wanted, request));
+  }
+}

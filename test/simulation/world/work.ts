@@ -1,0 +1,73 @@
+// What stands in for a runner: it logs, spends, takes its time and ends as the scenario says.
+import { sleep } from '../../../shared/src/clock.js';
+import type { AttemptReport } from '../../../shared/src/result.js';
+import type { AttemptScope, Work } from '../../../sidecar/src/attempt/work.js';
+import { type Execution, outputOf, USAGE_LIMIT } from '../oracle/facts.js';
+import type { Conduct, Step } from '../scenario.js';
+import type { Life } from './timeline.js';
+
+export interface Breakage {
+  fault: Extract<Step, { kind: 'break runner' }>['fault'];
+  until: number;
+}
+
+const FAILS_AFTER_MS = 30;
+
+function brokenReport({ fault, until }: Breakage, now: number): AttemptReport {
+  if (fault === 'provider_error' || fault === 'auth_failed') {
+    return { outcome: 'failed', failure: { code: fault, message: 'the runner is broken' } };
+  }
+  const retry_after_ms = fault === 'usage_limit_with_reset' ? Math.max(0, until - now) : undefined;
+  return {
+    outcome: 'failed',
+    failure: { code: 'rate_limited', message: USAGE_LIMIT, from_preset: true, retry_after_ms },
+  };
+}
+
+function plannedReport(ending: Conduct['ending'], output: string): AttemptReport {
+  const usage = { output_tokens: 20 };
+  if (ending === 'completed' || ending === 'partial_pass') return { outcome: ending, result: { output }, usage };
+  const exit_code = ending === 'exit_75' ? 75 : 1;
+  const code = ending === 'provider_error' || ending === 'invalid_output' ? ending : 'exit_code';
+  return { outcome: 'failed', failure: { code, message: ending }, result: { output, exit_code }, usage };
+}
+
+export function createWork(
+  scope: AttemptScope,
+  life: Life,
+  execution: Execution,
+  { conduct, breakage, onFinish }: { conduct: Conduct; breakage?: Breakage; onFinish(): void },
+): Work {
+  const { ending, runMs, stopMs, deliverMs } = conduct;
+  const log = (text: string): void => {
+    execution.log += text;
+    scope.log('stdout', text);
+  };
+  const run = (): Promise<AttemptReport> =>
+    new Promise((resolve) => {
+      const finish = (report: AttemptReport): void => {
+        if (execution.state === 'finished') return;
+        execution.state = 'finished';
+        execution.report = report;
+        onFinish();
+        resolve(report);
+      };
+      const finishAsPlanned = (): void => {
+        if (execution.state === 'running') log('done\n');
+        finish(plannedReport(ending, outputOf(execution.task, execution.generation)));
+      };
+      scope.onStop(() => {
+        if (execution.state === 'running') execution.state = 'stopping';
+        life.after(stopMs, () => finish({ outcome: 'failed' }));
+      });
+      if (breakage) {
+        life.after(FAILS_AFTER_MS, () => finish(brokenReport(breakage, life.now())));
+        return;
+      }
+      log('working\n');
+      scope.progress({ phase: 'run', usage: { output_tokens: 5 } });
+      if (ending !== 'hang') life.after(runMs, finishAsPlanned);
+    });
+  if (deliverMs === undefined) return { run };
+  return { run, deliver: (report, signal) => sleep(life, deliverMs, signal).then(() => report) };
+}
