@@ -13,7 +13,7 @@ export async function startModelServer() {
     const path = new URL(incoming.url, 'http://localhost').pathname;
     const dialect = DIALECTS.find(({ serves }) => serves(path));
     if (!dialect) return response.writeHead(404).end();
-    const request = { ...dialect.read(await json(incoming), path), at: performance.now() };
+    const request = { ...dialect.read(await json(incoming), path), at: Date.now() };
     model.requests.push(request);
     const reply = model.script(request);
     if (reply.status) {

@@ -1,5 +1,6 @@
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
+import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { Job } from '../job/job.js';
 import { Artifacts } from '../workspace/artifacts.js';
 import { type Checkout, leaveCheckout } from '../workspace/checkout.js';
@@ -39,11 +40,11 @@ async function savePatch(
 ): Promise<{ snapshot?: Snapshot; safe: boolean }> {
   try {
     const snapshot = await Snapshot.take(job, checkout, signal);
-    const file = job.files.path('changes.patch');
+    const file = job.files.path(PATCH_ARTIFACT);
     await snapshot.writePatch(file);
-    return { snapshot, safe: await artifacts.save('changes.patch', { file }) };
+    return { snapshot, safe: await artifacts.save(PATCH_ARTIFACT, { file }) };
   } catch (error) {
-    job.warn('artifact_skipped', `changes.patch was not saved: ${messageOf(error)}`);
+    job.warn('artifact_skipped', `${PATCH_ARTIFACT} was not saved: ${messageOf(error)}`);
     return { safe: false };
   }
 }

@@ -37,6 +37,12 @@ function earlierExchange({ prompt, output }: { prompt: string; output: string })
   );
 }
 
+/** A resumed session remembers the folder of an earlier attempt. */
+function folderNote({ task, settings }: Job, checkout: Checkout | undefined): string | undefined {
+  if (!checkout) return (task.cwd ?? settings.cwd) ? undefined : 'The working folder is a new, empty one.';
+  return `The working folder is now ${checkout.folder}, a new checkout. Files that git ignores were not carried over.`;
+}
+
 /** The first prompts of an attempt. A task with no history gets its own prompt, byte for byte. */
 export function openingPrompts(job: Job, context: AttemptContext | undefined, checkout: Checkout | undefined): Prompts {
   const asked = job.task.prompt ?? '';
@@ -48,13 +54,10 @@ export function openingPrompts(job: Job, context: AttemptContext | undefined, ch
   const carried =
     checkout?.carried &&
     'The changes made so far are already in the working folder. Carry on from them: do not start over.';
-  const moved =
-    checkout &&
-    `The working folder is now ${checkout.folder}, a new checkout. Files that git ignores were not carried over.`;
   const followed = context?.followed && earlierExchange(context.followed);
   return {
     prompt: withNote(followed, asked, taskFileNote(job), carried && interruption, carried),
-    resumePrompt: withNote(asked, taskFileNote(job), interruption, moved, carried),
+    resumePrompt: withNote(asked, taskFileNote(job), interruption, folderNote(job, checkout), carried),
   };
 }
 

@@ -45,6 +45,9 @@ function cannotCarry(job: Job, previous: NonNullable<Previous>, cause: string): 
 }
 
 async function applyEarlierChanges(job: Job, git: Git, previous: Previous): Promise<boolean> {
+  if (previous?.base_commit && !previous.has_patch) {
+    job.warn('patch_not_applied', `The hub has no patch of task ${previous.task_id}, attempt ${previous.generation}.`);
+  }
   if (!previous?.has_patch) return false;
   const file = job.files.path('previous.patch');
   await job.host.hub.downloadPatch(job, file, job.signal);

@@ -49,7 +49,7 @@ export class Git {
 
   async try(...args: string[]): Promise<Captured> {
     const { host, settings } = this.job;
-    const inherited = cleanEnvironment([...settings.pass_env, 'GIT_SSH_COMMAND', 'GIT_SSL_CAINFO']);
+    const inherited = cleanEnvironment([...settings.pass_env, 'GIT_SSH_COMMAND']);
     const env = { ...STALL_LIMIT, ...inherited, ...settings.env, ...UNATTENDED, ...this.env };
     const command = ['git', ...SETTINGS, ...args];
     const ran = await capture(host.processes, { command, cwd: this.cwd, env, signal: this.signal });

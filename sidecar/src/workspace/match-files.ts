@@ -1,6 +1,6 @@
-import { type Dirent, readdirSync, realpathSync, statSync } from 'node:fs';
+import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
-import { globSync } from 'tinyglobby';
+import { globSync, isDynamicPattern } from 'tinyglobby';
 
 export interface Matches {
   /** `path` is the real one, inside the folder. */
@@ -11,6 +11,13 @@ export interface Matches {
 
 const OUTSIDE = "it leads outside the task's folder";
 
+/** The folders that a glob names before its first wildcard. */
+function fixedFolder(glob: string): string {
+  const folders = glob.split('/').slice(0, -1);
+  const wild = folders.findIndex((name) => name !== '' && isDynamicPattern(name));
+  return folders.slice(0, wild < 0 ? undefined : wild).join('/');
+}
+
 /** Finds the files that `globs` name under `folder`, and follows a link only as far as that stays inside. */
 export function matchFiles(folder: string, globs: string[]): Matches {
   const root = realpathSync(folder);
@@ -20,15 +27,16 @@ export function matchFiles(folder: string, globs: string[]): Matches {
 
   /** Shows links as files, which the globber would pass over in silence, and lists no folder outside. */
   const list = (path: string): Dirent[] => {
-    if (!isInside(realpathSync(path))) {
-      matches.refused.push({ name: resolve(path).replace(prefix, ''), reason: OUTSIDE });
-      return [];
-    }
+    if (!isInside(realpathSync(path))) return [];
     const entries = readdirSync(path, { withFileTypes: true }).filter(({ name }) => name !== '.git');
     return entries.map((entry) => (entry.isDirectory() ? entry : Object.assign(entry, { isFile: () => true })));
   };
   const fs = { readdirSync: list as unknown as typeof readdirSync };
 
+  for (const glob of globs) {
+    const start = resolve(root, fixedFolder(glob));
+    if (existsSync(start) && !isInside(realpathSync(start))) matches.refused.push({ name: glob, reason: OUTSIDE });
+  }
   for (const name of globSync(globs, { cwd: root, dot: true, followSymbolicLinks: false, fs }).sort()) {
     try {
       const path = realpathSync(resolve(root, name));

@@ -74,7 +74,10 @@ export class Mirror {
 
   /** A local clone links the objects, so it is quick, and outlives the mirror. */
   async cloneTo(folder: string, kind: '--no-checkout' | '--bare'): Promise<void> {
-    await this.outside.run('clone', '--quiet', '--origin=origin', kind, '--', this.path, folder);
+    // A shallow mirror is not linked but fetched from, which brings only what a ref names.
+    const flags =
+      kind === '--bare' ? [] : ['--origin=origin', '--config=remote.origin.fetch=+refs/muster/*:refs/muster/*'];
+    await this.outside.run('clone', '--quiet', kind, ...flags, '--', this.path, folder);
   }
 
   private async fetchAll(): Promise<Captured> {

@@ -46,7 +46,7 @@ function kindOfStatus(status: number): FaultKind {
   if (status === 402) return 'quota';
   if (status === 404) return 'model';
   if (status === 429) return 'throttled';
-  return status === 408 || status >= 500 ? 'provider' : 'other';
+  return status === 408 ? 'provider' : 'other';
 }
 
 /** Classifies the text of an error event. Never give it an agent's words or a tool's output. */
@@ -55,6 +55,7 @@ export function faultOf(text: string, httpStatus?: number | null, otherwise: Fau
   const matching = (table: [RegExp, FaultKind][]): FaultKind | undefined =>
     table.find(([pattern]) => pattern.test(start))?.[1];
   const status = httpStatus ?? Number(STATUS.exec(start)?.[1]);
+  if (status >= 500) return { kind: 'provider', message: text.trim() };
   const kind = matching(TELLING_WORDS) ?? (status ? kindOfStatus(status) : matching(WORDS_WITHOUT_STATUS));
   return { kind: kind === undefined || kind === 'other' ? otherwise : kind, message: text.trim() };
 }

@@ -91,6 +91,9 @@ export const gemini: Preset<GeminiEvent> = {
   login: 'run "gemini" and sign in, or set GEMINI_API_KEY',
   variables: ['GEMINI_*', 'GOOGLE_GEMINI_*', 'GOOGLE_GENAI_*', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_*'],
   help: { args: ['--help'], flags: ['--skip-trust', '--approval-mode', '--output-format'] },
+  // It would start itself a second time, which on a busy machine outlasts a probe.
+  quickStart: { GEMINI_CLI_NO_RELAUNCH: 'true' },
+  sessionsByFolder: true,
   argv: ({ model, session, args }) => [
     '--skip-trust',
     ...unlessGiven(args, ['--approval-mode', '--yolo', '-y'], ['--approval-mode', 'yolo']),

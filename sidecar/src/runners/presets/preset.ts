@@ -32,6 +32,10 @@ export interface Preset<Event = never> {
   variables: readonly string[];
   /** The arguments that print help, and the flags that it must list. */
   help: { args: readonly string[]; flags: readonly string[] };
+  /** Added to the environment when the CLI is only asked for its help or its version. */
+  quickStart?: Record<string, string>;
+  /** It finds a session only from the folder that the session began in. */
+  sessionsByFolder?: boolean;
   argv(invocation: Invocation): string[];
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;

@@ -1,9 +1,9 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { StringDecoder } from 'node:string_decoder';
 import { systemClock, type Timer } from '../../../../shared/src/clock.js';
 import { Secrets } from '../../output/secrets.js';
+import { textStream } from '../../output/text-stream.js';
 import { lastBytes, TextTail } from '../../output/text-tail.js';
 import { type Captured, capture } from '../../process/capture.js';
 import type { RunnerSettings } from '../../settings/runner-settings.js';
@@ -16,7 +16,6 @@ import { watch } from './watch.js';
 
 const TINY_PROMPT = 'Reply with the single word OK. Use no tools.';
 const QUOTED_BYTES = 400;
-const LONGEST_LINE_BYTES = 1024 * 1024;
 
 function ask(
   preset: Preset,
@@ -24,7 +23,8 @@ function ask(
   context: ProbeContext,
   args: readonly string[],
 ): Promise<Captured> {
-  const { processes, env, signal } = context;
+  const { processes, signal } = context;
+  const env = { ...preset.quickStart, ...context.env };
   return capture(processes, { command: commandLine(preset, settings, args), cwd: tmpdir(), env, signal });
 }
 
@@ -56,16 +56,6 @@ export async function probeFlags(
   return { ok: true, message: `${title} runs and knows the preset's flags` };
 }
 
-function lineFeeder(onLine: (line: string) => void): (chunk: Buffer) => void {
-  const decoder = new StringDecoder();
-  let rest = '';
-  return (chunk) => {
-    const lines = (rest + decoder.write(chunk)).split('\n');
-    rest = lastBytes(lines.pop() ?? '', LONGEST_LINE_BYTES);
-    for (const line of lines) onLine(line);
-  };
-}
-
 /** Makes one tiny real request, to prove the login and the model. */
 export async function probeModel(
   preset: Preset,
@@ -84,25 +74,26 @@ export async function probeModel(
     return timer;
   };
   const output = watch(reader, transcript, { holdSilence: () => {}, stopAfter }, { killOnError: true });
-  const stderr = new TextTail();
+  const errors = new TextTail();
+  const stdout = textStream(masker, { rawLine: output.stdout });
+  const stderr = textStream(masker, { rawLine: output.stderr, masked: (text) => errors.add(text) });
   const running = processes.start({
     command: commandLine(preset, settings, preset.argv({ folder, model: settings.model, args: settings.args })),
     cwd: folder,
     env,
     signal,
     input: TINY_PROMPT,
-    onStdout: lineFeeder(output.stdout),
-    onStderr: lineFeeder((line) => {
-      stderr.add(`${line}\n`);
-      output.stderr?.(line);
-    }),
+    onStdout: stdout.write,
+    onStderr: stderr.write,
   });
   const { code, stopped, startError } = await running.ended;
+  stdout.end();
+  stderr.end();
   for (const timer of timers) timer.cancel();
   await rm(folder, { recursive: true, force: true });
   reader.exited?.(code);
 
-  const complaints = masker.mask(stderr.text());
+  const complaints = errors.text();
   const fault = finalFault(transcript, stopped ? null : code, complaints);
   if (fault) {
     const masked = { ...fault, message: masker.mask(fault.message) };

@@ -23,6 +23,10 @@ interface Launch {
   before?: Usage;
 }
 
+function ledgerOf(preset: Preset, job: Job, { folder }: AgentRequest): SessionLedger {
+  return new SessionLedger(job, preset.sessionsByFolder ? folder : undefined);
+}
+
 function handOverSchema(preset: Preset, job: Job, request: AgentRequest): Invocation['schema'] {
   const shaped = request.schema && !request.withholdSchema && preset.schemaFor?.(request.schema);
   if (!shaped) return undefined;
@@ -95,7 +99,7 @@ async function launch(preset: Preset, job: Job, request: AgentRequest, start: La
 
   const { session } = transcript;
   const totals = transcript.sessionTotals ?? (session ? await preset.savedTotals?.(session, job.env()) : undefined);
-  if (session) new SessionLedger(job).record(session, totals ?? start.before);
+  if (session) ledgerOf(preset, job, request).record(session, totals ?? start.before);
   const usage = transcript.usage ?? (totals && usageSince(start.before, totals));
   return {
     ...conclude(preset, job, transcript, ran),
@@ -107,7 +111,7 @@ async function launch(preset: Preset, job: Job, request: AgentRequest, start: La
 /** Runs the CLI once, in the request's session if this machine still has it, and else in a new one. */
 export async function runPreset(preset: Preset, job: Job, request: AgentRequest): Promise<AgentRun> {
   if (job.model?.startsWith('-')) throw new AttemptFailure('invalid_task', 'A "model" must not begin with "-".');
-  const ledger = new SessionLedger(job);
+  const ledger = ledgerOf(preset, job, request);
   await ledger.forgetOld();
   const { session, resume } = request;
   const entry = session && resume && ledger.claim(session, resume.holder);

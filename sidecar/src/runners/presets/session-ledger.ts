@@ -9,6 +9,8 @@ const KEEP_MS = 30 * 86_400_000;
 interface Entry {
   /** The task that used the session last. */
   holder: string;
+  /** The only folder that it can be resumed in, if there is just one. */
+  place?: string;
   /** What the session has used, as its CLI last added it up. */
   totals?: Usage;
 }
@@ -17,7 +19,10 @@ interface Entry {
 export class SessionLedger {
   private readonly folder: string;
 
-  constructor(private readonly job: Job) {
+  constructor(
+    private readonly job: Job,
+    private readonly place: string | undefined,
+  ) {
     this.folder = join(job.host.dataDir, 'sessions');
   }
 
@@ -28,7 +33,9 @@ export class SessionLedger {
   claim(session: string, holder: string): Entry | undefined {
     try {
       const entry: Entry = JSON.parse(readFileSync(this.file(session), 'utf8'));
-      return entry.holder === holder && this.record(session, entry.totals) ? entry : undefined;
+      return entry.holder === holder && entry.place === this.place && this.record(session, entry.totals)
+        ? entry
+        : undefined;
     } catch {
       return undefined;
     }
@@ -38,7 +45,10 @@ export class SessionLedger {
   record(session: string, totals: Usage | undefined): boolean {
     try {
       mkdirSync(this.folder, { recursive: true });
-      writeFileSync(this.file(session), JSON.stringify({ holder: this.job.task_id, totals } satisfies Entry));
+      writeFileSync(
+        this.file(session),
+        JSON.stringify({ holder: this.job.task_id, place: this.place, totals } satisfies Entry),
+      );
       return true;
     } catch (error) {
       this.job.host.logger.warn({ err: error }, 'cannot record an agent session');

@@ -1,0 +1,25 @@
+import { expect, it } from 'vitest';
+import { resetTimeIn } from './reset-time.js';
+
+const NOW = Date.parse('2030-12-30T12:00:30Z');
+
+it.each([
+  ['or try again at 1:27 PM.', 'UTC', '2030-12-30T13:28:00Z'],
+  ['Try again at 12:05 AM.', 'UTC', '2030-12-31T00:06:00Z'],
+  ['Try again at 12:00 PM.', 'UTC', '2030-12-30T12:01:00Z'],
+  ['try again at 9:00 AM.', 'America/New_York', '2030-12-30T14:01:00Z'],
+  ['try again at Jul 5th, 2031 8:19 PM.', 'Europe/Berlin', '2031-07-05T18:20:00Z'],
+  ["You've hit your limit · resets 2pm (Asia/Shanghai)", 'UTC', '2030-12-31T06:01:00Z'],
+  ['weekly limit · resets Jan 2 at 7:30am (UTC)', 'Asia/Tokyo', '2031-01-02T07:31:00Z'],
+  ['or try again in 2 days 17 hours 14 minutes.', 'UTC', '2031-01-02T05:14:30Z'],
+  ['Your quota will reset after 2h3m4s.', 'UTC', '2030-12-30T14:03:34Z'],
+  ['Please retry in 1.5s', 'UTC', '2030-12-30T12:00:31.500Z'],
+  ['Please try again in 20ms.', 'UTC', '2030-12-30T12:00:30.020Z'],
+  ['Claude AI usage limit reached|1924992000', 'UTC', '2031-01-01T00:00:00Z'],
+])('reads "%s" in %s', (message, zone, expected) => {
+  expect(resetTimeIn(message, NOW, zone)).toBe(Date.parse(expected));
+});
+
+it.each(['Try again later.', 'resets 2pm (Nowhere/Land)', 'retry in 3 months'])('finds no time in "%s"', (message) => {
+  expect(resetTimeIn(message, NOW, 'UTC')).toBeUndefined();
+});

@@ -1,0 +1,63 @@
+import { mkdirSync, rmSync } from 'node:fs';
+import { networkInterfaces } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { cleanEnv, onCleanup, startHub, startSidecar, tempFile } from '../support/index.js';
+import { startModelServer } from './model-server.js';
+
+export const DUMMY_KEY = 'dummy-key-for-the-stand-in';
+export const MODELS = { claude: 'claude-sonnet-5-6', codex: 'gpt-5.5', gemini: 'gemini-2.5-pro' };
+
+const { AGENT_CLIS, RECORD_TO } = process.env;
+
+/** A fresh HOME in which each CLI talks to the stand-in alone, with telemetry and updates off. */
+function agentEnvironment(url: string) {
+  const env = cleanEnv({
+    TZ: 'UTC',
+    ANTHROPIC_API_KEY: DUMMY_KEY,
+    ANTHROPIC_BASE_URL: url,
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+    CODEX_API_KEY: DUMMY_KEY,
+    GEMINI_API_KEY: DUMMY_KEY,
+    GOOGLE_GEMINI_BASE_URL: url,
+  });
+  const codex = [
+    'model_provider = "stand_in"',
+    'check_for_update_on_startup = false',
+    'analytics.enabled = false',
+    `model_providers.stand_in = { name = "stand-in", base_url = "${url}/v1", env_key = "CODEX_API_KEY", wire_api = "responses" }`,
+  ];
+  const gemini = {
+    security: { auth: { selectedType: 'gemini-api-key' } },
+    privacy: { usageStatisticsEnabled: false },
+    general: { enableAutoUpdate: false },
+  };
+  tempFile('.codex/config.toml', codex.join('\n'), env.HOME);
+  tempFile('.gemini/settings.json', JSON.stringify(gemini), env.HOME);
+  return { ...env, PATH: [AGENT_CLIS, env.PATH].join(delimiter) };
+}
+
+/** A stand-in model server, a hub, and a sidecar that offers one real CLI under its preset's name. */
+export async function startRealFleet(preset: string) {
+  if (!AGENT_CLIS || Object.keys(networkInterfaces()).join() !== 'lo') {
+    throw new Error('run these with "npm run test:agents", which cuts them off from the network');
+  }
+  const model = await startModelServer();
+  onCleanup(model.stop);
+  const env = agentEnvironment(model.url);
+  const command = RECORD_TO && ['node', join(import.meta.dirname, 'recorder.js'), preset];
+  const runner = { preset, model: MODELS[preset], command };
+  const hub = await startHub();
+  // On a busy machine Gemini may not start within a probe's 10s. The preset's own probe is left to `doctorConfig`.
+  const sidecar = await startSidecar(hub, { runners: { [preset]: { ...runner, probe: ['true'] } } }, { env });
+  const doctorConfig = tempFile('sidecar.json', JSON.stringify({ ...sidecar.settings, runners: { [preset]: runner } }));
+
+  /** The fields of a task for this CLI. When recording, its runs are saved under `name`. */
+  const recorded = (name: string) => {
+    if (!RECORD_TO) return { runner: preset };
+    const file = join(RECORD_TO, preset, `${name}.jsonl`);
+    mkdirSync(dirname(file), { recursive: true });
+    rmSync(file, { force: true });
+    return { runner: preset, env: { RECORDING: file } };
+  };
+  return { model, hub, doctorConfig, env, recorded };
+}

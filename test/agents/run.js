@@ -1,0 +1,46 @@
+// Installs the pinned agent CLIs into a cache, and runs this folder's tests where only loopback exists.
+// With --record it also saves what the CLIs print, for `npm test` to replay. Other arguments go to vitest.
+import { spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+const PINNED = { '@anthropic-ai/claude-code': '2.1.358', '@google/gemini-cli': '0.72.0', '@openai/codex': '0.177.3' };
+
+const root = resolve(import.meta.dirname, '../..');
+const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'muster-agent-clis');
+
+function isInstalled([name, version]) {
+  const manifest = join(cache, 'node_modules', name, 'package.json');
+  return existsSync(manifest) && JSON.parse(readFileSync(manifest, 'utf8')).version === version;
+}
+
+function install() {
+  mkdirSync(cache, { recursive: true });
+  writeFileSync(join(cache, 'package.json'), JSON.stringify({ private: true, dependencies: PINNED }));
+  const flags = ['--prefix', cache, '--no-audit', '--no-fund', '--no-package-lock'];
+  if (spawnSync('npm', ['install', ...flags], { cwd: cache, stdio: 'inherit' }).status !== 0) {
+    throw new Error(`npm could not install the agent CLIs into ${cache}`);
+  }
+}
+
+if (process.platform !== 'linux') throw new Error('these tests need Linux, for its network namespaces');
+if (!Object.entries(PINNED).every(isInstalled)) install();
+
+// Codex does not set up its sandbox from a home under /tmp.
+const scratch = mkdtempSync(join(cache, 'run-'));
+const args = process.argv.slice(2);
+const env = {
+  PATH: '/usr/sbin:/usr/bin:/sbin:/bin',
+  HOME: scratch,
+  TMPDIR: scratch,
+  AGENT_CLIS: join(cache, 'node_modules', '.bin'),
+  ...(args.includes('--record') && { RECORD_TO: join(root, 'test/e2e/fixtures/recordings') }),
+};
+const vitest = [process.execPath, 'node_modules/vitest/vitest.mjs', 'run', '--config', 'test/agents/vitest.config.ts'];
+const isolated = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
+const rest = args.filter((arg) => arg !== '--record');
+const { status, error } = spawnSync('unshare', [...isolated, ...vitest, ...rest], { cwd: root, env, stdio: 'inherit' });
+rmSync(scratch, { recursive: true, force: true });
+if (error) throw new Error('these tests need "unshare" (util-linux) and "ip" (iproute2)', { cause: error });
+process.exitCode = status ?? 1;
