@@ -30,8 +30,9 @@ export function define(command: Command): void {
     withHub(options, async (client) => {
       const task = await client.task(await resolveTask(client, given));
       const artifacts = await client.artifacts(task.id, { generation: options.generation }).all();
-      const { generation } = artifacts.find(({ name }) => name === PATCH_ARTIFACT) ?? {};
+      const { generation, size_bytes } = artifacts.find(({ name }) => name === PATCH_ARTIFACT) ?? {};
       if (generation === undefined) explainNoPatch(task);
+      else if (size_bytes === 0) note(`attempt ${generation} changed nothing`);
       else if (task.status !== 'completed' || generation !== task.assignment_generation) {
         note(`this is the patch of attempt ${generation}; the task is ${task.status}`);
       }

@@ -9,6 +9,7 @@ const DEEPEST = LIMITS.jsonDepth + 8;
 
 const HINTS: [RegExp, string][] = [
   [/^[/#]/, 'JSON has no comments'],
+  [/^\p{L}/u, 'text needs double quotes'],
   [/^['‘’“”]/, 'JSON needs straight double quotes'],
   [/^[\]}]/, 'JSON allows no comma before it'],
 ];
@@ -148,6 +149,6 @@ class JsonReader {
 export function parseJson(text: string, source: string, alwaysList = false): ParsedFile {
   const reader = new JsonReader(text, source);
   const values = reader.readAll();
-  const whole = values.length > 1 || (alwaysList && values.length > 0);
+  const whole = values.length > 1 || (alwaysList && !Array.isArray(values[0]));
   return { value: whole ? values : values[0], lineOf: (path) => reader.lineOf(values, whole ? path : [0, ...path]) };
 }

@@ -29,6 +29,8 @@ export async function readSource(path: string): Promise<string> {
 export function parseSource(given: string, source: string): ParsedFile {
   // Files that were joined with `cat` keep their byte order marks.
   const text = given.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
+  if (/^\s*```/.test(text))
+    throw new UserError(`${source} is wrapped in a Markdown code fence; remove the lines of backquotes`);
   const ending = extname(source).toLowerCase();
   if (ending === '.jsonl' || ending === '.ndjson') return parseJson(text, source, true);
   const isJson = ending === '.json' || (ending !== '.yaml' && ending !== '.yml' && LOOKS_LIKE_JSON.test(text));

@@ -94,7 +94,8 @@ export class TaskFile {
     const [, index, field = path] = /^tasks\[(\d+)\]\.?(.*)/s.exec(path) ?? [];
     const tasks = (Array.isArray(value) ? value : (value as { tasks?: unknown }).tasks) as { name?: unknown }[];
     const name = index === undefined ? undefined : tasks[Number(index)]?.name;
-    const task = index && `task ${Number(index) + 1}${typeof name === 'string' ? ` (${name.slice(0, 60)})` : ''}`;
+    const task =
+      index && `task ${Number(index) + 1}${typeof name === 'string' && name ? ` (${name.slice(0, 60)})` : ''}`;
     return [`${this.source}:${line}`, task, field, message].filter(Boolean).join(': ');
   }
 }

@@ -8,6 +8,7 @@ const MOST_ALIASES = 100_000;
 const FAULTS: Record<string, string> = {
   DUPLICATE_KEY: 'this key is given twice',
   BLOCK_AS_IMPLICIT_KEY: 'this cannot be read; check the indentation, and put text that holds ": " in quotes',
+  MULTILINE_IMPLICIT_KEY: 'this line is not "key: value"; the colon needs an ordinary space after it',
   NON_STRING_KEY: 'a key must be plain text; put a value that begins with { or [ in quotes',
 };
 
