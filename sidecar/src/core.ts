@@ -113,7 +113,9 @@ export class SidecarCore {
   /** Stops the running attempts, hands them back, and closes. */
   stop(): void {
     this.drain();
-    if (this.leaving) this.leaving.how = 'stop';
+    if (this.leaving?.how !== 'drain') return;
+    this.leaving.how = 'stop';
+    this.options.logger.info({ running: this.roster.runningCount }, 'handing back the running attempts');
     this.roster.releaseAll();
     this.requestFlush();
   }

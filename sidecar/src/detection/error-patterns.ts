@@ -2,18 +2,16 @@ import { stripVTControlCharacters } from 'node:util';
 import type { FailureCode } from '../../../shared/src/failures.js';
 import type { ErrorPattern } from '../settings/runner-settings.js';
 
-/** Not part of a longer name, a path or an option. */
-const word = (source: string): string => String.raw`(?<![\w/.-])(?:${source})(?![\w/-]|\.\w)`;
+/** A phrase wherever it stands, unless it is part of a longer name, a path or an option. */
+const word = (source: string): string => String.raw`(?<![\w/-])(?:${source})(?![\w/-]|\.\w)`;
 
-const ERROR_CUE = String.raw`(?<![\w/.-])(?:\w*error|\w*exception|err|fatal|failed|failure|panic)(?![\w/-]|\.\w)`;
+const ERROR_CUE = word('\\w*error|\\w*exception|err|fatal|failed|failure|panic');
 
-/** A phrase that is an error wherever it stands. */
-const anywhere = (source: string): string => word(source);
 /** A word that is an error after a word such as "error", or when it is all that the line says. */
 const reported = (source: string): string =>
   String.raw`${ERROR_CUE}.{0,200}?${word(source)}|(?:^|[:\]] )\s*(?:${source})\s*(?:[.!]?\s*$|: (?!\d))`;
 const status = (code: number): string =>
-  String.raw`\b(?:http(?:/[\d.]+)?|status(?:[ _]?code)?|\w*error(?:[ _]code)?|code|response|returned|received)["':=( ]{1,4}${code}(?![\w/-]|[.,:]\d)`;
+  String.raw`\b(?:http(?:/[\d.]+)?|status(?:[ _]?code)?|\w*error(?:[ _]code)?|code|response|responded with)["':=( ]{1,4}${code}(?![\w/-]|[.,:]\d)`;
 
 function builtIn(code: FailureCode, ...sources: string[]): ErrorPattern {
   return { code, pattern: new RegExp(sources.join('|'), 'i') };
@@ -23,23 +21,20 @@ function builtIn(code: FailureCode, ...sources: string[]): ErrorPattern {
 const BUILT_IN: readonly ErrorPattern[] = [
   builtIn(
     'rate_limited',
-    anywhere('rate[ _-]?limit[ _-]?(?:(?:was |has been )?(?:exceeded|reached|hit)|error)'),
-    anywhere('(?:hit|exceeded|reached) (?:\\w+ ){0,3}rate[ -]limit|(?:are|were|been|being) rate[ -]limited'),
+    word('rate[ _-]?limit[ _-]?(?:(?:was |has been )?(?:exceeded|reached|hit)|error)'),
+    word('(?:hit|exceeded|reached) (?:\\w+ ){0,3}rate[ -]limit|(?:are|were|been|being) rate[ -]limited'),
     reported('rate[ -]?limit(?:ed)?'),
     '^\\s*rate[ -]limited\\b',
   ),
-  builtIn('rate_limited', status(429), anywhere('429\\W{1,3}too many requests')),
-  builtIn(
-    'rate_limited',
-    anywhere('quota (?:was |has been )?exceeded|exceeded (?:\\w+ ){0,2}quota|insufficient_quota'),
-  ),
-  builtIn('auth_failed', anywhere('authentication(?: has)? failed|authentication[ _]?error')),
-  builtIn('auth_failed', anywhere('(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key')),
-  builtIn('auth_failed', reported('unauthori[sz]ed'), anywhere('401\\W{1,3}unauthori[sz]ed')),
-  builtIn('auth_failed', reported('forbidden'), anywhere('403\\W{1,3}forbidden')),
-  builtIn('model_unavailable', anywhere('model (?:\\S+ )?(?:is )?not available')),
-  builtIn('provider_error', anywhere('connection (?:was )?(?:refused|reset)|(?:api)?connection ?error|ECONNREFUSED')),
-  builtIn('provider_error', anywhere('ECONNRESET')),
+  builtIn('rate_limited', status(429), word('429\\W{1,3}too many requests')),
+  builtIn('rate_limited', word('quota (?:was |has been )?exceeded|exceeded (?:\\w+ ){0,2}quota|insufficient_quota')),
+  builtIn('auth_failed', word('authentication(?: has)? failed|authentication[ _]?error')),
+  builtIn('auth_failed', word('(?:invalid|incorrect)[ _](?:x-)?api[ _-]?key')),
+  builtIn('auth_failed', reported('unauthori[sz]ed'), word('401\\W{1,3}unauthori[sz]ed')),
+  builtIn('auth_failed', reported('forbidden'), word('403\\W{1,3}forbidden')),
+  builtIn('model_unavailable', word('model (?:\\S+ )?(?:is )?not available')),
+  builtIn('provider_error', word('connection (?:was )?(?:refused|reset)|(?:api)?connection ?error|ECONNREFUSED')),
+  builtIn('provider_error', word('ECONNRESET')),
   builtIn('provider_error', reported('api ?error'), `(?:^|[:\\]] )\\s*${word('api ?error')}(?! handl)`),
 ];
 

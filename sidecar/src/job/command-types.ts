@@ -6,7 +6,7 @@ import type { Command } from '../../../shared/src/task-spec.js';
 export interface RunControl {
   /** While held, as during a tool call, silence is not a stall. */
   holdSilence(held: boolean): void;
-  /** Stops the process after `ms` unless it has exited by then. Its grace is 3s at most. */
+  /** Stops the process after `ms` unless it has exited by then. Its grace is 2s at most. */
   stopAfter(ms: number): Timer;
 }
 

@@ -5,8 +5,9 @@ import { needsCommands } from '../../../shared/src/task-rules.js';
 import { AttemptFailure, failedReport } from '../attempt/attempt-failure.js';
 import type { AttemptScope, CreateWork, Work } from '../attempt/work.js';
 import { reportOf } from '../runners/run-report.js';
+import type { ConfiguredRunner } from '../runners/runner.js';
 import type { Service } from '../services/service.js';
-import { type ConfiguredRunner, Job, type JobHost } from './job.js';
+import { Job, type JobHost } from './job.js';
 
 export interface Offering {
   runners: ReadonlyMap<string, ConfiguredRunner>;

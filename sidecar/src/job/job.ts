@@ -15,9 +15,9 @@ import type { Masker, StreamMasker } from '../output/masker.js';
 import type { Secrets } from '../output/secrets.js';
 import type { Processes } from '../process/types.js';
 import type { RunnerTask } from '../runners/function-types.js';
-import type { Runner } from '../runners/runner.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import { AttemptFiles } from './attempt-files.js';
+import type { RunRequest, RunResult } from './run-types.js';
 
 /** What all jobs of one sidecar share. */
 export interface JobHost {
@@ -34,11 +34,8 @@ export interface JobHost {
   logger: Logger;
 }
 
-export interface ConfiguredRunner {
-  settings: RunnerSettings;
-  runner: Runner;
-  /** The clean environment of its processes, without a task's own variables. */
-  env: Record<string, string>;
+export interface JobRunner {
+  run(job: Job, request: RunRequest): Promise<RunResult>;
 }
 
 const MAX_PHASES = 1_000;
@@ -50,7 +47,7 @@ export class Job implements AttemptRef {
   readonly generation: number;
   readonly task: TaskSpec;
   readonly settings: RunnerSettings;
-  readonly runner: Runner;
+  readonly runner: JobRunner;
   /** Set before the first run, so that the task file holds them. */
   dependencies?: AttemptContext['dependencies'];
   readonly masker: Masker;
@@ -64,7 +61,7 @@ export class Job implements AttemptRef {
   constructor(
     readonly host: JobHost,
     readonly scope: AttemptScope,
-    { settings, runner, env }: ConfiguredRunner,
+    { settings, runner, env }: { settings: RunnerSettings; runner: JobRunner; env: Record<string, string> },
   ) {
     this.task_id = scope.assignment.task_id;
     this.generation = scope.assignment.generation;

@@ -10,7 +10,7 @@ import type { Job } from './job.js';
 
 const CHANCE_TO_EXIT_MS = 1_000;
 /** With the chance to exit, this has a doomed process gone within 5s. */
-const LONGEST_GRACE_MS = 3_000;
+const LONGEST_GRACE_MS = 2_000;
 
 const NEXT_STEPS: Record<string, string> = {
   rate_limited: 'Wait for the limit to reset, or give the runner fewer slots.',

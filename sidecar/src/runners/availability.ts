@@ -2,8 +2,8 @@ import { setMaxListeners } from 'node:events';
 import { sleep } from '../../../shared/src/clock.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
-import type { ConfiguredRunner } from '../job/job.js';
 import { type Probe, type ProbeHost, probeOf, runProbe } from './probe.js';
+import type { ConfiguredRunner } from './runner.js';
 
 const PROBE_AGAIN_MS = 60_000;
 

@@ -1,9 +1,8 @@
 import { cleanEnvironment } from '../job/environment.js';
-import type { ConfiguredRunner } from '../job/job.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import { commandRunner, shellRunner } from './command-runner.js';
 import { functionRunner } from './function-runner.js';
-import type { Runner } from './runner.js';
+import type { ConfiguredRunner, Runner } from './runner.js';
 
 async function createRunner(settings: RunnerSettings): Promise<Runner> {
   // Loaded on demand: the smaller this process is, the faster it starts others.

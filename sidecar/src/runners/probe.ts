@@ -3,9 +3,9 @@ import { messageOf } from '../../../shared/src/problem.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { commandText, programOf } from '../job/command-text.js';
 import { startFault } from '../job/exit-failure.js';
-import type { ConfiguredRunner, JobHost } from '../job/job.js';
+import type { JobHost } from '../job/job.js';
 import { capture } from '../process/capture.js';
-import type { ProbeContext, ProbeResult } from './runner.js';
+import type { ConfiguredRunner, ProbeContext, ProbeResult } from './runner.js';
 
 export type ProbeHost = Pick<JobHost, 'processes' | 'clock' | 'secrets' | 'startFolder'>;
 export type Probe = (context: ProbeContext) => Promise<ProbeResult>;

@@ -1,36 +1,8 @@
-import type { ReportedFailure, Usage, Warning } from '../../../shared/src/result.js';
-import type { Job } from '../job/job.js';
+import type { JobRunner } from '../job/job.js';
 import type { Processes } from '../process/types.js';
+import type { RunnerSettings } from '../settings/runner-settings.js';
 
-/** One run of a runner. It is stopped through `job.signal`, and logs through `job.log`. */
-export interface RunRequest {
-  prompt: string;
-  folder: string;
-  iteration: number;
-  /** The session to resume, for a runner that has sessions. */
-  session?: string;
-  /** The JSON Schema to hand to the CLI, for a runner that takes one. */
-  schema?: Record<string, unknown>;
-  /** What is left of the task's cost limit. */
-  budgetUsd?: number;
-  /** Receives what this run has used so far. */
-  onUsage?(usage: Usage): void;
-}
-
-/** A run that `job.signal` stopped returns what it had; the attempt then sets the outcome. */
-export interface RunResult {
-  output: string;
-  truncated?: boolean;
-  exitCode?: number | null;
-  data?: unknown;
-  /** Of this run alone. */
-  usage?: Usage;
-  sessionId?: string;
-  failure?: ReportedFailure;
-  warnings?: Warning[];
-  /** The CLI ended at its own turn or cost limit; this says which. */
-  limitReached?: string;
-}
+export type { RunRequest, RunResult } from '../job/run-types.js';
 
 export interface ProbeContext {
   processes: Processes;
@@ -47,12 +19,18 @@ export interface ProbeResult {
   fix?: string;
 }
 
-export interface Runner {
+export interface Runner extends JobRunner {
   /** Variables of the sidecar that its processes get without `pass_env`. A closing `*` makes a prefix. */
   readonly variables?: readonly string[];
-  run(job: Job, request: RunRequest): Promise<RunResult>;
   /** A check that costs nothing. A `probe` in the runner's settings takes its place. */
   probe?(context: ProbeContext): Promise<ProbeResult>;
   /** One tiny real request, to prove the login and the model. */
   probeModel?(context: ProbeContext): Promise<ProbeResult>;
+}
+
+export interface ConfiguredRunner {
+  settings: RunnerSettings;
+  runner: Runner;
+  /** The clean environment of its processes, without a task's own variables. */
+  env: Record<string, string>;
 }

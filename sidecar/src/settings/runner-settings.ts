@@ -79,7 +79,9 @@ export type RunnerSettings = z.output<typeof runnerFields> & { name: string };
 
 export const serviceSchema = strictObject({
   command: commandSchema,
-  ready: z.url({ protocol: /^(https?|tcp)$/, error: 'must be an address such as "http://127.0.0.1:11434"' }),
+  ready: z
+    .url({ protocol: /^(https?|tcp)$/, error: 'must be an address such as "http://127.0.0.1:11434"', abort: true })
+    .refine((text) => !/^tcp/i.test(text) || new URL(text).port !== '', 'must name a port'),
   ready_timeout: durationMs.prefault('30s'),
   env: runnerFields.shape.env,
   pass_env: runnerFields.shape.pass_env,
