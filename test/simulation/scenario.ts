@@ -1,11 +1,10 @@
 // What a seed decides: the fleet, the work, and what goes wrong when. An index wraps around whatever it picks from.
 import fc from 'fast-check';
 
-export const RUNNERS = ['claude', 'codex', 'shell'] as const;
 export const KEY_LIMITS = { deploy: 1, staging: 2 };
 
 /** Short waits, so that a few minutes on the fake clock reach every timer. */
-export const TIMES = { wakeMs: 10_000, heartbeatMs: 5_000, stuckMs: 20_000, circuitMs: 15_000, deadlineMs: 40_000 };
+export const TIMES = { wakeMs: 4_000, heartbeatMs: 5_000, stuckMs: 6_000, circuitMs: 8_000, deadlineMs: 20_000 };
 
 type Drawn<A> = A extends fc.Arbitrary<infer Value> ? Value : never;
 
@@ -19,8 +18,8 @@ const list = <T>(item: fc.Arbitrary<T>, minLength: number, maxLength: number): f
 
 const index = fc.nat(59);
 /** Races need gaps of milliseconds, and timers need gaps of seconds. */
-const gapMs = fc.oneof(fc.nat(12), fc.nat(400), fc.nat(9_000));
-const forMs = fc.oneof(fc.nat(3_000), fc.nat(20_000), fc.nat(60_000));
+const gapMs = fc.oneof(fc.nat(12), fc.nat(400), fc.nat(8_000));
+const forMs = fc.oneof(fc.nat(3_000), fc.nat(15_000), fc.nat(35_000));
 
 /** How one attempt goes, on a runner that works. */
 const conduct = record({
@@ -97,7 +96,7 @@ export const scenarios = record({
   /** One hub owns its database, as on SQLite. More share it, as on PostgreSQL. */
   hubs: oneOf(1, 1, 2, 3),
   machines: list(machine, 1, 3),
-  steps: list(anyStep, 0, 50),
+  steps: list(anyStep, 0, 40),
   /** Seeds the small chances: latency, jitter, ids. */
   noise: fc.noShrink(fc.integer()),
 });

@@ -1,12 +1,12 @@
 import type { Database } from '../../../hub/src/store/sql.js';
-import type { AttemptRef, HubMessage } from '../../../shared/src/messages.js';
 import { type MachinePlan, TIMES } from '../scenario.js';
 import { checkCounts, checkOpenAttempts, checkRunningWork } from './capacity.js';
 import { Circuits } from './circuits.js';
-import { attemptName, type Evidence, type Execution, ensure, hasEnded, type Order, Violation } from './facts.js';
+import { attemptName, type Evidence, type Execution, hasEnded, type Order, Violation } from './facts.js';
 import { checkHistory, isReplay } from './history.js';
+import { HubWords } from './hub-words.js';
 import { PaidWork } from './paid-work.js';
-import { type AttemptRow, NO_ROWS, readRows } from './rows.js';
+import { NO_ROWS, readRows } from './rows.js';
 import { checkRuns } from './runs.js';
 
 /** A hub in service commits at least once a heartbeat. */
@@ -27,6 +27,7 @@ export class Oracle implements Evidence {
   readonly reached = new Set<string>();
   private readonly circuits = new Circuits();
   private readonly paidWork = new PaidWork();
+  private readonly words = new HubWords();
   private committedAt = 0;
 
   constructor(
@@ -69,23 +70,8 @@ export class Oracle implements Evidence {
     order.id = id;
   }
 
-  /** What a hub says must be committed already. */
   hubSaid(agent: string, frame: string): void {
-    const messages: HubMessage[] = [JSON.parse(frame)].flat();
-    const accepted = (ref: AttemptRef): void => {
-      // A state report's result is taken for any open attempt, even if its task has been cancelled.
-      const { reported, stale, cancelReason } = this.storedAttempt(agent, ref);
-      ensure(reported && (!stale || cancelReason), () => `a result was accepted, and is not stored as such: ${frame}`);
-    };
-    this.judge(() => {
-      for (const message of messages) {
-        if (message.type === 'task_assign') this.storedAttempt(agent, message);
-        else if (message.type === 'result_ack' && message.accepted) accepted(message);
-        else if (message.type === 'state_report_ack') {
-          message.decisions.filter(({ action }) => action === 'accepted').forEach(accepted);
-        }
-      }
-    });
+    this.judge(() => this.words.check(this, agent, frame));
   }
 
   workBegins(execution: Execution): void {
@@ -98,12 +84,6 @@ export class Oracle implements Evidence {
   hasEndedBadly(name: string): boolean {
     const status = this.rows.tasks.get(name)?.status ?? 'queued';
     return hasEnded(status) && status !== 'completed';
-  }
-
-  private storedAttempt(agent: string, { task_id, generation }: AttemptRef): AttemptRow {
-    const attempt = [...this.rows.tasks.values()].find(({ id }) => id === task_id)?.attempts[generation - 1];
-    ensure(attempt?.agent === agent, () => `${agent} was told of ${task_id}/${generation}, which is not stored as its`);
-    return attempt;
   }
 
   private judge(check: () => void): void {

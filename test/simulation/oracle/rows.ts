@@ -10,6 +10,7 @@ export interface AttemptRow {
   runner: string;
   assignedAt: number;
   startedAt?: number;
+  finishedAt?: number;
   cancelReason?: string;
   /** Absent while it is open. */
   outcome?: string;
