@@ -110,14 +110,20 @@ describeStores("an attempt's files", (store) => {
     expect(await (await hub.fetch(`${contextPath(next)}/patch`)).text()).toBe('written');
   });
 
-  it("mark the dependencies' results that do not fit", async () => {
-    const peer = await startPeer(hub, { runners: [{ name: 'wordy' }] });
-    const names = Array.from({ length: 34 }, (_, n) => `part-${n}`);
-    const tasks = [...names.map((name) => ({ name })), { depends_on: names }];
-    await hub.client.submitBatch({ defaults: { runner: 'wordy' }, tasks });
-    for (const _ of names) await peer.finish(await peer.accept(), { result: { output: 'x'.repeat(MIB - 1_000) } });
-    const { dependencies } = await contextOf(await peer.accept());
-    expect(dependencies.map(({ name }) => name)).toEqual(names);
-    expect(dependencies.filter(({ result }) => result.truncated).map(({ result }) => result.output)).toEqual(['', '']);
-  });
+  // It moves many megabytes, and does not depend on the store.
+  if (store.name === 'sqlite') {
+    it("mark the dependencies' results that do not fit", async () => {
+      const peer = await startPeer(hub, { runners: [{ name: 'wordy' }] });
+      const names = Array.from({ length: 34 }, (_, n) => `part-${n}`);
+      const tasks = [...names.map((name) => ({ name })), { depends_on: names }];
+      await hub.client.submitBatch({ defaults: { runner: 'wordy' }, tasks });
+      for (const _ of names) await peer.finish(await peer.accept(), { result: { output: 'x'.repeat(MIB - 1_000) } });
+      const { dependencies } = await contextOf(await peer.accept());
+      expect(dependencies.map(({ name }) => name)).toEqual(names);
+      expect(dependencies.filter(({ result }) => result.truncated).map(({ result }) => result.output)).toEqual([
+        '',
+        '',
+      ]);
+    });
+  }
 });

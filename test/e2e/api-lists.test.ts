@@ -63,15 +63,18 @@ describeStores('lists', (store) => {
     expect(await namesOf(`q=${encodeURIComponent("' OR ''='")}`)).toEqual([]);
   });
 
-  it('keep a page of large tasks short, and lose none', async () => {
-    const defaults = { runner: 'absent', prompt: 'x'.repeat(MIB), labels: { size: 'large' } };
-    await hub.client.submitBatch({ defaults, tasks: Array(20).fill({}) });
-    const first = await hub.client.tasks({ label: ['size:large'] }).page();
-    expect(first.items.length).toBeLessThan(20);
-    expect(new Set((await listed('/api/tasks?label=size:large')).map(({ id }) => id)).size).toBe(20);
-    const brief = await hub.client.tasks({ label: ['size:large'], brief: true }).page({ limit: 1 });
-    expect(brief.items[0].spec.prompt.length).toBeLessThan(1_000);
-  });
+  // It moves many megabytes, and does not depend on the store.
+  if (store.name === 'sqlite') {
+    it('keep a page of large tasks short, and lose none', async () => {
+      const defaults = { runner: 'absent', prompt: 'x'.repeat(MIB), labels: { size: 'large' } };
+      await hub.client.submitBatch({ defaults, tasks: Array(20).fill({}) });
+      const first = await hub.client.tasks({ label: ['size:large'] }).page();
+      expect(first.items.length).toBeLessThan(20);
+      expect(new Set((await listed('/api/tasks?label=size:large')).map(({ id }) => id)).size).toBe(20);
+      const brief = await hub.client.tasks({ label: ['size:large'], brief: true }).page({ limit: 1 });
+      expect(brief.items[0].spec.prompt.length).toBeLessThan(1_000);
+    });
+  }
 
   it('group dead letters by cause, and retry those that match', async () => {
     const peer = await startPeer(hub, { runners: [{ name: 'doomed', circuit: false }] });

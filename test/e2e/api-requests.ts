@@ -1,5 +1,7 @@
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
 import { expect } from 'vitest';
-import { onCleanup, type TestHub } from '../support/index.js';
+import { onCleanup, sql, type TestHub } from '../support/index.js';
 
 export const MIB = 1024 * 1024;
 
@@ -48,4 +50,15 @@ export async function openStream(hub: TestHub, path: string, headers: Record<str
       return events.map((event) => ({ ...event, data: JSON.parse(event.data) }));
     },
   };
+}
+
+/** Runs one statement that returns rows, on either kind of store, behind the hub's back. */
+export async function queryStore(hub: TestHub, text: string) {
+  if (hub.settings.database_url) return sql(hub.settings.database_url as string, text);
+  const database = new Sqlite(join(hub.dataDir, 'muster.db'));
+  try {
+    return database.prepare(text).all();
+  } finally {
+    database.close();
+  }
 }

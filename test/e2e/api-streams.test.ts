@@ -91,15 +91,18 @@ describeStores('waits and streams', (store) => {
     expect(log.events()).toEqual([{ event: 'end', data: { status: 'cancelled' } }]);
   });
 
-  it('hold their place for a reader that does not read, and go on serving others', async () => {
-    const { id, peer, say, attempt, logs } = await submitToPeer();
-    const [stalled] = await once(get(`${front.url}${logs}?follow=true`, { headers: bearer(hub.token) }), 'response');
-    const pieces = [...'abcdefghijkl'].map((letter) => letter.repeat(MIB));
-    for (const [index, piece] of pieces.entries()) await say(attempt, index + 1, piece);
-    await peer.finish(attempt, { last_seq: pieces.length });
-    await front.untilStatus(id, 'completed');
-    expect((await textOf(stalled)) === pieces.join('')).toBe(true);
-  });
+  // It moves many megabytes, and does not depend on the store.
+  if (store.name === 'sqlite') {
+    it('hold their place for a reader that does not read, and go on serving others', async () => {
+      const { id, peer, say, attempt, logs } = await submitToPeer();
+      const [stalled] = await once(get(`${front.url}${logs}?follow=true`, { headers: bearer(hub.token) }), 'response');
+      const pieces = [...'abcdefghijkl'].map((letter) => letter.repeat(MIB));
+      for (const [index, piece] of pieces.entries()) await say(attempt, index + 1, piece);
+      await peer.finish(attempt, { last_seq: pieces.length });
+      await front.untilStatus(id, 'completed');
+      expect((await textOf(stalled)) === pieces.join('')).toBe(true);
+    });
+  }
 
   it('send every event once and in order, from now or from Last-Event-ID', async () => {
     const live = await openStream(front, '/api/events');

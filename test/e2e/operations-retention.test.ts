@@ -1,20 +1,13 @@
-import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect, it } from 'vitest';
-import { describeStores, sql, startHub, startPeer, type TestHub, until } from '../support/index.js';
-import { upload } from './api-requests.js';
+import { describeStores, startHub, startPeer, type TestHub, until } from '../support/index.js';
+import { queryStore, upload } from './api-requests.js';
 
 const HISTORY = `tasks specs labels dependencies idempotency_keys batches batch_receipts attempts events logs log_chunks
   artifacts artifact_chunks runtime_events friction_events waste`.split(/\s+/);
 
 async function tablesWithRows(hub: TestHub) {
   const query = HISTORY.map((name) => `SELECT '${name}' AS name WHERE EXISTS (SELECT 1 FROM ${name})`).join(' UNION ');
-  const url = hub.settings.database_url as string;
-  if (url) return (await sql(url, query)).map(({ name }) => name);
-  const database = new Sqlite(join(hub.dataDir, 'muster.db'), { readonly: true });
-  const names = database.prepare(query).pluck().all();
-  database.close();
-  return names;
+  return (await queryStore(hub, query)).map(({ name }) => name);
 }
 
 describeStores('retention', (store) => {

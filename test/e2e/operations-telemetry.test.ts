@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { dashboardSchema } from '../../shared/src/operations.js';
 import { describeStores, findTool, runProcess, startHub, startSidecar, type TestHub } from '../support/index.js';
+import { queryStore } from './api-requests.js';
 
 const promtool = findTool('promtool');
 
@@ -95,6 +96,24 @@ describeStores('telemetry', (store) => {
       expect(sum('wasted_seconds')).toBeGreaterThanOrEqual(0.15);
       expect(oldest_waiting).toMatchObject({ id, waiting: { reason: 'no_agent' } });
     }
+  });
+
+  it('adds up past minutes by bucket', async () => {
+    const { points } = (await hub.client.dashboard({ window: '24h' })).recent;
+    const start = Date.parse(points[40].at);
+    const rows = [0, 14, 15].map((minute) => `(${start + minute * 60_000}, 2, 1, 1, 500, 0.1, 1500, 0.05)`);
+    await queryStore(hub, `INSERT INTO activity VALUES ${rows.join()} RETURNING at`);
+    const { recent } = await hub.client.dashboard({ window: '24h' });
+    expect(recent.points).toContainEqual({
+      at: points[40].at,
+      started: 4,
+      completed: 2,
+      failed: 2,
+      mean_wait_ms: 250,
+      cost_usd: 0.2,
+      wasted_seconds: 3,
+      wasted_usd: 0.1,
+    });
   });
 
   it("writes a report in which a task's text is not markup", async () => {

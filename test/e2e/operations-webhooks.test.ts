@@ -9,11 +9,11 @@ import {
   describePostgres,
   describeStores,
   onCleanup,
-  sql,
   startHub,
   type TestHub,
   until,
 } from '../support/index.js';
+import { queryStore } from './api-requests.js';
 
 const secret = `whsec_${randomBytes(24).toString('base64')}`;
 
@@ -38,7 +38,7 @@ async function endTasks(hub: TestHub, count: number) {
 }
 
 describeStores('a webhook', (store) => {
-  it('that was refused arrives after a restart, with the same id and a signature that verifies', async () => {
+  it('that was refused arrives signed after a restart, and is given up only after a day', async () => {
     const receiver = await startReceiver(307);
     const webhooks = [{ url: receiver.url, secret, events: ['task.ended'] }];
     const hub = await startHub({ ...(await store.settings()), webhooks });
@@ -55,6 +55,12 @@ describeStores('a webhook', (store) => {
     });
     expect(headers['webhook-id']).toBe(receiver.calls[0].headers['webhook-id']);
     expect(receiver.calls.filter(({ path }) => path !== '/hook')).toEqual([]);
+
+    receiver.status = 500;
+    await endTasks(hub, 1);
+    await queryStore(hub, 'UPDATE outbox SET created_at = created_at - 86400000 RETURNING id');
+    await hub.untilLog('gave up on a webhook');
+    await until(async () => (await queryStore(hub, 'SELECT id FROM outbox')).length === 0);
   });
 });
 
@@ -79,7 +85,7 @@ describePostgres('with two hubs', () => {
     const settings = { database_url: await createDatabase(), webhooks: [{ url: receiver.url, secret }] };
     const hubs = await Promise.all([startHub(settings), startHub(settings)]);
     await endTasks(hubs[0], 300);
-    await until(async () => (await sql(settings.database_url, 'SELECT id FROM outbox')).length === 0);
+    await until(async () => (await queryStore(hubs[0], 'SELECT id FROM outbox')).length === 0);
     const ids = receiver.calls.map(({ headers }) => headers['webhook-id']);
     expect([ids.length, new Set(ids).size]).toEqual([301, 301]);
   });

@@ -4,15 +4,19 @@ import type { Caller, Tokens } from '../tokens/tokens.js';
 
 const MOST_HELD = 20_000;
 
+function revoked(): Refusal {
+  return new Refusal('unauthorized', 'the token has been revoked');
+}
+
 /** The requests that stay open, waits and streams. Each ends with its client, its token or the hub. */
 export class HeldRequests {
   private readonly open = new Map<AbortController, Caller>();
   private ended = false;
 
-  constructor(tokens: Tokens) {
+  constructor(private readonly tokens: Tokens) {
     tokens.onChange(() => {
       for (const [controller, caller] of this.open) {
-        if (!tokens.isValid(caller)) controller.abort(new Refusal('unauthorized', 'the token has been revoked'));
+        if (!tokens.isValid(caller)) controller.abort(revoked());
       }
     });
   }
@@ -23,6 +27,7 @@ export class HeldRequests {
 
   /** The signal's reason is a `Refusal` if the token was revoked. */
   hold(reply: FastifyReply): AbortController {
+    if (!this.tokens.isValid(reply.request.caller)) throw revoked();
     if (this.open.size >= MOST_HELD) {
       throw new Refusal('too_many_requests', `this hub is past the limit of ${MOST_HELD} open waits and streams`);
     }

@@ -10,7 +10,7 @@ function serve({ gateway, tokens }: Services, socket: WebSocket, caller: Caller)
   let name: string | undefined;
   const session = serveSidecar(gateway, socket, async (wanted) => {
     if (caller.role === 'agent' && caller.agent === null) await tokens.catchUp();
-    if (!tokens.mayActAs(caller, wanted)) return false;
+    if (!tokens.isValid(caller) || !tokens.mayActAs(caller, wanted)) return false;
     name = wanted;
     return true;
   });

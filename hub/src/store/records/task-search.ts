@@ -26,7 +26,7 @@ interface Window {
 }
 
 /** A window grows while it is quick, and shrinks again among tasks with long prompts. */
-const WINDOW = { least: 64, most: 2_000, quickMs: 50 };
+const WINDOW = { least: 64, most: 2_000, quickMs: 100 };
 const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'completed' AND seq >= ? AND seq < ?
   ORDER BY seq DESC LIMIT ?`;
 const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
