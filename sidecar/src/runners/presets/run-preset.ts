@@ -99,7 +99,9 @@ async function launch(preset: Preset, job: Job, request: AgentRequest, start: La
 
   const { session } = transcript;
   const totals = transcript.sessionTotals ?? (session ? await preset.savedTotals?.(session, job.env()) : undefined);
-  if (session) ledgerOf(preset, job, request).record(session, totals ?? start.before);
+  // A session that never heard from the model is not worth resuming: each new try would add the prompt again.
+  if (session && (transcript.worked || start.session))
+    ledgerOf(preset, job, request).record(session, totals ?? start.before);
   const usage = transcript.usage ?? (totals && usageSince(start.before, totals));
   return {
     ...conclude(preset, job, transcript, ran),
