@@ -8,8 +8,9 @@ const CHORES = [
   'Summarise the open bug reports',
   'Tidy the error messages',
 ];
-const NEXT_TASK_MS = 5_000;
-const MOST_EXTRA_TASKS = 200;
+const NEXT_BURST_MS = 20_000;
+const BURST_SIZES = [3, 6, 2, 8, 7, 3, 1, 4, 2, 9, 5];
+const MOST_EXTRA_TASKS = 300;
 
 /** `input` is the script that samples/agent.js acts out. */
 function agentTask(title, input, fields = {}) {
@@ -45,13 +46,17 @@ export async function submitSamples(client, repo) {
   await client.submit({ name: 'Sample: Run tomorrow', command: 'date', delay: '1d' });
 }
 
-/** Adds a task now and then, so that the page has something to show. Returns a function that stops it. */
+/** Adds a few tasks now and then, of which two run at a time. Returns a function that stops it. */
 export function keepBusy(client) {
+  const fields = { labels: { costs: 'sample' }, concurrency: { key: 'chores', limit: 2 } };
   let number = 0;
+  let burst = 0;
   const timer = setInterval(() => {
-    if (++number === MOST_EXTRA_TASKS) clearInterval(timer);
-    const task = chore(number, { failures: number % 9 === 0 ? 1 : 0 });
-    client.submit({ ...task, labels: { costs: 'sample' } }).catch((error) => console.error(error.message));
-  }, NEXT_TASK_MS);
+    const last = Math.min(number + BURST_SIZES[burst++ % BURST_SIZES.length], MOST_EXTRA_TASKS);
+    for (; number < last; number++) {
+      const task = chore(number, { failures: number % 9 === 0 ? 1 : 0 });
+      client.submit({ ...task, ...fields }).catch((error) => console.error(error.message));
+    }
+  }, NEXT_BURST_MS);
   return () => clearInterval(timer);
 }

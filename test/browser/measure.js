@@ -24,10 +24,19 @@ const LOGS = {
   'a progress bar': "yes 'step 50% [=====     ]' | tr '\\n' '\\r'",
 };
 
+/** The processor time of the page's main thread, which other load on the machine changes little. */
+async function pageCpuMs() {
+  const { metrics } = await devtools.send('Performance.getMetrics');
+  return metrics.find(({ name }) => name === 'ThreadTime').value * 1_000;
+}
+
 async function timed(name, work) {
-  const start = performance.now();
-  await work();
-  console.log(`${name}: ${Math.round(performance.now() - start)} ms`);
+  const [start, cpuBefore] = [performance.now(), await pageCpuMs()];
+  const result = await work();
+  console.log(
+    `${name}: ${Math.round(performance.now() - start)} ms; page CPU ${Math.round((await pageCpuMs()) - cpuBefore)} ms`,
+  );
+  return result;
 }
 
 /** Runs in the page: scrolls the log for 120 frames, and gives the times between them. */
@@ -47,13 +56,14 @@ async function scrollFrames() {
 async function measureLog(page, client, name, command) {
   const { id } = await client.submit({ command: `${command} | head -c ${LOG_BYTES}; echo; echo the-end` });
   await client.wait(id);
+  if ((await client.logText(id)).length < LOG_BYTES) console.log('The hub holds less than was printed');
   await page.evaluate('longest = 0');
   await timed(`32 MiB of ${name}, until its end shows`, async () => {
     await page.evaluate(`location.hash = '/tasks/${id}'`);
     await page.locator(`.crumbs :text("${id}")`).waitFor();
-    await page.locator('.log-row:text("the-end")').waitFor();
+    await page.locator('.log').getByText('the-end').waitFor();
   });
-  const gaps = await page.evaluate(scrollFrames);
+  const gaps = await timed('  scrolling for 120 frames', () => page.evaluate(scrollFrames));
   const longest = await page.evaluate('longest');
   console.log(
     `  frames: median ${gaps[60].toFixed(0)} ms, p95 ${gaps[114].toFixed(0)} ms; longest stall ${longest} ms`,
@@ -96,9 +106,11 @@ const sidecars = [];
 const startAgent = async (name, settings) =>
   sidecars.push(await startSidecar({ ...access, ...settings, name, data_dir: join(folder, name), log_level: 'error' }));
 const browser = await chromium.launch({ executablePath: options.chromium, args: QUIET_FLAGS });
+const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+const devtools = await page.context().newCDPSession(page);
 try {
   const client = createClient(access);
-  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  await devtools.send('Performance.enable');
   page.setDefaultTimeout(120_000);
   await page.goto(`${hub.url}/dashboard#token=${hub.adminToken}`);
   // A browser reports only tasks of 50 ms or more.

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { sleep, systemClock } from '../../../shared/src/clock.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { Download } from '../controls/action.js';
 import { shortId } from '../controls/format.js';
@@ -9,6 +10,8 @@ import { LogBuffer } from './log-buffer.js';
 import { Terminal } from './terminal.js';
 
 const REDRAW_MS = 50;
+/** Text that has already arrived would otherwise be read with no pause for the user's input. */
+const LONGEST_STRETCH_MS = 20;
 
 interface LogState {
   buffer: LogBuffer;
@@ -33,9 +36,13 @@ function useLog(taskId: string, generation: number): LogState {
       };
       try {
         const options = { generation, follow: true, signal, outageMs: Number.POSITIVE_INFINITY };
+        let pausedAt = performance.now();
         for await (const { stream, text } of client.logs(taskId, options)) {
           buffer.append(stream, text);
           redraw ??= setTimeout(show, REDRAW_MS);
+          if (performance.now() - pausedAt < LONGEST_STRETCH_MS) continue;
+          await sleep(systemClock, 0);
+          pausedAt = performance.now();
         }
         ended = true;
         show({ ended });

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import type { LogBuffer } from './log-buffer.js';
 import type { Row, Span } from './rows.js';
 import { ROW_PX, Scroller } from './scroller.js';
@@ -27,10 +27,13 @@ function renderSpan({ text, colour, background, decorations }: Span): ComponentC
 }
 
 function LogRow({ row, found }: { row: Row; found: boolean }): VNode {
-  return (
-    <div class={`log-row${row.system ? ' system' : ''}${found ? ' found' : ''}`} data-line={row.line ?? ''}>
-      {row.spans.map(renderSpan)}
-    </div>
+  return useMemo(
+    () => (
+      <div class={`log-row${row.system ? ' system' : ''}${found ? ' found' : ''}`} data-line={row.line ?? ''}>
+        {row.spans.map(renderSpan)}
+      </div>
+    ),
+    [row, found],
   );
 }
 

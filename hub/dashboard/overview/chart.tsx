@@ -30,7 +30,7 @@ const DAY_MS = 86_400_000;
 
 function timeLabel(ms: number, stepMs: number): string {
   const date = new Date(ms);
-  if (stepMs > DAY_MS) return date.toLocaleDateString([], { month: 'short', day: 'numeric' });
+  if (stepMs > 2 * DAY_MS) return date.toLocaleDateString([], { month: 'short', day: 'numeric' });
   if (date.getHours() + date.getMinutes() === 0)
     return date.toLocaleDateString([], { weekday: 'short', day: 'numeric' });
   return date.toLocaleTimeString([], { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' });
@@ -56,7 +56,7 @@ function plotOptions(host: HTMLElement, props: () => ChartProps, onPoint: (at: n
     width: host.clientWidth,
     height: HEIGHT,
     ms: 1,
-    padding: [10, 16, 0, 0],
+    padding: [10, 22, 0, 0],
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     scales: {
