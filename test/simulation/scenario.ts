@@ -19,7 +19,10 @@ const list = <T>(item: fc.Arbitrary<T>, minLength: number, maxLength: number): f
 const index = fc.nat(59);
 /** Races need gaps of milliseconds, and timers need gaps of seconds. */
 const gapMs = fc.oneof(fc.nat(12), fc.nat(400), fc.nat(8_000));
-const forMs = fc.oneof(fc.nat(3_000), fc.nat(15_000), fc.nat(35_000));
+const forMs = fc.oneof(
+  { arbitrary: fc.oneof(fc.nat(3_000), fc.nat(15_000), fc.nat(35_000)), weight: 39 },
+  { arbitrary: fc.constant(120_000), weight: 1 },
+);
 
 /** How one attempt goes, on a runner that works. */
 const conduct = record({

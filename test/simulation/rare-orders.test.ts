@@ -1,0 +1,51 @@
+// Orders of events that have broken a promise, and that few seeds come to.
+import { expect, it } from 'vitest';
+import type { Step, TaskPlan } from './scenario.js';
+import { simulate } from './simulate.js';
+
+function submit(afterMs: number, plan: Partial<TaskPlan> = {}, runMs = 19_000, stopMs = 0) {
+  const task = { route: 'claude', maxRetries: 3, priority: 0, conducts: [{ ending: 'completed', runMs, stopMs }] };
+  return { kind: 'submit', afterMs, task: { ...task, ...plan } } as Step;
+}
+
+/** The first machine loses its link, both sides know it at once, and it cannot connect for `forMs`. */
+function goOffline(afterMs: number, forMs: number): Step[] {
+  return [
+    { kind: 'cut', afterMs, machine: 0, told: 'both' },
+    { kind: 'weather', afterMs: 10, machine: 0, weather: 'partition', forMs },
+  ];
+}
+
+function play(slots: number[], steps: Step[]) {
+  const machines = slots.map((each) => ({ slots: each, claudeSlots: undefined, codexHasCircuit: true }));
+  return simulate({ hubs: 1, noise: 1, machines, steps });
+}
+
+it('admits no second trial beside one that came back from the stuck sweep', async () => {
+  const { violation, reached } = await play(
+    [2],
+    [
+      { kind: 'break runner', afterMs: 0, machine: 0, runner: 'claude', fault: 'usage_limit', forMs: 1_000 },
+      submit(0),
+      submit(500),
+      ...goOffline(8_000, 8_000),
+    ],
+  );
+  expect(violation).toBeUndefined();
+  expect(reached).toContain('a revival');
+});
+
+it('does not revive an attempt that it has aborted, into a slot that it has filled since', async () => {
+  const { violation, reached } = await play(
+    [1, 1],
+    [
+      submit(0, { route: 'pinned', key: 'deploy' }, 19_000, 60_000),
+      submit(100, { key: 'deploy' }, 3_000),
+      submit(0, { route: 'pinned' }),
+      ...goOffline(100, 7_000),
+      ...goOffline(10_000, 0),
+    ],
+  );
+  expect(violation).toBeUndefined();
+  expect(reached).toContain('the stuck sweep');
+});
