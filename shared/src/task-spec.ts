@@ -80,6 +80,12 @@ const jsonSchema = z
   .record(z.string(), z.unknown())
   .refine((schema) => jsonValue.safeParse(schema).success, 'is too large or nested too deeply');
 
+/** RFC 3339 also allows a space for the `T`, and small letters. */
+const timeText = z.preprocess(
+  (value) => (typeof value === 'string' ? value.replace(' ', 'T').toUpperCase() : value),
+  z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time such as "2030-01-31T09:00:00Z"' }),
+);
+
 export const idempotencyKeySchema = z.string().min(1).max(255);
 
 /** A task as submitted. `checkTask` holds the rules that span several fields. */
@@ -122,7 +128,7 @@ export const taskInputSchema = strictObject({
   artifacts: z.array(processText.min(1).max(1_024)).max(64),
   follow_up_of: z.string().min(1).max(64),
   delay: durationText,
-  run_at: z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time such as "2030-01-31T09:00:00Z"' }),
+  run_at: timeText,
   depends_on: z.array(z.string().min(1).max(256)).max(LIMITS.dependencies),
   concurrency: strictObject({ key: z.string().min(1).max(256), limit: z.int().min(1).max(100_000).optional() }),
 }).partial();

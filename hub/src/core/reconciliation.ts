@@ -3,6 +3,7 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import { markStarted } from './assignment.js';
 import type { Change } from './change.js';
 import { closeAsLost, closeAsUnstarted, closeByReport, keepStaleReport } from './closing.js';
+import { runnerRecord } from './health.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { refundLoss } from './retries.js';
 import { setWaste } from './telemetry.js';
@@ -19,15 +20,19 @@ export function isOpen(attempt: AttemptRecord): boolean {
 function reviveIfPossible(change: Change, attempt: AttemptRecord): void {
   if (isOpen(attempt) || attempt.reported) return;
   const task = change.task(attempt.taskSeq);
-  const isLatest = task.state.revivable && task.state.generation === attempt.generation;
-  if (!isLatest || change.fleet.fullGate(task.terms.gates)) return;
+  if (!task.state.revivable || task.state.generation !== attempt.generation) return;
+  // It has one chance: once told to abort, its slot goes to other work.
+  task.state.revivable = undefined;
+  change.writes.tasks.add(task);
+  if (change.fleet.fullGate(task.terms.gates)) return;
   refundLoss(change, task);
   setWaste(change, attempt, 0, 0);
-  // The circuit may have moved on to another trial.
-  Object.assign(attempt, { outcome: undefined, finishedAt: undefined, failure: undefined, trial: undefined });
+  const agent = change.fleet.agentOf(attempt);
+  const trial = (attempt.trial && runnerRecord(agent, attempt.runner).circuit.state === 'half_open') || undefined;
+  Object.assign(attempt, { outcome: undefined, finishedAt: undefined, failure: undefined, trial });
   change.writes.attempts.set(attempt, undefined);
   change.fleet.addAttempt(attempt);
-  change.writes.agents.add(change.fleet.agentOf(attempt));
+  change.reshape(agent);
   setStatus(change, task, attempt.startedAt === undefined ? 'assigned' : 'running');
 }
 
