@@ -3,11 +3,15 @@ import { type Scenario, scenarios } from './scenario.js';
 import { simulate } from './simulate.js';
 
 /** Each seed is a run of its own, so that it needs no other to be replayed. */
-const only = (seed: number): fc.Parameters<unknown> => ({ seed, numRuns: 1, unbiased: true });
+const only = (seed: number): { seed: number; numRuns: number; unbiased: boolean } => ({
+  seed,
+  numRuns: 1,
+  unbiased: true,
+});
 const SHRINK_MS = 30_000;
 
 export function scenarioOf(seed: number): Scenario {
-  return fc.sample(scenarios, only(seed) as fc.Parameters<Scenario>)[0] as Scenario;
+  return fc.sample(scenarios, only(seed))[0] as Scenario;
 }
 
 export function describeFailure(seed: number, violation: string): string {

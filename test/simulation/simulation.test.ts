@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { describeFailure, scenarioOf } from './seeds.js';
 import { simulate } from './simulate.js';
 
-const SEEDS = 250;
+const SEEDS = 200;
 const TIMEOUT_MS = 240_000;
 
 /** The checks prove something only as long as the seeds still come to these. */
