@@ -25,6 +25,12 @@ async function createRepository() {
   return cwd;
 }
 
+/** A headless browser never hides a tab by itself. */
+function setHidden(page, hidden) {
+  return page.evaluate(`Object.defineProperty(document, 'hidden', { value: ${hidden}, configurable: true });
+    document.dispatchEvent(new Event('visibilitychange'))`);
+}
+
 const untilExists = (file) => `until [ -e '${file}' ]; do sleep 0.05; done`;
 
 describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
@@ -52,6 +58,8 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
 
     await sees(logOf(page), 'first');
     expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['first']);
+    await setHidden(page, true);
+    await setHidden(page, false);
     tempFile('gate', '', folder);
     await sees(logOf(page).locator('.ansi-colour'), 'second');
     expect(await logOf(page).locator('.log-row').allTextContents()).toEqual(['first', 'second']);
@@ -61,7 +69,10 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
     await sees(summaryOf(page), 'Cancelled');
     expect((await hub.client.task(page.url().split('/').at(-1))).status).toBe('cancelled');
 
-    await press(page, 'Sign out');
+    const other = await page.context().newPage();
+    await other.goto(page.url());
+    await press(other, 'Sign out');
+    await page.getByLabel('Token').waitFor();
     await page.reload();
     await page.getByLabel('Token').waitFor();
   });

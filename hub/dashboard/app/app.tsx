@@ -52,8 +52,15 @@ export function App(): VNode | null {
       const linked = takeTokenFromAddress();
       if (linked) void signIn(linked);
     };
+    const onChangeInOtherTab = (): void => {
+      if (recall('token') === undefined) setEntry({});
+    };
     addEventListener('hashchange', onAddress);
-    return () => removeEventListener('hashchange', onAddress);
+    addEventListener('storage', onChangeInOtherTab);
+    return () => {
+      removeEventListener('hashchange', onAddress);
+      removeEventListener('storage', onChangeInOtherTab);
+    };
   }, [signIn]);
 
   useEffect(() => {

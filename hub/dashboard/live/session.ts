@@ -21,7 +21,7 @@ export function useSession(): Session {
 }
 
 /** The folder that the page is in, so that a proxy's path is kept. */
-export function hubAddress(): string {
+function hubAddress(): string {
   return new URL('.', location.href).href.replace(/\/$/, '');
 }
 

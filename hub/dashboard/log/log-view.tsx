@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { sleep, systemClock } from '../../../shared/src/clock.js';
+import { LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { Download } from '../controls/action.js';
 import { shortId } from '../controls/format.js';
@@ -13,21 +14,27 @@ const REDRAW_MS = 50;
 /** Text that has already arrived would otherwise be read with no pause for the user's input. */
 const LONGEST_STRETCH_MS = 20;
 
+/** The hub keeps the first half of its limit whatever follows, and a character takes three bytes at most. */
+const NEVER_CUT_CHARS = LIMITS.logBytes / 2 / 3;
+
 interface LogState {
   buffer: LogBuffer;
   ended?: boolean;
   error?: string;
 }
 
-/** An unfinished log is read again from its start when its tab comes back into view. */
+/** When its tab comes back into view, an unfinished log is read again, passing over what is already shown. */
 function useLog(taskId: string, generation: number): LogState {
   const { client } = useSession();
   const [state, setState] = useState<LogState>(() => ({ buffer: new LogBuffer() }));
   useEffect(() => {
     let ended = false;
+    let buffer = new LogBuffer();
+    let heldChars = 0;
     return whileVisible(async (signal) => {
       if (ended) return;
-      const buffer = new LogBuffer();
+      if (heldChars > NEVER_CUT_CHARS) [buffer, heldChars] = [new LogBuffer(), 0];
+      let readChars = 0;
       let redraw: ReturnType<typeof setTimeout> | undefined;
       const show = (outcome?: Partial<LogState>): void => {
         clearTimeout(redraw);
@@ -38,7 +45,11 @@ function useLog(taskId: string, generation: number): LogState {
         const options = { generation, follow: true, signal, outageMs: Number.POSITIVE_INFINITY };
         let pausedAt = performance.now();
         for await (const { stream, text } of client.logs(taskId, options)) {
-          buffer.append(stream, text);
+          if (signal.aborted) return;
+          const fresh = text.slice(heldChars - readChars);
+          readChars += text.length;
+          heldChars += fresh.length;
+          if (fresh) buffer.append(stream, fresh);
           redraw ??= setTimeout(show, REDRAW_MS);
           if (performance.now() - pausedAt < LONGEST_STRETCH_MS) continue;
           await sleep(systemClock, 0);
