@@ -21,7 +21,7 @@ it('shows the plan of the agent example, and submits nothing', async () => {
   const { code, stdout } = await hub.cli(['submit', '-f', resolve('docs/examples/friday.yaml'), '--dry-run']);
   expect(code).toBe(0);
   expect(stdout).toMatch(/dates +claude, then codex .*#412/);
-  expect(await hub.client.tasks({ runner: 'claude' }).all()).toEqual([]);
+  expect(await hub.client.tasks({ q: 'migration' }).all()).toEqual([]);
 });
 
 it('fails for CI when a task does, and retries and cancels a batch by its name', async () => {

@@ -23,7 +23,7 @@ it('settles each of many concurrent submits on its own, and pages through them i
     problem: { errors: [{ path: 'priority' }] },
   });
   const names = [];
-  for await (const task of hub.client.tasks({ runner: 'nobody' })) names.unshift(task.spec.name);
+  for await (const task of hub.client.tasks({ status: 'queued' })) names.unshift(task.spec.name);
   expect(names).toEqual(tasks.map(({ name }) => name).filter((name) => name !== '7'));
   await expect(hub.client.submit({ input: 'x'.repeat(5 << 20) })).rejects.toMatchObject({ code: 'too_large' });
 });

@@ -77,7 +77,7 @@ it('prints a line that starts a sidecar with an agent token, and revokes that by
 it('has doctor fail, and say what to fix', async () => {
   const { code, stdout } = await hub.cli(['doctor', '--allow-commands', '--token', 'wrong']);
   expect(code).toBe(1);
-  expect(stdout).toMatch(/^ok .*\n(.*\n)*FAIL +token.*\n +fix: /m);
+  expect(stdout).toMatch(/^ok .*\n(.*\n)*FAIL .*token is refused.*\n +fix: /m);
 });
 
 it('backs up a live hub to a file that another hub starts from', async () => {
