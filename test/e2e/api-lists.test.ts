@@ -42,6 +42,7 @@ describeStores('lists', (store) => {
       ['label=third:1&label=url:http://host/2', (n) => n % 3 === 1 && n % 7 === 2],
       [`batch_id=${id}&agent=lister`, (n) => n < 100 && n % 25 === 0],
       ['runner=worker&q=job-1', (n) => n >= 100 && n < 200 && n % 25 === 0],
+      ['runner=absent&label=third:0', (n) => n % 25 !== 0 && n % 3 === 0],
       ['q=éclair', (n) => n % 60 === 1],
       [`id=${task_ids[9]}`, (n) => n === 9],
       [`id=${task_ids[9].slice(4).toUpperCase()}`, (n) => n === 9],

@@ -3,7 +3,10 @@ import { readdirSync, statSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { runCli, startHub, startPeer, startSidecar, tempDir, tempFile } from '../support/index.js';
+import { startHub as startInProcess } from '../../hub/src/index.js';
+import { loadHubSettings } from '../../hub/src/settings.js';
+import { createLogger } from '../../shared/src/node/logger.js';
+import { onCleanup, runCli, startHub, startPeer, startSidecar, tempDir, tempFile } from '../support/index.js';
 import { bearer, openStream } from './api-requests.js';
 
 describe('a hub that is told to stop', () => {
@@ -40,22 +43,26 @@ describe('a hub that is told to stop', () => {
   });
 });
 
-it('says in one line why it cannot start', async () => {
-  const hub = await startHub();
+it('says in one line why it cannot start, and lets go of its folder', async () => {
+  const start = (flags: object) =>
+    startInProcess(loadHubSettings({ flags: { port: 0, ...flags } }), createLogger('hub', 'silent'));
+  const [taken, data_dir] = [tempDir(), tempDir()];
+  const first = await start({ data_dir: taken });
+  onCleanup(first.stop);
   const notPem = tempFile('cert.pem', 'not a certificate');
-  const cases: [string[], RegExp][] = [
-    [['--port', String(hub.port)], /cannot listen on 127.0.0.1:\d+: the port is in use/],
-    [['--data-dir', hub.dataDir], /another hub is using/],
-    [['--tls-cert', `${notPem}.gone`, '--tls-key', notPem], /tls_cert: cannot read .*gone: no such file/],
-    [['--tls-cert', notPem, '--tls-key', notPem], /not a PEM certificate and its key/],
-    [['--trust-proxy', 'nonsense'], /trust_proxy: .*nonsense/],
-    [['--webhooks', JSON.stringify([{ url: hub.url, secret: 'whsec_!' }])], /webhooks\[0].secret: .*base64/],
+  const cases: [object, RegExp][] = [
+    [{ port: new URL(first.url).port }, /^cannot listen on 127.0.0.1:\d+: the port is in use.*$/],
+    [{ data_dir: taken }, /^another hub is using.*$/],
+    [{ tls_cert: `${notPem}.gone`, tls_key: notPem }, /^tls_cert: cannot read .*gone: no such file.*$/],
+    [{ tls_cert: notPem, tls_key: notPem }, /^.*not a PEM certificate and its key.*$/],
+    [{ trust_proxy: 'nonsense' }, /^trust_proxy: .*nonsense$/],
+    [{ webhooks: [{ url: first.url, secret: 'whsec_!' }] }, /^webhooks\[0].secret: .*base64$/],
   ];
   for (const [flags, message] of cases) {
-    const { code, stderr } = await runCli(['hub', ...flags], { env: { MUSTER_PORT: '0' } });
-    expect(code).not.toBe(0);
-    expect(stderr.trim().split('\n')).toEqual([expect.stringMatching(message)]);
+    const refusal = { name: 'UserError', message: expect.stringMatching(message) };
+    await expect(start({ data_dir, ...flags })).rejects.toMatchObject(refusal);
   }
+  await (await start({ data_dir })).stop();
 });
 
 it('is restored from a backup that was taken while it worked', async () => {

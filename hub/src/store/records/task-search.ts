@@ -7,7 +7,7 @@ import type { Clock } from '../../../../shared/src/clock.js';
 import type { DeadLetterGroup } from '../../../../shared/src/operations.js';
 import type { TaskFilter } from '../../../../shared/src/queries.js';
 import { TASK_STATUSES } from '../../../../shared/src/statuses.js';
-import type { BatchRecord, TaskState } from '../../core/model.js';
+import type { BatchRecord, TaskState, Terms } from '../../core/model.js';
 import { labelKey, searchText } from '../keys.js';
 import type { Database, SqlParam } from '../sql.js';
 
@@ -51,7 +51,8 @@ function conditionsOf(filter: TaskFilter): Clause[] {
   const clauses = labelKeys(filter).map((key): Clause => [HAS_LABEL, key]);
   // The concatenation hides the column, so that no planner prefers its index to the window.
   if (filter.status) clauses.push(["(status || '') = ANY(?)", filter.status]);
-  for (const column of ['runner', 'agent', 'failure_code'] as const) {
+  if (filter.runner !== undefined) clauses.push(['(runner = ? OR runner IS NULL)', filter.runner]);
+  for (const column of ['agent', 'failure_code'] as const) {
     const value = filter[column];
     if (value !== undefined) clauses.push([`${column} = ?`, value]);
   }
@@ -82,18 +83,11 @@ export class TaskSearch {
   async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
     const { batch_id } = filter;
     const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
-    const conditions = conditionsOf(filter);
     const found: number[] = [];
     for (let size: number = WINDOW.least; range.high > range.low; await nextTurn()) {
       const began = this.clock.monotonic();
       const window = (await this.indexedWindow(filter, range, size)) ?? (await this.plainWindow(range, size));
-      const clauses = [window.clause, ...conditions];
-      const matches = await this.seqs(
-        `SELECT seq FROM tasks WHERE ${clauses.map(([text]) => text).join(' AND ')} ORDER BY seq DESC LIMIT ?`,
-        ...clauses.flatMap(([, ...params]) => params),
-        limit - found.length,
-      );
-      found.push(...matches);
+      found.push(...(await this.matches(window, filter)).slice(0, limit - found.length));
       if (found.length === limit || abandoned?.()) break;
       range.high = window.floor;
       const wasQuick = this.clock.monotonic() - began < WINDOW.quickMs;
@@ -125,6 +119,20 @@ export class TaskSearch {
       count: total,
       message: (JSON.parse(state) as TaskState).failure?.message ?? '',
     }));
+  }
+
+  private async matches(window: Window, filter: TaskFilter): Promise<number[]> {
+    const clauses = [window.clause, ...conditionsOf(filter)];
+    const { runner } = filter;
+    // A task that has never been assigned counts for the runners that it asks for.
+    const terms = runner === undefined ? 'NULL' : 'CASE WHEN runner IS NULL THEN terms END';
+    const rows = await this.database.read.all<{ seq: number; terms: string | null }>(
+      `SELECT seq, ${terms} AS terms FROM tasks WHERE ${clauses.map(([text]) => text).join(' AND ')} ORDER BY seq DESC`,
+      ...clauses.flatMap(([, ...params]) => params),
+    );
+    const asksForRunner = (text: string): boolean =>
+      (JSON.parse(text) as Terms).stages[0]?.some((name) => name === runner) ?? false;
+    return rows.filter((row) => row.terms === null || asksForRunner(row.terms)).map(({ seq }) => seq);
   }
 
   private async rangeOfBatch(id: string, before: number): Promise<Range> {
