@@ -26,7 +26,7 @@ import { taskRoutes } from './routes/tasks.js';
 import { telemetryRoutes } from './routes/telemetry.js';
 import { tokenRoutes } from './routes/tokens.js';
 
-export interface AppOptions {
+interface AppOptions {
   tls?: SecureContextOptions;
   trustProxy: string[];
 }

@@ -6,7 +6,7 @@ import type { Artifact, Page } from '../../../../shared/src/task.js';
 import type { Database, Sql, SqlParam } from '../sql.js';
 import { numericCursor, PAST_THE_END, pageOf } from './page.js';
 
-export interface ArtifactKey {
+interface ArtifactKey {
   taskSeq: number;
   generation: number;
   name: string;
