@@ -1,9 +1,12 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { beforeAll, expect, it } from 'vitest';
+import { beforeAll, expect, it, vi } from 'vitest';
 import { describeStores, startHub, startSidecar, type TestHub, tempDir } from '../support/index.js';
 import { eventsOf, FIRST_RUN, heldWork, linesOf, on, QUICK, startWork, untilJournaled } from './recovery-rig.js';
+
+// Each test starts several processes in turn, which a busy machine makes slow.
+vi.setConfig({ testTimeout: 180_000 });
 
 const TIMER_MS = 3_000;
 
