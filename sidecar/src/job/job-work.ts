@@ -41,10 +41,7 @@ class JobWork implements Work {
 
   async run(): Promise<AttemptReport> {
     const { job } = this;
-    // Functions may run thousands of times a second.
-    const level = job.settings.run ? 'debug' : 'info';
-    const details = { task_id: job.task_id, generation: job.generation, runner: job.settings.name };
-    job.host.logger[level](details, 'attempt started');
+    this.note('attempt started');
     let report: AttemptReport;
     try {
       if (job.settings.services.length > 0) await job.phase('services', () => this.startServices());
@@ -54,9 +51,17 @@ class JobWork implements Work {
     }
     report = job.seal(report);
     if (!this.deliver) await job.removeFiles();
-    const outcome = job.scope.stopping ? 'stopped' : report.outcome;
-    job.host.logger[level]({ ...details, outcome, failure: report.failure?.code }, 'attempt ended');
+    this.note('attempt ended', job.scope.stopping ? 'stopped' : report.outcome, report.failure?.code);
     return report;
+  }
+
+  private note(message: string, outcome?: string, failure?: string): void {
+    const { task_id, generation, settings, host } = this.job;
+    // Functions may run thousands of times a second.
+    host.logger[settings.run ? 'debug' : 'info'](
+      { task_id, generation, runner: settings.name, outcome, failure },
+      message,
+    );
   }
 
   private async startServices(): Promise<void> {

@@ -112,7 +112,12 @@ export class Job implements AttemptRef {
   }
 
   taskFor(prompt: string, iteration: number): RunnerTask {
-    const task: RunnerTask = { ...this.task, id: this.task_id, generation: this.generation, iteration, prompt };
+    // Adding keys after a spread is many times slower than this.
+    const task: RunnerTask = Object.assign(
+      { id: this.task_id, generation: this.generation, iteration, prompt },
+      this.task,
+    );
+    task.prompt = prompt;
     if (this.settings.model !== undefined) task.model = this.model;
     if (this.dependencies) task.dependencies = this.dependencies;
     return task;

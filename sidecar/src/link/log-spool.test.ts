@@ -62,6 +62,7 @@ it('keeps the first and last 16 MiB of a flood, and marks the cut', () => {
   const spool = new LogSpool();
   const mebibyte = (index) => String(index).padEnd(MIB, '.');
   for (let index = 0; index < 100; index++) add(spool, 't', mebibyte(index));
+  spool.end('t');
   const sent = drain(spool);
   const cut = sent.findIndex(({ stream }) => stream === 'system');
   const textOf = (messages) => messages.map(({ text }) => text).join('');
@@ -81,4 +82,18 @@ it('bounds all floods together, and lets a quiet task through at once', () => {
   expect(spool.take()).toEqual([]);
   spool.rewindAll();
   expect(drain(spool).reduce((sum, { text }) => sum + text.length, 0)).toBeLessThan(36 * MIB);
+});
+
+it('slows a log that has outgrown what the hub keeps, until it ends', () => {
+  const spool = new LogSpool();
+  const mebibytesSent = () => Math.round(drain(spool).reduce((sum, { text }) => sum + text.length, 0) / MIB);
+  const flood = () => add(spool, 't', 'y'.repeat(30 * MIB));
+  flood();
+  expect(mebibytesSent()).toBe(30);
+  flood();
+  expect(mebibytesSent()).toBe(2);
+  spool.tick();
+  expect(mebibytesSent()).toBe(8);
+  spool.end('t');
+  expect(mebibytesSent()).toBe(20);
 });

@@ -11,13 +11,17 @@ interface AttemptLog extends AttemptRef {
   unacked: LogMessage[];
   sent: number;
   ticksWithoutAck: number;
+  /** How much more may go out before its end. */
+  allowance: number;
   ended: boolean;
 }
 
 /** For all attempts together. A little more than the hub keeps of one log, so that a log alone loses no more here. */
 const SPOOL_BYTES = LIMITS.logBytes + 2 * 1024 * 1024;
 /** No more than this is ever ahead of a pong or a `wake_result`. */
-const WINDOW = 512 * 1024;
+const WINDOW = 256 * 1024;
+/** Past the hub's limit each chunk only pushes out an older one, so a flood is slowed until its last part is known. */
+const ALLOWANCE_PER_TICK = 8 * 1024 * 1024;
 const MESSAGE_OVERHEAD = 128;
 const TICKS_UNTIL_RESEND = 3;
 const TICKS_UNTIL_GIVING_UP = 24;
@@ -33,7 +37,7 @@ export class LogSpool {
   private readonly pool = new BlockPool();
   private inFlight = 0;
 
-  /** Whether the hub has all that was logged by attempts that have ended. */
+  /** Whether all logs have ended and been stored. */
   get isEmpty(): boolean {
     return this.logs.size === 0;
   }
@@ -42,7 +46,16 @@ export class LogSpool {
     let log = this.logs.get(key);
     if (!log) {
       const backlog = new LogBacklog(this.pool);
-      log = { task_id, generation, backlog, unacked: [], sent: 0, ticksWithoutAck: 0, ended: false };
+      log = {
+        task_id,
+        generation,
+        backlog,
+        unacked: [],
+        sent: 0,
+        ticksWithoutAck: 0,
+        allowance: LIMITS.logBytes,
+        ended: false,
+      };
       this.logs.set(key, log);
     }
     this.waiting.add(log);
@@ -71,6 +84,7 @@ export class LogSpool {
     const messages: LogMessage[] = [];
     for (const log of this.waiting) {
       if (this.inFlight >= WINDOW) break;
+      if (log.allowance <= 0 && !log.ended) continue;
       const { task_id, generation, unacked, backlog } = log;
       if (log.sent === unacked.length) {
         for (const piece of backlog.take()) unacked.push({ type: 'task_log', task_id, generation, ...piece });
@@ -78,6 +92,7 @@ export class LogSpool {
       const next = unacked.slice(log.sent);
       log.sent = unacked.length;
       this.inFlight += weight(next);
+      log.allowance -= weight(next);
       messages.push(...next);
       this.waiting.delete(log);
       if (backlog.length > 0) this.waiting.add(log);
@@ -103,6 +118,7 @@ export class LogSpool {
   /** Call it every few seconds while connected: it resends what the hub seems to have missed. */
   tick(): void {
     for (const [key, log] of this.logs) {
+      log.allowance = Math.max(log.allowance, ALLOWANCE_PER_TICK);
       if (log.sent === 0) continue;
       log.ticksWithoutAck++;
       if (log.ended && log.ticksWithoutAck >= TICKS_UNTIL_GIVING_UP) this.forget(key, log);

@@ -8,8 +8,8 @@ import type { ProcessSpec } from './types.js';
 
 export interface Launched {
   child: ChildProcess;
-  stdout?: Readable | null;
-  stderr?: Readable | null;
+  /** Already feeding the spec's handlers. */
+  outputs: Readable[];
 }
 
 const UNUSED_DESCRIPTORS = Array<'ignore'>(MARK_DESCRIPTOR - 3).fill('ignore');
@@ -37,12 +37,14 @@ export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: P
   const [program = '', ...args] =
     typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
   const input = openMarkedInput(folder, mark, spec.input ?? '');
-  const [out, err] = [pipes.open(), pipes.open()];
+  const [out, err] = [pipes.open(spec.onStdout), pipes.open(spec.onStderr)];
   const stdio: StdioOptions = [input, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
   try {
     const env = { ...spec.env, [MARK_VARIABLE]: mark };
     const child = spawn(program, args, { cwd: spec.cwd, env, detached: true, stdio });
-    return { child, stdout: out?.reader ?? child.stdout, stderr: err?.reader ?? child.stderr };
+    child.stdout?.on('data', (chunk) => spec.onStdout?.(chunk));
+    child.stderr?.on('data', (chunk) => spec.onStderr?.(chunk));
+    return { child, outputs: [out?.reader, err?.reader, child.stdout, child.stderr].filter((each) => !!each) };
   } finally {
     closeSync(input);
     for (const pipe of [out, err]) {

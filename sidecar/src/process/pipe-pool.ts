@@ -9,7 +9,9 @@ export interface Pipe {
   reader: Socket;
 }
 
-const MADE_AT_ONCE = 16;
+const MADE_AT_ONCE = 32;
+/** All pipes read into this, so that a flood leaves no garbage behind. */
+const buffer = Buffer.allocUnsafe(64 * 1024);
 
 /**
  * Real pipes for a child's output. Node's own are sockets, and on Linux a script cannot open one of those as
@@ -23,7 +25,7 @@ export class PipePool {
   constructor(private readonly folder: string) {}
 
   /** Nothing where named pipes cannot be had; Node's sockets then do. */
-  open(): Pipe | undefined {
+  open(onData?: (chunk: Buffer) => void): Pipe | undefined {
     if (this.free.length === 0 && this.usable) this.makeMore();
     const path = this.free.pop();
     if (path === undefined) return undefined;
@@ -31,7 +33,12 @@ export class PipePool {
     try {
       readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       const writeEnd = openSync(path, constants.O_WRONLY);
-      const reader = new Socket({ fd: readEnd, readable: true, writable: false });
+      const callback = (length: number): boolean => {
+        onData?.(buffer.subarray(0, length));
+        return true;
+      };
+      const options = { fd: readEnd, readable: true, writable: false, onread: { buffer, callback } };
+      const reader = new Socket(options);
       // Only the end of the stream proves that no process can still write into the next task's log.
       reader.once('end', () => this.free.push(path));
       return { writeEnd, reader };

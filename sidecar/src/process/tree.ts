@@ -23,7 +23,7 @@ export class Tree implements RunningProcess {
   private drainTimer?: NodeJS.Timeout;
 
   constructor(
-    { child, stdout, stderr }: Launched,
+    { child, outputs }: Launched,
     private readonly spec: ProcessSpec,
     private readonly graceMs: number,
     private readonly requestSweep: () => void,
@@ -32,8 +32,7 @@ export class Tree implements RunningProcess {
     this.ended = new Promise((resolve) => {
       this.resolve = resolve;
     });
-    this.read(stdout, spec.onStdout);
-    this.read(stderr, spec.onStderr);
+    for (const stream of outputs) this.watch(stream);
     child.on('error', (startError) => this.onExit({ startError }));
     child.on('exit', (code, signal) => this.onExit({ code, signal }));
     spec.signal?.addEventListener('abort', this.onAbort);
@@ -78,10 +77,8 @@ export class Tree implements RunningProcess {
     this.stop();
   }
 
-  private read(stream: Readable | null | undefined, onData: ProcessSpec['onStdout']): void {
-    if (!stream) return;
+  private watch(stream: Readable): void {
     this.openStreams.add(stream);
-    stream.on('data', (chunk: Buffer) => onData?.(chunk));
     stream.on('error', () => stream.destroy());
     stream.on('close', () => {
       this.openStreams.delete(stream);

@@ -8,6 +8,7 @@ export interface ProcessSpec {
   env: Record<string, string>;
   /** Written to standard input, which is then closed. */
   input?: string;
+  /** A chunk's memory is reused after the call, so a handler copies what it keeps. */
   onStdout?(chunk: Buffer): void;
   onStderr?(chunk: Buffer): void;
   /** The process itself has exited. What it left behind may still be running. */

@@ -11,7 +11,7 @@ import {
 import { durationMs, strictObject } from '../../../shared/src/validation.js';
 import type { RunnerFunction } from '../runners/function-types.js';
 
-export const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
+const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
 
 export const slotsSchema = z.int().min(1).max(100_000);
