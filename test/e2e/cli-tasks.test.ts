@@ -87,9 +87,7 @@ it('says why a task waits, and waits for, cancels and retries it by a part of it
   const id = submitted.stdout.trim();
   const part = id.slice(-8);
   expect(submitted.stderr).toMatch(/no_agent.*gpu-job/);
-  expect((await hub.cli(['ls', '--search', 'train'])).stdout).toMatch(
-    new RegExp(`${part} +queued .*train +no_agent`),
-  );
+  expect((await hub.cli(['ls', '--search', 'train'])).stdout).toMatch(new RegExp(`${part} +queued .*train +no_agent`));
   expect((await hub.cli(['wait', part, '--timeout', '50ms'])).code).toBe(124);
   expect((await hub.cli(['cancel', part])).stdout).toBe(`${id} cancelled\n`);
   expect(await hub.cli(['cancel', part])).toMatchObject({ code: 1, stdout: '' });

@@ -3,7 +3,7 @@ export { MUSTER, runCli, startCli } from './cli.js';
 export { cleanEnv } from './environment.js';
 export { startHub, startSidecar, type TestHub, type TestSidecar } from './fleet.js';
 export { tempDir, tempFile } from './folders.js';
-export { openPeer, type Peer, startPeer } from './peer.js';
+export { openPeer, startPeer } from './peer.js';
 export { freePort } from './ports.js';
 export { createDatabase, sql, startPostgres } from './postgres.js';
 export { descendantsOf, isGone, runProcess, startProcess, untilGone } from './processes.js';

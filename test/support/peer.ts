@@ -11,7 +11,7 @@ type MessageOf<Type> = Extract<HubMessage, { type: Type }>;
 const refOf = ({ task_id, generation }: AttemptRef) => ({ task_id, generation });
 
 /** A raw WebSocket that plays a sidecar, and says only what its test tells it to. */
-export class Peer {
+class Peer {
   /** Everything that the hub has sent, in order. */
   readonly received: HubMessage[] = [];
   readonly closed: Promise<{ code: number; reason: string }>;
