@@ -155,10 +155,11 @@ describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
   it.each([
     [429, 'rate_limited'],
     [500, 'provider_error'],
-  ])('gets 5s to retry a %d and 3s to exit, and ends as %s', async (status, code) => {
+  ])('is stopped 5s after it reports a %d that it retries, as %s', async (status, code) => {
     const attempt = await refuse({ status, message: 'Not now.' }, recorded(String(status)));
     expect(attempt.failure.code).toBe(code);
-    expect(attempt.stoppedAfterMs).toBeLessThan(9_000);
+    // Codex retries a 500 for some 3s before it says so. Left alone, the other two go on for over 45s.
+    expect(attempt.stoppedAfterMs).toBeLessThan(12_000);
   });
 
   it('waits for the reset of a usage limit', async () => {

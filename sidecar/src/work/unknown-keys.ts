@@ -1,7 +1,7 @@
 type Json = Record<string, unknown>;
 
 /** A key of an object in an answer. `pointer` is as ajv writes it, `path` as a person would. */
-export interface Place {
+interface Place {
   owner: Json;
   key: string;
   pointer: string;
