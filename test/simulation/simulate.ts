@@ -1,3 +1,4 @@
+import type { Database } from '../../hub/src/store/sql.js';
 import { openSqlite } from '../../hub/src/store/sqlite/database.js';
 import { unfinished, wrongLog } from './oracle/ending.js';
 import { Oracle } from './oracle/oracle.js';
@@ -22,7 +23,7 @@ export interface Outcome {
 }
 
 /** Plays the steps, and then runs on until all has ended. Nothing but the scenario decides what happens. */
-async function play(stage: Stage, world: World, { steps }: Scenario): Promise<void> {
+async function play(stage: Stage, world: World, { steps }: Scenario, read: Database['read']): Promise<void> {
   const { timeline, oracle } = stage;
   let lastStepAt = START + FIRST_STEP_MS;
   for (const step of steps) {
@@ -30,11 +31,11 @@ async function play(stage: Stage, world: World, { steps }: Scenario): Promise<vo
     timeline.at(lastStepAt, () => world.take(step));
   }
   let quietLooks = 0;
-  const look = (): void => {
+  const look = async (): Promise<void> => {
     world.liftHolds();
     const journals = world.machines.map(({ disk }) => disk.read());
     const away = world.machines.find((machine) => !machine.isLinked);
-    const left = unfinished(oracle, journals) ?? (away && `${away.name} has no link`);
+    const left = unfinished(oracle, journals) ?? (away ? `${away.name} has no link` : await wrongLog(read, oracle));
     quietLooks = left ? 0 : quietLooks + 1;
     if (left && timeline.now > lastStepAt + PATIENCE_MS) oracle.fail(`hours after the last fault, ${left}`);
     timeline.after(LOOK_EVERY_MS, look);
@@ -57,11 +58,10 @@ export async function simulate(scenario: Scenario): Promise<Outcome> {
   const onCrash = (error: unknown): void => oracle.fail(`nothing caught ${(error as Error).stack}`);
   process.on('unhandledRejection', onCrash);
   try {
-    await play(stage, new World(stage, scenario, database), scenario).catch(onCrash);
+    await play(stage, new World(stage, scenario, database), scenario, database.read).catch(onCrash);
     // A rejection is reported only once the real event loop turns.
     await new Promise(setImmediate);
-    const violation = oracle.violation ?? (await wrongLog(database.read, oracle));
-    return { violation, story, reached: oracle.reached };
+    return { violation: oracle.violation, story, reached: oracle.reached };
   } finally {
     process.off('unhandledRejection', onCrash);
     await database.close();

@@ -6,6 +6,9 @@ import { Machine } from './machine.js';
 import { Operator } from './operator.js';
 import type { Stage } from './stage.js';
 
+/** Long enough for a hub to learn of a cut, and too short for the sidecar to be back. */
+const NOTICED_AFTER_MS = 50;
+
 /** The hubs, the machines and the user of one scenario. Each fault ends by itself after its `forMs`. */
 export class World {
   readonly machines: Machine[];
@@ -58,11 +61,10 @@ export class World {
         operator.ask(({ fleet }) => (step.what === 'queue' ? fleet.setPaused(true) : fleet.control(target, 'drain')));
         stage.timeline.at(until, () => this.liftHolds());
         break;
-      case 'control agent': {
-        const { action } = step;
-        operator.ask(({ fleet }) => (action === 'delete' ? fleet.deleteAgent(target) : fleet.control(target, action)));
+      case 'control agent':
+        if (step.action === 'delete') this.deleteAgent(machine);
+        else operator.ask(({ fleet }) => fleet.control(target, 'reset-circuits'));
         break;
-      }
       case 'break runner':
         machine.breakages.set(step.runner, { fault: step.fault, until });
         break;
@@ -94,5 +96,11 @@ export class World {
     for (const { name, drained } of rows.agents.values()) {
       if (drained) this.operator.ask(({ fleet }) => fleet.control(name, 'resume'));
     }
+  }
+
+  /** Only an offline agent can be deleted, so its link goes first. */
+  private deleteAgent({ link, name }: Machine): void {
+    link.cut('both');
+    this.stage.timeline.after(NOTICED_AFTER_MS, () => this.operator.ask(({ fleet }) => fleet.deleteAgent(name)));
   }
 }
