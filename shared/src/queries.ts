@@ -50,7 +50,6 @@ export const taskListQuerySchema = strictObject({
   ...pageShape,
   brief: flag.optional().describe('Shortens the prompt and the output, and leaves out input, data and checks'),
 });
-export type TaskListQuery = z.infer<typeof taskListQuerySchema>;
 
 export const waitQuerySchema = strictObject({
   wait: durationText.optional().describe('Answer as soon as it ends, or after this long (60s at most)'),
