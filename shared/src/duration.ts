@@ -4,6 +4,9 @@ const UNIT_MS = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1_000, ms: 1 } as c
 const WHOLE = /^(?:\d+(?:\.\d+)?(?:ms|[dhms]))+$/;
 const PART = /(\d+(?:\.\d+)?)(ms|[dhms])/g;
 const MAX_LENGTH = 64;
+const MAX_REMEMBERED = 256;
+/** Each task has three durations, and nearly always the same three. */
+const parsed = new Map<string, number>();
 
 function sumParts(text: string): number {
   let total = 0;
@@ -24,9 +27,15 @@ export function durationProblem(value: unknown): string | undefined {
 
 /** Milliseconds in a duration such as `1h30m`. Throws on anything else. */
 export function parseDuration(text: string): number {
-  const problem = durationProblem(text);
-  if (problem) throw new RangeError(`Invalid duration: ${problem}`);
-  return sumParts(text);
+  let ms = parsed.get(text);
+  if (ms === undefined) {
+    const problem = durationProblem(text);
+    if (problem) throw new RangeError(`Invalid duration: ${problem}`);
+    if (parsed.size >= MAX_REMEMBERED) parsed.clear();
+    ms = sumParts(text);
+    parsed.set(text, ms);
+  }
+  return ms;
 }
 
 /** The inverse of `parseDuration`; `maxParts` drops the smaller units for display. */

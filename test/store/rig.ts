@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { loadHubSettings } from '../../hub/src/settings.js';
 import { createStore, openDatabase } from '../../hub/src/store/open.js';
+import { EventRecords } from '../../hub/src/store/records/events.js';
 import type { Database } from '../../hub/src/store/sql.js';
 import type { SessionMessage, Store } from '../../hub/src/store/store.js';
 import { systemClock } from '../../shared/src/clock.js';
@@ -127,8 +128,8 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
       task: (id: string) => store.tasks.get(id),
       issues: async () => (await store.fleet.overview()).issues,
       async events(id: string) {
-        const query = 'SELECT body FROM events WHERE task_seq = (SELECT seq FROM tasks WHERE id = ?) ORDER BY id';
-        return (await database.read.all<{ body: string }>(query, id)).map((row) => JSON.parse(row.body));
+        const { seq } = await store.tasks.locate(id);
+        return (await new EventRecords(database).ofTask(seq, { limit: 1_000 })).items;
       },
     };
   }

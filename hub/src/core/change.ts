@@ -39,7 +39,7 @@ export class Writes {
   readonly agents = new Set<AgentRecord>();
   readonly routes = new Set<Route>();
   readonly attempts = new Map<AttemptRecord, Partial<TaskResult> | undefined>();
-  readonly events: { id: number; taskSeq: number | null; body: EventBody }[] = [];
+  readonly events: { id: number; task?: TaskRecord; body: EventBody }[] = [];
   readonly runtimeEvents: Omit<RuntimeEvent, 'id' | 'at'>[] = [];
   readonly frictionEvents: Omit<FrictionEvent, 'id' | 'at'>[] = [];
   readonly waste = new Set<AttemptRecord>();
@@ -101,12 +101,12 @@ export class Change implements Snapshot {
 
   taskEvent(task: TaskRecord, type: string, details?: object): void {
     this.writes.tasks.add(task);
-    this.event({ type, task_id: task.id, generation: task.state.generation, ...details }, task.seq);
+    this.event({ type, task_id: task.id, generation: task.state.generation, ...details }, task);
   }
 
-  event(body: EventBody, taskSeq: number | null = null): void {
+  event(body: EventBody, task?: TaskRecord): void {
     this.events.push(body);
-    this.writes.events.push({ id: ++this.meta.lastEventId, taskSeq, body });
+    this.writes.events.push({ id: ++this.meta.lastEventId, task, body });
   }
 
   /** Does nothing unless this hub holds the agent's session. What matters is resent by the hub that does. */

@@ -85,6 +85,8 @@ export interface TaskState {
   submittedBy: string;
   generation: number;
   retryCount: number;
+  /** The rows of the event log that hold its events. The store keeps it. */
+  history: number[];
   /** When it last became ready to be assigned. */
   readyAt?: number;
   startedAt?: number;

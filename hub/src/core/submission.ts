@@ -34,7 +34,14 @@ export function addTask(change: Change, { id, spec, terms, submittedBy, dependen
     createdAt: change.now,
     finishedAt: null,
     terms,
-    state: { name: spec.name, submittedBy, generation: 0, retryCount: 0, notBefore: startTime(spec, change.now) },
+    state: {
+      name: spec.name,
+      submittedBy,
+      generation: 0,
+      retryCount: 0,
+      history: [],
+      notBefore: startTime(spec, change.now),
+    },
   };
   change.tasks.set(task.seq, task);
   change.writes.newTasks.add(task);

@@ -73,8 +73,9 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
     result TEXT,
     PRIMARY KEY (task_seq, generation)
   );
-  CREATE TABLE events (id ${integer} PRIMARY KEY, task_seq ${integer}, at ${integer} NOT NULL, body TEXT NOT NULL);
-  CREATE INDEX events_of_task ON events (task_seq);
+  CREATE TABLE events (
+    id ${integer} PRIMARY KEY, at ${integer} NOT NULL, of_tasks ${integer} NOT NULL, bodies TEXT NOT NULL
+  );
 
   CREATE TABLE logs (
     task_seq ${integer} NOT NULL,

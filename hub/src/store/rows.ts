@@ -2,6 +2,7 @@
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { Writes } from '../core/change.js';
 import type { BatchRecord, TaskRecord, Terms } from '../core/model.js';
+import { encodeEvents } from './event-rows.js';
 import type { RowChange, SqlValue, Table } from './sql.js';
 import { TABLES } from './tables.js';
 
@@ -105,6 +106,7 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
   };
   const json = JSON.stringify;
   for (const task of writes.newTasks) writes.tasks.delete(task);
+  add('insert', TABLES.events, encodeEvents(writes.events, now), (row) => row);
   add('insert', TABLES.tasks, writes.newTasks, newTask);
   add('update', TABLES.taskChanges, writes.tasks, changedTask);
   add('upsert', TABLES.batches, writes.batches, (b) => [b.firstSeq, b.id, b.dueAt, b.finishedAt, json(b.state)]);
@@ -122,7 +124,6 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
     json(attempt),
     result ? json(result) : null,
   ]);
-  add('insert', TABLES.events, writes.events, ({ id, taskSeq, body }) => [id, taskSeq, now, json(body)]);
   add('insert', TABLES.runtimeEvents, writes.runtimeEvents, (event) => [now, event.metadata.task_id, json(event)]);
   add('insert', TABLES.frictionEvents, writes.frictionEvents, (event) => [now, event.task_id, json(event)]);
   add('upsert', TABLES.waste, writes.waste, (a) => [a.taskId, a.generation, now, a.waste?.ms ?? 0, a.waste?.usd ?? 0]);

@@ -46,7 +46,7 @@ export const TABLES = {
     state: text,
     result: text,
   }),
-  events: table('events', ['id'], { id: int, task_seq: int, at: int, body: text }),
+  events: table('events', ['id'], { id: int, at: int, of_tasks: int, bodies: text }),
   logs: table('logs', ['task_seq', 'generation'], { task_seq: int, generation: int, last_seq: int, size_bytes: int }),
   logChunks: table('log_chunks', ['task_seq', 'generation', 'end_offset'], {
     task_seq: int,

@@ -90,7 +90,7 @@ const EVERYTHING = `SELECT '[' || (SELECT state FROM meta)
   || '],[' || (SELECT coalesce(group_concat(state), '') FROM agents)
   || '],[' || (SELECT coalesce(group_concat(printf('[%s,%s]', state, coalesce(result, 'null'))), '') FROM attempts)
   || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', finished_at, state)), '') FROM batches)
-  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%d,%s]', id, task_seq, body)), '') FROM events WHERE id > ?)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', id, bodies)), '') FROM events WHERE id > ?)
   || ']]' AS text`;
 
 /** A null number is read as 0. */
@@ -100,7 +100,7 @@ type Everything = [
   agents: AgentRow[],
   attempts: [AttemptRow, AttemptRow['result'] | null][],
   batches: [number, Rows['batches'][number]][],
-  events: [number, number, EventRow][],
+  events: [lastId: number, run: (EventRow & { task_id?: string })[]][],
 ];
 
 export async function readRows(read: Database['read'], before: Rows): Promise<Rows> {
@@ -132,6 +132,7 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
     place(attempt);
   }
   for (const agent of agents) agent.open.forEach(place);
+  const byId = new Map<string | undefined, TaskRow>([...bySeq.values()].map((task) => [task.id, task]));
   events.sort(([first], [second]) => first - second);
   return {
     tasks: new Map([...bySeq.values()].map((task) => [task.name, task])),
@@ -140,7 +141,11 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
     batches: batches.map(([finishedAt, state]) => Object.assign(state, { finishedAt: finishedAt || null })),
     counts: meta.counts,
     paused: meta.paused,
-    events: events.map(([id, seq, body]) => Object.assign(body, { id, task: bySeq.get(seq) })),
+    events: events.flatMap(([lastId, run]) =>
+      run.map((body, index) =>
+        Object.assign(body, { id: lastId - run.length + 1 + index, task: byId.get(body.task_id) }),
+      ),
+    ),
     lastEventId: events.at(-1)?.[0] ?? before.lastEventId,
   };
 }

@@ -1,9 +1,11 @@
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
+import type { TaskState } from '../../core/model.js';
+import { type EventRunRow, withoutTasks } from '../event-rows.js';
 import { idempotencyHash, labelKey } from '../keys.js';
 import type { Sql } from '../sql.js';
 import { deleteArtifacts } from './artifacts.js';
 
-const BY_TASK_SEQ = ['specs', 'attempts', 'events', 'logs', 'log_chunks'];
+const BY_TASK_SEQ = ['specs', 'attempts', 'logs', 'log_chunks'];
 const BY_TASK_ID = ['runtime_events', 'friction_events'];
 
 /** These tables have no index on the task, so its spec says where its rows are. */
@@ -24,6 +26,16 @@ async function purgeLookups(sql: Sql, seq: number, spec: TaskSpec): Promise<void
   }
 }
 
+async function purgeEvents(sql: Sql, rowIds: ReadonlySet<number>, taskIds: ReadonlySet<string>): Promise<void> {
+  const emptied: number[] = [];
+  for (const row of await sql.all<EventRunRow>('SELECT id, at, bodies FROM events WHERE id = ANY(?)', [...rowIds])) {
+    const bodies = withoutTasks(row, taskIds);
+    if (bodies === undefined) emptied.push(row.id);
+    else await sql.run('UPDATE events SET bodies = ? WHERE id = ?', bodies, row.id);
+  }
+  await sql.run('DELETE FROM events WHERE id = ANY(?)', emptied);
+}
+
 /** Deletes tasks and all that hangs on them. The caller has checked that they may go, and keeps the counts. */
 export async function purgeTasks(sql: Sql, seqs: readonly number[]): Promise<void> {
   const specs = await sql.all<{ task_seq: number; spec: string }>(
@@ -34,7 +46,11 @@ export async function purgeTasks(sql: Sql, seqs: readonly number[]): Promise<voi
   await sql.run('DELETE FROM dependencies WHERE needed_seq = ANY(?)', seqs);
   await deleteArtifacts(sql, 'task_seq = ANY(?)', seqs);
   for (const table of BY_TASK_SEQ) await sql.run(`DELETE FROM ${table} WHERE task_seq = ANY(?)`, seqs);
-  const tasks = await sql.all<{ id: string }>('DELETE FROM tasks WHERE seq = ANY(?) RETURNING id', seqs);
+  const tasks = await sql.all<{ id: string; state: string }>(
+    'DELETE FROM tasks WHERE seq = ANY(?) RETURNING id, state',
+    seqs,
+  );
   const ids = tasks.map(({ id }) => id);
+  await purgeEvents(sql, new Set(tasks.flatMap(({ state }) => (JSON.parse(state) as TaskState).history)), new Set(ids));
   for (const table of BY_TASK_ID) await sql.run(`DELETE FROM ${table} WHERE task_id = ANY(?)`, ids);
 }
