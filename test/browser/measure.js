@@ -24,7 +24,7 @@ const LOGS = {
   'a progress bar': "yes 'step 50% [=====     ]' | tr '\\n' '\\r'",
 };
 
-/** The processor time of the page's main thread, which other load on the machine changes little. */
+/** The processor time of the page's main thread. */
 async function pageCpuMs() {
   const { metrics } = await devtools.send('Performance.getMetrics');
   return metrics.find(({ name }) => name === 'ThreadTime').value * 1_000;
