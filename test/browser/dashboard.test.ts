@@ -182,6 +182,110 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
     expect(await offeredTo('admin')).toEqual([...ofSubmit, 'Drain', 'Pause queue'].sort());
   });
 
+  test('each action on many tasks, an agent or the queue changes what it names and nothing else', async () => {
+    const hub = await startHub();
+    const { client } = hub;
+    const runners = { broken: { command: ['sh', '-c', 'echo connection refused >&2; exit 1'] } };
+    const agent = await startSidecar(hub, { runners });
+    const causes = [
+      { command: 'sleep 30', timeout: '50ms' },
+      { command: 'false' },
+      ...Array(2).fill({ runner: 'broken' }),
+    ];
+    const dead = await Promise.all(causes.map((task) => hub.run({ ...task, max_retries: 0 })));
+    const later = { command: 'true', delay: '1d' };
+    const batch = await client.submitBatch({ tasks: [later] });
+    const ids = [...dead.map(({ id }) => id), ...batch.task_ids, (await client.submit(later)).id];
+    const statuses = async () => (await Promise.all(ids.map((id) => client.task(id)))).map(({ status }) => status);
+    await agent.stop();
+
+    const { token } = await client.createToken({ name: 'submitter', role: 'submit' });
+    const page = await openTab(browser, signInLink({ url: hub.url, token }, '/agents'));
+    await sees(page, 'Circuit open');
+    await sees(page, 'Went offline');
+    expect(await page.locator('main button').count()).toBe(0);
+    const act = async (label, done, within = page) => {
+      await press(within, label);
+      await press(page.getByRole('dialog'), label);
+      await sees(page.getByRole('status'), done);
+      await press(page, 'Dismiss');
+    };
+    const [DEAD, QUEUED] = ['dead_letter', 'queued'];
+
+    await page.goto(`${hub.url}/dashboard#/tasks?batch_id=${batch.id}`);
+    await press(page, 'Cancel batch');
+    await press(page, 'Go back');
+    await act('Cancel batch', 'The batch is cancelled');
+    expect(await statuses()).toEqual([DEAD, DEAD, DEAD, DEAD, 'cancelled', QUEUED]);
+    await act('Retry batch', 'They are queued again');
+    expect(await statuses()).toEqual([DEAD, DEAD, DEAD, DEAD, QUEUED, QUEUED]);
+
+    await client.cancel(ids[5]);
+    await page.goto(`${hub.url}/dashboard#/dead-letters`);
+    await press(page, 'Retry all');
+    await press(page, 'Go back');
+    await act('Retry these', 'queued again', page.locator('section', { hasText: 'sleep 30' }));
+    expect(await statuses()).toEqual([QUEUED, DEAD, DEAD, DEAD, QUEUED, 'cancelled']);
+    await act('Retry all', 'queued again');
+    expect(await statuses()).toEqual([QUEUED, QUEUED, QUEUED, QUEUED, QUEUED, 'cancelled']);
+
+    await page.goto(signInLink(hub));
+    await press(page, 'Pause queue');
+    await until(async () => (await client.dashboard()).paused);
+    await press(page, 'Resume queue');
+    await until(async () => !(await client.dashboard()).paused);
+
+    await page.goto(`${hub.url}/dashboard#/agents`);
+    await press(page, 'Reset circuits');
+    await sees(page.getByRole('status'), 'are closed');
+    expect((await client.agent(agent.name)).runners).toContainEqual(
+      expect.objectContaining({ name: 'broken', circuit: expect.objectContaining({ state: 'closed' }) }),
+    );
+    await act('Remove', 'is removed');
+    expect(await client.agents().all()).toEqual([]);
+  });
+
+  test('keeps each text in its own field when the kind of task changes', async () => {
+    const page = await open('/submit?kind=prompt');
+    await page.getByLabel('Checks').fill('npm test');
+    await page.getByRole('link', { name: 'Run a command' }).click();
+    expect(await page.getByLabel('Command', { exact: true }).inputValue()).toBe('');
+    expect(await page.getByLabel('Checks').inputValue()).toBe('npm test');
+  });
+
+  test('says so when one list is out of date although the hub answers', async () => {
+    const page = await open('/tasks', { expected: /504/ });
+    await hub.client.submit({ name: 'listed before', command: 'true', delay: '1d' });
+    await sees(page, 'listed before');
+    await page.route(/api\/tasks\?/, (route) => route.fulfill({ status: 504 }));
+    await hub.client.submit({ name: 'listed late', command: 'true', delay: '1d' });
+    await sees(page.getByRole('alert'), 'out of date');
+    await page.unrouteAll();
+    await hub.client.submit({ command: 'true', delay: '1d' });
+    await page.getByRole('alert').waitFor({ state: 'detached' });
+    await sees(page, 'listed late');
+  });
+
+  test('goes on with the log of an attempt that was given up and then revived', async () => {
+    const proxy = await startProxy(hub);
+    const far = await startSidecar(hub, { hub: proxy.url });
+    const cwd = tempDir();
+    const command = `echo before; ${untilExists('gate')}; echo after`;
+    const { id } = await hub.client.submit({ command, cwd, requires: [`agent:${far.name}`], stuck_after: '100ms' });
+    await hub.untilStatus(id, 'running');
+    const page = await open(`/tasks/${id}`);
+    await sees(logOf(page), 'before');
+    proxy.cut();
+    await page.getByText('Streaming…').waitFor({ state: 'detached' });
+    await sees(summaryOf(page), 'Queued');
+    proxy.restore();
+    await sees(summaryOf(page), 'Running');
+    tempFile('gate', '', cwd);
+    await sees(logOf(page), 'after');
+    await far.stop();
+    await hub.client.removeAgent(far.name);
+  });
+
   test('keeps filters and the page in the address', async () => {
     const tasks = Array.from({ length: 60 }, (_, n) => ({ name: `paged ${n}.`, command: 'true', delay: '1d' }));
     const { task_ids } = await hub.client.submitBatch({ tasks });

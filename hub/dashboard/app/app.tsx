@@ -10,6 +10,7 @@ import { recall, remember } from './storage.js';
 interface Entry {
   session?: Session;
   problem?: string;
+  refused?: boolean;
   /** A token to try again once the hub is back. */
   waiting?: string;
 }
@@ -20,28 +21,26 @@ export function App(): VNode | null {
   const [entry, setEntry] = useState<Entry>();
   const tries = useRef(0);
 
-  const signOut = useCallback((problem?: string): void => {
-    remember('token', undefined);
-    setEntry({ problem });
+  const signIn = useCallback(async (token: string): Promise<void> => {
+    const thisTry = ++tries.current;
+    const signOut = (problem?: string): void => {
+      // That this tab's token is refused says nothing of one that another tab has stored since.
+      if (problem === undefined || token === recall('token')) remember('token', undefined);
+      setEntry({ problem });
+    };
+    const next = await openSession(token, signOut).then(
+      (session): Entry => ({ session }),
+      (error): Entry => {
+        if (isOutage(error)) return { waiting: token, problem: 'The hub does not answer. Trying again…' };
+        if (isRefusedToken(error)) return { refused: true, problem: 'The hub does not accept that token.' };
+        return { problem: messageOf(error) };
+      },
+    );
+    if (thisTry !== tries.current) return;
+    if (next.session) remember('token', token);
+    else if (next.refused && token === recall('token')) remember('token', undefined);
+    setEntry(next);
   }, []);
-
-  const signIn = useCallback(
-    async (token: string): Promise<void> => {
-      const thisTry = ++tries.current;
-      const next = await openSession(token, signOut).then(
-        (session): Entry => ({ session }),
-        (error): Entry => {
-          if (isOutage(error)) return { waiting: token, problem: 'The hub does not answer. Trying again…' };
-          return { problem: isRefusedToken(error) ? 'The hub does not accept that token.' : messageOf(error) };
-        },
-      );
-      if (thisTry !== tries.current) return;
-      if (next.session) remember('token', token);
-      else if (!next.waiting && token === recall('token')) remember('token', undefined);
-      setEntry(next);
-    },
-    [signOut],
-  );
 
   useLayoutEffect(() => {
     const token = takeTokenFromAddress() ?? recall('token');

@@ -1,12 +1,12 @@
 import type { VNode } from 'preact';
-import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useReducer, useRef } from 'preact/hooks';
 import type { Dashboard } from '../../../shared/client/index.js';
 import { AgentsView } from '../agents/agents-view.js';
 import { Empty, Pending } from '../controls/layout.js';
 import { Ago, setHubTime } from '../controls/time.js';
 import { Toast } from '../controls/toast.js';
 import { DeadLettersView } from '../dead-letters/dead-letters-view.js';
-import { type Query, useQuery } from '../live/query.js';
+import { OutdatedContext, type Query, useQuery } from '../live/query.js';
 import { windowOf } from '../overview/activity.js';
 import { concernsOf } from '../overview/concerns.js';
 import { OverviewView } from '../overview/overview-view.js';
@@ -57,6 +57,7 @@ export function Shell(): VNode {
     return dashboard;
   });
   const lost = status.error !== undefined;
+  const [outdated, countOutdated] = useReducer((total: number, change: 1 | -1) => total + change, 0);
   const issues = status.data && concernsOf(status.data).length;
 
   useEffect(listenForShortcuts, []);
@@ -81,9 +82,16 @@ export function Shell(): VNode {
           )}
         </div>
       )}
+      {!lost && outdated > 0 && (
+        <div class="lost" role="alert">
+          <strong>Part of this page is out of date.</strong> Trying again.
+        </div>
+      )}
       <TopBar path={path} status={status.data} lost={lost} />
       <main ref={main} tabIndex={-1}>
-        <View route={route} status={status} />
+        <OutdatedContext.Provider value={countOutdated}>
+          <View route={route} status={status} />
+        </OutdatedContext.Provider>
       </main>
       <Toast />
     </>

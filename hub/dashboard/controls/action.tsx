@@ -56,7 +56,7 @@ export function Action({ label, needs, confirm, run, done }: ActionProps): VNode
   const { may, feed } = useSession();
   const [asking, setAsking] = useState(false);
   const [busy, start] = useWork(async (client) => {
-    await run(client).finally(() => feed.hint('anything'));
+    await run(client).finally(() => feed.hint('action'));
     announce(done);
   });
   if (!may(needs)) return null;

@@ -1,8 +1,8 @@
 import type { Client, HubEvent } from '../../../shared/client/index.js';
 import { sleep, systemClock } from '../../../shared/src/clock.js';
 
-/** A reason to fetch again: an event, the passing of time, or that anything may have changed. */
-export type Hint = HubEvent | 'tick' | 'anything';
+/** A reason to fetch again: an event, the passing of time, that events may have been missed, or the user's action. */
+export type Hint = HubEvent | 'tick' | 'missed' | 'action';
 
 const TICK_MS = 5_000;
 const TICKS_APART_WHEN_HIDDEN = 12;
@@ -67,7 +67,7 @@ export class Feed {
   }
 
   private async readUntilFlood(signal: AbortSignal): Promise<void> {
-    const refetch = (): void => this.hint('anything');
+    const refetch = (): void => this.hint('missed');
     const options = { signal, onConnect: refetch, onDisconnect: refetch, outageMs: Number.POSITIVE_INFINITY };
     let countedSince = 0;
     let counted = 0;

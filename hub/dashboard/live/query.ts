@@ -1,4 +1,5 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { createContext } from 'preact';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { Client } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { Hint } from './feed.js';
@@ -11,6 +12,9 @@ export interface Query<Data> {
   /** `data` answers an earlier key. */
   stale: boolean;
 }
+
+/** Counts the queries that show an old answer because the last request failed, so that the page can say so. */
+export const OutdatedContext = createContext<(change: 1 | -1) => void>(() => {});
 
 const LEAST_GAP_MS = 1_000;
 const LONGEST_GAP_MS = 10_000;
@@ -66,9 +70,10 @@ export function useQuery<Data>(
     void run();
     const unsubscribe = feed.subscribe((hint) => {
       const { data, error } = latest.current.answer;
-      if (hint !== 'anything' && data !== undefined && !error && !latest.current.matters(hint, data)) return;
+      if (data !== undefined && !error && !latest.current.matters(hint, data)) return;
       wanted = true;
-      if (!loading && (gap === undefined || hint === 'anything')) void run();
+      const urgent = hint === 'action' || (hint === 'missed' && error !== undefined);
+      if (!loading && (gap === undefined || urgent)) void run();
     });
     return () => {
       closed = true;
@@ -76,6 +81,14 @@ export function useQuery<Data>(
       unsubscribe();
     };
   }, [key, client, feed, signOut]);
+
+  const outdated = answer.key === key && answer.data !== undefined && answer.error !== undefined;
+  const countOutdated = useContext(OutdatedContext);
+  useEffect(() => {
+    if (!outdated) return;
+    countOutdated(1);
+    return () => countOutdated(-1);
+  }, [outdated, countOutdated]);
 
   return { data: answer.data, error: answer.key === key ? answer.error : undefined, stale: answer.key !== key };
 }

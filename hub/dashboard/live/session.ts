@@ -25,8 +25,9 @@ function hubAddress(): string {
   return new URL('.', location.href).href.replace(/\/$/, '');
 }
 
+/** The hub's 429 follows many failed logins; a proxy's own 401 or 429 says nothing of the token. */
 export function isRefusedToken(error: unknown): boolean {
-  return error instanceof HubError && (error.status === 401 || error.status === 429);
+  return error instanceof HubError && (error.code === 'unauthorized' || error.code === 'too_many_requests');
 }
 
 export function isOutage(error: unknown): boolean {

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { Attempt } from '../../../shared/client/index.js';
 import { sleep, systemClock } from '../../../shared/src/clock.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
@@ -23,8 +24,17 @@ interface LogState {
   error?: string;
 }
 
+/** An attempt that was given up as lost goes on if its agent returns, and so does its log, which had ended. */
+function useRevivals(finishedAt: string | null): number {
+  const seen = useRef({ finishedAt, revivals: 0 }).current;
+  if (seen.finishedAt !== null && seen.finishedAt !== finishedAt) seen.revivals++;
+  seen.finishedAt = finishedAt;
+  return seen.revivals;
+}
+
 /** When its tab comes back into view, an unfinished log is read again, passing over what is already shown. */
-function useLog(taskId: string, generation: number): LogState {
+function useLog(taskId: string, { generation, finished_at }: Attempt): LogState {
+  const revivals = useRevivals(finished_at);
   const { client } = useSession();
   const [state, setState] = useState<LogState>(() => ({ buffer: new LogBuffer() }));
   useEffect(() => {
@@ -55,18 +65,20 @@ function useLog(taskId: string, generation: number): LogState {
           await sleep(systemClock, 0);
           pausedAt = performance.now();
         }
+        if (signal.aborted) return;
         ended = true;
         show({ ended });
       } catch (error) {
         show({ error: messageOf(error) });
       }
     });
-  }, [client, taskId, generation]);
+  }, [client, taskId, generation, revivals]);
   return state;
 }
 
-export function LogView({ taskId, generation }: { taskId: string; generation: number }): VNode {
-  const { buffer, ended, error } = useLog(taskId, generation);
+export function LogView({ taskId, attempt }: { taskId: string; attempt: Attempt }): VNode {
+  const { generation } = attempt;
+  const { buffer, ended, error } = useLog(taskId, attempt);
   return (
     <Terminal buffer={buffer} placeholder={ended ? 'This attempt printed nothing.' : 'Waiting for output…'}>
       {!ended && <span>{error ? `The log broke off: ${error}` : 'Streaming…'}</span>}

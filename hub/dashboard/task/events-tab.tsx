@@ -7,8 +7,8 @@ import { useQuery } from '../live/query.js';
 
 const MOST_EVENTS = 5_000;
 
-export function isAbout(hint: Hint, taskId: string): boolean {
-  return typeof hint === 'object' && hint.task_id === taskId;
+export function mayConcern(hint: Hint, taskId: string): boolean {
+  return typeof hint === 'object' ? hint.task_id === taskId : hint !== 'tick';
 }
 
 function detailOf(event: HubEvent): string {
@@ -30,7 +30,7 @@ export function EventsTab({ taskId }: { taskId: string }): VNode {
   const { data, error } = useQuery(
     taskId,
     (client) => client.taskEvents(taskId).all(MOST_EVENTS),
-    (hint) => hint === 'tick' || isAbout(hint, taskId),
+    (hint) => hint === 'tick' || mayConcern(hint, taskId),
   );
   if (!data) return <Pending error={error} />;
   return (

@@ -8,7 +8,7 @@ import { Mark, Tag } from '../controls/status.js';
 import { useQuery } from '../live/query.js';
 import { LogView } from '../log/log-view.js';
 import { ArtifactsTab, PatchTab } from './artifact-tabs.js';
-import { EventsTab, isAbout } from './events-tab.js';
+import { EventsTab, mayConcern } from './events-tab.js';
 import { ChecksTab, RequestTab, ResultTab } from './result-tabs.js';
 import { TaskActions } from './task-actions.js';
 import { TaskNotices, TaskSummary } from './task-summary.js';
@@ -59,7 +59,7 @@ function TabContent({ tab, details: { task, attempt, artifacts } }: { tab: Tab; 
   }
   switch (tab) {
     case 'log':
-      return <LogView taskId={task.id} generation={attempt.generation} />;
+      return <LogView taskId={task.id} attempt={attempt} />;
     case 'result':
       return <ResultTab result={attempt.result} />;
     case 'checks':
@@ -75,7 +75,7 @@ export function TaskView({ id, params }: { id: string; params: Params }): VNode 
   const { data: details, error } = useQuery(
     params.attempt ?? 'latest',
     (client) => loadDetails(client, id, params.attempt),
-    (hint, known) => isAbout(hint, id) || (hint === 'tick' && !isSettled(known)),
+    (hint, known) => mayConcern(hint, id) || (hint === 'tick' && !isSettled(known)),
   );
   const crumbs = (
     <p class="crumbs">

@@ -5,6 +5,7 @@ import { messageOf } from '../../../shared/src/problem.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { href, navigate, type Params, taskHref } from '../app/route.js';
 import { Empty, Notice, PageHead } from '../controls/layout.js';
+import { announce } from '../controls/toast.js';
 import { isOutage, useSession } from '../live/session.js';
 import { runnerNames } from './task-filters.js';
 import { taskOfForm } from './task-form.js';
@@ -82,13 +83,17 @@ export function SubmitView({ agents, params }: { agents: Agent[]; params: Params
 
   const submit = async (event: Event): Promise<void> => {
     event.preventDefault();
+    const form = event.currentTarget as HTMLFormElement;
     setBusy(true);
     key.current ??= `dashboard-${crypto.getRandomValues(new BigUint64Array(2)).join('')}`;
     try {
-      const task = taskOfForm(new FormData(event.currentTarget as HTMLFormElement));
-      navigate(taskHref((await client.submit({ idempotency_key: key.current, ...task })).id));
+      const task = taskOfForm(new FormData(form));
+      const { id } = await client.submit({ idempotency_key: key.current, ...task });
+      if (form.isConnected) navigate(taskHref(id));
+      else announce('The task is submitted');
     } catch (error) {
       if (!isOutage(error)) key.current = undefined;
+      if (!form.isConnected) announce(`The task was not confirmed: ${messageOf(error)}`, true);
       setProblem(messageOf(error));
       setBusy(false);
     }
@@ -106,10 +111,11 @@ export function SubmitView({ agents, params }: { agents: Agent[]; params: Params
             Run a command
           </a>
         </nav>
+        {/* Without keys, the command would take over the box of the checks, with what was typed in it. */}
         {kind === 'prompt' ? (
-          <PromptFields runners={runners} />
+          <PromptFields key="prompt" runners={runners} />
         ) : (
-          <Lines main name="command" label="Command" example="npm test" />
+          <Lines key="command" main name="command" label="Command" example="npm test" />
         )}
         <div class="field-row">
           <Line name="name" label="Name" example="Optional" />

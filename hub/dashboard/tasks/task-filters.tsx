@@ -38,7 +38,7 @@ export function TaskFilters({ params, agents }: { params: Params; agents: Agent[
   const { data: batches = [] } = useQuery(
     'batches',
     (client) => client.batches().all(BATCHES_OFFERED),
-    (hint) => hint === 'tick',
+    (hint) => typeof hint === 'string',
   );
   const addressWith = (key: string, value: string): string =>
     href('/tasks', { ...params, [key]: value, cursor: undefined });
