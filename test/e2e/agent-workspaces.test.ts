@@ -37,17 +37,19 @@ describe('a workspace', () => {
     const task = await runIn(`
       echo more >> kept.txt; touch ignored-but-added; git add -f .; ${COMMIT} Own
       rm gone.txt; printf '\\0\\377' > 'né w.bin'; chmod +x kept.txt; touch ignored.log
+      git init -q staged; (cd staged; echo own > file; git add .; ${COMMIT} Inner); git add staged
       git init -q inner; echo deep > inner/file; touch .git/index.lock`);
 
     expect(task.result).toMatchObject({ base_commit: repo.git('rev-parse', 'HEAD'), branch: null, warnings: [] });
     const clone = await applyPatch(hub, task.id, repo);
-    const names = ['.git', '.gitignore', 'ignored-but-added', 'inner', 'kept.txt', 'né w.bin'];
+    const names = ['.git', '.gitignore', 'ignored-but-added', 'inner', 'kept.txt', 'né w.bin', 'staged'];
     expect(readdirSync(clone.path).sort()).toEqual(names);
     expect([clone.read('kept.txt'), clone.read('né w.bin', 'hex'), clone.read('inner/file')]).toEqual([
       'kept\nmore\n',
       '00ff',
       'deep\n',
     ]);
+    expect(clone.read('staged/file')).toBe('own\n');
     expect(statSync(join(clone.path, 'kept.txt')).mode & 0o100).toBeTruthy();
     expect(readdirSync(join(sidecar.dataDir, 'checkouts'))).toEqual([]);
   });

@@ -45,6 +45,19 @@ async function openRepository(job: Job, checkout: Checkout, signal: AbortSignal)
   return git;
 }
 
+/** Takes out of the index each new repository that the task staged or committed, unless it is a submodule. */
+async function unstageNewRepositories(git: Git, { folder, baseCommit }: Checkout): Promise<void> {
+  const added = await git.try('diff-index', '--cached', '-z', '--diff-filter=A', baseCommit, '--');
+  const fields = added.stdout.split('\0');
+  const paths = fields.filter((_, index) => fields[index - 1]?.startsWith(':000000 160000 '));
+  if (paths.length === 0) return;
+  const submodules = await git.try('config', '-z', '--file=.gitmodules', '--get-regexp', '\\.path$');
+  for (const path of paths) {
+    if (submodules.stdout.includes(`\n${path}\0`) || !existsSync(join(folder, path, '.git'))) continue;
+    await git.try('update-index', '--force-remove', '--', path);
+  }
+}
+
 /** Git would record a new repository inside the checkout as a commit id, and drop its files. */
 async function flattenNewRepositories(git: Git, folder: string): Promise<void> {
   for (let depth = 0; depth < NESTING_DEPTH; depth++) {
@@ -66,6 +79,7 @@ export class Snapshot {
 
   static async take(job: Job, checkout: Checkout, signal: AbortSignal): Promise<Snapshot> {
     const git = await openRepository(job, checkout, signal);
+    await unstageNewRepositories(git, checkout);
     await flattenNewRepositories(git, checkout.folder);
     const added = await git.try('add', '--all', '--ignore-errors');
     if (added.code !== 0) {
