@@ -151,3 +151,10 @@ it('lists a CLI that is missing, or that lacks a flag, as unavailable with the r
   expect(await reasonOf('missing')).toContain('no-such-cli was not found');
   expect(await reasonOf('old')).toContain('does not know --json');
 });
+
+it("does not blame an output schema when the provider refuses a tool's", async () => {
+  const { env } = plan({ replay: '404', swap: { 'The model `nope`': 'Invalid schema for function lookup' } });
+  const task = await hub.run({ runner: 'codex', prompt: 'Begin.', env, max_retries: 0 });
+
+  expect(task.failure).toMatchObject({ code: 'exit_code', message: expect.stringContaining('function lookup') });
+});

@@ -42,13 +42,16 @@ function reportedFailure(preset: Preset, job: Job, fault: Fault, stopped: boolea
   return { ...failure, ...(own && { code: own.code }), ...(stopped && { terminated_early: true }) };
 }
 
-function conclude(preset: Preset, job: Job, transcript: Transcript, ran: CommandResult): AgentRun {
+function conclude(preset: Preset, job: Job, transcript: Transcript, ran: CommandResult, hadSchema: boolean): AgentRun {
   const { ending, deniedTools } = transcript;
   const answer = job.masker.mask(transcript.answer);
   const output = lastBytes(answer, LIMITS.outputBytes);
   const finished = ending !== undefined && ending.kind !== 'fault';
   const interrupted = job.signal.aborted || ran.failure?.code === 'wake_failed';
-  const fault = interrupted ? undefined : finalFault(transcript, ran.exitCode, ran.stderr);
+  const named = interrupted ? undefined : finalFault(transcript, ran.exitCode, ran.stderr);
+  // A provider refuses the schema of one of the CLI's own tools in the same words.
+  const fault: Fault | undefined =
+    named?.kind === 'schema_rejected' && !hadSchema ? { ...named, kind: 'other' } : named;
   const failure = fault ? reportedFailure(preset, job, fault, ran.stopped) : finished ? undefined : ran.failure;
   const empty = finished && output.trim() === '' && transcript.structured === undefined && job.policy.expectOutput;
   if (deniedTools.size > 0) {
@@ -104,7 +107,7 @@ async function launch(preset: Preset, job: Job, request: AgentRequest, start: La
     ledgerOf(preset, job, request).record(session, totals ?? start.before);
   const usage = transcript.usage ?? (totals && usageSince(start.before, totals));
   return {
-    ...conclude(preset, job, transcript, ran),
+    ...conclude(preset, job, transcript, ran, schema !== undefined),
     usage: usage && priced(usage, settings.prices, model),
     invocation: { argv: command, version: null },
   };
