@@ -96,9 +96,9 @@ export class Tokens {
   }
 
   private async load(): Promise<void> {
-    const fingerprint = await this.records.fingerprint();
-    if (fingerprint === this.fingerprint) return;
-    this.stored = await this.records.byHash();
+    if ((await this.records.fingerprint()) === this.fingerprint) return;
+    const { byHash, fingerprint } = await this.records.all();
+    this.stored = byHash;
     this.fingerprint = fingerprint;
     this.boundNames = new Set([...this.stored.values()].map(({ agent }) => agent));
     for (const listener of [...this.listeners]) listener();

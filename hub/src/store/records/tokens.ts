@@ -9,7 +9,18 @@ interface TokenRow extends Identity {
   created_at: number;
 }
 
+interface Digest {
+  total: number;
+  newest: string | null;
+  times: number | null;
+}
+
 const COLUMNS = 'id, name, role, agent, created_at';
+const DIGEST = 'SELECT COUNT(*) AS total, MAX(id) AS newest, SUM(created_at % 1000000007) AS times FROM tokens';
+
+function fingerprintOf(digest: Digest | undefined): string {
+  return digest?.newest ? `${digest.total} ${digest.newest} ${digest.times}` : '';
+}
 
 function viewOf(row: TokenRow): Token {
   return { ...row, created_at: new Date(row.created_at).toISOString() };
@@ -46,18 +57,20 @@ export class TokenRecords {
     return pageOf(rows, limit, viewOf);
   }
 
-  async byHash(): Promise<Map<string, Identity>> {
-    const rows = await this.database.read.all<Identity & { token_hash: string }>(
-      'SELECT token_hash, name, role, agent FROM tokens',
+  /** The fingerprint is that of these very rows: one read apart from them could outlast a token that came and went. */
+  async all(): Promise<{ byHash: Map<string, Identity>; fingerprint: string }> {
+    const rows = await this.database.read.all<Identity & Digest & { token_hash: string }>(
+      `SELECT token_hash, name, role, agent, total, newest, times FROM tokens, (${DIGEST}) AS digest`,
     );
-    return new Map(rows.map(({ token_hash, ...identity }) => [token_hash, identity]));
+    return {
+      byHash: new Map(rows.map(({ token_hash, name, role, agent }) => [token_hash, { name, role, agent }])),
+      fingerprint: fingerprintOf(rows[0]),
+    };
   }
 
   /** A short text that changes when the set of tokens does. */
   async fingerprint(): Promise<string> {
-    const rows = await this.database.read.all(
-      'SELECT COUNT(*) AS total, MAX(id) AS newest, SUM(created_at % 1000000007) AS times FROM tokens',
-    );
-    return JSON.stringify(rows);
+    const [digest] = await this.database.read.all<Digest>(DIGEST);
+    return fingerprintOf(digest);
   }
 }
