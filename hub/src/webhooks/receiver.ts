@@ -47,7 +47,11 @@ export class Receiver {
       });
       const deadline = setTimeout(() => request.destroy(new Error('it did not answer in time')), DELIVERY_TIMEOUT_MS);
       request.on('error', (error) => resolve(messageOf(error)));
-      request.on('close', () => clearTimeout(deadline));
+      request.on('close', () => {
+        clearTimeout(deadline);
+        // An answer that switches protocols closes the request with neither a response nor an error.
+        resolve('it closed the connection');
+      });
       request.end(payload);
     });
   }
