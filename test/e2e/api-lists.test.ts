@@ -94,6 +94,8 @@ describeStores('lists', (store) => {
     ]);
     expect(await namesOf('failure_code=timeout')).toEqual(['a timeout']);
     expect((await post(hub, '/api/dead-letters/retry', { lable: 'team:a' })).status).toBe(400);
+    expect((await post(hub, '/api/dead-letters/retry?label=team:a', { label: 'team:b' })).status).toBe(400);
+    expect((await post(hub, '/api/dead-letters/retry?q=', {})).status).toBe(400);
     const retried = await post(hub, '/api/dead-letters/retry?failure_code=exit_code', { label: 'team:a' });
     expect(await retried.json()).toEqual({ retried: 1 });
     expect(await namesOf('status=dead_letter')).toEqual(['b exit_code', 'a timeout']);

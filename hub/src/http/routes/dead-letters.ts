@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { deadLetterGroupSchema } from '../../../../shared/src/operations.js';
+import { invalidRequest } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, type TaskFilter, taskFilterSchema } from '../../../../shared/src/queries.js';
 import { checkOrRefuse } from '../../../../shared/src/validation.js';
 import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
@@ -7,6 +8,16 @@ import { type Api, pageSchema, type Services } from '../api.js';
 
 const RETRIES_AT_ONCE = 500;
 const tags = ['tasks'];
+
+/** To pass over a filter would retry more than was meant, and that costs money. */
+function filterOf(query: TaskFilter, body: unknown): TaskFilter {
+  const inBody = checkOrRefuse(taskFilterSchema, body ?? {});
+  const twice = Object.keys(inBody).find((name) => name in query);
+  if (twice) throw invalidRequest([{ path: twice, message: 'is given in both the query and the body' }]);
+  const filter = { ...inBody, ...query };
+  if (filter.q === '') throw invalidRequest([{ path: 'q', message: 'is empty; leave it out to match every task' }]);
+  return filter;
+}
 
 /** Walks down once, so that a task which fails again meanwhile is not retried twice. */
 async function retryAll({ store, records }: Services, filter: TaskFilter): Promise<number> {
@@ -50,9 +61,6 @@ export function deadLetterRoutes(api: Api, services: Services): void {
         response: { 200: z.object({ retried: z.int() }) },
       },
     },
-    // To pass over filters in the body would retry everything, and that costs money.
-    async ({ query, body }) => ({
-      retried: await retryAll(services, { ...checkOrRefuse(taskFilterSchema, body ?? {}), ...query }),
-    }),
+    async ({ query, body }) => ({ retried: await retryAll(services, filterOf(query, body)) }),
   );
 }
