@@ -22,12 +22,16 @@ function stepsOf(path: string): Path {
   return [...path.matchAll(/\[(\d+)\]|[^.[]+/g)].map(([name, index]) => (index ? Number(index) : name));
 }
 
-function overlay(task: TaskInput, flags: TaskInput): TaskInput {
+/** A flag for one part of a field leaves the other parts as the file has them. */
+function overlay(task: TaskInput, flags: TaskInput, defaults?: TaskInput): TaskInput {
+  const { workspace, concurrency } = { ...defaults, ...task };
   return {
     ...task,
     ...flags,
     ...(flags.labels && { labels: { ...task.labels, ...flags.labels } }),
     ...(flags.env && { env: { ...task.env, ...flags.env } }),
+    ...(flags.workspace && { workspace: { ...workspace, ...flags.workspace } }),
+    ...(flags.concurrency && { concurrency: { ...concurrency, ...flags.concurrency } }),
   };
 }
 
@@ -71,7 +75,7 @@ export class TaskFile {
       ...(name !== undefined && { name }),
       ...(idempotency_key !== undefined && { idempotency_key }),
       ...(written.defaults && { defaults: withAbsolutePaths(written.defaults, this.folder) }),
-      tasks: written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags)),
+      tasks: written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags, written.defaults)),
     };
     try {
       planBatch(batch);

@@ -107,6 +107,14 @@ it("takes relative paths from the file's folder, and lays flags over each task",
   });
 });
 
+it("keeps the file's ref, push and limit under --repo and --concurrency-key", () => {
+  const file = `defaults: {workspace: {repo: /old, ref: release, push: true}}
+tasks: [{command: x, concurrency: {key: old, limit: 3}}]`;
+  expect(read('t.yaml', file, { workspace: { repo: '/new' }, concurrency: { key: 'new' } }).batch.tasks).toEqual([
+    { command: 'x', workspace: { repo: '/new', ref: 'release', push: true }, concurrency: { key: 'new', limit: 3 } },
+  ]);
+});
+
 it('reads any JSON as JSON.parse does, and refuses it when cut short', () => {
   const property = fc.property(fc.jsonValue({ maxDepth: 5, stringUnit: 'binary' }), fc.nat(), (value, cut) => {
     const text = JSON.stringify([value], null, cut % 3);
