@@ -8,8 +8,8 @@ import { note } from './output/terminal.js';
 /** Lets `muster --hub URL ls` mean what `muster ls --hub URL` does. */
 function withCommandFirst(args: string[]): string[] {
   let index = 0;
-  while (/^--(hub|token)(=|$)/.test(args[index] ?? '')) index += args[index]?.includes('=') ? 1 : 2;
-  const words = args[index] === 'token' ? 2 : 1;
+  while (/^--(hub|token|token-file|tls-ca)(=|$)/.test(args[index] ?? '')) index += args[index]?.includes('=') ? 1 : 2;
+  const words = args[index] === 'token' || args[index] === 'queue' ? 2 : 1;
   return [...args.slice(index, index + words), ...args.slice(0, index), ...args.slice(index + words)];
 }
 

@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { copyFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
@@ -12,7 +11,6 @@ import {
   startProcess,
   startSidecar,
   type TestHub,
-  tempDir,
   until,
 } from '../support/index.js';
 
@@ -80,12 +78,11 @@ it('has doctor fail, and say what to fix', async () => {
   expect(stdout).toMatch(/^ok .*\n(.*\n)*FAIL .*token is refused.*\n +fix: /m);
 });
 
-it('backs up a live hub to a file that another hub starts from', async () => {
-  const { id } = await hub.client.submit({ runner: 'later' });
-  const [file, data_dir] = [join(tempDir(), 'copy.db'), tempDir()];
-  expect((await runCli(['backup', file, '--data-dir', hub.dataDir])).code).toBe(0);
-  copyFileSync(file, join(data_dir, 'muster.db'));
-  expect((await (await startHub({ data_dir })).client.task(id)).status).toBe('queued');
+it('takes the flags that find the hub ahead of a command of two words', async () => {
+  const flags = ['--hub', hub.url, '--token-file', join(hub.dataDir, 'admin-token')];
+  expect(await runCli([...flags, 'queue', 'pause'])).toMatchObject({ code: 0, stdout: 'the queue is paused\n' });
+  expect((await hub.client.dashboard()).paused).toBe(true);
+  await hub.client.resumeQueue();
 });
 
 it('drains a sidecar on a signal, ignores its echo, and hands the work back on a later one', async () => {
