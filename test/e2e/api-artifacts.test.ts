@@ -2,7 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { beforeAll, expect, it } from 'vitest';
 import { describeStores, startHub, startPeer, type TestHub } from '../support/index.js';
-import { bearer, MIB, problemOf, upload } from './api-requests.js';
+import { bearer, MIB, problemOf, queryStore, upload } from './api-requests.js';
 
 const sha256 = (bytes: Uint8Array) => createHash('sha256').update(bytes).digest('hex');
 const failing = (code: string, result = {}) => ({ outcome: 'failed', failure: { code, message: code }, result });
@@ -63,7 +63,10 @@ describeStores("an attempt's files", (store) => {
 
   it('stop at 64 MiB, and a refused upload takes no room', async () => {
     const { id, attempt } = await begin();
-    expect((await upload(hub, attempt, 'large', Buffer.alloc(62 * MIB))).status).toBe(201);
+    // One real upload of this size is enough; on PostgreSQL only the sum matters.
+    const isReal = store.name === 'sqlite';
+    expect((await upload(hub, attempt, 'large', Buffer.alloc(isReal ? 62 * MIB : 1))).status).toBe(201);
+    if (!isReal) await queryStore(hub, `UPDATE artifacts SET size_bytes = ${62 * MIB} WHERE name = 'large'`);
     const undeclared = Readable.from(Array(4).fill(Buffer.alloc(MIB)));
     for (const body of [Buffer.alloc(2 * MIB + 1), undeclared]) {
       const problem = await problemOf(upload(hub, attempt, 'over', body));
