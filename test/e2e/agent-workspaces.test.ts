@@ -129,11 +129,19 @@ describe('a workspace', () => {
   });
 
   it('keeps the checkout, and says where, when the patch is too large for the hub', async () => {
-    const task = await runIn(`head -c 68000000 /dev/zero | tr '\\0' a > large; pwd`);
+    const task = await runIn(
+      `head -c 68000000 /dev/zero | tr '\\0' a > large; touch changes.patch; pwd`,
+      {},
+      { artifacts: ['*.patch'] },
+    );
     const folder = task.result.output.trim();
 
-    expect([task.status, warningCodes(task)]).toEqual(['completed', ['artifact_skipped', 'checkout_kept']]);
-    expect(task.result.warnings[1].message).toContain(folder);
+    expect([task.status, warningCodes(task)]).toEqual([
+      'completed',
+      ['artifact_skipped', 'artifact_skipped', 'checkout_kept'],
+    ]);
+    expect(await artifactNames(task.id)).toEqual([]);
+    expect(task.result.warnings[2].message).toContain(folder);
     expect(existsSync(join(folder, 'large'))).toBe(true);
   });
 

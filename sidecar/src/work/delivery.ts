@@ -60,7 +60,8 @@ export async function deliver(
   const artifacts = new Artifacts(job, signal);
   const patch = checkout && (await savePatch(job, checkout, artifacts, signal));
   await saveRecords(artifacts, products);
-  if (folder && job.task.artifacts?.length) await artifacts.collect(folder, job.task.artifacts);
+  if (folder && job.task.artifacts?.length)
+    await artifacts.collect(folder, job.task.artifacts, checkout && PATCH_ARTIFACT);
   if (!checkout || !patch) return report;
 
   const result = { ...report.result, base_commit: checkout.baseCommit };

@@ -9,6 +9,7 @@ import type { Matches } from './match-files.js';
 
 const MATCH_LIMIT_MS = 20_000;
 const WARNINGS_OF_A_KIND = 10;
+const NAME_TAKEN = "Muster's own artifact has that name";
 /** More than any secret is long, so that one which spans two reads is seen. */
 const OVERLAP = 8_192;
 
@@ -47,8 +48,8 @@ export class Artifacts {
     }
   }
 
-  /** Saves what `globs` name under `folder`. */
-  async collect(folder: string, globs: string[]): Promise<void> {
+  /** Saves what `globs` name under `folder`, except a file that would pass for the artifact `reserved`. */
+  async collect(folder: string, globs: string[], reserved?: string): Promise<void> {
     const call = {
       module: new URL('./match-files.js', import.meta.url).href,
       name: 'matchFiles',
@@ -61,11 +62,14 @@ export class Artifacts {
     const { files, refused } = matches;
     if (files.length + refused.length === 0) this.warn('no_artifacts', `No file matches ${globs.join(', ')}.`);
     for (const { name, reason } of refused) this.skip(name, reason);
-    for (const { name, path } of files.slice(0, LIMITS.artifactsPerAttempt + 1)) await this.save(name, { file: path });
+    for (const { name, path } of files.slice(0, LIMITS.artifactsPerAttempt + 1)) {
+      if (name === reserved) this.skip(name, NAME_TAKEN);
+      else await this.save(name, { file: path });
+    }
   }
 
   private obstacle(name: string, size: number): string | undefined {
-    if (this.names.has(name)) return "Muster's own artifact has that name";
+    if (this.names.has(name)) return NAME_TAKEN;
     if (this.names.size >= LIMITS.artifactsPerAttempt)
       return `an attempt may have ${LIMITS.artifactsPerAttempt} artifacts`;
     if (this.bytes + size <= LIMITS.artifactBytes) return undefined;
