@@ -33,8 +33,9 @@ export class Budget {
       this.usage = addUsage(this.usage ?? NO_USAGE, usage);
     }
     const ranToItsEnd = !failure && !this.job.signal.aborted;
-    if (this.job.task.max_cost_usd !== undefined && ranToItsEnd && (usage?.cost_usd ?? null) === null) {
-      const cause = `the runner ${this.job.settings.name} reports no cost`;
+    const paidFor = ranToItsEnd || (usage?.output_tokens ?? 0) > 0;
+    if (this.job.task.max_cost_usd !== undefined && paidFor && (usage?.cost_usd ?? null) === null) {
+      const cause = `the runner ${this.job.settings.name} reports no cost${ranToItsEnd ? '' : ' for a run that is cut short'}`;
       const fix = this.job.settings.preset
         ? `Give it "prices" in the sidecar's settings`
         : 'It can set "usage.cost_usd"';
