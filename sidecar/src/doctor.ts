@@ -8,6 +8,7 @@ import { messageOf } from '../../shared/src/problem.js';
 import type { Finding } from './doctor/finding.js';
 import { checkHubs } from './doctor/hub-checks.js';
 import { checkRunner, checkService } from './doctor/runner-checks.js';
+import { Credentials } from './link/credentials.js';
 import { Secrets } from './output/secrets.js';
 import { Supervisor } from './process/supervisor.js';
 import type { ProbeResult } from './runners/runner.js';
@@ -36,16 +37,27 @@ function checkDataFolder(folder: string): ProbeResult {
   }
 }
 
+/** A token that cannot be read is a finding of the hub checks. */
+function tokenOf({ token, token_file }: SidecarSettings): string | undefined {
+  try {
+    return new Credentials({ token, token_file }).token();
+  } catch {
+    return undefined;
+  }
+}
+
 /** Checks what a sidecar with these settings would need. It takes no task, and disturbs no sidecar that is running. */
 export async function diagnose(settings: SidecarSettings, { models }: { models: boolean }): Promise<Finding[]> {
   const scratch = mkdtempSync(join(tmpdir(), 'muster-doctor-'));
   const processes = new Supervisor(scratch, settings.kill_grace, createLogger('doctor', 'silent', false));
   const secrets = new Secrets([process.env, ...settings.runners.map(({ env }) => env)]);
+  const token = tokenOf(settings);
+  if (token !== undefined) secrets.addToken(token);
   const host = { processes, secrets, clock: systemClock, startFolder: process.cwd() };
   try {
     const findings = await Promise.all([
       checkHubs(settings),
-      ...settings.runners.map((runner) => checkRunner(runner, settings.token, host, models)),
+      ...settings.runners.map((runner) => checkRunner(runner, token, host, models)),
       ...settings.services.map((service) => checkService(service, host)),
     ]);
     return [

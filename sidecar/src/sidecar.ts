@@ -50,9 +50,10 @@ async function assemble(
   logger: Logger,
   unlock: () => Promise<void>,
 ): Promise<OpeningSidecar> {
-  const { name, hub: addresses, data_dir: dataDir, kill_grace: killGraceMs, token } = settings;
+  const { name, hub: addresses, data_dir: dataDir, kill_grace: killGraceMs } = settings;
   const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
   const credentials = new Credentials(settings, (each) => secrets.addToken(each));
+  const token = credentials.token();
   const processes = new Supervisor(dataDir, killGraceMs, logger);
   await processes.stopLeftovers();
   await resetAttemptFiles(dataDir);

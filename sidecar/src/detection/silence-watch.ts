@@ -17,7 +17,8 @@ export class SilenceWatch {
     private readonly onSilence: (failure: ReportedFailure) => void,
   ) {
     this.quietSince = clock.monotonic();
-    this.check();
+    // However short the limit, there is nothing to stop yet.
+    this.check(false);
   }
 
   activity(): void {
@@ -39,15 +40,15 @@ export class SilenceWatch {
     this.timer?.cancel();
   }
 
-  private check(): void {
+  private check(mayExpire = true): void {
     this.timer?.cancel();
     const firstOutputMs = this.heard ? null : this.policy.firstOutputMs;
     const limitMs = firstOutputMs ?? this.policy.silenceMs;
     if (limitMs === null || this.held || this.ended) return;
     const leftMs = this.quietSince + limitMs - this.clock.monotonic();
-    if (leftMs > 0) {
+    if (leftMs > 0 || !mayExpire) {
       // Deferred, so that output which waited while this process stalled is seen first.
-      this.timer = this.clock.after(leftMs, () => this.clock.defer(() => this.check()));
+      this.timer = this.clock.after(Math.max(0, leftMs), () => this.clock.defer(() => this.check()));
       return;
     }
     this.end();

@@ -25,11 +25,15 @@ export class Credentials {
     private readonly onToken: (token: string) => void = () => {},
   ) {
     if (settings.tls_ca !== undefined) this.ca = readAuthorities(settings.tls_ca);
-    this.authorization();
+    this.token();
+  }
+
+  authorization(): string {
+    return `Bearer ${this.token()}`;
   }
 
   /** Reads `token_file` anew each time, so that rotating a token stops no work. */
-  authorization(): string {
+  token(): string {
     const { token_file } = this.settings;
     const token =
       token_file === undefined ? this.settings.token : secretSchema.safeParse(readTextFile(token_file)).data;
@@ -41,7 +45,7 @@ export class Credentials {
       );
     }
     this.onToken(token);
-    return `Bearer ${token}`;
+    return token;
   }
 }
 

@@ -1,11 +1,16 @@
+import { LIMITS } from '../../../shared/src/limits.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { Masker } from './masker.js';
 
-function maskJson(value: unknown, masker: Masker): unknown {
+function maskJson(value: unknown, masker: Masker, depth = 0): unknown {
   if (typeof value === 'string') return masker.mask(value);
   if (typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map((each) => maskJson(each, masker));
-  return Object.fromEntries(Object.entries(value).map(([key, each]) => [masker.mask(key), maskJson(each, masker)]));
+  // Such data is left out of the report anyway, and following it further could overflow the stack.
+  if (depth > LIMITS.jsonDepth) return [];
+  if (Array.isArray(value)) return value.map((each) => maskJson(each, masker, depth + 1));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, each]) => [masker.mask(key), maskJson(each, masker, depth + 1)]),
+  );
 }
 
 /** Masks, in place, each part of a report that holds a task's text. Codes and names are left alone. */

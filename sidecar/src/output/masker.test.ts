@@ -82,6 +82,7 @@ describe('what counts as a secret', () => {
     expect(shown('TOKEN', 'ab"cd\\ef', JSON.stringify('ab"cd\\ef'))).toBe(`"${MASK}"`);
     expect(shown('KEY', 'first line\nsecond line', '> first line\r\n> second line')).toBe(`> ${MASK}\r\n> ${MASK}`);
     expect(shown('HTTPS_PROXY', 'http://me:letmein@proxy:3128')).toBe(`http://me:${MASK}@proxy:3128`);
+    expect(shown('DATABASE_DSN', 'postgres://me:letmein@db', 'password=letmein')).toBe(`password=${MASK}`);
   });
 });
 

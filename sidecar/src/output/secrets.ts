@@ -20,7 +20,7 @@ function formsOf(secret: string): string[] {
 function secretsIn(variables: Variables): string[] {
   return Object.entries(variables).flatMap(([name, value = '']) => {
     const isSecret = SECRET_NAME.test(name) && !HARMLESS_NAME.test(name);
-    return formsOf(isSecret ? value : (URL_PASSWORD.exec(value)?.[1] ?? ''));
+    return [isSecret ? value : '', URL_PASSWORD.exec(value)?.[1] ?? ''].flatMap(formsOf);
   });
 }
 

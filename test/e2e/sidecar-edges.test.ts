@@ -1,0 +1,38 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, vi } from 'vitest';
+import { diagnose } from '../../sidecar/src/doctor.js';
+import { checkSidecarOptions } from '../../sidecar/src/settings.js';
+import { onCleanup, tempDir } from '../support/index.js';
+import { StandInHub } from './sidecar-stand-in.js';
+
+it('passes on no variable that holds the token of token_file', async () => {
+  const hub = await StandInHub.start();
+  const token_file = join(tempDir(), 'token');
+  writeFileSync(token_file, `${hub.token}\n`);
+  vi.stubEnv('DEPLOY_COPY', hub.token).stubEnv('DEPLOY_ZONE', 'west');
+  onCleanup(() => vi.unstubAllEnvs());
+  await hub.connect({ token_file, runners: { agent: { command: 'env | grep ^DEPLOY_', pass_env: ['DEPLOY_*'] } } });
+  hub.assign('copy', 'agent');
+  expect((await hub.result()).result.output).toBe('DEPLOY_ZONE=west\n');
+});
+
+it('keeps the output of a run whose data is thousands of levels deep', async () => {
+  const hub = await StandInHub.start();
+  const data = JSON.parse(`${'{"a":'.repeat(3_000)}1${'}'.repeat(3_000)}`);
+  await hub.connect({ runners: { deep: () => ({ output: 'paid for', data }) } });
+  hub.assign('deep', 'deep');
+  const { outcome, result } = await hub.result();
+  expect([outcome, result?.output, result?.data]).toEqual(['completed', 'paid for', undefined]);
+  expect(result.warnings).toMatchObject([{ code: 'data_too_large' }]);
+});
+
+it("masks the token in a probe's words that doctor quotes", async () => {
+  const hub = await StandInHub.start((_, response) => response.writeHead(404).end());
+  const token_file = join(tempDir(), 'token');
+  writeFileSync(token_file, hub.token);
+  const runners = { agent: { command: ['true'], probe: ['cat', token_file] } };
+  const settings = checkSidecarOptions({ hub: hub.url, token_file, data_dir: tempDir(), runners });
+  const findings = await diagnose(settings, { models: false });
+  expect(findings).toContainEqual(expect.objectContaining({ name: 'runner agent', message: '[masked]' }));
+});
