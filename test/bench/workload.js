@@ -8,6 +8,7 @@ import { median } from './table.js';
 export const CONCURRENCY = 64;
 export const BACKLOG = 20_000;
 const BULK = 1_000;
+const WARM_UP = 1_000;
 
 const payload = (n) => ({ n, note: 'x'.repeat(100) });
 
@@ -75,6 +76,8 @@ export function submitSingly(producer, workers, count) {
 }
 
 export async function idleLatencyMs(producer, worker, count) {
+  // Until now Muster's client has sent its submits in groups, so its path for a lone one has never been compiled.
+  await endToEnd(producer, [worker], WARM_UP, () => inParallel(WARM_UP, 1, (n) => producer.submit(payload(n))));
   const samples = [];
   for (let n = 0; n < count; n++) {
     await sleep(10);

@@ -80,9 +80,11 @@ describeStores('batches', (kind) => {
     const { spec } = await rig.task(later);
     expect(spec).toMatchObject({ runner: 'r', model: 'm', prompt: 'two', labels: { a: '1' } });
     expect(spec.idempotency_key).toBeUndefined();
+    const quick = await rig.submit({ follow_up_of: earlier, tier: 'simple' });
+    expect((await rig.store.tasks.cancel(quick)).spec.timeout).toBe('10m');
     expect(await rig.store.tasks.forget([1, 2], rig.time.now + 1)).toBe(0);
     await rig.store.tasks.cancel(later);
-    expect(await rig.store.tasks.forget([1, 2], rig.time.now + 1)).toBe(2);
+    expect(await rig.store.tasks.forget([1, 2, 3], rig.time.now + 1)).toBe(3);
     expect((await rig.store.fleet.overview()).meta.counts.cancelled).toBe(0);
   });
 });

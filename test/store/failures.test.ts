@@ -62,6 +62,9 @@ describeStores('failures', (kind) => {
     const id = await rig.submit({ prompt: 'hello' });
     await bare.fail('no_wake_command');
     expect((await rig.task(id)).status).toBe('failed');
+    const withOwnRunner = await rig.submit({ runner: 'absent', fallback: 'default' });
+    expect((await rig.task(withOwnRunner)).waiting?.reason).toBe('no_agent');
+    await rig.store.tasks.cancel(withOwnRunner);
     await rig.disconnect(await rig.connect('able', offering('default')));
     await rig.pass('1m');
     expect((await rig.task(await rig.submit({ prompt: 'hello' }))).waiting?.reason).toBe('no_agent');
@@ -151,9 +154,22 @@ describeStores('failures', (kind) => {
     expect(await rig.issues()).toEqual([]);
   });
 
+  it('opens no issue for an old backlog whose agent has only just gone', async () => {
+    const rig = await openRig(kind);
+    await rig.connect('a');
+    for (const _ of [1, 2]) await rig.submit({ command: 'true' });
+    await rig.store.fleet.setPaused(true);
+    await rig.pass('5m');
+    await rig.store.fleet.control('a', 'drain');
+    await rig.store.fleet.setPaused(false);
+    await rig.sweep();
+    expect(await rig.issues()).toEqual([]);
+  });
+
   it('reports tasks that have had no agent for a minute, until they are gone', async () => {
     const rig = await openRig(kind);
     const id = await rig.submit({ runner: 'nobody' });
+    await rig.sweep();
     await rig.pass('59s');
     expect(await rig.issues()).toEqual([]);
     await rig.pass('1s');

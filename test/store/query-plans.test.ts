@@ -1,6 +1,7 @@
 import { expect, it } from 'vitest';
-import { READY_TASKS_QUERY } from '../../hub/src/store/claim.js';
+import { READY_SEQS_QUERY, READY_TASKS_QUERY } from '../../hub/src/store/claim.js';
 import { DEPENDENTS_QUERY } from '../../hub/src/store/propagate.js';
+import { READ_AHEAD_QUERY } from '../../hub/src/store/read-ahead.js';
 import type { SqlParam } from '../../hub/src/store/sql.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/sweep.js';
 import { describeStores } from '../support/index.js';
@@ -8,6 +9,8 @@ import { openRig } from './rig.js';
 
 const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
   [READY_TASKS_QUERY, ['route', 65], /tasks_ready/],
+  [READY_SEQS_QUERY, ['route', 65], /tasks_ready/],
+  [READ_AHEAD_QUERY, ['route', 65], /tasks_ready/],
   [DUE_TASKS_QUERY, [0, 500], /tasks_due/],
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
   [DEPENDENTS_QUERY, [1, 0, 1_000], /PRIMARY KEY|dependencies_pkey/],
@@ -27,7 +30,7 @@ describeStores('the hot queries', (kind) => {
         );
         const plan = rows.map((row) => row.detail ?? row['QUERY PLAN']).join('\n');
         expect(plan, query).toMatch(index);
-        expect(plan, query).not.toMatch(/SCAN (tasks|batches|dependencies)|TEMP B-TREE|Seq Scan|Sort/);
+        expect(plan, query).not.toMatch(/SCAN (tasks|specs|batches|dependencies)|TEMP B-TREE|Seq Scan|Sort/);
       }
     }
   });

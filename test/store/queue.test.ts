@@ -49,6 +49,19 @@ describeStores('the queue', (kind) => {
     expect(order).toEqual(['5', '1', '4', '0', '2', '6', '3']);
   });
 
+  it('assigns none that was cancelled or overtaken after it was read ahead', async () => {
+    const rig = await openRig(kind);
+    const tasks = Array.from({ length: 40 }, (_, n) => ({ command: `${n}`, prompt: 'x'.repeat(n * 300) }));
+    const { receipt } = await rig.store.batches.submit({ tasks }, 'tester');
+    const agent = await rig.connect('a', { slots: 10 });
+    await rig.store.settle();
+    await rig.store.tasks.cancel(receipt.task_ids[11]);
+    await rig.submit({ command: 'urgent', priority: 1 });
+    await Promise.all(agent.assignments().map((attempt) => agent.finish(attempt)));
+    const next = agent.assignments().map((attempt) => attempt.task);
+    expect(next).toMatchObject([{ command: 'urgent' }, tasks[10], ...tasks.slice(12, 20)]);
+  });
+
   it('fills the least loaded agent, and keeps to the slots of a runner', async () => {
     const rig = await openRig(kind);
     const first = await rig.connect('a', { slots: 4, runners: [{ name: 'r', slots: 1 }] });

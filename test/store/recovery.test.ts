@@ -66,6 +66,53 @@ describeStores('recovery', (kind) => {
     expect(actions(await rig.connect('a', {}, [{ ...ref(attempt), state: 'running' }]))).toEqual(['abort']);
   });
 
+  it('revives an attempt although its batch has filled its place', async () => {
+    const rig = await openRig(kind);
+    const agent = await rig.connect('a');
+    await rig.store.batches.submit({ max_concurrent: 1, tasks: [{ command: 'one' }, { command: 'two' }] }, 'tester');
+    const attempt = await agent.start();
+    await rig.disconnect(agent);
+    const other = await rig.connect('b');
+    await rig.pass('10m');
+    await other.start();
+    expect(actions(await rig.connect('a', {}, [{ ...ref(attempt), state: 'running' }]))).toEqual(['continue']);
+  });
+
+  it('sweeps the task of a sidecar that keeps connecting and never reports', async () => {
+    const rig = await openRig(kind);
+    const agent = await rig.connect('a');
+    const id = await rig.submit({ command: 'true', retry_backoff: '0s' });
+    await agent.start();
+    await rig.disconnect(agent);
+    for (let minute = 0; minute < 10; minute++) {
+      const session = { id: `try-${minute}`, agent: 'a' };
+      await rig.store.sessions.open(session, {
+        type: 'hello',
+        protocol: 1,
+        name: 'a',
+        instance_id: 'a',
+        slots: 1,
+        runners: [],
+      });
+      await rig.store.sessions.close(session);
+      await rig.pass('1m');
+    }
+    expect(await rig.task(id)).toMatchObject({ failure: { code: 'agent_lost' }, waiting: { reason: 'no_agent' } });
+  });
+
+  it.runIf(kind.name === 'postgres')(
+    'does not blame its agents for its own stall, while another hub serves',
+    async () => {
+      const rig = await openRig(kind, { sweep_interval: '5s', heartbeat_interval: '5s' });
+      const agent = await rig.connect('a');
+      await rig.submit({ command: 'true' });
+      const other = rig.openHub();
+      for (const _ of [1, 2, 3]) await other.pass('4s');
+      await rig.sweep();
+      expect(await agent.finish(agent.assignments()[0])).toBe(true);
+    },
+  );
+
   it('charges a retry for a lost attempt, and none for an assignment that never arrived', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a', { slots: 2 });

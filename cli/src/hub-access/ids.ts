@@ -13,6 +13,9 @@ function onlyMatch(ids: readonly string[], noun: string, given: string): string 
   throw new UserError(`more than one ${noun} matches "${given}": ${shown}`);
 }
 
+/** Shorter text is more likely a mistyped name, and would match some id by chance. */
+const SHORTEST_ID_PART = 6;
+
 /** The one of `items` with this name, else the one whose id holds this text. */
 export function pickByNameOrId(
   items: readonly { id: string; name: string | null }[],
@@ -20,7 +23,10 @@ export function pickByNameOrId(
   given: string,
 ): string {
   const named = items.filter(({ name }) => name === given);
-  const matches = named.length > 0 ? named : items.filter(({ id }) => given !== '' && id.includes(given.toLowerCase()));
+  const matches =
+    named.length > 0
+      ? named
+      : items.filter(({ id }) => given.length >= SHORTEST_ID_PART && id.includes(given.toLowerCase()));
   return onlyMatch(
     matches.map(({ id }) => id),
     noun,

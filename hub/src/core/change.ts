@@ -66,6 +66,8 @@ export class Change implements Snapshot {
   readonly messages = new Map<string, HubMessage[]>();
   /** Ended tasks whose dependents have yet to hear of it. */
   readonly toPropagate = new Set<TaskRecord>();
+  /** Routes that this change began, with their tasks. The store has no others on them. */
+  readonly newRoutes = new Map<Route, Set<TaskRecord>>();
   sweepAt = Number.POSITIVE_INFINITY;
 
   constructor(snapshot: Snapshot) {

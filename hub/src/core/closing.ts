@@ -100,10 +100,9 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   const ranMs = ranFor(attempt, change.now, report);
   keepReport(change, task, attempt, report);
   close(change, task, attempt, outcome, ranMs);
-  if (failure) {
-    attempt.failure = classify(task.terms, failure, result?.exit_code);
-    setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
-  }
+  if (failure) attempt.failure = classify(task.terms, failure, result?.exit_code);
+  const leavesNothing = outcome === 'released' && attempt.startedAt !== undefined && !result?.base_commit;
+  if (failure || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
   if (attempt.cancelReason) {
     if (succeeded) discard(change, task, attempt, report);
     return;

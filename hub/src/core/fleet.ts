@@ -16,6 +16,13 @@ export class Fleet {
     return agent;
   }
 
+  hasFreeSlotAt(hubId: string): boolean {
+    for (const { session, open, slots } of this.agents.values()) {
+      if (session?.hubId === hubId && open.length < slots) return true;
+    }
+    return false;
+  }
+
   agentOf(attempt: AttemptRecord): AgentRecord {
     const agent = this.agents.get(attempt.agent);
     if (!agent) throw new Error(`attempt ${attempt.taskId}/${attempt.generation} is open on an unknown agent`);

@@ -39,9 +39,13 @@ export function keepService({ meta, now, hubId, settings }: Change): void {
   if (now > meta.serviceUntil) meta.resumedAt = now;
   meta.serviceUntil = Math.max(meta.serviceUntil, now + tickMs(settings) + SLACK_MS);
   const own = meta.hubs.find((hub) => hub.id === hubId);
-  if (own) own.renewedAt = now;
-  else
-    meta.hubs.push({ id: hubId, renewedAt: now, leaseMs: LEASE_HEARTBEATS * settings.heartbeat_interval + SLACK_MS });
+  if (own) {
+    if (now > own.renewedAt + tickMs(settings) + SLACK_MS) own.resumedAt = now;
+    own.renewedAt = now;
+  } else {
+    const leaseMs = LEASE_HEARTBEATS * settings.heartbeat_interval + SLACK_MS;
+    meta.hubs.push({ id: hubId, renewedAt: now, leaseMs, resumedAt: now });
+  }
 }
 
 export function count(change: Change, measure: keyof Activity, amount: number): void {

@@ -203,6 +203,8 @@ export interface AgentRecord {
   session: Session | null;
   connectedAt: number;
   offlineSince: number | null;
+  /** Since when it has had no reconciled session. A link that keeps failing before that does not restart timers. */
+  awaySince: number | null;
   /** Online, or gone so briefly that routes still count on it. */
   present: boolean;
   /** By an operator. */
@@ -261,12 +263,14 @@ export interface Meta {
   lastEventId: number;
   paused: boolean;
   counts: StatusCounts;
-  /** Each live hub's lease on its sessions. */
-  hubs: { id: string; renewedAt: number; leaseMs: number }[];
+  /** Each live hub's lease on its sessions, and the end of its own last stall. */
+  hubs: { id: string; renewedAt: number; leaseMs: number; resumedAt: number }[];
   /** A commit later than this finds that no hub was in service. */
   serviceUntil: number;
   /** The end of the last outage. No timer counts from before it. */
   resumedAt: number;
+  /** When the monitor first saw tasks that no agent can take, while there still are some. */
+  unroutableSince?: number;
   /** By UTC month. */
   spend: Record<string, { usd: number; entries: number }>;
   /** The minute being counted, which moves to its own table when it is over. */

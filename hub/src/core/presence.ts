@@ -34,7 +34,8 @@ export function connectAgent(change: Change, sessionId: string, hello: SidecarMe
     session: { id: sessionId, hubId: change.hubId, instanceId: hello.instance_id, reconciled: false },
     connectedAt: change.now,
     offlineSince: null,
-    present: true,
+    awaySince: known?.awaySince ?? change.now,
+    present: known?.present ?? true,
     drained: known?.drained ?? false,
     draining: hello.draining ?? false,
     blocked: hello.blocked ?? null,
@@ -61,6 +62,7 @@ export function updateAgent(change: Change, agent: AgentRecord, update: SidecarM
 export function disconnectAgent(change: Change, agent: AgentRecord): void {
   agent.session = null;
   agent.offlineSince = change.now;
+  agent.awaySince ??= change.now;
   change.reshape(agent);
   change.event({ type: 'agent_offline', agent: agent.name });
   const waits = agent.open.map((attempt) => attempt.stuckAfterMs);
@@ -80,7 +82,7 @@ export function deleteAgent(change: Change, agent: AgentRecord): void {
   if (agent.session) throw new Refusal('conflict', `The agent ${agent.name} is online; stop its sidecar first`);
   agent.present = false;
   const failure = { code: 'agent_lost', message: `The agent ${agent.name} was offline, and an operator deleted it` };
-  for (const attempt of [...agent.open]) closeAsLost(change, attempt, failure, agent.offlineSince ?? change.now);
+  for (const attempt of [...agent.open]) closeAsLost(change, attempt, failure, agent.awaySince ?? change.now);
   change.reshape(agent);
   change.writes.agents.delete(agent);
   change.fleet.agents.delete(agent.name);

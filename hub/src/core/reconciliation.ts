@@ -7,6 +7,7 @@ import { runnerRecord } from './health.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { refundLoss } from './retries.js';
 import { setWaste } from './telemetry.js';
+import { KEY_GATE } from './terms.js';
 import { setStatus } from './transitions.js';
 
 /** The agent's own attempt of that task and generation, open or closed. */
@@ -24,12 +25,15 @@ function reviveIfPossible(change: Change, attempt: AttemptRecord): void {
   // It has one chance: once told to abort, its slot goes to other work.
   task.state.revivable = undefined;
   change.writes.tasks.add(task);
-  if (change.fleet.fullGate(task.terms.gates)) return;
+  // A batch's limit only paces its tasks, which is not worth throwing paid work away for.
+  if (change.fleet.fullGate(task.terms.gates?.filter((gate) => gate.key.startsWith(KEY_GATE)))) return;
   refundLoss(change, task);
+  const batch = change.editBatch(task);
+  if (batch) batch.state.runTimeMs -= attempt.waste?.ms ?? 0;
   setWaste(change, attempt, 0, 0);
   const agent = change.fleet.agentOf(attempt);
   const trial = (attempt.trial && runnerRecord(agent, attempt.runner).circuit.state === 'half_open') || undefined;
-  Object.assign(attempt, { outcome: undefined, finishedAt: undefined, failure: undefined, trial });
+  Object.assign(attempt, { outcome: undefined, finishedAt: undefined, failure: undefined, waste: undefined, trial });
   change.writes.attempts.set(attempt, undefined);
   change.fleet.addAttempt(attempt);
   change.reshape(agent);
@@ -87,7 +91,9 @@ export function reconcile(
       decisions.push({ task_id: attempt.taskId, generation: attempt.generation, action: 'requeued' });
     }
     agent.session.reconciled = true;
-    change.writes.agents.add(agent);
+    agent.awaySince = null;
+    agent.present = true;
+    change.reshape(agent);
   }
   for (const entry of entries) {
     const attempt = find(entry.task_id, entry.generation);

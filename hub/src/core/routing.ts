@@ -49,7 +49,7 @@ function leastFailedOn(pairs: Pair[], failedOn: readonly string[] | undefined): 
 function pairsToRefuseDefault(fleet: Fleet, needs: Needs): Pair[] {
   const agents = [...fleet.agents.values()];
   const isOffered = agents.some((agent) => agent.offers.some((offer) => offer.name === DEFAULT_RUNNER));
-  if (isOffered || !needs.stages.some((stage) => stage.includes(DEFAULT_RUNNER))) return [];
+  if (isOffered || needs.stages.flat().some((runner) => runner !== DEFAULT_RUNNER)) return [];
   const offer = { name: DEFAULT_RUNNER, circuit: false };
   return agents.filter((agent) => isEligible(agent, needs)).map((agent) => ({ agent, offer }));
 }

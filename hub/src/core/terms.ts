@@ -27,7 +27,8 @@ export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
 export function followUp(earlier: TaskSpec, input: TaskInput): TaskInput {
   const { idempotency_key: _key, depends_on: _needs, delay: _delay, run_at: _runAt, model, ...inherited } = earlier;
   const keepsRunner = input.runner === undefined || String(input.runner) === String(earlier.runner);
-  return withDefaults(keepsRunner ? { ...inherited, model } : inherited, input);
+  const timeout = input.tier === undefined || input.tier === earlier.tier ? earlier.timeout : undefined;
+  return withDefaults({ ...inherited, timeout, model: keepsRunner ? model : undefined }, input);
 }
 
 export function termsOf(spec: TaskSpec, batch?: { id: string; maxConcurrent?: number }): Terms {

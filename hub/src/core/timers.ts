@@ -38,8 +38,8 @@ export function sweepAgent(change: Change, agent: AgentRecord, heldSessions: Rea
     const isHeld = isOwn ? heldSessions.has(session.id) : change.meta.hubs.some((hub) => hub.id === session.hubId);
     if (!isHeld) disconnectAgent(change, agent);
   }
-  if (agent.present && agent.offlineSince !== null) {
-    agent.present = !hasPassed(change, Math.max(agent.offlineSince, change.meta.resumedAt) + PRESENCE_MS);
+  if (agent.present && agent.awaySince !== null) {
+    agent.present = !hasPassed(change, Math.max(agent.awaySince, change.meta.resumedAt) + PRESENCE_MS);
     if (!agent.present) change.reshape(agent);
   }
   for (const runner of agent.runners) {
@@ -51,14 +51,14 @@ export function sweepAgent(change: Change, agent: AgentRecord, heldSessions: Rea
 }
 
 function nextExpiry(change: Change, agent: AgentRecord, attempt: AttemptRecord): Expiry | undefined {
-  const { resumedAt } = change.meta;
-  const since = Math.max(resumedAt, agent.offlineSince ?? agent.connectedAt);
   // Only the hub with the socket can tell a silent sidecar from its own silence.
   if (agent.session && agent.session.hubId !== change.hubId) return undefined;
+  const ownStallEnd = agent.session && change.meta.hubs.find((hub) => hub.id === change.hubId)?.resumedAt;
+  const since = Math.max(change.meta.resumedAt, ownStallEnd ?? 0, agent.awaySince ?? agent.connectedAt);
   if (attempt.startedAt === undefined) {
     return { attempt, kind: 'unconfirmed', at: Math.max(since, attempt.assignedAt) + change.settings.wake_timeout };
   }
-  if (!agent.session) return { attempt, kind: 'stuck', at: since + attempt.stuckAfterMs };
+  if (agent.awaySince !== null) return { attempt, kind: 'stuck', at: since + attempt.stuckAfterMs };
   const lastWord = Math.max(since, attempt.startedAt + attempt.timeoutMs, attempt.lastWordAt ?? 0);
   return { attempt, kind: 'overdue', at: lastWord + OVERDUE_GRACE_MS };
 }
@@ -80,13 +80,13 @@ export function expire(change: Change, { attempt, kind }: Expiry): void {
   if (kind === 'unconfirmed') {
     const wait = formatDuration(change.settings.wake_timeout);
     const message = `${agent.name} did not confirm the assignment within ${wait}. Check that its sidecar is not frozen`;
-    if (agent.session) agent.unanswered = { taskId, generation };
+    if (agent.session?.reconciled) agent.unanswered = { taskId, generation };
     change.reshape(agent);
     closeAsLost(change, attempt, { code: 'wake_timeout', message }, change.now);
-    sendCancel(change, agent, taskId, generation, 'wake_timeout');
+    if (agent.unanswered) sendCancel(change, agent, taskId, generation, 'wake_timeout');
   } else if (kind === 'stuck') {
     const message = `${agent.name} was offline for ${formatDuration(attempt.stuckAfterMs)}. Check the machine and its link`;
-    closeAsLost(change, attempt, { code: 'agent_lost', message }, agent.offlineSince ?? change.now);
+    closeAsLost(change, attempt, { code: 'agent_lost', message }, agent.awaySince ?? change.now);
     const task = change.task(attempt.taskSeq);
     if (task.status === 'queued' && !attempt.cancelReason) task.state.revivable = true;
   } else {

@@ -42,7 +42,10 @@ export function readyIfDue(change: Change, task: TaskRecord): void {
     change.sweepBy(state.notBefore);
     return;
   }
+  const known = change.routes.all.size;
   const route = change.routes.admit(task);
+  if (change.routes.all.size > known) change.newRoutes.set(route, new Set());
+  change.newRoutes.get(route)?.add(task);
   change.writes.routes.add(route);
   task.routeKey = route.key;
   task.dueAt = null;

@@ -71,8 +71,8 @@ export class Session implements HeldSession {
     this.wordlessTicks = 0;
     const { messages, error } = decodeFrame(SIDECAR_MESSAGES, frame);
     for (const message of messages) this.inbox.push(message);
-    this.inboxLength += frame.length;
-    if (!this.hasReported) this.reportLength += frame.length;
+    if (messages.length > 0) this.inboxLength += frame.length;
+    if (messages.some((message) => message.type === 'state_report')) this.reportLength += frame.length;
     if (this.inboxLength > INBOX_LENGTH) this.socket.pause();
     if (error) this.refuse('invalid_message', error);
     else void this.pump();
@@ -168,6 +168,7 @@ export class Session implements HeldSession {
     } else if (!more) {
       said.push({ type: 'state_report', attempts: this.report });
       this.report = [];
+      this.reportLength = 0;
       this.hasReported = true;
     }
   }

@@ -1,6 +1,7 @@
 import { Fleet } from '../core/fleet.js';
 import type { AgentRecord, Meta, TaskRecord } from '../core/model.js';
 import { Routes } from '../core/routes.js';
+import { ReadAhead } from './read-ahead.js';
 import type { Sql } from './sql.js';
 
 interface RouteRow {
@@ -15,6 +16,7 @@ export class Cache {
   readonly fleet = new Fleet();
   readonly routes = new Routes();
   readonly tasks = new Map<number, TaskRecord>();
+  readonly ahead = new ReadAhead();
   private revision = -1;
   private agentDeletions = 0;
 
@@ -27,6 +29,7 @@ export class Cache {
   async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
     if (meta.revision === this.revision) return [];
     this.tasks.clear();
+    this.ahead.clear();
     const agents = await sql.all<{ state: string }>(
       'SELECT state FROM agents WHERE revision > ? ORDER BY name',
       this.revision,

@@ -9,7 +9,11 @@ import type { UnitOfWork } from './unit-of-work.js';
 const CLAIMS_PER_COMMIT = 512;
 const FETCHES_PER_COMMIT = 128;
 
-export const READY_TASKS_QUERY = 'SELECT * FROM tasks WHERE route_key = ? ORDER BY priority DESC, seq LIMIT ?';
+const WORTH_READING_AHEAD = 8;
+
+const READY = 'FROM tasks WHERE route_key = ? ORDER BY priority DESC, seq LIMIT ?';
+export const READY_TASKS_QUERY = `SELECT * ${READY}`;
+export const READY_SEQS_QUERY = `SELECT seq ${READY}`;
 
 /** A route's first ready tasks, last first. */
 interface Lane {
@@ -18,13 +22,29 @@ interface Lane {
   isComplete: boolean;
 }
 
+async function fetchReady(unit: UnitOfWork, routeKey: string, limit: number): Promise<TaskRecord[]> {
+  if (unit.ahead.isEmpty) return unit.queryTasks(READY_TASKS_QUERY, routeKey, limit);
+  const rows = await unit.sql.all<{ seq: number }>(READY_SEQS_QUERY, routeKey, limit);
+  return unit.loadTasks(rows.map((row) => row.seq));
+}
+
 async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boolean): Promise<void> {
+  const isReady = (task: TaskRecord): boolean => task.routeKey === lane.route.key;
+  const inMemory = unit.change.newRoutes.get(lane.route);
+  if (inMemory) {
+    // A task that finds a free slot at once is then written once, already assigned.
+    lane.fetched = [...inMemory].filter(isReady).sort(compareQueue).reverse();
+    lane.isComplete = true;
+    return;
+  }
   if (!isFirst || unit.change.writes.routes.has(lane.route)) await unit.flush();
   // One more than fits, which tells where the route will then begin.
   const limit = Math.min(room, CLAIMS_PER_COMMIT) + 1;
-  const tasks = await unit.queryTasks(READY_TASKS_QUERY, lane.route.key, limit);
+  const tasks = await fetchReady(unit, lane.route.key, limit);
+  if (tasks.length === limit && limit > WORTH_READING_AHEAD)
+    unit.ahead.wanted = { routeKey: lane.route.key, count: limit };
   lane.isComplete = tasks.length < limit;
-  lane.fetched = tasks.filter((task) => task.routeKey === lane.route.key).reverse();
+  lane.fetched = tasks.filter(isReady).reverse();
 }
 
 /** `lanes` stays sorted with the best head last. */
@@ -35,13 +55,14 @@ function reinsert(lanes: Lane[], lane: Lane): void {
 }
 
 async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
-  const { change, sql, newSpecs } = unit;
-  const stored = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !newSpecs.has(seq));
+  const { change, sql } = unit;
+  const inMemory = (seq: number): TaskSpec | undefined => unit.newSpecs.get(seq) ?? unit.ahead.specs.get(seq);
+  const stored = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !inMemory(seq));
   const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
   const rows = stored.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, stored) : [];
   const texts = new Map(rows.map((row) => [row.task_seq, row.spec]));
   for (const attempt of attempts) {
-    const spec: TaskSpec = newSpecs.get(attempt.taskSeq) ?? JSON.parse(texts.get(attempt.taskSeq) as string);
+    const spec: TaskSpec = inMemory(attempt.taskSeq) ?? JSON.parse(texts.get(attempt.taskSeq) as string);
     change.send(change.fleet.agentOf(attempt), assignMessage(change.task(attempt.taskSeq), attempt, spec));
   }
 }
@@ -49,7 +70,7 @@ async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecor
 /** Gives ready tasks to this hub's sidecars, in queue order across all the routes that have room. */
 export async function claim(unit: UnitOfWork): Promise<void> {
   const { change } = unit;
-  if (change.meta.paused || change.routes.all.size === 0) return;
+  if (change.meta.paused || change.routes.all.size === 0 || !change.fleet.hasFreeSlotAt(change.hubId)) return;
   const lanes = [...change.routes.worthTrying(change.meta.fleetShape)]
     .filter((route) => place(change, route))
     .sort((first, second) => compareQueue(second.head, first.head))
@@ -72,7 +93,8 @@ export async function claim(unit: UnitOfWork): Promise<void> {
     if (lane.fetched.length > 0 || !lane.isComplete) reinsert(lanes, lane);
     else {
       change.routes.remove(lane.route);
-      emptied.push(lane.route.key);
+      const isUnwritten = change.writes.routes.delete(lane.route) && !unit.hasFlushed;
+      if (!isUnwritten || !change.newRoutes.has(lane.route)) emptied.push(lane.route.key);
     }
   }
   if (emptied.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', emptied);

@@ -134,6 +134,10 @@ export class Committer {
       if (refusal) reject(refusal);
       else resolve(value);
     }
+    // With several hubs, the next commit is as likely another's, which would outdate what was read.
+    if (unit.ahead.wanted && !this.database.shared) {
+      this.inspect(({ ahead, sql, change }) => ahead.fill(sql, change.tasks)).catch(() => undefined);
+    }
   }
 
   private async begin(transaction: Transaction): Promise<UnitOfWork> {
@@ -146,7 +150,7 @@ export class Committer {
     keepService(change);
     // Another hub may have stored a cancel for one of this hub's sidecars.
     for (const agent of reloaded) resendCancels(change, agent);
-    return new UnitOfWork(transaction, change, this.newId);
+    return new UnitOfWork(transaction, change, this.cache.ahead, this.newId);
   }
 
   private async run(unit: UnitOfWork, group: readonly Operation[], withClaims: boolean): Promise<void> {

@@ -1,3 +1,4 @@
+import type { Clock } from '../../../shared/src/clock.js';
 import type { RuleSettings } from '../core/model.js';
 import type { Committer } from './committer.js';
 import type { Database } from './sql.js';
@@ -7,5 +8,6 @@ export interface StoreContext {
   database: Database;
   committer: Committer;
   settings: RuleSettings;
+  clock: Clock;
   newId: () => string;
 }

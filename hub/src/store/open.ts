@@ -31,7 +31,7 @@ export function createStore(
   newId: () => string = uuidv7,
 ): Store {
   const committer = new Committer(database, settings, clock, newId);
-  const context = { database, committer, settings, newId };
+  const context = { database, committer, settings, clock, newId };
   return {
     tasks: createTaskStore(context),
     batches: createBatchStore(context),

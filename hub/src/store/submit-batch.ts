@@ -18,6 +18,9 @@ import { bodyHash, idempotencyHash } from './keys.js';
 import { TABLES } from './tables.js';
 import type { UnitOfWork } from './unit-of-work.js';
 
+/** Heartbeats and other requests get a turn between this many. */
+const DRAFTS_PER_TURN = 1_000;
+
 interface BatchDraft {
   receipt: BatchReceipt;
   /** Each after those that it depends on. `index` is its place as submitted. */
@@ -32,7 +35,7 @@ function refuseUnboundedGraph({ tasks, defaults }: BatchInput): void {
   throw new Refusal('too_large', `The batch is past the limit of ${LIMITS.batchDependencies} dependencies in all`);
 }
 
-async function draftBatch({ database, settings, newId }: StoreContext, input: BatchInput): Promise<BatchDraft> {
+async function draftBatch({ database, settings, clock, newId }: StoreContext, input: BatchInput): Promise<BatchDraft> {
   const batch = { id: newId(), maxConcurrent: input.max_concurrent };
   const ids: string[] = Array(input.tasks.length);
   const tasks: BatchDraft['tasks'] = [];
@@ -40,6 +43,8 @@ async function draftBatch({ database, settings, newId }: StoreContext, input: Ba
   const errors: FieldError[] = [];
   let length = 0;
   for (const { index, input: task, needs } of planBatch(input)) {
+    if (tasks.length % DRAFTS_PER_TURN === DRAFTS_PER_TURN - 1)
+      await new Promise<void>((resume) => clock.defer(resume));
     const id = newId();
     ids[index] = id;
     for (const need of needs) if (typeof need === 'string') outsideIds.add(need);

@@ -2,6 +2,7 @@ import { Refusal } from '../../../shared/src/problem.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { type Change, Writes } from '../core/change.js';
 import type { BatchRecord, TaskRecord } from '../core/model.js';
+import type { ReadAhead } from './read-ahead.js';
 import { type BatchRow, decodeBatch, decodeTask, encodeWrites, type TaskRow } from './rows.js';
 import type { RowChange, SqlParam, SqlValue, Table, Transaction } from './sql.js';
 import { TABLES } from './tables.js';
@@ -19,6 +20,7 @@ export function notFound(kind: 'task' | 'batch' | 'agent', id: string): Refusal 
 export class UnitOfWork {
   /** The specs of tasks submitted in this transaction. */
   readonly newSpecs = new Map<number, TaskSpec>();
+  hasFlushed = false;
   private readonly inserts = new Map<Table, SqlValue[][]>();
   private readonly seen: TaskRecord[] = [];
   private hasChanged = false;
@@ -27,20 +29,15 @@ export class UnitOfWork {
   constructor(
     readonly sql: Transaction,
     readonly change: Change,
+    readonly ahead: ReadAhead,
     private readonly newId: () => string,
   ) {}
 
   /** Runs a query for whole rows of `tasks`. A task that is already loaded is returned as it stands in memory. */
   async queryTasks(text: string, ...params: SqlParam[]): Promise<TaskRecord[]> {
-    const tasks = (await this.sql.all<TaskRow>(text, ...params)).map((row) => {
-      let task = this.change.tasks.get(row.seq);
-      if (!task) {
-        task = decodeTask(row);
-        this.change.tasks.set(task.seq, task);
-        this.seen.push(task);
-      }
-      return task;
-    });
+    const tasks = (await this.sql.all<TaskRow>(text, ...params)).map(
+      (row) => this.inMemory(row.seq) ?? this.hold(decodeTask(row)),
+    );
     await this.loadBatchesOf(tasks);
     return tasks;
   }
@@ -48,7 +45,7 @@ export class UnitOfWork {
   /** Leaves out those that do not exist. */
   async loadTasks(seqs: readonly number[]): Promise<TaskRecord[]> {
     const { tasks } = this.change;
-    const missing = seqs.filter((seq) => !tasks.has(seq));
+    const missing = seqs.filter((seq) => !this.inMemory(seq));
     if (missing.length > 0) await this.queryTasks('SELECT * FROM tasks WHERE seq = ANY(?)', missing);
     const loaded = seqs.map((seq) => tasks.get(seq)).filter((task) => task !== undefined);
     await this.loadBatchesOf(loaded);
@@ -92,7 +89,9 @@ export class UnitOfWork {
 
   async flush(): Promise<void> {
     const changes = this.takeChanges();
-    if (changes.length > 0) await this.sql.save(changes);
+    if (changes.length === 0) return;
+    this.hasFlushed = true;
+    await this.sql.save(changes);
   }
 
   /** Writes the rest, and says whether the transaction wrote at all. */
@@ -112,6 +111,17 @@ export class UnitOfWork {
   evictIdleTasks(): void {
     for (const { seq, status } of this.seen)
       if (status !== 'assigned' && status !== 'running') this.change.tasks.delete(seq);
+  }
+
+  private inMemory(seq: number): TaskRecord | undefined {
+    const readAhead = this.ahead.take(seq);
+    return readAhead ? this.hold(readAhead) : this.change.tasks.get(seq);
+  }
+
+  private hold(task: TaskRecord): TaskRecord {
+    this.change.tasks.set(task.seq, task);
+    this.seen.push(task);
+    return task;
   }
 
   private takeChanges(): RowChange[] {

@@ -63,7 +63,7 @@ export class StructuredOutput {
     job.say(`Running once more, without handing over the schema: ${flaw ?? first.failure?.message}`);
     const again = flaw ? askAgain(turn, flaw) : turn;
     const second = await conversation.ask({ ...again, schema, withholdSchema: true });
-    const rejudged = await this.judge(second);
+    const rejudged = await this.judge(second).catch((error) => (usable ? undefined : Promise.reject(error)));
     const secondIsValid = rejudged !== undefined && rejudged.problem === undefined;
     return usable && !secondIsValid ? this.settle(first, judged) : this.settle(second, rejudged);
   }

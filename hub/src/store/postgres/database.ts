@@ -19,7 +19,7 @@ const MAX_PREPARED = 500;
 // A hub that freezes in its turn loses its connection, and so the lock. The writer's statements all have an index,
 // and their plans are kept: one made while a table was empty must not scan it once it is full.
 const WRITER_SETTINGS = `
-  SET idle_in_transaction_session_timeout = '5s';
+  SET idle_in_transaction_session_timeout = '10s';
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
   SET jit = off; SET plan_cache_mode = force_generic_plan;
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;

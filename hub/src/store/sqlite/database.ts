@@ -33,7 +33,7 @@ class SqliteDatabase implements Database {
     const statements = new Statements(connection);
     this.statements = statements;
     this.sql = {
-      all: async <Row>(text: string, ...params: SqlParam[]) => statements.get(text).all(bindable(params)) as Row[],
+      all: async <Row>(text: string, ...params: SqlParam[]) => statements.all(text, params) as Row[],
       run: async (text, ...params) => statements.get(text).run(bindable(params)).changes,
       save: async (changes) => {
         for (const change of changes) statements.save(change);
@@ -49,7 +49,7 @@ class SqliteDatabase implements Database {
       const { statements, connection } = this;
       statements.get('BEGIN IMMEDIATE').run();
       try {
-        const { state } = statements.get('SELECT state FROM meta').get() as { state: string };
+        const { state } = statements.all('SELECT state FROM meta', [])[0] as { state: string };
         const result = await work({ ...this.sql, now: this.clock.now(), meta: state, announce: () => undefined });
         statements.get('COMMIT').run();
         return result;

@@ -3,8 +3,9 @@ import type { RowChange, SqlParam, SqlValue, Table } from '../sql.js';
 import { upsertClause, valueColumns } from '../tables.js';
 
 const MAX_PREPARED = 500;
+const ROWS_PER_INSERT = 16;
 
-export function toSqlite(text: string): string {
+function toSqlite(text: string): string {
   return text.replaceAll('= ANY(?)', 'IN (SELECT value FROM json_each(?))');
 }
 
@@ -12,10 +13,12 @@ export function bindable(params: readonly SqlParam[]): SqlValue[] {
   return params.map((param) => (Array.isArray(param) ? JSON.stringify(param) : (param as SqlValue)));
 }
 
-function rowStatement(action: RowChange['action'], table: Table): string {
+function rowStatement(action: RowChange['action'], table: Table, rows: number): string {
   const names = Object.keys(table.columns);
   if (action !== 'update') {
-    const insert = `INSERT INTO ${table.name} (${names.join(', ')}) VALUES (${names.map(() => '?').join(', ')})`;
+    const values = Array(rows).fill(`(${names.map(() => '?').join(', ')})`);
+    // A fault ends the whole transaction anyway, and saying so spares SQLite a journal for each statement.
+    const insert = `INSERT OR ROLLBACK INTO ${table.name} (${names.join(', ')}) VALUES ${values.join(', ')}`;
     return action === 'upsert' ? `${insert} ${upsertClause(table)}` : insert;
   }
   const equals = (columns: readonly string[]): string[] => columns.map((column) => `${column} = ?`);
@@ -25,11 +28,8 @@ function rowStatement(action: RowChange['action'], table: Table): string {
 /** Prepares each statement once. */
 export class Statements {
   private readonly byText = new Map<string, Sqlite.Statement>();
-  private readonly byTable = {
-    insert: new WeakMap<Table, Sqlite.Statement>(),
-    upsert: new WeakMap<Table, Sqlite.Statement>(),
-    update: new WeakMap<Table, Sqlite.Statement>(),
-  };
+  private readonly columnNames = new WeakMap<Sqlite.Statement, string[]>();
+  private readonly byTable = new WeakMap<Table, Map<string, Sqlite.Statement>>();
 
   constructor(private readonly connection: Sqlite.Database) {}
 
@@ -43,17 +43,41 @@ export class Statements {
     return statement;
   }
 
+  /** Rows become objects here, which is quicker than in the native module. */
+  all(text: string, params: readonly SqlParam[]): Record<string, unknown>[] {
+    const statement = this.get(text);
+    const names =
+      this.columnNames.get(statement) ??
+      statement
+        .raw()
+        .columns()
+        .map((column) => column.name);
+    this.columnNames.set(statement, names);
+    return (statement.all(bindable(params)) as unknown[][]).map((values) => {
+      const row: Record<string, unknown> = {};
+      for (let index = 0; index < names.length; index++) row[names[index] as string] = values[index];
+      return row;
+    });
+  }
+
   save({ action, table, rows }: RowChange): void {
-    let statement = this.byTable[action].get(table);
-    if (!statement) {
-      statement = this.connection.prepare(rowStatement(action, table));
-      this.byTable[action].set(table, statement);
+    if (action === 'update') {
+      const update = this.forRows(action, table, 1);
+      // A row begins with its key, which an update takes last.
+      for (const row of rows) update.run(...row.slice(table.key.length), ...row.slice(0, table.key.length));
+      return;
     }
-    // A row begins with its key, which an update takes last.
-    const keyLength = action === 'update' ? table.key.length : 0;
-    for (const row of rows) {
-      if (keyLength === 0) statement.run(...row);
-      else statement.run(...row.slice(keyLength), ...row.slice(0, keyLength));
+    for (let start = 0; start < rows.length; ) {
+      const count = rows.length - start >= ROWS_PER_INSERT ? ROWS_PER_INSERT : 1;
+      this.forRows(action, table, count).run(...([] as SqlValue[]).concat(...rows.slice(start, start + count)));
+      start += count;
     }
+  }
+
+  private forRows(action: RowChange['action'], table: Table, rows: number): Sqlite.Statement {
+    const ofTable = this.byTable.get(table) ?? new Map<string, Sqlite.Statement>();
+    const statement = ofTable.get(action + rows) ?? this.connection.prepare(rowStatement(action, table, rows));
+    this.byTable.set(table, ofTable.set(action + rows, statement));
+    return statement;
   }
 }
