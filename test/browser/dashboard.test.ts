@@ -33,7 +33,7 @@ function setHidden(page, hidden) {
 
 const untilExists = (file) => `until [ -e '${file}' ]; do sleep 0.05; done`;
 
-describe.skipIf(!CHROMIUM)('the dashboard in Chromium', () => {
+describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () => {
   let browser: Browser;
   let hub: TestHub;
   let sidecar: TestSidecar;

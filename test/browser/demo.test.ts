@@ -4,24 +4,29 @@ import { expect, test } from 'vitest';
 import { createClient } from '../../shared/client/index.js';
 import { descendantsOf, startProcess, tempDir, until, untilGone } from '../support/index.js';
 
-test('the demo fills a hub with real runs, and leaves nothing behind on Ctrl-C', async () => {
-  const TMPDIR = tempDir();
-  const argv = [process.execPath, resolve('demo/demo.js'), '--build', process.env.TEST_BUILD_DIR];
-  const demo = startProcess(argv, { env: { TMPDIR } });
-  const [, hub, token] = await until(() => /(http:\S+)\/dashboard#\S*token=(\S+)\n/.exec(demo.stdout));
-  const client = createClient({ hub, token });
+test(
+  'the demo fills a hub with real runs, and leaves nothing behind on Ctrl-C',
+  { tags: ['slow'] },
+  async () => {
+    const TMPDIR = tempDir();
+    const argv = [process.execPath, resolve('demo/demo.js'), '--build', process.env.TEST_BUILD_DIR];
+    const demo = startProcess(argv, { env: { TMPDIR } });
+    const [, hub, token] = await until(() => /(http:\S+)\/dashboard#\S*token=(\S+)\n/.exec(demo.stdout));
+    const client = createClient({ hub, token });
 
-  const fixes = (await client.batches().all()).find((batch) => batch.name === 'Sample fixes');
-  const summary = await client.waitBatch(fixes.id, { signal: AbortSignal.timeout(50_000) });
-  expect(summary.counts).toMatchObject({ completed: 4, partial_pass: 1, dead_letter: 1 });
-  expect(summary.retries).toBeGreaterThan(0);
-  expect((await client.dashboard()).open_circuits).toMatchObject([{ runner: 'sample-outage' }]);
-  const [mended] = await client.tasks({ q: 'rounding' }).all();
-  expect(await (await client.artifact(mended.id, 'changes.patch')).text()).toContain('+  return Math.round(');
+    const fixes = (await client.batches().all()).find((batch) => batch.name === 'Sample fixes');
+    const summary = await client.waitBatch(fixes.id, { signal: AbortSignal.timeout(50_000) });
+    expect(summary.counts).toMatchObject({ completed: 4, partial_pass: 1, dead_letter: 1 });
+    expect(summary.retries).toBeGreaterThan(0);
+    expect((await client.dashboard()).open_circuits).toMatchObject([{ runner: 'sample-outage' }]);
+    const [mended] = await client.tasks({ q: 'rounding' }).all();
+    expect(await (await client.artifact(mended.id, 'changes.patch')).text()).toContain('+  return Math.round(');
 
-  const children = descendantsOf(demo.pid);
-  expect(children.length).toBeGreaterThan(0);
-  expect(await demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
-  for (const pid of children) await untilGone(pid);
-  expect(readdirSync(TMPDIR)).toEqual([]);
-}, 90_000);
+    const children = descendantsOf(demo.pid);
+    expect(children.length).toBeGreaterThan(0);
+    expect(await demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
+    for (const pid of children) await untilGone(pid);
+    expect(readdirSync(TMPDIR)).toEqual([]);
+  },
+  90_000,
+);

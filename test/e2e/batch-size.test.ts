@@ -36,7 +36,7 @@ describeStores('the largest batch', (store) => {
     return outcome;
   }
 
-  it('runs to its end while the hub stays responsive', { timeout: SLOW_MS }, async () => {
+  it('runs to its end while the hub stays responsive', { timeout: SLOW_MS, tags: ['slow'] }, async () => {
     // It completes each task at once, since 10,000 processes would take minutes.
     const peer = await startPeer(hub, { slots: 256, runners: [{ name: 'instant' }], allow_commands: false });
     peer.socket.on('message', () => {
@@ -52,7 +52,10 @@ describeStores('the largest batch', (store) => {
     expect(batch).toMatchObject({ counts: { completed: SIZE }, retries: 0 });
   });
 
-  it('as one chain is cancelled to its last link when the first fails', { timeout: SLOW_MS }, async () => {
+  it('as one chain is cancelled to its last link when the first fails', {
+    timeout: SLOW_MS,
+    tags: ['slow'],
+  }, async () => {
     const tasks = Array.from({ length: SIZE }, (_, n) => ({ name: `t${n}`, depends_on: n > 0 ? [`t${n - 1}`] : [] }));
     const { id, task_ids } = await whileResponsive(async () => {
       const receipt = await hub.client.submitBatch({ defaults: { command: 'false', retry_exit_codes: [] }, tasks });

@@ -1,10 +1,10 @@
 import { expect, it } from 'vitest';
-import { describeStores } from '../support/index.js';
+import { describeConformance } from '../support/index.js';
 import { openRig } from './rig.js';
 
 const step = (name: string, ...depends_on: string[]) => ({ name, depends_on, command: name, max_retries: 0 });
 
-describeStores('batches', (kind) => {
+describeConformance('batches', (kind) => {
   it('runs a diamond in order, whatever the order of submission', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a', { slots: 4 });

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
-import { describeStores } from '../support/index.js';
+import { describeConformance } from '../support/index.js';
 import { openRig } from './rig.js';
 
 const offering = (...names: string[]) => ({ runners: names.map((name) => ({ name })) });
 const AT_ONCE = { retry_backoff: '0s' };
 
-describeStores('failures', (kind) => {
+describeConformance('failures', (kind) => {
   it('retries with a doubling backoff, then dead-letters; a replay resets the budget', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');

@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { describeStores } from '../support/index.js';
+import { describeConformance } from '../support/index.js';
 import { openRig, ref } from './rig.js';
 
-describeStores('the queue', (kind) => {
+describeConformance('the queue', (kind) => {
   it('takes a task from queued to completed, with its history', async () => {
     const rig = await openRig(kind);
     const id = await rig.submit({ command: 'true', env: { KEY: 'secret' } });

@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
-import { describeStores } from '../support/index.js';
+import { describeConformance } from '../support/index.js';
 import { type Agent, openRig, ref } from './rig.js';
 
 const actions = (agent: Agent) => agent.all('state_report_ack')[0].decisions.map((decision) => decision.action);
 const DONE = { outcome: 'completed', result: { output: 'first' } } as const;
 
-describeStores('recovery', (kind) => {
+describeConformance('recovery', (kind) => {
   it('requeues an unconfirmed assignment for free, and gives that agent nothing until it answers', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');

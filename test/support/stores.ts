@@ -9,14 +9,18 @@ export interface TestStore {
 }
 
 /** A suite that is skipped without PostgreSQL. */
-export function describePostgres(title: string, suite: () => void) {
-  describe.skipIf(!findTool('postgres'))(title, suite);
+export function describePostgres(title: string, suite: () => void, tags: string[] = []) {
+  describe.skipIf(!findTool('postgres'))(title, { tags }, suite);
 }
 
-/** Runs a suite once on each store. */
-export function describeStores(title: string, suite: (store: TestStore) => void) {
+/** Runs a suite once on each store. The pass on PostgreSQL is a slow test, unless `postgresTags` says otherwise. */
+export function describeStores(title: string, suite: (store: TestStore) => void, postgresTags = ['slow']) {
+  const postgres: TestStore = { name: 'postgres', settings: async () => ({ database_url: await createDatabase() }) };
   describe(`${title} on SQLite`, () => suite({ name: 'sqlite', settings: async () => ({}) }));
-  describePostgres(`${title} on PostgreSQL`, () =>
-    suite({ name: 'postgres', settings: async () => ({ database_url: await createDatabase() }) }),
-  );
+  describePostgres(`${title} on PostgreSQL`, () => suite(postgres), postgresTags);
+}
+
+/** The same, for a suite that starts no hub process and so is quick on both. */
+export function describeConformance(title: string, suite: (store: TestStore) => void) {
+  describeStores(title, suite, []);
 }

@@ -43,7 +43,7 @@ export class Scheduler {
     this.unsubscribe?.();
   }
 
-  private onCommit({ remote, messages, events, sweepInMs }: Commit): void {
+  private onCommit({ leavesWork, messages, events, sweepInMs }: Commit): void {
     for (const [sessionId, forSession] of messages) this.sidecars.deliver(sessionId, forSession);
     const isVerbose = this.logger.isLevelEnabled('debug');
     for (const event of events) {
@@ -51,7 +51,7 @@ export class Scheduler {
       else if (isVerbose) this.logger.debug({ ...event }, event.type.replaceAll('_', ' '));
     }
     if (sweepInMs !== undefined) this.wakeIn(sweepInMs);
-    if (remote && this.sidecars.size > 0) void this.dispatch();
+    if (leavesWork && this.sidecars.size > 0) void this.dispatch();
   }
 
   private async dispatch(): Promise<void> {

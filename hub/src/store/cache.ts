@@ -28,7 +28,6 @@ export class Cache {
   /** Loads what others have written since, and returns the agents among it. */
   async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
     if (meta.revision === this.revision) return [];
-    this.tasks.clear();
     this.ahead.clear();
     const agents = await sql.all<{ state: string }>(
       'SELECT state FROM agents WHERE revision > ? ORDER BY name',
@@ -37,7 +36,11 @@ export class Cache {
     for (const row of await sql.all<RouteRow>('SELECT * FROM routes WHERE revision > ?', this.revision)) {
       this.routes.put(row.route_key, JSON.parse(row.needs), { priority: row.head_priority, seq: row.head_seq });
     }
-    return agents.map((row) => this.fleet.put(JSON.parse(row.state)));
+    return agents.map((row) => {
+      const agent: AgentRecord = JSON.parse(row.state);
+      for (const { taskSeq } of this.fleet.agents.get(agent.name)?.open ?? []) this.tasks.delete(taskSeq);
+      return this.fleet.put(agent);
+    });
   }
 
   markCurrent(meta: Meta): void {

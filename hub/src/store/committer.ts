@@ -54,7 +54,9 @@ export class Committer {
     private readonly newId: () => string,
   ) {
     this.hubId = newId();
-    database.onAnnouncement(() => this.publish({ remote: true, messages: NO_MESSAGES, events: [] }));
+    database.onAnnouncement((kind) =>
+      this.publish({ remote: true, leavesWork: kind === 'work', messages: NO_MESSAGES, events: [] }),
+    );
   }
 
   write<T>(work: Step<void, T>): Promise<T> {

@@ -45,6 +45,7 @@ export function createFleetStore({ committer }: StoreContext): FleetStore {
       committer.write(({ change }) => {
         if (change.meta.paused !== paused) change.event({ type: paused ? 'queue_paused' : 'queue_resumed' });
         change.meta.paused = paused;
+        change.meta.fleetShape++;
       }),
   };
 }

@@ -26,13 +26,16 @@ export interface Sql {
   save(changes: readonly RowChange[]): Promise<void>;
 }
 
+/** `work` may give another hub something to assign or to deliver; `news` is only for its readers. */
+export type Announcement = 'work' | 'news';
+
 export interface Transaction extends Sql {
   /** The database's time when the transaction began. */
   now: number;
   /** The text of the `meta` row. */
   meta: string;
   /** Tells the other hubs, on commit, that something changed. */
-  announce(): void;
+  announce(kind: Announcement): void;
 }
 
 /** The store is unreachable, full or read-only. The same call may work later. */
@@ -52,6 +55,6 @@ export interface Database {
    */
   write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
   /** Calls `listener` when another hub announces a change. A hint only: it may be lost. */
-  onAnnouncement(listener: () => void): void;
+  onAnnouncement(listener: (kind: Announcement) => void): void;
   close(): Promise<void>;
 }

@@ -114,6 +114,8 @@ export interface LogStore {
 export interface Commit {
   /** Another hub made it, so only the fact is known. */
   remote: boolean;
+  /** That other hub may have left this one something to assign or to deliver. */
+  leavesWork?: boolean;
   /** By session id. */
   messages: ReadonlyMap<string, readonly HubMessage[]>;
   events: readonly { type: string; task_id?: string }[];

@@ -25,13 +25,17 @@ export class UnitOfWork {
   private readonly seen: TaskRecord[] = [];
   private hasChanged = false;
   private renewsLease = false;
+  private leavesWork = false;
+  private readonly firstShape: number;
 
   constructor(
     readonly sql: Transaction,
     readonly change: Change,
     readonly ahead: ReadAhead,
     private readonly newId: () => string,
-  ) {}
+  ) {
+    this.firstShape = change.meta.fleetShape;
+  }
 
   /** Runs a query for whole rows of `tasks`. A task that is already loaded is returned as it stands in memory. */
   async queryTasks(text: string, ...params: SqlParam[]): Promise<TaskRecord[]> {
@@ -101,7 +105,7 @@ export class UnitOfWork {
     if (!this.hasChanged && !this.renewsLease) return false;
     if (this.hasChanged) {
       meta.revision++;
-      this.sql.announce();
+      this.sql.announce(this.leavesWork || meta.fleetShape !== this.firstShape ? 'work' : 'news');
     }
     await this.sql.save([...changes, { action: 'update', table: TABLES.meta, rows: [[1, JSON.stringify(meta)]] }]);
     return true;
@@ -125,8 +129,16 @@ export class UnitOfWork {
   }
 
   private takeChanges(): RowChange[] {
-    const { writes, now, meta } = this.change;
-    for (const task of writes.tasks) this.seen.push(task);
+    const { writes, now, meta, fleet, hubId } = this.change;
+    for (const task of writes.tasks) {
+      this.seen.push(task);
+      // A hub keeps a task in flight cached until the row of its agent changes.
+      for (const attempt of fleet.attemptsOf(task.id)) writes.agents.add(fleet.agentOf(attempt));
+    }
+    this.leavesWork ||=
+      writes.routes.size > 0 ||
+      [...writes.agents].some((agent) => agent.session?.hubId !== hubId) ||
+      [...writes.attempts.keys()].some((attempt) => attempt.gates);
     const changes = encodeWrites(writes, now, meta.revision + 1, this.newId);
     for (const [table, rows] of this.inserts) changes.push({ action: 'insert', table, rows });
     if (changes.length === 0) return changes;

@@ -1,4 +1,4 @@
-import { type Database, StoreUnavailable, type Transaction } from '../../../hub/src/store/sql.js';
+import { type Announcement, type Database, StoreUnavailable, type Transaction } from '../../../hub/src/store/sql.js';
 import { sleep } from '../../../shared/src/clock.js';
 import type { Stage } from './stage.js';
 import type { Life } from './timeline.js';
@@ -15,7 +15,7 @@ export interface AccessHost {
   readonly isShared: boolean;
   storeLostUntil: number;
   trip?: Trip;
-  announce(): void;
+  announce(kind: Announcement): void;
 }
 
 const never = (): Promise<never> => new Promise(() => {});
@@ -24,7 +24,7 @@ const never = (): Promise<never> => new Promise(() => {});
 export class DatabaseAccess implements Database {
   readonly shared: boolean;
   readonly read: Database['read'];
-  hear?: () => void;
+  hear?: (kind: Announcement) => void;
 
   constructor(
     private readonly stage: Stage,
@@ -41,7 +41,7 @@ export class DatabaseAccess implements Database {
     await this.travel();
     if (stage.timeline.now < host.storeLostUntil) throw new StoreUnavailable('the database is away');
     let hasChanged = false;
-    let isAnnounced = false;
+    let announced: Announcement | undefined;
     const result = await this.database
       .write(async (transaction) => {
         const value = await work({
@@ -50,16 +50,16 @@ export class DatabaseAccess implements Database {
             hasChanged ||= changes.some(({ table }) => table.name !== 'meta');
             return transaction.save(changes);
           },
-          announce: () => {
-            isAnnounced = true;
+          announce: (kind) => {
+            announced = kind;
           },
         });
         if (hasChanged) this.trip('before');
         return value;
       })
       .catch((error) => (this.life.isAlive ? Promise.reject(error) : never()));
-    await stage.oracle.committed(hasChanged || isAnnounced);
-    if (isAnnounced) host.announce();
+    await stage.oracle.committed(hasChanged || announced !== undefined);
+    if (announced) host.announce(announced);
     try {
       if (hasChanged) this.trip('after');
     } finally {
@@ -68,7 +68,7 @@ export class DatabaseAccess implements Database {
     return result;
   }
 
-  onAnnouncement(listener: () => void): void {
+  onAnnouncement(listener: (kind: Announcement) => void): void {
     this.hear = listener;
   }
 

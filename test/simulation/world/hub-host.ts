@@ -2,7 +2,7 @@ import { Gateway } from '../../../hub/src/gateway/gateway.js';
 import { Scheduler } from '../../../hub/src/scheduling/scheduler.js';
 import { loadHubSettings } from '../../../hub/src/settings.js';
 import { createStore } from '../../../hub/src/store/open.js';
-import type { Database } from '../../../hub/src/store/sql.js';
+import type { Announcement, Database } from '../../../hub/src/store/sql.js';
 import type { Store } from '../../../hub/src/store/store.js';
 import { type Step, TIMES } from '../scenario.js';
 import { type AccessHost, DatabaseAccess, type Trip } from './database-access.js';
@@ -73,11 +73,11 @@ export class HubHost implements AccessHost {
     });
   }
 
-  announce(): void {
+  announce(kind: Announcement): void {
     const { chance } = this.stage;
     for (const { running } of this.site.hubs) {
       if (!running || running === this.running || chance.oneIn(4)) continue;
-      running.life.after(chance.below(10), () => running.access.hear?.());
+      running.life.after(chance.below(10), () => running.access.hear?.(kind));
     }
   }
 

@@ -6,7 +6,7 @@ import type { Clock } from '../../../../shared/src/clock.js';
 import type { Logger } from '../../../../shared/src/node/logger.js';
 import { messageOf, UserError } from '../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
-import { type Database, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
+import { type Announcement, type Database, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
 import { Turns } from '../turns.js';
 import { abandon, connectionConfig, guarded } from './connection.js';
 import { CHANNEL, Listener } from './listener.js';
@@ -34,7 +34,7 @@ class PostgresDatabase implements Database {
   private readonly name = randomUUID();
   private readonly turns = new Turns();
   private readonly statementNames = new Map<string, string>();
-  private readonly listeners: (() => void)[] = [];
+  private readonly listeners: ((kind: Announcement) => void)[] = [];
   private readonly readers: pg.Pool;
   private readonly listener: Listener;
   private writer: pg.Client | undefined;
@@ -51,8 +51,8 @@ class PostgresDatabase implements Database {
       all: async <Row>(text: string, ...params: SqlParam[]) =>
         (await guarded(this.readers.query(toQuery(text, params)))).rows as Row[],
     };
-    this.listener = new Listener(url, this.name, clock, () => {
-      for (const listener of this.listeners) listener();
+    this.listener = new Listener(url, this.name, clock, (kind) => {
+      for (const listener of this.listeners) listener(kind);
     });
   }
 
@@ -73,7 +73,7 @@ class PostgresDatabase implements Database {
     });
   }
 
-  onAnnouncement(listener: () => void): void {
+  onAnnouncement(listener: (kind: Announcement) => void): void {
     this.listeners.push(listener);
   }
 
@@ -100,8 +100,8 @@ class PostgresDatabase implements Database {
       save: async (changes) => {
         if (changes.length > 0) await query(toBulkQuery(changes));
       },
-      announce: () => {
-        ending = `NOTIFY ${CHANNEL}, '${this.name}'; COMMIT`;
+      announce: (kind) => {
+        ending = `NOTIFY ${CHANNEL}, '${kind} ${this.name}'; COMMIT`;
       },
     });
     await guarded(client.query(ending));

@@ -1,5 +1,6 @@
 import pg from 'pg';
 import type { Clock, Timer } from '../../../../shared/src/clock.js';
+import type { Announcement } from '../sql.js';
 import { abandon, connectionConfig } from './connection.js';
 
 export const CHANNEL = 'muster_commits';
@@ -15,7 +16,7 @@ export class Listener {
     private readonly url: string,
     private readonly ownName: string,
     private readonly clock: Clock,
-    private readonly heard: () => void,
+    private readonly heard: (kind: Announcement) => void,
   ) {}
 
   async open(): Promise<void> {
@@ -23,13 +24,13 @@ export class Listener {
     this.client = client;
     client.on('error', () => this.reopen(client));
     client.on('notification', ({ payload }) => {
-      if (payload !== this.ownName) this.heard();
+      if (!payload?.endsWith(this.ownName)) this.heard(payload?.startsWith('news') ? 'news' : 'work');
     });
     try {
       await client.connect();
       await this.listen(client);
       // Something may have been announced while nobody listened.
-      this.heard();
+      this.heard('work');
     } catch {
       this.reopen(client);
     }
