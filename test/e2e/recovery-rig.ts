@@ -35,8 +35,6 @@ export function heldWork(fields: TaskInput = {}) {
   };
 }
 
-export type HeldWork = ReturnType<typeof heldWork>;
-
 /** Submits held work, and waits until both the process and the hub say that it runs. */
 export async function startWork(hub: TestHub, fields: TaskInput = {}) {
   const work = heldWork(fields);
