@@ -78,6 +78,19 @@ describeConformance('recovery', (kind) => {
     expect(actions(await rig.connect('a', {}, [{ ...ref(attempt), state: 'running' }]))).toEqual(['continue']);
   });
 
+  it('waits for the report of an agent that comes back just before it would be swept', async () => {
+    const rig = await openRig(kind);
+    const agent = await rig.connect('a');
+    await rig.submit({ command: 'true', max_retries: 0 });
+    const attempt = await agent.start();
+    await rig.disconnect(agent);
+    await rig.pass('599s');
+    const back = await rig.greet('a');
+    await rig.pass('5s');
+    await back.say({ type: 'state_report', attempts: [{ ...ref(attempt), state: 'finished', result: DONE }] });
+    expect(actions(back)).toEqual(['accepted']);
+  });
+
   it('sweeps the task of a sidecar that keeps connecting and never reports', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');
@@ -85,16 +98,7 @@ describeConformance('recovery', (kind) => {
     await agent.start();
     await rig.disconnect(agent);
     for (let minute = 0; minute < 10; minute++) {
-      const session = { id: `try-${minute}`, agent: 'a' };
-      await rig.store.sessions.open(session, {
-        type: 'hello',
-        protocol: 1,
-        name: 'a',
-        instance_id: 'a',
-        slots: 1,
-        runners: [],
-      });
-      await rig.store.sessions.close(session);
+      await rig.disconnect(await rig.greet('a'));
       await rig.pass('1m');
     }
     expect(await rig.task(id)).toMatchObject({ failure: { code: 'agent_lost' }, waiting: { reason: 'no_agent' } });

@@ -98,15 +98,21 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
       await store.sessions.monitor();
     }
 
+    async function greet(name: string, hello: Hello = {}) {
+      const agent = new Agent(name, store);
+      const offer = { slots: 1, runners: [], allow_commands: true, instance_id: name, ...hello };
+      agents.set(agent.id, agent);
+      if (!(await store.sessions.open(agent, { type: 'hello', protocol: 1, name, ...offer })))
+        throw new Error('name_in_use');
+      return agent;
+    }
+
     return {
       store,
       sweep,
+      greet,
       async connect(name: string, hello: Hello = {}, attempts: ReportEntry[] = []) {
-        const agent = new Agent(name, store);
-        const offer = { slots: 1, runners: [], allow_commands: true, instance_id: name, ...hello };
-        agents.set(agent.id, agent);
-        if (!(await store.sessions.open(agent, { type: 'hello', protocol: 1, name, ...offer })))
-          throw new Error('name_in_use');
+        const agent = await greet(name, hello);
         await agent.say({ type: 'state_report', attempts });
         return agent;
       },

@@ -8,6 +8,8 @@ import { disconnectAgent, PRESENCE_MS } from './presence.js';
 import { sendCancel } from './task-control.js';
 
 const OVERDUE_GRACE_MS = 60_000;
+/** An agent that is back, and about to report, gets this much longer. Connecting again does not add to it. */
+const HANDSHAKE_GRACE_MS = 60_000;
 
 export interface Expiry {
   attempt: AttemptRecord;
@@ -55,10 +57,15 @@ function nextExpiry(change: Change, agent: AgentRecord, attempt: AttemptRecord):
   if (agent.session && agent.session.hubId !== change.hubId) return undefined;
   const ownStallEnd = agent.session && change.meta.hubs.find((hub) => hub.id === change.hubId)?.resumedAt;
   const since = Math.max(change.meta.resumedAt, ownStallEnd ?? 0, agent.awaySince ?? agent.connectedAt);
+  const grace = agent.session && !agent.session.reconciled ? HANDSHAKE_GRACE_MS : 0;
   if (attempt.startedAt === undefined) {
-    return { attempt, kind: 'unconfirmed', at: Math.max(since, attempt.assignedAt) + change.settings.wake_timeout };
+    return {
+      attempt,
+      kind: 'unconfirmed',
+      at: Math.max(since, attempt.assignedAt) + change.settings.wake_timeout + grace,
+    };
   }
-  if (agent.awaySince !== null) return { attempt, kind: 'stuck', at: since + attempt.stuckAfterMs };
+  if (agent.awaySince !== null) return { attempt, kind: 'stuck', at: since + attempt.stuckAfterMs + grace };
   const lastWord = Math.max(since, attempt.startedAt + attempt.timeoutMs, attempt.lastWordAt ?? 0);
   return { attempt, kind: 'overdue', at: lastWord + OVERDUE_GRACE_MS };
 }

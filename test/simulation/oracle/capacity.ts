@@ -38,7 +38,11 @@ export function checkOpenAttempts({ rows, orders, machines }: Evidence): void {
       ensure(isCurrent || attempt.cancelReason, () => `${name} holds a slot, and its task has gone on without it`);
       for (const limit of slotsOf(machines.get(agent) as MachinePlan, agent, runner)) holders.add(name, limit);
       if (plan.key) holders.add(name, [`the key ${plan.key}`, KEY_LIMITS[plan.key]]);
-      if (batch) holders.add(name, [`the limit of ${batch.name}`, batch.maxConcurrent]);
+      // A revived attempt may take its batch past the limit; an assignment may not.
+      const isAssigning = rows.events.some(
+        (event) => event.type === 'assigned' && batch?.orders.some((order) => order.name === event.task?.name),
+      );
+      if (batch && isAssigning) holders.add(name, [`the limit of ${batch.name}`, batch.maxConcurrent]);
     }
   }
 }

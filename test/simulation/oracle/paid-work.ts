@@ -5,13 +5,17 @@ import { attemptName, type Evidence, ensure, type Order } from './facts.js';
 import type { AttemptRow, TaskRow } from './rows.js';
 
 const OVERDUE_MS = 60_000;
+/** For an agent that is connected again, and has yet to report. */
+const GRACE_MS = 60_000;
 
 function causeToGiveUp({ now, resumedAt, before, rows }: Evidence, attempt: AttemptRow): string | undefined {
   const { agent, assignedAt, startedAt, failure } = attempt;
   const hasWaited = (since: number, ms: number): boolean => now >= Math.max(since, resumedAt) + ms;
-  const offlineSince = before.agents.get(agent)?.offlineSince ?? now;
+  const { awaySince, offlineSince } = before.agents.get(agent) ?? {};
+  const stuckMs =
+    TIMES.stuckMs + (offlineSince === null && rows.agents.get(agent)?.offlineSince === null ? GRACE_MS : 0);
   if (rows.events.some((event) => event.type === 'agent_deleted' && event.agent === agent)) return 'a deleted agent';
-  if (failure?.code === 'agent_lost' && hasWaited(offlineSince, TIMES.stuckMs)) return 'the stuck sweep';
+  if (failure?.code === 'agent_lost' && hasWaited(awaySince ?? now, stuckMs)) return 'the stuck sweep';
   if (failure?.code === 'timeout' && hasWaited(assignedAt + TIMES.deadlineMs, OVERDUE_MS)) return 'the overdue sweep';
   const isUnconfirmed = failure?.code === 'wake_timeout' && startedAt === undefined;
   return isUnconfirmed && hasWaited(assignedAt, TIMES.wakeMs) ? 'the wake timer' : undefined;
@@ -30,13 +34,13 @@ function checkGivenUp(evidence: Evidence, name: string, attempt: AttemptRow): vo
 
 /** The stuck sweep is undone when the sidecar comes back before anything else has happened to the task. */
 function checkDiscarded({ orders, replays, executions }: Evidence, was: TaskRow, attempt: AttemptRow): void {
-  const { plan, batch } = orders.get(was.name) as Order;
+  const { plan } = orders.get(was.name) as Order;
   const name = attemptName(was.name, attempt.generation);
   const isUntouched =
     was.status === 'queued' &&
     was.generation === attempt.generation &&
     !replays.get(was.name)?.includes(was.generation);
-  const mayBeShutOut = plan.key !== undefined || batch?.maxConcurrent !== undefined;
+  const mayBeShutOut = plan.key !== undefined;
   ensure(
     !isUntouched || mayBeShutOut || !executions.get(name)?.report,
     () => `the result of ${name} was discarded, though its task still waited`,

@@ -41,6 +41,7 @@ export interface AgentRow {
   name: string;
   drained: boolean;
   offlineSince: number | null;
+  awaySince: number | null;
   runners: { name: string; circuit: { state: string } }[];
   open: AttemptRow[];
 }
