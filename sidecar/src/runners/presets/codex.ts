@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { savedTotals } from './codex-session.js';
 import { faultOf } from './faults.js';
@@ -32,8 +32,11 @@ interface CodexEvent {
 
 const SANDBOX_FLAGS = ['--sandbox', '-s', '--dangerously-bypass-approvals-and-sandbox', '--yolo'];
 
+/** An empty `.git` folder makes no repository, and Codex's sandbox can leave one behind in /tmp. */
 function inRepository(folder: string): boolean {
-  return existsSync(join(folder, '.git')) || (dirname(folder) !== folder && inRepository(dirname(folder)));
+  const git = join(folder, '.git');
+  const isRoot = existsSync(join(git, 'HEAD')) || (existsSync(git) && statSync(git).isFile());
+  return isRoot || (dirname(folder) !== folder && inRepository(dirname(folder)));
 }
 
 function toolCall({ type, command, changes, server, tool, query }: Item): [name: string, input: unknown] | undefined {
