@@ -1,5 +1,4 @@
 import type { Batch } from '../../../shared/src/batch.js';
-import { invalidRequest } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
 import { isEnded } from '../../../shared/src/statuses.js';
 import type { Failure, Page } from '../../../shared/src/task.js';
@@ -7,6 +6,7 @@ import type { BatchRecord, TaskRecord } from '../core/model.js';
 import { cancelTask } from '../core/task-control.js';
 import { batchView } from '../core/views.js';
 import type { StoreContext } from './context.js';
+import { numericCursor, PAST_THE_END } from './records/page.js';
 import type { BatchStore } from './store.js';
 import { submitBatch } from './submit-batch.js';
 import { retryAll } from './task-store.js';
@@ -31,8 +31,7 @@ export async function cancelBatch(unit: UnitOfWork, batch: BatchRecord, cause?: 
 }
 
 async function listBatches(unit: UnitOfWork, { limit, cursor }: PageQuery): Promise<Page<Batch>> {
-  const before = cursor === undefined ? Number.MAX_SAFE_INTEGER : Number(cursor);
-  if (!Number.isSafeInteger(before)) throw invalidRequest([{ path: 'cursor', message: 'is not from this list' }]);
+  const before = numericCursor(cursor, PAST_THE_END);
   const query = 'SELECT * FROM batches WHERE first_seq < ? ORDER BY first_seq DESC LIMIT ?';
   const batches = await unit.queryBatches(query, before, limit + 1);
   return {

@@ -1,12 +1,12 @@
 import type { AttemptRef } from '../../../shared/src/messages.js';
-import { invalidRequest } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
 import { isEnded, type TaskStatus } from '../../../shared/src/statuses.js';
-import type { Attempt, Page } from '../../../shared/src/task.js';
+import type { Attempt, Page, Task } from '../../../shared/src/task.js';
 import type { AttemptRecord, TaskRecord } from '../core/model.js';
 import { cancelTask, retryTask, whyNoRetry } from '../core/task-control.js';
 import { attemptView } from '../core/views.js';
 import type { StoreContext } from './context.js';
+import { numericCursor } from './records/page.js';
 import { purgeTasks } from './records/purge.js';
 import { showTask, showTasks } from './show-tasks.js';
 import type { TaskStore } from './store.js';
@@ -33,8 +33,7 @@ export async function retryAll(unit: UnitOfWork, tasks: readonly TaskRecord[]): 
 }
 
 async function listAttempts(unit: UnitOfWork, id: string, { limit, cursor }: PageQuery): Promise<Page<Attempt>> {
-  const after = Number(cursor ?? 0);
-  if (!Number.isSafeInteger(after)) throw invalidRequest([{ path: 'cursor', message: 'is not from this list' }]);
+  const after = numericCursor(cursor, 0);
   const task = await unit.requireTask(id);
   // Generations have no gaps, so a page is a range of them.
   const last = Math.min(task.state.generation, after + Math.min(limit, ATTEMPTS_PER_PAGE));
@@ -104,11 +103,10 @@ async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: nu
 
 export function createTaskStore(context: StoreContext): TaskStore {
   const { committer, database } = context;
-  const control: (id: string, rule: typeof retryTask) => ReturnType<TaskStore['get']> = (id, rule) =>
+  const control = (id: string, act: (unit: UnitOfWork, task: TaskRecord) => unknown): Promise<Task> =>
     committer.writeAndAnswer(async (unit) => {
       const task = await unit.requireTask(id);
-      if (rule === retryTask) await loadDependencies(unit, [task]);
-      rule(unit.change, task);
+      await act(unit, task);
       return task;
     }, showTask);
   return {
@@ -123,8 +121,12 @@ export function createTaskStore(context: StoreContext): TaskStore {
     },
     attempts: (id, page) => committer.inspect((unit) => listAttempts(unit, id, page)),
     holderOf: (ref) => committer.inspect((unit) => holderOf(unit, ref)),
-    cancel: (id) => control(id, cancelTask),
-    retry: (id) => control(id, retryTask),
+    cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
+    retry: (id) =>
+      control(id, async (unit, task) => {
+        await loadDependencies(unit, [task]);
+        retryTask(unit.change, task);
+      }),
     retryDeadLetters: (seqs) =>
       committer.write(async (unit) => {
         const deadLetters = (await unit.loadTasks(seqs)).filter((task) => task.status === 'dead_letter');
