@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { z } from 'zod';
-import { decodeFrame, encodeFrames } from './frames.js';
+import { decodeFrame, packFrames } from './frames.js';
 import { HUB_MESSAGES, SIDECAR_MESSAGES } from './messages.js';
 
 const seed = 20_300_102;
@@ -40,7 +40,11 @@ it('unpacks what it packs, in order', () => {
   const roundTrip = (lines: [string, number][]) => {
     const log = { type: 'task_log', task_id: 't', generation: 1, stream: 'stdout' };
     const messages = lines.map(([text, times], seq) => ({ ...log, seq, text: text.repeat(times) }));
-    expect(encodeFrames(messages).flatMap((frame) => decodeFrame(SIDECAR_MESSAGES, frame).messages)).toEqual(messages);
+    expect(
+      packFrames(messages.map((message) => JSON.stringify(message))).flatMap(
+        (frame) => decodeFrame(SIDECAR_MESSAGES, frame).messages,
+      ),
+    ).toEqual(messages);
   };
   fc.assert(fc.property(fc.array(line), roundTrip), { seed, numRuns: 30 });
 });

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
 import { LIMITS } from './limits.js';
 import { summarizeErrors } from './problem.js';
-import { check, nestsDeeperThan } from './validation.js';
+import { check, compiled, nestsDeeperThan } from './validation.js';
 
 export interface DecodedFrame<Message> {
   messages: Message[];
@@ -29,7 +29,7 @@ export function decodeFrame<Schemas extends Record<string, z.ZodType>>(
     const type: unknown = raw?.type;
     if (typeof type !== 'string') return { messages, error: 'a message must be an object with a "type"' };
     if (!Object.hasOwn(schemas, type)) continue;
-    const checked = check(schemas[type] as z.ZodType, raw);
+    const checked = check(compiled(schemas[type] as z.ZodType), raw);
     if (checked.errors) return { messages, error: `${type}: ${summarizeErrors(checked.errors)}` };
     messages.push(checked.value as z.infer<Schemas[keyof Schemas]>);
   }
@@ -39,8 +39,8 @@ export function decodeFrame<Schemas extends Record<string, z.ZodType>>(
 /** Small enough that a heartbeat never waits long behind one frame. */
 const PACKED_FRAME_LENGTH = 256 * 1024;
 
-/** Packs messages into few frames, in order. A lone or large message is a frame of its own, not in an array. */
-export function encodeFrames(messages: readonly object[]): string[] {
+/** Packs the JSON of messages into few frames, in order. A lone or large one is a frame of its own, not in an array. */
+export function packFrames(messages: readonly string[]): string[] {
   const frames: string[] = [];
   let parts: string[] = [];
   let length = 0;
@@ -49,8 +49,7 @@ export function encodeFrames(messages: readonly object[]): string[] {
     parts = [];
     length = 0;
   };
-  for (const each of messages) {
-    const text = JSON.stringify(each);
+  for (const text of messages) {
     if (length + text.length > PACKED_FRAME_LENGTH) close();
     parts.push(text);
     length += text.length + 1;

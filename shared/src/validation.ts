@@ -103,6 +103,14 @@ export function check<T>(schema: z.ZodType<T>, input: unknown): Checked<T> {
   return { errors: flatten((schema.safeParse(input, { error: plainMessage }).error ?? quick.error).issues, []) };
 }
 
+const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>();
+
+/** The same schema, several times quicker on valid input. It is compiled when first asked for. */
+export function compiled<Schema extends z.ZodType>(schema: Schema): Schema {
+  if (!compiledSchemas.has(schema)) compiledSchemas.set(schema, z.compile(schema));
+  return compiledSchemas.get(schema) as Schema;
+}
+
 export function checkOrRefuse<T>(schema: z.ZodType<T>, input: unknown): T {
   const checked = check(schema, input);
   if (checked.errors) throw invalidRequest(checked.errors);
@@ -113,7 +121,9 @@ export function checkOrRefuse<T>(schema: z.ZodType<T>, input: unknown): T {
 export function nestsDeeperThan(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
   if (levels === 0) return true;
-  return (Array.isArray(value) ? value : Object.values(value)).some((each) => nestsDeeperThan(each, levels - 1));
+  if (Array.isArray(value)) return value.some((each) => nestsDeeperThan(each, levels - 1));
+  for (const key in value) if (nestsDeeperThan(value[key as keyof object], levels - 1)) return true;
+  return false;
 }
 
 const encoder = new TextEncoder();

@@ -127,7 +127,7 @@ export class SidecarCore {
   private greet(): void {
     const hello = { ...this.options.identity, ...this.availability, protocol: PROTOCOL_VERSION };
     this.greeted = JSON.stringify(this.availability);
-    this.connection.send([{ type: 'hello', ...hello }]);
+    this.connection.send({ type: 'hello', ...hello });
   }
 
   private receive(messages: readonly HubMessage[]): void {
@@ -202,7 +202,7 @@ export class SidecarCore {
     this.flushRequested = false;
     if (this.closed) return;
     this.journal.flush();
-    if (this.outbox) this.connection.send(this.outbox.take());
+    if (this.outbox) this.connection.sendEncoded(this.outbox.take());
     this.leaveIfDone();
   }
 

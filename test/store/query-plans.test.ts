@@ -1,16 +1,13 @@
 import { expect, it } from 'vitest';
-import { READY_SEQS_QUERY, READY_TASKS_QUERY } from '../../hub/src/store/claim.js';
 import { DEPENDENTS_QUERY } from '../../hub/src/store/propagate.js';
-import { READ_AHEAD_QUERY } from '../../hub/src/store/read-ahead.js';
+import { READY_TASKS_QUERY } from '../../hub/src/store/read-ahead.js';
 import type { SqlParam } from '../../hub/src/store/sql.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/sweep.js';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
 
 const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
-  [READY_TASKS_QUERY, ['route', 65], /tasks_ready/],
-  [READY_SEQS_QUERY, ['route', 65], /tasks_ready/],
-  [READ_AHEAD_QUERY, ['route', 65], /tasks_ready/],
+  [READY_TASKS_QUERY, ['route', 65], /tasks_ready[\s\S]*(specs USING INTEGER PRIMARY KEY|specs_pkey)/],
   [DUE_TASKS_QUERY, [0, 500], /tasks_due/],
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
   [DEPENDENTS_QUERY, [1, 0, 1_000], /PRIMARY KEY|dependencies_pkey/],

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { encodeOutgoing } from '../../hub/src/core/outgoing.js';
 import { loadHubSettings } from '../../hub/src/settings.js';
 import { createStore, openDatabase } from '../../hub/src/store/open.js';
 import { EventRecords } from '../../hub/src/store/records/events.js';
@@ -87,7 +88,8 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
     let isDue = false;
     store.subscribe(({ messages, sweepInMs }) => {
       isDue ||= sweepInMs === 0;
-      for (const [id, forSession] of messages) agents.get(id)?.received.push(...forSession);
+      for (const [id, forSession] of messages)
+        agents.get(id)?.received.push(...forSession.map((each) => JSON.parse(encodeOutgoing(each))));
     });
 
     async function sweep() {

@@ -1,9 +1,8 @@
-import type { HubMessage } from '../../../shared/src/messages.js';
-import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Change } from './change.js';
 import { circuitOf } from './circuit.js';
 import { count } from './meta.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
+import type { Assignment } from './outgoing.js';
 import type { Needs, Pair } from './routes.js';
 import { isFallback } from './terms.js';
 import { setStatus } from './transitions.js';
@@ -40,16 +39,17 @@ export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair,
   return attempt;
 }
 
-export function assignMessage(task: TaskRecord, attempt: AttemptRecord, spec: TaskSpec): HubMessage<'task_assign'> {
+export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText: string): Assignment {
   const { terms, state } = task;
+  const dropsModel = terms.model !== undefined && isFallback(terms, attempt.runner);
   return {
     type: 'task_assign',
     task_id: task.id,
     generation: attempt.generation,
     runner: attempt.runner,
     timeout_ms: attempt.timeoutMs,
-    task: spec.model !== undefined && isFallback(terms, attempt.runner) ? { ...spec, model: undefined } : spec,
-    spent_usd: state.usage?.usd || undefined,
+    specText: dropsModel ? JSON.stringify({ ...JSON.parse(specText), model: undefined }) : specText,
+    spent_usd: state.usage?.usd,
     has_context: terms.hasContext ?? state.interrupted,
   };
 }

@@ -1,4 +1,3 @@
-import type { HubMessage } from '../../../shared/src/messages.js';
 import type { FrictionEvent, RuntimeEvent } from '../../../shared/src/operations.js';
 import type { TaskResult } from '../../../shared/src/result.js';
 import type { Fleet } from './fleet.js';
@@ -12,6 +11,7 @@ import type {
   TaskRecord,
   WebhookEvent,
 } from './model.js';
+import type { Outgoing } from './outgoing.js';
 import type { Route, Routes } from './routes.js';
 
 export interface EventBody {
@@ -63,7 +63,7 @@ export class Change implements Snapshot {
   writes = new Writes();
   readonly events: EventBody[] = [];
   /** By session id; they leave only after the commit. */
-  readonly messages = new Map<string, HubMessage[]>();
+  readonly messages = new Map<string, Outgoing[]>();
   /** Ended tasks whose dependents have yet to hear of it. */
   readonly toPropagate = new Set<TaskRecord>();
   /** Routes that this change began, with their tasks. The store has no others on them. */
@@ -112,7 +112,7 @@ export class Change implements Snapshot {
   }
 
   /** Does nothing unless this hub holds the agent's session. What matters is resent by the hub that does. */
-  send(agent: AgentRecord, message: HubMessage): void {
+  send(agent: AgentRecord, message: Outgoing): void {
     if (agent.session?.hubId !== this.hubId) return;
     const waiting = this.messages.get(agent.session.id);
     if (waiting) waiting.push(message);

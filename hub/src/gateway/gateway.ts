@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
-import type { HubMessage } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { RuleSettings } from '../core/model.js';
+import type { Outgoing } from '../core/outgoing.js';
 import type { Sidecars } from '../scheduling/sidecars.js';
 import type { HeldSession, Store } from '../store/store.js';
 import { Session, type SessionHost, type SidecarSocket } from './session.js';
@@ -51,7 +51,7 @@ export class Gateway implements Sidecars {
     return [...this.sessions.values()].map(({ id, agent, opened }) => ({ id, agent, opened }));
   }
 
-  deliver(sessionId: string, messages: readonly HubMessage[]): void {
+  deliver(sessionId: string, messages: readonly Outgoing[]): void {
     this.sessions.get(sessionId)?.send(messages);
   }
 

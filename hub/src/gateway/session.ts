@@ -1,8 +1,7 @@
 // One sidecar's connection: hello → welcome → state_report → work. What it says goes to the store in order, one
 // group at a time. On any fault the socket closes, and the sidecar's reconnect puts everything right.
-import { decodeFrame, encodeFrames } from '../../../shared/src/frames.js';
+import { decodeFrame, packFrames } from '../../../shared/src/frames.js';
 import {
-  type HubMessage,
   MISSED_HEARTBEATS,
   PROTOCOL_VERSION,
   type ReportEntry,
@@ -10,6 +9,7 @@ import {
   type SidecarMessage,
 } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
+import { encodeOutgoing, inSendingOrder, type Outgoing } from '../core/outgoing.js';
 import { StoreUnavailable } from '../store/sql.js';
 import type { HeldSession, SessionMessage, SessionStore } from '../store/store.js';
 
@@ -78,10 +78,10 @@ export class Session implements HeldSession {
     else void this.pump();
   }
 
-  send(messages: readonly HubMessage[]): void {
+  send(messages: readonly Outgoing[]): void {
     if (this.isClosed) return;
     if (this.socket.unsentBytes > UNSENT_BYTES) this.drop('it does not read');
-    else for (const frame of encodeFrames(messages)) this.socket.send(frame);
+    else for (const part of inSendingOrder(messages)) this.sendFrames(part);
   }
 
   /** Silence is counted in ticks, not in time, so a hub that stalled does not blame its agents. */
@@ -119,6 +119,10 @@ export class Session implements HeldSession {
     if (this.isClosed) return;
     this.isClosed = true;
     void this.pump();
+  }
+
+  private sendFrames(messages: readonly Outgoing[]): void {
+    for (const frame of packFrames(messages.map(encodeOutgoing))) this.socket.send(frame);
   }
 
   private async pump(): Promise<void> {

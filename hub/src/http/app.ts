@@ -5,7 +5,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { z } from 'zod';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { invalidRequest, messageOf, Refusal, UserError } from '../../../shared/src/problem.js';
-import { check } from '../../../shared/src/validation.js';
+import { check, compiled } from '../../../shared/src/validation.js';
 import { accessHook } from './access.js';
 import type { Api, Services } from './api.js';
 import { parseJsonBody } from './json-body.js';
@@ -91,7 +91,7 @@ function readJson(api: Api): void {
     done(null, body);
   });
   api.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => {
-    const { value, errors } = check(schema, data);
+    const { value, errors } = check(compiled(schema), data);
     if (!errors) return { value };
     return {
       error: invalidRequest(data === null ? [{ path: '', message: 'the body must be a JSON object' }] : errors),

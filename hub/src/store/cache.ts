@@ -1,4 +1,5 @@
 import { Fleet } from '../core/fleet.js';
+import { firstMeta } from '../core/meta.js';
 import type { AgentRecord, Meta, TaskRecord } from '../core/model.js';
 import { Routes } from '../core/routes.js';
 import { ReadAhead } from './read-ahead.js';
@@ -19,6 +20,15 @@ export class Cache {
   readonly ahead = new ReadAhead();
   private revision = -1;
   private agentDeletions = 0;
+  private written: { text: string; meta: Meta } | undefined;
+
+  /** The record of that text, for a transaction to edit. It is not parsed again if this hub wrote it last. */
+  takeMeta(text: string): Meta {
+    const { written } = this;
+    this.written = undefined;
+    if (written?.text === text) return written.meta;
+    return text === '{}' ? firstMeta() : JSON.parse(text);
+  }
 
   /** A deleted agent leaves no row to load, and a restored backup turns the revision back. */
   canCatchUpWith(meta: Meta): boolean {
@@ -29,11 +39,11 @@ export class Cache {
   async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
     if (meta.revision === this.revision) return [];
     this.ahead.clear();
-    const agents = await sql.all<{ state: string }>(
-      'SELECT state FROM agents WHERE revision > ? ORDER BY name',
-      this.revision,
-    );
-    for (const row of await sql.all<RouteRow>('SELECT * FROM routes WHERE revision > ?', this.revision)) {
+    const [agents, routes] = await Promise.all([
+      sql.all<{ state: string }>('SELECT state FROM agents WHERE revision > ? ORDER BY name', this.revision),
+      sql.all<RouteRow>('SELECT * FROM routes WHERE revision > ?', this.revision),
+    ]);
+    for (const row of routes) {
       this.routes.put(row.route_key, JSON.parse(row.needs), { priority: row.head_priority, seq: row.head_seq });
     }
     return agents.map((row) => {
@@ -43,7 +53,9 @@ export class Cache {
     });
   }
 
-  markCurrent(meta: Meta): void {
+  /** `text` is what the commit stored for `meta`, if it wrote. */
+  markCurrent(meta: Meta, text: string | undefined): void {
+    this.written = text === undefined ? undefined : { text, meta };
     this.revision = meta.revision;
     this.agentDeletions = meta.agentDeletions;
   }

@@ -1,8 +1,8 @@
-import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { assign, assignMessage } from '../core/assignment.js';
 import type { AttemptRecord, TaskRecord } from '../core/model.js';
 import { compareQueue, type Route } from '../core/routes.js';
 import { place } from '../core/routing.js';
+import { READY_TASKS_QUERY } from './read-ahead.js';
 import type { UnitOfWork } from './unit-of-work.js';
 
 /** More is left to the next commit, so that none holds the event loop for long. */
@@ -11,21 +11,11 @@ const FETCHES_PER_COMMIT = 128;
 
 const WORTH_READING_AHEAD = 8;
 
-const READY = 'FROM tasks WHERE route_key = ? ORDER BY priority DESC, seq LIMIT ?';
-export const READY_TASKS_QUERY = `SELECT * ${READY}`;
-export const READY_SEQS_QUERY = `SELECT seq ${READY}`;
-
 /** A route's first ready tasks, last first. */
 interface Lane {
   route: Route;
   fetched: TaskRecord[];
   isComplete: boolean;
-}
-
-async function fetchReady(unit: UnitOfWork, routeKey: string, limit: number): Promise<TaskRecord[]> {
-  if (unit.ahead.isEmpty) return unit.queryTasks(READY_TASKS_QUERY, routeKey, limit);
-  const rows = await unit.sql.all<{ seq: number }>(READY_SEQS_QUERY, routeKey, limit);
-  return unit.loadTasks(rows.map((row) => row.seq));
 }
 
 async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boolean): Promise<void> {
@@ -40,10 +30,12 @@ async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boole
   if (!isFirst || unit.change.writes.routes.has(lane.route)) await unit.flush();
   // One more than fits, which tells where the route will then begin.
   const limit = Math.min(room, CLAIMS_PER_COMMIT) + 1;
-  const tasks = await fetchReady(unit, lane.route.key, limit);
-  if (tasks.length === limit && limit > WORTH_READING_AHEAD)
-    unit.ahead.wanted = { routeKey: lane.route.key, count: limit };
-  lane.isComplete = tasks.length < limit;
+  const { key } = lane.route;
+  const known = unit.ahead.takeOrder(key);
+  const isKnown = known !== undefined && known.length >= limit;
+  const tasks = isKnown ? await unit.loadTasks(known) : await unit.queryTasks(READY_TASKS_QUERY, key, limit);
+  lane.isComplete = !isKnown && tasks.length < limit;
+  if (!lane.isComplete && limit > WORTH_READING_AHEAD) unit.ahead.wanted = { routeKey: key, count: limit };
   lane.fetched = tasks.filter(isReady).reverse();
 }
 
@@ -56,14 +48,14 @@ function reinsert(lanes: Lane[], lane: Lane): void {
 
 async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
   const { change, sql } = unit;
-  const inMemory = (seq: number): TaskSpec | undefined => unit.newSpecs.get(seq) ?? unit.ahead.specs.get(seq);
-  const stored = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !inMemory(seq));
+  const specOf = (seq: number): string | undefined => unit.specs.get(seq) ?? unit.ahead.specs.get(seq);
+  const unread = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !specOf(seq));
   const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
-  const rows = stored.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, stored) : [];
-  const texts = new Map(rows.map((row) => [row.task_seq, row.spec]));
+  const rows = unread.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, unread) : [];
+  for (const { task_seq, spec } of rows) unit.specs.set(task_seq, spec);
   for (const attempt of attempts) {
-    const spec: TaskSpec = inMemory(attempt.taskSeq) ?? JSON.parse(texts.get(attempt.taskSeq) as string);
-    change.send(change.fleet.agentOf(attempt), assignMessage(change.task(attempt.taskSeq), attempt, spec));
+    const { taskSeq } = attempt;
+    change.send(change.fleet.agentOf(attempt), assignMessage(change.task(taskSeq), attempt, specOf(taskSeq) as string));
   }
 }
 

@@ -79,7 +79,7 @@ export function storeDraft(
   const { id, spec, terms, followedSeq } = draft;
   const task = addTask(unit.change, { id, spec, terms, submittedBy, dependencies });
   const command = Array.isArray(spec.command) ? spec.command.join(' ') : spec.command;
-  unit.newSpecs.set(task.seq, spec);
+  unit.specs.set(task.seq, draft.specText);
   unit.insert(TABLES.specs, [
     task.seq,
     searchText(`${spec.name ?? ''}\n${spec.prompt ?? ''}\n${command ?? ''}`),

@@ -36,6 +36,8 @@ export interface TaskRow {
   finished_at: number | null;
   terms: string;
   state: string;
+  /** Where the query brought it along. */
+  spec?: string | null;
 }
 
 export function decodeTask(row: TaskRow): TaskRecord {
@@ -60,7 +62,6 @@ function changedTask(task: TaskRecord): SqlValue[] {
   const { seq, status, routeKey, dueAt, agent, runner, resultGeneration, finishedAt, state } = task;
   const failureCode = state.failure?.code ?? null;
   return [
-    seq,
     status,
     routeKey,
     dueAt,
@@ -70,6 +71,7 @@ function changedTask(task: TaskRecord): SqlValue[] {
     resultGeneration,
     finishedAt,
     JSON.stringify(state),
+    seq,
   ];
 }
 

@@ -1,11 +1,13 @@
 export type SqlValue = string | number | Buffer | null;
 export type SqlParam = SqlValue | readonly string[] | readonly number[];
 
+export type ColumnType = 'integer' | 'real' | 'text' | 'blob';
+
 export interface Table {
   name: string;
   key: readonly string[];
   /** In the order of a row's values. */
-  columns: Readonly<Record<string, 'integer' | 'real' | 'text' | 'blob'>>;
+  columns: Readonly<Record<string, ColumnType>>;
 }
 
 export interface RowChange {
@@ -22,7 +24,7 @@ export interface Sql {
   all<Row>(text: string, ...params: SqlParam[]): Promise<Row[]>;
   /** Resolves to the number of rows changed. */
   run(text: string, ...params: SqlParam[]): Promise<number>;
-  /** Writes many rows at once. No row may appear twice. */
+  /** Writes many rows at once. No row may appear twice. A fault may show only at the next statement, or the commit. */
   save(changes: readonly RowChange[]): Promise<void>;
 }
 

@@ -1,6 +1,6 @@
 import type { Agent } from '../../../shared/src/agent.js';
 import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
-import type { AttemptRef, HubMessage, SidecarMessage } from '../../../shared/src/messages.js';
+import type { AttemptRef, SidecarMessage } from '../../../shared/src/messages.js';
 import type { Budget, Issue } from '../../../shared/src/operations.js';
 import type { Refusal } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
@@ -8,6 +8,7 @@ import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { Attempt, LogChunk, Page, Task } from '../../../shared/src/task.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import type { Meta } from '../core/model.js';
+import type { Outgoing } from '../core/outgoing.js';
 
 // Every write resolves only once it is on disk. A call rejects with a `Refusal` when the caller is at fault
 // (`not_found`, `conflict`, …), and with `StoreUnavailable` when the database is.
@@ -117,7 +118,7 @@ export interface Commit {
   /** That other hub may have left this one something to assign or to deliver. */
   leavesWork?: boolean;
   /** By session id. */
-  messages: ReadonlyMap<string, readonly HubMessage[]>;
+  messages: ReadonlyMap<string, readonly Outgoing[]>;
   events: readonly { type: string; task_id?: string }[];
   /** The sweep has work in this many milliseconds. */
   sweepInMs?: number;

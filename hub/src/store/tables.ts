@@ -1,4 +1,5 @@
-// The tables that are written in bulk, with their columns in the order of a row's values.
+// The tables that are written in bulk, with their columns in the order of a row's values. A row for an update ends
+// with its key, as the statement does.
 import type { Table } from './sql.js';
 
 const int = 'integer';
@@ -10,7 +11,6 @@ function table(name: string, key: readonly string[], columns: Table['columns']):
 }
 
 const changingTaskColumns = {
-  seq: int,
   status: text,
   route_key: text,
   due_at: int,
@@ -20,10 +20,11 @@ const changingTaskColumns = {
   result_generation: int,
   finished_at: int,
   state: text,
+  seq: int,
 } as const;
 
 export const TABLES = {
-  meta: table('meta', ['id'], { id: int, state: text }),
+  meta: table('meta', ['id'], { state: text, id: int }),
   taskChanges: table('tasks', ['seq'], changingTaskColumns),
   tasks: table('tasks', ['seq'], { ...changingTaskColumns, id: text, priority: int, created_at: int, terms: text }),
   specs: table('specs', ['task_seq'], { task_seq: int, search: text, spec: text }),

@@ -1,5 +1,4 @@
 import { Refusal } from '../../../shared/src/problem.js';
-import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { type Change, Writes } from '../core/change.js';
 import type { BatchRecord, TaskRecord } from '../core/model.js';
 import type { ReadAhead } from './read-ahead.js';
@@ -18,9 +17,11 @@ export function notFound(kind: 'task' | 'batch' | 'agent', id: string): Refusal 
  * A query that selects by something the rules may have changed needs a `flush` first.
  */
 export class UnitOfWork {
-  /** The specs of tasks submitted in this transaction. */
-  readonly newSpecs = new Map<number, TaskSpec>();
+  /** The specs that this transaction has stored or read, as JSON. */
+  readonly specs = new Map<number, string>();
   hasFlushed = false;
+  /** What `finish` stored for `meta`. */
+  metaText: string | undefined;
   private readonly inserts = new Map<Table, SqlValue[][]>();
   private readonly seen: TaskRecord[] = [];
   private hasChanged = false;
@@ -39,9 +40,10 @@ export class UnitOfWork {
 
   /** Runs a query for whole rows of `tasks`. A task that is already loaded is returned as it stands in memory. */
   async queryTasks(text: string, ...params: SqlParam[]): Promise<TaskRecord[]> {
-    const tasks = (await this.sql.all<TaskRow>(text, ...params)).map(
-      (row) => this.inMemory(row.seq) ?? this.hold(decodeTask(row)),
-    );
+    const tasks = (await this.sql.all<TaskRow>(text, ...params)).map((row) => {
+      if (row.spec) this.specs.set(row.seq, row.spec);
+      return this.inMemory(row.seq) ?? this.hold(decodeTask(row));
+    });
     await this.loadBatchesOf(tasks);
     return tasks;
   }
@@ -107,7 +109,8 @@ export class UnitOfWork {
       meta.revision++;
       this.sql.announce(this.leavesWork || meta.fleetShape !== this.firstShape ? 'work' : 'news');
     }
-    await this.sql.save([...changes, { action: 'update', table: TABLES.meta, rows: [[1, JSON.stringify(meta)]] }]);
+    this.metaText = JSON.stringify(meta);
+    await this.sql.save([...changes, { action: 'update', table: TABLES.meta, rows: [[this.metaText, 1]] }]);
     return true;
   }
 
@@ -135,6 +138,7 @@ export class UnitOfWork {
       // A hub keeps a task in flight cached until the row of its agent changes.
       for (const attempt of fleet.attemptsOf(task.id)) writes.agents.add(fleet.agentOf(attempt));
     }
+    for (const route of writes.routes) this.ahead.takeOrder(route.key);
     this.leavesWork ||=
       writes.routes.size > 0 ||
       [...writes.agents].some((agent) => agent.session?.hubId !== hubId) ||

@@ -1,6 +1,6 @@
 import type { Clock, Timer } from '../../../shared/src/clock.js';
 import { formatDuration } from '../../../shared/src/duration.js';
-import { decodeFrame, encodeFrames } from '../../../shared/src/frames.js';
+import { decodeFrame, packFrames } from '../../../shared/src/frames.js';
 import {
   HUB_MESSAGES,
   type HubMessage,
@@ -95,8 +95,12 @@ export class Connection {
     this.expectTraffic(this.round === 0 ? FIRST_DIAL_MS : HANDSHAKE_MS);
   }
 
-  send(messages: readonly SidecarMessage[]): void {
-    for (const frame of encodeFrames(messages)) this.socket?.send(frame);
+  send(message: SidecarMessage): void {
+    this.socket?.send(JSON.stringify(message));
+  }
+
+  sendEncoded(messages: readonly string[]): void {
+    for (const frame of packFrames(messages)) this.socket?.send(frame);
   }
 
   /** The hub has taken us on, so the next failure starts the backoff afresh. */
@@ -169,7 +173,7 @@ export class Connection {
     const refusal = messages.find((message) => message.type === 'error');
     if (refusal) this.onRefusal(refusal.code, refusal.message);
     else if (error !== undefined) {
-      this.send([{ type: 'error', code: 'invalid_message', message: error }]);
+      this.send({ type: 'error', code: 'invalid_message', message: error });
       // Messages after the bad one were lost, and reconciling is what mends that.
       this.drop(`the hub sent a malformed message: ${error}`);
     }

@@ -35,8 +35,8 @@ const RETRY_MS = 1_000;
 /** Written on recovery, so that a disk with a few bytes to spare does not count as mended. */
 const PROOF_OF_ROOM = `${' '.repeat(64 * 1024)}\n`;
 
-const holdRecord = ({ task_id, generation, report }: JournalEntry): string =>
-  `["hold","${task_id}",${generation}${report ? `,${JSON.stringify(report)}` : ''}]\n`;
+const holdRecord = ({ task_id, generation }: AttemptRef, reportText: string | undefined): string =>
+  `["hold","${task_id}",${generation}${reportText ? `,${reportText}` : ''}]\n`;
 
 function parseLine<T>(schema: z.ZodType<T>, line: string): T | undefined {
   try {
@@ -55,7 +55,9 @@ export class Journal {
   /** Why it cannot be written. */
   problem?: string;
   private unwritten = '';
-  private readonly unsynced = new Set<string>();
+  /** When each result that may not be on the disk yet was written, oldest first. */
+  private readonly unsynced = new Map<string, number>();
+  private readonly unsentTexts = new Map<string, string>();
   private bytesUntilCompaction = 0;
   private syncTimer?: Timer;
   private retryTimer?: Timer;
@@ -84,8 +86,18 @@ export class Journal {
 
   hold(key: string, entry: JournalEntry): void {
     this.entries.set(key, entry);
-    this.unwritten += holdRecord(entry);
-    if (entry.report) this.unsynced.add(key);
+    const text = entry.report && JSON.stringify(entry.report);
+    this.unwritten += holdRecord(entry, text);
+    if (!text) return;
+    this.unsentTexts.set(key, text);
+    if (!this.unsynced.has(key)) this.unsynced.set(key, this.clock.monotonic());
+  }
+
+  /** The JSON of an attempt's report. For its first sending, that is the text which `hold` has just made. */
+  takeReportText(key: string): string {
+    const text = this.unsentTexts.get(key) ?? JSON.stringify(this.entries.get(key)?.report);
+    this.unsentTexts.delete(key);
+    return text;
   }
 
   drop(key: string): void {
@@ -93,6 +105,7 @@ export class Journal {
     if (!entry) return;
     this.entries.delete(key);
     this.unsynced.delete(key);
+    this.unsentTexts.delete(key);
     this.unwritten += `["drop","${entry.task_id}",${entry.generation}]\n`;
   }
 
@@ -107,7 +120,7 @@ export class Journal {
         this.storage.append(Buffer.from(records));
         this.bytesUntilCompaction -= records.length;
       }
-      if (this.unsynced.size > 0) this.syncTimer ??= this.clock.after(SYNC_DELAY_MS, () => this.sync());
+      if (this.unsynced.size > 0) this.syncTimer ??= this.clock.after(this.msUntilSync(), () => this.sync());
     } catch (error) {
       this.fail(error);
     }
@@ -126,17 +139,24 @@ export class Journal {
   }
 
   private compact(padding = ''): void {
-    const bytes = Buffer.from(HEADER + [...this.entries.values()].map(holdRecord).join('') + padding);
+    const records = [...this.entries.values()].map((entry) => holdRecord(entry, JSON.stringify(entry.report)));
+    const bytes = Buffer.from(HEADER + records.join('') + padding);
     this.storage.replace(bytes);
     this.unwritten = '';
     this.unsynced.clear();
     this.bytesUntilCompaction = COMPACT_AFTER_BYTES + bytes.length;
   }
 
+  private msUntilSync(): number {
+    const [oldest = Number.POSITIVE_INFINITY] = this.unsynced.values();
+    return Math.max(0, oldest + SYNC_DELAY_MS - this.clock.monotonic());
+  }
+
   private sync(): void {
     this.flush();
-    if (this.unsynced.size === 0 || this.problem !== undefined) {
+    if (this.msUntilSync() > 0 || this.problem !== undefined) {
       this.syncTimer = undefined;
+      this.flush();
       return;
     }
     this.unsynced.clear();

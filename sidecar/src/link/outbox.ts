@@ -1,5 +1,5 @@
 import type { Clock } from '../../../shared/src/clock.js';
-import type { ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
+import type { AttemptRef, ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
 import { attemptKey } from '../attempt/attempt-key.js';
 import type { Journal } from './journal.js';
 import type { LogSpool } from './log-spool.js';
@@ -8,6 +8,12 @@ import type { LogSpool } from './log-spool.js';
 const LOG_HEAD_START_MS = 5_000;
 const FIRST_RESEND_MS = 15_000;
 const REPORT_PIECE_BYTES = 256 * 1024;
+
+const encode = (message: SidecarMessage): string => JSON.stringify(message);
+
+/** A `task_result` is its report with three more fields. A report is never empty, and an id needs no escaping. */
+const encodeResult = ({ task_id, generation }: AttemptRef, reportText: string): string =>
+  `{"type":"task_result","task_id":"${task_id}","generation":${generation},${reportText.slice(1)}`;
 
 /** Cuts a `state_report` into pieces that each fit a frame. */
 export function stateReport(entries: readonly ReportEntry[]): SidecarMessage<'state_report'>[] {
@@ -68,27 +74,28 @@ export class Outbox {
     this.spool.tick();
   }
 
-  take(): SidecarMessage[] {
+  /** The JSON of each message. */
+  take(): string[] {
     const { messages } = this;
     this.messages = [];
-    if (!this.reconciled) return messages;
+    if (!this.reconciled) return messages.map(encode);
     const logs = this.spool.take();
     const results = this.takeResults();
     // A result implies its `wake_result`.
     const isImplied = (message: SidecarMessage): boolean =>
       message.type === 'wake_result' && message.status === 'success' && results.has(attemptKey(message));
-    return [...messages.filter((message) => !isImplied(message)), ...logs, ...results.values()];
+    return [...messages.filter((message) => !isImplied(message)).map(encode), ...logs.map(encode), ...results.values()];
   }
 
-  private takeResults(): Map<string, SidecarMessage> {
+  private takeResults(): Map<string, string> {
     const now = this.clock.monotonic();
-    const taken = new Map<string, SidecarMessage>();
+    const taken = new Map<string, string>();
     for (const [key, dueSince] of this.results) {
       if (this.spool.hasUnsent(key) && now - dueSince < LOG_HEAD_START_MS) continue;
       this.results.delete(key);
       const entry = this.journal.entries.get(key);
       if (!entry?.report) continue;
-      taken.set(key, { type: 'task_result', task_id: entry.task_id, generation: entry.generation, ...entry.report });
+      taken.set(key, encodeResult(entry, this.journal.takeReportText(key)));
       const waitMs = 2 * (this.unacked.get(key)?.waitMs ?? FIRST_RESEND_MS / 2);
       this.unacked.set(key, { resendAt: now + waitMs, waitMs });
     }

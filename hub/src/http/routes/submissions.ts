@@ -3,7 +3,7 @@ import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import { taskSchema } from '../../../../shared/src/task.js';
 import { type TaskInput, taskInputSchema } from '../../../../shared/src/task-spec.js';
-import { check, fitsBytes, strictObject } from '../../../../shared/src/validation.js';
+import { check, compiled, fitsBytes, strictObject } from '../../../../shared/src/validation.js';
 import type { Submitted } from '../../store/store.js';
 import type { Api, Services } from '../api.js';
 import { problemSchema } from '../openapi.js';
@@ -21,7 +21,7 @@ function checkOne(given: unknown, mayBeLarge: boolean): TaskInput | Refusal {
   if (mayBeLarge && !fitsBytes(JSON.stringify(given), LIMITS.taskRequestBytes)) {
     return new Refusal('too_large', `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}`);
   }
-  const { value, errors } = check(taskInputSchema, given);
+  const { value, errors } = check(compiled(taskInputSchema), given);
   return errors ? invalidRequest(errors) : value;
 }
 

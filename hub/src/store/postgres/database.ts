@@ -22,6 +22,7 @@ const WRITER_SETTINGS = `
   SET idle_in_transaction_session_timeout = '10s';
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
   SET jit = off; SET plan_cache_mode = force_generic_plan;
+  SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
 const BEGIN = `
@@ -86,10 +87,19 @@ class PostgresDatabase implements Database {
     await this.readers.end();
   }
 
+  /** The client is a pipeline: statements that nobody waits for share a packet and a round trip with the next. */
   private async transact<T>(client: pg.Client, work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    let saved: Promise<unknown> = Promise.resolve();
+    const send = (config: pg.QueryConfig): Promise<pg.QueryResult> => {
+      const { stream } = client.connection;
+      stream.cork();
+      process.nextTick(() => stream.uncork());
+      // After a save that failed, a statement fails only because the transaction has.
+      return Promise.all([saved, guarded(client.query(config))]).then(([, result]) => result);
+    };
     const query = (config: pg.QueryConfig): Promise<pg.QueryResult> =>
-      guarded(client.query({ ...config, name: this.nameOf(config.text) }));
-    const results = (await guarded(client.query(BEGIN))) as unknown as pg.QueryResult[];
+      send({ ...config, name: this.nameOf(config.text) });
+    const results = (await send({ text: BEGIN })) as unknown as pg.QueryResult[];
     const { state, now } = results.at(-1)?.rows[0] ?? {};
     let ending = 'COMMIT';
     const result = await work({
@@ -98,13 +108,15 @@ class PostgresDatabase implements Database {
       all: async <Row>(text: string, ...params: SqlParam[]) => (await query(toQuery(text, params))).rows as Row[],
       run: async (text, ...params) => (await query(toQuery(text, params))).rowCount ?? 0,
       save: async (changes) => {
-        if (changes.length > 0) await query(toBulkQuery(changes));
+        if (changes.length === 0) return;
+        saved = query(toBulkQuery(changes));
+        saved.catch(() => undefined);
       },
       announce: (kind) => {
         ending = `NOTIFY ${CHANNEL}, '${kind} ${this.name}'; COMMIT`;
       },
     });
-    await guarded(client.query(ending));
+    await send({ text: ending });
     return result;
   }
 
@@ -116,7 +128,7 @@ class PostgresDatabase implements Database {
 
   private async connectWriter(): Promise<pg.Client> {
     if (this.isClosed) throw new StoreUnavailable('the store is closed');
-    const client = new pg.Client(connectionConfig(this.url));
+    const client = new pg.Client({ ...connectionConfig(this.url), pipeline: true });
     client.on('error', (error) => {
       this.logger.debug({ error: error.message }, 'lost the database connection');
       this.dropWriter(client);

@@ -1,8 +1,7 @@
 import type { QueryConfig } from 'pg';
 import type { RowChange, SqlParam } from '../sql.js';
 import { upsertClause, valueColumns } from '../tables.js';
-
-const TYPES = { integer: 'bigint', real: 'float8', text: 'text', blob: 'bytea' } as const;
+import { binaryArray, ELEMENT_TYPES } from './binary-array.js';
 
 /** PostgreSQL refuses a NUL. No stored text holds one, so a look-up by such text just finds nothing, as on SQLite. */
 function withoutNul(param: unknown): unknown {
@@ -17,7 +16,9 @@ export function toQuery(text: string, params: readonly SqlParam[]): QueryConfig 
 
 function bulkStatement({ action, table }: RowChange, firstParam: number): string {
   const names = Object.keys(table.columns).join(', ');
-  const arrays = Object.values(table.columns).map((type, index) => `$${firstParam + index}::${TYPES[type]}[]`);
+  const arrays = Object.values(table.columns).map(
+    (type, index) => `$${firstParam + index}::${ELEMENT_TYPES[type].name}[]`,
+  );
   const given = `unnest(${arrays.join(', ')}) AS given (${names})`;
   if (action !== 'update') {
     return `INSERT INTO ${table.name} (${names}) SELECT * FROM ${given} ${action === 'upsert' ? upsertClause(table) : ''}`;
@@ -32,7 +33,10 @@ export function toBulkQuery(changes: readonly RowChange[]): QueryConfig {
   const values: unknown[] = [];
   const steps = changes.map((change, index) => {
     const step = `step${index} AS (${bulkStatement(change, values.length + 1)})`;
-    for (const column of Object.keys(change.table.columns).keys()) values.push(change.rows.map((row) => row[column]));
+    for (const [column, type] of Object.values(change.table.columns).entries()) {
+      const cells = change.rows.map((row) => row[column] ?? null);
+      values.push(binaryArray(type, cells));
+    }
     return step;
   });
   return { text: `WITH ${steps.join(', ')} SELECT 1`, values };

@@ -11,6 +11,8 @@ const UNAVAILABLE = /^SQLITE_(FULL|IOERR|BUSY|LOCKED|READONLY|CANTOPEN|NOMEM|COR
 /** The wait for a lock blocks the event loop. Only an outside program ever holds one. */
 const BUSY_TIMEOUT_MS = 1_000;
 const CHECKPOINT_PAGES = 4_000;
+/** A commit that has split a page walks the whole cache, so a large one costs more than it saves. */
+const CACHE_KIB = 2_000;
 const WAL_KEPT_BYTES = 64 * 1024 * 1024;
 
 function sortFault(error: unknown): unknown {
@@ -88,6 +90,7 @@ export function openSqlite(file: string, clock: Clock, migrations: readonly Migr
     connection.pragma('synchronous = FULL');
     // On macOS a plain fsync stops short of the disk.
     connection.pragma('fullfsync = ON');
+    connection.pragma(`cache_size = -${CACHE_KIB}`);
     connection.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
     connection.pragma(`journal_size_limit = ${WAL_KEPT_BYTES}`);
     return new SqliteDatabase(connection, clock);

@@ -6,7 +6,8 @@ const MAX_PREPARED = 500;
 const ROWS_PER_INSERT = 16;
 
 function toSqlite(text: string): string {
-  return text.replaceAll('= ANY(?)', 'IN (SELECT value FROM json_each(?))');
+  // SQLite plans a statement anew at each run if its LIMIT is a bare parameter.
+  return text.replaceAll('= ANY(?)', 'IN (SELECT value FROM json_each(?))').replaceAll('LIMIT ?', 'LIMIT +?');
 }
 
 export function bindable(params: readonly SqlParam[]): SqlValue[] {
@@ -22,7 +23,7 @@ function rowStatement(action: RowChange['action'], table: Table, rows: number): 
     return action === 'upsert' ? `${insert} ${upsertClause(table)}` : insert;
   }
   const equals = (columns: readonly string[]): string[] => columns.map((column) => `${column} = ?`);
-  return `UPDATE ${table.name} SET ${equals(valueColumns(table)).join(', ')} WHERE ${equals(table.key).join(' AND ')}`;
+  return `UPDATE OR ROLLBACK ${table.name} SET ${equals(valueColumns(table)).join(', ')} WHERE ${equals(table.key).join(' AND ')}`;
 }
 
 /** Prepares each statement once. */
@@ -63,8 +64,7 @@ export class Statements {
   save({ action, table, rows }: RowChange): void {
     if (action === 'update') {
       const update = this.forRows(action, table, 1);
-      // A row begins with its key, which an update takes last.
-      for (const row of rows) update.run(...row.slice(table.key.length), ...row.slice(0, table.key.length));
+      for (const row of rows) update.run(...row);
       return;
     }
     for (let start = 0; start < rows.length; ) {
