@@ -76,7 +76,7 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
   const database: Database = {
     shared: real.shared,
     read: real.read,
-    write: (work) => real.write((transaction) => work({ ...transaction, now: time.now })),
+    write: (work, likelyReads) => real.write((transaction) => work({ ...transaction, now: time.now }), likelyReads),
     onAnnouncement: () => {},
     close: () => real.close(),
   };

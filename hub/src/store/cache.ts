@@ -3,7 +3,7 @@ import { firstMeta } from '../core/meta.js';
 import type { AgentRecord, Meta, TaskRecord } from '../core/model.js';
 import { Routes } from '../core/routes.js';
 import { ReadAhead } from './read-ahead.js';
-import type { Sql } from './sql.js';
+import type { Read, Sql } from './sql.js';
 
 interface RouteRow {
   route_key: string;
@@ -35,13 +35,21 @@ export class Cache {
     return meta.revision >= this.revision && meta.agentDeletions === this.agentDeletions;
   }
 
+  catchUpReads(): [agents: Read, routes: Read] {
+    return [
+      ['SELECT state FROM agents WHERE revision > ? ORDER BY name', this.revision],
+      ['SELECT * FROM routes WHERE revision > ?', this.revision],
+    ];
+  }
+
   /** Loads what others have written since, and returns the agents among it. */
   async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
     if (meta.revision === this.revision) return [];
     this.ahead.clear();
+    const [agentsRead, routesRead] = this.catchUpReads();
     const [agents, routes] = await Promise.all([
-      sql.all<{ state: string }>('SELECT state FROM agents WHERE revision > ? ORDER BY name', this.revision),
-      sql.all<RouteRow>('SELECT * FROM routes WHERE revision > ?', this.revision),
+      sql.all<{ state: string }>(...agentsRead),
+      sql.all<RouteRow>(...routesRead),
     ]);
     for (const row of routes) {
       this.routes.put(row.route_key, JSON.parse(row.needs), { priority: row.head_priority, seq: row.head_seq });

@@ -10,9 +10,10 @@ import { resendCancels } from '../core/task-control.js';
 import { Cache } from './cache.js';
 import { claim } from './claim.js';
 import { propagateEnds } from './propagate.js';
-import { type Database, StoreUnavailable, type Transaction } from './sql.js';
+import { READY_TASKS_QUERY } from './read-ahead.js';
+import { type Database, type Read, StoreUnavailable, type Transaction } from './sql.js';
 import type { Commit } from './store.js';
-import { UnitOfWork } from './unit-of-work.js';
+import { BATCHES_QUERY, UnitOfWork } from './unit-of-work.js';
 
 const MAX_WAITING = 50_000;
 const MAX_GROUP = 1_000;
@@ -46,6 +47,7 @@ export class Committer {
   private readonly waiting: Operation[] = [];
   private running: Promise<void> | undefined;
   private cache = new Cache();
+  private likelyReads: Read[] = [];
 
   constructor(
     private readonly database: Database,
@@ -117,7 +119,7 @@ export class Committer {
         await this.run(begun, group, withClaims);
         wrote = await begun.finish();
         return begun;
-      });
+      }, this.likelyReads.splice(0));
     } catch (error) {
       // The rules edit cached records in place.
       this.cache = new Cache();
@@ -136,10 +138,21 @@ export class Committer {
       if (refusal) reject(refusal);
       else resolve(value);
     }
-    // With several hubs, the next commit is as likely another's, which would outdate what was read.
-    if (unit.ahead.wanted && !this.database.shared) {
-      this.inspect(({ ahead, sql, change }) => ahead.fill(sql, change.tasks)).catch(() => undefined);
+    this.prepareForNext(unit);
+  }
+
+  /** A busy route's next commit is likely to be much the same, so its reads can be made early. */
+  private prepareForNext({ ahead, change }: UnitOfWork): void {
+    const { wanted } = ahead;
+    if (!wanted) return;
+    if (!this.database.shared) {
+      this.inspect((next) => next.ahead.fill(next.sql, next.change.tasks)).catch(() => undefined);
+      return;
     }
+    // Another hub's commit would outdate what was read now, so these go with the next BEGIN.
+    ahead.wanted = undefined;
+    this.likelyReads = [...this.cache.catchUpReads(), [READY_TASKS_QUERY, wanted.routeKey, wanted.count]];
+    if (change.batches.size > 0) this.likelyReads.push([BATCHES_QUERY, [...change.batches.keys()]]);
   }
 
   private async begin(transaction: Transaction): Promise<UnitOfWork> {

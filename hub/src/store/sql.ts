@@ -1,6 +1,8 @@
 export type SqlValue = string | number | Buffer | null;
 export type SqlParam = SqlValue | readonly string[] | readonly number[];
 
+export type Read = readonly [text: string, ...params: SqlParam[]];
+
 export type ColumnType = 'integer' | 'real' | 'text' | 'blob';
 
 export interface Table {
@@ -53,9 +55,10 @@ export interface Database {
   readonly read: Pick<Sql, 'all'>;
   /**
    * Runs `work` atomically and durably, one writer at a time across all hubs. `work` awaits nothing but its
-   * transaction: the whole store waits for it.
+   * transaction: the whole store waits for it. `likelyReads` are a guess at what it will read before it first writes,
+   * which a driver may fetch in one round trip.
    */
-  write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
+  write<T>(work: (transaction: Transaction) => Promise<T>, likelyReads?: readonly Read[]): Promise<T>;
   /** Calls `listener` when another hub announces a change. A hint only: it may be lost. */
   onAnnouncement(listener: (kind: Announcement) => void): void;
   close(): Promise<void>;

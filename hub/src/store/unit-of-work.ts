@@ -7,6 +7,7 @@ import type { RowChange, SqlParam, SqlValue, Table, Transaction } from './sql.js
 import { TABLES } from './tables.js';
 
 const LONGEST_QUOTED_ID = 64;
+export const BATCHES_QUERY = 'SELECT * FROM batches WHERE id = ANY(?)';
 
 export function notFound(kind: 'task' | 'batch' | 'agent', id: string): Refusal {
   return new Refusal('not_found', `There is no ${kind} ${JSON.stringify(id.slice(0, LONGEST_QUOTED_ID))}`);
@@ -157,6 +158,6 @@ export class UnitOfWork {
     for (const { terms } of tasks) {
       if (terms.batchId !== undefined && !this.change.batches.has(terms.batchId)) missing.add(terms.batchId);
     }
-    if (missing.size > 0) await this.queryBatches('SELECT * FROM batches WHERE id = ANY(?)', [...missing]);
+    if (missing.size > 0) await this.queryBatches(BATCHES_QUERY, [...missing]);
   }
 }
