@@ -1,21 +1,9 @@
 import type { VNode } from 'preact';
-import type { Agent, Dashboard } from '../../../shared/client/index.js';
+import type { Dashboard } from '../../../shared/client/index.js';
 import { href, type Params, replaceAddress } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
 import { Empty, InSteps, PageHead } from '../controls/layout.js';
 import { AgentCard } from './agent-card.js';
-import { runnerState } from './runner-state.js';
-
-function isTroubled(agent: Agent): boolean {
-  if (agent.status === 'offline') return agent.running > 0;
-  return agent.reason !== null || agent.runners.some((runner) => runnerState(runner).tone !== 'good');
-}
-
-/** Agents that are offline and hold no work go last. */
-export function troubledFirst(agents: Agent[]): Agent[] {
-  const rank = (agent: Agent): number => (isTroubled(agent) ? 0 : agent.status === 'offline' ? 2 : 1);
-  return agents.toSorted((a, b) => rank(a) - rank(b));
-}
 
 export function NoAgents(): VNode {
   return (

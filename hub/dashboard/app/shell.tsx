@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useReducer, useRef } from 'preact/hooks';
 import type { Dashboard } from '../../../shared/client/index.js';
 import { AgentsView } from '../agents/agents-view.js';
+import { shortId } from '../controls/format.js';
 import { Empty, Pending } from '../controls/layout.js';
 import { Ago, setHubTime } from '../controls/time.js';
 import { Toast } from '../controls/toast.js';
@@ -63,7 +64,7 @@ export function Shell(): VNode {
   useEffect(listenForShortcuts, []);
   useEffect(() => {
     const prefix = lost ? '(offline) ' : issues ? `(${issues}) ` : '';
-    document.title = `${prefix}${TITLES[path] ?? `Task ${path.slice(-8)}`} · Muster`;
+    document.title = `${prefix}${TITLES[path] ?? `Task ${shortId(path)}`} · Muster`;
   }, [path, lost, issues]);
   useLayoutEffect(() => {
     main.current?.focus({ preventScroll: true });

@@ -1,10 +1,10 @@
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Usage } from '../../../shared/src/result.js';
 import type { Task } from '../../../shared/src/task.js';
+import { listOf } from '../../../shared/src/task-rules.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 
 export const NONE = '–';
-const TITLE_CHARS = 200;
 
 export function count(value: number): string {
   return value.toLocaleString('en-US');
@@ -30,6 +30,10 @@ export function duration(ms: number | null): string {
   return formatDuration(ms, 2).replace(/([a-z])(\d)/, '$1 $2');
 }
 
+export function dateTime(time: string | number): string {
+  return new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' });
+}
+
 /** `dead_letter` as `Dead letter`. */
 export function words(code: string): string {
   return code.charAt(0).toUpperCase() + code.slice(1).replaceAll('_', ' ');
@@ -45,11 +49,6 @@ export function commandLine(command: Command): string {
   return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
 }
 
-export function titleOf({ spec }: Task): string {
-  const text = spec.name ?? (spec.command === undefined ? spec.prompt : commandLine(spec.command)) ?? '';
-  return text.trim().slice(0, TITLE_CHARS).split('\n')[0] || `Task for ${runnersOf(spec.runner)}`;
-}
-
-export function runnersOf(runner: string | string[]): string {
-  return [runner].flat().join(', ');
+export function runnersOf({ runner, spec }: Task): string {
+  return runner ?? listOf(spec.runner).join(', ');
 }

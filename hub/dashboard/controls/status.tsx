@@ -34,6 +34,13 @@ const LOOKS = {
 
 export type State = keyof typeof LOOKS;
 
+/** An assigned task is about to run, so the two are counted and filtered as one. */
+export const STATUS_GROUPS: [TaskStatus, ...TaskStatus[]][] = [
+  ['queued'],
+  ['running', 'assigned'],
+  ...ENDED_STATUSES.map((status): [TaskStatus] => [status]),
+];
+
 export function toneOf(state: State): Tone {
   return LOOKS[state][0];
 }

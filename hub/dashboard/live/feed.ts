@@ -10,6 +10,10 @@ const TICKS_APART_WHEN_HIDDEN = 12;
 const FLOOD_EVENTS = 500;
 const REST_MS = 1_000;
 
+export function mayConcern(hint: Hint, taskId: string): boolean {
+  return typeof hint === 'object' ? hint.task_id === taskId : hint !== 'tick';
+}
+
 /**
  * Runs `work` while the tab is in view, aborting it when the tab is hidden and starting it again after. A browser
  * opens six connections to a host at most, so a few background tabs that kept their streams would starve this one.

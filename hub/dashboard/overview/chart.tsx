@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import uPlot from 'uplot';
 import { onThemeChange } from '../app/theme.js';
+import { NONE } from '../controls/format.js';
 import type { Tone } from '../controls/status.js';
 
 export interface Series {
@@ -138,7 +139,7 @@ export function Chart(props: ChartProps): VNode {
             const value = pointed === null ? summary : values[pointed];
             return (
               <span key={label} class={tone}>
-                <b>{typeof value === 'number' ? format(value) : '–'}</b> {label}
+                <b>{typeof value === 'number' ? format(value) : NONE}</b> {label}
               </span>
             );
           })}

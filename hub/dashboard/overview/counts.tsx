@@ -1,16 +1,8 @@
 import type { VNode } from 'preact';
-import type { Budget, Dashboard, TaskStatus } from '../../../shared/client/index.js';
-import { ENDED_STATUSES } from '../../../shared/src/statuses.js';
+import type { Budget, Dashboard } from '../../../shared/client/index.js';
 import { href } from '../app/route.js';
 import { count, dollars, NONE, words } from '../controls/format.js';
-import { Meter, toneOf } from '../controls/status.js';
-
-/** An assigned task is about to run, so the two are counted and filtered as one. */
-export const STATUS_GROUPS: [TaskStatus, ...TaskStatus[]][] = [
-  ['queued'],
-  ['running', 'assigned'],
-  ...ENDED_STATUSES.map((status): [TaskStatus] => [status]),
-];
+import { Meter, STATUS_GROUPS, toneOf } from '../controls/status.js';
 
 function Spend({ budget }: { budget: Budget }): VNode {
   const { limit_usd, consumed_usd, percent_consumed, total_entries } = budget;

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Agent } from '../../../shared/client/index.js';
-import { NoAgents, troubledFirst } from '../agents/agents-view.js';
+import { NoAgents } from '../agents/agents-view.js';
 import { runnerState } from '../agents/runner-state.js';
 import { href } from '../app/route.js';
 import { count, plural } from '../controls/format.js';
@@ -8,6 +8,17 @@ import { Panel } from '../controls/layout.js';
 import { Meter, Status, Tag } from '../controls/status.js';
 
 const AGENTS_SHOWN = 8;
+
+function isTroubled(agent: Agent): boolean {
+  if (agent.status === 'offline') return agent.running > 0;
+  return agent.reason !== null || agent.runners.some((runner) => runnerState(runner).tone !== 'good');
+}
+
+/** Agents that are offline and hold no work go last. */
+function troubledFirst(agents: Agent[]): Agent[] {
+  const rank = (agent: Agent): number => (isTroubled(agent) ? 0 : agent.status === 'offline' ? 2 : 1);
+  return agents.toSorted((a, b) => rank(a) - rank(b));
+}
 
 function AgentRow({ agent }: { agent: Agent }): VNode {
   return (

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import type { Batch, Task } from '../../../shared/client/index.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, taskHref } from '../app/route.js';
-import { cost, count, titleOf } from '../controls/format.js';
+import { cost, count } from '../controls/format.js';
 import { Empty, Panel, Pending } from '../controls/layout.js';
 import { StatusBar } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
@@ -55,7 +56,7 @@ export function RecentWork({ oldestWaiting }: { oldestWaiting: Task | null }): V
         >
           <div class="padded">
             <a class="clip" href={taskHref(oldestWaiting.id)}>
-              {titleOf(oldestWaiting)}
+              {taskTitle(oldestWaiting.spec)}
             </a>
             <p class="muted">{oldestWaiting.waiting?.message}</p>
           </div>

@@ -1,15 +1,11 @@
 import type { VNode } from 'preact';
 import type { HubEvent } from '../../../shared/client/index.js';
-import { words } from '../controls/format.js';
+import { dateTime, words } from '../controls/format.js';
 import { Pending } from '../controls/layout.js';
-import type { Hint } from '../live/feed.js';
+import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 
 const MOST_EVENTS = 5_000;
-
-export function mayConcern(hint: Hint, taskId: string): boolean {
-  return typeof hint === 'object' ? hint.task_id === taskId : hint !== 'tick';
-}
 
 function detailOf(event: HubEvent): string {
   const { generation, runner, agent, iteration, reason, action, failure, retry_budget_reset } = event;
@@ -46,7 +42,7 @@ export function EventsTab({ taskId }: { taskId: string }): VNode {
           {data.map((event) => (
             <tr key={event.id}>
               <td class="muted" title={event.at}>
-                {new Date(event.at).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
+                {dateTime(event.at)}
               </td>
               <td>
                 <p class="clamp">

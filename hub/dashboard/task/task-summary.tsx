@@ -30,7 +30,7 @@ export function TaskSummary({ task }: { task: Task }): VNode {
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
   const facts = {
     Status: <Status state={task.status} />,
-    Runner: task.runner ?? runnersOf(spec.runner),
+    Runner: runnersOf(task),
     Model: spec.model,
     Agent: task.agent && <a href={href('/agents', { q: task.agent })}>{task.agent}</a>,
     Submitted: (

@@ -1,14 +1,16 @@
 import type { VNode } from 'preact';
 import { type Artifact, type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
 import { type Params, taskHref } from '../app/route.js';
-import { count, titleOf, words } from '../controls/format.js';
+import { count, words } from '../controls/format.js';
 import { Empty, PageHead, Pending } from '../controls/layout.js';
 import { Mark, Tag } from '../controls/status.js';
+import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 import { LogView } from '../log/log-view.js';
 import { ArtifactsTab, PatchTab } from './artifact-tabs.js';
-import { EventsTab, mayConcern } from './events-tab.js';
+import { EventsTab } from './events-tab.js';
 import { ChecksTab, RequestTab, ResultTab } from './result-tabs.js';
 import { TaskActions } from './task-actions.js';
 import { TaskNotices, TaskSummary } from './task-summary.js';
@@ -95,7 +97,7 @@ export function TaskView({ id, params }: { id: string; params: Params }): VNode 
   const title = (
     <>
       <Mark state={task.status} />
-      <span class="clamp">{titleOf(task)}</span>
+      <span class="clamp">{taskTitle(task.spec)}</span>
     </>
   );
   return (

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Attempt } from '../../../shared/client/index.js';
-import { cost, duration } from '../controls/format.js';
+import { cost, dateTime, duration } from '../controls/format.js';
 import { Panel } from '../controls/layout.js';
 import { type State, Status, toneOf } from '../controls/status.js';
 import { Elapsed, useNow } from '../controls/time.js';
@@ -39,7 +39,7 @@ function Span({ attempt, left, width }: { attempt: Attempt; left: number; width:
 
 interface TimelineProps {
   attempts: Attempt[];
-  selected: Attempt | undefined;
+  selected: Attempt;
   addressOf(attempt: Attempt): string;
 }
 
@@ -53,7 +53,7 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
   const percent = (ms: number): number => (100 * Math.max(0, ms)) / length;
   const aside = (
     <span class="muted">
-      {duration(length)} from {new Date(start).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
+      {duration(length)} from {dateTime(start)}
     </span>
   );
   return (

@@ -3,8 +3,8 @@ import type { Agent, TaskFilter, TaskStatus } from '../../../shared/client/index
 import { href, navigate, type Params, replaceAddress } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
 import { words } from '../controls/format.js';
+import { STATUS_GROUPS } from '../controls/status.js';
 import { useQuery } from '../live/query.js';
-import { STATUS_GROUPS } from '../overview/counts.js';
 import { batchName } from './batch-summary.js';
 
 type Choice = [value: string, label: string];

@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
 import { taskHref } from '../app/route.js';
-import { cost, NONE, plural, runnersOf, shortId, titleOf } from '../controls/format.js';
+import { cost, NONE, plural, runnersOf, shortId } from '../controls/format.js';
 import { Status } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';
 import { useSession } from '../live/session.js';
@@ -24,7 +25,7 @@ function TaskRow({ task, children }: { task: Task; children: ComponentChildren }
       </td>
       <td>
         <a class="row-link clip" href={taskHref(task.id)}>
-          {titleOf(task)}
+          {taskTitle(task.spec)}
         </a>
         {note && <span class="muted clip">{note}</span>}
       </td>
@@ -33,7 +34,7 @@ function TaskRow({ task, children }: { task: Task; children: ComponentChildren }
       </td>
       <td class="wide-only">
         <span class="clip">
-          {task.runner ?? runnersOf(task.spec.runner)}
+          {runnersOf(task)}
           {task.agent && <span class="muted"> on {task.agent}</span>}
         </span>
       </td>
