@@ -40,7 +40,7 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
 }
 
 function AgentActions({ agent }: { agent: Agent }): VNode {
-  const { name } = agent;
+  const { name, running } = agent;
   return (
     <>
       {agent.runners.some(({ circuit }) => circuit && circuit.state !== 'closed') && (
@@ -65,7 +65,7 @@ function AgentActions({ agent }: { agent: Agent }): VNode {
         <Action
           label="Remove"
           needs="admin"
-          confirm={`Remove ${name}? It holds ${plural(agent.running, 'task')}; any that it holds will run again elsewhere.`}
+          confirm={`Remove ${name}?${running > 0 ? ` Its ${plural(running, 'task')} will be requeued.` : ''}`}
           run={(client) => client.removeAgent(name)}
           done={`${name} is removed`}
         />

@@ -37,7 +37,7 @@ export function SignIn({ problem, onToken }: { problem?: string; onToken(token: 
         </button>
         <p class="muted">
           The first token is in the file <code>admin-token</code> in the hub's data folder. Make others with{' '}
-          <code>muster token create</code>. This browser keeps it until you sign out.
+          <code>muster token create</code>. This browser keeps yours until you sign out.
         </p>
       </form>
     </main>

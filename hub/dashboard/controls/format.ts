@@ -19,9 +19,10 @@ export function dollars(usd: number): string {
   return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', maximumFractionDigits });
 }
 
+/** A `+` marks a sum that lacks the cost of some attempts, as in the CLI. */
 export function cost({ cost_usd, cost_complete }: Usage): string {
   if (cost_usd === null) return NONE;
-  return (cost_complete === false ? '≥ ' : '') + dollars(cost_usd);
+  return dollars(cost_usd) + (cost_complete === false ? '+' : '');
 }
 
 export function duration(ms: number | null): string {

@@ -52,6 +52,7 @@ export function Activity({ recent, window }: { recent: Dashboard['recent']; wind
           {...axis}
           title="Throughput"
           series={[
+            // Not "completed": partial passes are in it, so it would disagree with the count above.
             summed('finished', 'good', (point) => point.completed),
             summed('failed', 'bad', (point) => point.failed),
           ]}

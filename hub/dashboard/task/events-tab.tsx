@@ -8,14 +8,15 @@ import { useQuery } from '../live/query.js';
 const MOST_EVENTS = 5_000;
 
 function detailOf(event: HubEvent): string {
-  const { generation, runner, agent, iteration, reason, action, failure, retry_budget_reset } = event;
+  const { type, generation, runner, agent, iteration, reason, action, failure, retry_budget_reset } = event;
   return [
     generation && `attempt ${generation}`,
     [runner, agent].filter(Boolean).join(' on '),
     iteration && `iteration ${iteration}`,
     action,
     reason !== failure?.code && reason,
-    retry_budget_reset && 'retries restored',
+    // On an iteration the flag renews only its one retry in place, not the task's retries.
+    type === 'requeued' && retry_budget_reset && 'retries restored',
     failure && `${failure.code}: ${failure.message}`,
   ]
     .filter(Boolean)

@@ -14,7 +14,7 @@ function stateOf({ outcome, started_at }: Attempt): State {
 function noteOf({ outcome, stale, failure, phase, iteration, phases }: Attempt): string | undefined {
   if (stale) return 'Its result came too late to count';
   if (failure) return `${failure.code}: ${failure.message.slice(0, NOTE_CHARS)}`;
-  if (outcome === null) return phase ? `Now: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
+  if (outcome === null) return phase ? `Phase: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
   if (phases.length < 2) return undefined;
   const byName = new Map<string, number>();
   for (const { name, duration_ms } of phases) byName.set(name, (byName.get(name) ?? 0) + duration_ms);

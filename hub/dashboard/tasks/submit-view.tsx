@@ -105,7 +105,7 @@ export function SubmitView({ agents, params }: { agents: Agent[]; params: Params
       <form class="panel form stack" onSubmit={submit}>
         <nav class="segments" aria-label="Kind of task">
           <a href={href('/submit', { kind: 'prompt' })} aria-current={kind === 'prompt'}>
-            Prompt an agent
+            Send a prompt
           </a>
           <a href={href('/submit', { kind: 'command' })} aria-current={kind !== 'prompt'}>
             Run a command
