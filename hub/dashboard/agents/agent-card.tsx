@@ -1,43 +1,12 @@
 import type { VNode } from 'preact';
-import type { Agent, AgentRunner } from '../../../shared/client/index.js';
+import type { Agent } from '../../../shared/client/index.js';
 import { href } from '../app/route.js';
 import { Action } from '../controls/action.js';
-import { count, duration, plural } from '../controls/format.js';
+import { count, plural } from '../controls/format.js';
 import { Facts, Panel } from '../controls/layout.js';
 import { Status, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
-import { runnerState } from './runner-state.js';
-
-function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
-  const { tone, label, reason } = runnerState(runner);
-  const { health, circuit } = runner;
-  const failures = Object.entries(health.failures_by_code).map(([code, times]) => `${code} ×${count(times)}`);
-  return (
-    <tr>
-      <td>
-        <b>{runner.name}</b>
-      </td>
-      <td>
-        <Tag tone={tone}>{label}</Tag>{' '}
-        {circuit?.state === 'open' && circuit.retry_at && (
-          <span class="muted">
-            next trial <Ago time={circuit.retry_at} />
-          </span>
-        )}
-        {reason && <p class="muted clamp">{reason}</p>}
-      </td>
-      <td class="number">{runner.slots === null ? runner.running : `${runner.running} of ${runner.slots}`}</td>
-      <td class="number">{count(health.successes)}</td>
-      <td class="number">
-        {count(health.failures)}
-        <p class="muted">{failures.join(', ')}</p>
-      </td>
-      <td class="number">{count(health.early_terminations)}</td>
-      <td class="number">{duration(health.mean_time_to_detect_ms)}</td>
-      <td class="number">{duration(health.mean_time_to_recover_ms)}</td>
-    </tr>
-  );
-}
+import { RunnerTable } from './runner-table.js';
 
 function AgentActions({ agent }: { agent: Agent }): VNode {
   const { name, running } = agent;
@@ -109,27 +78,7 @@ export function AgentCard({ agent }: { agent: Agent }): VNode {
       {agent.runners.length === 0 ? (
         <p class="padded muted">It offers no runner. Add one to its settings, or allow commands.</p>
       ) : (
-        <div class="scrolls">
-          <table>
-            <thead>
-              <tr>
-                <th class="medium">Runner</th>
-                <th>State</th>
-                <th class="number short">Running</th>
-                <th class="number short">Successes</th>
-                <th class="number medium">Failures</th>
-                <th class="number medium">Stopped early</th>
-                <th class="number medium">Time to detect</th>
-                <th class="number medium">Time to recover</th>
-              </tr>
-            </thead>
-            <tbody>
-              {agent.runners.map((runner) => (
-                <RunnerRow key={runner.name} runner={runner} />
-              ))}
-            </tbody>
-          </table>
-        </div>
+        <RunnerTable runners={agent.runners} />
       )}
     </Panel>
   );

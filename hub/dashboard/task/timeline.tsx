@@ -79,7 +79,7 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
               <span class="number">
                 <Elapsed from={attempt.assigned_at} to={attempt.finished_at} />
               </span>
-              <span class="number attempt-cost">{cost(attempt.usage)}</span>
+              <span class="number">{cost(attempt.usage)}</span>
               {noteOf(attempt) && <span class="attempt-note clip">{noteOf(attempt)}</span>}
             </a>
           </li>
