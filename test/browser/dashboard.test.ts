@@ -89,7 +89,7 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     await sees(page.getByRole('alert'), 'has no unit');
   });
 
-  test('takes the token out of a link, and shows a dead letter live and replays it', async () => {
+  test('takes the token out of a link, and shows a dead letter live and retries it', async () => {
     const page = await openTab(browser, `${hub.url}/dashboard#token=${hub.token}`);
     await sees(page, 'Nothing needs you');
     expect(page.url()).toBe(`${hub.url}/dashboard#/`);
@@ -301,6 +301,21 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     await page.getByRole('searchbox').fill(task_ids[7].slice(-8));
     await untilListed(1);
     await sees(page, 'paged 7.');
+  });
+
+  test('goes to the search for tasks on "/", from a view that has none', async () => {
+    const page = await open('/');
+    await sees(page, 'Throughput');
+    await page.keyboard.press('/');
+    await page.locator('input[type=search]:focus').waitFor();
+    await page.keyboard.type('go');
+    await page.waitForURL(/#\/tasks\?q=go$/);
+  });
+
+  test("keeps all of a runner's health on a phone's screen", async () => {
+    const page = await open('/agents', { viewport: { width: 375, height: 700 } });
+    const { x, width } = await page.locator('[data-title="Time to recover"]').first().boundingBox();
+    expect(x + width).toBeLessThanOrEqual(375);
   });
 
   test('reaches every line of a log that is taller than an element can be, on a phone', async () => {

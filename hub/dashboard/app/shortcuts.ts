@@ -5,7 +5,7 @@ export const SHORTCUTS = [
   ['g t', 'Tasks'],
   ['g d', 'Dead letters'],
   ['g a', 'Agents'],
-  ['/', 'Search tasks, or the log'],
+  ['/', 'Search tasks, agents or the log'],
   ['j k', 'Next and previous task in a list'],
   ['?', 'This list'],
 ] as const;
@@ -19,9 +19,12 @@ function focusRow(step: 1 | -1): void {
 }
 
 function focusSearch(): void {
-  const search = document.querySelector<HTMLElement>('input[type=search]');
-  if (search) search.focus();
-  else navigate('#/tasks');
+  const search = (): HTMLElement | null => document.querySelector('input[type=search]');
+  if (!search()) {
+    navigate('#/tasks');
+    addEventListener('hashchange', () => requestAnimationFrame(() => search()?.focus()), { once: true });
+  }
+  search()?.focus();
 }
 
 export function listenForShortcuts(): () => void {
