@@ -33,7 +33,7 @@ export async function submitSamples(client, repo) {
       agentTask('Succeed at the third attempt', { seconds: 2, failures: 2 }),
       agentTask('Fail until the retries run out', { seconds: 1, failures: 3 }, { max_retries: 2 }),
       agentTask('Fall back when the provider is down', { seconds: 2 }, fallingBack),
-      agentTask('Go round the open circuit', { seconds: 2 }, fallingBack),
+      agentTask('Fall back again, and open the circuit', { seconds: 2 }, fallingBack),
     ],
   });
   await client.submitBatch({
