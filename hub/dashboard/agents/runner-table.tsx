@@ -7,14 +7,9 @@ import { runnerState } from './runner-state.js';
 
 type Figure = [title: string, width: 'short' | 'medium', show: (runner: AgentRunner) => ComponentChildren];
 
-function failuresOf({ health }: AgentRunner): VNode {
-  const byCode = Object.entries(health.failures_by_code).map(([code, times]) => `${count(times)} ${code}`);
-  return (
-    <>
-      {count(health.failures)}
-      <p class="muted">{byCode.join(', ')}</p>
-    </>
-  );
+function failuresOf({ health }: AgentRunner): ComponentChildren {
+  if (health.failures === 0) return 0;
+  return Object.entries(health.failures_by_code).map(([code, times]) => <p key={code}>{`${count(times)} ${code}`}</p>);
 }
 
 const FIGURES: Figure[] = [
@@ -41,7 +36,11 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
             next trial <Ago time={circuit.retry_at} />
           </span>
         )}
-        {reason && <p class="muted">{reason}</p>}
+        {reason && (
+          <p class="muted clamp" title={reason}>
+            {reason}
+          </p>
+        )}
       </td>
       {FIGURES.map(([title, , show]) => (
         <td key={title} class="number" data-title={title}>
