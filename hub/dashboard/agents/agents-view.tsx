@@ -9,8 +9,7 @@ export function NoAgents(): VNode {
   return (
     <Empty title="No agent has connected yet">
       <p>
-        Run <code>muster token create NAME --role agent --agent NAME</code>. It prints the line that starts a sidecar on
-        another machine. To try things on this one, use <code>muster dev</code>.
+        Run <code>muster token create NAME --role agent --agent NAME</code>. It prints the line that starts a sidecar.
       </p>
     </Empty>
   );
