@@ -1,5 +1,4 @@
-# First write the secrets to .env:
-#   for name in ADMIN_TOKEN AGENT_TOKEN POSTGRES_PASSWORD; do echo "MUSTER_$name=$(openssl rand -hex 24)"; done > .env
+# First write the secrets to .env, as docs/deployment.md says under "Docker".
 #
 # One hub on SQLite, at 127.0.0.1:4000:
 #   docker compose up -d --scale sidecar=3
@@ -9,8 +8,8 @@
 name: muster
 
 x-hub-environment: &hub-environment
-  MUSTER_ADMIN_TOKEN: ${MUSTER_ADMIN_TOKEN:?see the top of docker-compose.yml}
-  MUSTER_AGENT_TOKEN: ${MUSTER_AGENT_TOKEN:?see the top of docker-compose.yml}
+  MUSTER_ADMIN_TOKEN: ${MUSTER_ADMIN_TOKEN:?write .env as docs/deployment.md says}
+  MUSTER_AGENT_TOKEN: ${MUSTER_AGENT_TOKEN:?write .env as docs/deployment.md says}
 
 x-hub: &hub
   build: .
@@ -33,11 +32,11 @@ x-postgres-hub: &postgres-hub
     postgres: { condition: service_healthy }
 
 x-sidecar-environment: &sidecar-environment
-  MUSTER_TOKEN: ${MUSTER_AGENT_TOKEN:?see the top of docker-compose.yml}
+  MUSTER_TOKEN: ${MUSTER_AGENT_TOKEN:?write .env as docs/deployment.md says}
   MUSTER_ALLOW_COMMANDS: "true"
   MUSTER_DRAIN_TIMEOUT: 30m
 
-# Each replica is named after its container, and has a volume of its own for its journal.
+# Each replica is named after its container's id, and has a volume of its own for its journal.
 x-sidecar: &sidecar
   build: .
   command: [sidecar]
