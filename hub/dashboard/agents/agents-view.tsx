@@ -1,28 +1,15 @@
 import type { VNode } from 'preact';
-import type { Agent, Dashboard } from '../../../shared/client/index.js';
+import type { Dashboard } from '../../../shared/client/index.js';
 import { href, type Params, replaceAddress } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
 import { Empty, InSteps, PageHead } from '../controls/layout.js';
 import { AgentCard } from './agent-card.js';
-import { runnerState } from './runner-state.js';
-
-function isTroubled(agent: Agent): boolean {
-  if (agent.status === 'offline') return agent.running > 0;
-  return agent.reason !== null || agent.runners.some((runner) => runnerState(runner).tone !== 'good');
-}
-
-/** Agents that are offline and hold no work go last. */
-export function troubledFirst(agents: Agent[]): Agent[] {
-  const rank = (agent: Agent): number => (isTroubled(agent) ? 0 : agent.status === 'offline' ? 2 : 1);
-  return agents.toSorted((a, b) => rank(a) - rank(b));
-}
 
 export function NoAgents(): VNode {
   return (
     <Empty title="No agent has connected yet">
       <p>
-        Run <code>muster token create NAME --role agent</code>. It prints the line that starts a sidecar on another
-        machine. To try things on this one, use <code>muster dev</code>.
+        Run <code>muster token create NAME --role agent --agent NAME</code>. It prints the line that starts a sidecar.
       </p>
     </Empty>
   );

@@ -1,10 +1,10 @@
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Usage } from '../../../shared/src/result.js';
 import type { Task } from '../../../shared/src/task.js';
+import { listOf } from '../../../shared/src/task-rules.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 
 export const NONE = '–';
-const TITLE_CHARS = 200;
 
 export function count(value: number): string {
   return value.toLocaleString('en-US');
@@ -19,15 +19,20 @@ export function dollars(usd: number): string {
   return usd.toLocaleString('en-US', { style: 'currency', currency: 'USD', maximumFractionDigits });
 }
 
+/** A `+` marks a sum that lacks the cost of some attempts, as in the CLI. */
 export function cost({ cost_usd, cost_complete }: Usage): string {
   if (cost_usd === null) return NONE;
-  return (cost_complete === false ? '≥ ' : '') + dollars(cost_usd);
+  return dollars(cost_usd) + (cost_complete === false ? '+' : '');
 }
 
 export function duration(ms: number | null): string {
   if (ms === null) return NONE;
   if (ms >= 1_000 && ms < 60_000) return `${Number((ms / 1_000).toFixed(ms < 10_000 ? 1 : 0))}s`;
   return formatDuration(ms, 2).replace(/([a-z])(\d)/, '$1 $2');
+}
+
+export function dateTime(time: string | number): string {
+  return new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' });
 }
 
 /** `dead_letter` as `Dead letter`. */
@@ -45,11 +50,6 @@ export function commandLine(command: Command): string {
   return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
 }
 
-export function titleOf({ spec }: Task): string {
-  const text = spec.name ?? (spec.command === undefined ? spec.prompt : commandLine(spec.command)) ?? '';
-  return text.trim().slice(0, TITLE_CHARS).split('\n')[0] || `Task for ${runnersOf(spec.runner)}`;
-}
-
-export function runnersOf(runner: string | string[]): string {
-  return [runner].flat().join(', ');
+export function runnersOf({ runner, spec }: Task): string {
+  return runner ?? listOf(spec.runner).join(', ');
 }

@@ -1,25 +1,22 @@
 import type { VNode } from 'preact';
 import type { HubEvent } from '../../../shared/client/index.js';
-import { words } from '../controls/format.js';
+import { dateTime, words } from '../controls/format.js';
 import { Pending } from '../controls/layout.js';
-import type { Hint } from '../live/feed.js';
+import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 
 const MOST_EVENTS = 5_000;
 
-export function mayConcern(hint: Hint, taskId: string): boolean {
-  return typeof hint === 'object' ? hint.task_id === taskId : hint !== 'tick';
-}
-
 function detailOf(event: HubEvent): string {
-  const { generation, runner, agent, iteration, reason, action, failure, retry_budget_reset } = event;
+  const { type, generation, runner, agent, iteration, reason, action, failure, retry_budget_reset } = event;
   return [
     generation && `attempt ${generation}`,
     [runner, agent].filter(Boolean).join(' on '),
     iteration && `iteration ${iteration}`,
     action,
     reason !== failure?.code && reason,
-    retry_budget_reset && 'retries restored',
+    // On an iteration the flag renews only its one retry in place, not the task's retries.
+    type === 'requeued' && retry_budget_reset && 'retries restored',
     failure && `${failure.code}: ${failure.message}`,
   ]
     .filter(Boolean)
@@ -46,7 +43,7 @@ export function EventsTab({ taskId }: { taskId: string }): VNode {
           {data.map((event) => (
             <tr key={event.id}>
               <td class="muted" title={event.at}>
-                {new Date(event.at).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
+                {dateTime(event.at)}
               </td>
               <td>
                 <p class="clamp">

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Attempt } from '../../../shared/client/index.js';
-import { cost, duration } from '../controls/format.js';
+import { cost, dateTime, duration } from '../controls/format.js';
 import { Panel } from '../controls/layout.js';
 import { type State, Status, toneOf } from '../controls/status.js';
 import { Elapsed, useNow } from '../controls/time.js';
@@ -14,7 +14,7 @@ function stateOf({ outcome, started_at }: Attempt): State {
 function noteOf({ outcome, stale, failure, phase, iteration, phases }: Attempt): string | undefined {
   if (stale) return 'Its result came too late to count';
   if (failure) return `${failure.code}: ${failure.message.slice(0, NOTE_CHARS)}`;
-  if (outcome === null) return phase ? `Now: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
+  if (outcome === null) return phase ? `Phase: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
   if (phases.length < 2) return undefined;
   const byName = new Map<string, number>();
   for (const { name, duration_ms } of phases) byName.set(name, (byName.get(name) ?? 0) + duration_ms);
@@ -39,7 +39,7 @@ function Span({ attempt, left, width }: { attempt: Attempt; left: number; width:
 
 interface TimelineProps {
   attempts: Attempt[];
-  selected: Attempt | undefined;
+  selected: Attempt;
   addressOf(attempt: Attempt): string;
 }
 
@@ -53,7 +53,7 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
   const percent = (ms: number): number => (100 * Math.max(0, ms)) / length;
   const aside = (
     <span class="muted">
-      {duration(length)} from {new Date(start).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })}
+      {duration(length)} from {dateTime(start)}
     </span>
   );
   return (
@@ -79,7 +79,7 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
               <span class="number">
                 <Elapsed from={attempt.assigned_at} to={attempt.finished_at} />
               </span>
-              <span class="number attempt-cost">{cost(attempt.usage)}</span>
+              <span class="number">{cost(attempt.usage)}</span>
               {noteOf(attempt) && <span class="attempt-note clip">{noteOf(attempt)}</span>}
             </a>
           </li>
