@@ -68,17 +68,16 @@ export const envSchema = textMap(variableNameSchema, processText, 256);
 
 const labelKey = z.string().regex(/^[^:]{1,128}$/, 'a label name has 1 to 128 characters, and no ":"');
 
-const jsonValue = z.unknown().check((context) => {
+function checkJsonBounds(context: z.core.ParsePayload): void {
   const refuse = (message: string): void => void context.issues.push({ code: 'custom', message, input: context.value });
   if (nestsDeeperThan(context.value, LIMITS.jsonDepth)) refuse(`is past the nesting limit of ${LIMITS.jsonDepth}`);
   else if (!fitsBytes(JSON.stringify(context.value) ?? '', LIMITS.inputBytes)) {
     refuse(`is past the limit of ${formatBytes(LIMITS.inputBytes)}`);
   }
-});
+}
 
-const jsonSchema = z
-  .record(z.string(), z.unknown())
-  .refine((schema) => jsonValue.safeParse(schema).success, 'is too large or nested too deeply');
+const jsonValue = z.unknown().check(checkJsonBounds);
+const jsonSchema = z.record(z.string(), z.unknown()).check(checkJsonBounds);
 
 /** RFC 3339 also allows a space for the `T`, and small letters. */
 const timeText = z.preprocess(

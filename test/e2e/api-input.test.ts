@@ -25,7 +25,9 @@ describe('bad input', () => {
     ['a long prompt', 'tasks', () => ({ prompt: 'é'.repeat(MIB / 2 + 1) }), 400, 'invalid_request', /prompt.*1 MiB/],
     ['a large input', 'tasks', () => ({ prompt: '', input: 'x'.repeat(MIB) }), 400, 'invalid_request', /input.*1 MiB/],
     ['deep input', 'tasks', () => `{"prompt":"","input":${nested(65)}}`, 400, 'invalid_request', /nesting limit of 64/],
-    ['a very deep body', 'tasks', () => nested(1_000_000), 400, 'invalid_request', /nesting limit of 64/],
+    ['very deep input', 'tasks', () => `{"input":${nested(1_000_000)}}`, 400, 'invalid_request', /^input.*limit of 64/],
+    ['a deep body with no end', 'tasks', () => '['.repeat(1_000_000), 400, 'invalid_json', /not valid JSON/],
+    ['an odd filter', 'dead-letters/retry', () => ({ status: { toString: 1 } }), 400, 'invalid_request', /^status/],
     ['a large request', 'tasks', () => ({ prompt: 'x'.repeat(4 * MIB) }), 413, 'too_large', /4 MiB/],
     ['a large batch', 'batches', () => tasks(33, { prompt: 'x'.repeat(MIB) }), 413, 'too_large', /32 MiB/],
     ['a long batch', 'batches', () => tasks(10_001), 400, 'invalid_request', /10000 tasks/],
@@ -60,6 +62,10 @@ describe('bad input', () => {
   ])('answers GET %s with %i', async (path, status, detail) => {
     expect(await problemOf(hub.fetch(path))).toMatchObject({ status, detail: expect.stringMatching(detail) });
   });
+});
+
+it('reads an offset whose + the query string has turned into a space', async () => {
+  expect((await hub.fetch('/api/runtime/events?since=2030-01-31T09:00:00+01:00')).status).toBe(200);
 });
 
 describe('a submission', () => {
@@ -102,6 +108,24 @@ describe('a submission', () => {
     expect(items.map(({ status }) => status)).toEqual([201, 400, 400, 413, 201]);
     expect([items[0].task.spec.command, items[4].task.spec.command]).toEqual(['a', 'c']);
     expect(await stored()).toBe(before + 2);
+  });
+
+  it('fails alone however deep it is', async () => {
+    const deep = JSON.parse(`${'{"a]":['.repeat(700)}"\\"}"${']}'.repeat(700)}`);
+    const given = [{}, { input: deep }, { output_schema: deep }, { labels: deep }, { input: [[']']] }];
+    const settled = await Promise.allSettled(given.map((task) => hub.client.submit({ prompt: '', ...task })));
+    expect(settled).toMatchObject([
+      { status: 'fulfilled' },
+      { reason: { message: 'input: is past the nesting limit of 64' } },
+      { reason: { message: 'output_schema: is past the nesting limit of 64' } },
+      { reason: { code: 'invalid_request' } },
+      { value: { spec: { input: [[']']] } } },
+    ]);
+  });
+
+  it('has its time returned in UTC', async () => {
+    const { spec } = await hub.client.submit({ command: 'true', run_at: '2999-01-31T09:00:00+01:00' });
+    expect(spec.run_at).toBe('2999-01-31T08:00:00.000Z');
   });
 });
 

@@ -1,23 +1,30 @@
-import { LIMITS } from '../../../shared/src/limits.js';
-import { invalidRequest, messageOf, Refusal } from '../../../shared/src/problem.js';
+import { messageOf, Refusal } from '../../../shared/src/problem.js';
 
-/** The schemas hold each field to the exact limit, and name it. This only spares the parser a hopeless body. */
+/** Far past the limit of every field, and well short of what overflows a stack. */
 const HOPELESS_DEPTH = 1_000;
-const [QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from('"\\[]{}');
+const [SPACE, QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from(' "\\[]{}');
 
 const decoder = new TextDecoder('utf-8', { fatal: true });
 
-function isHopelesslyDeep(bytes: Buffer): boolean {
+/**
+ * Empties, in place, each list and object that lies hopelessly deep. What is left is still too deep, so the schema
+ * refuses that one field by name, and the other tasks of a bulk request stand.
+ */
+function pruneDepths(bytes: Buffer): void {
   let depth = 0;
   let inText = false;
-  for (let index = 0; index < bytes.length && depth <= HOPELESS_DEPTH; index++) {
+  let contentsAt = 0;
+  for (let index = 0; index < bytes.length; index++) {
     const byte = bytes[index];
     if (byte === QUOTE) inText = !inText;
     else if (inText) index += byte === BACKSLASH ? 1 : 0;
-    else if (byte === OPEN_LIST || byte === OPEN_OBJECT) depth++;
-    else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) depth--;
+    else if (byte === OPEN_LIST || byte === OPEN_OBJECT) {
+      if (++depth === HOPELESS_DEPTH) contentsAt = index + 1;
+    } else if (byte === CLOSE_LIST || byte === CLOSE_OBJECT) {
+      if (depth-- === HOPELESS_DEPTH) bytes.fill(SPACE as number, contentsAt, index);
+    }
   }
-  return depth > HOPELESS_DEPTH;
+  if (depth >= HOPELESS_DEPTH) bytes.fill(SPACE as number, contentsAt);
 }
 
 function decode(bytes: Buffer): string {
@@ -31,9 +38,7 @@ function decode(bytes: Buffer): string {
 /** An empty body is no value. Throws a `Refusal`. */
 export function parseJsonBody(bytes: Buffer): unknown {
   if (bytes.length === 0) return undefined;
-  if (isHopelesslyDeep(bytes)) {
-    throw invalidRequest([{ path: '', message: `the body is past the nesting limit of ${LIMITS.jsonDepth}` }]);
-  }
+  pruneDepths(bytes);
   const text = decode(bytes);
   try {
     return JSON.parse(text);
