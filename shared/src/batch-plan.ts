@@ -23,12 +23,24 @@ export function errorsUnder(prefix: string, errors: readonly FieldError[]): Fiel
   return errors.map(({ path, message }) => ({ path: prefix && path ? `${prefix}.${path}` : prefix || path, message }));
 }
 
-function indexByName(inputs: readonly TaskInput[]): Map<string, number> {
+function indexByName(names: readonly (string | undefined)[]): Map<string, number> {
   const indexes = new Map<string, number>();
-  for (const [index, { name }] of inputs.entries()) {
+  for (const [index, name] of names.entries()) {
     if (name !== undefined) indexes.set(name, indexes.has(name) ? AMBIGUOUS : index);
   }
   return indexes;
+}
+
+/** Finds a task by its name as written, or else by one that differs only in how its accents are encoded. */
+function nameFinder(inputs: readonly TaskInput[]): (name: string) => number | undefined {
+  const exact = indexByName(inputs.map(({ name }) => name));
+  let normalized: Map<string, number> | undefined;
+  return (wanted) => {
+    const found = exact.get(wanted);
+    if (found !== undefined || isTaskId(wanted)) return found;
+    normalized ??= indexByName(inputs.map(({ name }) => name?.normalize()));
+    return normalized.get(wanted.normalize());
+  };
 }
 
 function cycleError(cycle: readonly PlannedTask[]): FieldError {
@@ -68,7 +80,7 @@ function dependenciesFirst(tasks: readonly PlannedTask[]): PlannedTask[] {
 /** Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`. */
 export function planBatch(batch: BatchInput): PlannedTask[] {
   const inputs = batch.tasks.map((task) => withDefaults(batch.defaults, task));
-  const indexes = indexByName(inputs);
+  const findByName = nameFinder(inputs);
   const errors: FieldError[] = [];
   const tasks = inputs.map((input, index): PlannedTask => {
     const refuse = (path: string, message: string): void =>
@@ -76,15 +88,15 @@ export function planBatch(batch: BatchInput): PlannedTask[] {
     // A follow-up is checked once the hub has laid it over the task that it follows.
     if (input.follow_up_of === undefined) errors.push(...errorsUnder(`tasks[${index}]`, checkTask(input)));
     if (input.idempotency_key !== undefined) refuse('idempotency_key', 'belongs on the batch, not on its tasks');
-    const needs = [...new Set(input.depends_on)].map((name) => {
-      const found = indexes.get(name);
+    const needs = (input.depends_on ?? []).map((name) => {
+      const found = findByName(name);
       if (found === AMBIGUOUS) refuse('depends_on', `several tasks are named ${JSON.stringify(name)}`);
       if (found === undefined && !isTaskId(name)) {
         refuse('depends_on', `no task in this batch is named ${JSON.stringify(name)}`);
       }
       return found ?? name;
     });
-    return { index, input, needs };
+    return { index, input, needs: [...new Set(needs)] };
   });
   if (errors.length > 0) throw invalidRequest(errors);
   return dependenciesFirst(tasks);

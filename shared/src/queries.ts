@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
 import { TASK_STATUSES } from './statuses.js';
+import { timeText } from './time.js';
 import { durationText, strictObject } from './validation.js';
 
 const flag = z.enum(['true', 'false']).transform((text) => text === 'true');
@@ -11,6 +12,10 @@ const wholeNumber = z
 
 function repeatable<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
   return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).max(16));
+}
+
+function splitAtCommas(value: unknown): unknown[] {
+  return [value].flat().flatMap((each) => (typeof each === 'string' ? each.split(',') : [each]));
 }
 
 const pageShape = {
@@ -25,7 +30,7 @@ export type PageQuery = z.infer<typeof pageQuerySchema>;
 
 const filterShape = {
   status: z
-    .preprocess((value) => [value].flat().join(',').split(','), z.array(z.enum(TASK_STATUSES)).max(16))
+    .preprocess(splitAtCommas, z.array(z.enum(TASK_STATUSES)).max(16))
     .optional()
     .describe('One status, or several with commas'),
   runner: z.string().max(128).optional(),
@@ -66,7 +71,7 @@ export const logQuerySchema = strictObject({
 export const telemetryQuerySchema = strictObject({
   ...pageShape,
   task_id: z.string().max(64).optional(),
-  since: z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time' }).optional(),
+  since: timeText.optional(),
 });
 export type TelemetryQuery = z.infer<typeof telemetryQuerySchema>;
 

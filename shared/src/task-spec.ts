@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { formatBytes, LIMITS } from './limits.js';
+import { timeText } from './time.js';
 import { durationText, fitsBytes, nestsDeeperThan, positiveDurationText, strictObject } from './validation.js';
 
 /** The name of an agent, a runner or a service. */
@@ -78,12 +79,6 @@ function checkJsonBounds(context: z.core.ParsePayload): void {
 
 const jsonValue = z.unknown().check(checkJsonBounds);
 const jsonSchema = z.record(z.string(), z.unknown()).check(checkJsonBounds);
-
-/** RFC 3339 also allows a space for the `T`, and small letters. */
-const timeText = z.preprocess(
-  (value) => (typeof value === 'string' ? value.replace(' ', 'T').toUpperCase() : value),
-  z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time such as "2030-01-31T09:00:00Z"' }),
-);
 
 export const idempotencyKeySchema = z.string().min(1).max(255);
 

@@ -59,6 +59,7 @@ describeStores("an attempt's files", (store) => {
     expect((await upload(hub, { ...attempt, generation: 2 }, 'early', 'x')).status).toBe(404);
     expect((await upload(hub, attempt, 'own', 'x', from('fleet-token', peer.name))).status).toBe(201);
     expect(await namesOf(id)).toEqual(['own']);
+    await expect(namesOf(id, { generation: 2 })).rejects.toThrow('no attempt 2; it has had 1');
   });
 
   it('stop at 64 MiB, and a refused upload takes no room', async () => {

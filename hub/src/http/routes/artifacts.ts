@@ -6,6 +6,7 @@ import { artifactSchema } from '../../../../shared/src/task.js';
 import { strictObject } from '../../../../shared/src/validation.js';
 import type { ArtifactRow } from '../../store/records/artifacts.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
+import { locateAttempt } from '../locate-attempt.js';
 import { sendStream } from '../stream.js';
 
 export const BYTES = 'application/octet-stream';
@@ -44,8 +45,10 @@ export function artifactRoutes(api: Api, services: Services): void {
         response: { 200: pageSchema(artifactSchema) },
       },
     },
-    async ({ params, query }) =>
-      records.artifacts.list((await store.tasks.locate(params.id)).seq, query.generation, query),
+    async ({ params, query }) => {
+      const { seq } = await locateAttempt(store, params.id, query.generation);
+      return records.artifacts.list(seq, query.generation, query);
+    },
   );
 
   api.get(
@@ -61,7 +64,8 @@ export function artifactRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params: { id, '*': name }, query }, reply) => {
-      const artifact = await records.artifacts.find((await store.tasks.locate(id)).seq, query.generation, name);
+      const { seq } = await locateAttempt(store, id, query.generation);
+      const artifact = await records.artifacts.find(seq, query.generation, name);
       if (!artifact) throw new Refusal('not_found', `the task has no artifact named ${JSON.stringify(name)}`);
       await sendArtifact(services, reply, artifact);
     },

@@ -1,11 +1,12 @@
 import type { FastifyRequest } from 'fastify';
 import type { z } from 'zod';
-import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
+import { invalidRequest } from '../../../../shared/src/problem.js';
 import { logQuerySchema } from '../../../../shared/src/queries.js';
 import { PAST_THE_END } from '../../store/records/page.js';
 import type { LogPage, Store } from '../../store/store.js';
 import { type Api, idParams, media, type Services } from '../api.js';
 import { ANY_CHANGE } from '../changes.js';
+import { locateAttempt } from '../locate-attempt.js';
 import { type LogExtent, type LogPosition, LogReader } from '../log-reader.js';
 import { accepts, EVENT_STREAM, sendStream, serverEvent } from '../stream.js';
 
@@ -24,10 +25,7 @@ function resumedAt({ headers }: FastifyRequest, pinned: number | undefined): Log
 }
 
 async function startOf(store: Store, request: FastifyRequest, id: string, query: LogQuery): Promise<LogPosition> {
-  const { seq, generation: latest } = await store.tasks.locate(id);
-  if (query.generation !== undefined && (query.generation < 1 || query.generation > latest)) {
-    throw new Refusal('not_found', `the task has no attempt ${query.generation}; it has had ${latest}`);
-  }
+  const { seq, latest } = await locateAttempt(store, id, query.generation);
   const resumed = resumedAt(request, query.generation);
   if (resumed) return resumed;
   const generation = query.generation ?? Math.max(latest, 1);
