@@ -1,8 +1,10 @@
+import { once } from 'node:events';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { openPeer, startHub, startPeer, startSidecar, type TestHub, tempFile, until } from '../support/index.js';
-import { bearer, openStream, post, problemOf } from './api-requests.js';
+import { bearer, openStream, post, problemOf, queryStore } from './api-requests.js';
 
 let hub: TestHub;
 beforeAll(async () => {
@@ -11,6 +13,17 @@ beforeAll(async () => {
 
 const mint = (role, agent?: string) => hub.client.createToken({ name: `a-${role}`, role, agent });
 const using = (token: string) => ({ url: hub.url, token });
+
+/** A request that the hub has let in, and whose body is still to come. `outcome` is its status, or `cut`. */
+async function admitted(method: string, path: string, headers: Record<string, string>) {
+  const sending = request(hub.url + path, { method, headers: { ...headers, expect: '100-continue' } });
+  const outcome = once(sending, 'response').then(
+    ([response]) => response.resume().statusCode,
+    () => 'cut',
+  );
+  await once(sending, 'continue');
+  return { sending, outcome };
+}
 
 /** Written apart from the routes, so that a route which asks for too little fails here. */
 function rolesFor(method: string, path: string) {
@@ -105,6 +118,38 @@ describe('a token', () => {
     await expect(hub.client.revokeToken(id)).rejects.toMatchObject({ code: 'not_found' });
     await hub.client.cancel(task.id);
     await until(() => bystander.events().some(({ data }) => data.type === 'cancelled'));
+  });
+
+  it.each([
+    ['/api/tokens', { name: 'late', role: 'admin' }],
+    ['/api/tasks', { runner: 'nobody', name: 'late' }],
+  ])('does nothing with a body for %s that arrives after it was revoked', async (path, body) => {
+    const { id, token } = await mint('admin');
+    const { sending, outcome } = await admitted('POST', path, bearer(token));
+    await hub.client.revokeToken(id);
+    sending.end(JSON.stringify(body));
+    expect(await outcome).toBe(401);
+    expect(await hub.client.tasks({ q: 'late' }).all()).toEqual([]);
+    expect(await hub.client.tokens().all()).not.toContainEqual(expect.objectContaining({ name: 'late' }));
+  });
+
+  it.each([
+    ['revoked', (id: string) => hub.client.revokeToken(id)],
+    ['displaced', () => mint('agent', 'displaced')],
+  ])('loses its upload when %s', async (name, withdraw) => {
+    const { id, token } = await mint('agent');
+    const peer = await startPeer(using(token), { name, runners: [{ name }], allow_commands: false });
+    const task = await hub.client.submit({ runner: name });
+    await peer.accept();
+    const path = `/api/attempts/${task.id}/1/artifacts/${name}`;
+    const { sending, outcome } = await admitted('PUT', path, { ...bearer(token), 'muster-agent': name });
+    const rows = async () => (await queryStore(hub, `SELECT id FROM artifacts WHERE name = '${name}'`)).length;
+    sending.write('the start');
+    await until(rows);
+    await withdraw(id);
+    await until(async () => (await rows()) === 0, 5_000);
+    expect(await outcome).toBe('cut');
+    expect(hub.process.stdout).not.toContain('a request failed');
   });
 
   it('is rotated under a running task, which runs once', async () => {

@@ -1,9 +1,9 @@
-import type { FastifyReply, FastifyRequest, onRequestHookHandler } from 'fastify';
+import type { FastifyReply, FastifyRequest, onRequestHookHandler, preValidationHookHandler } from 'fastify';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import type { Role } from '../../../shared/src/token.js';
 import { FailedLogins } from '../tokens/failed-logins.js';
-import type { Caller } from '../tokens/tokens.js';
+import { type Caller, revoked, type Tokens } from '../tokens/tokens.js';
 import type { Access, Services } from './api.js';
 
 const ALLOWED: Record<Role, readonly Access[]> = {
@@ -53,4 +53,9 @@ export function accessHook({ tokens, clock, logger }: Services): onRequestHookHa
       })
       .then(done, done);
   };
+}
+
+/** Checks the token again once the body is in, since that can take minutes. */
+export function revocationHook(tokens: Tokens): preValidationHookHandler {
+  return ({ caller }, _reply, done) => done(caller && !tokens.isValid(caller) ? revoked() : undefined);
 }

@@ -1,12 +1,8 @@
 import type { FastifyReply } from 'fastify';
 import { Refusal } from '../../../shared/src/problem.js';
-import type { Caller, Tokens } from '../tokens/tokens.js';
+import { type Caller, revoked, type Tokens } from '../tokens/tokens.js';
 
 const MOST_HELD = 20_000;
-
-function revoked(): Refusal {
-  return new Refusal('unauthorized', 'the token has been revoked');
-}
 
 /** The requests that stay open, waits and streams. Each ends with its client, its token or the hub. */
 export class HeldRequests {

@@ -12,10 +12,15 @@ export interface Caller extends Identity {
 /** How soon a hub learns of a token that another hub revoked. */
 const POLL_MS = 500;
 
+/** For a request that was let in before its token was revoked. */
+export function revoked(): Refusal {
+  return new Refusal('unauthorized', 'the token has been revoked');
+}
+
 /** Every valid token's hash, in memory, so that a request costs no query. */
 export class Tokens {
-  private readonly configured = new Map<string, Identity>();
-  private stored = new Map<string, Identity>();
+  private readonly configured = new Map<string, Caller>();
+  private stored = new Map<string, Caller>();
   private boundNames = new Set<string | null>();
   private fingerprint = '';
   private readonly listeners = new Set<() => void>();
@@ -30,7 +35,9 @@ export class Tokens {
   ) {
     for (const role of ['admin', 'agent'] as const) {
       const secret = configured[role];
-      if (secret !== undefined) this.configured.set(hashSecret(secret), { name: role, role, agent: null });
+      if (secret === undefined) continue;
+      const hash = hashSecret(secret);
+      this.configured.set(hash, { name: role, role, agent: null, hash });
     }
   }
 
@@ -46,8 +53,7 @@ export class Tokens {
 
   identify(secret: string): Caller | undefined {
     const hash = hashSecret(secret);
-    const identity = this.configured.get(hash) ?? this.stored.get(hash);
-    return identity && { ...identity, hash };
+    return this.configured.get(hash) ?? this.stored.get(hash);
   }
 
   /** Takes in what other hubs have changed up to this moment. */
@@ -98,7 +104,7 @@ export class Tokens {
   private async load(): Promise<void> {
     if ((await this.records.fingerprint()) === this.fingerprint) return;
     const { byHash, fingerprint } = await this.records.all();
-    this.stored = byHash;
+    this.stored = new Map([...byHash].map(([hash, identity]) => [hash, { ...identity, hash }]));
     this.fingerprint = fingerprint;
     this.boundNames = new Set([...this.stored.values()].map(({ agent }) => agent));
     for (const listener of [...this.listeners]) listener();

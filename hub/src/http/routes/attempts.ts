@@ -1,10 +1,11 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { AGENT_HEADER, attemptContextSchema } from '../../../../shared/src/messages.js';
+import { AGENT_HEADER, type AttemptRef, attemptContextSchema } from '../../../../shared/src/messages.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
-import { artifactSchema } from '../../../../shared/src/task.js';
+import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
+import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
 import { BYTES, sendArtifact } from './artifacts.js';
 
@@ -27,26 +28,55 @@ function checkName(name: string): void {
   }
 }
 
+/** Resolves to the attempt's task and agent, if it is the caller's own. */
+async function ownAttempt(
+  { store, tokens }: Services,
+  { caller, headers }: FastifyRequest,
+  attempt: AttemptRef,
+): Promise<{ taskSeq: number; agent: string }> {
+  const holder = await store.tasks.holderOf(attempt);
+  if (!holder) throw new Refusal('not_found', `task ${attempt.task_id} has no attempt ${attempt.generation}`);
+  const name = headers[AGENT_HEADER] ?? caller.agent ?? (caller.role === 'admin' ? holder.agent : undefined);
+  if (name === undefined) throw new Refusal('forbidden', 'name your agent in the Muster-Agent header');
+  if (!tokens.isValid(caller)) throw revoked();
+  if (name !== holder.agent || !tokens.mayActAs(caller, name)) {
+    throw new Refusal('forbidden', 'the attempt belongs to another agent');
+  }
+  return holder;
+}
+
+/** Stores the body. Like the agent's socket, the upload is cut off once its token no longer speaks for the agent. */
+async function receive(
+  services: Services,
+  request: FastifyRequest,
+  attempt: AttemptRef,
+  name: string,
+): Promise<Artifact> {
+  const { records, tokens } = services;
+  const { raw, caller, headers } = request;
+  const { taskSeq, agent } = await ownAttempt(services, request, attempt);
+  const isAllowed = (): boolean => tokens.isValid(caller) && tokens.mayActAs(caller, agent);
+  const stopWatching = tokens.onChange(() => {
+    if (!isAllowed()) raw.destroy();
+  });
+  try {
+    const key = { taskSeq, generation: attempt.generation, name };
+    const declaredBytes = Number(headers['content-length'] ?? 0);
+    return await records.artifacts.save(key, declaredBytes, raw.iterator({ destroyOnReturn: false }));
+  } catch (error) {
+    throw isAllowed() ? error : revoked();
+  } finally {
+    stopWatching();
+    // After a refusal the rest is read and dropped, so that the sender gets to see the answer.
+    raw.resume();
+  }
+}
+
 /** What a sidecar fetches and delivers for an attempt of its own. */
 export function attemptRoutes(api: Api, services: Services): void {
-  const { store, records, tokens } = services;
+  const { records } = services;
   const config = { role: 'agent' } as const;
   const common = { tags: ['sidecars'], params: attemptParams };
-
-  /** Resolves to the task's seq, if the attempt is the caller's. */
-  async function ownAttempt(
-    { caller, headers }: FastifyRequest,
-    attempt: z.infer<typeof attemptParams>,
-  ): Promise<number> {
-    const holder = await store.tasks.holderOf(attempt);
-    if (!holder) throw new Refusal('not_found', `task ${attempt.task_id} has no attempt ${attempt.generation}`);
-    const name = headers[AGENT_HEADER] ?? caller.agent ?? (caller.role === 'admin' ? holder.agent : undefined);
-    if (name === undefined) throw new Refusal('forbidden', 'name your agent in the Muster-Agent header');
-    if (name !== holder.agent || !tokens.mayActAs(caller, name)) {
-      throw new Refusal('forbidden', 'the attempt belongs to another agent');
-    }
-    return holder.taskSeq;
-  }
 
   api.removeAllContentTypeParsers();
   api.addContentTypeParser('*', (_request, _payload, done) => done(null));
@@ -65,11 +95,7 @@ export function attemptRoutes(api: Api, services: Services): void {
     async (request, reply) => {
       const { '*': name, ...attempt } = request.params;
       checkName(name);
-      const key = { taskSeq: await ownAttempt(request, attempt), generation: attempt.generation, name };
-      const declaredBytes = Number(request.headers['content-length'] ?? 0);
-      // After a refusal the rest is read and dropped, so that the sender gets to see the answer.
-      const content = request.raw.iterator({ destroyOnReturn: false });
-      const artifact = await records.artifacts.save(key, declaredBytes, content).finally(() => request.raw.resume());
+      const artifact = await receive(services, request, attempt, name);
       reply.code(201);
       return artifact;
     },
@@ -81,15 +107,18 @@ export function attemptRoutes(api: Api, services: Services): void {
       config,
       schema: { ...common, summary: 'Get what an attempt builds on', response: { 200: attemptContextSchema } },
     },
-    async (request) => records.contexts.get(await ownAttempt(request, request.params), request.params.generation),
+    async (request) => {
+      const { taskSeq } = await ownAttempt(services, request, request.params);
+      return records.contexts.get(taskSeq, request.params.generation);
+    },
   );
 
   api.get(
     '/api/attempts/:task_id/:generation/context/patch',
     { config, schema: { ...common, summary: 'Download the patch to carry on from', response: { 200: media(BYTES) } } },
     async (request, reply) => {
-      const { params } = request;
-      const previous = await records.contexts.previous(await ownAttempt(request, params), params.generation);
+      const { taskSeq } = await ownAttempt(services, request, request.params);
+      const previous = await records.contexts.previous(taskSeq, request.params.generation);
       const patch = previous && (await records.artifacts.find(previous.taskSeq, previous.generation, PATCH_ARTIFACT));
       if (!patch) throw new Refusal('not_found', 'no earlier attempt left a patch');
       await sendArtifact(services, reply, patch);

@@ -4,6 +4,7 @@ import { invalidRequest } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, type TaskFilter, taskFilterSchema } from '../../../../shared/src/queries.js';
 import { checkOrRefuse } from '../../../../shared/src/validation.js';
 import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
+import { type Caller, revoked } from '../../tokens/tokens.js';
 import { type Api, pageSchema, type Services } from '../api.js';
 
 const RETRIES_AT_ONCE = 500;
@@ -20,11 +21,12 @@ function filterOf(query: TaskFilter, body: unknown): TaskFilter {
 }
 
 /** Walks down once, so that a task which fails again meanwhile is not retried twice. */
-async function retryAll({ store, records }: Services, filter: TaskFilter): Promise<number> {
+async function retryAll({ store, records, tokens }: Services, caller: Caller, filter: TaskFilter): Promise<number> {
   if (filter.status && !filter.status.includes('dead_letter')) return 0;
   let retried = 0;
   for (let before: number | undefined = PAST_THE_END; before !== undefined; ) {
     const seqs: number[] = await records.search.find({ ...filter, status: ['dead_letter'] }, before, RETRIES_AT_ONCE);
+    if (!tokens.isValid(caller)) throw revoked();
     if (seqs.length > 0) retried += await store.tasks.retryDeadLetters(seqs.toReversed());
     before = seqs[RETRIES_AT_ONCE - 1];
   }
@@ -61,6 +63,6 @@ export function deadLetterRoutes(api: Api, services: Services): void {
         response: { 200: z.object({ retried: z.int() }) },
       },
     },
-    async ({ query, body }) => ({ retried: await retryAll(services, filterOf(query, body)) }),
+    async ({ query, body, caller }) => ({ retried: await retryAll(services, caller, filterOf(query, body)) }),
   );
 }

@@ -3,6 +3,7 @@ import { isEnded } from '../../../../shared/src/statuses.js';
 import { attemptSchema, eventSchema, taskSchema } from '../../../../shared/src/task.js';
 import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
 import { taskReport } from '../../telemetry/report.js';
+import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
 import { waitForEnd } from '../wait.js';
 
@@ -10,7 +11,7 @@ const PAGE_BYTES = 16 * 1024 * 1024;
 const tags = ['tasks'];
 
 export function taskRoutes(api: Api, services: Services): void {
-  const { store, records } = services;
+  const { store, records, tokens } = services;
   const config = { role: 'read' } as const;
 
   api.get(
@@ -24,10 +25,12 @@ export function taskRoutes(api: Api, services: Services): void {
         response: { 200: pageSchema(taskSchema) },
       },
     },
-    async ({ query }, reply) => {
+    async ({ query, caller }, reply) => {
       const { limit, cursor, brief = false, ...filter } = query;
       const before = numericCursor(cursor, PAST_THE_END);
-      const seqs = await records.search.find(filter, before, limit + 1, () => reply.raw.destroyed);
+      const isAbandoned = (): boolean => reply.raw.destroyed || !tokens.isValid(caller);
+      const seqs = await records.search.find(filter, before, limit + 1, isAbandoned);
+      if (!tokens.isValid(caller)) throw revoked();
       const asked = seqs.slice(0, limit);
       const found = await store.tasks.getMany(asked, { brief, maxBytes: PAGE_BYTES });
       const last = found.at(-1)?.seq ?? asked.at(-1);
