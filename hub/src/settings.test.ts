@@ -29,11 +29,20 @@ it('prefers a flag to a variable, and a variable to the file', () => {
   });
 });
 
+it('reads a leading ~ in a path as the home folder', () => {
+  expect(loadHubSettings({ ...saved('data_dir: ~/muster'), env: { HOME: '/home/ada' } }).data_dir).toBe(
+    '/home/ada/muster',
+  );
+});
+
 it.each([
+  ['webhooks: [{url: "http://ci:50%off@127.0.0.1/", secret: s}]', /webhooks\[0]\.url: .*%25/],
   ['wake_timout: 1s', /hub\.yaml: wake_timout: .*did you mean "wake_timeout"/],
   ['wake_timeout: 10', /hub\.yaml: wake_timeout: 10 has no unit/],
   ['wake_timeout: soon', /hub\.yaml: wake_timeout: must be a duration/],
-  ['port: 1\nport: 2', /hub\.yaml: .*unique.*line 2/],
+  ['port: 1\nport: 2', /hub\.yaml:2: this key is given twice/],
+  ['```yaml\nport: 1\n```', /hub\.yaml is wrapped in a Markdown code fence/],
+  ['// the hub\n{"port": 1}', /hub\.yaml:1: a comment begins with #/],
   ['- port', /hub\.yaml: settings must be "key: value" pairs/],
   [Buffer.from('port: 1\nidea_id: caf\xe9', 'latin1'), /hub\.yaml:2: not valid UTF-8/],
 ])('names the file, the key and the fix (%#)', (content, expected) => {

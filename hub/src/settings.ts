@@ -5,8 +5,21 @@ import { loadSettings, type SettingInfo, type SettingSources, secretSchema } fro
 import { durationMs, positiveDurationText, strictObject } from '../../shared/src/validation.js';
 import { WEBHOOK_EVENTS } from './core/model.js';
 
+/** Node decodes these for each request, and throws if it cannot. */
+function hasReadableCredentials(address: string): boolean {
+  try {
+    const { username, password } = new URL(address);
+    decodeURIComponent(`${username}:${password}`);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 const webhookSchema = strictObject({
-  url: z.url({ protocol: /^https?$/, error: 'must be an http or https address' }),
+  url: z
+    .url({ protocol: /^https?$/, error: 'must be an http or https address', abort: true })
+    .refine(hasReadableCredentials, 'a % in the user or the password must be written as %25'),
   secret: secretSchema,
   events: z.array(z.enum(WEBHOOK_EVENTS)).min(1).optional(),
 });

@@ -1,6 +1,7 @@
 import { LIMITS } from '../../../shared/src/limits.js';
+import { lineAt } from '../../../shared/src/node/text-file.js';
 import { UserError } from '../../../shared/src/problem.js';
-import { lineAt, numberProblem, type ParsedFile, type Path } from './document.js';
+import { numberProblem, type ParsedFile, type Path } from './document.js';
 
 const SPACE = /[ \t\n\r]*/y;
 const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;

@@ -1,6 +1,6 @@
 import { extname } from 'node:path';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
-import { decodeText, readTextFile } from '../../../shared/src/node/text-file.js';
+import { decodeText, readTextFile, refuseCodeFence } from '../../../shared/src/node/text-file.js';
 import { UserError } from '../../../shared/src/problem.js';
 import type { ParsedFile } from './document.js';
 import { parseJson } from './json.js';
@@ -29,8 +29,7 @@ export async function readSource(path: string): Promise<string> {
 export function parseSource(given: string, source: string): ParsedFile {
   // Files that were joined with `cat` keep their byte order marks.
   const text = given.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
-  if (/^\s*```/.test(text))
-    throw new UserError(`${source} is wrapped in a Markdown code fence; remove the lines of backquotes`);
+  refuseCodeFence(text, source);
   const ending = extname(source).toLowerCase();
   if (ending === '.jsonl' || ending === '.ndjson') return parseJson(text, source, true);
   const isJson = ending === '.json' || (ending !== '.yaml' && ending !== '.yml' && LOOKS_LIKE_JSON.test(text));

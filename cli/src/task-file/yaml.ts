@@ -1,16 +1,11 @@
 import { type Document, isMap, isNode, isPair, isScalar, isSeq, parseAllDocuments, type Scalar, visit } from 'yaml';
+import { lineAt } from '../../../shared/src/node/text-file.js';
+import { describeYamlFault } from '../../../shared/src/node/yaml-faults.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
-import { lineAt, numberProblem, type ParsedFile, type Path } from './document.js';
+import { numberProblem, type ParsedFile, type Path } from './document.js';
 
 /** Enough for each task of a full batch to use several anchors, and far short of what an alias bomb needs. */
 const MOST_ALIASES = 100_000;
-
-const FAULTS: Record<string, string> = {
-  DUPLICATE_KEY: 'this key is given twice',
-  BLOCK_AS_IMPLICIT_KEY: 'this cannot be read; check the indentation, and put text that holds ": " in quotes',
-  MULTILINE_IMPLICIT_KEY: 'this line is not "key: value"; the colon needs an ordinary space after it',
-  NON_STRING_KEY: 'a key must be plain text; put a value that begins with { or [ in quotes',
-};
 
 /** Valid YAML that does not mean what its writer is likely to have meant. */
 function trapIn(scalar: Scalar, isFreeForm: boolean, text: string): string | undefined {
@@ -46,7 +41,7 @@ export function parseYaml(text: string, source: string): ParsedFile {
   };
   const documents = parseAllDocuments(text, { schema: 'core', merge: true, stringKeys: true, prettyErrors: false });
   const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
-  if (fault && fault.code !== 'TAG_RESOLVE_FAILED') fail(FAULTS[fault.code] ?? fault.message, fault.pos[0]);
+  if (fault && fault.code !== 'TAG_RESOLVE_FAILED') fail(describeYamlFault(fault, text), fault.pos[0]);
   const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
   if (second) fail('a second YAML document begins here; write the tasks as one list', second.range[0]);
   if (!document) return { value: undefined, lineOf: () => 1 };

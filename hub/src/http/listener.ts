@@ -1,8 +1,8 @@
-import { readFileSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { isIPv6 } from 'node:net';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { type Clock, every } from '../../../shared/src/clock.js';
+import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import type { HubSettings } from '../settings.js';
 import type { Api } from './api.js';
@@ -19,11 +19,11 @@ const LISTEN_FAULTS: Record<string, string> = {
   ENOTFOUND: 'there is no such host; check host',
 };
 
-function readPem(setting: string, path: string): Buffer {
+function readPem(setting: string, path: string): string {
   try {
-    return readFileSync(path);
+    return readTextFile(path);
   } catch (error) {
-    throw new UserError(`${setting}: cannot read ${path}: ${messageOf(error).replace(/^\w+: |, \w+( '.*)?$/g, '')}`);
+    throw new UserError(`${setting}: ${messageOf(error)}`);
   }
 }
 

@@ -9,9 +9,14 @@ export const HUB_URL_FILE = 'hub-url';
 /** In a hub's data folder: the SQLite store. */
 export const DATABASE_FILE = 'muster.db';
 
+/** No shell does this for a path in a settings file, a unit's variable or `--flag=~/path`. */
+export function expandHome(path: string, env: NodeJS.ProcessEnv): string {
+  return /^~(\/|$)/.test(path) ? join(env.HOME || homedir(), path.slice(1)) : path;
+}
+
 export function defaultDataDir(env: NodeJS.ProcessEnv = process.env): string {
   const xdg = env.XDG_DATA_HOME;
-  return join(xdg && isAbsolute(xdg) ? xdg : join(env.HOME || homedir(), '.local', 'share'), 'muster');
+  return join(xdg && isAbsolute(xdg) ? xdg : expandHome('~/.local/share', env), 'muster');
 }
 
 export function defaultSidecarDataDir(name: string, env: NodeJS.ProcessEnv = process.env): string {

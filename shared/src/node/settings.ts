@@ -3,7 +3,9 @@ import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { type FieldError, messageOf, UserError } from '../problem.js';
 import { check } from '../validation.js';
-import { readTextFile } from './text-file.js';
+import { expandHome } from './paths.js';
+import { lineAt, readTextFile, refuseCodeFence } from './text-file.js';
+import { describeYamlFault } from './yaml-faults.js';
 
 /** How a flag's or a variable's text becomes a value. A `path` in a file is relative to that file. */
 export type SettingKind = 'text' | 'path' | 'number' | 'boolean' | 'list' | 'json';
@@ -45,13 +47,15 @@ function fromText(kind: SettingKind, text: string, origin: string): unknown {
   return kind === 'json' ? parseYaml(text, origin) : trimmed;
 }
 
-function parseYaml(text: string, source: string): unknown {
+function parseYaml(given: string, source: string): unknown {
+  refuseCodeFence(given, source);
+  const lines = given.replace(/\r\n?/g, '\n');
   // JSON is YAML, but for the tabs that may indent it.
-  const spaced = /^\s*[{[]/.test(text) ? text.replace(/^[ \t]+/gm, (indent) => ' '.repeat(indent.length)) : text;
-  const document = parseDocument(spaced.replace(/\r\n?/g, '\n'), { merge: true });
+  const text = /^\s*[{[]/.test(lines) ? lines.replace(/^[ \t]+/gm, (indent) => ' '.repeat(indent.length)) : lines;
+  // Pretty errors quote the file, which may hold a token.
+  const document = parseDocument(text, { merge: true, prettyErrors: false });
   const [fault] = [...document.errors, ...document.warnings];
-  // Only the first line: the rest quotes the file, which may hold a token.
-  if (fault) throw new UserError(`${source}: ${fault.message.split('\n')[0]?.replace(/:$/, '')}`);
+  if (fault) throw new UserError(`${source}:${lineAt(text, fault.pos[0])}: ${describeYamlFault(fault, text)}`);
   try {
     return document.toJS();
   } catch (error) {
@@ -74,14 +78,14 @@ function describe({ path, message }: FieldError, origins: Map<string, string>): 
 
 /** Merges the sources (a flag beats a variable, which beats the file) and validates them. Throws a `UserError`. */
 export function loadSettings<T>(schema: z.ZodType<T>, table: SettingsTable, sources: SettingSources): T {
+  const { configFile, env = {}, flags = {} } = sources;
   const values = new Map<string, unknown>();
   const origins = new Map<string, string>();
   const set = (key: string, value: unknown, origin: string, folder = '.'): void => {
     const isPath = table[key]?.kind === 'path' && typeof value === 'string' && value !== '';
-    values.set(key, isPath ? resolve(folder, value) : value);
+    values.set(key, isPath ? resolve(folder, expandHome(value, env)) : value);
     origins.set(key, origin);
   };
-  const { configFile, env = {}, flags = {} } = sources;
   if (configFile !== undefined) {
     for (const [key, value] of Object.entries(readConfig(configFile))) set(key, value, configFile, dirname(configFile));
   }

@@ -19,7 +19,7 @@ export function decodeText(bytes: Uint8Array, source: string): string {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
     const lenient = new TextDecoder(encoding).decode(bytes);
-    const line = lenient.slice(0, lenient.indexOf('\uFFFD')).split('\n').length;
+    const line = lineAt(lenient, lenient.indexOf('\uFFFD'));
     throw new UserError(`${source}:${line}: not valid ${encoding.toUpperCase()}; save it as UTF-8`);
   }
 }
@@ -39,4 +39,16 @@ export function readTextFile(path: string): string {
     throw new UserError(`cannot read ${path}: ${fault}`);
   }
   return decodeText(bytes, path);
+}
+
+export function lineAt(text: string, offset: number): number {
+  let line = 1;
+  for (let at = text.indexOf('\n'); at !== -1 && at < offset; at = text.indexOf('\n', at + 1)) line++;
+  return line;
+}
+
+export function refuseCodeFence(text: string, source: string): void {
+  if (/^\s*```/.test(text)) {
+    throw new UserError(`${source} is wrapped in a Markdown code fence; remove the lines of backquotes`);
+  }
 }
