@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { durationProblem, parseDuration } from '../../shared/src/duration.js';
+import { UsageError } from './exit-status.js';
 
 export function collect(value: string, earlier: string[] = []): string[] {
   return [...earlier, value];
@@ -25,6 +26,13 @@ export function milliseconds(value: string): number {
   const problem = durationProblem(value);
   if (problem) throw new InvalidArgumentError(`${/^\d/.test(problem) ? '' : 'It '}${problem}.`);
   return parseDuration(value);
+}
+
+/** The API's `name:value` will do as well. */
+export function splitLabel(text: string): [name: string, value: string] {
+  const [, name, value = ''] = /^([^=:]+)[=:](.*)$/s.exec(text) ?? [];
+  if (name === undefined) throw new UsageError(`--label: write "${text}" as name=value`);
+  return [name, value];
 }
 
 /** For commands that act on tasks or on a batch. */

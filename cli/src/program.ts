@@ -2,7 +2,7 @@ import { Command, CommanderError } from 'commander';
 import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf } from '../../shared/src/problem.js';
 import { COMMANDS } from './command-table.js';
-import { EXIT } from './exit-status.js';
+import { EXIT, UsageError } from './exit-status.js';
 import { note } from './output/terminal.js';
 
 /** Lets `muster --hub URL ls` mean what `muster ls --hub URL` does. */
@@ -41,7 +41,8 @@ export async function runProgram(given: string[]): Promise<void> {
     }
     note(messageOf(error));
     if (process.env.MUSTER_DEBUG) console.error(error);
+    const status = error instanceof UsageError ? EXIT.usage : EXIT.failed;
     // A daemon that failed to start may have left something open.
-    process.stdout.write('', () => process.stderr.write('', () => process.exit(EXIT.failed)));
+    process.stdout.write('', () => process.stderr.write('', () => process.exit(status)));
   }
 }

@@ -5,6 +5,7 @@ import {
   MUSTER,
   runProcess,
   startHub,
+  startPeer,
   startSidecar,
   type TestHub,
   tempDir,
@@ -153,17 +154,29 @@ it('brings back a patch that applies, artifacts, and a follow-up that builds on 
   expect(readFileSync(join(repo, 'out/a.txt'), 'utf8')).toBe('one\ntwo\n');
 });
 
+it('does not take a patch that never arrived for no change', async () => {
+  const peer = await startPeer(hub, { runners: [{ name: 'editor' }], allow_commands: false });
+  const { id } = await hub.client.submit({ runner: 'editor', workspace: { repo: 'https://example.com/app.git' } });
+  const warnings = [{ code: 'checkout_kept', message: 'The checkout stays in /work' }];
+  await peer.finish(await peer.accept(), { result: { warnings } });
+  expect(await hub.cli(['diff', id])).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/attempt 1 left no patch.*stays in \/work/),
+  });
+});
+
 it.each([
-  [['run'], /say what to run/],
-  [['run', 'echo', 'hi'], /-- before a command/],
-  [['submit', '--timeout', '30', '--', 'true'], /--timeout: 30 has no unit/],
-  [['submit', '--repo=-x', '--', 'true'], /--repo: must not begin with "-"/],
-  [['submit', '--max-retrys', '1'], /Did you mean --max-retries/],
-  [['show', 'ffffffffff'], /no task matches/],
-  [['ls', '--token', 'wrong'], /refused the token/],
-])('answers %j with one clear line', async (args, message) => {
+  [['run'], 2, /say what to run/],
+  [['run', 'echo', 'hi'], 2, /-- before a command/],
+  [['submit', '--timeout', '30', '--', 'true'], 2, /--timeout: 30 has no unit/],
+  [['submit', '--repo=-x', '--', 'true'], 2, /--repo: must not begin with "-"/],
+  [['submit', '--max-retrys', '1'], 2, /Did you mean --max-retries/],
+  [['ls', '--label', 'team'], 2, /--label: write "team" as name=value/],
+  [['show', 'ffffffffff'], 1, /no task matches/],
+  [['ls', '--token', 'wrong'], 1, /refused the token/],
+])('answers %j with one clear line', async (args, status, message) => {
   const { code, stdout, stderr } = await hub.cli(args);
-  expect([code === 0, stdout]).toEqual([false, '']);
+  expect([code, stdout]).toEqual([status, '']);
   expect(stderr).toMatch(/^muster: .*\n$/);
   expect(stderr).toMatch(message);
 });

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { isEnded, type Task } from '../../../shared/client/index.js';
+import { type Artifact, type Client, isEnded, type Task, type TaskResult } from '../../../shared/client/index.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { positiveInteger } from '../flag-values.js';
@@ -11,13 +11,31 @@ import { printable } from '../output/text.js';
 
 const LINE_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
 
-/** No patch is a fine answer from a task that finished its work, and an error from any other. */
-function explainNoPatch({ spec, status }: Task): void {
-  if (!spec.workspace) throw new UserError('the task has no workspace, so it has no patch; --repo gives a task one');
-  if (!isEnded(status)) throw new UserError(`the task is ${status}, and has no patch yet`);
-  if (status !== 'completed' && status !== 'partial_pass')
-    throw new UserError(`the task ended as ${status}, and left no patch`);
-  note('the task changed nothing');
+async function resultOf(client: Client, task: Task, generation: number): Promise<TaskResult | null> {
+  for await (const attempt of client.attempts(task.id)) if (attempt.generation === generation) return attempt.result;
+  return null;
+}
+
+/** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
+async function whyNoPatch(client: Client, task: Task, generation: number | undefined): Promise<string> {
+  if (!task.spec.workspace) return 'the task has no workspace, so it has no patch; --repo gives a task one';
+  if (generation === undefined) {
+    return isEnded(task.status)
+      ? `the task ended as ${task.status}, and left no patch`
+      : `the task is ${task.status}, and has no patch yet`;
+  }
+  const warnings = (await resultOf(client, task, generation))?.warnings ?? [];
+  return [`attempt ${generation} left no patch`, ...warnings.map(({ message }) => message)].join('; ');
+}
+
+async function findPatch(client: Client, task: Task, asked: number | undefined): Promise<Artifact> {
+  // An earlier attempt's patch must not stand in for that of the one which succeeded.
+  const hasSucceeded = task.status === 'completed' || task.status === 'partial_pass';
+  const generation = asked ?? (hasSucceeded ? task.assignment_generation : undefined);
+  const artifacts = await client.artifacts(task.id, { generation }).all();
+  const patch = artifacts.find(({ name }) => name === PATCH_ARTIFACT);
+  if (!patch) throw new UserError(await whyNoPatch(client, task, generation));
+  return patch;
 }
 
 export function define(command: Command): void {
@@ -29,20 +47,16 @@ export function define(command: Command): void {
   command.action((given: string, options: HubOptions & { generation?: number }) =>
     withHub(options, async (client) => {
       const task = await client.task(await resolveTask(client, given));
-      const artifacts = await client.artifacts(task.id, { generation: options.generation }).all();
-      const { generation, size_bytes } = artifacts.find(({ name }) => name === PATCH_ARTIFACT) ?? {};
-      if (generation === undefined) explainNoPatch(task);
-      else if (size_bytes === 0) note(`attempt ${generation} changed nothing`);
+      const { generation, size_bytes } = await findPatch(client, task, options.generation);
+      if (size_bytes === 0) note(`attempt ${generation} changed nothing`);
       else if (task.status !== 'completed' || generation !== task.assignment_generation) {
         note(`this is the patch of attempt ${generation}; the task is ${task.status}`);
       }
       // Read whole first: `git apply` would take the start of a broken download for all of it.
-      const patch =
-        generation === undefined ? new Blob([]) : await client.artifact(task.id, PATCH_ARTIFACT, { generation });
+      const patch = await client.artifact(task.id, PATCH_ARTIFACT, { generation });
       if (options.json) {
-        const attempt = (await client.attempts(task.id).all()).find((each) => each.generation === generation);
-        const base_commit = (attempt ?? task).result?.base_commit ?? null;
-        printJson({ task_id: task.id, generation: generation ?? null, base_commit, patch: await patch.text() });
+        const base_commit = (await resultOf(client, task, generation))?.base_commit ?? null;
+        printJson({ task_id: task.id, generation, base_commit, patch: await patch.text() });
       } else if (!process.stdout.isTTY) await relay(process.stdout, new Uint8Array(await patch.arrayBuffer()));
       else if (patch.size > 0) {
         const lines = printable((await patch.text()).trimEnd()).split('\n');

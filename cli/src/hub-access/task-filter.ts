@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Client, TaskFilter } from '../../../shared/client/index.js';
-import { collect } from '../flag-values.js';
+import { collect, splitLabel } from '../flag-values.js';
 import { resolveBatch } from './ids.js';
 
 export interface FilterOptions {
@@ -26,7 +26,7 @@ export async function filterOf(client: Client, options: FilterOptions): Promise<
     batch_id: options.batch === undefined ? undefined : await resolveBatch(client, options.batch),
     runner: options.runner,
     agent: options.agent,
-    label: options.label?.map((label) => label.replace(/[=:]/, ':')),
+    label: options.label?.map((label) => splitLabel(label).join(':')),
     failure_code: options.failureCode,
     q: options.search,
   };

@@ -1,7 +1,8 @@
 import { readTextFile } from '../../../shared/src/node/text-file.js';
-import { UserError } from '../../../shared/src/problem.js';
+import { messageOf } from '../../../shared/src/problem.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
-import { collectList } from '../flag-values.js';
+import { UsageError } from '../exit-status.js';
+import { collectList, splitLabel } from '../flag-values.js';
 import { parseJson } from '../task-file/json.js';
 import { parseSource } from '../task-file/read.js';
 
@@ -18,20 +19,23 @@ export interface FieldFlag {
 
 function once(convert: (text: string, flag: string) => unknown): Reader {
   return ([first = '', second], flag) => {
-    if (second !== undefined) throw new UserError(`${flag} is given more than once`);
+    if (second !== undefined) throw new UsageError(`${flag} is given more than once`);
     return convert(first, flag);
   };
 }
 
 function toNumber(given: string, flag: string): number {
-  if (!/^-?(\d+\.?\d*|\.\d+)$/.test(given)) throw new UserError(`${flag}: "${given}" is not a number`);
+  if (!/^-?(\d+\.?\d*|\.\d+)$/.test(given)) throw new UsageError(`${flag}: "${given}" is not a number`);
   return Number(given);
 }
 
 function toJson(given: string, flag: string): unknown {
-  const { value } = parseJson(given, flag);
-  if (value === undefined) throw new UserError(`${flag}: must be JSON`);
-  return value;
+  if (given.trim() === '') throw new UsageError(`${flag}: must be JSON`);
+  try {
+    return parseJson(given, flag).value;
+  } catch (error) {
+    throw new UsageError(messageOf(error));
+  }
 }
 
 function toSchema(given: string, flag: string): unknown {
@@ -50,19 +54,12 @@ const exitCodes: Reader = (uses, flag) => {
   return given === 'none' ? [] : list(uses).map((code) => toNumber(code, flag));
 };
 
-const labels: Reader = (uses, flag) => {
-  const entries = uses.map((use) => {
-    const [, name, value] = /^([^=:]+)[=:](.*)$/s.exec(use) ?? [];
-    if (name === undefined) throw new UserError(`${flag}: write "${use}" as name=value`);
-    return [name, value];
-  });
-  return Object.fromEntries(entries);
-};
+const labels: Reader = (uses) => Object.fromEntries(uses.map(splitLabel));
 
 const variables: Reader = (uses, flag) => {
   const entries = uses.map((use) => {
     const [, name = use, value = process.env[name]] = /^([^=]*)=(.*)$/s.exec(use) ?? [];
-    if (value === undefined) throw new UserError(`${flag}: ${name} is not set here; write it as ${name}=value`);
+    if (value === undefined) throw new UsageError(`${flag}: ${name} is not set here; write it as ${name}=value`);
     return [name, value];
   });
   return Object.fromEntries(entries);

@@ -1,10 +1,11 @@
 import { type Command, Option } from 'commander';
 import type { Client } from '../../../shared/client/index.js';
-import { type FieldError, summarizeErrors, UserError } from '../../../shared/src/problem.js';
+import { type FieldError, summarizeErrors } from '../../../shared/src/problem.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { checkTask } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
+import { UsageError } from '../exit-status.js';
 import { collect } from '../flag-values.js';
 import { resolveTask, resolveTasks } from '../hub-access/ids.js';
 import { readSource } from '../task-file/read.js';
@@ -32,7 +33,7 @@ function refuse(errors: readonly FieldError[]): never {
     const field = FIELD_FLAGS.find((each) => `${path}.`.replace('[', '.').startsWith(`${each.path}.`));
     return { path: field ? flagOf(field) : path, message };
   });
-  throw new UserError(summarizeErrors(byFlag));
+  throw new UsageError(summarizeErrors(byFlag));
 }
 
 function readFlags(command: Command): Fields {
@@ -53,7 +54,7 @@ function readWords(words: readonly string[], takesCommand: boolean): { prompt?: 
   const count = takesCommand && dashes !== -1 ? process.argv.length - dashes - 1 : 0;
   const cut = Math.max(0, words.length - count);
   const [before, after] = [words.slice(0, cut), words.slice(cut)];
-  if (before.length > 1) throw new UserError('put a prompt in quotes, or -- before a command');
+  if (before.length > 1) throw new UsageError('put a prompt in quotes, or -- before a command');
   return { prompt: before[0], command: after.length > 1 ? after : after[0] };
 }
 
@@ -66,7 +67,7 @@ export async function fieldsFromFlags(
   const fields = readFlags(command);
   const give = (key: string, value: unknown): void => {
     if (value === undefined) return;
-    if (key in fields) throw new UserError(`the ${key} is given more than once`);
+    if (key in fields) throw new UsageError(`the ${key} is given more than once`);
     fields[key] = value;
   };
   const given = readWords(words, (fields.runner ?? SHELL_RUNNER) === SHELL_RUNNER);
@@ -82,7 +83,7 @@ export async function fieldsFromFlags(
 export function requireWholeTask(task: TaskInput): void {
   // The hub checks a follow-up once it has laid it over the task that it follows.
   const errors = task.follow_up_of === undefined ? checkTask(task) : [];
-  if (errors[0]?.path === '') throw new UserError('say what to run: a command after --, or --runner and a prompt');
+  if (errors[0]?.path === '') throw new UsageError('say what to run: a command after --, or --runner and a prompt');
   if (errors.length > 0) refuse(errors);
 }
 
