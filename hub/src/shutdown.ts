@@ -1,6 +1,7 @@
 import type { Clock } from '../../shared/src/clock.js';
 import type { Logger } from '../../shared/src/node/logger.js';
 import { messageOf } from '../../shared/src/problem.js';
+import { within } from './within.js';
 
 const TOTAL_MS = 8_000;
 /** What a step still gets once the others have used up the time. */
@@ -28,19 +29,11 @@ export class Shutdown {
   private async runSteps(): Promise<void> {
     const deadline = this.clock.monotonic() + TOTAL_MS;
     for (const { part, stop } of this.steps) {
-      await this.within(Math.max(deadline - this.clock.monotonic(), LEAST_STEP_MS), stop).catch((error: unknown) =>
+      const ms = Math.max(deadline - this.clock.monotonic(), LEAST_STEP_MS);
+      const tooLong = (): Promise<never> => Promise.reject(new Error('it took too long'));
+      await within(this.clock, ms, Promise.resolve().then(stop), tooLong).catch((error: unknown) =>
         this.logger.warn({ part, reason: messageOf(error) }, 'a part of the hub did not stop cleanly'),
       );
     }
-  }
-
-  private within(ms: number, work: () => unknown): Promise<unknown> {
-    return new Promise((resolve, reject) => {
-      const timeout = this.clock.after(ms, () => reject(new Error('it took too long')));
-      Promise.resolve()
-        .then(work)
-        .then(resolve, reject)
-        .finally(() => timeout.cancel());
-    });
   }
 }

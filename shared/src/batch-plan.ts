@@ -1,6 +1,6 @@
 import type { BatchInput } from './batch.js';
 import { type FieldError, invalidRequest } from './problem.js';
-import { checkTask, withDefaults } from './task-rules.js';
+import { checkUnlessFollowUp, withDefaults } from './task-rules.js';
 import type { TaskInput } from './task-spec.js';
 
 export interface PlannedTask {
@@ -85,8 +85,7 @@ export function planBatch(batch: BatchInput): PlannedTask[] {
   const tasks = inputs.map((input, index): PlannedTask => {
     const refuse = (path: string, message: string): void =>
       void errors.push({ path: `tasks[${index}].${path}`, message });
-    // A follow-up is checked once the hub has laid it over the task that it follows.
-    if (input.follow_up_of === undefined) errors.push(...errorsUnder(`tasks[${index}]`, checkTask(input)));
+    errors.push(...errorsUnder(`tasks[${index}]`, checkUnlessFollowUp(input)));
     if (input.idempotency_key !== undefined) refuse('idempotency_key', 'belongs on the batch, not on its tasks');
     const needs = (input.depends_on ?? []).map((name) => {
       const found = findByName(name);

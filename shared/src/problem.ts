@@ -50,8 +50,12 @@ export class Refusal extends Error {
 const ERRORS_IN_SUMMARY = 3;
 const ERRORS_IN_BODY = 100;
 
-export function summarizeErrors(errors: readonly FieldError[]): string {
-  const shown = errors.slice(0, ERRORS_IN_SUMMARY).map(({ path, message }) => (path ? `${path}: ${message}` : message));
+function describeError({ path, message }: FieldError): string {
+  return path ? `${path}: ${message}` : message;
+}
+
+export function summarizeErrors(errors: readonly FieldError[], describe = describeError): string {
+  const shown = errors.slice(0, ERRORS_IN_SUMMARY).map(describe);
   const more = errors.length - shown.length;
   return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
 }

@@ -33,6 +33,11 @@ export function checkTask(task: TaskInput): FieldError[] {
   return errors;
 }
 
+/** The same, but a follow-up passes: only the hub can lay it over the task that it follows. */
+export function checkUnlessFollowUp(task: TaskInput): FieldError[] {
+  return task.follow_up_of === undefined ? checkTask(task) : [];
+}
+
 /** Lays `task` over `defaults`. `labels` and `env` merge; a default that the task rules out is dropped. */
 export function withDefaults(defaults: TaskInput | undefined, task: TaskInput): TaskInput {
   if (!defaults) return task;

@@ -5,7 +5,7 @@ import { backupHub } from '../../../hub/src/backup.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
-import { addSettingFlags } from '../daemon/setting-flags.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { addExamples } from '../help.js';
 import { present } from '../output/terminal.js';
 

@@ -1,12 +1,12 @@
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { startHub } from '../../../hub/src/index.js';
+import { type Hub, startHub } from '../../../hub/src/index.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { loadSidecarSettings } from '../../../sidecar/src/settings.js';
 import { openSidecar } from '../../../sidecar/src/sidecar.js';
-import { addSettingFlags } from '../daemon/setting-flags.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { locateHub } from '../hub-access/locate.js';
@@ -18,11 +18,6 @@ import { stopRequested } from '../signals.js';
 
 const AGENT_CLIS = ['claude', 'codex', 'gemini'];
 const SIDECAR_NAME = 'local';
-
-interface Hub {
-  url: string;
-  adminToken: string;
-}
 
 /** The flags that reach `hub`, unless another terminal finds it by itself, with or without this one's variables. */
 function hubFlags({ url, adminToken }: Hub): string[] {

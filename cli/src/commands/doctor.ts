@@ -1,15 +1,14 @@
 import type { Command } from 'commander';
 import type { SettingSources } from '../../../shared/src/node/settings.js';
 import { UserError } from '../../../shared/src/problem.js';
+import type { Finding } from '../../../sidecar/src/doctor/finding.js';
 import { diagnose } from '../../../sidecar/src/doctor.js';
 import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings.js';
-import { addSettingFlags } from '../daemon/setting-flags.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { paint, present } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
-
-type Finding = Awaited<ReturnType<typeof diagnose>>[number];
 
 async function examine(sources: SettingSources, models: boolean): Promise<Finding[]> {
   try {

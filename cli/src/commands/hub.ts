@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { startHub } from '../../../hub/src/index.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
-import { addSettingFlags } from '../daemon/setting-flags.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { addExamples } from '../help.js';
 import { stopRequested } from '../signals.js';
 

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
-import { addHubFlags, type HubOptions, outageNotes, withHub } from '../hub-access/connect.js';
+import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { outageNotes } from '../watching/outage-notes.js';
 import { resolveTask } from '../hub-access/ids.js';
 import { note, relay } from '../output/terminal.js';
 import { printable } from '../output/text.js';

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings.js';
 import { openSidecar } from '../../../sidecar/src/sidecar.js';
-import { addSettingFlags } from '../daemon/setting-flags.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { addExamples } from '../help.js';
 import { onStopSignals } from '../signals.js';
 

@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
-import { type Client, createClient, type FollowOptions, HubError } from '../../../shared/client/index.js';
+import { type Client, createClient, HubError } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
-import { note } from '../output/terminal.js';
 import { type HubFlags, locateHub } from './locate.js';
 
 export interface HubOptions extends HubFlags {
@@ -9,8 +8,8 @@ export interface HubOptions extends HubFlags {
 }
 
 /** The flags of every command that talks to a hub. */
-export function addHubFlags(command: Command, json: string | false = 'print JSON'): void {
-  if (json) command.optionsGroup('Options:').option('--json', json);
+export function addHubFlags(command: Command, jsonHelp = 'print JSON'): void {
+  command.optionsGroup('Options:').option('--json', jsonHelp);
   command
     .optionsGroup('Finding the hub:')
     .option('--hub <url>', 'its address; by default the hub on this machine [MUSTER_HUB]')
@@ -37,19 +36,4 @@ export async function withHub<T>(flags: HubFlags, work: (client: Client) => Prom
       : 'start one with "muster dev", or name another with --hub or MUSTER_HUB';
     throw new UserError(`${error.message}; ${advice}`, { cause: error });
   }
-}
-
-/** Options for a long call, which tell the user of an outage instead of going quiet. */
-export function outageNotes(): FollowOptions {
-  let lost = false;
-  return {
-    onDisconnect(error: HubError): void {
-      lost = true;
-      note(`${error.message}; trying again`);
-    },
-    onConnect(): void {
-      if (lost) note('the hub is back');
-      lost = false;
-    },
-  };
 }

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
 import { planBatch } from '../../../shared/src/batch-plan.js';
-import { type FieldError, Refusal, UserError } from '../../../shared/src/problem.js';
-import { checkTask } from '../../../shared/src/task-rules.js';
+import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
+import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
 import { withAbsolutePaths } from '../task-input/local-paths.js';
@@ -15,8 +15,6 @@ export interface Overrides {
   task: TaskInput;
   batch: Pick<BatchInput, 'max_concurrent' | 'timeout'>;
 }
-
-const ERRORS_SHOWN = 3;
 
 function stepsOf(path: string): Path {
   return [...path.matchAll(/\[(\d+)\]|[^.[]+/g)].map(([name, index]) => (index ? Number(index) : name));
@@ -54,16 +52,14 @@ export class TaskFile {
     if (Array.isArray(value)) return { batch: this.batch({ tasks: value }, overrides) };
     if ('tasks' in value || 'defaults' in value) return { batch: this.batch(value, overrides) };
     const task = overlay(withAbsolutePaths(this.validated(taskInputSchema, value), this.folder), overrides.task);
-    const errors = task.follow_up_of === undefined ? checkTask(task) : [];
+    const errors = checkUnlessFollowUp(task);
     if (errors.length > 0) throw this.explain(errors);
     return { task };
   }
 
   /** Also for the errors that only the hub can find. */
   explain(errors: readonly FieldError[]): UserError {
-    const shown = errors.slice(0, ERRORS_SHOWN).map((error) => this.describe(error));
-    const more = errors.length - shown.length;
-    return new UserError(shown.join('; ') + (more > 0 ? `; and ${more} more` : ''));
+    return new UserError(summarizeErrors(errors, (error) => this.describe(error)));
   }
 
   private batch(value: object, overrides: Overrides): BatchInput {

@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import type { Client } from '../../../shared/client/index.js';
 import { type FieldError, summarizeErrors } from '../../../shared/src/problem.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import { checkTask } from '../../../shared/src/task-rules.js';
+import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
 import { UsageError } from '../exit-status.js';
@@ -81,8 +81,7 @@ export async function fieldsFromFlags(
 }
 
 export function requireWholeTask(task: TaskInput): void {
-  // The hub checks a follow-up once it has laid it over the task that it follows.
-  const errors = task.follow_up_of === undefined ? checkTask(task) : [];
+  const errors = checkUnlessFollowUp(task);
   if (errors[0]?.path === '') throw new UsageError('say what to run: a command after --, or --runner and a prompt');
   if (errors.length > 0) refuse(errors);
 }

@@ -5,6 +5,7 @@ import { type Clock, every } from '../../../shared/src/clock.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import type { HubSettings } from '../settings.js';
+import { within } from '../within.js';
 import type { Api } from './api.js';
 
 /** Room for a whole fleet that reconnects at once. */
@@ -58,13 +59,7 @@ export async function listen(api: Api, { host, port, tls_cert }: HubSettings): P
 export async function closeListener(api: Api, clock: Clock): Promise<void> {
   // A connection that is kept alive falls idle only after the server has closed those that were.
   const idle = every(clock, IDLE_CHECK_MS, () => api.server.closeIdleConnections());
-  await new Promise<void>((resolve, reject) => {
-    const grace = clock.after(IN_FLIGHT_GRACE_MS, resolve);
-    api
-      .close()
-      .then(() => resolve(), reject)
-      .finally(() => grace.cancel());
-  }).finally(() => {
+  await within(clock, IN_FLIGHT_GRACE_MS, api.close(), () => undefined).finally(() => {
     idle.cancel();
     api.server.closeAllConnections();
   });

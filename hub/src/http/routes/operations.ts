@@ -7,6 +7,7 @@ import { dashboardQuerySchema, pageQuerySchema } from '../../../../shared/src/qu
 import { numericCursor } from '../../store/records/page.js';
 import { StoreUnavailable } from '../../store/sql.js';
 import { LONGEST_WINDOW_MS, oldestWaiting, summarize } from '../../telemetry/summary.js';
+import { within } from '../../within.js';
 import { type Api, media, pageSchema, type Services } from '../api.js';
 
 /** A store that hangs is as unreachable as one that refuses. */
@@ -14,13 +15,7 @@ const PING_TIMEOUT_MS = 3_000;
 const tags = ['operations'];
 
 function ping({ store, clock }: Services): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const timeout = clock.after(PING_TIMEOUT_MS, () => reject(new StoreUnavailable('it did not answer')));
-    store
-      .ping()
-      .then(resolve, reject)
-      .finally(() => timeout.cancel());
-  });
+  return within(clock, PING_TIMEOUT_MS, store.ping(), () => Promise.reject(new StoreUnavailable('it did not answer')));
 }
 
 export function operationRoutes(api: Api, services: Services): void {

@@ -5,7 +5,7 @@ import {
   type SettingSources,
   type SettingsTable,
   variableName,
-} from '../../../shared/src/node/settings.js';
+} from '../../shared/src/node/settings.js';
 
 const PLACEHOLDERS: Record<SettingKind, string> = {
   text: '<value>',
