@@ -18,6 +18,11 @@ function splitAtCommas(value: unknown): unknown[] {
   return [value].flat().flatMap((each) => (typeof each === 'string' ? each.split(',') : [each]));
 }
 
+/** A query string turns the `+` of a time's offset into a space. */
+function restorePlus(value: unknown): unknown {
+  return typeof value === 'string' ? value.replace(/(?<=:\d\d(\.\d+)?) (?=\d\d:\d\d$)/, '+') : value;
+}
+
 const pageShape = {
   limit: wholeNumber.pipe(z.number().min(1).max(LIMITS.pageItems)).default(50),
   cursor: z
@@ -71,7 +76,7 @@ export const logQuerySchema = strictObject({
 export const telemetryQuerySchema = strictObject({
   ...pageShape,
   task_id: z.string().max(64).optional(),
-  since: timeText.optional(),
+  since: z.preprocess(restorePlus, timeText).optional(),
 });
 export type TelemetryQuery = z.infer<typeof telemetryQuerySchema>;
 

@@ -59,6 +59,11 @@ it.each([
   [[step('a'), step('a'), step('b', 'a')], 'tasks[2].depends_on: several tasks are named "a"'],
 ])('names what is wrong with a graph (%#)', (tasks, expected) => expect(() => planBatch({ tasks })).toThrow(expected));
 
+it('finds a name whose accent is encoded another way', () => {
+  const tasks = [step('caf\u00e9'), step('next', 'cafe\u0301', 'caf\u00e9')];
+  expect(planBatch({ tasks })[1].needs).toEqual([0]);
+});
+
 it('orders a chain of 10,000 that is given last first', () => {
   const tasks = Array.from({ length: 10_000 }, (_, n) => (n < 9_999 ? step(`${n}`, `${n + 1}`) : step(`${n}`)));
   expect(planBatch({ tasks }).map((task) => task.index)).toEqual([...tasks.keys()].reverse());

@@ -4,11 +4,8 @@ const rfc3339 = z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time 
 
 function inUtc(given: unknown): unknown {
   if (typeof given !== 'string') return given;
-  // RFC 3339 also allows a space for the `T`, and small letters. A query string turns an offset's `+` into a space.
-  const text = given
-    .toUpperCase()
-    .replace(/^(.{10}) /, '$1T')
-    .replace(/ (\d\d:\d\d)$/, '+$1');
+  // RFC 3339 also allows a space for the `T`, and small letters.
+  const text = given.toUpperCase().replace(' ', 'T');
   return text.endsWith('Z') || !rfc3339.safeParse(text).success ? text : new Date(text).toISOString();
 }
 
