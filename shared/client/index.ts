@@ -1,7 +1,7 @@
 import { Client } from './client.js';
 import type { ClientOptions } from './connection.js';
 
-export type { Agent, AgentRunner, Circuit, Health } from '../src/agent.js';
+export type { Agent, AgentRunner, Circuit, Health as AgentHealth } from '../src/agent.js';
 export type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
 export type {
   Budget,

@@ -1,4 +1,4 @@
-import type { Agent, AgentRunner, Health } from '../../../shared/client/index.js';
+import type { Agent, AgentHealth, AgentRunner } from '../../../shared/client/index.js';
 import { facts, section, table } from '../output/table.js';
 import type { Style } from '../output/terminal.js';
 import { ago, duration } from './values.js';
@@ -21,7 +21,7 @@ function agentDetail({ reason, offline_since, drained }: Agent): string | null {
   return offline_since ? `went offline ${ago(offline_since)}${drained ? '; drained' : ''}` : reason;
 }
 
-function failureCounts({ failures_by_code }: Health): string {
+function failureCounts({ failures_by_code }: AgentHealth): string {
   return Object.entries(failures_by_code)
     .map(([code, count]) => `${count} ${code}`)
     .join(', ');

@@ -21,22 +21,22 @@ export const problemSchema = z.object({
   errors: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
 });
 
-/** As a request's body, each has `Input` after its name. */
+/** Named as `muster/client` names its types. As a request's body, each has `Input` after its name. */
 const COMPONENTS = {
   Agent: agentSchema,
+  AgentHealth: healthSchema,
   Artifact: artifactSchema,
   Batch: batchSchema,
   Budget: budgetSchema,
   Counts: countsSchema,
-  Event: eventSchema,
   Failure: failureSchema,
   FrictionEvent: frictionEventSchema,
-  Health: healthSchema,
+  HubEvent: eventSchema,
   Issue: issueSchema,
   Problem: problemSchema,
-  Result: resultSchema,
   Submission: taskInputSchema,
   Task: taskSchema,
+  TaskResult: resultSchema,
   Usage: usageSchema,
 };
 
@@ -84,11 +84,9 @@ export async function describeApi(api: Api): Promise<void> {
     const schemas = Object.fromEntries(Object.entries(document.components.schemas).filter(isUsed));
     // Relative to the document, so that it holds behind a proxy.
     const servers = [{ url: '.' }];
-    return {
-      ...document,
-      servers,
-      components: { ...document.components, schemas },
-    } as ReturnType<SwaggerTransformObject>;
+    const trimmed = { ...document, servers, components: { ...document.components, schemas } };
+    // The library keeps the name `TaskInput` for a `Task` that is sent, which none is.
+    return JSON.parse(JSON.stringify(trimmed).replaceAll('SubmissionInput', 'TaskInput'));
   };
 
   await api.register(swagger, {
