@@ -5,9 +5,9 @@ import { backupHub } from '../../../hub/src/backup.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
-import { addSettingFlags } from '../setting-flags.js';
 import { addExamples } from '../help.js';
 import { present } from '../output/terminal.js';
+import { addSettingFlags } from '../setting-flags.js';
 
 export function define(command: Command): void {
   command.argument('<file>', 'where to write the copy').option('--json', 'print JSON');

@@ -6,7 +6,6 @@ import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { loadSidecarSettings } from '../../../sidecar/src/settings.js';
 import { openSidecar } from '../../../sidecar/src/sidecar.js';
-import { addSettingFlags } from '../setting-flags.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { locateHub } from '../hub-access/locate.js';
@@ -14,6 +13,7 @@ import { findOnPath, invocation } from '../invocation.js';
 import { facts } from '../output/table.js';
 import { paint, print } from '../output/terminal.js';
 import { shellWord } from '../output/text.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { stopRequested } from '../signals.js';
 
 const AGENT_CLIS = ['claude', 'codex', 'gemini'];

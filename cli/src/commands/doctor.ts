@@ -4,11 +4,11 @@ import { UserError } from '../../../shared/src/problem.js';
 import type { Finding } from '../../../sidecar/src/doctor/finding.js';
 import { diagnose } from '../../../sidecar/src/doctor.js';
 import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings.js';
-import { addSettingFlags } from '../setting-flags.js';
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { paint, present } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
+import { addSettingFlags } from '../setting-flags.js';
 
 async function examine(sources: SettingSources, models: boolean): Promise<Finding[]> {
   try {

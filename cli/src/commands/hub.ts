@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { startHub } from '../../../hub/src/index.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
-import { addSettingFlags } from '../setting-flags.js';
 import { addExamples } from '../help.js';
+import { addSettingFlags } from '../setting-flags.js';
 import { stopRequested } from '../signals.js';
 
 export function define(command: Command): void {

@@ -2,11 +2,11 @@ import type { Command } from 'commander';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { outageNotes } from '../watching/outage-notes.js';
 import { resolveTask } from '../hub-access/ids.js';
 import { note, relay } from '../output/terminal.js';
 import { printable } from '../output/text.js';
 import { printLog } from '../watching/log-printer.js';
+import { outageNotes } from '../watching/outage-notes.js';
 import { WaitingNotes } from '../watching/waiting-notes.js';
 
 interface Options extends HubOptions {

@@ -3,13 +3,13 @@ import { type Client, HubError, type Task, type TaskInput } from '../../../share
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { outageNotes } from '../watching/outage-notes.js';
 import { note, printJson } from '../output/terminal.js';
 import { onStopSignals } from '../signals.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask, withWholeIds } from '../task-input/from-flags.js';
 import { taskDetail } from '../views/task-table.js';
 import { cost, shortId } from '../views/values.js';
 import { printLog } from '../watching/log-printer.js';
+import { outageNotes } from '../watching/outage-notes.js';
 import { isStuck, WaitingNotes } from '../watching/waiting-notes.js';
 
 function exitStatusOf({ status, failure, result }: Task): number {

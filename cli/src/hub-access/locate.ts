@@ -1,7 +1,13 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ClientOptions } from '../../../shared/client/index.js';
-import { ADMIN_TOKEN_FILE, DEFAULT_PORT, defaultDataDir, expandHome, HUB_URL_FILE } from '../../../shared/src/node/paths.js';
+import {
+  ADMIN_TOKEN_FILE,
+  DEFAULT_PORT,
+  defaultDataDir,
+  expandHome,
+  HUB_URL_FILE,
+} from '../../../shared/src/node/paths.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 
 export interface HubFlags {

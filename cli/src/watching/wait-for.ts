@@ -2,11 +2,11 @@ import type { Batch, Client, Task } from '../../../shared/client/index.js';
 import { every, systemClock } from '../../../shared/src/clock.js';
 import { OPEN_STATUSES } from '../../../shared/src/statuses.js';
 import { EXIT } from '../exit-status.js';
-import { outageNotes } from './outage-notes.js';
 import { clearProgress, print, printJson, showProgress } from '../output/terminal.js';
 import { printBatch } from '../views/batch-page.js';
 import { taskDetail, taskTable } from '../views/task-table.js';
 import { cost, duration, shortId, statusCounts } from '../views/values.js';
+import { outageNotes } from './outage-notes.js';
 import { isStuck, WaitingNotes } from './waiting-notes.js';
 
 interface WaitOptions {
