@@ -53,7 +53,7 @@ it('says in one line why it cannot start, and lets go of its folder', async () =
   const cases: [object, RegExp][] = [
     [{ port: new URL(first.url).port }, /^cannot listen on 127.0.0.1:\d+: the port is in use.*$/],
     [{ data_dir: taken }, /^another hub is using.*$/],
-    [{ tls_cert: `${notPem}.gone`, tls_key: notPem }, /^tls_cert: cannot read .*gone: no such file.*$/],
+    [{ tls_cert: `${notPem}.gone`, tls_key: notPem }, /^tls_cert: cannot read .*gone: there is no such file$/],
     [{ tls_cert: notPem, tls_key: notPem }, /^.*not a PEM certificate and its key.*$/],
     [{ trust_proxy: 'nonsense' }, /^trust_proxy: .*nonsense$/],
     [{ webhooks: [{ url: first.url, secret: 'whsec_!' }] }, /^webhooks\[0].secret: .*base64$/],
