@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { formatBytes, LIMITS } from './limits.js';
+import { timeText } from './time.js';
 import { durationText, fitsBytes, nestsDeeperThan, positiveDurationText, strictObject } from './validation.js';
 
 /** The name of an agent, a runner or a service. */
@@ -68,23 +69,16 @@ export const envSchema = textMap(variableNameSchema, processText, 256);
 
 const labelKey = z.string().regex(/^[^:]{1,128}$/, 'a label name has 1 to 128 characters, and no ":"');
 
-const jsonValue = z.unknown().check((context) => {
+function checkJsonBounds(context: z.core.ParsePayload): void {
   const refuse = (message: string): void => void context.issues.push({ code: 'custom', message, input: context.value });
   if (nestsDeeperThan(context.value, LIMITS.jsonDepth)) refuse(`is past the nesting limit of ${LIMITS.jsonDepth}`);
   else if (!fitsBytes(JSON.stringify(context.value) ?? '', LIMITS.inputBytes)) {
     refuse(`is past the limit of ${formatBytes(LIMITS.inputBytes)}`);
   }
-});
+}
 
-const jsonSchema = z
-  .record(z.string(), z.unknown())
-  .refine((schema) => jsonValue.safeParse(schema).success, 'is too large or nested too deeply');
-
-/** RFC 3339 also allows a space for the `T`, and small letters. */
-const timeText = z.preprocess(
-  (value) => (typeof value === 'string' ? value.replace(' ', 'T').toUpperCase() : value),
-  z.iso.datetime({ offset: true, error: 'must be an RFC 3339 time such as "2030-01-31T09:00:00Z"' }),
-);
+const jsonValue = z.unknown().check(checkJsonBounds);
+const jsonSchema = z.record(z.string(), z.unknown()).check(checkJsonBounds);
 
 export const idempotencyKeySchema = z.string().min(1).max(255);
 

@@ -2,13 +2,14 @@ import type { Command } from 'commander';
 import { type Client, HubError, type Task, type TaskInput } from '../../../shared/client/index.js';
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
-import { addHubFlags, type HubOptions, outageNotes, withHub } from '../hub-access/connect.js';
+import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { note, printJson } from '../output/terminal.js';
 import { onStopSignals } from '../signals.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask, withWholeIds } from '../task-input/from-flags.js';
 import { taskDetail } from '../views/task-table.js';
 import { cost, shortId } from '../views/values.js';
 import { printLog } from '../watching/log-printer.js';
+import { outageNotes } from '../watching/outage-notes.js';
 import { isStuck, WaitingNotes } from '../watching/waiting-notes.js';
 
 function exitStatusOf({ status, failure, result }: Task): number {
