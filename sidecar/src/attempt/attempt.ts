@@ -1,9 +1,10 @@
-import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
+import type { Clock, Timer } from '../../../shared/src/clock.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { LogStream } from '../../../shared/src/task.js';
 import { failedReport } from './attempt-failure.js';
+import { DeliveryBound } from './delivery-bound.js';
 import { fitReport, withWarning } from './fit-report.js';
 import type { Assignment, AttemptScope, CreateWork, Progress, Work } from './work.js';
 
@@ -22,9 +23,9 @@ export interface AttemptHost {
 
 /** Work that has been told to stop is left behind if it takes this much longer than `kill_grace`. */
 const ABANDON_MARGIN_MS = 5_000;
-const DELIVERY_MS = 10 * 60_000;
-const DELIVERY_TICK_MS = 5_000;
-const HURRIED_DELIVERY_MS = { linked: 15_000, unlinked: 2_000 };
+const RELEASED_DELIVERY_MS = { linked: 15_000, unlinked: 2_000 };
+/** For a delivery that keeps a newer attempt waiting. */
+const SUPERSEDED_DELIVERY_MS = 2_000;
 
 function undelivered(report: AttemptReport, why: string): AttemptReport {
   return withWarning(report, 'delivery_incomplete', `The patch or artifacts may be missing: ${why}.`);
@@ -38,8 +39,9 @@ export class Attempt implements AttemptScope {
   private reason?: StopReason;
   private controller?: AbortController;
   private readonly listeners: (() => void)[] = [];
-  private hurried = false;
-  private hurryDelivery?: () => void;
+  private released = false;
+  private delivery?: DeliveryBound;
+  private successor?: { mayStart: Promise<void>; letStart(): void };
   private stage: 'working' | 'delivering' | 'over' = 'working';
 
   constructor(
@@ -86,9 +88,9 @@ export class Attempt implements AttemptScope {
 
   /** The first reason stands, and work that has ended keeps its own outcome. */
   stop(reason: StopReason): void {
-    if (reason === 'released' && !this.hurried) {
-      this.hurried = true;
-      this.hurryDelivery?.();
+    if (reason === 'released' && !this.released) {
+      this.released = true;
+      this.hurryDelivery();
     }
     if (this.reason || this.stage !== 'working') return;
     this.reason = reason;
@@ -96,8 +98,23 @@ export class Attempt implements AttemptScope {
     for (const listener of this.listeners) listener();
   }
 
-  /** Never rejects. `predecessor` is an older attempt of the same task, which must be gone first. */
-  async perform(predecessor?: Promise<unknown>): Promise<AttemptReport> {
+  /** Stops it for a newer attempt of its task. Resolves once the two cannot meet in one folder. */
+  giveWay(): Promise<void> | undefined {
+    this.stop('cancelled');
+    if (this.stage === 'over' || (this.stage === 'delivering' && !this.deliversFromSharedFolder)) return undefined;
+    if (!this.successor) {
+      let letStart!: () => void;
+      const mayStart = new Promise<void>((resolve) => {
+        letStart = resolve;
+      });
+      this.successor = { mayStart, letStart };
+      this.hurryDelivery();
+    }
+    return this.successor.mayStart;
+  }
+
+  /** Never rejects. `predecessor` is what `giveWay` of the task's older attempt returned. */
+  async perform(predecessor?: Promise<void>): Promise<AttemptReport> {
     const deadline = this.host.clock.after(this.assignment.timeout_ms, () => this.stop('timeout'));
     if (predecessor) await predecessor;
     let work: Work | undefined;
@@ -113,7 +130,14 @@ export class Attempt implements AttemptScope {
     report = this.judge(report);
     if (work?.deliver) report = await this.deliver(work.deliver.bind(work), report);
     this.stage = 'over';
+    this.successor?.letStart();
     return this.complete(report);
+  }
+
+  /** Each attempt has a checkout of its own, but a `cwd` is the same for all. */
+  private get deliversFromSharedFolder(): boolean {
+    const { workspace, artifacts } = this.assignment.task;
+    return !workspace && Boolean(artifacts?.length);
   }
 
   private async race(running: Promise<AttemptReport>): Promise<AttemptReport | undefined> {
@@ -142,29 +166,21 @@ export class Attempt implements AttemptScope {
   private async deliver(deliver: NonNullable<Work['deliver']>, report: AttemptReport): Promise<AttemptReport> {
     const { clock, isLinked } = this.host;
     this.host.save(this, this.complete(undelivered(report, 'the sidecar stopped while it delivered them')));
-    const bound = new AbortController();
-    const expired = new Promise<undefined>((resolve) =>
-      bound.signal.addEventListener('abort', () => resolve(undefined)),
-    );
-    let spentMs = 0;
-    const timers = [
-      every(clock, DELIVERY_TICK_MS, () => {
-        if (!isLinked()) return;
-        spentMs += DELIVERY_TICK_MS;
-        // The hub gives up on an attempt that is past its deadline and silent.
-        this.progress({ phase: 'deliver' });
-        if (spentMs >= DELIVERY_MS) bound.abort();
-      }),
-    ];
-    this.hurryDelivery = () => {
-      timers.push(clock.after(HURRIED_DELIVERY_MS[isLinked() ? 'linked' : 'unlinked'], () => bound.abort()));
-    };
-    if (this.hurried) this.hurryDelivery();
+    // The hub gives up on an attempt that is past its deadline and silent.
+    const bound = new DeliveryBound(clock, isLinked, () => this.progress({ phase: 'deliver' }));
+    this.delivery = bound;
+    this.hurryDelivery();
+    if (!this.deliversFromSharedFolder) this.successor?.letStart();
     const delivering = deliver(report, bound.signal).catch((error) => undelivered(report, messageOf(error)));
-    const delivered = (await Promise.race([delivering, expired])) ?? (await this.awaitLoser(delivering));
-    this.hurryDelivery = undefined;
-    for (const timer of timers) timer.cancel();
+    const delivered = (await Promise.race([delivering, bound.expired])) ?? (await this.awaitLoser(delivering));
+    this.delivery = undefined;
+    bound.end();
     return delivered ?? undelivered(report, 'their delivery ran out of time');
+  }
+
+  private hurryDelivery(): void {
+    if (this.released) this.delivery?.shorten(RELEASED_DELIVERY_MS[this.host.isLinked() ? 'linked' : 'unlinked']);
+    if (this.successor && this.deliversFromSharedFolder) this.delivery?.shorten(SUPERSEDED_DELIVERY_MS);
   }
 
   private complete(report: AttemptReport): AttemptReport {

@@ -26,7 +26,7 @@ const refOf = ({ task_id, generation }: AttemptRef): AttemptRef => ({ task_id, g
  */
 export class Roster {
   private readonly running = new Map<string, Attempt>();
-  private readonly newestOfTask = new Map<string, { attempt: Attempt; ended: Promise<void> }>();
+  private readonly newestOfTask = new Map<string, Attempt>();
   private readonly generations: RecentGenerations;
   private readonly attemptHost: AttemptHost;
   private admitted: Attempt[] = [];
@@ -74,15 +74,14 @@ export class Roster {
     journal.flush();
     for (const attempt of admitted) {
       const { task_id, generation } = attempt.assignment;
-      const older = this.newestOfTask.get(task_id);
-      older?.attempt.stop('cancelled');
+      const predecessor = this.newestOfTask.get(task_id)?.giveWay();
       if (!takesWork || journal.problem !== undefined) {
         this.finish(attempt, { outcome: 'released' });
         continue;
       }
       post({ type: 'wake_result', task_id, generation, status: 'success' });
-      const ended = attempt.perform(older?.ended).then((report) => this.finish(attempt, report));
-      this.newestOfTask.set(task_id, { attempt, ended });
+      void attempt.perform(predecessor).then((report) => this.finish(attempt, report));
+      this.newestOfTask.set(task_id, attempt);
     }
   }
 
@@ -136,7 +135,7 @@ export class Roster {
     const lastSeq = this.host.spool.end(key);
     if (lastSeq !== undefined) report.last_seq = lastSeq;
     this.running.delete(key);
-    if (this.newestOfTask.get(task_id)?.attempt === attempt) this.newestOfTask.delete(task_id);
+    if (this.newestOfTask.get(task_id) === attempt) this.newestOfTask.delete(task_id);
     this.host.journal.hold(key, { task_id, generation, report });
     this.host.postResult(key);
   }
