@@ -1,6 +1,9 @@
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { freePort, tempDir, tempFile, until } from '../support/index.js';
+import { createRepository } from './fixtures/repository.js';
 import { StandInHub } from './sidecar-stand-in.js';
 
 const echo = ({ prompt }) => prompt;
@@ -12,6 +15,16 @@ const untilStopped = async (_task, { signal }) => {
 async function connected(runners, options = {}) {
   const hub = await StandInHub.start();
   return { hub, sidecar: await hub.connect({ runners, ...options }) };
+}
+
+/** The hub does not answer the first upload until the test ends that response. */
+async function withFirstUploadHeld() {
+  const uploads = [];
+  const hub = await StandInHub.start((request, response) => {
+    request.resume().on('end', () => uploads.push(response) > 1 && response.end());
+  });
+  await hub.connect({ runners: { echo }, allow_commands: true });
+  return { hub, uploads };
 }
 
 describe('generations', () => {
@@ -50,6 +63,61 @@ describe('generations', () => {
       { outcome: 'completed' },
     ]);
     expect(order).toEqual(['start 1', 'end 1', 'start 2', 'end 2']);
+  });
+
+  it('starts a newer attempt while an older one still delivers from its own checkout', async () => {
+    const { hub, uploads } = await withFirstUploadHeld();
+    const task = { workspace: { repo: createRepository({ a: 'a' }).path } };
+    hub.assign('a', 'echo', { task });
+    const held = await until(() => uploads[0]);
+    hub.assign('a', 'echo', { task, generation: 2 });
+
+    expect(await hub.result()).toMatchObject({ generation: 2, outcome: 'completed' });
+    held.end();
+    const older = await hub.result();
+    expect([older.generation, older.result.warnings]).toEqual([1, undefined]);
+  });
+
+  it('cuts short a delivery from the folder that a newer attempt needs, and only then starts that', async () => {
+    const { hub, uploads } = await withFirstUploadHeld();
+    const task = { cwd: dirname(tempFile('out.txt', 'made')), artifacts: ['out.txt'] };
+    hub.assign('a', 'echo', { task });
+    await until(() => uploads[0]);
+    hub.assign('a', 'echo', { task, generation: 2 });
+
+    expect([await hub.result(), await hub.result()]).toMatchObject([
+      { generation: 1, result: { warnings: [{ code: 'artifact_skipped' }] } },
+      { generation: 2, outcome: 'completed' },
+    ]);
+  });
+
+  it.each([
+    ['older', [3, 2], ['push_failed']],
+    ['newer', [2, 3], []],
+  ])('leaves the branch to the newer attempt when the %s one pushes last', async (_last, order, warnings) => {
+    const repo = createRepository({ a: 'a' });
+    const gates = tempDir();
+    // Each commits all its work itself, so that nothing is left for Muster to commit.
+    const command = `echo $MUSTER_GENERATION > a; git -c user.name=T -c user.email=t@localhost commit -qam Own
+      touch ${gates}/at.$MUSTER_GENERATION; until [ -e ${gates}/go.$MUSTER_GENERATION ]; do sleep 0.05; done`;
+    const task = { command, workspace: { repo: repo.path, push: true } };
+    const hubs = await Promise.all(
+      order.map(async (generation) => {
+        const hub = await StandInHub.start((request, response) => request.resume().on('end', () => response.end()));
+        await hub.connect({ allow_commands: true });
+        hub.assign('a', 'shell', { task, generation });
+        await until(() => existsSync(`${gates}/at.${generation}`));
+        return hub;
+      }),
+    );
+    const results = [];
+    for (const [index, hub] of hubs.entries()) {
+      tempFile(`go.${order[index]}`, '', gates);
+      results.push((await hub.result()).result);
+    }
+
+    expect(repo.git('show', 'muster/a:a')).toBe('3');
+    expect((results[1].warnings ?? []).map(({ code }) => code)).toEqual(warnings);
   });
 
   it('does not start an assignment that its cancel overtook', async () => {

@@ -4,6 +4,7 @@ import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { Job } from '../job/job.js';
 import { Artifacts } from '../workspace/artifacts.js';
 import { type Checkout, leaveCheckout } from '../workspace/checkout.js';
+import { pushBranch } from '../workspace/push.js';
 import { Snapshot } from '../workspace/snapshot.js';
 import type { Conversation } from './conversation.js';
 import type { StructuredOutput } from './structured-output.js';
@@ -67,7 +68,7 @@ export async function deliver(
   const result = { ...report.result, base_commit: checkout.baseCommit };
   if (patch.snapshot && job.task.workspace?.push && ['completed', 'partial_pass'].includes(report.outcome)) {
     try {
-      await patch.snapshot.push();
+      await pushBranch(job, patch.snapshot);
       result.branch = checkout.branch;
       job.say(`Pushed to ${checkout.branch}.`);
     } catch (error) {

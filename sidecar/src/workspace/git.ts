@@ -27,6 +27,7 @@ const SETTINGS = [
 const QUOTED_BYTES = 1_000;
 const URL_LOGIN = /(https?:\/\/)[^\s/]*@/gi;
 const LOGIN_REFUSED = /could not read (?:Username|Password)|Authentication failed|Permission denied \(|Host key/;
+export const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised object|invalid refspec/;
 
 export function withoutLogin(text: string): string {
   return text.replace(URL_LOGIN, '$1');

@@ -6,7 +6,7 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Job } from '../job/job.js';
 import type { Captured } from '../process/capture.js';
 import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
-import { Git, withoutLogin } from './git.js';
+import { Git, NO_SUCH_REF, withoutLogin } from './git.js';
 import { inTurn, isTaken } from './turns.js';
 
 const UNUSED_MS = 14 * 86_400_000;
@@ -15,7 +15,6 @@ const ASKED = 'refs/muster/asked';
 const OBJECT_ID = /^[0-9a-f]{40,64}$/;
 /** Has none of the characters that mean something in a refspec. */
 const PLAIN_REF = /^[^\s:*^~+?[\\][^\s:*^~?[\\]*$/;
-const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised object|invalid refspec/;
 /** What a git that was killed, or a full disk, leaves behind. */
 const DAMAGED = /\.lock|cannot lock ref|not a git repository: '|bad object|corrupt|is empty|did not send all/;
 

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { copyFile, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
-import { taskTitle } from '../../../shared/src/task-rules.js';
 import type { Job } from '../job/job.js';
 import type { Checkout } from './checkout.js';
 import { removeTree } from './clean-up.js';
@@ -9,7 +8,6 @@ import { Git } from './git.js';
 import { Mirror } from './mirror.js';
 
 const NESTING_DEPTH = 8;
-const SUBJECT_LENGTH = 72;
 
 /** A copy of the index, so that a lock left by a killed git is no obstacle. */
 async function copyIndex(from: string, to: string): Promise<void> {
@@ -71,10 +69,9 @@ async function flattenNewRepositories(git: Git, folder: string): Promise<void> {
 /** A checkout's files as they are when its attempt is over, committed or not. */
 export class Snapshot {
   private constructor(
-    private readonly job: Job,
-    private readonly checkout: Checkout,
-    private readonly git: Git,
-    private readonly tree: string,
+    readonly checkout: Checkout,
+    readonly git: Git,
+    readonly tree: string,
   ) {}
 
   static async take(job: Job, checkout: Checkout, signal: AbortSignal): Promise<Snapshot> {
@@ -87,36 +84,12 @@ export class Snapshot {
       if (added.code !== 1) throw failure;
       job.warn('patch_incomplete', failure.message);
     }
-    return new Snapshot(job, checkout, git, await git.run('write-tree'));
+    return new Snapshot(checkout, git, await git.run('write-tree'));
   }
 
   /** Plumbing, so that no `diff.*` setting of the user's changes the format. */
   async writePatch(file: string): Promise<void> {
     const format = ['-r', '--patch', '--binary', '--find-renames', '--no-ext-diff', '--no-textconv', '--no-color'];
     await this.git.run('diff-tree', ...format, `--output=${file}`, this.checkout.baseCommit, this.tree);
-  }
-
-  /** Pushes the task's own commits, and one more for what it left uncommitted. */
-  async push(): Promise<void> {
-    const { git, job, tree } = this;
-    const { repo, branch, baseCommit } = this.checkout;
-    const onBase = (await git.try('merge-base', '--is-ancestor', baseCommit, 'HEAD')).code === 0;
-    let commit = (onBase && (await git.commitOf('HEAD'))) || baseCommit;
-    if ((await git.run('rev-parse', `${commit}^{tree}`)) !== tree) {
-      const title = job.masker.mask(taskTitle(job.task)).replaceAll('\0', '');
-      const message = `${title.slice(0, SUBJECT_LENGTH).toWellFormed()}\n\nMuster-Task: ${job.task_id}`;
-      commit = await git.run('commit-tree', '--no-gpg-sign', '-p', commit, '-m', message, tree);
-    }
-    // A later attempt replaces an earlier one's branch. A first attempt that finds one is late, and must not.
-    const force = job.generation > 1 ? '+' : '';
-    const pushed = await git.try(
-      'push',
-      '--quiet',
-      '--no-follow-tags',
-      '--',
-      repo,
-      `${force}${commit}:refs/heads/${branch}`,
-    );
-    if (pushed.code !== 0) throw git.failure(`Cannot push to ${repo}`, pushed);
   }
 }
