@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
@@ -12,9 +12,11 @@ import {
   startSidecar,
   type TestHub,
   type TestSidecar,
+  tempDir,
   tempFile,
   until,
 } from '../support/index.js';
+import { StandInHub } from './sidecar-stand-in.js';
 
 const HANGS = 'sleep 300 & echo pids $$ $!; wait';
 const server = (port) => [
@@ -88,6 +90,38 @@ it('stops a service whose start is cancelled', async () => {
   const pids = await pidsOf('cancelled');
   await hub.client.cancel(id);
   await until(() => pids.every(isGone), 10_000);
+});
+
+it('leaves a service that stops answering to the attempts that use it, and replaces it after them', async () => {
+  const sickness = join(tempDir(), 'sick');
+  const port = await freePort();
+  const script = `const fs = require('fs'); fs.rmSync('${sickness}', { force: true }); console.log('pids', process.pid);
+    require('http').createServer((_, response) => response.writeHead(fs.existsSync('${sickness}') ? 503 : 200).end())
+      .listen(${port}, '127.0.0.1');`;
+  const own = await StandInHub.start();
+  const data_dir = tempDir();
+  const pids = () => readFileSync(join(data_dir, 'services', 'model.log'), 'utf8').match(/\d+/g).map(Number);
+  let finishLong: () => void;
+  const long = () => new Promise((resolve) => (finishLong = resolve));
+  await own.connect({
+    data_dir,
+    services: { model: { command: ['node', '-e', script], ready: `http://127.0.0.1:${port}`, ready_timeout: '2s' } },
+    runners: { long: { run: long, services: ['model'] }, short: { run: () => 'ran', services: ['model'] } },
+  });
+  own.assign('long', 'long');
+  await until(() => finishLong);
+  writeFileSync(sickness, '');
+
+  own.assign('refused', 'short');
+  const { failure } = await own.result();
+  expect(pids().map(isGone)).toEqual([false]);
+  expect(failure).toMatchObject({ code: 'setup_failed', message: expect.stringContaining('other attempts use it') });
+
+  finishLong();
+  await own.result();
+  own.assign('later', 'short');
+  expect((await own.result()).outcome).toBe('completed');
+  expect(pids().map(isGone)).toEqual([true, false]);
 });
 
 it('doctor says what is wrong and what to do', async () => {

@@ -33,6 +33,7 @@ function hasSteps({ task, settings, scope }: Job): boolean {
 /** Services, then the job's steps, and last the removal of its files. */
 class JobWork implements Work {
   deliver?: Work['deliver'];
+  private acquired?: Service[];
 
   constructor(
     private readonly job: Job,
@@ -44,11 +45,12 @@ class JobWork implements Work {
     this.note('attempt started');
     let report: AttemptReport;
     try {
-      if (job.settings.services.length > 0) await job.phase('services', () => this.startServices());
+      if (job.settings.services.length > 0) await job.phase('services', () => this.acquireServices());
       report = hasSteps(job) ? await this.runSteps() : await this.runOnce();
     } catch (error) {
       report = failedReport(error);
     }
+    if (this.acquired) for (const service of this.acquired) service.release();
     report = job.seal(report);
     if (!this.deliver) await job.removeFiles();
     this.note('attempt ended', job.scope.stopping ? 'stopped' : report.outcome, report.failure?.code);
@@ -64,9 +66,12 @@ class JobWork implements Work {
     );
   }
 
-  private async startServices(): Promise<void> {
-    for (const name of this.job.settings.services) await this.services.get(name)?.ensure(this.job.signal);
-    this.job.signal.throwIfAborted();
+  private async acquireServices(): Promise<void> {
+    this.acquired = [];
+    for (const service of this.job.settings.services.flatMap((name) => this.services.get(name) ?? [])) {
+      await service.acquire(this.job.signal);
+      this.acquired.push(service);
+    }
   }
 
   private async runOnce(): Promise<AttemptReport> {

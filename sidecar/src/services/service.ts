@@ -33,10 +33,17 @@ function endOf({ startError, signal, code }: ProcessEnd): string {
   return `${signal ? `was killed by ${signal}` : `exited with code ${code}`} before it was ready`;
 }
 
+function stop({ process, end, closed }: Instance): Promise<void> {
+  if (!end) process.stop();
+  return closed;
+}
+
 /** A server that runners need. It is started on demand, and lives until the supervisor closes. */
 export class Service {
   private instance?: Instance;
   private start?: Start;
+  /** The attempts that found it ready, and are still running. */
+  private users = 0;
 
   constructor(
     private readonly settings: ServiceSettings,
@@ -44,8 +51,19 @@ export class Service {
     private readonly host: ServiceHost,
   ) {}
 
-  /** Resolves once it answers, or `signal` aborts. Attempts share a start, which ends when the last one gives up. */
-  async ensure(signal: AbortSignal): Promise<void> {
+  /** Resolves once it answers, and rejects if `signal` aborts. The attempt then uses it until it calls `release`. */
+  async acquire(signal: AbortSignal): Promise<void> {
+    await this.ensure(signal);
+    signal.throwIfAborted();
+    this.users++;
+  }
+
+  release(): void {
+    this.users--;
+  }
+
+  /** Attempts share a start, which ends when the last one gives up. */
+  private async ensure(signal: AbortSignal): Promise<void> {
     while (this.start?.cancel.signal.aborted) await this.start.done.catch(() => {});
     if (signal.aborted) return;
     this.start ??= this.begin();
@@ -72,27 +90,47 @@ export class Service {
   }
 
   private async bringUp(cancelled: AbortSignal): Promise<void> {
+    if ((await isReady(this.settings.ready)) || cancelled.aborted) return;
+    const old = this.instance;
+    if (old) {
+      // It may only be busy, so it gets the same time to answer as a new one.
+      if ((await this.answers(old, cancelled)) || cancelled.aborted) return;
+      if (!old.end && this.users > 0) {
+        throw this.failure(old, `${this.faultOf(old)}, and is not restarted while other attempts use it`);
+      }
+      await stop(old);
+      if (cancelled.aborted) return;
+    }
+    const fresh = this.launch();
+    if (await this.answers(fresh, cancelled)) return;
+    const fault = this.faultOf(fresh);
+    await stop(fresh);
+    if (!cancelled.aborted) throw this.failure(fresh, fault);
+  }
+
+  private async answers(instance: Instance, cancelled: AbortSignal): Promise<boolean> {
     const { name, ready, ready_timeout } = this.settings;
     const { clock, logger } = this.host;
-    if ((await isReady(ready)) || cancelled.aborted) return;
-    // One of ours that is alive may only be busy, so it gets the same time to answer as a new one.
-    const isNew = !this.instance || this.instance.end !== undefined;
-    const instance = isNew || !this.instance ? this.launch() : this.instance;
     const deadline = clock.monotonic() + ready_timeout;
     while (!instance.end && !cancelled.aborted && clock.monotonic() < deadline) {
       await sleep(clock, READY_POLL_MS, cancelled);
-      if (await isReady(ready)) return logger.info({ service: name }, 'service ready');
+      if (!(await isReady(ready))) continue;
+      logger.info({ service: name }, 'service ready');
+      return true;
     }
-    if (cancelled.aborted && !isNew) return;
-    const fault = instance.end
-      ? endOf(instance.end)
-      : `did not answer at ${ready} within ${formatDuration(ready_timeout)}`;
-    instance.process.stop();
-    await instance.closed;
-    if (cancelled.aborted) return;
-    const said = instance.log.lastWords();
-    const message = `The service "${name}" ${fault}. Its log is ${instance.log.path}${said ? `, and ends:\n${said}` : '.'}`;
-    throw new AttemptFailure('setup_failed', message, { service: name });
+    return false;
+  }
+
+  private faultOf({ end }: Instance): string {
+    const { ready, ready_timeout } = this.settings;
+    return end ? endOf(end) : `did not answer at ${ready} within ${formatDuration(ready_timeout)}`;
+  }
+
+  private failure({ log }: Instance, fault: string): AttemptFailure {
+    const { name } = this.settings;
+    const said = log.lastWords();
+    const message = `The service "${name}" ${fault}. Its log is ${log.path}${said ? `, and ends:\n${said}` : '.'}`;
+    return new AttemptFailure('setup_failed', message, { service: name });
   }
 
   private launch(): Instance {
