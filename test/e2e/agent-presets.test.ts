@@ -9,6 +9,7 @@ import {
   type TestHub,
   type TestSidecar,
   tempDir,
+  tempFile,
   until,
 } from '../support/index.js';
 import { fakeRunners, firstAttempt, jsonArtifact, plan, warningCodes } from './fixtures/agent-tasks.js';
@@ -143,6 +144,19 @@ describe('a recorded run that fails', () => {
     const fields = { policy: { silence_timeout: '300ms' }, timeout: '4s' };
     const attempt = await attemptOf('claude', { replay: 'edit', upTo: 'message_stop', exit: null }, fields);
     expect(attempt).toMatchObject({ failure: { code: 'timeout' }, usage: { input_tokens: 1_200, output_tokens: 50 } });
+  });
+
+  it('counts the tokens of a killed Gemini from its session file, and not those of an earlier run', async () => {
+    const home = tempDir();
+    const answer = (id: string) => `${JSON.stringify({ id, type: 'gemini', tokens: { input: 1_200, cached: 200, output: 50 } })}\n`;
+    const file = tempFile('.gemini/tmp/work/chats/session-2026-12-25T11-54-b01667f7.jsonl', answer('a') + answer('b'), home);
+    // It writes a message again when it changes, and a kill can tear the last line.
+    const added = tempFile('added', answer('c') + answer('c') + answer('d').slice(0, -3));
+    const killed = { replay: 'resume', run: 1, sh: `cat ${added} >> ${file}`, upTo: 'tool_use', exit: 137 };
+    const env = { ...plan({ replay: 'resume' }, killed).env, GEMINI_CLI_HOME: home };
+    const attempt = await firstAttempt(hub, { runner: 'gemini', prompt: 'Go', env, verify: ['false'] });
+
+    expect(attempt.usage).toMatchObject({ input_tokens: 3_600, cached_input_tokens: 600, output_tokens: 150 });
   });
 });
 

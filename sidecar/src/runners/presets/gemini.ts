@@ -1,5 +1,6 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { type Fault, faultOf } from './faults.js';
+import { savedTotals } from './gemini-session.js';
 import { usageOf } from './metering.js';
 import { type EventReader, option, type Preset, unlessGiven } from './preset.js';
 import type { Transcript } from './transcript.js';
@@ -103,4 +104,5 @@ export const gemini: Preset<GeminiEvent> = {
     ...args,
   ],
   read: (transcript) => new GeminiReader(transcript),
+  savedTotals,
 };
