@@ -212,13 +212,27 @@ describe('artifacts', () => {
     const task = await hub.run({ command, cwd, artifacts: ['out/**/*.txt', 'door/*.txt', '{..,x}/secret.txt'] });
 
     expect(await artifactNames(task.id)).toEqual(['out/deep/a.txt', 'out/inside.txt']);
-    expect(task.result.warnings.map(({ message }) => message)).toEqual(
-      expect.arrayContaining([
-        "out/link.txt was not saved: it leads outside the task's folder.",
-        "door/*.txt was not saved: it leads outside the task's folder.",
-        'out/pipe.txt was not saved: it is not a file.',
-      ]),
-    );
+    expect(task.failure?.message).toContain("lead outside the task's folder: door/*.txt, out/link.txt.");
+    expect(task.result.warnings.map(({ message }) => message)).toContain('out/pipe.txt was not saved: it is not a file.');
+  });
+
+  it('fail the task at once when a link leads outside, with its answer and patch saved and nothing pushed', async () => {
+    const command = `echo answer; ln -s ${tempFile('secret.txt', 'private')} link`;
+    const [task, excluded, failed] = await Promise.all([
+      runIn(command, { push: true }, { artifacts: ['*'], max_retries: 3 }),
+      runIn(command, {}, { artifacts: ['*', '!link'] }),
+      runIn(`${command}; exit 3`, {}, { artifacts: ['link'] }),
+    ]);
+
+    expect(task).toMatchObject({
+      status: 'failed',
+      assignment_generation: 1,
+      failure: { code: 'invalid_output' },
+      result: { output: 'answer\n', branch: null },
+    });
+    expect(await artifactNames(task.id)).toEqual(['.gitignore', 'changes.patch', 'gone.txt', 'kept.txt']);
+    expect(excluded.status).toBe('completed');
+    expect([failed.failure.code, warningCodes(failed)]).toEqual(['exit_code', ['artifact_skipped']]);
   });
 
   it('past the limit are left out with a warning, and one that holds a secret is pointed out', async () => {

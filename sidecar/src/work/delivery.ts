@@ -17,6 +17,17 @@ export interface Products {
   structured?: StructuredOutput;
 }
 
+const NAMES_IN_MESSAGE = 10;
+
+const hasSucceeded = ({ outcome }: AttemptReport): boolean => outcome === 'completed' || outcome === 'partial_pass';
+
+/** Not `invalid_task`, for which the hub would have another agent do the paid work again. */
+function failedForLinks(report: AttemptReport, names: string[]): AttemptReport {
+  const listed = names.slice(0, NAMES_IN_MESSAGE).join(', ') + (names.length > NAMES_IN_MESSAGE ? ' and more' : '');
+  const message = `These artifacts lead outside the task's folder: ${listed}. They were not uploaded. Have the task copy the files in, or leave them out of "artifacts" with a glob such as "!NAME".`;
+  return { ...report, outcome: 'failed', failure: { code: 'invalid_output', message } };
+}
+
 async function saveRecords(artifacts: Artifacts, { conversation, structured }: Products): Promise<void> {
   const runs = conversation?.invocations ?? [];
   const last = runs.at(-1);
@@ -50,23 +61,24 @@ async function savePatch(
   }
 }
 
-/** Sends the patch first, since that is the paid work. No trouble here changes the attempt's outcome. */
+/** Sends the patch first, since that is the paid work. Only an artifact that leads outside changes the outcome. */
 export async function deliver(
   job: Job,
   products: Products,
-  report: AttemptReport,
+  made: AttemptReport,
   signal: AbortSignal,
 ): Promise<AttemptReport> {
   const { folder, checkout } = products;
   const artifacts = new Artifacts(job, signal);
   const patch = checkout && (await savePatch(job, checkout, artifacts, signal));
   await saveRecords(artifacts, products);
-  if (folder && job.task.artifacts?.length)
-    await artifacts.collect(folder, job.task.artifacts, checkout && PATCH_ARTIFACT);
+  const globs = job.task.artifacts ?? [];
+  const outside = folder && globs.length > 0 ? await artifacts.collect(folder, globs, checkout && PATCH_ARTIFACT) : [];
+  const report = outside.length > 0 && hasSucceeded(made) ? failedForLinks(made, outside) : made;
   if (!checkout || !patch) return report;
 
   const result = { ...report.result, base_commit: checkout.baseCommit };
-  if (patch.snapshot && job.task.workspace?.push && ['completed', 'partial_pass'].includes(report.outcome)) {
+  if (patch.snapshot && job.task.workspace?.push && hasSucceeded(report)) {
     try {
       await pushBranch(job, patch.snapshot);
       result.branch = checkout.branch;

@@ -48,8 +48,11 @@ export class Artifacts {
     }
   }
 
-  /** Saves what `globs` name under `folder`, except a file that would pass for the artifact `reserved`. */
-  async collect(folder: string, globs: string[], reserved?: string): Promise<void> {
+  /**
+   * Saves what `globs` name under `folder`, except a file that would pass for the artifact `reserved`. Returns the
+   * names that lead outside the folder.
+   */
+  async collect(folder: string, globs: string[], reserved?: string): Promise<string[]> {
     const call = {
       module: new URL('./match-files.js', import.meta.url).href,
       name: 'matchFiles',
@@ -58,14 +61,18 @@ export class Artifacts {
     const matches = await callBounded<Matches>(call, MATCH_LIMIT_MS, this.signal).catch((error) => {
       this.skip(globs.join(', '), `the search failed: ${messageOf(error)}`);
     });
-    if (!matches) return;
-    const { files, refused } = matches;
-    if (files.length + refused.length === 0) this.warn('no_artifacts', `No file matches ${globs.join(', ')}.`);
+    if (!matches) return [];
+    const { files, outside, refused } = matches;
+    if (files.length + outside.length + refused.length === 0) {
+      this.warn('no_artifacts', `No file matches ${globs.join(', ')}.`);
+    }
+    for (const name of outside) this.skip(name, "it leads outside the task's folder");
     for (const { name, reason } of refused) this.skip(name, reason);
     for (const { name, path } of files.slice(0, LIMITS.artifactsPerAttempt + 1)) {
       if (name === reserved) this.skip(name, NAME_TAKEN);
       else await this.save(name, { file: path });
     }
+    return outside;
   }
 
   private obstacle(name: string, size: number): string | undefined {

@@ -5,11 +5,11 @@ import { globSync, isDynamicPattern } from 'tinyglobby';
 export interface Matches {
   /** `path` is the real one, inside the folder. */
   files: { name: string; path: string }[];
-  /** Names that lead out of the folder, or to something that is not a file. */
+  /** Names and globs that lead out of the folder. */
+  outside: string[];
+  /** Names of something that is not a file. */
   refused: { name: string; reason: string }[];
 }
-
-const OUTSIDE = "it leads outside the task's folder";
 
 /** The folders that a glob names before its first wildcard. */
 function fixedFolder(glob: string): string {
@@ -23,7 +23,7 @@ export function matchFiles(folder: string, globs: string[]): Matches {
   const root = realpathSync(folder);
   const prefix = root.endsWith(sep) ? root : root + sep;
   const isInside = (real: string): boolean => (real + sep).startsWith(prefix);
-  const matches: Matches = { files: [], refused: [] };
+  const matches: Matches = { files: [], outside: [], refused: [] };
 
   /** Shows links as files, which the globber would pass over in silence, and lists no folder outside. */
   const list = (path: string): Dirent[] => {
@@ -35,12 +35,12 @@ export function matchFiles(folder: string, globs: string[]): Matches {
 
   for (const glob of globs) {
     const start = resolve(root, fixedFolder(glob));
-    if (existsSync(start) && !isInside(realpathSync(start))) matches.refused.push({ name: glob, reason: OUTSIDE });
+    if (existsSync(start) && !isInside(realpathSync(start))) matches.outside.push(glob);
   }
   for (const name of globSync(globs, { cwd: root, dot: true, followSymbolicLinks: false, fs }).sort()) {
     try {
       const path = realpathSync(resolve(root, name));
-      if (!isInside(path)) matches.refused.push({ name, reason: OUTSIDE });
+      if (!isInside(path)) matches.outside.push(name);
       else if (statSync(path).isFile()) matches.files.push({ name, path });
       else matches.refused.push({ name, reason: 'it is not a file' });
     } catch {
