@@ -36,3 +36,14 @@ it("masks the token in a probe's words that doctor quotes", async () => {
   const findings = await diagnose(settings, { models: false });
   expect(findings).toContainEqual(expect.objectContaining({ name: 'runner agent', message: '[masked]' }));
 });
+
+it("applies a runner's prices to the tokens that it reports, and leaves its own or an unknown cost alone", async () => {
+  const hub = await StandInHub.start();
+  await hub.connect({ runners: { own: { run: ({ input }) => ({ usage: input }), prices: { input: 2, output: 10 } } } });
+  const costs = [];
+  for (const input of [{ input_tokens: 1e6, output_tokens: 1e5 }, { input_tokens: 1e6, cost_usd: 0.5 }, {}]) {
+    hub.assign(`task-${costs.length}`, 'own', { task: { input } });
+    costs.push((await hub.result()).usage.cost_usd);
+  }
+  expect(costs).toEqual([3, 0.5, null]);
+});

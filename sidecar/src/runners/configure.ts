@@ -2,13 +2,18 @@ import { cleanEnvironment } from '../job/environment.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import { commandRunner, shellRunner } from './command-runner.js';
 import { functionRunner } from './function-runner.js';
+import { withPrices } from './prices.js';
 import type { ConfiguredRunner, Runner } from './runner.js';
+
+function plainRunner({ run, command, args }: RunnerSettings): Runner {
+  if (run) return functionRunner(run);
+  return command === undefined ? shellRunner : commandRunner(command, args);
+}
 
 async function createRunner(settings: RunnerSettings): Promise<Runner> {
   // Loaded on demand: the smaller this process is, the faster it starts others.
   if (settings.preset) return (await import('./presets/index.js')).createPresetRunner(settings);
-  if (settings.run) return functionRunner(settings.run);
-  return settings.command === undefined ? shellRunner : commandRunner(settings.command, settings.args);
+  return settings.prices ? withPrices(plainRunner(settings), settings.prices) : plainRunner(settings);
 }
 
 /** The environment of a runner or a service. No variable passes `token` on, whatever its name. */

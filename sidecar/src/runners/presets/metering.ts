@@ -1,6 +1,5 @@
 import type { Usage } from '../../../../shared/src/result.js';
 import { roundUsd } from '../../../../shared/src/usage.js';
-import type { Prices } from '../../settings/runner-settings.js';
 
 const MOST_TOKENS = 1e12;
 const MOST_USD = 1e6;
@@ -29,13 +28,4 @@ export function usageSince(before: Usage | undefined, totals: Usage): Usage {
     totals.output_tokens - before.output_tokens,
     totals.cost_usd === null ? null : totals.cost_usd - (before.cost_usd ?? 0),
   );
-}
-
-/** Fills in a cost that the CLI did not report. */
-export function priced(usage: Usage, prices: Prices | undefined, model: string | undefined): Usage {
-  if (usage.cost_usd !== null || !prices) return usage;
-  const rates = Object.entries(prices.models ?? {}).find(([name]) => name === model)?.[1] ?? prices;
-  const fresh = Math.max(0, usage.input_tokens - usage.cached_input_tokens);
-  const cached = usage.cached_input_tokens * (rates.cached_input ?? rates.input);
-  return { ...usage, cost_usd: roundUsd((fresh * rates.input + cached + usage.output_tokens * rates.output) / 1e6) };
 }
