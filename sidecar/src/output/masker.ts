@@ -4,6 +4,8 @@ export const MASK = '[masked]';
 export interface StreamMasker {
   /** Holds back an ending that may be the start of a secret. */
   push(text: string): string;
+  /** That ending, not masked: it may be looked at, and must not be shown. */
+  held(): string;
   end(): string;
 }
 
@@ -32,6 +34,7 @@ export class Masker {
         const text = held + piece;
         return release(text, this.unfinishedFrom(text));
       },
+      held: () => held,
       end: () => release(held, held.length),
     };
   }

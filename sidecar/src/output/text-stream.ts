@@ -8,8 +8,8 @@ export interface TextStream {
 }
 
 export interface TextSinks {
-  /** Gets the text with its secrets masked. */
-  masked?(text: string): void;
+  /** Gets the text with its secrets masked. `held` comes next, but may begin a secret, and so must not be shown. */
+  masked?(text: string, held: string): void;
   /** Gets each line as it was printed. */
   rawLine?(line: string): void;
 }
@@ -20,14 +20,14 @@ export function textStream(masker: Masker, { masked, rawLine }: TextSinks): Text
   const masking = masker.stream();
   const lines = rawLine && new LineSplitter(rawLine);
   const take = (text: string): void => {
-    masked?.(masking.push(text));
+    masked?.(masking.push(text), masking.held());
     lines?.push(text);
   };
   return {
     write: (chunk) => take(decoder.write(chunk)),
     end(): void {
       take(decoder.end());
-      masked?.(masking.end());
+      masked?.(masking.end(), '');
       lines?.end();
     },
   };
