@@ -1,5 +1,6 @@
 import { createLogger } from '../../shared/src/node/logger.js';
-import { checkSidecarOptions, type SidecarOptions } from './settings.js';
+import type { SidecarOptions } from './settings/sidecar-schema.js';
+import { checkSidecarOptions } from './settings.js';
 import { openSidecar, type Sidecar } from './sidecar.js';
 
 export type { RunnerAnswer, RunnerFunction, RunnerTask, RunnerTools } from './runners/function-types.js';

@@ -75,6 +75,7 @@ it.each([
   ['runners: { a: { command: x, error_patterns: ["("] } }', /error_patterns\[0\]\.pattern: Invalid regular expression/],
   ['runners: { a: { command: x, services: [db] } }', /runners\.a\.services: there is no service "db"/],
   ['runners: { shell: { slots: 1 } }', /needs "allow_commands: true"/],
+  ['allow_commands: true\nrunners: { shell: { args: [-e] } }', /runners\.shell\.args: has no command of its own/],
   ['wake_command: x\nrunners: { default: { command: y } }', /keep one/],
   ['token: a\ntoken_file: b', /both "token" and "token_file"/],
   ['services: { db: { command: x, ready: "tcp://localhost" } }', /services\.db\.ready: .*port/],

@@ -148,8 +148,13 @@ describe('a recorded run that fails', () => {
 
   it('counts the tokens of a killed Gemini from its session file, and not those of an earlier run', async () => {
     const home = tempDir();
-    const answer = (id: string) => `${JSON.stringify({ id, type: 'gemini', tokens: { input: 1_200, cached: 200, output: 50 } })}\n`;
-    const file = tempFile('.gemini/tmp/work/chats/session-2026-12-25T11-54-b01667f7.jsonl', answer('a') + answer('b'), home);
+    const answer = (id: string) =>
+      `${JSON.stringify({ id, type: 'gemini', tokens: { input: 1_200, cached: 200, output: 50 } })}\n`;
+    const file = tempFile(
+      '.gemini/tmp/work/chats/session-2026-12-25T11-54-b01667f7.jsonl',
+      answer('a') + answer('b'),
+      home,
+    );
     // It writes a message again when it changes, and a kill can tear the last line.
     const added = tempFile('added', answer('c') + answer('c') + answer('d').slice(0, -3));
     const killed = { replay: 'resume', run: 1, sh: `cat ${added} >> ${file}`, upTo: 'tool_use', exit: 137 };

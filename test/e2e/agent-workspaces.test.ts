@@ -213,7 +213,9 @@ describe('artifacts', () => {
 
     expect(await artifactNames(task.id)).toEqual(['out/deep/a.txt', 'out/inside.txt']);
     expect(task.failure?.message).toContain("lead outside the task's folder: door/*.txt, out/link.txt.");
-    expect(task.result.warnings.map(({ message }) => message)).toContain('out/pipe.txt was not saved: it is not a file.');
+    expect(task.result.warnings.map(({ message }) => message)).toContain(
+      'out/pipe.txt was not saved: it is not a file.',
+    );
   });
 
   it('fail the task at once when a link leads outside, with its answer and patch saved and nothing pushed', async () => {

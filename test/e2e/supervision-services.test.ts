@@ -100,7 +100,10 @@ it('leaves a service that stops answering to the attempts that use it, and repla
       .listen(${port}, '127.0.0.1');`;
   const own = await StandInHub.start();
   const data_dir = tempDir();
-  const pids = () => readFileSync(join(data_dir, 'services', 'model.log'), 'utf8').match(/\d+/g).map(Number);
+  const pids = () =>
+    readFileSync(join(data_dir, 'services', 'model.log'), 'utf8')
+      .match(/\d+/g)
+      .map(Number);
   let finishLong: () => void;
   const long = () => new Promise((resolve) => (finishLong = resolve));
   await own.connect({

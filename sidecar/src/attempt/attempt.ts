@@ -5,7 +5,8 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import type { LogStream } from '../../../shared/src/task.js';
 import { failedReport } from './attempt-failure.js';
 import { DeliveryBound } from './delivery-bound.js';
-import { fitReport, withWarning } from './fit-report.js';
+import { fitReport } from './fit-report.js';
+import { undelivered } from './report-warnings.js';
 import type { Assignment, AttemptScope, CreateWork, Progress, Work } from './work.js';
 
 export type StopReason = 'timeout' | 'cancelled' | 'released';
@@ -26,10 +27,6 @@ const ABANDON_MARGIN_MS = 5_000;
 const RELEASED_DELIVERY_MS = { linked: 15_000, unlinked: 2_000 };
 /** For a delivery that keeps a newer attempt waiting. */
 const SUPERSEDED_DELIVERY_MS = 2_000;
-
-function undelivered(report: AttemptReport, why: string): AttemptReport {
-  return withWarning(report, 'delivery_incomplete', `The patch or artifacts may be missing: ${why}.`);
-}
 
 /** One attempt: its work races the deadline and any order to stop, and then what it made is delivered. */
 export class Attempt implements AttemptScope {

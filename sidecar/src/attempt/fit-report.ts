@@ -3,6 +3,7 @@ import { summarizeErrors } from '../../../shared/src/problem.js';
 import { type AttemptReport, attemptReportSchema } from '../../../shared/src/result.js';
 import { check, nestsDeeperThan } from '../../../shared/src/validation.js';
 import { lastBytes } from '../output/text-tail.js';
+import { withWarning } from './report-warnings.js';
 
 /** Leaves room for the message and the frame around it. */
 const LARGEST_REPORT_BYTES = LIMITS.frameBytes - 64 * 1024;
@@ -12,10 +13,6 @@ const MAX_WARNINGS = 100;
 const SHORT_OUTPUT_BYTES = 1_024;
 
 const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
-
-export function withWarning(report: AttemptReport, code: string, message: string): AttemptReport {
-  return { ...report, result: { ...report.result, warnings: [{ code, message }, ...(report.result?.warnings ?? [])] } };
-}
 
 function isSmall({ result, failure, usage, executions, phases }: AttemptReport): boolean {
   if (failure || usage || executions || phases) return false;

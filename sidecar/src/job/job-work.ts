@@ -3,6 +3,7 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import { DEFAULT_RUNNER } from '../../../shared/src/statuses.js';
 import { needsCommands } from '../../../shared/src/task-rules.js';
 import { AttemptFailure, failedReport } from '../attempt/attempt-failure.js';
+import { undelivered } from '../attempt/report-warnings.js';
 import type { AttemptScope, CreateWork, Work } from '../attempt/work.js';
 import { reportOf } from '../runners/run-report.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
@@ -84,20 +85,14 @@ class JobWork implements Work {
   private async runSteps(): Promise<AttemptReport> {
     const { job } = this;
     // Loaded on demand: the smaller this process is, the faster it starts others.
-    const steps = (await import('../work/index.js')).performWork(job);
-    const deliver = steps.deliver?.bind(steps);
-    if (deliver) {
-      this.deliver = async (report, signal) => {
-        const delivered = await job
-          .phase('deliver', () => deliver(report, signal))
-          .catch((error) => {
-            job.warn('delivery_incomplete', `The patch or artifacts may be missing: ${messageOf(error)}`);
-            return report;
-          });
-        await job.removeFiles();
-        return job.seal(delivered);
-      };
-    }
+    const steps = (await import('../work/steps.js')).stepsOf(job);
+    this.deliver = async (report, signal) => {
+      const delivered = await job
+        .phase('deliver', () => steps.deliver(report, signal))
+        .catch((error) => undelivered(report, messageOf(error)));
+      await job.removeFiles();
+      return job.seal(delivered);
+    };
     return steps.run();
   }
 }

@@ -1,11 +1,11 @@
 import { createReadStream, statSync } from 'node:fs';
 import { type IncomingMessage, request as plainRequest } from 'node:http';
 import { request as secureRequest } from 'node:https';
-import { text } from 'node:stream/consumers';
 import type { Credentials } from './credentials.js';
 import type { ArtifactSource } from './hub-api.js';
 
 const IDLE_MS = 60_000;
+const LONGEST_PROBLEM = 64 * 1024;
 
 export interface HttpCall {
   url: URL;
@@ -45,7 +45,12 @@ export function sendRequest({ url, credentials, signal, headers, body }: HttpCal
 export async function problemDetail(response: IncomingMessage): Promise<string> {
   const fallback = `HTTP ${response.statusCode}`;
   try {
-    const { detail } = JSON.parse(await text(response));
+    let body = '';
+    for await (const piece of response.setEncoding('utf8')) {
+      body += piece;
+      if (body.length > LONGEST_PROBLEM) return fallback;
+    }
+    const { detail } = JSON.parse(body);
     return typeof detail === 'string' ? detail : fallback;
   } catch {
     return fallback;

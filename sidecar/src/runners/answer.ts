@@ -2,6 +2,7 @@ import { messageOf, summarizeErrors } from '../../../shared/src/problem.js';
 import { usageSchema, type Warning } from '../../../shared/src/result.js';
 import { fillUsage } from '../../../shared/src/usage.js';
 import { check } from '../../../shared/src/validation.js';
+import { isObject } from './json-object.js';
 import type { RunResult } from './runner.js';
 
 const partialUsage = usageSchema.partial();
@@ -15,10 +16,8 @@ export function answerWarning(source: string, fault: string): Warning {
  * costs a warning, not the result.
  */
 export function readAnswer(answer: unknown, source: string): Partial<RunResult> {
-  if (typeof answer !== 'object' || answer === null || Array.isArray(answer)) {
-    return { warnings: [answerWarning(source, 'is not an object')] };
-  }
-  const { output, data, usage, ...rest } = answer as Record<string, unknown>;
+  if (!isObject(answer)) return { warnings: [answerWarning(source, 'is not an object')] };
+  const { output, data, usage, ...rest } = answer;
   const read: Partial<RunResult> = {};
   const warn = (fault: string): void => {
     read.warnings = [...(read.warnings ?? []), answerWarning(source, fault)];

@@ -12,7 +12,7 @@ function plainRunner({ run, command, args }: RunnerSettings): Runner {
 
 async function createRunner(settings: RunnerSettings): Promise<Runner> {
   // Loaded on demand: the smaller this process is, the faster it starts others.
-  if (settings.preset) return (await import('./presets/index.js')).createPresetRunner(settings);
+  if (settings.preset) return (await import('./presets/preset-runner.js')).createPresetRunner(settings);
   return settings.prices ? withPrices(plainRunner(settings), settings.prices) : plainRunner(settings);
 }
 

@@ -1,8 +1,8 @@
-type Json = Record<string, unknown>;
+import { isObject, type JsonObject } from '../runners/json-object.js';
 
 /** A key of an object in an answer. `pointer` is as ajv writes it, `path` as a person would. */
 interface Place {
-  owner: Json;
+  owner: JsonObject;
   key: string;
   pointer: string;
   path: string;
@@ -14,21 +14,19 @@ export interface Survey {
   nulls: Place[];
 }
 
-const isObject = (value: unknown): value is Json =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 const own = (map: unknown, key: string): unknown[] => (isObject(map) && Object.hasOwn(map, key) ? [map[key]] : []);
 
-function followRef(root: Json, ref: string): unknown {
+function followRef(root: JsonObject, ref: string): unknown {
   const steps = decodeURIComponent(ref).split('/').slice(1);
   return steps.reduce<unknown>(
-    (node, step) => (node as Json | undefined)?.[step.replaceAll('~1', '/').replaceAll('~0', '~')],
+    (node, step) => (node as JsonObject | undefined)?.[step.replaceAll('~1', '/').replaceAll('~0', '~')],
     root,
   );
 }
 
 /** All schemas that may describe one value: the given ones, what they refer to, and their branches. */
-function withBranches(root: Json, schemas: unknown[]): Json[] {
+function withBranches(root: JsonObject, schemas: unknown[]): JsonObject[] {
   const found = new Set(schemas.filter(isObject));
   for (const schema of found) {
     const target = typeof schema.$ref === 'string' && /^#(?:\/|$)/.test(schema.$ref) && followRef(root, schema.$ref);
@@ -38,7 +36,7 @@ function withBranches(root: Json, schemas: unknown[]): Json[] {
   return [...found];
 }
 
-function schemasOfKey(schema: Json, key: string): unknown[] {
+function schemasOfKey(schema: JsonObject, key: string): unknown[] {
   const patterns = Object.entries(isObject(schema.patternProperties) ? schema.patternProperties : {});
   const named = [
     ...own(schema.properties, key),
@@ -49,12 +47,12 @@ function schemasOfKey(schema: Json, key: string): unknown[] {
   return [schema.additionalProperties, schema.unevaluatedProperties].filter(Boolean);
 }
 
-function schemasOfItem({ prefixItems, items, additionalItems }: Json, index: number): unknown {
+function schemasOfItem({ prefixItems, items, additionalItems }: JsonObject, index: number): unknown {
   return Array.isArray(items) ? (items[index] ?? additionalItems) : (listOf(prefixItems)[index] ?? items);
 }
 
 /** Finds the keys of `answer` that `root` does not name. An object whose schema lists no keys may have any. */
-export function surveyKeys(root: Json, answer: unknown): Survey {
+export function surveyKeys(root: JsonObject, answer: unknown): Survey {
   const survey: Survey = { unknown: [], nulls: [] };
   const visit = (value: unknown, given: unknown[], pointer: string, path: string): void => {
     const schemas = withBranches(root, given);

@@ -19,7 +19,15 @@ async function finalCommit(job: Job, { git, tree, checkout: { baseCommit } }: Sn
   if (job.generation === 1 && (await git.run('rev-parse', `${own}^{tree}`)) === tree) return own;
   const subject = job.masker.mask(taskTitle(job.task)).replaceAll('\0', '').slice(0, SUBJECT_LENGTH).toWellFormed();
   const trailers = `${TASK_TRAILER}: ${job.task_id}\n${GENERATION_TRAILER}: ${job.generation}`;
-  return git.run('commit-tree', '--no-gpg-sign', '-p', own, '-m', `${subject.trim() || job.task_id}\n\n${trailers}`, tree);
+  return git.run(
+    'commit-tree',
+    '--no-gpg-sign',
+    '-p',
+    own,
+    '-m',
+    `${subject.trim() || job.task_id}\n\n${trailers}`,
+    tree,
+  );
 }
 
 /** Where the branch is in the repository now, if it exists. */
@@ -49,7 +57,15 @@ export async function pushBranch(job: Job, snapshot: Snapshot): Promise<void> {
     const owner = tip ? await generationAt(job, snapshot, tip) : 0;
     if (owner > job.generation) throw new Error(`${checkout.branch} has the work of attempt ${owner}, which is newer.`);
     const lease = mayReplace ? [`--force-with-lease=${ref}:${tip ?? ''}`] : [];
-    const pushed = await git.try('push', '--quiet', '--no-follow-tags', ...lease, '--', checkout.repo, `${commit}:${ref}`);
+    const pushed = await git.try(
+      'push',
+      '--quiet',
+      '--no-follow-tags',
+      ...lease,
+      '--',
+      checkout.repo,
+      `${commit}:${ref}`,
+    );
     if (pushed.code === 0) return;
     const seen = tip;
     if (mayReplace && tries < PUSH_TRIES) tip = await fetchTip(git, checkout);

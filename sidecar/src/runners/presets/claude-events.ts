@@ -67,10 +67,10 @@ const textOf = (content: Message['content']): string =>
     .join('\n');
 
 /** Claude counts cached input beside the rest, and Muster within it. */
-function fromTokens(tokens: Tokens, cost?: number): Usage {
+function fromTokens(tokens: Tokens): Usage {
   const cached = count(tokens.cache_read_input_tokens);
   const input = count(tokens.input_tokens) + count(tokens.cache_creation_input_tokens) + cached;
-  return usageOf(input, cached, tokens.output_tokens, cost);
+  return usageOf(input, cached, tokens.output_tokens);
 }
 
 function fromModels(models: ModelUsage): Usage {
@@ -119,6 +119,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
   private streamed({ event, parent_tool_use_id: thread }: ClaudeEvent): void {
     this.transcript.progressed();
     if (event?.type === 'message_start' && event.message) {
+      if (this.streaming.size >= MAX_MESSAGES) this.streaming.clear();
       this.streaming.set(thread, event.message);
       this.meter(event.message);
     } else if (event?.type === 'message_delta') {

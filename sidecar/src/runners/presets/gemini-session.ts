@@ -34,7 +34,8 @@ export async function savedTotals(session: string, env: Record<string, string>):
     const files = await glob(patterns, { cwd: join(home, '.gemini', 'tmp'), absolute: true, signal });
     for (const file of files.slice(0, MAX_FILES)) {
       const lines = new LineSplitter(readLine);
-      for await (const piece of createReadStream(file, { encoding: 'utf8', end: READ_BYTES, signal })) lines.push(piece);
+      for await (const piece of createReadStream(file, { encoding: 'utf8', end: READ_BYTES, signal }))
+        lines.push(piece);
     }
   } catch {
     // The files are Gemini's own affair, and may change.

@@ -1,7 +1,5 @@
+import { isObject } from '../json-object.js';
 import type { JsonSchema } from './preset.js';
-
-const isObject = (value: unknown): value is JsonSchema =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 function mapValues(map: JsonSchema, change: (value: unknown, key: string) => unknown): JsonSchema {
   return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));

@@ -5,8 +5,9 @@ import type { AgentRequest, AgentRun } from './agent-run.js';
 import { claude } from './claude.js';
 import { codex } from './codex.js';
 import { gemini } from './gemini.js';
+import { probeModel } from './model-probe.js';
 import type { Preset } from './preset.js';
-import { probeFlags, probeModel, readVersion } from './probes.js';
+import { probeFlags, readVersion } from './probes.js';
 import { runPreset } from './run-preset.js';
 
 const PRESETS: Record<PresetName, Preset> = { claude, codex, gemini };

@@ -36,7 +36,7 @@ async function run(job: Job, products: Products): Promise<AttemptReport> {
 }
 
 /** An attempt that is more than one run: its history, checkout, setup, iterations and delivery. */
-export function performWork(job: Job): Work {
+export function stepsOf(job: Job): Required<Work> {
   const products: Products = {};
   return {
     run: () => run(job, products),

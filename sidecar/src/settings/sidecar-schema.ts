@@ -1,0 +1,66 @@
+import { availableParallelism, hostname } from 'node:os';
+import { z } from 'zod';
+import { parseDuration } from '../../../shared/src/duration.js';
+import { LOG_LEVELS } from '../../../shared/src/node/logger.js';
+import { DEFAULT_PORT } from '../../../shared/src/node/paths.js';
+import { secretSchema } from '../../../shared/src/node/settings.js';
+import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { commandSchema, nameSchema, tagSchema } from '../../../shared/src/task-spec.js';
+import { durationMs, durationText, strictObject, suggestion } from '../../../shared/src/validation.js';
+import { runnerSchema, serviceSchema, slotsSchema } from './runner-settings.js';
+
+/** Becomes an http(s) address that ends in a slash, under which `ws` and `api/…` lie. */
+const hubAddress = z
+  .url({ protocol: /^(http|ws)s?$/, error: 'must be an address such as "https://hub.example.com"' })
+  .transform((text) => new URL(text.replace(/^ws/i, 'http')))
+  .refine((url) => !url.username && !url.password, 'must not hold a user or a password; set "token"')
+  .transform((url) => `${url.origin}${url.pathname.replace(/(\/ws)?\/*$/, '')}/`);
+
+const asList = (value: string | readonly string[]): readonly string[] => (typeof value === 'string' ? [value] : value);
+
+const fields = strictObject({
+  hub: z.preprocess(asList, z.array(hubAddress).min(1).max(64)).prefault(`http://127.0.0.1:${DEFAULT_PORT}`),
+  token: secretSchema.optional(),
+  token_file: z.string().min(1).optional(),
+  tls_ca: z.string().min(1).optional(),
+  name: nameSchema.prefault(hostname()),
+  slots: slotsSchema.default(availableParallelism()),
+  tags: z.preprocess(asList, z.array(tagSchema).max(250)).default([]),
+  allow_commands: z.boolean().default(false),
+  wake_command: commandSchema.optional(),
+  runners: z.record(nameSchema, runnerSchema).default({}),
+  services: z.record(nameSchema, serviceSchema).default({}),
+  data_dir: z.string().min(1).optional(),
+  kill_grace: durationText.transform(parseDuration).prefault('3s'),
+  drain_timeout: durationMs.nullish(),
+  log_level: z.enum(LOG_LEVELS).default('info'),
+});
+export type Fields = z.output<typeof fields>;
+
+const MAX_RUNNERS = 250;
+
+function checkRunners({ runners, services, wake_command, allow_commands }: Fields, context: z.RefinementCtx): void {
+  const refuse = (message: string, ...path: string[]): void =>
+    context.addIssue({ code: 'custom', message, path: ['runners', ...path] });
+  if (Object.keys(runners).length > MAX_RUNNERS) refuse(`is past the limit of ${MAX_RUNNERS} runners`);
+  for (const [name, { command, preset, run, args, services: needed }] of Object.entries(runners)) {
+    const hasWakeCommand = name === DEFAULT_RUNNER && wake_command !== undefined;
+    const isDefined = command !== undefined || preset !== undefined || run !== undefined;
+    if (name === SHELL_RUNNER) {
+      if (isDefined) refuse('is built in, and takes no "command" or "preset"; choose another name', name);
+      if (!allow_commands) refuse('needs "allow_commands: true"', name);
+    } else if (hasWakeCommand && isDefined) refuse('says what to run, and so does "wake_command"; keep one', name);
+    else if (!hasWakeCommand && !isDefined) refuse('needs a "command" or a "preset"', name);
+    if (run && (command !== undefined || preset)) refuse('has a function, so it takes no "command" or "preset"', name);
+    if (args.length > 0 && (run || name === SHELL_RUNNER))
+      refuse('has no command of its own to add them to', name, 'args');
+    for (const service of needed.filter((each) => !Object.hasOwn(services, each))) {
+      refuse(`there is no service "${service}"${suggestion(service, Object.keys(services))}`, name, 'services');
+    }
+  }
+}
+
+export const sidecarSchema = fields.superRefine(checkRunners, { when: ({ issues }) => issues.length === 0 });
+
+/** Settings as written in a file; a runner may also be a function. */
+export type SidecarOptions = z.input<typeof fields>;
