@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { chmodSync, existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { freePort, tempDir, tempFile, until } from '../support/index.js';
@@ -118,6 +118,23 @@ describe('generations', () => {
 
     expect(repo.git('show', 'muster/a:a')).toBe('3');
     expect((results[1].warnings ?? []).map(({ code }) => code)).toEqual(warnings);
+  });
+
+  it.each([
+    [1, 'muster/a'],
+    [3, undefined],
+  ])('looks again when attempt %i pushes between its look at the branch and its own push', async (rival, branch) => {
+    const repo = createRepository({ a: 'a' });
+    const theirs = repo.git('commit-tree', '-m', `X\n\nMuster-Task: a\nMuster-Generation: ${rival}`, 'HEAD^{tree}');
+    const interpose = `case "$*" in *' push '*) git --git-dir=${repo.path}/.git update-ref refs/heads/muster/a ${theirs};; esac`;
+    const git = tempFile('git', `#!/bin/sh\nPATH='${process.env.PATH}'\n${interpose}\nexec git "$@"\n`);
+    chmodSync(git, 0o755);
+    const hub = await StandInHub.start((request, response) => request.resume().on('end', () => response.end()));
+    await hub.connect({ allow_commands: true, runners: { echo: { run: echo, env: { PATH: dirname(git) } } } });
+    hub.assign('a', 'echo', { generation: 2, task: { workspace: { repo: repo.path, push: true } } });
+
+    expect((await hub.result()).result.branch).toBe(branch);
+    expect(repo.git('log', '-1', '--format=%b', 'muster/a')).toContain(`Generation: ${Math.max(2, rival)}`);
   });
 
   it('does not start an assignment that its cancel overtook', async () => {

@@ -92,7 +92,9 @@ it('stops a service whose start is cancelled', async () => {
   await until(() => pids.every(isGone), 10_000);
 });
 
-it('leaves a service that stops answering to the attempts that use it, and replaces it after them', async () => {
+it('leaves a service that stops answering to the attempts that use it, and replaces it after them', {
+  tags: ['slow'],
+}, async () => {
   const sickness = join(tempDir(), 'sick');
   const port = await freePort();
   const script = `const fs = require('fs'); fs.rmSync('${sickness}', { force: true }); console.log('pids', process.pid);
