@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { tempDir, tempFile } from '../../test/support/index.js';
@@ -59,6 +60,13 @@ runners:
     { command: `node '${folder}'/review.js`, probe: [`${folder}/probe`] },
     { command: 'pytest ./tests' },
   ]);
+});
+
+it('takes tags with commas for a list, and ~ for the home folder', () => {
+  expect(load('tags: gpu, big\nrunners: { a: { command: [~/bin/agent, ~/kept], cwd: ~/work } }')).toMatchObject({
+    tags: ['gpu', 'big'],
+    runners: [{ command: [`${homedir()}/bin/agent`, '~/kept'], cwd: `${homedir()}/work` }],
+  });
 });
 
 it("lets a token from a stronger source replace the file's", () => {

@@ -5,7 +5,7 @@ import { loadSettings, type SettingSources, type SettingsTable, variableName } f
 import { summarizeErrors, UserError } from '../../shared/src/problem.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../shared/src/statuses.js';
 import { check } from '../../shared/src/validation.js';
-import { anchorCommand } from './settings/local-paths.js';
+import { anchorCommand, expandHome } from './settings/local-paths.js';
 import { type RunnerSettings, runnerSchema, type ServiceSettings } from './settings/runner-settings.js';
 import { type Fields, type SidecarOptions, sidecarSchema } from './settings/sidecar-schema.js';
 
@@ -52,7 +52,7 @@ function anchor<T extends Pick<RunnerSettings, 'command' | 'probe' | 'cwd'>>(ent
     ...entry,
     ...(entry.command !== undefined && { command: anchorCommand(entry.command, folder) }),
     ...(entry.probe !== undefined && { probe: anchorCommand(entry.probe, folder) }),
-    ...(entry.cwd !== undefined && { cwd: resolve(folder, entry.cwd) }),
+    ...(entry.cwd !== undefined && { cwd: resolve(folder, expandHome(entry.cwd)) }),
   };
 }
 

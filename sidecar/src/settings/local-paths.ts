@@ -1,9 +1,15 @@
 import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
 import { resolve } from 'node:path';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { shellQuote } from '../job/command-text.js';
 
 const RELATIVE = /^\.\.?\//;
+
+/** No shell reads a folder's name or a list of arguments, so none would expand the `~`. */
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=\/|$)/, () => homedir());
+}
 
 function isFile(path: string): boolean {
   try {
@@ -21,7 +27,10 @@ export function anchorCommand(command: Command, folder: string): Command {
   const isLocal = (word: string, first: boolean): boolean =>
     RELATIVE.test(word) && (first || isFile(resolve(folder, word)));
   if (typeof command !== 'string') {
-    return command.map((word, index) => (isLocal(word, index === 0) ? resolve(folder, word) : word));
+    return command.map((word, index) => {
+      if (isLocal(word, index === 0)) return resolve(folder, word);
+      return index === 0 ? expandHome(word) : word;
+    });
   }
   // Further into shell text, a word may be quoted or follow a `cd`.
   return command.replace(/^(\s*(?:[\w/.-]+ +)??)(\.\.?\/[^\s;|&<>]*)/, (whole, before: string, word: string) =>

@@ -16,7 +16,9 @@ const hubAddress = z
   .refine((url) => !url.username && !url.password, 'must not hold a user or a password; set "token"')
   .transform((url) => `${url.origin}${url.pathname.replace(/(\/ws)?\/*$/, '')}/`);
 
-const asList = (value: string | readonly string[]): readonly string[] => (typeof value === 'string' ? [value] : value);
+/** Text is a list with commas, as in a flag or a variable. */
+const asList = (value: string | readonly string[]): readonly string[] =>
+  typeof value === 'string' ? value.trim().split(/\s*,\s*/) : value;
 
 const fields = strictObject({
   hub: z.preprocess(asList, z.array(hubAddress).min(1).max(64)).prefault(`http://127.0.0.1:${DEFAULT_PORT}`),
