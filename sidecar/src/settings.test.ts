@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { tempDir, tempFile } from '../../test/support/index.js';
@@ -61,6 +62,13 @@ runners:
   ]);
 });
 
+it('takes tags with commas for a list, and ~ for the home folder', () => {
+  expect(load('tags: gpu, big\nrunners: { a: { command: [~/bin/agent, ~/kept], cwd: ~/work } }')).toMatchObject({
+    tags: ['gpu', 'big'],
+    runners: [{ command: [`${homedir()}/bin/agent`, '~/kept'], cwd: `${homedir()}/work` }],
+  });
+});
+
 it("lets a token from a stronger source replace the file's", () => {
   expect(load('token: old', { flags: { token_file: '/new' } })).toMatchObject({ token: undefined, token_file: '/new' });
 });
@@ -75,6 +83,7 @@ it.each([
   ['runners: { a: { command: x, error_patterns: ["("] } }', /error_patterns\[0\]\.pattern: Invalid regular expression/],
   ['runners: { a: { command: x, services: [db] } }', /runners\.a\.services: there is no service "db"/],
   ['runners: { shell: { slots: 1 } }', /needs "allow_commands: true"/],
+  ['allow_commands: true\nrunners: { shell: { args: [-e] } }', /runners\.shell\.args: has no command of its own/],
   ['wake_command: x\nrunners: { default: { command: y } }', /keep one/],
   ['token: a\ntoken_file: b', /both "token" and "token_file"/],
   ['services: { db: { command: x, ready: "tcp://localhost" } }', /services\.db\.ready: .*port/],

@@ -3,6 +3,7 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import { DEFAULT_RUNNER } from '../../../shared/src/statuses.js';
 import { needsCommands } from '../../../shared/src/task-rules.js';
 import { AttemptFailure, failedReport } from '../attempt/attempt-failure.js';
+import { undelivered } from '../attempt/report-warnings.js';
 import type { AttemptScope, CreateWork, Work } from '../attempt/work.js';
 import { reportOf } from '../runners/run-report.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
@@ -33,6 +34,7 @@ function hasSteps({ task, settings, scope }: Job): boolean {
 /** Services, then the job's steps, and last the removal of its files. */
 class JobWork implements Work {
   deliver?: Work['deliver'];
+  private acquired?: Service[];
 
   constructor(
     private readonly job: Job,
@@ -44,11 +46,12 @@ class JobWork implements Work {
     this.note('attempt started');
     let report: AttemptReport;
     try {
-      if (job.settings.services.length > 0) await job.phase('services', () => this.startServices());
+      if (job.settings.services.length > 0) await job.phase('services', () => this.acquireServices());
       report = hasSteps(job) ? await this.runSteps() : await this.runOnce();
     } catch (error) {
       report = failedReport(error);
     }
+    if (this.acquired) for (const service of this.acquired) service.release();
     report = job.seal(report);
     if (!this.deliver) await job.removeFiles();
     this.note('attempt ended', job.scope.stopping ? 'stopped' : report.outcome, report.failure?.code);
@@ -64,9 +67,12 @@ class JobWork implements Work {
     );
   }
 
-  private async startServices(): Promise<void> {
-    for (const name of this.job.settings.services) await this.services.get(name)?.ensure(this.job.signal);
-    this.job.signal.throwIfAborted();
+  private async acquireServices(): Promise<void> {
+    this.acquired = [];
+    for (const service of this.job.settings.services.flatMap((name) => this.services.get(name) ?? [])) {
+      await service.acquire(this.job.signal);
+      this.acquired.push(service);
+    }
   }
 
   private async runOnce(): Promise<AttemptReport> {
@@ -79,20 +85,14 @@ class JobWork implements Work {
   private async runSteps(): Promise<AttemptReport> {
     const { job } = this;
     // Loaded on demand: the smaller this process is, the faster it starts others.
-    const steps = (await import('../work/index.js')).performWork(job);
-    const deliver = steps.deliver?.bind(steps);
-    if (deliver) {
-      this.deliver = async (report, signal) => {
-        const delivered = await job
-          .phase('deliver', () => deliver(report, signal))
-          .catch((error) => {
-            job.warn('delivery_incomplete', `The patch or artifacts may be missing: ${messageOf(error)}`);
-            return report;
-          });
-        await job.removeFiles();
-        return job.seal(delivered);
-      };
-    }
+    const steps = (await import('../work/steps.js')).stepsOf(job);
+    this.deliver = async (report, signal) => {
+      const delivered = await job
+        .phase('deliver', () => steps.deliver(report, signal))
+        .catch((error) => undelivered(report, messageOf(error)));
+      await job.removeFiles();
+      return job.seal(delivered);
+    };
     return steps.run();
   }
 }
