@@ -70,7 +70,7 @@ export type Attempt = z.infer<typeof attemptSchema>;
 /**
  * A task's events: `submitted`, `assigned`, `started`, `iteration_started`, `requeued`, `reconciled`,
  * `stale_result_discarded`, and each ended status. The others have no `task_id`: `agent_online`, `agent_offline`,
- * `agent_updated`, `agent_deleted`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
+ * `agent_updated`, `agent_removed`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
  * `issue_opened`, `issue_resolved`.
  */
 export const eventSchema = z.looseObject({

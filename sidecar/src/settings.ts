@@ -1,11 +1,11 @@
 import { dirname, resolve } from 'node:path';
 import { LOG_LEVELS } from '../../shared/src/node/logger.js';
-import { DEFAULT_PORT, defaultSidecarDataDir } from '../../shared/src/node/paths.js';
+import { DEFAULT_PORT, defaultSidecarDataDir, expandHome } from '../../shared/src/node/paths.js';
 import { loadSettings, type SettingSources, type SettingsTable, variableName } from '../../shared/src/node/settings.js';
 import { summarizeErrors, UserError } from '../../shared/src/problem.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../shared/src/statuses.js';
 import { check } from '../../shared/src/validation.js';
-import { anchorCommand, expandHome } from './settings/local-paths.js';
+import { anchorCommand } from './settings/local-paths.js';
 import { type RunnerSettings, runnerSchema, type ServiceSettings } from './settings/runner-settings.js';
 import { type Fields, type SidecarOptions, sidecarSchema } from './settings/sidecar-schema.js';
 

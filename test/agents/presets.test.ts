@@ -186,8 +186,7 @@ describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
     expect(processesOf(id)).toEqual([]);
     expect(await isRunning('sleep 271828')).toBe(false);
     expect((await applyPatch(hub, id, repo)).read('begun.txt')).toBe('begun\n');
-    // Gemini prints no usage before its result.
-    if (preset !== 'gemini') expect(attempt.usage).toMatchObject(tokensOf(1));
+    expect(attempt.usage).toMatchObject(tokensOf(1));
   });
 
   it('proves its login and its model to "muster doctor --models"', async () => {

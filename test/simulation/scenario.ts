@@ -79,7 +79,7 @@ const anyStep = fc.oneof(
   step(3, 'replay', { task: index }),
   step(1, 'control batch', { batch: index, action: oneOf('retry', 'cancel') }),
   step(1, 'hold back', { machine: index, what: oneOf('agent', 'queue'), forMs }),
-  step(1, 'control agent', { machine: index, action: oneOf('reset-circuits', 'delete') }),
+  step(1, 'control agent', { machine: index, action: oneOf('reset-circuits', 'remove') }),
   step(3, 'break runner', {
     machine: index,
     runner: oneOf('claude', 'claude', 'codex'),

@@ -10,7 +10,7 @@ const SITUATIONS = [
   'a batch times out',
   'a circuit goes from half_open to closed',
   'a circuit goes from half_open to open',
-  'a deleted agent',
+  'a removed agent',
   'a dependency completes',
   'a dependency fails',
   'a fallback',

@@ -63,6 +63,7 @@ describeConformance('batches', (kind) => {
       counts: { completed: 1, cancelled: 2 },
     });
     expect(agent.all('task_cancel')[0].reason).toBe('batch_timeout');
+    expect(await rig.store.tasks.retry(receipt.task_ids[1])).toMatchObject({ status: 'queued', failure: null });
   });
 
   it('lays a follow-up over the ended task, and keeps that task for it', async () => {

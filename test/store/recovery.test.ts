@@ -171,16 +171,35 @@ describeConformance('recovery', (kind) => {
     expect((await rig.task(id)).status).toBe('queued');
   });
 
-  it('requeues the tasks of a deleted agent now, and refuses to delete one that is online', async () => {
+  it('requeues the tasks of a removed agent now, and refuses to remove one that is online', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');
     const id = await rig.submit({ command: 'true' });
     await agent.start();
     const other = rig.openHub();
-    await expect(other.store.fleet.deleteAgent('a')).rejects.toMatchObject({ code: 'conflict' });
+    await expect(other.store.fleet.removeAgent('a')).rejects.toMatchObject({ code: 'conflict' });
     await rig.disconnect(agent);
-    await other.store.fleet.deleteAgent('a');
+    await other.store.fleet.removeAgent('a');
     expect(await rig.task(id)).toMatchObject({ status: 'queued', failure: { code: 'agent_lost' } });
     expect((await rig.store.fleet.overview()).agents).toEqual([]);
+  });
+
+  it('marks the cost of a lost attempt as partial, until its report comes after all', async () => {
+    const rig = await openRig(kind);
+    const agent = await rig.connect('a');
+    const id = await rig.submit({ command: 'true' });
+    const attempt = ref(await agent.start());
+    await agent.say({ type: 'task_progress', ...attempt, usage: { cost_usd: 0.5 } });
+    await rig.disconnect(agent);
+    await rig.pass('11m');
+    expect((await rig.task(id)).usage).toMatchObject({ cost_usd: 0.5, cost_complete: false });
+    const result = { outcome: 'completed', usage: { cost_usd: 0.75 } } as const;
+    await rig.connect('a', {}, [{ ...attempt, state: 'finished', result }]);
+    expect((await rig.task(id)).usage).toEqual({
+      input_tokens: 0,
+      cached_input_tokens: 0,
+      output_tokens: 0,
+      cost_usd: 0.75,
+    });
   });
 });

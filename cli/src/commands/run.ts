@@ -3,7 +3,7 @@ import { type Client, HubError, type Task, type TaskInput } from '../../../share
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { note, printJson } from '../output/terminal.js';
+import { note, printJson, relay } from '../output/terminal.js';
 import { onStopSignals } from '../signals.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask, withWholeIds } from '../task-input/from-flags.js';
 import { taskDetail } from '../views/task-table.js';
@@ -28,7 +28,7 @@ function sayHowItEnded(task: Task): void {
   const detail =
     failure?.code === 'exit_code' && result?.exit_code ? `exit code ${result.exit_code}` : taskDetail(task);
   const parts = [
-    status !== 'completed' && detail,
+    status !== 'completed' && detail?.replace(/\.$/, ''),
     cost(usage) && `cost ${cost(usage)}`,
     spec.workspace && result?.base_commit && `see its changes with muster diff ${id}`,
   ].filter(Boolean);
@@ -41,10 +41,13 @@ async function follow(client: Client, submitted: Task, output: NodeJS.WriteStrea
   if (isStuck(submitted)) notes.tell(submitted);
   // A repeated idempotency key may give a task with earlier attempts behind it.
   const fromStart = spec.idempotency_key === undefined || assignment_generation <= 1;
-  const [task] = await Promise.all([
+  const [task, hadOutput] = await Promise.all([
     client.wait(id, { ...outageNotes(), signal, onProgress: (latest) => notes.tell(latest) }),
     printLog(client.logs(id, { follow: true, fromStart, signal }), output),
   ]);
+  // A function's answer is in no log.
+  const answer = hadOutput ? undefined : task.result?.output;
+  if (answer) await relay(output, answer.endsWith('\n') ? answer : `${answer}\n`);
   return task;
 }
 

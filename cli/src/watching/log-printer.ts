@@ -1,16 +1,19 @@
 import type { LogChunk } from '../../../shared/client/index.js';
 import { note, relay } from '../output/terminal.js';
 
-/** Passes a log on as it was written, and marks where a later attempt begins. */
+/** Passes a log on as it was written, and marks where a later attempt begins. It says whether there was any stdout. */
 export async function printLog(
   chunks: AsyncIterable<LogChunk>,
   output: NodeJS.WriteStream,
   errors: NodeJS.WriteStream = process.stderr,
-): Promise<void> {
+): Promise<boolean> {
   let current: number | undefined;
+  let hadOutput = false;
   for await (const { generation, stream, text } of chunks) {
     if (current !== undefined && generation !== current) note(`attempt ${generation}`);
     current = generation;
     await relay(stream === 'stdout' ? output : errors, text);
+    hadOutput ||= stream === 'stdout';
   }
+  return hadOutput;
 }

@@ -127,6 +127,8 @@ export function closeAsLost(
   const task = change.task(attempt.taskSeq);
   const ranMs = ranFor(attempt, workedUntil);
   close(change, task, attempt, attempt.cancelReason ? 'cancelled' : 'failed', ranMs);
+  // It may have spent more since its last word.
+  if (attempt.usage) setUsage(change, task, attempt, { ...attempt.usage, cost_complete: false });
   if (attempt.cancelReason) return;
   attempt.failure = classify(task.terms, failure);
   if (failure.code !== 'wake_timeout') {

@@ -15,7 +15,7 @@ export function firstMeta(): Meta {
   return {
     revision: 0,
     fleetShape: 0,
-    agentDeletions: 0,
+    agentRemovals: 0,
     lastTaskSeq: 0,
     lastEventId: 0,
     paused: false,

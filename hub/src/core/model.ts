@@ -258,7 +258,7 @@ export interface Meta {
   revision: number;
   /** Rises when anything changes that routes depend on. */
   fleetShape: number;
-  agentDeletions: number;
+  agentRemovals: number;
   lastTaskSeq: number;
   lastEventId: number;
   paused: boolean;

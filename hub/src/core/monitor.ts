@@ -71,7 +71,7 @@ function* agentIssues(agent: AgentRecord): Generator<Cause> {
       condition: 'agent_offline',
       severity: 'warning',
       message: `${name} is offline, and holds ${tasks(open.length)}`,
-      suggested_action: 'Start its sidecar again. If the machine is gone, delete the agent to requeue its tasks now',
+      suggested_action: 'Start its sidecar again. If the machine is gone, remove the agent to requeue its tasks now',
       details: { agent: name, task_ids: open.slice(0, TASK_IDS_SHOWN).map((attempt) => attempt.taskId) },
     };
     yield cause(issue, name);

@@ -78,14 +78,14 @@ export function controlAgent(change: Change, agent: AgentRecord, action: 'drain'
 }
 
 /** The tasks of its open attempts must be loaded. */
-export function deleteAgent(change: Change, agent: AgentRecord): void {
+export function removeAgent(change: Change, agent: AgentRecord): void {
   if (agent.session) throw new Refusal('conflict', `The agent ${agent.name} is online; stop its sidecar first`);
   agent.present = false;
-  const failure = { code: 'agent_lost', message: `The agent ${agent.name} was offline, and an operator deleted it` };
+  const failure = { code: 'agent_lost', message: `The agent ${agent.name} was offline, and an operator removed it` };
   for (const attempt of [...agent.open]) closeAsLost(change, attempt, failure, agent.awaySince ?? change.now);
   change.reshape(agent);
   change.writes.agents.delete(agent);
   change.fleet.agents.delete(agent.name);
-  change.meta.agentDeletions++;
-  change.event({ type: 'agent_deleted', agent: agent.name });
+  change.meta.agentRemovals++;
+  change.event({ type: 'agent_removed', agent: agent.name });
 }

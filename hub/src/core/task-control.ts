@@ -60,7 +60,8 @@ export function retryTask(change: Change, task: TaskRecord): void {
   task.finishedAt = null;
   // A task that never ran keeps its schedule; a backoff is forgotten.
   if (state.generation > 0) state.notBefore = undefined;
-  if (state.generation === 0) state.failure = undefined;
+  // An attempt's failure stays until a later one ends. The cause of a cancel is over.
+  if (state.generation === 0 || state.failure?.code === 'batch_timeout') state.failure = undefined;
   state.retryCount = 0;
   state.notifiedUpTo = undefined;
   change.toPropagate.delete(task);

@@ -6,11 +6,11 @@ import type { z } from 'zod';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { invalidRequest, messageOf, Refusal, UserError } from '../../../shared/src/problem.js';
 import { check, compiled } from '../../../shared/src/validation.js';
-import { accessHook } from './access.js';
+import { accessHook, revocationHook } from './access.js';
 import type { Api, Services } from './api.js';
 import { parseJsonBody } from './json-body.js';
 import { describeApi } from './openapi.js';
-import { sendProblem } from './problems.js';
+import { refuseUnreadable, sendProblem } from './problems.js';
 import { agentRoutes } from './routes/agents.js';
 import { artifactRoutes } from './routes/artifacts.js';
 import { attemptRoutes } from './routes/attempts.js';
@@ -70,6 +70,7 @@ function createServer({ logger }: Services, { tls, trustProxy }: AppOptions): Ap
     exposeHeadRoutes: false,
     return503OnClosing: false,
     routerOptions: { maxParamLength: 1_024 },
+    clientErrorHandler: refuseUnreadable,
     frameworkErrors: (error, request, reply) => sendProblem(logger, error, request, reply),
   };
   try {
@@ -116,6 +117,7 @@ export async function createApp(services: Services, options: AppOptions): Promis
     done(services.held.stopping ? new Refusal('store_unavailable', 'this hub is stopping; try again') : undefined);
   });
   api.addHook('onRequest', accessHook(services));
+  api.addHook('preValidation', revocationHook(services.tokens));
   await describeApi(api);
   for (const routes of ROUTES) routes(api, services);
   // Each of these has parsers or hooks that the others should not pay for.

@@ -1,3 +1,5 @@
+import { maxHeaderSize } from 'node:http';
+import type { Socket } from 'node:net';
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { formatBytes } from '../../../shared/src/limits.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
@@ -38,4 +40,17 @@ export function sendProblem(logger: Logger, error: unknown, request: FastifyRequ
     .code(problem.status)
     .type(PROBLEM_TYPE)
     .send(Buffer.from(JSON.stringify(problem)));
+}
+
+/** Answers what Node could not read as a request, so there is no reply to send it with. */
+export function refuseUnreadable(error: Error & { code?: string }, socket: Socket): void {
+  const refusal =
+    error.code === 'HPE_HEADER_OVERFLOW'
+      ? new Refusal('too_large', `the address and headers are past the limit of ${formatBytes(maxHeaderSize)}`)
+      : invalidRequest([{ path: '', message: `the request could not be read: ${error.message}` }]);
+  const problem = refusal.toProblem();
+  const body = JSON.stringify(problem);
+  const headers = `content-type: ${PROBLEM_TYPE}\r\ncontent-length: ${Buffer.byteLength(body)}\r\nconnection: close`;
+  if (socket.writable) socket.write(`HTTP/1.1 ${problem.status} ${problem.title}\r\n${headers}\r\n\r\n${body}`);
+  socket.destroy();
 }

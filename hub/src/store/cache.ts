@@ -19,7 +19,7 @@ export class Cache {
   readonly tasks = new Map<number, TaskRecord>();
   readonly ahead = new ReadAhead();
   private revision = -1;
-  private agentDeletions = 0;
+  private agentRemovals = 0;
   private written: { text: string; meta: Meta } | undefined;
 
   /** The record of that text, for a transaction to edit. It is not parsed again if this hub wrote it last. */
@@ -30,9 +30,9 @@ export class Cache {
     return text === '{}' ? firstMeta() : JSON.parse(text);
   }
 
-  /** A deleted agent leaves no row to load, and a restored backup turns the revision back. */
+  /** A removed agent leaves no row to load, and a restored backup turns the revision back. */
   canCatchUpWith(meta: Meta): boolean {
-    return meta.revision >= this.revision && meta.agentDeletions === this.agentDeletions;
+    return meta.revision >= this.revision && meta.agentRemovals === this.agentRemovals;
   }
 
   catchUpReads(): [agents: Read, routes: Read] {
@@ -65,6 +65,6 @@ export class Cache {
   markCurrent(meta: Meta, text: string | undefined): void {
     this.written = text === undefined ? undefined : { text, meta };
     this.revision = meta.revision;
-    this.agentDeletions = meta.agentDeletions;
+    this.agentRemovals = meta.agentRemovals;
   }
 }

@@ -1,6 +1,6 @@
 import { agentView } from '../core/agent-view.js';
 import type { AgentRecord } from '../core/model.js';
-import { controlAgent, deleteAgent } from '../core/presence.js';
+import { controlAgent, removeAgent } from '../core/presence.js';
 import { budgetOf } from '../core/spend.js';
 import type { StoreContext } from './context.js';
 import { loadIssues } from './issues.js';
@@ -34,11 +34,11 @@ export function createFleetStore({ committer }: StoreContext): FleetStore {
         controlAgent(unit.change, agent, action);
         return agentView(agent);
       }),
-    deleteAgent: (name) =>
+    removeAgent: (name) =>
       committer.write(async (unit) => {
         const agent = requireAgent(unit, name);
         await unit.loadTasks(agent.open.map((attempt) => attempt.taskSeq));
-        deleteAgent(unit.change, agent);
+        removeAgent(unit.change, agent);
         await unit.sql.run('DELETE FROM agents WHERE name = ?', name);
       }),
     setPaused: (paused) =>

@@ -62,7 +62,7 @@ export interface FleetStore {
   overview(): Promise<Overview>;
   agent(name: string): Promise<Agent>;
   control(name: string, action: 'drain' | 'resume' | 'reset-circuits'): Promise<Agent>;
-  deleteAgent(name: string): Promise<void>;
+  removeAgent(name: string): Promise<void>;
   setPaused(paused: boolean): Promise<void>;
 }
 

@@ -10,7 +10,7 @@ export const HUB_URL_FILE = 'hub-url';
 export const DATABASE_FILE = 'muster.db';
 
 /** No shell does this for a path in a settings file, a unit's variable or `--flag=~/path`. */
-export function expandHome(path: string, env: NodeJS.ProcessEnv): string {
+export function expandHome(path: string, env: NodeJS.ProcessEnv = process.env): string {
   return /^~(\/|$)/.test(path) ? join(env.HOME || homedir(), path.slice(1)) : path;
 }
 

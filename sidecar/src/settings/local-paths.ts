@@ -1,15 +1,10 @@
 import { statSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { resolve } from 'node:path';
+import { expandHome } from '../../../shared/src/node/paths.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { shellQuote } from '../job/command-text.js';
 
 const RELATIVE = /^\.\.?\//;
-
-/** No shell reads a folder's name or a list of arguments, so none would expand the `~`. */
-export function expandHome(path: string): string {
-  return path.replace(/^~(?=\/|$)/, () => homedir());
-}
 
 function isFile(path: string): boolean {
   try {

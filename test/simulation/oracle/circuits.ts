@@ -34,7 +34,7 @@ export class Circuits {
     const { type, agent, runner, state, task, generation } = event;
     const pair = `${agent}/${runner}`;
     const circuit = this.all.get(pair);
-    if (type === 'agent_deleted') {
+    if (type === 'agent_removed') {
       for (const key of this.all.keys()) if (key.startsWith(`${agent}/`)) this.all.delete(key);
     } else if (type === 'circuit_changed') {
       const isDue = circuit?.state === 'open' && now >= circuit.retryAt;

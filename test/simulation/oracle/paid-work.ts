@@ -14,7 +14,7 @@ function causeToGiveUp({ now, resumedAt, before, rows }: Evidence, attempt: Atte
   const { awaySince, offlineSince } = before.agents.get(agent) ?? {};
   const stuckMs =
     TIMES.stuckMs + (offlineSince === null && rows.agents.get(agent)?.offlineSince === null ? GRACE_MS : 0);
-  if (rows.events.some((event) => event.type === 'agent_deleted' && event.agent === agent)) return 'a deleted agent';
+  if (rows.events.some((event) => event.type === 'agent_removed' && event.agent === agent)) return 'a removed agent';
   if (failure?.code === 'agent_lost' && hasWaited(awaySince ?? now, stuckMs)) return 'the stuck sweep';
   if (failure?.code === 'timeout' && hasWaited(assignedAt + TIMES.deadlineMs, OVERDUE_MS)) return 'the overdue sweep';
   const isUnconfirmed = failure?.code === 'wake_timeout' && startedAt === undefined;

@@ -62,7 +62,7 @@ export class World {
         stage.timeline.at(until, () => this.liftHolds());
         break;
       case 'control agent':
-        if (step.action === 'delete') this.deleteAgent(machine);
+        if (step.action === 'remove') this.removeAgent(machine);
         else operator.ask(({ fleet }) => fleet.control(target, 'reset-circuits'));
         break;
       case 'break runner':
@@ -98,9 +98,9 @@ export class World {
     }
   }
 
-  /** Only an offline agent can be deleted, so its link goes first. */
-  private deleteAgent({ link, name }: Machine): void {
+  /** Only an offline agent can be removed, so its link goes first. */
+  private removeAgent({ link, name }: Machine): void {
     link.cut('both');
-    this.stage.timeline.after(NOTICED_AFTER_MS, () => this.operator.ask(({ fleet }) => fleet.deleteAgent(name)));
+    this.stage.timeline.after(NOTICED_AFTER_MS, () => this.operator.ask(({ fleet }) => fleet.removeAgent(name)));
   }
 }

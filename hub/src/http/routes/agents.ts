@@ -57,8 +57,8 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
       },
     },
     async ({ params, caller }, reply) => {
-      await fleet.deleteAgent(params.name);
-      logger.info({ agent: params.name, by: caller.name }, 'an agent was deleted');
+      await fleet.removeAgent(params.name);
+      logger.info({ agent: params.name, by: caller.name }, 'an agent was removed');
       reply.code(204);
     },
   );

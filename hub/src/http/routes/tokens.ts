@@ -1,14 +1,11 @@
 import { pageQuerySchema } from '../../../../shared/src/queries.js';
 import { createdTokenSchema, identitySchema, tokenInputSchema, tokenSchema } from '../../../../shared/src/token.js';
-import { revocationHook } from '../access.js';
 import { type Api, idParams, noContent, pageSchema, type Services } from '../api.js';
 
 const tags = ['tokens'];
 
 export function tokenRoutes(api: Api, { tokens, records, logger }: Services): void {
   const config = { role: 'admin' } as const;
-  // It holds for the routes of every resource.
-  api.addHook('preValidation', revocationHook(tokens));
 
   api.get(
     '/api/whoami',
