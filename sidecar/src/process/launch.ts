@@ -8,8 +8,8 @@ import type { ProcessSpec } from './types.js';
 
 export interface Launched {
   child: ChildProcess;
-  /** Already feeding the spec's handlers. */
-  outputs: Readable[];
+  /** Call it once, when the tree is gone. Returns the streams that still feed the spec's handlers, until they close. */
+  releaseOutputs(): Readable[];
 }
 
 const UNUSED_DESCRIPTORS = Array<'ignore'>(MARK_DESCRIPTOR - 3).fill('ignore');
@@ -37,19 +37,22 @@ export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: P
   const [program = '', ...args] =
     typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
   const input = openMarkedInput(folder, mark, spec.input ?? '');
-  const [out, err] = [pipes.open(spec.onStdout), pipes.open(spec.onStderr)];
+  const [out, err] = [pipes.take(spec.onStdout), pipes.take(spec.onStderr)];
   const stdio: StdioOptions = [input, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
+  const releasePipes = (): Readable[] =>
+    [out, err].flatMap((pipe) => (!pipe || pipes.giveBack(pipe) ? [] : pipe.reader));
   try {
     const env = { ...spec.env, [MARK_VARIABLE]: mark };
     const child = spawn(program, args, { cwd: spec.cwd, env, detached: true, stdio });
     child.stdout?.on('data', (chunk) => spec.onStdout?.(chunk));
     child.stderr?.on('data', (chunk) => spec.onStderr?.(chunk));
-    return { child, outputs: [out?.reader, err?.reader, child.stdout, child.stderr].filter((each) => !!each) };
+    const sockets = [child.stdout, child.stderr].filter((each) => !!each);
+    for (const socket of sockets) socket.on('error', () => socket.destroy());
+    return { child, releaseOutputs: () => [...releasePipes(), ...sockets].filter(({ destroyed }) => !destroyed) };
+  } catch (error) {
+    releasePipes();
+    throw error;
   } finally {
     closeSync(input);
-    for (const pipe of [out, err]) {
-      if (pipe) closeSync(pipe.writeEnd);
-      pipe?.reader.resume();
-    }
   }
 }

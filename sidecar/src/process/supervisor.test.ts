@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { closeSync, openSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { isGone, onCleanup, tempDir, until } from '../../../test/support/index.js';
@@ -86,11 +86,47 @@ it('lets a script open its streams by name', async () => {
   expect(end).toMatchObject({ code: 0, stdout: 'in', stderr: 'oops\n' });
 });
 
+describe.skipIf(!onLinux)('a pipe', () => {
+  const nameOfPipe = 'readlink /proc/$$/fd/1 /proc/$$/fd/2 | sort';
+
+  it('serves one process after another, each with its own output', async () => {
+    const { run } = supervise();
+    const first = await run(nameOfPipe);
+    const sizes = [0, 1, 65_536, 300_000, 0, 7];
+    for (const size of sizes) {
+      const { stdout, stderr } = await run(`head -c ${size} /dev/zero; printf ${size} >&2`);
+      expect([stdout.length, stderr]).toEqual([size, `${size}`]);
+    }
+    expect((await run(nameOfPipe)).stdout).toBe(first.stdout);
+  });
+
+  it('is not used again while a process outside the tree can write into it', async () => {
+    const { supervisor, run } = supervise();
+    const { running, pid } = await started(supervisor, 'echo $$; exec sleep 300');
+    const path = readlinkSync(`/proc/${pid}/fd/1`);
+    const writer = openSync(path, 'w');
+    onCleanup(() => closeSync(writer));
+    running.stop();
+    await running.ended;
+    const later = await Promise.all([run(nameOfPipe), run(nameOfPipe)]);
+    expect(later.flatMap(({ stdout }) => stdout.split('\n'))).not.toContain(path);
+  });
+
+  it('is closed with its supervisor', async () => {
+    const folder = realpathSync(tempDir());
+    const { supervisor, run } = supervise(200, folder);
+    await Promise.all(Array.from({ length: 40 }, () => run('echo out')));
+    await supervisor.close();
+    await until(async () => !(await supervise().run(`ls -l /proc/${process.pid}/fd`)).stdout.includes(folder));
+  });
+});
+
 it.skipIf(!onLinux)('reports what cannot start, and leaks no descriptor', async () => {
   const { run } = supervise();
-  await run('true');
-  const before = readdirSync('/proc/self/fd').length;
   const commands = [['no-such-program'], ['/etc/passwd'], ['echo', 'x'.repeat(131_072)], ['echo', 'a\0b']];
+  // This fills the pool of pipes, which stay open.
+  await Promise.all(commands.map(() => run('true')));
+  const before = readdirSync('/proc/self/fd').length;
   const ends = await Promise.all(commands.map((command) => run(command)));
   expect(ends.map((end) => end.startError?.code)).toEqual(['ENOENT', 'EACCES', 'E2BIG', 'ERR_INVALID_ARG_VALUE']);
   await until(() => readdirSync('/proc/self/fd').length <= before);

@@ -85,6 +85,7 @@ export class Supervisor implements Processes {
     for (const tree of trees) tree.stop();
     await Promise.all(trees.map((tree) => tree.ended));
     clearInterval(this.watch);
+    this.pipes.close();
     this.reaper.dismiss();
   }
 

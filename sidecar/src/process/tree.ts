@@ -13,26 +13,24 @@ export class Tree implements RunningProcess {
   readonly ended: Promise<ProcessEnd>;
   readonly pid: number | undefined;
   private readonly end: ProcessEnd = { code: null, signal: null, stopped: false };
-  private readonly openStreams = new Set<Readable>();
   private readonly onAbort = (): void => this.stop();
   private resolve!: (end: ProcessEnd) => void;
   private exited = false;
   private asked = false;
   private gone = false;
   private killAt = Number.POSITIVE_INFINITY;
-  private drainTimer?: NodeJS.Timeout;
 
   constructor(
-    { child, outputs }: Launched,
+    private readonly launched: Launched,
     private readonly spec: ProcessSpec,
     private readonly graceMs: number,
     private readonly requestSweep: () => void,
   ) {
+    const { child } = launched;
     this.pid = child.pid;
     this.ended = new Promise((resolve) => {
       this.resolve = resolve;
     });
-    for (const stream of outputs) this.watch(stream);
     child.on('error', (startError) => this.onExit({ startError }));
     child.on('exit', (code, signal) => this.onExit({ code, signal }));
     spec.signal?.addEventListener('abort', this.onAbort);
@@ -77,29 +75,23 @@ export class Tree implements RunningProcess {
     this.stop();
   }
 
-  private watch(stream: Readable): void {
-    this.openStreams.add(stream);
-    stream.on('error', () => stream.destroy());
-    stream.on('close', () => {
-      this.openStreams.delete(stream);
-      if (this.gone && this.openStreams.size === 0) this.finish();
-    });
-  }
-
   private finish(): void {
     this.gone = true;
     this.spec.signal?.removeEventListener('abort', this.onAbort);
-    clearTimeout(this.drainTimer);
-    if (this.openStreams.size === 0) {
-      this.resolve(this.end);
-      return;
-    }
-    const cutOff = (): void => {
-      for (const stream of this.openStreams) stream.destroy();
-    };
-    // The extra turn reads what is waiting, in case this process stalled for the whole of the wait.
-    this.drainTimer = setTimeout(() => setImmediate(cutOff), DRAIN_MS);
+    const streams = this.launched.releaseOutputs();
+    if (streams.length === 0) this.resolve(this.end);
+    else void drain(streams).then(() => this.resolve(this.end));
   }
+}
+
+async function drain(streams: readonly Readable[]): Promise<void> {
+  const cutOff = (): void => {
+    for (const stream of streams) stream.destroy();
+  };
+  // The extra turn reads what is waiting, in case this process stalled for the whole of the wait.
+  const timer = setTimeout(() => setImmediate(cutOff), DRAIN_MS);
+  await Promise.all(streams.map((stream) => new Promise((closed) => stream.once('close', closed))));
+  clearTimeout(timer);
 }
 
 const groupsOf = (members: readonly Member[]): number[] => members.map(({ group }) => group);
