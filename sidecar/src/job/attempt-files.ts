@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { lstatSync, mkdirSync, unlinkSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { AttemptRef } from '../../../shared/src/messages.js';
@@ -38,7 +38,8 @@ export class AttemptFiles {
   async remove(): Promise<void> {
     for (const file of this.files) {
       try {
-        rmSync(file, { force: true });
+        // Most result files are never written, and a look costs less than an exception.
+        if (lstatSync(file, { throwIfNoEntry: false })) unlinkSync(file);
       } catch {
         this.folders.add(file);
       }
