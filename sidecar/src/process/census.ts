@@ -31,14 +31,15 @@ export class Census {
       this.foreignSince = performance.now();
     }
     const table = readProcessTable();
-    const ownSession = table.entry(process.pid)?.session;
+    // No tree is in the kernel's session or in ours, which spares the search for a mark in most processes.
+    const barredSessions = [0, table.entry(process.pid)?.session];
     let unclaimed = this.list(table, leaders);
     const members = new Map<number, Member>();
     const sessions = new Map(leaders);
     const claim = (markOf: (entry: ProcessEntry) => string | undefined): boolean => {
       const before = unclaimed.length;
       unclaimed = unclaimed.filter((entry) => {
-        const mark = entry.session === ownSession ? undefined : markOf(entry);
+        const mark = barredSessions.includes(entry.session) ? undefined : markOf(entry);
         if (mark === undefined) return true;
         members.set(entry.pid, { ...entry, mark });
         sessions.set(entry.session, mark);
