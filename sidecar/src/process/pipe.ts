@@ -6,7 +6,7 @@ const buffer = Buffer.allocUnsafe(64 * 1024);
 
 /**
  * A named pipe with both ends open. While we hold the write end the reader never sees the end of the stream, so it can
- * serve one process after another; a new stream for each costs about as much as the fork.
+ * serve one process after another. New streams would add about a sixth to the cost of a short command.
  */
 export class Pipe {
   readonly reader: Socket;
@@ -15,7 +15,7 @@ export class Pipe {
   onData?: (chunk: Buffer) => void;
   private readonly readEnd: number;
 
-  constructor(private readonly path: string) {
+  constructor(path: string) {
     this.readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const callback = (length: number): boolean => {
       this.onData?.(buffer.subarray(0, length));
@@ -23,7 +23,7 @@ export class Pipe {
     };
     const options = { fd: this.readEnd, readable: true, writable: false, onread: { buffer, callback } };
     try {
-      this.writeEnd = openSync(path, constants.O_WRONLY);
+      this.openWriteEnd();
       this.reader = new Socket(options);
     } catch (error) {
       this.shut();
@@ -53,11 +53,16 @@ export class Pipe {
         this.onData?.(buffer.subarray(0, length));
         return false;
       }
-      this.writeEnd = openSync(this.path, constants.O_WRONLY);
+      this.openWriteEnd();
     } catch {
       return false;
     }
     this.onData = undefined;
     return true;
+  }
+
+  /** Not by its path: were another pipe there by now, with no reader, this would block for ever. */
+  private openWriteEnd(): void {
+    this.writeEnd = openSync(`/proc/self/fd/${this.readEnd}`, constants.O_WRONLY);
   }
 }
