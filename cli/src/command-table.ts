@@ -11,6 +11,11 @@ function group(title: string, entries: [string, string, CommandEntry['load']][])
   return entries.map(([name, summary, load]) => ({ name, group: title, summary, load }));
 }
 
+async function loadSidecar(): ReturnType<CommandEntry['load']> {
+  (await import('./daemon/v8-flags.js')).keepForksCheap();
+  return import('./commands/sidecar.js');
+}
+
 export const COMMANDS: CommandEntry[] = [
   ...group('Tasks', [
     ['run', 'Run a task, stream its log and exit with its exit code', () => import('./commands/run.js')],
@@ -39,7 +44,7 @@ export const COMMANDS: CommandEntry[] = [
   ...group('This machine', [
     ['dev', 'Start a hub and a sidecar together, to try things out', () => import('./commands/dev.js')],
     ['hub', 'Start a hub', () => import('./commands/hub.js')],
-    ['sidecar', "Start a sidecar, which runs a hub's tasks", () => import('./commands/sidecar.js')],
+    ['sidecar', "Start a sidecar, which runs a hub's tasks", loadSidecar],
     ['doctor', "Check a sidecar's settings, hub, token and runners", () => import('./commands/doctor.js')],
     ['backup', 'Copy the SQLite store of a hub, even a running one', () => import('./commands/backup.js')],
   ]),
