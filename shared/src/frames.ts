@@ -29,7 +29,9 @@ export function decodeFrame<Schemas extends Record<string, z.ZodType>>(
     const type: unknown = raw?.type;
     if (typeof type !== 'string') return { messages, error: 'a message must be an object with a "type"' };
     if (!Object.hasOwn(schemas, type)) continue;
-    const checked = check(compiled(schemas[type] as z.ZodType), raw);
+    const schema = schemas[type] as z.ZodType;
+    // Only the messages about a task come often enough to repay the compiling.
+    const checked = check(raw.task_id === undefined ? schema : compiled(schema), raw);
     if (checked.errors) return { messages, error: `${type}: ${summarizeErrors(checked.errors)}` };
     messages.push(checked.value as z.infer<Schemas[keyof Schemas]>);
   }

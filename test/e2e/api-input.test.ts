@@ -64,6 +64,11 @@ describe('bad input', () => {
   });
 });
 
+it('answers headers that are too large with a problem', async () => {
+  const problem = await problemOf(hub.fetch('/api/tasks', { headers: { 'x-note': 'x'.repeat(20_000) } }));
+  expect(problem).toMatchObject({ status: 413, code: 'too_large', detail: expect.stringMatching(/headers.*16 KiB/) });
+});
+
 it('reads an offset whose + the query string has turned into a space', async () => {
   expect((await hub.fetch('/api/runtime/events?since=2030-01-31T09:00:00+01:00')).status).toBe(200);
 });

@@ -1,6 +1,15 @@
 import { beforeAll, expect, it } from 'vitest';
 import { createClient, HubError } from '../../shared/client/index.js';
-import { startHub, startProxy, startSidecar, type TestHub, tempDir, tempFile, until } from '../support/index.js';
+import {
+  startHub,
+  startPeer,
+  startProxy,
+  startSidecar,
+  type TestHub,
+  tempDir,
+  tempFile,
+  until,
+} from '../support/index.js';
 
 let hub: TestHub;
 beforeAll(async () => {
@@ -74,4 +83,12 @@ it('carries a run through a restart of the hub, with no gap or repeat in its log
   await hub.start();
   expect((await run.exited).code).toBe(4);
   expect(run.stdout).toBe('one\ntwo\n');
+});
+
+it('prints the answer of a run that logged nothing', async () => {
+  const peer = await startPeer(hub, { runners: [{ name: 'quiet' }], allow_commands: false });
+  const run = hub.startCli(['run', '--runner', 'quiet', 'What is the answer?']);
+  await peer.finish(await peer.accept(), { result: { output: '42' } });
+  expect((await run.exited).code).toBe(0);
+  expect(run.stdout).toBe('42\n');
 });

@@ -6,6 +6,7 @@ const SHORT = { first_output_timeout: '2s', silence_timeout: '2s' };
 const TASKS = {
   hangsAfterError: { prompt: "trap '' TERM; echo $$; echo 'Error: rate limit exceeded' >&2; sleep 300" },
   unfinishedLine: { prompt: "printf 'Invalid API key' >&2; sleep 300" },
+  heldLineEnd: { prompt: "printf 'Invalid API key' >&2; sleep 300", env: { MY_TOKEN: 'key-that-begins-so' } },
   recovers: { prompt: "echo 'connection reset' >&2; echo fine" },
   exitsAfterError: { prompt: "printf 'model not available' >&2; exit 1" },
   errorOnStdout: { prompt: "echo 'Error: 429 Too Many Requests'; sleep 1.5" },
@@ -50,6 +51,7 @@ it('has a process that hangs after an error gone within 5s, though it ignores SI
 
 it.each([
   ['unfinishedLine', 'auth_failed'],
+  ['heldLineEnd', 'auth_failed'],
   ['exitsAfterError', 'model_unavailable'],
   ['ownPattern', 'rate_limited'],
   ['silent', 'no_output'],
@@ -69,5 +71,5 @@ it('completes a run with no output, with a warning and a friction event', async 
 });
 
 it("counts early terminations in the agent's health", async () => {
-  expect((await hub.client.agent(sidecar.name)).health.early_terminations).toBe(5);
+  expect((await hub.client.agent(sidecar.name)).health.early_terminations).toBe(6);
 });

@@ -1,5 +1,4 @@
 import { Fleet } from '../core/fleet.js';
-import { firstMeta } from '../core/meta.js';
 import type { AgentRecord, Meta, TaskRecord } from '../core/model.js';
 import { Routes } from '../core/routes.js';
 import { ReadAhead } from './read-ahead.js';
@@ -20,15 +19,6 @@ export class Cache {
   readonly ahead = new ReadAhead();
   private revision = -1;
   private agentRemovals = 0;
-  private written: { text: string; meta: Meta } | undefined;
-
-  /** The record of that text, for a transaction to edit. It is not parsed again if this hub wrote it last. */
-  takeMeta(text: string): Meta {
-    const { written } = this;
-    this.written = undefined;
-    if (written?.text === text) return written.meta;
-    return text === '{}' ? firstMeta() : JSON.parse(text);
-  }
 
   /** A removed agent leaves no row to load, and a restored backup turns the revision back. */
   canCatchUpWith(meta: Meta): boolean {
@@ -61,9 +51,7 @@ export class Cache {
     });
   }
 
-  /** `text` is what the commit stored for `meta`, if it wrote. */
-  markCurrent(meta: Meta, text: string | undefined): void {
-    this.written = text === undefined ? undefined : { text, meta };
+  markCurrent(meta: Meta): void {
     this.revision = meta.revision;
     this.agentRemovals = meta.agentRemovals;
   }

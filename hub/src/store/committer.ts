@@ -4,8 +4,8 @@
 import type { Clock } from '../../../shared/src/clock.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import { Change } from '../core/change.js';
-import { keepService } from '../core/meta.js';
-import type { RuleSettings } from '../core/model.js';
+import { firstMeta, keepService } from '../core/meta.js';
+import type { Meta, RuleSettings } from '../core/model.js';
 import { resendCancels } from '../core/task-control.js';
 import { Cache } from './cache.js';
 import { claim } from './claim.js';
@@ -128,7 +128,7 @@ export class Committer {
     }
     const { meta, messages, events, sweepAt, now } = unit.change;
     if (wrote) this.fault = undefined;
-    this.cache.markCurrent(meta, unit.metaText);
+    this.cache.markCurrent(meta);
     unit.evictIdleTasks();
     if (wrote || messages.size > 0) {
       const sweepInMs = Number.isFinite(sweepAt) ? Math.max(0, sweepAt - now) : undefined;
@@ -156,7 +156,7 @@ export class Committer {
   }
 
   private async begin(transaction: Transaction): Promise<UnitOfWork> {
-    const meta = this.cache.takeMeta(transaction.meta);
+    const meta: Meta = transaction.meta === '{}' ? firstMeta() : JSON.parse(transaction.meta);
     if (!this.cache.canCatchUpWith(meta)) this.cache = new Cache();
     const reloaded = await this.cache.catchUp(transaction, meta);
     const { fleet, routes, tasks } = this.cache;

@@ -21,7 +21,7 @@ async function overview(unit: UnitOfWork): Promise<Overview> {
   const issues = [...(await loadIssues(unit)).values()].sort(
     (first, second) => first.severity.localeCompare(second.severity) || second.opened_at.localeCompare(first.opened_at),
   );
-  return { now: change.now, meta: structuredClone(change.meta), agents, issues, budget: budgetOf(change) };
+  return { now: change.now, meta: change.meta, agents, issues, budget: budgetOf(change) };
 }
 
 export function createFleetStore({ committer }: StoreContext): FleetStore {

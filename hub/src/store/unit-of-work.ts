@@ -21,8 +21,6 @@ export class UnitOfWork {
   /** The specs that this transaction has stored or read, as JSON. */
   readonly specs = new Map<number, string>();
   hasFlushed = false;
-  /** What `finish` stored for `meta`. */
-  metaText: string | undefined;
   private readonly inserts = new Map<Table, SqlValue[][]>();
   private readonly seen: TaskRecord[] = [];
   private hasChanged = false;
@@ -110,8 +108,7 @@ export class UnitOfWork {
       meta.revision++;
       this.sql.announce(this.leavesWork || meta.fleetShape !== this.firstShape ? 'work' : 'news');
     }
-    this.metaText = JSON.stringify(meta);
-    await this.sql.save([...changes, { action: 'update', table: TABLES.meta, rows: [[this.metaText, 1]] }]);
+    await this.sql.save([...changes, { action: 'update', table: TABLES.meta, rows: [[JSON.stringify(meta), 1]] }]);
     return true;
   }
 

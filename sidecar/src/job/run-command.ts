@@ -49,19 +49,19 @@ export async function runCommand(job: Job, request: CommandRequest): Promise<Com
   const reader = request.read?.(guard);
   const output = new TextTail();
   const errors = new TextTail(KEPT_STDERR_BYTES);
-  const keep = (stream: LogStream, text: string): void => {
+  const keep = (stream: LogStream, text: string, held?: string): void => {
     job.scope.log(stream, text);
     if (stream === 'stdout' || request.kind !== 'runner') output.add(text);
     if (stream === 'stdout') return;
     errors.add(text);
-    guard.stderr(text);
+    guard.stderr(text, held);
   };
   const stdout = textStream(
     job.masker,
     reader ? { rawLine: (line) => reader.stdout(line) } : { masked: (text) => keep('stdout', text) },
   );
   const stderr = textStream(job.masker, {
-    masked: (text) => keep('stderr', text),
+    masked: (text, held) => keep('stderr', text, held),
     rawLine: reader?.stderr?.bind(reader),
   });
   let readFault: unknown;

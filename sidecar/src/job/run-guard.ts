@@ -43,8 +43,8 @@ export class RunGuard implements RunControl {
     this.silence.activity();
   }
 
-  stderr(text: string): void {
-    this.errors?.push(text);
+  stderr(text: string, held?: string): void {
+    this.errors?.push(text, held);
   }
 
   holdSilence(held: boolean): void {
