@@ -1,5 +1,8 @@
-// Memory and processor time, from Linux's /proc.
-import { readdirSync, readFileSync } from 'node:fs';
+// Memory and processor time, from Linux's /proc, and the speed of the disk.
+import { closeSync, fsyncSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { makeFolder, removeFolder } from './servers.js';
+import { median } from './table.js';
 
 const TICKS_PER_SECOND = 100;
 
@@ -18,4 +21,19 @@ export function withDescendants(pid) {
   const childrenOf = (thread) =>
     readFileSync(`/proc/${pid}/task/${thread}/children`, 'utf8').split(' ').filter(Boolean);
   return [pid, ...readdirSync(`/proc/${pid}/task`).flatMap(childrenOf).flatMap(withDescendants)];
+}
+
+/** In the folder that the servers use. On a tmpfs it is near zero, and durability then costs no system anything. */
+export function fsyncMs() {
+  const folder = makeFolder();
+  const file = openSync(join(folder, 'probe'), 'w');
+  const samples = Array.from({ length: 101 }, () => {
+    writeSync(file, Buffer.alloc(4_096));
+    const startedAt = performance.now();
+    fsyncSync(file);
+    return performance.now() - startedAt;
+  });
+  closeSync(file);
+  removeFolder(folder);
+  return median(samples);
 }

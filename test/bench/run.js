@@ -5,6 +5,7 @@ import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import { fsyncMs } from './resources.js';
 import { cleanUpOnExit } from './servers.js';
 import { printTable } from './table.js';
 
@@ -24,9 +25,8 @@ if (parts.includes('peers') && !existsSync(join(peers, 'node_modules'))) {
   execFileSync('npm', ['ci', '--ignore-scripts'], { cwd: peers, stdio: 'inherit' });
 }
 const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
-console.log(
-  `${cpus().length} × ${cpus()[0].model}, ${memory}, Node ${process.version}; medians (ranges) of ${rounds} rounds`,
-);
+const machine = `${cpus().length} × ${cpus()[0].model}, ${memory}, fsync ${fsyncMs().toFixed(2)} ms`;
+console.log(`${machine}, Node ${process.version}; medians (ranges) of ${rounds} rounds`);
 const rows = [];
 for (const part of parts) rows.push(...(await (await import(`./measures/${part}.js`)).measure({ ...values, rounds })));
 printTable(['measure', 'target', 'result', ''], rows);

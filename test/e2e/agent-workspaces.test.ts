@@ -212,17 +212,18 @@ describe('artifacts', () => {
     const task = await hub.run({ command, cwd, artifacts: ['out/**/*.txt', 'door/*.txt', '{..,x}/secret.txt'] });
 
     expect(await artifactNames(task.id)).toEqual(['out/deep/a.txt', 'out/inside.txt']);
-    expect(task.failure?.message).toContain("lead outside the task's folder: door/*.txt, out/link.txt.");
+    expect(task.failure?.message).toContain("lead outside the task's folder: door/*.txt.");
     expect(task.result.warnings.map(({ message }) => message)).toContain(
       'out/pipe.txt was not saved: it is not a file.',
     );
   });
 
-  it('fail the task at once when a link leads outside, with its answer and patch saved and nothing pushed', async () => {
+  it('fail the task at once when they name a link that leads outside, with its answer and patch saved and nothing pushed', async () => {
     const command = `echo answer; ln -s ${tempFile('secret.txt', 'private')} link`;
-    const [task, excluded, failed] = await Promise.all([
-      runIn(command, { push: true }, { artifacts: ['*'], max_retries: 3 }),
+    const [task, excluded, swept, failed] = await Promise.all([
+      runIn(command, { push: true }, { artifacts: ['*', 'link'], max_retries: 3 }),
       runIn(command, {}, { artifacts: ['*', '!link'] }),
+      runIn(command, {}, { artifacts: ['*'] }),
       runIn(`${command}; exit 3`, {}, { artifacts: ['link'] }),
     ]);
 
@@ -233,7 +234,8 @@ describe('artifacts', () => {
       result: { output: 'answer\n', branch: null },
     });
     expect(await artifactNames(task.id)).toEqual(['.gitignore', 'changes.patch', 'gone.txt', 'kept.txt']);
-    expect(excluded.status).toBe('completed');
+    expect([excluded.status, warningCodes(excluded)]).toEqual(['completed', []]);
+    expect([swept.status, warningCodes(swept)]).toEqual(['completed', ['artifact_skipped']]);
     expect([failed.failure.code, warningCodes(failed)]).toEqual(['exit_code', ['artifact_skipped']]);
   });
 

@@ -125,7 +125,8 @@ describe('generations', () => {
     [3, undefined],
   ])('looks again when attempt %i pushes between its look at the branch and its own push', async (rival, branch) => {
     const repo = createRepository({ a: 'a' });
-    const theirs = repo.git('commit-tree', '-m', `X\n\nMuster-Task: a\nMuster-Generation: ${rival}`, 'HEAD^{tree}');
+    const message = `X\n\nMuster-Task: a\nMuster-Generation: ${rival}\nReviewed: yes`;
+    const theirs = repo.git('commit-tree', '-m', message, 'HEAD^{tree}');
     const interpose = `case "$*" in *' push '*) git --git-dir=${repo.path}/.git update-ref refs/heads/muster/a ${theirs};; esac`;
     const git = tempFile('git', `#!/bin/sh\nPATH='${process.env.PATH}'\n${interpose}\nexec git "$@"\n`);
     chmodSync(git, 0o755);

@@ -30,8 +30,8 @@ export function define(command: Command): void {
       new WaitingNotes().tell(task);
       if (task.assignment_generation === 0 && !follow) return note('the task has not run, so it has no log');
       const chunks = client.logs(task.id, { ...outageNotes(), follow, generation, tail_bytes: tailBytes });
-      if (!options.json) return printLog(chunks, process.stdout, process.stdout);
-      for await (const chunk of chunks) await relay(process.stdout, `${printable(JSON.stringify(chunk))}\n`);
+      if (!options.json) await printLog(chunks, process.stdout, process.stdout);
+      else for await (const chunk of chunks) await relay(process.stdout, `${printable(JSON.stringify(chunk))}\n`);
     }),
   );
 }

@@ -11,7 +11,7 @@ const RETRY_MS = 500;
 /** Every task has these, and its history keeps them. They are logged at debug level. */
 const ROUTINE_EVENTS = new Set(['submitted', 'assigned', 'started', 'iteration_started', 'completed', 'cancelled']);
 
-/** Delivers what each commit has to say, and wakes the store for its earliest timer. It holds no state of its own. */
+/** Delivers what each commit has to say, and wakes the store for its earliest timer. A restart loses nothing here. */
 export class Scheduler {
   private timer: Timer | undefined;
   private wakeAt = Number.POSITIVE_INFINITY;
@@ -100,7 +100,7 @@ export class Scheduler {
   }
 
   private noteFault(error: unknown): void {
-    if (!(error instanceof StoreUnavailable)) this.logger.error({ err: error }, 'a sweep failed');
+    if (!(error instanceof StoreUnavailable)) this.logger.error({ err: error }, 'scheduling failed');
     else if (this.outage !== messageOf(error)) {
       this.outage = messageOf(error);
       this.logger.error({ error: this.outage }, 'the store is unavailable');

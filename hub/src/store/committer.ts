@@ -146,7 +146,7 @@ export class Committer {
     const { wanted } = ahead;
     if (!wanted) return;
     if (!this.database.shared) {
-      this.inspect((next) => next.ahead.fill(next.sql, next.change.tasks)).catch(() => undefined);
+      this.inspect((next) => next.readAhead()).catch(() => undefined);
       return;
     }
     // Another hub's commit would outdate what was read now, so these go with the next BEGIN.
@@ -183,6 +183,15 @@ export class Committer {
   }
 
   private publish(commit: Commit): void {
-    for (const listener of this.listeners) listener(commit);
+    for (const listener of this.listeners) {
+      try {
+        listener(commit);
+      } catch (error) {
+        // It is a bug, and is raised elsewhere: here it would pass for a failed write, and the group would run again.
+        this.clock.defer(() => {
+          throw error;
+        });
+      }
+    }
   }
 }

@@ -28,10 +28,13 @@ export class ReadAhead {
 
   /** The route's first tasks, in order, if they are known. Some may have left it since. It answers once. */
   takeOrder(routeKey: string): number[] | undefined {
-    const { order } = this;
-    if (order?.routeKey !== routeKey) return undefined;
-    this.order = undefined;
-    return order.seqs;
+    const seqs = this.order?.routeKey === routeKey ? this.order.seqs : undefined;
+    this.forgetOrder(routeKey);
+    return seqs;
+  }
+
+  forgetOrder(routeKey: string): void {
+    if (this.order?.routeKey === routeKey) this.order = undefined;
   }
 
   clear(): void {

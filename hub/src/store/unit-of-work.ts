@@ -99,6 +99,12 @@ export class UnitOfWork {
     await this.sql.save(changes);
   }
 
+  async readAhead(): Promise<void> {
+    // Tasks that this transaction has assigned would still look ready.
+    await this.flush();
+    await this.ahead.fill(this.sql, this.change.tasks);
+  }
+
   /** Writes the rest, and says whether the transaction wrote at all. */
   async finish(): Promise<boolean> {
     const { meta } = this.change;
@@ -136,7 +142,7 @@ export class UnitOfWork {
       // A hub keeps a task in flight cached until the row of its agent changes.
       for (const attempt of fleet.attemptsOf(task.id)) writes.agents.add(fleet.agentOf(attempt));
     }
-    for (const route of writes.routes) this.ahead.takeOrder(route.key);
+    for (const route of writes.routes) this.ahead.forgetOrder(route.key);
     this.leavesWork ||=
       writes.routes.size > 0 ||
       [...writes.agents].some((agent) => agent.session?.hubId !== hubId) ||

@@ -24,7 +24,7 @@ const hasSucceeded = ({ outcome }: AttemptReport): boolean => outcome === 'compl
 /** Not `invalid_task`, for which the hub would have another agent do the paid work again. */
 function failedForLinks(report: AttemptReport, names: string[]): AttemptReport {
   const listed = names.slice(0, NAMES_IN_MESSAGE).join(', ') + (names.length > NAMES_IN_MESSAGE ? ' and more' : '');
-  const message = `These artifacts lead outside the task's folder: ${listed}. They were not uploaded. Have the task copy the files in, or leave them out of "artifacts" with a glob such as "!NAME".`;
+  const message = `These artifacts lead outside the task's folder: ${listed}. They were not uploaded. Have the task copy the files in, or take them out of "artifacts".`;
   return { ...report, outcome: 'failed', failure: { code: 'invalid_output', message } };
 }
 
@@ -61,7 +61,7 @@ async function savePatch(
   }
 }
 
-/** Sends the patch first, since that is the paid work. Only an artifact that leads outside changes the outcome. */
+/** Sends the patch first, since that is the paid work. Only naming an artifact outside changes the outcome. */
 export async function deliver(
   job: Job,
   products: Products,

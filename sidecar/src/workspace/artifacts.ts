@@ -5,7 +5,7 @@ import { messageOf } from '../../../shared/src/problem.js';
 import type { Job } from '../job/job.js';
 import type { ArtifactSource } from '../link/hub-api.js';
 import { callBounded } from './bounded-call.js';
-import type { Matches } from './match-files.js';
+import { LEADS_OUTSIDE, type Matches } from './match-files.js';
 
 const MATCH_LIMIT_MS = 20_000;
 const WARNINGS_OF_A_KIND = 10;
@@ -50,7 +50,7 @@ export class Artifacts {
 
   /**
    * Saves what `globs` name under `folder`, except a file that would pass for the artifact `reserved`. Returns the
-   * names that lead outside the folder.
+   * globs that name something outside the folder outright.
    */
   async collect(folder: string, globs: string[], reserved?: string): Promise<string[]> {
     const call = {
@@ -66,7 +66,7 @@ export class Artifacts {
     if (files.length + outside.length + refused.length === 0) {
       this.warn('no_artifacts', `No file matches ${globs.join(', ')}.`);
     }
-    for (const name of outside) this.skip(name, "it leads outside the task's folder");
+    for (const name of outside) this.skip(name, LEADS_OUTSIDE);
     for (const { name, reason } of refused) this.skip(name, reason);
     for (const { name, path } of files.slice(0, LIMITS.artifactsPerAttempt + 1)) {
       if (name === reserved) this.skip(name, NAME_TAKEN);

@@ -5,11 +5,13 @@ import { globSync, isDynamicPattern } from 'tinyglobby';
 export interface Matches {
   /** `path` is the real one, inside the folder. */
   files: { name: string; path: string }[];
-  /** Names and globs that lead out of the folder. */
+  /** Globs that name a way out of the folder outright. */
   outside: string[];
-  /** Names of something that is not a file. */
+  /** What a glob matched that is not a file inside the folder. */
   refused: { name: string; reason: string }[];
 }
+
+export const LEADS_OUTSIDE = "it leads outside the task's folder";
 
 /** The folders that a glob names before its first wildcard. */
 function fixedFolder(glob: string): string {
@@ -34,13 +36,13 @@ export function matchFiles(folder: string, globs: string[]): Matches {
   const fs = { readdirSync: list as unknown as typeof readdirSync };
 
   for (const glob of globs) {
-    const start = resolve(root, fixedFolder(glob));
-    if (existsSync(start) && !isInside(realpathSync(start))) matches.outside.push(glob);
+    const named = resolve(root, isDynamicPattern(glob) ? fixedFolder(glob) : glob);
+    if (existsSync(named) && !isInside(realpathSync(named))) matches.outside.push(glob);
   }
   for (const name of globSync(globs, { cwd: root, dot: true, followSymbolicLinks: false, fs }).sort()) {
     try {
       const path = realpathSync(resolve(root, name));
-      if (!isInside(path)) matches.outside.push(name);
+      if (!isInside(path)) matches.refused.push({ name, reason: LEADS_OUTSIDE });
       else if (statSync(path).isFile()) matches.files.push({ name, path });
       else matches.refused.push({ name, reason: 'it is not a file' });
     } catch {

@@ -43,7 +43,8 @@ async function fetchTip(git: Git, { repo, branch }: Checkout): Promise<string | 
 async function generationAt(job: Job, { git, checkout }: Snapshot, tip: string): Promise<number> {
   const search = ['--max-count=1', '--fixed-strings', `--grep=${TASK_TRAILER}: ${job.task_id}`];
   const message = await git.run('rev-list', ...search, '--format=%B', tip, `^${checkout.baseCommit}`, '--');
-  return Number(new RegExp(`\n${GENERATION_TRAILER}: (\\d+)$`).exec(message)?.[1] ?? 1);
+  const trailers = [...message.matchAll(new RegExp(`\n${GENERATION_TRAILER}: (\\d+)$`, 'gm'))];
+  return Number(trailers.at(-1)?.[1] ?? 1);
 }
 
 /** Pushes to the task's branch. It replaces what an earlier attempt pushed there, and never what a later one did. */

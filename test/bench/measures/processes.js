@@ -44,6 +44,12 @@ function runCommands({ client }) {
   });
 }
 
+async function runBareLoop() {
+  const loop = await launchScript('spawn-loop.js', { count: COMMANDS, lanes: SLOTS });
+  await loop.stop();
+  return loop.first;
+}
+
 async function printGigabyte({ client, hub, sidecar }) {
   const connectedAt = async () => (await client.agents().all())[0].connected_at;
   const before = { hub: megabytes(hub.pid), sidecar: megabytes(sidecar.pid), connectedAt: await connectedAt() };
@@ -73,11 +79,9 @@ async function idle({ sidecar }) {
 
 export async function measure({ rounds }) {
   const [bare, supervised] = [[], []];
+  const steps = [async () => bare.push(await runBareLoop()), async () => supervised.push(await withFleet(runCommands))];
   for (let round = 0; round < rounds; round++) {
-    const loop = await launchScript('spawn-loop.js', { count: COMMANDS, lanes: SLOTS });
-    await loop.stop();
-    bare.push(loop.first);
-    supervised.push(await withFleet(runCommands));
+    for (const step of round % 2 ? steps.toReversed() : steps) await step();
   }
   const title = `\`true\` as a supervised process, ${spread(supervised, '/s')}, against a bare spawn loop`;
   return [

@@ -75,7 +75,10 @@ export async function measure({ rounds }) {
   const results = [];
   for (let round = 0; round < rounds; round++) {
     const reads = { small: await withHub(small, timeReads), large: await withHub(large, timeReads) };
-    results.push({ ...reads, full: await drainIn(large), empty: await drainIn(), blocked: await drainIn(blocked) });
+    const stores = Object.entries({ full: large, empty: undefined, blocked });
+    const drains = {};
+    for (const [name, folder] of round % 2 ? stores.toReversed() : stores) drains[name] = await drainIn(folder);
+    results.push({ ...reads, ...drains });
     console.error(`round ${round + 1}: ${JSON.stringify(results.at(-1))}`);
   }
   for (const folder of [small, large, blocked]) removeFolder(folder);

@@ -39,7 +39,7 @@ export class Writer {
 
   constructor(
     url: string,
-    private readonly hubName: string,
+    private readonly announcer: string,
     onLost: (error: Error) => void,
   ) {
     this.client = new pg.Client({ ...connectionConfig(url), pipeline: true });
@@ -75,7 +75,7 @@ export class Writer {
         if (changes.length > 0) unawaited(write(toBulkQuery(changes)));
       },
       announce: (kind) => {
-        ending = `NOTIFY ${CHANNEL}, '${kind} ${this.hubName}'; COMMIT`;
+        ending = `NOTIFY ${CHANNEL}, '${kind} ${this.announcer}'; COMMIT`;
       },
     });
     await this.send({ text: ending });

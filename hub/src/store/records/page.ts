@@ -19,13 +19,3 @@ export function pageOf<Row extends { id: number | string }, Item>(
   const shown = rows.slice(0, limit);
   return { items: shown.map(view), next_cursor: rows.length > limit ? String(shown.at(-1)?.id) : null };
 }
-
-export interface EventRow {
-  id: number;
-  at: number;
-  body: string;
-}
-
-export function eventOf<Event>({ id, at, body }: EventRow): Event {
-  return { id, at: new Date(at).toISOString(), ...JSON.parse(body) };
-}

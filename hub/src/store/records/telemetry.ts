@@ -3,7 +3,17 @@ import type { TelemetryQuery } from '../../../../shared/src/queries.js';
 import type { Page } from '../../../../shared/src/task.js';
 import type { Activity } from '../../core/model.js';
 import type { Database } from '../sql.js';
-import { type EventRow, eventOf, numericCursor, PAST_THE_END, pageOf } from './page.js';
+import { numericCursor, PAST_THE_END, pageOf } from './page.js';
+
+interface EventRow {
+  id: number;
+  at: number;
+  body: string;
+}
+
+function eventOf<Event>({ id, at, body }: EventRow): Event {
+  return { id, at: new Date(at).toISOString(), ...JSON.parse(body) };
+}
 
 export class TelemetryRecords {
   constructor(private readonly database: Database) {}

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import type { Usage } from '../../../../shared/src/result.js';
+import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
 import { AttemptFailure } from '../../attempt/attempt-failure.js';
 import type { Job } from '../../job/job.js';
 import { runCommand } from '../../job/run-command.js';
@@ -62,8 +63,12 @@ async function launch(preset: Preset, job: Job, request: AgentRequest, start: La
   const { session } = transcript;
   const totals = transcript.sessionTotals ?? (session ? await preset.savedTotals?.(session, job.env()) : undefined);
   // A session that never heard from the model is not worth resuming: each new try would add the prompt again.
-  if (session && (transcript.worked || start.session))
-    ledgerOf(preset, job, request).record(session, totals ?? start.before);
+  if (session && (transcript.worked || start.session)) {
+    // Saved totals that could not be read now will still include this run when they are read next.
+    const counted =
+      preset.savedTotals && transcript.usage ? addUsage(start.before ?? NO_USAGE, transcript.usage) : start.before;
+    ledgerOf(preset, job, request).record(session, totals ?? counted);
+  }
   const usage = transcript.usage ?? (totals && usageSince(start.before, totals));
   return {
     ...conclude(preset, job, transcript, ran, schema !== undefined),
