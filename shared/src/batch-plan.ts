@@ -98,5 +98,5 @@ export function planBatch(batch: BatchInput): PlannedTask[] {
     return { index, input, needs: [...new Set(needs)] };
   });
   if (errors.length > 0) throw invalidRequest(errors);
-  return dependenciesFirst(tasks);
+  return tasks.some(({ needs }) => needs.length > 0) ? dependenciesFirst(tasks) : tasks;
 }

@@ -2,8 +2,8 @@ import { expect, it } from 'vitest';
 import { describeStores, startHub, startPeer, type TestHub, until } from '../support/index.js';
 import { queryStore, upload } from './api-requests.js';
 
-const HISTORY = `tasks specs labels dependencies idempotency_keys batches batch_receipts attempts events logs log_chunks
-  artifacts artifact_chunks runtime_events friction_events waste`.split(/\s+/);
+const HISTORY = `tasks task_ids specs labels dependencies idempotency_keys batches batch_receipts attempts events logs
+  log_chunks artifacts artifact_chunks runtime_events friction_events waste`.split(/\s+/);
 
 async function tablesWithRows(hub: TestHub) {
   const query = HISTORY.map((name) => `SELECT '${name}' AS name WHERE EXISTS (SELECT 1 FROM ${name})`).join(' UNION ');

@@ -66,6 +66,16 @@ describeConformance('batches', (kind) => {
     expect(await rig.store.tasks.retry(receipt.task_ids[1])).toMatchObject({ status: 'queued', failure: null });
   });
 
+  it('gives each of its tasks its own terms, however like its neighbour it is', async () => {
+    const rig = await openRig(kind);
+    const agent = await rig.connect('a', { slots: 4 });
+    const like = { command: 'true', timeout: '1s' };
+    const tasks = [like, { ...like, requires: ['gpu'] }, like, { ...like, name: 'x' }, { ...like, timeout: '2s' }];
+    await rig.store.batches.submit({ tasks }, 'tester');
+    expect(agent.assignments().map((each) => each.timeout_ms)).toEqual([1_000, 1_000, 1_000, 2_000]);
+    expect(agent.all('task_assign').some(({ task }) => task.requires)).toBe(false);
+  });
+
   it('lays a follow-up over the ended task, and keeps that task for it', async () => {
     const rig = await openRig(kind);
     const earlier = await rig.submit({

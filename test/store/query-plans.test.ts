@@ -3,6 +3,7 @@ import { DEPENDENTS_QUERY } from '../../hub/src/store/propagate.js';
 import { READY_TASKS_QUERY } from '../../hub/src/store/read-ahead.js';
 import type { SqlParam } from '../../hub/src/store/sql.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/sweep.js';
+import { TASKS_BY_ID_QUERY } from '../../hub/src/store/unit-of-work.js';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
 
@@ -12,7 +13,11 @@ const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
   [DEPENDENTS_QUERY, [1, 0, 1_000], /PRIMARY KEY|dependencies_pkey/],
   ['SELECT * FROM tasks WHERE seq = ANY(?)', [[1, 2]], /PRIMARY KEY|tasks_pkey/],
-  ['SELECT * FROM tasks WHERE id = ANY(?)', [['a', 'b']], /autoindex_tasks|tasks_id_key/],
+  [
+    TASKS_BY_ID_QUERY,
+    [['a', 'b']],
+    /task_ids USING PRIMARY KEY[\s\S]*tasks USING INTEGER|task_ids_pkey[\s\S]*Index Cond: \(seq = /,
+  ],
 ];
 
 describeStores('the hot queries', (kind) => {
@@ -27,7 +32,7 @@ describeStores('the hot queries', (kind) => {
         );
         const plan = rows.map((row) => row.detail ?? row['QUERY PLAN']).join('\n');
         expect(plan, query).toMatch(index);
-        expect(plan, query).not.toMatch(/SCAN (tasks|specs|batches|dependencies)|TEMP B-TREE|Seq Scan|Sort/);
+        expect(plan, query).not.toMatch(/SCAN (tasks|task_ids|specs|batches|dependencies)|TEMP B-TREE|Seq Scan|Sort/);
       }
     }
   });

@@ -33,7 +33,8 @@ export interface Followed {
 }
 
 export async function findFollowed(sql: Pick<Sql, 'all'>, id: string): Promise<Followed | undefined> {
-  const query = 'SELECT seq, status, spec FROM tasks JOIN specs ON task_seq = seq WHERE id = ?';
+  const query = `SELECT seq, status, spec FROM task_ids JOIN specs USING (task_seq) JOIN tasks ON seq = task_seq
+    WHERE task_id = ?`;
   return (await sql.all<Followed>(query, id))[0];
 }
 
@@ -43,13 +44,22 @@ function followUpErrors(id: string, followed: Followed | undefined): FieldError[
   return [{ path: 'follow_up_of', message }];
 }
 
+/** Tasks that are drafted together often differ only in these, which are no part of their terms. */
+const OWN_FIELDS = new Set(['name', 'prompt', 'input']);
+
+function hasSameTerms(first: TaskSpec, second: TaskSpec): boolean {
+  const agrees = (field: string): boolean =>
+    OWN_FIELDS.has(field) || first[field as keyof TaskSpec] === second[field as keyof TaskSpec];
+  return Object.keys(first).every(agrees) && Object.keys(second).every(agrees);
+}
+
 /** `followed` is what `findFollowed` gave for the input's `follow_up_of`. */
 export function draftTask(
   id: string,
   given: TaskInput,
   followed: Followed | undefined,
   settings: RuleSettings,
-  batch?: { id: string; maxConcurrent?: number },
+  batch?: { id: string; maxConcurrent?: number; previous?: Draft },
 ): Draft | FieldError[] {
   const unfollowable = given.follow_up_of === undefined ? [] : followUpErrors(given.follow_up_of, followed);
   if (unfollowable.length > 0) return unfollowable;
@@ -61,7 +71,10 @@ export function draftTask(
   if (!fitsBytes(specText, SPEC_BYTES)) {
     return [{ path: '', message: `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}` }];
   }
-  return { id, spec, specText, terms: sharedTerms(JSON.stringify(termsOf(spec, batch))), followedSeq: followed?.seq };
+  const previous = batch?.previous;
+  const terms =
+    previous && hasSameTerms(previous.spec, spec) ? previous.terms : sharedTerms(JSON.stringify(termsOf(spec, batch)));
+  return { id, spec, specText, terms, followedSeq: followed?.seq };
 }
 
 export function unknownDependencies(ids: readonly string[], known: (id: string) => boolean): FieldError[] {

@@ -18,7 +18,7 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
 
   CREATE TABLE tasks (
     seq ${integer} PRIMARY KEY,
-    id TEXT NOT NULL UNIQUE,
+    id TEXT NOT NULL,
     status TEXT NOT NULL,
     priority ${integer} NOT NULL,
     route_key TEXT,
@@ -35,6 +35,8 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
   CREATE INDEX tasks_ready ON tasks (route_key, priority DESC, seq) WHERE route_key IS NOT NULL;
   CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
   CREATE INDEX tasks_by_status ON tasks (status, seq) WHERE status <> 'completed';
+  -- In place of an index on tasks, which PostgreSQL would add to at every change of a task.
+  CREATE TABLE task_ids (task_id TEXT PRIMARY KEY, task_seq ${integer} NOT NULL) ${clustered};
 
   CREATE TABLE specs (task_seq ${integer} PRIMARY KEY, search TEXT NOT NULL, spec TEXT NOT NULL);
   CREATE TABLE labels (

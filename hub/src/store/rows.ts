@@ -110,6 +110,7 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
   for (const task of writes.newTasks) writes.tasks.delete(task);
   add('insert', TABLES.events, encodeEvents(writes.events, now), (row) => row);
   add('insert', TABLES.tasks, writes.newTasks, newTask);
+  add('insert', TABLES.taskIds, writes.newTasks, (task) => [task.id, task.seq]);
   add('update', TABLES.taskChanges, writes.tasks, changedTask);
   add('upsert', TABLES.batches, writes.batches, (b) => [b.firstSeq, b.id, b.dueAt, b.finishedAt, json(b.state)]);
   add('upsert', TABLES.agents, writes.agents, (agent) => [agent.name, revision, json(agent)]);

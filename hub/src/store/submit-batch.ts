@@ -36,7 +36,7 @@ function refuseUnboundedGraph({ tasks, defaults }: BatchInput): void {
 }
 
 async function draftBatch({ database, settings, clock, newId }: StoreContext, input: BatchInput): Promise<BatchDraft> {
-  const batch = { id: newId(), maxConcurrent: input.max_concurrent };
+  const batchId = newId();
   const ids: string[] = Array(input.tasks.length);
   const tasks: BatchDraft['tasks'] = [];
   const outsideIds = new Set<string>();
@@ -50,7 +50,11 @@ async function draftBatch({ database, settings, clock, newId }: StoreContext, in
     for (const need of needs) if (typeof need === 'string') outsideIds.add(need);
     const depends_on = needs.map((need) => (typeof need === 'number' ? (ids[need] as string) : need));
     const followed = task.follow_up_of === undefined ? undefined : await findFollowed(database.read, task.follow_up_of);
-    const draft = draftTask(id, task.depends_on ? { ...task, depends_on } : task, followed, settings, batch);
+    const draft = draftTask(id, task.depends_on ? { ...task, depends_on } : task, followed, settings, {
+      id: batchId,
+      maxConcurrent: input.max_concurrent,
+      previous: tasks.at(-1)?.draft,
+    });
     if (Array.isArray(draft)) errors.push(...errorsUnder(`tasks[${index}]`, draft));
     else tasks.push({ index, draft });
     length += Array.isArray(draft) ? LIMITS.taskRequestBytes : draft.specText.length;
@@ -61,7 +65,7 @@ async function draftBatch({ database, settings, clock, newId }: StoreContext, in
     const limit = formatBytes(LIMITS.batchExpandedBytes);
     throw new Refusal('too_large', `With its defaults laid under each task, the batch is past the limit of ${limit}`);
   }
-  return { receipt: { id: batch.id, task_ids: ids }, tasks, outsideIds: [...outsideIds] };
+  return { receipt: { id: batchId, task_ids: ids }, tasks, outsideIds: [...outsideIds] };
 }
 
 async function storeBatch(

@@ -27,6 +27,7 @@ export const TABLES = {
   meta: table('meta', ['id'], { state: text, id: int }),
   taskChanges: table('tasks', ['seq'], changingTaskColumns),
   tasks: table('tasks', ['seq'], { ...changingTaskColumns, id: text, priority: int, created_at: int, terms: text }),
+  taskIds: table('task_ids', ['task_id'], { task_id: text, task_seq: int }),
   specs: table('specs', ['task_seq'], { task_seq: int, search: text, spec: text }),
   labels: table('labels', ['label', 'task_seq'], { label: text, task_seq: int }),
   dependencies: table('dependencies', ['needed_seq', 'task_seq'], { needed_seq: int, task_seq: int }),

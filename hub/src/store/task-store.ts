@@ -114,7 +114,7 @@ export function createTaskStore(context: StoreContext): TaskStore {
     get: (id) => committer.inspect(async (unit) => showTask(unit, await unit.requireTask(id))),
     getMany: (seqs, options) => committer.inspect(async (unit) => showTasks(unit, await unit.loadTasks(seqs), options)),
     async locate(id) {
-      const query = 'SELECT seq, status, state FROM tasks WHERE id = ?';
+      const query = 'SELECT seq, status, state FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ?';
       const [row] = await database.read.all<{ seq: number; status: TaskStatus; state: string }>(query, id);
       if (!row) throw notFound('task', id);
       return { seq: row.seq, status: row.status, generation: JSON.parse(row.state).generation };

@@ -7,6 +7,7 @@ import type { RowChange, SqlParam, SqlValue, Table, Transaction } from './sql.js
 import { TABLES } from './tables.js';
 
 const LONGEST_QUOTED_ID = 64;
+export const TASKS_BY_ID_QUERY = 'SELECT tasks.* FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ANY(?)';
 export const BATCHES_QUERY = 'SELECT * FROM batches WHERE id = ANY(?)';
 
 export function notFound(kind: 'task' | 'batch' | 'agent', id: string): Refusal {
@@ -58,7 +59,7 @@ export class UnitOfWork {
   }
 
   async loadTasksById(ids: readonly string[]): Promise<Map<string, TaskRecord>> {
-    const tasks = ids.length > 0 ? await this.queryTasks('SELECT * FROM tasks WHERE id = ANY(?)', ids) : [];
+    const tasks = ids.length > 0 ? await this.queryTasks(TASKS_BY_ID_QUERY, ids) : [];
     return new Map(tasks.map((task) => [task.id, task]));
   }
 

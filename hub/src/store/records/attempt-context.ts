@@ -160,7 +160,7 @@ export class AttemptContexts {
   private async seqsOf(ids: readonly string[]): Promise<number[]> {
     if (ids.length === 0) return [];
     const rows = await this.database.read.all<{ id: string; seq: number }>(
-      'SELECT id, seq FROM tasks WHERE id = ANY(?)',
+      'SELECT task_id AS id, task_seq AS seq FROM task_ids WHERE task_id = ANY(?)',
       ids,
     );
     const seqs = new Map(rows.map(({ id, seq }) => [id, seq]));

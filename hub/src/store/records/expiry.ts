@@ -5,8 +5,14 @@ import { deleteArtifacts } from './artifacts.js';
 /** Tables whose times rise with their ids, and what else must hold for an old row to go. */
 const JOURNALS = {
   events: { time: 'at', removable: 'of_tasks = 0' },
-  runtime_events: { time: 'at', removable: '(SELECT seq FROM tasks WHERE id = runtime_events.task_id) IS NULL' },
-  friction_events: { time: 'at', removable: '(SELECT seq FROM tasks WHERE id = friction_events.task_id) IS NULL' },
+  runtime_events: {
+    time: 'at',
+    removable: '(SELECT task_seq FROM task_ids WHERE task_ids.task_id = runtime_events.task_id) IS NULL',
+  },
+  friction_events: {
+    time: 'at',
+    removable: '(SELECT task_seq FROM task_ids WHERE task_ids.task_id = friction_events.task_id) IS NULL',
+  },
   artifacts: { time: 'created_at', removable: 'sha256 IS NULL' },
 } as const;
 export type Journal = keyof typeof JOURNALS;

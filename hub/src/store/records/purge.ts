@@ -6,7 +6,7 @@ import type { Sql } from '../sql.js';
 import { deleteArtifacts } from './artifacts.js';
 
 const BY_TASK_SEQ = ['specs', 'attempts', 'logs', 'log_chunks'];
-const BY_TASK_ID = ['runtime_events', 'friction_events'];
+const BY_TASK_ID = ['task_ids', 'runtime_events', 'friction_events'];
 
 /** These tables have no index on the task, so its spec says where its rows are. */
 async function purgeLookups(sql: Sql, seq: number, spec: TaskSpec): Promise<void> {
@@ -19,7 +19,7 @@ async function purgeLookups(sql: Sql, seq: number, spec: TaskSpec): Promise<void
   const needed = [...(spec.depends_on ?? []), ...(spec.follow_up_of === undefined ? [] : [spec.follow_up_of])];
   if (needed.length > 0) {
     await sql.run(
-      'DELETE FROM dependencies WHERE needed_seq IN (SELECT seq FROM tasks WHERE id = ANY(?)) AND task_seq = ?',
+      'DELETE FROM dependencies WHERE needed_seq IN (SELECT task_seq FROM task_ids WHERE task_id = ANY(?)) AND task_seq = ?',
       needed,
       seq,
     );

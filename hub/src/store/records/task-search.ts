@@ -31,7 +31,7 @@ const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'complet
   ORDER BY seq DESC LIMIT ?`;
 const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
   ORDER BY task_seq DESC LIMIT ?`;
-const WITH_ID = 'SELECT seq FROM tasks WHERE id = ? AND seq >= ? AND seq < ? LIMIT ?';
+const WITH_ID = 'SELECT task_seq AS seq FROM task_ids WHERE task_id = ? AND task_seq >= ? AND task_seq < ? LIMIT ?';
 // The LIMIT keeps PostgreSQL from making a join of these, which would read the whole of the other table.
 const HAS_LABEL = '(SELECT 1 FROM labels WHERE label = ? AND task_seq = tasks.seq LIMIT 1) = 1';
 const HAS_TEXT = "(SELECT 1 FROM specs WHERE task_seq = tasks.seq AND search LIKE ? ESCAPE '!' LIMIT 1) = 1";
