@@ -1,6 +1,6 @@
 import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
-import { shellWord } from './output/text.js';
+import { shellQuote } from '../../shared/src/shell.js';
 
 export function findOnPath(program: string, path: string = process.env.PATH ?? ''): string | undefined {
   const candidates = path
@@ -23,5 +23,5 @@ export function invocation(): string {
   // npm and npx put these folders on the PATH of their own children only.
   const lasting = (process.env.PATH ?? '').split(delimiter).filter((folder) => !folder.endsWith('node_modules/.bin'));
   const installed = findOnPath('muster', lasting.join(delimiter));
-  return installed && realpathSync(installed) === script ? 'muster' : `node ${shellWord(script)}`;
+  return installed && realpathSync(installed) === script ? 'muster' : `node ${shellQuote(script)}`;
 }

@@ -4,7 +4,7 @@ import { open, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { DATABASE_FILE } from '../../shared/src/node/paths.js';
 import { messageOf, UserError } from '../../shared/src/problem.js';
-import { writeSnapshot } from './store/records/snapshot.js';
+import { writeSnapshot } from './store/db/sqlite/backup.js';
 
 /** Writes a consistent copy of the SQLite store in `dataDir`. `file` appears only once it is whole and on disk. */
 export async function backupHub(dataDir: string, file: string): Promise<void> {

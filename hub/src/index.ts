@@ -15,7 +15,7 @@ import { Scheduler } from './scheduling/scheduler.js';
 import type { HubSettings } from './settings.js';
 import { Shutdown } from './shutdown.js';
 import { createStore, openDatabase } from './store/open.js';
-import { createRecords } from './store/records/records.js';
+import { createRecords } from './store/records.js';
 import { savedAdminToken } from './tokens/secret.js';
 import { Tokens } from './tokens/tokens.js';
 import { Receiver } from './webhooks/receiver.js';

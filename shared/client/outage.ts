@@ -1,3 +1,4 @@
+import { backoffMs } from '../src/backoff.js';
 import { sleep, systemClock } from '../src/clock.js';
 import { HubError } from './hub-error.js';
 
@@ -21,7 +22,7 @@ const LONGEST_DELAY_MS = 3_000;
 export class OutageWatch {
   private connected = false;
   private lostAt: number | undefined;
-  private delayMs = FIRST_DELAY_MS;
+  private failures = 0;
 
   constructor(private readonly options: FollowOptions) {}
 
@@ -33,7 +34,7 @@ export class OutageWatch {
     if (this.connected) return;
     this.connected = true;
     this.lostAt = undefined;
-    this.delayMs = FIRST_DELAY_MS;
+    this.failures = 0;
     this.options.onConnect?.();
   }
 
@@ -46,7 +47,7 @@ export class OutageWatch {
       this.options.onDisconnect?.(error);
     }
     if (systemClock.monotonic() - this.lostAt >= (this.options.outageMs ?? DEFAULT_OUTAGE_MS)) throw error;
-    await sleep(systemClock, this.delayMs * (0.5 + Math.random() / 2), this.options.signal);
-    this.delayMs = Math.min(this.delayMs * 2, LONGEST_DELAY_MS);
+    const delayMs = backoffMs(this.failures++, FIRST_DELAY_MS, LONGEST_DELAY_MS);
+    await sleep(systemClock, delayMs * (0.5 + Math.random() / 2), this.options.signal);
   }
 }

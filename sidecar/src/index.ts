@@ -1,9 +1,9 @@
 import { createLogger } from '../../shared/src/node/logger.js';
+import { checkSidecarOptions } from './settings/load.js';
 import type { SidecarOptions } from './settings/sidecar-schema.js';
-import { checkSidecarOptions } from './settings.js';
-import { openSidecar, type Sidecar } from './sidecar.js';
+import { openSidecar, type Sidecar } from './start.js';
 
-export type { RunnerAnswer, RunnerFunction, RunnerTask, RunnerTools } from './runners/function-types.js';
+export type { RunnerAnswer, RunnerFunction, RunnerTask, RunnerTools } from './settings/runner-function.js';
 export type { Sidecar, SidecarOptions };
 
 /**

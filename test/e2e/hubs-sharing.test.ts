@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
-import { MIGRATIONS } from '../../hub/src/store/migrations.js';
+import { MIGRATIONS } from '../../hub/src/store/db/migrations.js';
 import type { HubEvent } from '../../shared/client/index.js';
 import type { LogLine } from '../support/daemon.js';
 import {

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
-import { diagnose } from '../../sidecar/src/doctor.js';
-import { checkSidecarOptions } from '../../sidecar/src/settings.js';
+import { diagnose } from '../../sidecar/src/doctor/diagnose.js';
+import { checkSidecarOptions } from '../../sidecar/src/settings/load.js';
 import { onCleanup, tempDir } from '../support/index.js';
 import { StandInHub } from './sidecar-stand-in.js';
 

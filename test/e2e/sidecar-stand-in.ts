@@ -9,8 +9,8 @@ import { createLogger } from '../../shared/src/node/logger.js';
 import { onCleanup, tempDir, until } from '../support/index.js';
 
 // From the build, since the reaper and the worker threads are started by path.
-const { checkSidecarOptions } = await import(`${process.env.TEST_BUILD_DIR}/sidecar/src/settings.js`);
-const { openSidecar } = await import(`${process.env.TEST_BUILD_DIR}/sidecar/src/sidecar.js`);
+const { checkSidecarOptions } = await import(`${process.env.TEST_BUILD_DIR}/sidecar/src/settings/load.js`);
+const { openSidecar } = await import(`${process.env.TEST_BUILD_DIR}/sidecar/src/start.js`);
 
 /** Plays a hub: it welcomes a sidecar and answers its report, and says nothing else unless the test does. */
 export class StandInHub {

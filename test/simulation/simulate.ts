@@ -1,5 +1,5 @@
-import type { Database } from '../../hub/src/store/sql.js';
-import { openSqlite } from '../../hub/src/store/sqlite/database.js';
+import type { Database } from '../../hub/src/store/db/sql.js';
+import { openSqlite } from '../../hub/src/store/db/sqlite/database.js';
 import { unfinished, wrongLog } from './oracle/ending.js';
 import { Oracle } from './oracle/oracle.js';
 import type { Scenario } from './scenario.js';

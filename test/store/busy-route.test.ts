@@ -1,6 +1,6 @@
 // A busy route's tasks are read early: between commits on SQLite, and along with BEGIN on PostgreSQL.
 import { expect, it } from 'vitest';
-import { TABLES } from '../../hub/src/store/tables.js';
+import { TABLES } from '../../hub/src/store/db/tables.js';
 import { describeStores } from '../support/index.js';
 import { type Agent, openRig, ref } from './rig.js';
 

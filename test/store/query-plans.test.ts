@@ -1,9 +1,9 @@
 import { expect, it } from 'vitest';
-import { DEPENDENTS_QUERY } from '../../hub/src/store/propagate.js';
-import { READY_TASKS_QUERY } from '../../hub/src/store/read-ahead.js';
-import type { SqlParam } from '../../hub/src/store/sql.js';
-import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/sweep.js';
-import { TASKS_BY_ID_QUERY } from '../../hub/src/store/unit-of-work.js';
+import { DEPENDENTS_QUERY } from '../../hub/src/store/commit/propagate.js';
+import { READY_TASKS_QUERY } from '../../hub/src/store/commit/read-ahead.js';
+import { TASKS_BY_ID_QUERY } from '../../hub/src/store/commit/unit-of-work.js';
+import type { SqlParam } from '../../hub/src/store/db/sql.js';
+import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/queue/sweep.js';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
 

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { encodeOutgoing } from '../../hub/src/core/outgoing.js';
 import { loadHubSettings } from '../../hub/src/settings.js';
+import type { Database } from '../../hub/src/store/db/sql.js';
 import { createStore, openDatabase } from '../../hub/src/store/open.js';
-import { EventRecords } from '../../hub/src/store/records/events.js';
-import type { Database } from '../../hub/src/store/sql.js';
+import { EventRecords } from '../../hub/src/store/outputs/events.js';
 import type { SessionMessage, Store } from '../../hub/src/store/store.js';
 import { systemClock } from '../../shared/src/clock.js';
 import { parseDuration } from '../../shared/src/duration.js';

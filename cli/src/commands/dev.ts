@@ -4,15 +4,15 @@ import type { Command } from 'commander';
 import { type Hub, startHub } from '../../../hub/src/index.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
-import { loadSidecarSettings } from '../../../sidecar/src/settings.js';
-import { openSidecar } from '../../../sidecar/src/sidecar.js';
+import { shellQuote } from '../../../shared/src/shell.js';
+import { loadSidecarSettings } from '../../../sidecar/src/settings/load.js';
+import { openSidecar } from '../../../sidecar/src/start.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { locateHub } from '../hub-access/locate.js';
 import { findOnPath, invocation } from '../invocation.js';
 import { facts } from '../output/table.js';
 import { paint, print } from '../output/terminal.js';
-import { shellWord } from '../output/text.js';
 import { addSettingFlags } from '../setting-flags.js';
 import { stopRequested } from '../signals.js';
 
@@ -23,7 +23,7 @@ const SIDECAR_NAME = 'local';
 function hubFlags({ url, adminToken }: Hub): string[] {
   const found = [process.env, { HOME: homedir() }].map((env) => locateHub({}, env));
   const isDefault = found.every(({ hub, token }) => hub === url && token === adminToken);
-  return isDefault ? [] : ['--hub', shellWord(url), '--token', shellWord(adminToken)];
+  return isDefault ? [] : ['--hub', shellQuote(url), '--token', shellQuote(adminToken)];
 }
 
 function welcome(hub: Hub, dataDir: string, agentClis: string[]): string[] {

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import type { SettingSources } from '../../../shared/src/node/settings.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { diagnose } from '../../../sidecar/src/doctor/diagnose.js';
 import type { Finding } from '../../../sidecar/src/doctor/finding.js';
-import { diagnose } from '../../../sidecar/src/doctor.js';
-import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings.js';
+import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings/load.js';
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { paint, present } from '../output/terminal.js';

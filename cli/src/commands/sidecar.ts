@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { createLogger } from '../../../shared/src/node/logger.js';
-import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings.js';
-import { openSidecar } from '../../../sidecar/src/sidecar.js';
+import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings/load.js';
+import { openSidecar } from '../../../sidecar/src/start.js';
 import { addExamples } from '../help.js';
 import { addSettingFlags } from '../setting-flags.js';
 import { onStopSignals } from '../signals.js';

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { CreatedToken, Role, Token } from '../../../shared/client/index.js';
+import { shellQuote } from '../../../shared/src/shell.js';
 import { ROLES } from '../../../shared/src/token.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
@@ -7,13 +8,13 @@ import { pickByNameOrId } from '../hub-access/ids.js';
 import { printList } from '../output/list.js';
 import { table } from '../output/table.js';
 import { note, present, print, printJson } from '../output/terminal.js';
-import { oneLine, shellWord } from '../output/text.js';
+import { oneLine } from '../output/text.js';
 import { ago, shortId } from '../views/values.js';
 
 /** The token goes in a variable, since other users can read a command's arguments. */
 function sidecarLine(hub: string, { token, agent }: CreatedToken): string {
   const words = ['muster', 'sidecar', '--hub', hub, ...(agent ? ['--name', agent] : []), '--allow-commands'];
-  return oneLine(`MUSTER_TOKEN=${shellWord(token)} ${words.map(shellWord).join(' ')}`);
+  return oneLine(`MUSTER_TOKEN=${shellQuote(token)} ${words.map(shellQuote).join(' ')}`);
 }
 
 function defineCreate(command: Command): void {

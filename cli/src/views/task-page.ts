@@ -1,9 +1,10 @@
 import type { Attempt, Task, TaskResult } from '../../../shared/client/index.js';
+import { commandText } from '../../../shared/src/shell.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { facts, section, table } from '../output/table.js';
 import { paint } from '../output/terminal.js';
-import { oneLine, safeLines, shellWord } from '../output/text.js';
+import { oneLine, safeLines } from '../output/text.js';
 import { ago, cost, elapsed, STATUS_STYLES, tokens } from './values.js';
 
 const SHOWN_LINES = 40;
@@ -23,7 +24,7 @@ function tail(text: string | undefined): string[] {
 }
 
 function commandLine(command: Command | undefined): string | undefined {
-  return Array.isArray(command) ? command.map(shellWord).join(' ') : command;
+  return command && commandText(command);
 }
 
 function checkLines(result: TaskResult | null): string[] {

@@ -2,7 +2,6 @@ import { formatDuration } from '../../../shared/src/duration.js';
 import type { Usage } from '../../../shared/src/result.js';
 import type { Task } from '../../../shared/src/task.js';
 import { listOf } from '../../../shared/src/task-rules.js';
-import type { Command } from '../../../shared/src/task-spec.js';
 
 export const NONE = '–';
 
@@ -43,11 +42,6 @@ export function words(code: string): string {
 /** The end of an id is its random part. */
 export function shortId(id: string): string {
   return id.slice(-8);
-}
-
-export function commandLine(command: Command): string {
-  if (typeof command === 'string') return command;
-  return command.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ');
 }
 
 export function runnersOf({ runner, spec }: Task): string {

@@ -2,7 +2,8 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Task, TaskResult } from '../../../shared/client/index.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
-import { commandLine, plural } from '../controls/format.js';
+import { commandText } from '../../../shared/src/shell.js';
+import { plural } from '../controls/format.js';
 import { Empty, Panel } from '../controls/layout.js';
 import { Status } from '../controls/status.js';
 import { normalize, withoutColours } from '../log/terminal-text.js';
@@ -91,7 +92,7 @@ export function RequestTab({ task }: { task: Task }): VNode {
     <div class="stack">
       {command !== undefined && (
         <Panel title="Command">
-          <Text text={commandLine(command)} />
+          <Text text={commandText(command)} />
         </Panel>
       )}
       {prompt && (

@@ -1,6 +1,7 @@
 // closed → open after `circuit_threshold` counted failures in a row, or at once on a usage limit.
 // open → half_open when its wait is over. That admits one trial: a success closes it, a counted failure opens it
 // again, and anything else leaves room for another trial.
+import { backoffMs } from '../../../shared/src/backoff.js';
 import { failureRule } from '../../../shared/src/failures.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { ReportedFailure } from '../../../shared/src/result.js';
@@ -90,7 +91,7 @@ export function chargeCircuit(
   };
   const speaks = speaksForCircuit(circuit, attempt);
   if (isUsageLimit(failure)) {
-    const waitMs = usageLimitWaitMs(failure, circuit_reset * 2 ** circuit.limits);
+    const waitMs = usageLimitWaitMs(failure, backoffMs(circuit.limits, circuit_reset, LONGEST_GUESSED_WAIT_MS));
     if (speaks) open(waitMs, circuit.limits + 1);
     else if (failure.retry_after_ms !== undefined && change.now + waitMs > (circuit.retryAt ?? 0)) {
       open(waitMs, circuit.limits);

@@ -1,4 +1,5 @@
 // What becomes of a task whose current attempt did not succeed.
+import { backoffMs } from '../../../shared/src/backoff.js';
 import { failureRule } from '../../../shared/src/failures.js';
 import type { ReportedFailure } from '../../../shared/src/result.js';
 import type { Failure } from '../../../shared/src/task.js';
@@ -29,10 +30,10 @@ export function setbacksOf(task: TaskRecord): Setbacks {
 }
 
 /** The jitter comes from the task's number, which spreads tasks out and keeps the rule free of chance. */
-function backoffMs({ seq, terms, state }: TaskRecord): number {
+function retryWaitMs({ seq, terms, state }: TaskRecord): number {
   const spread = (Math.imul(seq + state.generation * 7_919, 0x9e3779b1) >>> 0) / 2 ** 32;
-  const doubled = terms.backoffMs * 2 ** (state.retryCount - 1) * (1 + JITTER_SHARE * spread);
-  return Math.round(Math.min(doubled, Math.max(LONGEST_BACKOFF_MS, terms.backoffMs)));
+  const firstMs = terms.backoffMs * (1 + JITTER_SHARE * spread);
+  return Math.round(backoffMs(state.retryCount - 1, firstMs, Math.max(LONGEST_BACKOFF_MS, terms.backoffMs)));
 }
 
 function requeue(change: Change, task: TaskRecord, reason: string, free: boolean, waitMs: number): void {
@@ -106,7 +107,7 @@ export function failTask(change: Change, task: TaskRecord, attempt: AttemptRecor
   state.retryCount++;
   const batch = change.editBatch(task);
   if (batch) batch.state.retries++;
-  requeue(change, task, reported.code, false, backoffMs(task));
+  requeue(change, task, reported.code, false, retryWaitMs(task));
 }
 
 /** Undoes what `failTask` charged for an agent that was not lost after all. */

@@ -10,7 +10,7 @@ import {
 } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { encodeOutgoing, inSendingOrder, type Outgoing } from '../core/outgoing.js';
-import { StoreUnavailable } from '../store/sql.js';
+import { StoreUnavailable } from '../store/db/sql.js';
 import type { HeldSession, SessionMessage, SessionStore } from '../store/store.js';
 
 const MIB = 1024 * 1024;

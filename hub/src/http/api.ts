@@ -6,7 +6,7 @@ import type { Clock } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { Role } from '../../../shared/src/token.js';
 import type { Gateway } from '../gateway/gateway.js';
-import type { Records } from '../store/records/records.js';
+import type { Records } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import type { Caller, Tokens } from '../tokens/tokens.js';
 import type { Changes } from './changes.js';

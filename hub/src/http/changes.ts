@@ -1,5 +1,5 @@
 import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
-import { StoreUnavailable } from '../store/sql.js';
+import { StoreUnavailable } from '../store/db/sql.js';
 import type { Commit, Store } from '../store/store.js';
 
 /** The topic of every commit. The other topics are a task's id, and the type of an event that has no task. */

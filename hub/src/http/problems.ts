@@ -4,7 +4,7 @@ import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
 import { formatBytes } from '../../../shared/src/limits.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { invalidRequest, Refusal } from '../../../shared/src/problem.js';
-import { StoreUnavailable } from '../store/sql.js';
+import { StoreUnavailable } from '../store/db/sql.js';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 

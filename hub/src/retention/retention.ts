@@ -1,8 +1,8 @@
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { HubSettings } from '../settings.js';
-import type { ExpiryRecords, Journal } from '../store/records/expiry.js';
-import { StoreUnavailable } from '../store/sql.js';
+import { StoreUnavailable } from '../store/db/sql.js';
+import type { ExpiryRecords, Journal } from '../store/queue/expiry.js';
 import type { TaskStore } from '../store/store.js';
 
 const PASS_INTERVAL_MS = { least: 250, most: 10 * 60_000 };

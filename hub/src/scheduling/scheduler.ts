@@ -3,7 +3,7 @@ import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { tickMs } from '../core/meta.js';
 import type { RuleSettings } from '../core/model.js';
-import { StoreUnavailable } from '../store/sql.js';
+import { StoreUnavailable } from '../store/db/sql.js';
 import type { Commit, Store } from '../store/store.js';
 import type { Sidecars } from './sidecars.js';
 

@@ -5,22 +5,22 @@ import type { Logger } from '../../../shared/src/node/logger.js';
 import { DATABASE_FILE } from '../../../shared/src/node/paths.js';
 import type { RuleSettings } from '../core/model.js';
 import type { HubSettings } from '../settings.js';
-import { createBatchStore } from './batch-store.js';
-import { Committer } from './committer.js';
-import { createFleetStore } from './fleet-store.js';
-import { createLogStore } from './log-store.js';
-import { createSessionStore } from './session-store.js';
-import type { Database } from './sql.js';
+import { Committer } from './commit/committer.js';
+import type { Database } from './db/sql.js';
+import { createLogStore } from './outputs/log-store.js';
+import { createBatchStore } from './queue/batch-store.js';
+import { createFleetStore } from './queue/fleet-store.js';
+import { createSessionStore } from './queue/session-store.js';
+import { createTaskStore } from './queue/task-store.js';
 import type { Store } from './store.js';
-import { createTaskStore } from './task-store.js';
 
 /** Opens and migrates the database that the settings name, and loads only its driver. */
 export async function openDatabase(settings: HubSettings, clock: Clock, logger: Logger): Promise<Database> {
   if (settings.database_url !== undefined) {
-    const { openPostgres } = await import('./postgres/database.js');
+    const { openPostgres } = await import('./db/postgres/database.js');
     return openPostgres(settings.database_url, clock, logger);
   }
-  const { openSqlite } = await import('./sqlite/database.js');
+  const { openSqlite } = await import('./db/sqlite/database.js');
   return openSqlite(join(settings.data_dir, DATABASE_FILE), clock);
 }
 

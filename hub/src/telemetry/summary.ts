@@ -3,7 +3,7 @@ import type { ActivityPoint, Dashboard } from '../../../shared/src/operations.js
 import type { Task } from '../../../shared/src/task.js';
 import { roundUsd } from '../../../shared/src/usage.js';
 import type { Activity } from '../core/model.js';
-import type { Records } from '../store/records/records.js';
+import type { Records } from '../store/records.js';
 import type { Overview, Store } from '../store/store.js';
 
 export const LONGEST_WINDOW_MS = 30 * 86_400_000;

@@ -1,7 +1,7 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { systemClock } from '../../../shared/src/clock.js';
-import { TokenRecords } from '../store/records/tokens.js';
-import { openSqlite } from '../store/sqlite/database.js';
+import { openSqlite } from '../store/db/sqlite/database.js';
+import { TokenRecords } from '../store/token-records.js';
 import { Tokens } from './tokens.js';
 
 it('drops a token that another hub made in the middle of a load and then revoked', async () => {

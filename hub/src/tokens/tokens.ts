@@ -2,7 +2,7 @@ import { v7 as uuidv7 } from 'uuid';
 import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import type { CreatedToken, Identity, TokenInput } from '../../../shared/src/token.js';
-import type { TokenRecords } from '../store/records/tokens.js';
+import type { TokenRecords } from '../store/token-records.js';
 import { hashSecret, newSecret } from './secret.js';
 
 export interface Caller extends Identity {

@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
+import { backoffMs } from '../../../shared/src/backoff.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
-import type { OutboxMessage, OutboxRecords } from '../store/records/outbox.js';
-import { StoreUnavailable } from '../store/sql.js';
+import { StoreUnavailable } from '../store/db/sql.js';
+import type { OutboxMessage, OutboxRecords } from '../store/outputs/outbox.js';
 import { DELIVERY_TIMEOUT_MS, type Receiver } from './receiver.js';
 
 const POLL_MS = 250;
@@ -70,7 +71,7 @@ export class WebhookSender {
       return undefined;
     }
     this.logger.warn(facts, 'a webhook was not delivered; it will be tried again');
-    const wait = Math.min(FIRST_RETRY_MS * 2 ** (tries - 1), LONGEST_RETRY_MS);
+    const wait = backoffMs(tries - 1, FIRST_RETRY_MS, LONGEST_RETRY_MS);
     return Math.round(wait * (0.75 + Math.random() / 2));
   }
 }

@@ -1,10 +1,10 @@
 import type { AttemptRef, ReconcileAction, ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
+import { attemptKey } from '../link/attempt-key.js';
 import type { Journal } from '../link/journal.js';
 import type { LogSpool } from '../link/log-spool.js';
 import { Attempt, type AttemptHost } from './attempt.js';
-import { attemptKey } from './attempt-key.js';
 import { RecentGenerations } from './recent-generations.js';
 import type { Assignment } from './work.js';
 

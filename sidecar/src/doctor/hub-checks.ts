@@ -5,7 +5,7 @@ import { Credentials, connectionFault } from '../link/credentials.js';
 import { webSocketDial } from '../link/dial-websocket.js';
 import { problemDetail, sendRequest } from '../link/http-request.js';
 import type { ProbeResult } from '../runners/runner.js';
-import type { SidecarSettings } from '../settings.js';
+import type { SidecarSettings } from '../settings/load.js';
 import type { Finding } from './finding.js';
 
 const ANSWER_WITHIN_MS = 5_000;

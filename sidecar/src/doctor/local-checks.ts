@@ -3,7 +3,7 @@ import { dirname } from 'node:path';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { ProbeResult } from '../runners/runner.js';
-import type { SidecarSettings } from '../settings.js';
+import type { SidecarSettings } from '../settings/load.js';
 
 const LEAST_FREE_BYTES = 100 * 1024 * 1024;
 

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Command } from '../../../shared/src/task-spec.js';
-import { programOf } from '../job/command-text.js';
+import { programOf } from '../execution/command-text.js';
 import { capture } from '../process/capture.js';
 import { configureRunner, environmentOf } from '../runners/configure.js';
 import { type ProbeHost, probeOf, runProbe } from '../runners/probe.js';

@@ -1,3 +1,4 @@
+import { backoffMs } from '../../../shared/src/backoff.js';
 import type { Clock, Timer } from '../../../shared/src/clock.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import { decodeFrame, packFrames } from '../../../shared/src/frames.js';
@@ -118,7 +119,7 @@ export class Connection {
     const level = this.lastComplaints.get(this.address) === reason ? 'debug' : 'warn';
     this.lastComplaints.set(this.address, reason);
     logger[level]({ hub: this.address, reason }, 'no link to the hub; trying again');
-    const ceiling = Math.min(LONGEST_WAIT_MS, SHORTEST_WAIT_MS * 2 ** (this.round + 1));
+    const ceiling = backoffMs(this.round + 1, SHORTEST_WAIT_MS, LONGEST_WAIT_MS);
     this.failures++;
     this.index = (this.index + 1) % addresses.length;
     // Within a round the next address is tried at once.

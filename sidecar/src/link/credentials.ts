@@ -3,7 +3,7 @@ import { rootCertificates } from 'node:tls';
 import { secretSchema } from '../../../shared/src/node/settings.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
-import type { SidecarSettings } from '../settings.js';
+import type { SidecarSettings } from '../settings/load.js';
 
 function readAuthorities(path: string): string[] {
   const pem = readTextFile(path);

@@ -3,6 +3,7 @@ import { access, constants } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
+import { backoffMs } from '../../../shared/src/backoff.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import {
   AGENT_HEADER,
@@ -80,11 +81,7 @@ export class HttpHubApi implements HubApi {
             'a request to the hub failed; retrying',
           );
         }
-        await sleep(
-          clock,
-          Math.min(LONGEST_WAIT_MS, FIRST_WAIT_MS * 2 ** Math.floor(tries / addresses.length)),
-          signal,
-        );
+        await sleep(clock, backoffMs(Math.floor(tries / addresses.length), FIRST_WAIT_MS, LONGEST_WAIT_MS), signal);
         if (signal.aborted) throw new Error(`the hub did not take the request in time (${reason})`);
       }
     }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, it, vi } from 'vitest';
 import { systemClock } from '../../../shared/src/clock.js';
 import { tempDir } from '../../../test/support/index.js';
-import { attemptKey } from '../attempt/attempt-key.js';
+import { attemptKey } from './attempt-key.js';
 import { Journal } from './journal.js';
 import { JournalFile } from './journal-file.js';
 

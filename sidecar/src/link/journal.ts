@@ -3,7 +3,7 @@ import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
 import type { AttemptRef } from '../../../shared/src/messages.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { type AttemptReport, attemptReportSchema } from '../../../shared/src/result.js';
-import { attemptKey } from '../attempt/attempt-key.js';
+import { attemptKey } from './attempt-key.js';
 
 /** Where the journal lives. Any call may throw; a failed `append` may have written a part. */
 export interface JournalStorage {

@@ -1,6 +1,6 @@
 import type { Clock } from '../../../shared/src/clock.js';
 import type { AttemptRef, ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
-import { attemptKey } from '../attempt/attempt-key.js';
+import { attemptKey } from './attempt-key.js';
 import type { Journal } from './journal.js';
 import type { LogSpool } from './log-spool.js';
 

@@ -1,11 +1,11 @@
 import { readFileSync, rmSync, statSync } from 'node:fs';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
+import { shellQuote } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { shellQuote } from '../job/command-text.js';
-import type { Job } from '../job/job.js';
-import { RESULT_FILE, runCommand } from '../job/run-command.js';
+import type { Job } from '../execution/job.js';
+import { RESULT_FILE, runCommand } from '../execution/run-command.js';
 import { answerWarning, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
 import type { Runner, RunRequest, RunResult } from './runner.js';
 

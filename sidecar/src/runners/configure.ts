@@ -1,4 +1,4 @@
-import { cleanEnvironment } from '../job/environment.js';
+import { cleanEnvironment } from '../execution/environment.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import { commandRunner, shellRunner } from './command-runner.js';
 import { functionRunner } from './function-runner.js';

@@ -1,9 +1,9 @@
 import type { Timer } from '../../../shared/src/clock.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { SilenceWatch } from '../detection/silence-watch.js';
-import type { Job } from '../job/job.js';
+import type { Job } from '../execution/job.js';
+import type { RunnerFunction, RunnerTools } from '../settings/runner-function.js';
 import { emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
-import type { RunnerFunction, RunnerTools } from './function-types.js';
 import type { Runner, RunRequest, RunResult } from './runner.js';
 
 function resultOf(answer: unknown): RunResult {

@@ -6,7 +6,7 @@ import { createLogger } from '../../../shared/src/node/logger.js';
 import { isGone, onCleanup, tempDir, until } from '../../../test/support/index.js';
 import { Secrets } from '../output/secrets.js';
 import { Supervisor } from '../process/supervisor.js';
-import { checkSidecarOptions } from '../settings.js';
+import { checkSidecarOptions } from '../settings/load.js';
 import { Availability } from './availability.js';
 import { configureRunner } from './configure.js';
 

@@ -1,9 +1,10 @@
 import { formatDuration } from '../../../shared/src/duration.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import { commandText } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
-import { commandText, programOf } from '../job/command-text.js';
-import { startFault } from '../job/exit-failure.js';
-import type { JobHost } from '../job/job.js';
+import { programOf } from '../execution/command-text.js';
+import { startFault } from '../execution/exit-failure.js';
+import type { JobHost } from '../execution/job.js';
 import { capture } from '../process/capture.js';
 import type { ConfiguredRunner, ProbeContext, ProbeResult } from './runner.js';
 

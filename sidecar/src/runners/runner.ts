@@ -1,8 +1,8 @@
-import type { JobRunner } from '../job/job.js';
+import type { JobRunner } from '../execution/job.js';
 import type { Processes } from '../process/types.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 
-export type { RunRequest, RunResult } from '../job/run-types.js';
+export type { RunRequest, RunResult } from '../execution/run-types.js';
 
 export interface ProbeContext {
   processes: Processes;

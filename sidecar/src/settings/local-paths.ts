@@ -1,8 +1,8 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expandHome } from '../../../shared/src/node/paths.js';
+import { shellQuote } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
-import { shellQuote } from '../job/command-text.js';
 
 const RELATIVE = /^\.\.?\//;
 

@@ -9,7 +9,7 @@ import {
   policySchema,
 } from '../../../shared/src/task-spec.js';
 import { durationMs, strictObject } from '../../../shared/src/validation.js';
-import type { RunnerFunction } from '../runners/function-types.js';
+import type { RunnerFunction } from './runner-function.js';
 
 const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { access, constants, stat } from 'node:fs/promises';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
-import type { Job } from '../job/job.js';
+import type { Job } from '../execution/job.js';
 import type { ArtifactSource } from '../link/hub-api.js';
 import { callBounded } from './bounded-call.js';
 import { LEADS_OUTSIDE, type Matches } from './match-files.js';

@@ -4,7 +4,7 @@ import type { AttemptContext } from '../../../shared/src/messages.js';
 import { isLocalRepo } from '../../../shared/src/task-rules.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Job } from '../job/job.js';
+import type { Job } from '../execution/job.js';
 import { removeOldEntries, removeTree } from './clean-up.js';
 import { Git, withoutLogin } from './git.js';
 import { Mirror, removeUnusedMirrors } from './mirror.js';

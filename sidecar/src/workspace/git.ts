@@ -1,6 +1,6 @@
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { cleanEnvironment } from '../job/environment.js';
-import type { Job } from '../job/job.js';
+import { cleanEnvironment } from '../execution/environment.js';
+import type { Job } from '../execution/job.js';
 import { lastBytes } from '../output/text-tail.js';
 import { type Captured, capture } from '../process/capture.js';
 

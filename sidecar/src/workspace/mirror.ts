@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Job } from '../job/job.js';
+import type { Job } from '../execution/job.js';
 import type { Captured } from '../process/capture.js';
 import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
 import { Git, NO_SUCH_REF, withoutLogin } from './git.js';

@@ -1,5 +1,5 @@
 import { taskTitle } from '../../../shared/src/task-rules.js';
-import type { Job } from '../job/job.js';
+import type { Job } from '../execution/job.js';
 import type { Checkout } from './checkout.js';
 import { type Git, NO_SUCH_REF } from './git.js';
 import type { Snapshot } from './snapshot.js';

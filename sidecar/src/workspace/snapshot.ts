@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Job } from '../job/job.js';
+import type { Job } from '../execution/job.js';
 import type { Checkout } from './checkout.js';
 import { removeTree } from './clean-up.js';
 import { Git } from './git.js';

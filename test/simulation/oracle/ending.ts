@@ -1,5 +1,5 @@
 // How a run must end once its faults have stopped.
-import type { Database } from '../../../hub/src/store/sql.js';
+import type { Database } from '../../../hub/src/store/db/sql.js';
 import { attemptName, type Evidence, hasEnded } from './facts.js';
 
 /** The attempts that a journal still holds, by a reader of the oracle's own. */

@@ -1,4 +1,4 @@
-import type { Database } from '../../../hub/src/store/sql.js';
+import type { Database } from '../../../hub/src/store/db/sql.js';
 import { type MachinePlan, TIMES } from '../scenario.js';
 import { checkCounts, checkOpenAttempts, checkRunningWork } from './capacity.js';
 import { Circuits } from './circuits.js';

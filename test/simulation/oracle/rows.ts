@@ -1,5 +1,5 @@
 // The database as the oracle reads it: by its own queries, into its own shapes, with none of the hub's code.
-import type { Database } from '../../../hub/src/store/sql.js';
+import type { Database } from '../../../hub/src/store/db/sql.js';
 
 type Counts = Record<string, number>;
 

@@ -1,4 +1,4 @@
-import { type Announcement, type Database, StoreUnavailable, type Transaction } from '../../../hub/src/store/sql.js';
+import { type Announcement, type Database, StoreUnavailable, type Transaction } from '../../../hub/src/store/db/sql.js';
 import { sleep } from '../../../shared/src/clock.js';
 import type { Stage } from './stage.js';
 import type { Life } from './timeline.js';

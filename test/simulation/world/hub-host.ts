@@ -1,8 +1,8 @@
 import { Gateway } from '../../../hub/src/gateway/gateway.js';
 import { Scheduler } from '../../../hub/src/scheduling/scheduler.js';
 import { loadHubSettings } from '../../../hub/src/settings.js';
+import type { Announcement, Database } from '../../../hub/src/store/db/sql.js';
 import { createStore } from '../../../hub/src/store/open.js';
-import type { Announcement, Database } from '../../../hub/src/store/sql.js';
 import type { Store } from '../../../hub/src/store/store.js';
 import { type Step, TIMES } from '../scenario.js';
 import { type AccessHost, DatabaseAccess, type Trip } from './database-access.js';

@@ -1,5 +1,5 @@
+import { SidecarCore } from '../../../sidecar/src/attempt/protocol.js';
 import type { AttemptScope, Work } from '../../../sidecar/src/attempt/work.js';
-import { SidecarCore } from '../../../sidecar/src/core.js';
 import type { Execution } from '../oracle/facts.js';
 import type { Conduct, MachinePlan, Step } from '../scenario.js';
 import { pick } from './chance.js';

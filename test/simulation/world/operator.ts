@@ -1,4 +1,4 @@
-import { StoreUnavailable } from '../../../hub/src/store/sql.js';
+import { StoreUnavailable } from '../../../hub/src/store/db/sql.js';
 import type { Store } from '../../../hub/src/store/store.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';

@@ -1,4 +1,4 @@
-import type { Database } from '../../../hub/src/store/sql.js';
+import type { Database } from '../../../hub/src/store/db/sql.js';
 import type { Scenario, Step } from '../scenario.js';
 import { pick } from './chance.js';
 import { HubHost, type Site } from './hub-host.js';

@@ -4,7 +4,7 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import { generationQuerySchema, pageQuerySchema } from '../../../../shared/src/queries.js';
 import { artifactSchema } from '../../../../shared/src/task.js';
 import { strictObject } from '../../../../shared/src/validation.js';
-import type { ArtifactRow } from '../../store/records/artifacts.js';
+import type { ArtifactRow } from '../../store/outputs/artifacts.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
 import { locateAttempt } from '../locate-attempt.js';
 import { sendStream } from '../stream.js';

@@ -3,7 +3,7 @@ import { deadLetterGroupSchema } from '../../../../shared/src/operations.js';
 import { invalidRequest } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, type TaskFilter, taskFilterSchema } from '../../../../shared/src/queries.js';
 import { checkOrRefuse } from '../../../../shared/src/validation.js';
-import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
+import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { type Caller, revoked } from '../../tokens/tokens.js';
 import { type Api, pageSchema, type Services } from '../api.js';
 

@@ -2,7 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import { invalidRequest } from '../../../../shared/src/problem.js';
 import { logQuerySchema } from '../../../../shared/src/queries.js';
-import { PAST_THE_END } from '../../store/records/page.js';
+import { PAST_THE_END } from '../../store/db/page.js';
 import type { LogPage, Store } from '../../store/store.js';
 import { type Api, idParams, media, type Services } from '../api.js';
 import { ANY_CHANGE } from '../changes.js';

@@ -1,7 +1,7 @@
 import { pageQuerySchema, taskListQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
 import { isEnded } from '../../../../shared/src/statuses.js';
 import { attemptSchema, eventSchema, taskSchema } from '../../../../shared/src/task.js';
-import { numericCursor, PAST_THE_END } from '../../store/records/page.js';
+import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';

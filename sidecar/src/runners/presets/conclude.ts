@@ -1,7 +1,7 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
 import type { ReportedFailure } from '../../../../shared/src/result.js';
-import type { CommandResult } from '../../job/command-types.js';
-import type { Job } from '../../job/job.js';
+import type { CommandResult } from '../../execution/command-types.js';
+import type { Job } from '../../execution/job.js';
 import { lastBytes } from '../../output/text-tail.js';
 import type { AgentRun } from './agent-run.js';
 import type { Fault } from './faults.js';

@@ -1,4 +1,4 @@
-import type { Job } from '../../job/job.js';
+import type { Job } from '../../execution/job.js';
 import type { PresetName, RunnerSettings } from '../../settings/runner-settings.js';
 import type { Runner } from '../runner.js';
 import type { AgentRequest, AgentRun } from './agent-run.js';

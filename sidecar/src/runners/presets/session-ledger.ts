@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Usage } from '../../../../shared/src/result.js';
-import type { Job } from '../../job/job.js';
+import type { Job } from '../../execution/job.js';
 import { removeOldEntries } from '../../workspace/clean-up.js';
 
 const KEEP_MS = 30 * 86_400_000;

@@ -1,5 +1,5 @@
 import type { Timer } from '../../../../shared/src/clock.js';
-import type { OutputReader, RunControl } from '../../job/command-types.js';
+import type { OutputReader, RunControl } from '../../execution/command-types.js';
 import { HOPELESS } from './faults.js';
 import type { EventReader } from './preset.js';
 import type { Transcript } from './transcript.js';

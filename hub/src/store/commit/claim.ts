@@ -1,0 +1,94 @@
+import { assign, assignMessage } from '../../core/assignment.js';
+import type { AttemptRecord, TaskRecord } from '../../core/model.js';
+import { compareQueue, type Route } from '../../core/routes.js';
+import { place } from '../../core/routing.js';
+import { READY_TASKS_QUERY } from './read-ahead.js';
+import type { UnitOfWork } from './unit-of-work.js';
+
+/** More is left to the next commit, so that none holds the event loop for long. */
+const CLAIMS_PER_COMMIT = 512;
+const FETCHES_PER_COMMIT = 128;
+
+const WORTH_READING_AHEAD = 8;
+
+/** A route's first ready tasks, last first. */
+interface Lane {
+  route: Route;
+  fetched: TaskRecord[];
+  isComplete: boolean;
+}
+
+async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boolean): Promise<void> {
+  const isReady = (task: TaskRecord): boolean => task.routeKey === lane.route.key;
+  const inMemory = unit.change.newRoutes.get(lane.route);
+  if (inMemory) {
+    // A task that finds a free slot at once is then written once, already assigned.
+    lane.fetched = [...inMemory].filter(isReady).sort(compareQueue).reverse();
+    lane.isComplete = true;
+    return;
+  }
+  if (!isFirst || unit.change.writes.routes.has(lane.route)) await unit.flush();
+  // One more than fits, which tells where the route will then begin.
+  const limit = Math.min(room, CLAIMS_PER_COMMIT) + 1;
+  const { key } = lane.route;
+  const known = unit.ahead.takeOrder(key);
+  const isKnown = known !== undefined && known.length >= limit;
+  const tasks = isKnown ? await unit.loadTasks(known) : await unit.queryTasks(READY_TASKS_QUERY, key, limit);
+  lane.isComplete = !isKnown && tasks.length < limit;
+  if (!lane.isComplete && limit > WORTH_READING_AHEAD) unit.ahead.wanted = { routeKey: key, count: limit };
+  lane.fetched = tasks.filter(isReady).reverse();
+}
+
+/** `lanes` stays sorted with the best head last. */
+function reinsert(lanes: Lane[], lane: Lane): void {
+  const next = lane.fetched.at(-1);
+  if (next) lane.route.head = { priority: next.priority, seq: next.seq };
+  lanes.splice(lanes.findLastIndex((other) => compareQueue(other.route.head, lane.route.head) >= 0) + 1, 0, lane);
+}
+
+async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
+  const { change, sql } = unit;
+  const specOf = (seq: number): string | undefined => unit.specs.get(seq) ?? unit.ahead.specs.get(seq);
+  const unread = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !specOf(seq));
+  const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
+  const rows = unread.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, unread) : [];
+  for (const { task_seq, spec } of rows) unit.specs.set(task_seq, spec);
+  for (const attempt of attempts) {
+    const { taskSeq } = attempt;
+    change.send(change.fleet.agentOf(attempt), assignMessage(change.task(taskSeq), attempt, specOf(taskSeq) as string));
+  }
+}
+
+/** Gives ready tasks to this hub's sidecars, in queue order across all the routes that have room. */
+export async function claim(unit: UnitOfWork): Promise<void> {
+  const { change } = unit;
+  if (change.meta.paused || change.routes.all.size === 0 || !change.fleet.hasFreeSlotAt(change.hubId)) return;
+  const lanes = [...change.routes.worthTrying(change.meta.fleetShape)]
+    .filter((route) => place(change, route))
+    .sort((first, second) => compareQueue(second.head, first.head))
+    .map((route): Lane => ({ route, fetched: [], isComplete: false }));
+  const attempts: AttemptRecord[] = [];
+  const refilled = new Set<Lane>();
+  const emptied: string[] = [];
+  for (let lane = lanes.pop(); lane; lane = lanes.pop()) {
+    const placement = place(change, lane.route);
+    if (!placement) continue;
+    if (attempts.length >= CLAIMS_PER_COMMIT || refilled.size > FETCHES_PER_COMMIT) {
+      change.sweepBy(change.now);
+      unit.renewLease();
+      break;
+    }
+    const task = lane.fetched.pop();
+    if (task) attempts.push(assign(change, task, placement, lane.route.needs));
+    else await refill(unit, lane, placement.room, !refilled.has(lane));
+    refilled.add(lane);
+    if (lane.fetched.length > 0 || !lane.isComplete) reinsert(lanes, lane);
+    else {
+      change.routes.remove(lane.route);
+      const isUnwritten = change.writes.routes.delete(lane.route) && !unit.hasFlushed;
+      if (!isUnwritten || !change.newRoutes.has(lane.route)) emptied.push(lane.route.key);
+    }
+  }
+  if (emptied.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', emptied);
+  if (attempts.length > 0) await sendAssignments(unit, attempts);
+}

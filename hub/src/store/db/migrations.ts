@@ -1,0 +1,169 @@
+import { UserError } from '../../../../shared/src/problem.js';
+
+/** How each database spells what the two do not share. */
+export interface Dialect {
+  integer: string;
+  blob: string;
+  /** A key that the database numbers itself, rising. */
+  serialKey: string;
+  /** Ends a table of small rows that is best stored in its key's order. */
+  clustered: string;
+}
+
+export type Migration = (dialect: Dialect) => string;
+
+const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
+  CREATE TABLE meta (id ${integer} PRIMARY KEY, state TEXT NOT NULL);
+  INSERT INTO meta VALUES (1, '{}');
+
+  CREATE TABLE tasks (
+    seq ${integer} PRIMARY KEY,
+    id TEXT NOT NULL,
+    status TEXT NOT NULL,
+    priority ${integer} NOT NULL,
+    route_key TEXT,
+    due_at ${integer},
+    agent TEXT,
+    runner TEXT,
+    failure_code TEXT,
+    result_generation ${integer},
+    created_at ${integer} NOT NULL,
+    finished_at ${integer},
+    terms TEXT NOT NULL,
+    state TEXT NOT NULL
+  );
+  CREATE INDEX tasks_ready ON tasks (route_key, priority DESC, seq) WHERE route_key IS NOT NULL;
+  CREATE INDEX tasks_due ON tasks (due_at) WHERE due_at IS NOT NULL;
+  CREATE INDEX tasks_by_status ON tasks (status, seq) WHERE status <> 'completed';
+  -- In place of an index on tasks, which PostgreSQL would add to at every change of a task.
+  CREATE TABLE task_ids (task_id TEXT PRIMARY KEY, task_seq ${integer} NOT NULL) ${clustered};
+
+  CREATE TABLE specs (task_seq ${integer} PRIMARY KEY, search TEXT NOT NULL, spec TEXT NOT NULL);
+  CREATE TABLE labels (
+    label TEXT NOT NULL, task_seq ${integer} NOT NULL, PRIMARY KEY (label, task_seq)
+  ) ${clustered};
+  CREATE TABLE dependencies (
+    needed_seq ${integer} NOT NULL, task_seq ${integer} NOT NULL, PRIMARY KEY (needed_seq, task_seq)
+  ) ${clustered};
+  CREATE TABLE idempotency_keys (
+    key_hash TEXT PRIMARY KEY, body_hash TEXT NOT NULL, seq ${integer} NOT NULL
+  ) ${clustered};
+  CREATE TABLE routes (
+    route_key TEXT PRIMARY KEY,
+    revision ${integer} NOT NULL,
+    head_priority ${integer} NOT NULL,
+    head_seq ${integer} NOT NULL,
+    needs TEXT NOT NULL
+  );
+  CREATE INDEX routes_changed ON routes (revision);
+
+  CREATE TABLE batches (
+    first_seq ${integer} PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    due_at ${integer},
+    finished_at ${integer},
+    state TEXT NOT NULL
+  );
+  CREATE INDEX batches_due ON batches (due_at) WHERE due_at IS NOT NULL;
+  CREATE TABLE batch_receipts (first_seq ${integer} PRIMARY KEY, key_hash TEXT, task_ids TEXT NOT NULL);
+
+  CREATE TABLE agents (name TEXT PRIMARY KEY, revision ${integer} NOT NULL, state TEXT NOT NULL);
+  CREATE TABLE attempts (
+    task_seq ${integer} NOT NULL,
+    generation ${integer} NOT NULL,
+    state TEXT NOT NULL,
+    result TEXT,
+    PRIMARY KEY (task_seq, generation)
+  );
+  CREATE TABLE events (
+    id ${integer} PRIMARY KEY, at ${integer} NOT NULL, of_tasks ${integer} NOT NULL, bodies TEXT NOT NULL
+  );
+
+  CREATE TABLE logs (
+    task_seq ${integer} NOT NULL,
+    generation ${integer} NOT NULL,
+    last_seq ${integer} NOT NULL,
+    size_bytes ${integer} NOT NULL,
+    PRIMARY KEY (task_seq, generation)
+  ) ${clustered};
+  CREATE TABLE log_chunks (
+    task_seq ${integer} NOT NULL,
+    generation ${integer} NOT NULL,
+    end_offset ${integer} NOT NULL,
+    stream TEXT NOT NULL,
+    bytes ${blob} NOT NULL,
+    PRIMARY KEY (task_seq, generation, end_offset)
+  );
+
+  CREATE TABLE artifacts (
+    id ${serialKey},
+    task_seq ${integer} NOT NULL,
+    generation ${integer} NOT NULL,
+    name TEXT NOT NULL,
+    size_bytes ${integer} NOT NULL,
+    sha256 TEXT,
+    created_at ${integer} NOT NULL
+  );
+  CREATE INDEX artifacts_of_attempt ON artifacts (task_seq, generation);
+  CREATE TABLE artifact_chunks (
+    artifact_id ${integer} NOT NULL, part ${integer} NOT NULL, bytes ${blob} NOT NULL, PRIMARY KEY (artifact_id, part)
+  );
+
+  CREATE TABLE runtime_events (id ${serialKey}, at ${integer} NOT NULL, task_id TEXT, body TEXT NOT NULL);
+  CREATE INDEX runtime_events_of_task ON runtime_events (task_id);
+  CREATE TABLE friction_events (id ${serialKey}, at ${integer} NOT NULL, task_id TEXT, body TEXT NOT NULL);
+  CREATE INDEX friction_events_of_task ON friction_events (task_id);
+  CREATE TABLE waste (
+    task_id TEXT NOT NULL,
+    generation ${integer} NOT NULL,
+    at ${integer} NOT NULL,
+    wasted_ms ${integer} NOT NULL,
+    wasted_usd DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (task_id, generation)
+  ) ${clustered};
+  CREATE INDEX waste_by_time ON waste (at);
+  CREATE TABLE activity (
+    at ${integer} PRIMARY KEY,
+    started ${integer} NOT NULL,
+    completed ${integer} NOT NULL,
+    failed ${integer} NOT NULL,
+    wait_ms ${integer} NOT NULL,
+    cost_usd DOUBLE PRECISION NOT NULL,
+    wasted_ms ${integer} NOT NULL,
+    wasted_usd DOUBLE PRECISION NOT NULL
+  );
+  CREATE TABLE issues (cause TEXT PRIMARY KEY, body TEXT NOT NULL);
+
+  CREATE TABLE outbox (
+    id ${serialKey},
+    url TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    created_at ${integer} NOT NULL,
+    due_at ${integer} NOT NULL,
+    tries ${integer} NOT NULL,
+    payload TEXT NOT NULL
+  );
+  CREATE INDEX outbox_due ON outbox (url, due_at);
+
+  CREATE TABLE tokens (
+    id TEXT PRIMARY KEY,
+    token_hash TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    agent TEXT,
+    created_at ${integer} NOT NULL
+  );
+`;
+
+/** A store's version is how many of these it has had. A released one is never edited. */
+export const MIGRATIONS: readonly Migration[] = [firstSchema];
+
+export function pendingMigrations(version: number, all: readonly Migration[], store: string): readonly Migration[] {
+  if (version > all.length) {
+    throw new UserError(
+      `${store} was written by a newer Muster (format ${version}; this one reads up to ${all.length}). ` +
+        'It is untouched: upgrade this hub',
+    );
+  }
+  return all.slice(version);
+}

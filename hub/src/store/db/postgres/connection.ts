@@ -1,0 +1,41 @@
+import pg from 'pg';
+import { messageOf } from '../../../../../shared/src/problem.js';
+import { StoreUnavailable } from '../sql.js';
+
+const CONNECT_TIMEOUT_MS = 5_000;
+const QUERY_TIMEOUT_MS = 30_000;
+/** Classes of SQLSTATE that blame the server or the link, not the statement. */
+const OUTAGE_STATES = /^(08|25|28|3D|40|53|55|57|58|XX)/;
+const { INT8, NUMERIC } = pg.types.builtins;
+
+/** Every integer that the store keeps fits a double. */
+const types = new pg.TypeOverrides();
+types.setTypeParser(INT8, Number);
+types.setTypeParser(NUMERIC, Number);
+
+export function connectionConfig(url: string): pg.ClientConfig {
+  return {
+    connectionString: url,
+    application_name: 'muster',
+    connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+    query_timeout: QUERY_TIMEOUT_MS,
+    keepAlive: true,
+    types,
+  };
+}
+
+/** Turns the faults of the server and the link into `StoreUnavailable`. */
+export async function guarded<T>(call: Promise<T>): Promise<T> {
+  try {
+    return await call;
+  } catch (error) {
+    if (error instanceof pg.DatabaseError && !OUTAGE_STATES.test(error.code ?? '')) throw error;
+    throw new StoreUnavailable(`PostgreSQL: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** Closes without waiting for a server that may not answer. */
+export function abandon(client: pg.Client): void {
+  client.end().catch(() => undefined);
+  client.connection.stream.destroy();
+}

@@ -1,0 +1,56 @@
+import { isEnded } from '../../../../shared/src/statuses.js';
+import { dueExpiries, expire, expireHubs, sweepAgent } from '../../core/timers.js';
+import { readyIfDue } from '../../core/transitions.js';
+import type { UnitOfWork } from '../commit/unit-of-work.js';
+import { cancelBatch } from './batch-store.js';
+
+/** What is left over is still due, so the next sweep follows at once. */
+const TASKS_PER_SWEEP = 500;
+
+export const DUE_TASKS_QUERY = 'SELECT * FROM tasks WHERE due_at <= ? ORDER BY due_at LIMIT ?';
+export const NEXT_DUE_QUERY = `SELECT
+  (SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL) AS task,
+  (SELECT min(due_at) FROM batches WHERE due_at IS NOT NULL) AS batch`;
+
+async function expireAttempts(unit: UnitOfWork): Promise<void> {
+  const { change } = unit;
+  const due = dueExpiries(change);
+  if (due.length > TASKS_PER_SWEEP) change.sweepBy(change.now);
+  const expiries = due.slice(0, TASKS_PER_SWEEP);
+  await unit.loadTasks(expiries.map(({ attempt }) => attempt.taskSeq));
+  for (const expiry of expiries) expire(change, expiry);
+}
+
+async function timeOutBatch(unit: UnitOfWork): Promise<void> {
+  const [batch] = await unit.queryBatches(
+    'SELECT * FROM batches WHERE due_at <= ? ORDER BY due_at LIMIT 1',
+    unit.change.now,
+  );
+  if (!batch) return;
+  batch.state.timedOut = true;
+  const message = `Its batch's timeout of ${batch.state.timeout} passed first. Retry the batch to run what is left`;
+  await cancelBatch(unit, batch, { code: 'batch_timeout', class: 'deterministic', message });
+}
+
+async function wakeDueTasks(unit: UnitOfWork): Promise<void> {
+  const { change } = unit;
+  for (const task of await unit.queryTasks(DUE_TASKS_QUERY, change.now, TASKS_PER_SWEEP)) {
+    if (isEnded(task.status)) change.toPropagate.add(task);
+    else readyIfDue(change, task);
+  }
+}
+
+/** Fires every timer that is due. Any hub may run it at any time. With `alone`, no other hub can be alive. */
+export async function sweep(unit: UnitOfWork, heldSessions: ReadonlySet<string>, alone: boolean): Promise<void> {
+  const { change } = unit;
+  unit.renewLease();
+  expireHubs(change, alone);
+  for (const agent of change.fleet.agents.values()) sweepAgent(change, agent, heldSessions);
+  await expireAttempts(unit);
+  await unit.flush();
+  await timeOutBatch(unit);
+  await wakeDueTasks(unit);
+  await unit.flush();
+  const [next] = await unit.sql.all<{ task: number | null; batch: number | null }>(NEXT_DUE_QUERY);
+  for (const time of [next?.task, next?.batch]) if (typeof time === 'number') change.sweepBy(time);
+}

@@ -1,0 +1,169 @@
+// A search walks down from the newest task in windows, and lets the event loop turn between them. Each index that
+// fits the filter offers its next few tasks, and the one that reaches furthest gives the window; with no such index a
+// window is a range of seqs. The whole filter is then tested on that window alone.
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isTaskId } from '../../../../shared/src/batch-plan.js';
+import type { Clock } from '../../../../shared/src/clock.js';
+import type { DeadLetterGroup } from '../../../../shared/src/operations.js';
+import type { TaskFilter } from '../../../../shared/src/queries.js';
+import { TASK_STATUSES } from '../../../../shared/src/statuses.js';
+import type { BatchRecord, TaskState, Terms } from '../../core/model.js';
+import type { Database, SqlParam } from '../db/sql.js';
+import { labelKey, searchText } from './keys.js';
+
+type Clause = [text: string, ...params: SqlParam[]];
+
+/** From `low` up to, but not including, `high`. */
+interface Range {
+  low: number;
+  high: number;
+}
+
+/** Its clause admits the candidates from `floor` up. */
+interface Window {
+  floor: number;
+  clause: Clause;
+}
+
+/** A window grows while it is quick, and shrinks again among tasks with long prompts. */
+const WINDOW = { least: 64, most: 2_000, quickMs: 100 };
+const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'completed' AND seq >= ? AND seq < ?
+  ORDER BY seq DESC LIMIT ?`;
+const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
+  ORDER BY task_seq DESC LIMIT ?`;
+const WITH_ID = 'SELECT task_seq AS seq FROM task_ids WHERE task_id = ? AND task_seq >= ? AND task_seq < ? LIMIT ?';
+// The LIMIT keeps PostgreSQL from making a join of these, which would read the whole of the other table.
+const HAS_LABEL = '(SELECT 1 FROM labels WHERE label = ? AND task_seq = tasks.seq LIMIT 1) = 1';
+const HAS_TEXT = "(SELECT 1 FROM specs WHERE task_seq = tasks.seq AND search LIKE ? ESCAPE '!' LIMIT 1) = 1";
+
+function labelKeys(filter: TaskFilter): string[] {
+  return (filter.label ?? []).map((label) => {
+    const colon = label.indexOf(':');
+    return labelKey(label.slice(0, colon), label.slice(colon + 1));
+  });
+}
+
+function containing(text: string): string {
+  return `%${text.replace(/[!%_]/g, '!$&')}%`;
+}
+
+function conditionsOf(filter: TaskFilter): Clause[] {
+  const clauses = labelKeys(filter).map((key): Clause => [HAS_LABEL, key]);
+  // The concatenation hides the column, so that no planner prefers its index to the window.
+  if (filter.status) clauses.push(["(status || '') = ANY(?)", filter.status]);
+  if (filter.runner !== undefined) clauses.push(['(runner = ? OR runner IS NULL)', filter.runner]);
+  for (const column of ['agent', 'failure_code'] as const) {
+    const value = filter[column];
+    if (value !== undefined) clauses.push([`${column} = ?`, value]);
+  }
+  if (filter.id) clauses.push(['id LIKE ?', containing(filter.id.toLowerCase())]);
+  if (filter.q) clauses.push([HAS_TEXT, containing(searchText(filter.q))]);
+  return clauses;
+}
+
+/** For each index that every match is in: its query, and the keys of which a match has one. */
+function indexesOf(filter: TaskFilter): { query: string; keys: readonly string[] }[] {
+  const indexes = labelKeys(filter).map((key) => ({ query: WITH_LABEL, keys: [key] }));
+  const id = filter.id?.toLowerCase();
+  if (id && isTaskId(id)) indexes.push({ query: WITH_ID, keys: [id] });
+  const statuses = new Set(filter.status ?? TASK_STATUSES);
+  // A completed task has no failure.
+  if (filter.failure_code !== undefined) statuses.delete('completed');
+  if (!statuses.has('completed')) indexes.push({ query: IN_STATUS, keys: [...statuses] });
+  return indexes;
+}
+
+export class TaskSearch {
+  constructor(
+    private readonly database: Database,
+    private readonly clock: Clock,
+  ) {}
+
+  /** The seqs of up to `limit` matching tasks below `before`, newest first. It gives up once `abandoned` says so. */
+  async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
+    const { batch_id } = filter;
+    const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
+    const found: number[] = [];
+    for (let size: number = WINDOW.least; range.high > range.low; await nextTurn()) {
+      const began = this.clock.monotonic();
+      const window = (await this.indexedWindow(filter, range, size)) ?? (await this.plainWindow(range, size));
+      found.push(...(await this.matches(window, filter)).slice(0, limit - found.length));
+      if (found.length === limit || abandoned?.()) break;
+      range.high = window.floor;
+      const wasQuick = this.clock.monotonic() - began < WINDOW.quickMs;
+      size = wasQuick ? Math.min(size * 4, WINDOW.most) : Math.max(Math.floor(size / 2), WINDOW.least);
+    }
+    return found;
+  }
+
+  async oldestQueued(): Promise<number | undefined> {
+    const [seq] = await this.seqs(
+      "SELECT seq FROM tasks WHERE status = 'queued' AND status <> 'completed' ORDER BY seq LIMIT 1",
+    );
+    return seq;
+  }
+
+  /** The largest group first. */
+  async deadLetterGroups(offset: number, limit: number): Promise<DeadLetterGroup[]> {
+    const rows = await this.database.read.all<{ code: string | null; total: number; state: string }>(
+      `SELECT causes.code, causes.total, tasks.state FROM (
+         SELECT failure_code AS code, COUNT(*) AS total, MAX(seq) AS newest FROM tasks
+         WHERE status = 'dead_letter' AND status <> 'completed' GROUP BY failure_code
+       ) AS causes JOIN tasks ON tasks.seq = causes.newest
+       ORDER BY causes.total DESC, causes.newest DESC LIMIT ? OFFSET ?`,
+      limit,
+      offset,
+    );
+    return rows.map(({ code, total, state }) => ({
+      failure_code: code ?? 'unknown',
+      count: total,
+      message: (JSON.parse(state) as TaskState).failure?.message ?? '',
+    }));
+  }
+
+  private async matches(window: Window, filter: TaskFilter): Promise<number[]> {
+    const clauses = [window.clause, ...conditionsOf(filter)];
+    const { runner } = filter;
+    // A task that has never been assigned counts for the runners that it asks for.
+    const terms = runner === undefined ? 'NULL' : 'CASE WHEN runner IS NULL THEN terms END';
+    const rows = await this.database.read.all<{ seq: number; terms: string | null }>(
+      `SELECT seq, ${terms} AS terms FROM tasks WHERE ${clauses.map(([text]) => text).join(' AND ')} ORDER BY seq DESC`,
+      ...clauses.flatMap(([, ...params]) => params),
+    );
+    const asksForRunner = (text: string): boolean =>
+      (JSON.parse(text) as Terms).stages[0]?.some((name) => name === runner) ?? false;
+    return rows.filter((row) => row.terms === null || asksForRunner(row.terms)).map(({ seq }) => seq);
+  }
+
+  private async rangeOfBatch(id: string, before: number): Promise<Range> {
+    const [row] = await this.database.read.all<{ first_seq: number; state: string }>(
+      'SELECT first_seq, state FROM batches WHERE id = ?',
+      id,
+    );
+    if (!row) return { low: 0, high: 0 };
+    const { total } = JSON.parse(row.state) as BatchRecord['state'];
+    return { low: row.first_seq, high: Math.min(before, row.first_seq + total) };
+  }
+
+  private async indexedWindow(filter: TaskFilter, { low, high }: Range, size: number): Promise<Window | undefined> {
+    let best: Window | undefined;
+    for (const { query, keys } of indexesOf(filter)) {
+      const lists = await Promise.all(keys.map((key) => this.seqs(query, key, low, high, size)));
+      const merged = lists.flat().sort((first, second) => second - first);
+      const floor = merged[size - 1] ?? low;
+      if (!best || floor < best.floor) best = { floor, clause: ['seq = ANY(?)', merged.slice(0, size)] };
+    }
+    return best;
+  }
+
+  private async plainWindow({ low, high }: Range, size: number): Promise<Window> {
+    // Retention leaves wide gaps, so each window begins at a task that exists.
+    const [top = low] = await this.seqs('SELECT seq FROM tasks WHERE seq < ? ORDER BY seq DESC LIMIT 1', high);
+    const floor = Math.max(low, top - size + 1);
+    return { floor, clause: ['seq >= ? AND seq <= ?', floor, top] };
+  }
+
+  private async seqs(text: string, ...params: SqlParam[]): Promise<number[]> {
+    return (await this.database.read.all<{ seq: number }>(text, ...params)).map(({ seq }) => seq);
+  }
+}

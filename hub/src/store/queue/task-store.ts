@@ -1,0 +1,137 @@
+import type { AttemptRef } from '../../../../shared/src/messages.js';
+import type { PageQuery } from '../../../../shared/src/queries.js';
+import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
+import type { Attempt, Page, Task } from '../../../../shared/src/task.js';
+import type { AttemptRecord, TaskRecord } from '../../core/model.js';
+import { cancelTask, retryTask, whyNoRetry } from '../../core/task-control.js';
+import { attemptView } from '../../core/views.js';
+import type { StoreContext } from '../commit/context.js';
+import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
+import { numericCursor } from '../db/page.js';
+import type { TaskStore } from '../store.js';
+import { purgeTasks } from './purge.js';
+import { showTask, showTasks } from './show-tasks.js';
+import { submitTasks } from './submit-tasks.js';
+
+/** Each may carry a result of megabytes. */
+const ATTEMPTS_PER_PAGE = 50;
+
+function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<TaskRecord[]> {
+  return unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
+}
+
+/** Retries those that allow it, each after the tasks that it depends on. */
+export async function retryAll(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<number> {
+  await loadDependencies(unit, tasks);
+  let retried = 0;
+  for (const task of tasks.toSorted((first, second) => first.seq - second.seq)) {
+    if (whyNoRetry(unit.change, task) !== undefined) continue;
+    retryTask(unit.change, task);
+    retried++;
+  }
+  return retried;
+}
+
+async function listAttempts(unit: UnitOfWork, id: string, { limit, cursor }: PageQuery): Promise<Page<Attempt>> {
+  const after = numericCursor(cursor, 0);
+  const task = await unit.requireTask(id);
+  // Generations have no gaps, so a page is a range of them.
+  const last = Math.min(task.state.generation, after + Math.min(limit, ATTEMPTS_PER_PAGE));
+  await unit.flush();
+  const rows = await unit.sql.all<{ generation: number; state: string; result: string | null }>(
+    'SELECT generation, state, result FROM attempts WHERE task_seq = ? AND generation > ? AND generation <= ?',
+    task.seq,
+    after,
+    last,
+  );
+  const views = new Map<number, Attempt>();
+  for (const { generation, state, result } of rows) {
+    views.set(generation, attemptView(JSON.parse(state), result === null ? undefined : JSON.parse(result)));
+  }
+  for (const open of unit.change.fleet.attemptsOf(id)) {
+    if (open.generation > after && open.generation <= last) views.set(open.generation, attemptView(open, undefined));
+  }
+  const items = [...views.values()].sort((first, second) => first.generation - second.generation);
+  return { items, next_cursor: last < task.state.generation ? String(last) : null };
+}
+
+/** The attempt as it stands, open or closed. */
+export async function findAttempt(
+  unit: UnitOfWork,
+  task: TaskRecord,
+  generation: number,
+): Promise<AttemptRecord | undefined> {
+  const open = unit.change.fleet.findAttempt(task.id, generation);
+  if (open || generation > task.state.generation) return open;
+  await unit.flush();
+  const query = 'SELECT state FROM attempts WHERE task_seq = ? AND generation = ?';
+  const [row] = await unit.sql.all<{ state: string }>(query, task.seq, generation);
+  return row && JSON.parse(row.state);
+}
+
+async function holderOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStore['holderOf']> {
+  const task = (await unit.loadTasksById([ref.task_id])).get(ref.task_id);
+  const attempt = task && (await findAttempt(unit, task, ref.generation));
+  return attempt && { taskSeq: attempt.taskSeq, agent: attempt.agent };
+}
+
+async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: number): Promise<number> {
+  const { change, sql } = unit;
+  await unit.flush();
+  const needed = await sql.all<{ needed_seq: number }>(
+    `SELECT DISTINCT needed_seq FROM dependencies JOIN tasks ON seq = task_seq
+     WHERE needed_seq = ANY(?) AND (finished_at IS NULL OR status = 'dead_letter')`,
+    seqs,
+  );
+  const kept = new Set(needed.map((row) => row.needed_seq));
+  const expired = (await unit.loadTasks(seqs)).filter((task) => {
+    const isOld = isEnded(task.status) && task.status !== 'dead_letter' && (task.finishedAt ?? 0) < endedBefore;
+    return isOld && task.dueAt === null && !kept.has(task.seq) && change.fleet.attemptsOf(task.id).length === 0;
+  });
+  if (expired.length === 0) return 0;
+  for (const task of expired) {
+    change.meta.counts[task.status]--;
+    change.tasks.delete(task.seq);
+  }
+  await purgeTasks(
+    sql,
+    expired.map((task) => task.seq),
+  );
+  unit.markChanged();
+  return expired.length;
+}
+
+export function createTaskStore(context: StoreContext): TaskStore {
+  const { committer, database } = context;
+  const control = (id: string, act: (unit: UnitOfWork, task: TaskRecord) => unknown): Promise<Task> =>
+    committer.writeAndAnswer(async (unit) => {
+      const task = await unit.requireTask(id);
+      await act(unit, task);
+      return task;
+    }, showTask);
+  return {
+    submit: (inputs, submittedBy) => submitTasks(context, inputs, submittedBy),
+    get: (id) => committer.inspect(async (unit) => showTask(unit, await unit.requireTask(id))),
+    getMany: (seqs, options) => committer.inspect(async (unit) => showTasks(unit, await unit.loadTasks(seqs), options)),
+    async locate(id) {
+      const query = 'SELECT seq, status, state FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ?';
+      const [row] = await database.read.all<{ seq: number; status: TaskStatus; state: string }>(query, id);
+      if (!row) throw notFound('task', id);
+      return { seq: row.seq, status: row.status, generation: JSON.parse(row.state).generation };
+    },
+    attempts: (id, page) => committer.inspect((unit) => listAttempts(unit, id, page)),
+    holderOf: (ref) => committer.inspect((unit) => holderOf(unit, ref)),
+    cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
+    retry: (id) =>
+      control(id, async (unit, task) => {
+        await loadDependencies(unit, [task]);
+        retryTask(unit.change, task);
+      }),
+    retryDeadLetters: (seqs) =>
+      committer.write(async (unit) => {
+        const deadLetters = (await unit.loadTasks(seqs)).filter((task) => task.status === 'dead_letter');
+        return retryAll(unit, deadLetters);
+      }),
+    forget: (seqs, endedBefore) => committer.write((unit) => forget(unit, seqs, endedBefore)),
+  };
+}

@@ -1,0 +1,36 @@
+import type { Clock } from '../../../shared/src/clock.js';
+import type { Database } from './db/sql.js';
+import { ArtifactRecords } from './outputs/artifacts.js';
+import { EventRecords } from './outputs/events.js';
+import { OutboxRecords } from './outputs/outbox.js';
+import { TelemetryRecords } from './outputs/telemetry.js';
+import { AttemptContexts } from './queue/attempt-context.js';
+import { ExpiryRecords } from './queue/expiry.js';
+import { TaskSearch } from './queue/task-search.js';
+import type { Store } from './store.js';
+import { TokenRecords } from './token-records.js';
+
+/** What is read and written beside the queue, with no part in its rules. */
+export interface Records {
+  artifacts: ArtifactRecords;
+  contexts: AttemptContexts;
+  events: EventRecords;
+  expiry: ExpiryRecords;
+  outbox: OutboxRecords;
+  search: TaskSearch;
+  telemetry: TelemetryRecords;
+  tokens: TokenRecords;
+}
+
+export function createRecords(database: Database, store: Store, clock: Clock): Records {
+  return {
+    artifacts: new ArtifactRecords(database),
+    contexts: new AttemptContexts(database, store.tasks),
+    events: new EventRecords(database),
+    expiry: new ExpiryRecords(database),
+    outbox: new OutboxRecords(database),
+    search: new TaskSearch(database, clock),
+    telemetry: new TelemetryRecords(database),
+    tokens: new TokenRecords(database),
+  };
+}

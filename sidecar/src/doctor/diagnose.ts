@@ -1,0 +1,47 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { systemClock } from '../../../shared/src/clock.js';
+import { createLogger } from '../../../shared/src/node/logger.js';
+import { Credentials } from '../link/credentials.js';
+import { Secrets } from '../output/secrets.js';
+import { Supervisor } from '../process/supervisor.js';
+import type { SidecarSettings } from '../settings/load.js';
+import type { Finding } from './finding.js';
+import { checkHubs } from './hub-checks.js';
+import { checkDataFolder, checkSettings } from './local-checks.js';
+import { checkRunner, checkService } from './runner-checks.js';
+
+/** A token that cannot be read is a finding of the hub checks. */
+function tokenOf({ token, token_file }: SidecarSettings): string | undefined {
+  try {
+    return new Credentials({ token, token_file }).token();
+  } catch {
+    return undefined;
+  }
+}
+
+/** Checks what a sidecar with these settings would need. It takes no task, and disturbs no sidecar that is running. */
+export async function diagnose(settings: SidecarSettings, { models }: { models: boolean }): Promise<Finding[]> {
+  const scratch = mkdtempSync(join(tmpdir(), 'muster-doctor-'));
+  const processes = new Supervisor(scratch, settings.kill_grace, createLogger('doctor', 'silent', false));
+  const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
+  const token = tokenOf(settings);
+  if (token !== undefined) secrets.addToken(token);
+  const host = { processes, secrets, clock: systemClock, startFolder: process.cwd() };
+  try {
+    const findings = await Promise.all([
+      checkHubs(settings),
+      ...settings.runners.map((runner) => checkRunner(runner, token, host, models)),
+      ...settings.services.map((service) => checkService(service, host)),
+    ]);
+    return [
+      { name: 'settings', ...checkSettings(settings) },
+      { name: 'data folder', ...checkDataFolder(settings.data_dir) },
+      ...findings.flat(),
+    ];
+  } finally {
+    await processes.close();
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,101 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { tempDir, tempFile } from '../../../test/support/index.js';
+import { checkSidecarOptions, loadSidecarSettings } from './load.js';
+
+const load = (yaml, sources = {}, folder = tempDir()) =>
+  loadSidecarSettings({ configFile: tempFile('sidecar.yaml', yaml, folder), ...sources });
+
+it('reads a full file', () => {
+  const settings = load(
+    `
+hub: [wss://a.example.com/muster/ws, "http://b.example.com:4000"]
+token: " abcdef "
+name: mini-1
+allow_commands: true
+wake_command: agent
+kill_grace: 1.5s
+runners:
+  claude: { preset: claude, model: sonnet, prices: { input: 3, output: 15 } }
+  default: { policy: patient }
+  review: { command: [node, review.js], services: [ollama], error_patterns: [oops, { pattern: broke, code: rate_limited }] }
+services:
+  ollama: { command: [ollama, serve], ready: "http://127.0.0.1:11434" }
+`,
+    { env: { XDG_DATA_HOME: '/data' } },
+  );
+  expect(settings).toMatchObject({
+    hub: ['https://a.example.com/muster/', 'http://b.example.com:4000/'],
+    token: 'abcdef',
+    kill_grace: 1_500,
+    data_dir: '/data/muster/sidecars/mini-1',
+    services: [{ name: 'ollama', ready_timeout: 30_000 }],
+    runners: [
+      { name: 'claude', preset: 'claude' },
+      { name: 'default', command: 'agent', policy: 'patient' },
+      { name: 'review', error_patterns: [{ pattern: /oops/i, code: 'provider_error' }, { code: 'rate_limited' }] },
+      { name: 'shell' },
+    ],
+  });
+});
+
+it("takes ./ to mean the file's folder, but not in an argument that names no file there", () => {
+  const folder = join(tempDir(), 'my config');
+  tempFile('review.js', '', folder);
+  const { runners } = load(
+    `
+runners:
+  a: { command: ./agent.sh --fast, cwd: work }
+  b: { command: [node, ./review.js, ./src] }
+  c: { command: node ./review.js, probe: [./probe] }
+  d: { command: pytest ./tests }
+`,
+    {},
+    folder,
+  );
+  expect(runners).toMatchObject([
+    { command: `'${folder}'/agent.sh --fast`, cwd: `${folder}/work` },
+    { command: ['node', `${folder}/review.js`, './src'] },
+    { command: `node '${folder}'/review.js`, probe: [`${folder}/probe`] },
+    { command: 'pytest ./tests' },
+  ]);
+});
+
+it('takes tags with commas for a list, and ~ for the home folder', () => {
+  expect(load('tags: gpu, big\nrunners: { a: { command: [~/bin/agent, ~/kept], cwd: ~/work } }')).toMatchObject({
+    tags: ['gpu', 'big'],
+    runners: [{ command: [`${homedir()}/bin/agent`, '~/kept'], cwd: `${homedir()}/work` }],
+  });
+});
+
+it("lets a token from a stronger source replace the file's", () => {
+  expect(load('token: old', { flags: { token_file: '/new' } })).toMatchObject({ token: undefined, token_file: '/new' });
+});
+
+it.each([
+  ['slot: 2', /sidecar\.yaml: slot: unknown field "slot"; did you mean "slots"/],
+  ['hub: hub.example.com:4000', /hub\[0\]: must be an address such as/],
+  ['kill_grace: 3', /kill_grace: 3 has no unit/],
+  ['runners: { a: {} }', /runners\.a: needs a "command" or a "preset"/],
+  ['runners: { a: { comand: x } }', /runners\.a\.comand: .*did you mean "command"/],
+  ['runners: { a: { preset: claud } }', /runners\.a\.preset: must be one of claude, codex, gemini/],
+  ['runners: { a: { command: x, error_patterns: ["("] } }', /error_patterns\[0\]\.pattern: Invalid regular expression/],
+  ['runners: { a: { command: x, services: [db] } }', /runners\.a\.services: there is no service "db"/],
+  ['runners: { shell: { slots: 1 } }', /needs "allow_commands: true"/],
+  ['allow_commands: true\nrunners: { shell: { args: [-e] } }', /runners\.shell\.args: has no command of its own/],
+  ['wake_command: x\nrunners: { default: { command: y } }', /keep one/],
+  ['token: a\ntoken_file: b', /both "token" and "token_file"/],
+  ['services: { db: { command: x, ready: "tcp://localhost" } }', /services\.db\.ready: .*port/],
+])('refuses %j', (yaml, message) => {
+  expect(() => load(yaml)).toThrow(message);
+});
+
+it('takes functions from a program, and refuses its unknown keys', () => {
+  const run = () => {};
+  expect(checkSidecarOptions({ runners: { a: run, b: { run, slots: 3 } } }).runners).toMatchObject([
+    { run },
+    { run, slots: 3 },
+  ]);
+  expect(() => checkSidecarOptions({ runner: {} })).toThrow(/did you mean "runners"/);
+});

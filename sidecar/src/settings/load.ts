@@ -1,0 +1,94 @@
+import { dirname, resolve } from 'node:path';
+import { LOG_LEVELS } from '../../../shared/src/node/logger.js';
+import { DEFAULT_PORT, defaultSidecarDataDir, expandHome } from '../../../shared/src/node/paths.js';
+import {
+  loadSettings,
+  type SettingSources,
+  type SettingsTable,
+  variableName,
+} from '../../../shared/src/node/settings.js';
+import { summarizeErrors, UserError } from '../../../shared/src/problem.js';
+import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { check } from '../../../shared/src/validation.js';
+import { anchorCommand } from './local-paths.js';
+import { type RunnerSettings, runnerSchema, type ServiceSettings } from './runner-settings.js';
+import { type Fields, type SidecarOptions, sidecarSchema } from './sidecar-schema.js';
+
+export const SIDECAR_SETTINGS: SettingsTable = {
+  hub: { kind: 'list', help: `the hub's address, or several (default: http://127.0.0.1:${DEFAULT_PORT})` },
+  token: { kind: 'text', help: 'an agent token' },
+  token_file: { kind: 'path', help: 'a file that holds the token, read again on each connect' },
+  tls_ca: { kind: 'path', help: "a PEM file with the private CA that signed the hub's certificate" },
+  name: { kind: 'text', help: "this agent's name (default: the host name)" },
+  slots: { kind: 'number', help: 'how many tasks run at once (default: the number of cores)' },
+  tags: { kind: 'list', help: 'tags that a task may require' },
+  allow_commands: { kind: 'boolean', help: 'let submitters run any command here; offers the shell runner' },
+  wake_command: { kind: 'text', help: 'the command for tasks that name no runner' },
+  runners: { kind: 'json', help: 'the runners, by name, as YAML or JSON' },
+  services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
+  data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
+  kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
+  drain_timeout: { kind: 'text', help: 'how long a drain waits before it hands tasks back (default: no limit)' },
+  log_level: { kind: 'text', help: `one of ${LOG_LEVELS.join(', ')} (default: info)` },
+};
+
+/** Durations are milliseconds. `runners` includes `shell` and the `wake_command`. */
+export interface SidecarSettings extends Omit<Fields, 'runners' | 'services' | 'wake_command' | 'data_dir'> {
+  runners: RunnerSettings[];
+  services: ServiceSettings[];
+  data_dir: string;
+}
+
+/** 2 for a key set by a flag, 1 by a variable, and 0 otherwise. */
+function strength({ flags, env }: SettingSources, key: string): number {
+  if (flags?.[key] !== undefined) return 2;
+  return env?.[variableName(key)]?.trim() ? 1 : 0;
+}
+
+function chooseToken({ token, token_file }: Fields, sources: SettingSources): Pick<Fields, 'token' | 'token_file'> {
+  if (token === undefined || token_file === undefined) return { token, token_file };
+  const lead = strength(sources, 'token') - strength(sources, 'token_file');
+  if (lead === 0) throw new UserError('both "token" and "token_file" are set; keep one');
+  return lead > 0 ? { token, token_file: undefined } : { token: undefined, token_file };
+}
+
+function anchor<T extends Pick<RunnerSettings, 'command' | 'probe' | 'cwd'>>(entry: T, folder: string): T {
+  return {
+    ...entry,
+    ...(entry.command !== undefined && { command: anchorCommand(entry.command, folder) }),
+    ...(entry.probe !== undefined && { probe: anchorCommand(entry.probe, folder) }),
+    ...(entry.cwd !== undefined && { cwd: resolve(folder, expandHome(entry.cwd)) }),
+  };
+}
+
+function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
+  const { wake_command, ...rest } = loaded;
+  const folderOf = (key: string): string =>
+    resolve(sources.configFile !== undefined && strength(sources, key) === 0 ? dirname(sources.configFile) : '.');
+  const runners = new Map(
+    Object.entries(loaded.runners).map(([name, each]) => [name, anchor(each, folderOf('runners'))]),
+  );
+  if (loaded.allow_commands && !runners.has(SHELL_RUNNER)) runners.set(SHELL_RUNNER, runnerSchema.parse({}));
+  if (wake_command !== undefined) {
+    const command = anchorCommand(wake_command, folderOf('wake_command'));
+    runners.set(DEFAULT_RUNNER, { ...(runners.get(DEFAULT_RUNNER) ?? runnerSchema.parse({})), command });
+  }
+  return {
+    ...rest,
+    ...chooseToken(loaded, sources),
+    runners: [...runners].map(([name, runner]) => ({ ...runner, name })),
+    services: Object.entries(loaded.services).map(([name, each]) => ({ ...anchor(each, folderOf('services')), name })),
+    data_dir: resolve(loaded.data_dir ?? defaultSidecarDataDir(loaded.name, sources.env)),
+  };
+}
+
+export function loadSidecarSettings(sources: SettingSources): SidecarSettings {
+  return complete(loadSettings(sidecarSchema, SIDECAR_SETTINGS, sources), sources);
+}
+
+/** For a program that gives its settings itself: no file and no variable is read. */
+export function checkSidecarOptions(options: SidecarOptions): SidecarSettings {
+  const checked = check(sidecarSchema, options);
+  if (checked.errors) throw new UserError(summarizeErrors(checked.errors));
+  return complete(checked.value, {});
+}

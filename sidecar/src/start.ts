@@ -1,0 +1,134 @@
+import { randomUUID } from 'node:crypto';
+import { systemClock as clock, sleep } from '../../shared/src/clock.js';
+import { lockFolder } from '../../shared/src/node/folder-lock.js';
+import type { Logger } from '../../shared/src/node/logger.js';
+import { VERSION } from '../../shared/src/node/version.js';
+import { messageOf, UserError } from '../../shared/src/problem.js';
+import { SidecarCore } from './attempt/protocol.js';
+import { resetAttemptFiles } from './execution/attempt-files.js';
+import type { JobHost } from './execution/job.js';
+import { Credentials } from './link/credentials.js';
+import { webSocketDial } from './link/dial-websocket.js';
+import { HttpHubApi } from './link/http-hub-api.js';
+import { JournalFile } from './link/journal-file.js';
+import { Secrets } from './output/secrets.js';
+import { Supervisor } from './process/supervisor.js';
+import { Availability } from './runners/availability.js';
+import { configureRunner, environmentOf } from './runners/configure.js';
+import { Service } from './services/service.js';
+import type { SidecarSettings } from './settings/load.js';
+import { workFactory } from './steps/job-work.js';
+
+export interface Sidecar {
+  readonly name: string;
+  /** Takes no more work, and resolves once the running attempts are delivered or `drain_timeout` has released them. */
+  drain(): Promise<void>;
+  /** Stops the running attempts now and hands them back to the hub. */
+  stop(): Promise<void>;
+  /** Resolves when it has stopped, with no process left. Rejects if the hub refused it. */
+  readonly closed: Promise<void>;
+}
+
+export interface OpeningSidecar extends Sidecar {
+  /** Resolves when it first reaches the hub. Rejects if it closes before that. */
+  readonly connected: Promise<void>;
+}
+
+/** Quick probes make it into `hello`, and a slow one does not keep the other runners from working. */
+const WAIT_FOR_PROBES_MS = 2_000;
+
+function settleable<T>(): [Promise<T>, (value: T) => void] {
+  let settle!: (value: T) => void;
+  const promise = new Promise<T>((resolve) => {
+    settle = resolve;
+  });
+  return [promise, settle];
+}
+
+async function assemble(
+  settings: SidecarSettings,
+  logger: Logger,
+  unlock: () => Promise<void>,
+): Promise<OpeningSidecar> {
+  const { name, hub: addresses, data_dir: dataDir, kill_grace: killGraceMs } = settings;
+  const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
+  const credentials = new Credentials(settings, (each) => secrets.addToken(each));
+  const token = credentials.token();
+  const processes = new Supervisor(dataDir, killGraceMs, logger);
+  await processes.stopLeftovers();
+  await resetAttemptFiles(dataDir);
+  const currentAddress = (): string => core.address;
+  const hub = new HttpHubApi({ agent: name, addresses, currentAddress, credentials, clock, logger });
+  const startFolder = process.cwd();
+  const host: JobHost = { agent: name, dataDir, startFolder, killGraceMs, processes, hub, secrets, clock, logger };
+  const runners = await Promise.all(settings.runners.map((each) => configureRunner(each, token)));
+  const availability = new Availability(runners, host, () => core.offer(availability.offers()));
+  const storage = new JournalFile(dataDir);
+  const [linked, onConnected] = settleable<void>();
+  const [ended, onClosed] = settleable<UserError | undefined>();
+  const core: SidecarCore = new SidecarCore({
+    identity: {
+      name,
+      instance_id: randomUUID(),
+      slots: settings.slots,
+      runners: [],
+      tags: [...new Set([...settings.tags, `os:${process.platform}`, `arch:${process.arch}`])],
+      allow_commands: settings.allow_commands,
+      version: VERSION,
+    },
+    createWork: workFactory(host, {
+      runners: new Map(runners.map((each) => [each.settings.name, each])),
+      services: new Map(
+        settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),
+      ),
+      allowCommands: settings.allow_commands,
+    }),
+    dial: webSocketDial(credentials),
+    random: Math.random,
+    ...{ addresses, storage, killGraceMs, clock, logger, onConnected, onClosed },
+  });
+  if (runners.length === 0) logger.warn('this sidecar has no runner; set wake_command, runners or allow_commands');
+
+  const probed = new AbortController();
+  void availability.start().then(() => probed.abort());
+  void sleep(clock, WAIT_FOR_PROBES_MS, probed.signal).then(() => {
+    core.offer(availability.offers());
+    core.start();
+  });
+
+  const closed = ended.then(async (refusal) => {
+    availability.stop();
+    await processes.close();
+    storage.close();
+    await unlock();
+    if (refusal) throw refusal;
+    logger.info('sidecar stopped');
+  });
+  const neverLinked = closed.then(() => Promise.reject(new UserError('the sidecar stopped before it reached the hub')));
+  const connected = Promise.race([linked, neverLinked]);
+  // A caller may await either promise alone.
+  connected.catch(() => {});
+  const leave = (begin: () => void) => (): Promise<void> => {
+    begin();
+    return closed.catch(() => {});
+  };
+  return {
+    name,
+    connected,
+    closed,
+    drain: leave(() => core.drain(settings.drain_timeout)),
+    stop: leave(() => core.stop()),
+  };
+}
+
+/** Starts a sidecar without waiting for the hub. It installs no signal handlers. */
+export async function openSidecar(settings: SidecarSettings, logger: Logger): Promise<OpeningSidecar> {
+  const lock = await lockFolder(settings.data_dir, 'sidecar');
+  try {
+    return await assemble(settings, logger, () => lock.release());
+  } catch (error) {
+    await lock.release();
+    if ((error as NodeJS.ErrnoException).syscall === undefined) throw error;
+    throw new UserError(`cannot use the data folder ${settings.data_dir}: ${messageOf(error)}`);
+  }
+}

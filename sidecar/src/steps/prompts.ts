@@ -1,0 +1,74 @@
+import type { AttemptContext } from '../../../shared/src/messages.js';
+import type { CheckResult } from '../../../shared/src/result.js';
+import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import type { Job } from '../execution/job.js';
+import { lastBytes } from '../output/text-tail.js';
+import type { Checkout } from '../workspace/checkout.js';
+
+/** What to say to a runner that starts afresh, and what to say to an agent that remembers the task. */
+export interface Prompts {
+  prompt: string;
+  resumePrompt: string;
+}
+
+/** All failing checks share this, so that a long log does not crowd out the task. */
+const FEEDBACK_BYTES = 32 * 1024;
+const EARLIER_BYTES = 64 * 1024;
+
+export function withNote(...parts: (string | false | null | undefined)[]): string {
+  return parts.filter(Boolean).join('\n\n');
+}
+
+function taskFileNote({ settings, task, dependencies }: Job): string | undefined {
+  const keys = [
+    task.input !== undefined && 'its input under "input"',
+    dependencies?.length && 'the results of the tasks that it depends on under "dependencies"',
+  ].filter(Boolean);
+  if (!settings.preset || keys.length === 0) return undefined;
+  return `The environment variable MUSTER_TASK_FILE names a JSON file that describes this task, with ${keys.join(', and ')}.`;
+}
+
+function earlierExchange({ prompt, output }: { prompt: string; output: string }): string {
+  return withNote(
+    'This follows up on an earlier task.',
+    `The earlier request:\n${prompt}`,
+    `The earlier answer:\n${lastBytes(output, EARLIER_BYTES)}`,
+    'The new request:',
+  );
+}
+
+/** A resumed session remembers the folder of an earlier attempt. */
+function folderNote({ task, settings }: Job, checkout: Checkout | undefined): string | undefined {
+  if (!checkout) return (task.cwd ?? settings.cwd) ? undefined : 'The working folder is a new, empty one.';
+  return `The working folder is now ${checkout.folder}, a new checkout. Files that git ignores were not carried over.`;
+}
+
+/** The first prompts of an attempt. A task with no history gets its own prompt, byte for byte. */
+export function openingPrompts(job: Job, context: AttemptContext | undefined, checkout: Checkout | undefined): Prompts {
+  const asked = job.task.prompt ?? '';
+  // A shell command's standard input is data, and no place for notes.
+  if (job.settings.name === SHELL_RUNNER) return { prompt: asked, resumePrompt: asked };
+  const previous = context?.previous;
+  const interruption =
+    previous?.kind === 'interrupted' && `An earlier attempt at this task was interrupted (${previous.reason}).`;
+  const carried =
+    checkout?.carried &&
+    'The changes made so far are already in the working folder. Carry on from them: do not start over.';
+  const followed = context?.followed && earlierExchange(context.followed);
+  return {
+    prompt: withNote(followed, asked, taskFileNote(job), carried && interruption, carried),
+    resumePrompt: withNote(asked, taskFileNote(job), interruption, folderNote(job, checkout), carried),
+  };
+}
+
+export function feedbackPrompts(opening: Prompts, checks: readonly CheckResult[]): Prompts {
+  const failed = checks.filter(({ passed }) => !passed);
+  const share = Math.floor(FEEDBACK_BYTES / failed.length);
+  const note = withNote(
+    'These checks failed on your work, which is still in the working folder. Fix the cause, so that they pass.',
+    ...failed.map(({ command, exit_code, output }) => {
+      return `$ ${command}\n${lastBytes(output, share).trimEnd()}\n(exit code ${exit_code ?? 'none'})`;
+    }),
+  );
+  return { prompt: withNote(opening.prompt, note), resumePrompt: note };
+}
