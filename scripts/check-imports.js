@@ -6,7 +6,31 @@ const forbid = (name, from, to) => ({ name, severity: 'error', from: { path: fro
 const hub = (...folders) => `^hub/src/(${folders.join('|')})/`;
 const FEATURES = ['tokens', 'telemetry', 'webhooks', 'retention'];
 
+// Each line may import only the lines below it. The folders of one line do not import each other.
+const SIDECAR_ORDER = [
+  ['doctor'],
+  ['steps'],
+  ['runners', 'workspace', 'services'],
+  ['execution'],
+  ['attempt', 'detection', 'process'],
+  ['link'],
+  ['settings', 'output'],
+];
+const STORE_ORDER = [['queue'], ['outputs'], ['commit'], ['db']];
+
+/** Files in `root` itself wire the folders together, so no folder imports one, except those in `contracts`. */
+function inOrder(name, root, order, contracts = []) {
+  const outside = (folders) => `^${root}/(?!${[...folders.map((folder) => `${folder}/`), ...contracts].join('|')})`;
+  const rules = order.flatMap((line, index) =>
+    line.map((folder) => forbid(name, `^${root}/${folder}/`, outside([folder, ...order.slice(index + 1).flat()]))),
+  );
+  const unplaced = `^${root}/(?!(${order.flat().join('|')})/)[^/]+/`;
+  return [...rules, forbid(`${name}: a folder has no place in it`, '.', unplaced)];
+}
+
 const forbidden = [
+  ...inOrder('sidecar-order', 'sidecar/src', SIDECAR_ORDER),
+  ...inOrder('store-order', 'hub/src/store', STORE_ORDER, ['store\\.ts']),
   { name: 'no-cycles', severity: 'error', from: {}, to: { circular: true } },
   { name: 'all-resolve', severity: 'error', from: {}, to: { couldNotResolve: true, path: '^\\.' } },
   forbid('shared-stands-alone', '^shared/', '^(hub|sidecar|cli)/'),

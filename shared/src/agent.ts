@@ -38,6 +38,7 @@ export const agentSchema = z.object({
   running: z.int(),
   tags: z.array(z.string()),
   allow_commands: z.boolean(),
+  capabilities: z.array(z.string()).describe('What the sidecar can do beyond the first release'),
   version: z.string().nullable(),
   runners: z.array(agentRunnerSchema),
   health: healthSchema,

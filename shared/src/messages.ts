@@ -64,6 +64,11 @@ export const SIDECAR_MESSAGES = {
     runners,
     tags: z.array(tagSchema).max(256).optional().describe('With os:… and arch:…; the hub adds agent:NAME'),
     allow_commands: z.boolean().optional(),
+    capabilities: z
+      .array(z.string().max(64))
+      .max(256)
+      .optional()
+      .describe('What it can do beyond the first release. A task that needs one goes only to a sidecar that names it'),
     version: z.string().max(64).optional(),
     ...availability,
   }),

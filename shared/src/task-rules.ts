@@ -55,25 +55,6 @@ export function withDefaults(defaults: TaskInput | undefined, task: TaskInput): 
   return Object.fromEntries(Object.entries(merged).filter(([, value]) => value !== undefined));
 }
 
-const REMOTE_URL = /^(?:https?|ssh|git):\/\/[^-/]/i;
-const SCP_ADDRESS = /^(?:\w[\w.-]*@)?\w[\w.-]*:(?!:|\/\/)/;
-
-/** Anything that is not plainly a network address counts as local, `file://` and git's helper syntax included. */
-export function isLocalRepo(repo: string): boolean {
-  return !REMOTE_URL.test(repo) && !SCP_ADDRESS.test(repo);
-}
-
-/** Whether the task lets its submitter run anything, and so needs a sidecar with `allow_commands`. */
-export function needsCommands(task: TaskInput): boolean {
-  return (
-    task.command !== undefined ||
-    task.cwd !== undefined ||
-    Boolean(task.setup?.length || task.verify?.length) ||
-    (task.env !== undefined && Object.keys(task.env).length > 0) ||
-    (task.workspace !== undefined && isLocalRepo(task.workspace.repo))
-  );
-}
-
 const TITLE_LENGTH = 200;
 
 /** One line that tells a person which task this is. */

@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { planBatch } from './batch-plan.js';
 import { summarizeErrors } from './problem.js';
-import { checkTask, isLocalRepo, withDefaults } from './task-rules.js';
+import { isLocalRepo } from './repository.js';
+import { checkTask, withDefaults } from './task-rules.js';
 import { taskInputSchema } from './task-spec.js';
 import { check } from './validation.js';
 

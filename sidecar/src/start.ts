@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
+import { CAPABILITY_NAMES } from '../../shared/src/capabilities.js';
 import { systemClock as clock, sleep } from '../../shared/src/clock.js';
 import { lockFolder } from '../../shared/src/node/folder-lock.js';
 import type { Logger } from '../../shared/src/node/logger.js';
 import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf, UserError } from '../../shared/src/problem.js';
-import { SidecarCore } from './attempt/protocol.js';
-import { resetAttemptFiles } from './execution/attempt-files.js';
-import type { JobHost } from './execution/job.js';
+import { SidecarProtocol } from './attempt/protocol.js';
+import { clearAttemptFolders } from './execution/attempt-folder.js';
+import type { Host } from './execution/host.js';
 import { Credentials } from './link/credentials.js';
 import { webSocketDial } from './link/dial-websocket.js';
 import { HttpHubApi } from './link/http-hub-api.js';
@@ -17,7 +18,7 @@ import { Availability } from './runners/availability.js';
 import { configureRunner, environmentOf } from './runners/configure.js';
 import { Service } from './services/service.js';
 import type { SidecarSettings } from './settings/load.js';
-import { workFactory } from './steps/job-work.js';
+import { AttemptPipeline, type Resources } from './steps/pipeline.js';
 
 export interface Sidecar {
   readonly name: string;
@@ -56,17 +57,26 @@ async function assemble(
   const token = credentials.token();
   const processes = new Supervisor(dataDir, killGraceMs, logger);
   await processes.stopLeftovers();
-  await resetAttemptFiles(dataDir);
-  const currentAddress = (): string => core.address;
+  await clearAttemptFolders(dataDir);
+  const currentAddress = (): string => protocol.address;
   const hub = new HttpHubApi({ agent: name, addresses, currentAddress, credentials, clock, logger });
   const startFolder = process.cwd();
-  const host: JobHost = { agent: name, dataDir, startFolder, killGraceMs, processes, hub, secrets, clock, logger };
-  const runners = await Promise.all(settings.runners.map((each) => configureRunner(each, token)));
-  const availability = new Availability(runners, host, () => core.offer(availability.offers()));
+  const host: Host = { name, dataDir, startFolder, killGraceMs, processes, secrets, clock, logger };
+  const runners = await Promise.all(settings.runners.map((each) => configureRunner(each, token, host)));
+  const resources: Resources = {
+    host,
+    hub,
+    runners: new Map(runners.map((each) => [each.settings.name, each])),
+    services: new Map(
+      settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),
+    ),
+    allowCommands: settings.allow_commands,
+  };
+  const availability = new Availability(runners, host, () => protocol.offer(availability.offers()));
   const storage = new JournalFile(dataDir);
   const [linked, onConnected] = settleable<void>();
   const [ended, onClosed] = settleable<UserError | undefined>();
-  const core: SidecarCore = new SidecarCore({
+  const protocol: SidecarProtocol = new SidecarProtocol({
     identity: {
       name,
       instance_id: randomUUID(),
@@ -74,26 +84,21 @@ async function assemble(
       runners: [],
       tags: [...new Set([...settings.tags, `os:${process.platform}`, `arch:${process.arch}`])],
       allow_commands: settings.allow_commands,
+      capabilities: CAPABILITY_NAMES,
       version: VERSION,
     },
-    createWork: workFactory(host, {
-      runners: new Map(runners.map((each) => [each.settings.name, each])),
-      services: new Map(
-        settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),
-      ),
-      allowCommands: settings.allow_commands,
-    }),
+    createPipeline: (attempt) => new AttemptPipeline(attempt, resources),
     dial: webSocketDial(credentials),
     random: Math.random,
-    ...{ addresses, storage, killGraceMs, clock, logger, onConnected, onClosed },
+    ...{ addresses, storage, killGraceMs, secrets, clock, logger, onConnected, onClosed },
   });
   if (runners.length === 0) logger.warn('this sidecar has no runner; set wake_command, runners or allow_commands');
 
   const probed = new AbortController();
   void availability.start().then(() => probed.abort());
   void sleep(clock, WAIT_FOR_PROBES_MS, probed.signal).then(() => {
-    core.offer(availability.offers());
-    core.start();
+    protocol.offer(availability.offers());
+    protocol.start();
   });
 
   const closed = ended.then(async (refusal) => {
@@ -116,8 +121,8 @@ async function assemble(
     name,
     connected,
     closed,
-    drain: leave(() => core.drain(settings.drain_timeout)),
-    stop: leave(() => core.stop()),
+    drain: leave(() => protocol.drain(settings.drain_timeout)),
+    stop: leave(() => protocol.stop()),
   };
 }
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { isLocalRepo } from '../../../shared/src/task-rules.js';
+import { isLocalRepo } from '../../../shared/src/repository.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 
 /** Not absolute, under a home folder, or an address of some kind. */

@@ -37,6 +37,7 @@ export function agentView(agent: AgentRecord): Agent {
     running: agent.open.length,
     tags: agent.tags,
     allow_commands: agent.allowCommands,
+    capabilities: agent.capabilities ?? [],
     version: agent.version,
     runners: agent.offers.map((offer) => runnerView(agent, offer)),
     health: healthView(agent.runners.map((runner) => runner.health)),

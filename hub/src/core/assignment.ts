@@ -1,5 +1,6 @@
 import type { Change } from './change.js';
 import { circuitOf } from './circuit.js';
+import { hasContext } from './lineage.js';
 import { count } from './meta.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
 import type { Assignment } from './outgoing.js';
@@ -10,10 +11,12 @@ import { setStatus } from './transitions.js';
 export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair, needs: Needs): AttemptRecord {
   const { state, terms } = task;
   const trial = circuitOf(agent, offer)?.state === 'half_open';
+  state.generation += 1 + (state.skip ?? 0);
+  state.skip = undefined;
   const attempt: AttemptRecord = {
     taskSeq: task.seq,
     taskId: task.id,
-    generation: ++state.generation,
+    generation: state.generation,
     agent: agent.name,
     runner: offer.name,
     assignedAt: change.now,
@@ -50,7 +53,7 @@ export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText
     timeout_ms: attempt.timeoutMs,
     specText: dropsModel ? JSON.stringify({ ...JSON.parse(specText), model: undefined }) : specText,
     spent_usd: state.usage?.usd,
-    has_context: terms.hasContext ?? state.interrupted,
+    has_context: hasContext(terms, attempt) || undefined,
   };
 }
 

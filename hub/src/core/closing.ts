@@ -5,14 +5,13 @@ import { markStarted, reachIteration } from './assignment.js';
 import type { Change } from './change.js';
 import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './circuit.js';
 import { noteFailure, noteSuccess, runnerRecord } from './health.js';
+import { leavesWork } from './lineage.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
 import { classify, failTask, requeueFree, setbacksOf } from './retries.js';
 import { setUsage } from './spend.js';
 import { recordExecution, recordLostWork, setWaste } from './telemetry.js';
 import { endTask } from './transitions.js';
 
-/** After these, the next attempt carries on from this one's work. */
-const INTERRUPTIONS = new Set(['rate_limited', 'provider_error', 'timeout', 'released']);
 const NEVER_STARTED = new Set(['no_wake_command', 'wake_failed']);
 const UNEXPLAINED: ReportedFailure = { code: 'exit_code', message: 'The sidecar reported a failure and gave no cause' };
 
@@ -34,6 +33,7 @@ function close(change: Change, task: TaskRecord, attempt: AttemptRecord, outcome
 
 function keepReport(change: Change, task: TaskRecord, attempt: AttemptRecord, report: AttemptReport): void {
   attempt.reported = true;
+  if (leavesWork(report.result)) attempt.leftWork = true;
   attempt.phases = report.phases;
   attempt.lastLogSeq = report.last_seq;
   change.writes.attempts.set(attempt, report.result ?? undefined);
@@ -109,9 +109,6 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   }
   if (succeeded && !result) change.writes.attempts.set(attempt, {});
   if (succeeded || result) task.resultGeneration = attempt.generation;
-  if (INTERRUPTIONS.has(failure?.code ?? outcome) && (result?.base_commit || result?.session_id)) {
-    task.state.interrupted = true;
-  }
   if (succeeded) succeed(change, task, attempt, outcome);
   else if (failure) fail(change, task, attempt, failure, ranMs);
   else handBack(change, task, attempt, 'released', 'agent_lost');

@@ -1,5 +1,6 @@
 import { emptyCounts } from '../../../shared/src/statuses.js';
 import type { Change } from './change.js';
+import { noticeSetBack } from './clock-set-back.js';
 import type { Activity, Meta, RuleSettings } from './model.js';
 
 const MINUTE_MS = 60_000;
@@ -35,7 +36,9 @@ export function tickMs(settings: RuleSettings): number {
 }
 
 /** Renews this hub's lease, and notices when no hub has been in service. */
-export function keepService({ meta, now, hubId, settings }: Change): void {
+export function keepService(change: Change): void {
+  const { meta, now, hubId, settings } = change;
+  noticeSetBack(change);
   if (now > meta.serviceUntil) meta.resumedAt = now;
   meta.serviceUntil = Math.max(meta.serviceUntil, now + tickMs(settings) + SLACK_MS);
   const own = meta.hubs.find((hub) => hub.id === hubId);
@@ -50,7 +53,7 @@ export function keepService({ meta, now, hubId, settings }: Change): void {
 
 export function count(change: Change, measure: keyof Activity, amount: number): void {
   const { meta, now } = change;
-  if (now >= meta.minute.at + MINUTE_MS) {
+  if (now >= meta.minute.at + MINUTE_MS || now < meta.minute.at - MINUTE_MS) {
     if (meta.minute.at > 0) change.writes.minutes.push(meta.minute);
     meta.minute = { ...noActivity(), at: now - (now % MINUTE_MS) };
   }

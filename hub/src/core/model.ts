@@ -39,6 +39,7 @@ export interface Terms {
   stages: string[][];
   requires?: string[];
   needsCommands?: true;
+  capabilities?: string[];
   gates?: Gate[];
   timeoutMs: number;
   maxRetries: number;
@@ -102,8 +103,8 @@ export interface TaskState {
   notifiedUpTo?: number;
   /** The stuck sweep closed its latest attempt, which may yet come back. */
   revivable?: true;
-  /** An earlier attempt left work that the next one carries on from. */
-  interrupted?: true;
+  /** Generations that the next attempt leaves out, because a sidecar has seen them already. */
+  skip?: number;
 }
 
 export interface TaskRecord {
@@ -126,6 +127,19 @@ export interface TaskRecord {
   state: TaskState;
 }
 
+export interface AttemptId {
+  taskSeq: number;
+  generation: number;
+}
+
+/** The earlier work that an attempt builds on. `lineage.ts` chooses it. */
+export interface Start {
+  /** The attempt whose commit, patch and session it carries on. `interruption` is absent for a followed task's. */
+  from?: AttemptId & { hasPatch: boolean; interruption?: string };
+  /** The attempt whose answer it follows up. */
+  followed?: AttemptId;
+}
+
 export interface AttemptRecord {
   taskSeq: number;
   taskId: string;
@@ -136,6 +150,8 @@ export interface AttemptRecord {
   timeoutMs: number;
   stuckAfterMs: number;
   gates?: string[];
+  /** Fixed when it is assigned. Absent if it can have none, or was assigned under format 1. */
+  start?: Start;
   /** It is the trial of a half-open circuit. */
   trial?: true;
   suspect?: true;
@@ -154,6 +170,8 @@ export interface AttemptRecord {
   /** The sidecar's own account of its end has arrived. */
   reported?: true;
   stale?: true;
+  /** Its result names a commit or a session, which another attempt can take up. */
+  leftWork?: true;
   lastLogSeq?: number;
   /** Already counted as waste. */
   waste?: { ms: number; usd: number };
@@ -199,6 +217,7 @@ export interface AgentRecord {
   tags: string[];
   offers: RunnerOffer[];
   allowCommands: boolean;
+  capabilities?: string[];
   version: string | null;
   session: Session | null;
   connectedAt: number;
@@ -269,6 +288,8 @@ export interface Meta {
   serviceUntil: number;
   /** The end of the last outage. No timer counts from before it. */
   resumedAt: number;
+  /** How far the clock has been set back, until a sweep has mended the times that were stored before. */
+  setBackMs?: number;
   /** When the monitor first saw tasks that no agent can take, while there still are some. */
   unroutableSince?: number;
   /** By UTC month. */

@@ -30,6 +30,7 @@ export function connectAgent(change: Change, sessionId: string, hello: SidecarMe
     tags: [...new Set([AGENT_TAG + hello.name, ...ownTags])],
     offers: [],
     allowCommands: hello.allow_commands ?? false,
+    capabilities: hello.capabilities,
     version: hello.version ?? null,
     session: { id: sessionId, hubId: change.hubId, instanceId: hello.instance_id, reconciled: false },
     connectedAt: change.now,

@@ -12,6 +12,7 @@ export interface Needs {
   stages: string[][];
   requires?: string[];
   needsCommands?: true;
+  capabilities?: string[];
   gates?: Gate[];
   failedOn?: string[];
   exhausted?: string[];
@@ -73,8 +74,8 @@ const firstTryNeeds = new WeakMap<Terms, KeyedNeeds>();
 export function needsOf({ terms, state: { setbacks } }: TaskRecord): KeyedNeeds {
   let first = firstTryNeeds.get(terms);
   if (!first) {
-    const { stages, requires, needsCommands, gates } = terms;
-    first = keyed({ stages, requires, needsCommands, gates });
+    const { stages, requires, needsCommands, capabilities, gates } = terms;
+    first = keyed({ stages, requires, needsCommands, capabilities, gates });
     firstTryNeeds.set(terms, first);
   }
   if (!setbacks) return first;

@@ -1,3 +1,4 @@
+import { capabilityRule } from '../../../shared/src/capabilities.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Snapshot } from './change.js';
 import { admitsWork } from './circuit.js';
@@ -18,8 +19,14 @@ export function hasTags(agent: AgentRecord, needs: Needs): boolean {
   return needs.requires?.every((tag) => agent.tags.includes(tag)) ?? true;
 }
 
+/** The capabilities that the task needs, and this sidecar is too old to have. */
+export function lackedCapabilities(agent: AgentRecord, { capabilities = [] }: Needs): string[] {
+  const isMoot = (name: string): boolean => agent.allowCommands && capabilityRule(name).mootWithCommands;
+  return capabilities.filter((name) => !agent.capabilities?.includes(name) && !isMoot(name));
+}
+
 function isEligible(agent: AgentRecord, needs: Needs): boolean {
-  const allowed = agent.allowCommands || !needs.needsCommands;
+  const allowed = (agent.allowCommands || !needs.needsCommands) && lackedCapabilities(agent, needs).length === 0;
   return agent.present && allowed && whyIdle(agent) === undefined && hasTags(agent, needs);
 }
 

@@ -1,6 +1,7 @@
 import { parseDuration } from '../../../shared/src/duration.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import { listOf, needsCommands, withDefaults } from '../../../shared/src/task-rules.js';
+import { capabilitiesFor, needsCommands } from '../../../shared/src/task-fields.js';
+import { listOf } from '../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Gate, RuleSettings, Terms } from './model.js';
 
@@ -23,24 +24,18 @@ export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
   return Object.assign(defaults, input);
 }
 
-/** A follow-up inherits what the earlier task was, and not when or why that one ran. */
-export function followUp(earlier: TaskSpec, input: TaskInput): TaskInput {
-  const { idempotency_key: _key, depends_on: _needs, delay: _delay, run_at: _runAt, model, ...inherited } = earlier;
-  const keepsRunner = input.runner === undefined || String(input.runner) === String(earlier.runner);
-  const timeout = input.tier === undefined || input.tier === earlier.tier ? earlier.timeout : undefined;
-  return withDefaults({ ...inherited, timeout, model: keepsRunner ? model : undefined }, input);
-}
-
 export function termsOf(spec: TaskSpec, batch?: { id: string; maxConcurrent?: number }): Terms {
   const gates: Gate[] = [];
   if (spec.concurrency) gates.push({ key: KEY_GATE + spec.concurrency.key, limit: spec.concurrency.limit ?? 1 });
   if (batch?.maxConcurrent) gates.push({ key: BATCH_GATE + batch.id, limit: batch.maxConcurrent });
   const first = [...new Set(listOf(spec.runner))];
   const fallbacks = [...new Set(listOf(spec.fallback))].filter((name) => !first.includes(name));
+  const capabilities = capabilitiesFor(spec);
   return {
     stages: [first, ...fallbacks.map((name) => [name])],
     requires: spec.requires?.length ? [...new Set(spec.requires)].sort() : undefined,
     needsCommands: needsCommands(spec) || undefined,
+    capabilities: capabilities.length > 0 ? capabilities : undefined,
     gates: gates.length > 0 ? gates : undefined,
     timeoutMs: parseDuration(spec.timeout),
     maxRetries: spec.max_retries,

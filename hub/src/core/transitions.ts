@@ -69,7 +69,6 @@ export function endTask(change: Change, task: TaskRecord, status: EndedStatus): 
   state.setbacks = undefined;
   state.readyAt = undefined;
   const succeeded = status === 'completed' || status === 'partial_pass';
-  if (succeeded) state.interrupted = undefined;
   if (status === 'completed') state.failure = undefined;
   if (status !== 'cancelled') count(change, succeeded ? 'completed' : 'failed', 1);
   change.taskEvent(task, status, state.failure && { failure: state.failure });

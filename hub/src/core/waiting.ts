@@ -1,3 +1,4 @@
+import { capabilityRule } from '../../../shared/src/capabilities.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Waiting } from '../../../shared/src/task.js';
 import type { Snapshot } from './change.js';
@@ -5,7 +6,7 @@ import { circuitOf } from './circuit.js';
 import type { Fleet } from './fleet.js';
 import type { AgentRecord, Gate, TaskRecord } from './model.js';
 import { type Needs, needsOf, type Pair, type Plan, type Route } from './routes.js';
-import { hasTags, isOverBudget, planOf, whyIdle } from './routing.js';
+import { hasTags, isOverBudget, lackedCapabilities, planOf, whyIdle } from './routing.js';
 import { BATCH_GATE, KEY_GATE } from './terms.js';
 import { isoTime } from './views.js';
 
@@ -22,7 +23,11 @@ function describeRunners(runners: readonly string[]): string {
   return `offers the runner ${runners.map((name) => `"${name}"`).join(' or ')}`;
 }
 
-function whyNotThere(agent: AgentRecord, runners: readonly string[]): string {
+function whyNotThere(agent: AgentRecord, needs: Needs): string {
+  const [lacked] = lackedCapabilities(agent, needs);
+  if (lacked)
+    return `${agent.name}: upgrade it, since the task needs a sidecar that ${capabilityRule(lacked).does} (${lacked})`;
+  const runners = needs.stages.flat();
   const broken = agent.offers.find((offer) => runners.includes(offer.name) && offer.available === false);
   const unavailable = broken && `${broken.name} is unavailable (${broken.reason ?? 'no reason given'})`;
   return `${agent.name}: ${whyIdle(agent) ?? unavailable ?? 'the task could not start there before'}`;
@@ -44,7 +49,7 @@ function whyNoAgent(fleet: Fleet, needs: Needs): string {
   if (allowing.length === 0) {
     return 'No online agent with its runner has allow_commands, which setup, verify, env, cwd and a local repository need';
   }
-  const reasons = allowing.map((agent) => whyNotThere(agent, runners));
+  const reasons = allowing.map((agent) => whyNotThere(agent, needs));
   return `No online agent can take it now. ${some(reasons, '; ')}`;
 }
 

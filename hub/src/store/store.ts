@@ -7,7 +7,7 @@ import type { PageQuery } from '../../../shared/src/queries.js';
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { Attempt, LogChunk, Page, Task } from '../../../shared/src/task.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
-import type { Meta } from '../core/model.js';
+import type { AttemptRecord, Meta } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
 
 // Every write resolves only once it is on disk. A call rejects with a `Refusal` when the caller is at fault
@@ -28,8 +28,8 @@ export interface TaskStore {
   locate(id: string): Promise<{ seq: number; status: TaskStatus; generation: number }>;
   /** Oldest first, open ones included; the cursor is a generation. */
   attempts(id: string, page: PageQuery): Promise<Page<Attempt>>;
-  /** The agent that an attempt was given to, or nothing if there is no such attempt. */
-  holderOf(attempt: AttemptRef): Promise<{ taskSeq: number; agent: string } | undefined>;
+  /** Open or closed. Nothing if there is no such attempt. */
+  attempt(ref: AttemptRef): Promise<AttemptRecord | undefined>;
   cancel(id: string): Promise<Task>;
   retry(id: string): Promise<Task>;
   /** Retries those of at most 1,000 tasks that are still dead letters, and counts them. */

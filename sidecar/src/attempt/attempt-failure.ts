@@ -2,7 +2,7 @@ import type { FailureCode } from '../../../shared/src/failures.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport, ReportedFailure } from '../../../shared/src/result.js';
 
-/** Thrown anywhere in an attempt's work, it fails the attempt with this code. */
+/** Thrown anywhere in an attempt's steps, it fails the attempt with this code. */
 export class AttemptFailure extends Error {
   override name = 'AttemptFailure';
   readonly failure: ReportedFailure;

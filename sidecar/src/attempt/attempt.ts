@@ -1,20 +1,45 @@
-import type { Clock, Timer } from '../../../shared/src/clock.js';
+import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
 import { formatDuration } from '../../../shared/src/duration.js';
+import type { HubMessage } from '../../../shared/src/messages.js';
+import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { LogStream } from '../../../shared/src/task.js';
+import type { Secrets } from '../output/secrets.js';
 import { failedReport } from './attempt-failure.js';
 import { DeliveryBound } from './delivery-bound.js';
 import { fitReport } from './fit-report.js';
+import { type LiveFeed, Logbook, type Progress } from './logbook.js';
 import { undelivered } from './report-warnings.js';
-import type { Assignment, AttemptScope, CreateWork, Progress, Work } from './work.js';
 
-export type StopReason = 'timeout' | 'cancelled' | 'released';
+export type Assignment = HubMessage<'task_assign'>;
+type StopReason = 'timeout' | 'cancelled' | 'released';
+
+/** The steps of one attempt. */
+export interface Pipeline {
+  /** At which level the sidecar logs the attempt's start and end. */
+  readonly logLevel: 'info' | 'debug';
+  /**
+   * Runs under the deadline. Once stopped it returns soon with what it has; the attempt keeps the result and the
+   * usage, and sets the outcome and the failure itself.
+   */
+  run(): Promise<AttemptReport>;
+  /** Whether `run` has left anything for `deliver`. */
+  readonly hasDelivery: boolean;
+  /**
+   * Runs after `run` however that ended, with the attempt's true outcome and a bound of its own, and returns the
+   * report to send. Time in which the hub is away does not count against the bound.
+   */
+  deliver(report: AttemptReport, signal: AbortSignal): Promise<AttemptReport>;
+}
 
 export interface AttemptHost {
   clock: Clock;
   killGraceMs: number;
-  createWork: CreateWork;
+  secrets: Secrets;
+  logger: Logger;
+  /** May throw, which fails the attempt. */
+  createPipeline(attempt: Attempt): Pipeline;
   isLinked(): boolean;
   log(attempt: Attempt, stream: LogStream, text: string): void;
   progress(attempt: Attempt, progress: Progress): void;
@@ -22,14 +47,17 @@ export interface AttemptHost {
   save(attempt: Attempt, report: AttemptReport): void;
 }
 
-/** Work that has been told to stop is left behind if it takes this much longer than `kill_grace`. */
+/** The hub gives up on an attempt that is past its deadline and silent, and frees its concurrency key. */
+const STILL_STOPPING_MS = 15_000;
+/** A pipeline that has been told to stop is left behind if it takes this much longer than `kill_grace`. */
 const ABANDON_MARGIN_MS = 5_000;
 const RELEASED_DELIVERY_MS = { linked: 15_000, unlinked: 2_000 };
 /** For a delivery that keeps a newer attempt waiting. */
 const SUPERSEDED_DELIVERY_MS = 2_000;
 
-/** One attempt: its work races the deadline and any order to stop, and then what it made is delivered. */
-export class Attempt implements AttemptScope {
+/** One attempt: its pipeline races the deadline and any order to stop, and then what it made is delivered. */
+export class Attempt implements LiveFeed {
+  readonly logbook: Logbook;
   /** The latest of each part, to repeat after a reconnect. */
   lastProgress?: Progress;
   private readonly startedAt: number;
@@ -37,6 +65,7 @@ export class Attempt implements AttemptScope {
   private controller?: AbortController;
   private readonly listeners: (() => void)[] = [];
   private released = false;
+  private stopNotices?: Timer;
   private delivery?: DeliveryBound;
   private successor?: { mayStart: Promise<void>; letStart(): void };
   private stage: 'working' | 'delivering' | 'over' = 'working';
@@ -47,8 +76,10 @@ export class Attempt implements AttemptScope {
     private readonly host: AttemptHost,
   ) {
     this.startedAt = host.clock.monotonic();
+    this.logbook = new Logbook(this, host.secrets.masker(assignment.task.env), host.clock);
   }
 
+  /** Aborts at the deadline, on a cancel and on a release. Made on first use; `onStop` is cheaper. */
   get signal(): AbortSignal {
     this.controller ??= new AbortController();
     if (this.reason) this.controller.abort();
@@ -68,6 +99,7 @@ export class Attempt implements AttemptScope {
     else this.listeners.push(listener);
   }
 
+  /** For text that is already masked. All other text goes through `logbook`. */
   log(stream: LogStream, text: string): void {
     if (text && this.stage !== 'over') this.host.log(this, stream, text);
   }
@@ -83,7 +115,7 @@ export class Attempt implements AttemptScope {
     this.host.progress(this, progress);
   }
 
-  /** The first reason stands, and work that has ended keeps its own outcome. */
+  /** The first reason stands, and a pipeline that has ended keeps its own outcome. */
   stop(reason: StopReason): void {
     if (reason === 'released' && !this.released) {
       this.released = true;
@@ -91,6 +123,7 @@ export class Attempt implements AttemptScope {
     }
     if (this.reason || this.stage !== 'working') return;
     this.reason = reason;
+    this.stopNotices = every(this.host.clock, STILL_STOPPING_MS, () => this.progress({}));
     this.controller?.abort();
     for (const listener of this.listeners) listener();
   }
@@ -114,19 +147,22 @@ export class Attempt implements AttemptScope {
   async perform(predecessor?: Promise<void>): Promise<AttemptReport> {
     const deadline = this.host.clock.after(this.assignment.timeout_ms, () => this.stop('timeout'));
     if (predecessor) await predecessor;
-    let work: Work | undefined;
+    let pipeline: Pipeline | undefined;
     let report: AttemptReport | undefined;
     try {
-      work = this.reason ? undefined : this.host.createWork(this);
-      report = work && (await this.race(work.run().catch(failedReport)));
+      pipeline = this.reason ? undefined : this.host.createPipeline(this);
+      if (pipeline) this.note(pipeline.logLevel, 'attempt started');
+      report = pipeline && (await this.race(pipeline.run().catch(failedReport)));
     } catch (error) {
       report = failedReport(error);
     }
     deadline.cancel();
     this.stage = 'delivering';
-    report = this.judge(report);
-    if (work?.deliver) report = await this.deliver(work.deliver.bind(work), report);
+    report = this.logbook.seal(this.judge(report));
+    if (pipeline?.hasDelivery) report = await this.deliver(pipeline, report);
     this.stage = 'over';
+    this.stopNotices?.cancel();
+    this.note(pipeline?.logLevel ?? 'info', 'attempt ended', report);
     this.successor?.letStart();
     return this.complete(report);
   }
@@ -160,24 +196,29 @@ export class Attempt implements AttemptScope {
     return { ...report, outcome: 'failed', failure: { code: 'timeout', message } };
   }
 
-  private async deliver(deliver: NonNullable<Work['deliver']>, report: AttemptReport): Promise<AttemptReport> {
+  private async deliver(pipeline: Pipeline, report: AttemptReport): Promise<AttemptReport> {
     const { clock, isLinked } = this.host;
     this.host.save(this, this.complete(undelivered(report, 'the sidecar stopped while it delivered them')));
-    // The hub gives up on an attempt that is past its deadline and silent.
     const bound = new DeliveryBound(clock, isLinked, () => this.progress({ phase: 'deliver' }));
     this.delivery = bound;
     this.hurryDelivery();
     if (!this.deliversFromSharedFolder) this.successor?.letStart();
-    const delivering = deliver(report, bound.signal).catch((error) => undelivered(report, messageOf(error)));
+    const delivering = pipeline.deliver(report, bound.signal).catch((error) => undelivered(report, messageOf(error)));
     const delivered = (await Promise.race([delivering, bound.expired])) ?? (await this.awaitLoser(delivering));
     this.delivery = undefined;
     bound.end();
-    return delivered ?? undelivered(report, 'their delivery ran out of time');
+    return this.logbook.seal(delivered ?? undelivered(report, 'their delivery ran out of time'));
   }
 
   private hurryDelivery(): void {
     if (this.released) this.delivery?.shorten(RELEASED_DELIVERY_MS[this.host.isLinked() ? 'linked' : 'unlinked']);
     if (this.successor && this.deliversFromSharedFolder) this.delivery?.shorten(SUPERSEDED_DELIVERY_MS);
+  }
+
+  private note(level: Pipeline['logLevel'], message: string, report?: AttemptReport): void {
+    const { task_id, generation, runner } = this.assignment;
+    const details = { task_id, generation, runner, outcome: report?.outcome, failure: report?.failure?.code };
+    this.host.logger[level](details, message);
   }
 
   private complete(report: AttemptReport): AttemptReport {

@@ -12,14 +12,14 @@ import { Connection, type ConnectionOptions } from '../link/connection.js';
 import { Journal, type JournalStorage } from '../link/journal.js';
 import { LogSpool } from '../link/log-spool.js';
 import { Outbox, stateReport } from '../link/outbox.js';
+import type { AttemptHost } from './attempt.js';
 import { Roster } from './roster.js';
-import type { CreateWork } from './work.js';
 
-export interface CoreOptions extends ConnectionOptions {
+export interface ProtocolOptions
+  extends ConnectionOptions,
+    Pick<AttemptHost, 'createPipeline' | 'killGraceMs' | 'secrets'> {
   identity: Omit<SidecarMessage<'hello'>, 'type' | 'protocol' | 'draining' | 'blocked'>;
   storage: JournalStorage;
-  createWork: CreateWork;
-  killGraceMs: number;
   /** After each reconciliation. */
   onConnected?(): void;
   /** It has drained, or was refused. */
@@ -34,7 +34,7 @@ const LINGER_MS = 100;
 const FAREWELL_MS = { drain: 15_000, stop: 2_000 };
 
 /** The sidecar's side of the protocol. It touches no socket, file, process or timer but through its options. */
-export class SidecarCore {
+export class SidecarProtocol {
   private readonly connection: Connection;
   private readonly journal: Journal;
   private readonly spool = new LogSpool();
@@ -52,7 +52,7 @@ export class SidecarCore {
   private farewell?: Timer;
   private closed = false;
 
-  constructor(private readonly options: CoreOptions) {
+  constructor(private readonly options: ProtocolOptions) {
     const { clock } = options;
     this.runners = options.identity.runners;
     this.journal = new Journal(options.storage, clock, () => this.onJournalChange());

@@ -1,17 +1,14 @@
 import type { AttemptRef, ReconcileAction, ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
-import type { Logger } from '../../../shared/src/node/logger.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import { attemptKey } from '../link/attempt-key.js';
 import type { Journal } from '../link/journal.js';
 import type { LogSpool } from '../link/log-spool.js';
-import { Attempt, type AttemptHost } from './attempt.js';
+import { type Assignment, Attempt, type AttemptHost } from './attempt.js';
 import { RecentGenerations } from './recent-generations.js';
-import type { Assignment } from './work.js';
 
-export interface RosterHost extends Pick<AttemptHost, 'clock' | 'killGraceMs' | 'createWork' | 'isLinked'> {
+export interface RosterHost extends Omit<AttemptHost, 'log' | 'progress' | 'save'> {
   journal: Journal;
   spool: LogSpool;
-  logger: Logger;
   post(message: SidecarMessage): void;
   postResult(key: string): void;
   /** There is something new in the journal or the spool. */

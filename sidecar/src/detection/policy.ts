@@ -1,6 +1,5 @@
 import { parseDuration } from '../../../shared/src/duration.js';
 import type { PolicyInput } from '../../../shared/src/task-spec.js';
-import type { RunnerSettings } from '../settings/runner-settings.js';
 
 export interface Policy {
   firstOutputMs: number | null;
@@ -19,14 +18,13 @@ export const POLICIES = {
   off: { firstOutputMs: null, silenceMs: null, killOnError: false, expectOutput: false },
 } as const satisfies Record<string, Policy>;
 
-const PRESET_POLICY: Policy = { ...POLICIES.default, silenceMs: 15 * MINUTE_MS };
-
 function limit(given: string | null | undefined, otherwise: number | null): number | null {
   if (given === undefined) return otherwise;
   return given === null ? null : parseDuration(given);
 }
 
-function override(base: Policy, input: PolicyInput | undefined): Policy {
+/** Lays `input` over `base`: a runner's policy over the default for its kind, or a task's over the runner's. */
+export function overridePolicy(base: Policy, input: PolicyInput | undefined): Policy {
   if (input === undefined) return base;
   // A newer hub may name a policy that this version lacks.
   if (typeof input === 'string') return POLICIES[input] ?? base;
@@ -36,10 +34,4 @@ function override(base: Policy, input: PolicyInput | undefined): Policy {
     killOnError: input.kill_on_error ?? base.killOnError,
     expectOutput: input.expect_output ?? base.expectOutput,
   };
-}
-
-/** The task's policy lies over the runner's, which lies over the default for that kind of runner. */
-export function resolvePolicy(runner: RunnerSettings, taskPolicy: PolicyInput | undefined): Policy {
-  const configured = runner.command === undefined ? POLICIES.off : POLICIES.default;
-  return override(override(runner.preset ? PRESET_POLICY : configured, runner.policy), taskPolicy);
 }

@@ -24,11 +24,14 @@ function tokenOf({ token, token_file }: SidecarSettings): string | undefined {
 /** Checks what a sidecar with these settings would need. It takes no task, and disturbs no sidecar that is running. */
 export async function diagnose(settings: SidecarSettings, { models }: { models: boolean }): Promise<Finding[]> {
   const scratch = mkdtempSync(join(tmpdir(), 'muster-doctor-'));
-  const processes = new Supervisor(scratch, settings.kill_grace, createLogger('doctor', 'silent', false));
+  const { name, kill_grace: killGraceMs } = settings;
+  const logger = createLogger('doctor', 'silent', false);
+  const processes = new Supervisor(scratch, killGraceMs, logger);
   const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
   const token = tokenOf(settings);
   if (token !== undefined) secrets.addToken(token);
-  const host = { processes, secrets, clock: systemClock, startFolder: process.cwd() };
+  const startFolder = process.cwd();
+  const host = { name, dataDir: scratch, startFolder, killGraceMs, processes, secrets, clock: systemClock, logger };
   try {
     const findings = await Promise.all([
       checkHubs(settings),

@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { programOf } from '../execution/command-text.js';
+import type { Host } from '../execution/host.js';
+import { lookUp } from '../execution/missing-program.js';
 import { capture } from '../process/capture.js';
 import { configureRunner, environmentOf } from '../runners/configure.js';
 import { type ProbeHost, probeOf, runProbe } from '../runners/probe.js';
@@ -10,8 +12,6 @@ import type { RunnerSettings, ServiceSettings } from '../settings/runner-setting
 import type { Finding } from './finding.js';
 
 const MODEL_PROBE_MS = 120_000;
-/** Some shells find a path that is not executable, so that is tested apart. */
-const FIND_PROGRAM = 'case $1 in */*) test -f "$1" && test -x "$1";; *) command -v "$1";; esac';
 
 /** Looks the program up as its own shell would, without running it. */
 async function findProgram(
@@ -24,7 +24,7 @@ async function findProgram(
   if (typeof command === 'string' && /[$~`*]/.test(program)) {
     return { ok: true, message: `not checked: only a shell can tell what ${program} is` };
   }
-  const { code } = await capture(processes, { command: ['/bin/sh', '-c', FIND_PROGRAM, 'sh', program], cwd, env });
+  const { code } = await capture(processes, { command: lookUp(program), cwd, env });
   if (code === 0) return { ok: true, message: `${program} is there` };
   const fix = 'Install it, make it executable, or correct the command.';
   return { ok: false, message: `${program} was not found, or is not executable`, fix };
@@ -38,14 +38,14 @@ function missingFolder(name: string, cwd: string): Finding[] | undefined {
 export async function checkRunner(
   settings: RunnerSettings,
   token: string | undefined,
-  host: ProbeHost,
+  host: Host,
   models: boolean,
 ): Promise<Finding[]> {
   const name = `runner ${settings.name}`;
   const { command, preset, cwd = host.startFolder } = settings;
   const missing = missingFolder(name, cwd);
   if (missing) return missing;
-  const configured = await configureRunner(settings, token);
+  const configured = await configureRunner(settings, token, host);
   const { runner, env } = configured;
   let result: ProbeResult = { ok: true, message: 'it is built in' };
   if (command !== undefined && !preset) result = await findProgram(command, cwd, env, host);

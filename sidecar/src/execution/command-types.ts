@@ -1,6 +1,9 @@
 import type { Timer } from '../../../shared/src/clock.js';
 import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
 import type { Command } from '../../../shared/src/task-spec.js';
+import type { Policy } from '../detection/policy.js';
+import type { RunnerTask } from '../settings/runner-function.js';
+import type { ErrorPattern } from '../settings/runner-settings.js';
 
 /** What a reader may do to the run that it reads. */
 export interface RunControl {
@@ -17,14 +20,18 @@ export interface OutputReader {
 }
 
 export interface CommandRequest {
-  /** Only a `runner` is under the job's policy. The `output` of the others holds both streams. */
+  /** The `output` of a check or of setup holds both streams. */
   kind: 'runner' | 'check' | 'setup';
   command: Command;
   folder: string;
-  iteration: number;
+  /** The process finds it in `MUSTER_TASK_FILE`. */
+  task: RunnerTask;
   input?: string;
-  /** Added to the job's environment. */
-  env?: Record<string, string>;
+  /** Early failure detection is off without it. */
+  policy?: Policy;
+  errorPatterns?: readonly ErrorPattern[];
+  /** The sidecar's setting that the command comes from, to name when its program is missing. */
+  setting?: string;
   /** With a reader, standard output is neither logged nor kept, and no error pattern is matched. */
   read?(control: RunControl): OutputReader;
 }
@@ -38,8 +45,8 @@ export interface CommandResult {
   stderr: string;
   /** It did not start, was stopped by early failure detection, or exited by itself with anything but 0. */
   failure?: ReportedFailure;
-  /** The reader or the job's signal stopped it, which is no failure in itself. */
+  /** The reader or the attempt's signal stopped it, which is no failure in itself. */
   stopped: boolean;
-  /** Already in the job's record. A caller that knows better corrects its `outcome` and `output_len`. */
+  /** Already in the logbook. A caller that knows better corrects its `outcome` and `output_len`. */
   execution: Execution;
 }

@@ -2,16 +2,13 @@ import { existsSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { ReportedFailure } from '../../../shared/src/result.js';
-import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { lastBytes } from '../output/text-tail.js';
 import type { ProcessEnd } from '../process/types.js';
 import { programOf } from './command-text.js';
 import type { CommandRequest } from './command-types.js';
-import type { Job } from './job.js';
+import { SHELL_FAULTS } from './missing-program.js';
 
 const QUOTED_STDERR_BYTES = 1_000;
-/** A shell's words for "not executable" and "not found". */
-const UNSTARTABLE_EXIT_CODES: readonly (number | null)[] = [126, 127];
 const START_FAULTS: Record<string, string> = {
   ENOENT: 'was not found',
   ENOTDIR: 'was not found',
@@ -24,14 +21,12 @@ export function startFault(error: NodeJS.ErrnoException): string {
   return START_FAULTS[error.code ?? ''] ?? `could not be started (${error.message})`;
 }
 
-function whatToSet({ settings, host }: Job, { kind }: CommandRequest): string {
-  if (kind !== 'runner' || settings.name === SHELL_RUNNER)
-    return `Install it on ${host.agent}, or correct the command.`;
-  const key = settings.name === DEFAULT_RUNNER ? 'wake_command' : `runners.${settings.name}.command`;
-  return `Set "${key}" on ${host.agent} to a program that exists and is executable.`;
+function whatToSet(sidecar: string, { setting }: CommandRequest): string {
+  if (setting === undefined) return `Install it on ${sidecar}, or correct the command.`;
+  return `Set "${setting}" on ${sidecar} to a program that exists and is executable.`;
 }
 
-function startFailure(job: Job, request: CommandRequest, error: NodeJS.ErrnoException): ReportedFailure {
+function startFailure(sidecar: string, request: CommandRequest, error: NodeJS.ErrnoException): ReportedFailure {
   if (error.code === 'E2BIG' || error.code === 'ERR_INVALID_ARG_VALUE') {
     const fault =
       error.code === 'E2BIG'
@@ -41,32 +36,33 @@ function startFailure(job: Job, request: CommandRequest, error: NodeJS.ErrnoExce
   }
   // The system blames the program for a missing folder.
   if (!existsSync(request.folder)) {
-    return { code: 'invalid_task', message: `The folder ${request.folder} does not exist on ${job.host.agent}.` };
+    return { code: 'invalid_task', message: `The folder ${request.folder} does not exist on ${sidecar}.` };
   }
   const message = `"${programOf(request.command)}" ${startFault(error)}.`;
   return START_FAULTS[error.code ?? ''] && error.syscall?.startsWith('spawn')
-    ? { code: 'wake_failed', message: `${message} ${whatToSet(job, request)}` }
-    : { code: 'setup_failed', message: `${job.host.agent} could not start the command: ${error.message}` };
+    ? { code: 'wake_failed', message: `${message} ${whatToSet(sidecar, request)}` }
+    : { code: 'setup_failed', message: `${sidecar} could not start the command: ${error.message}` };
 }
 
 /** What a process's own end says, if it is a failure. */
 export function exitFailure(
-  job: Job,
+  sidecar: string,
   request: CommandRequest,
-  end: ProcessEnd,
+  end: ProcessEnd & { isUnstarted: boolean },
   stderr: string,
 ): ReportedFailure | undefined {
-  if (end.startError) return startFailure(job, request, end.startError);
+  if (end.startError) return startFailure(sidecar, request, end.startError);
   if (end.stopped || end.code === 0) return undefined;
   const said = lastBytes(stripVTControlCharacters(stderr), QUOTED_STDERR_BYTES).trim();
   const quote = said ? ` Standard error ends:\n${said}` : '';
-  if (UNSTARTABLE_EXIT_CODES.includes(end.code)) {
-    const fault = end.code === 127 ? 'was not found' : 'is not executable';
+  const fault = SHELL_FAULTS[end.code ?? 0];
+  if (end.isUnstarted) {
     return {
       code: 'wake_failed',
-      message: `A program ${fault} (exit code ${end.code}). ${whatToSet(job, request)}${quote}`,
+      message: `A program ${fault} (exit code ${end.code}). ${whatToSet(sidecar, request)}${quote}`,
     };
   }
   const how = end.signal ? `was killed by ${end.signal}, which Muster did not send` : `exited with code ${end.code}`;
-  return { code: 'exit_code', message: `The command ${how}.${quote}` };
+  const hint = fault ? `, as a shell does when a program ${fault}` : '';
+  return { code: 'exit_code', message: `The command ${how}${hint}.${quote}` };
 }

@@ -1,12 +1,13 @@
 import type { Timer } from '../../../shared/src/clock.js';
 import type { ReportedFailure } from '../../../shared/src/result.js';
+import type { Attempt } from '../attempt/attempt.js';
 import type { ErrorMatch } from '../detection/error-patterns.js';
 import { ErrorWatch } from '../detection/error-watch.js';
-import type { Policy } from '../detection/policy.js';
+import { POLICIES } from '../detection/policy.js';
 import { SilenceWatch } from '../detection/silence-watch.js';
 import type { ProcessEnd } from '../process/types.js';
-import type { RunControl } from './command-types.js';
-import type { Job } from './job.js';
+import type { CommandRequest, RunControl } from './command-types.js';
+import type { Host } from './host.js';
 
 const CHANCE_TO_EXIT_MS = 1_000;
 /** With the chance to exit, this has a doomed process gone within 5s. */
@@ -28,14 +29,15 @@ export class RunGuard implements RunControl {
   private exited = false;
 
   constructor(
-    private readonly job: Job,
-    policy: Policy,
+    private readonly host: Pick<Host, 'clock' | 'logger'>,
+    private readonly attempt: Pick<Attempt, 'assignment' | 'stopping' | 'logbook'>,
+    { policy = POLICIES.off, errorPatterns = [], read }: CommandRequest,
     private readonly stop: (maxGraceMs?: number) => void,
   ) {
-    const { clock } = job.host;
+    const { clock } = host;
     this.silence = new SilenceWatch(clock, policy, (failure) => this.condemn(failure));
-    if (policy.killOnError) {
-      this.errors = new ErrorWatch(clock, job.settings.error_patterns, (match) => this.onMatch(match));
+    if (policy.killOnError && !read) {
+      this.errors = new ErrorWatch(clock, errorPatterns, (match) => this.onMatch(match));
     }
   }
 
@@ -70,7 +72,7 @@ export class RunGuard implements RunControl {
   }
 
   private after(ms: number, callback: () => void): Timer {
-    const timer = this.job.host.clock.after(ms, callback);
+    const timer = this.host.clock.after(ms, callback);
     if (this.exited) timer.cancel();
     this.timers.add(timer);
     return {
@@ -88,16 +90,16 @@ export class RunGuard implements RunControl {
   }
 
   private condemn(failure: ReportedFailure, maxGraceMs?: number): void {
-    if (this.verdict || this.job.scope.stopping) return;
+    if (this.verdict || this.attempt.stopping) return;
     this.verdict = failure;
     this.note({ code: failure.code, reason: failure.message }, 'stopping the runner early');
-    this.job.say(`Stopping the runner early: ${failure.code}`);
+    this.attempt.logbook.say(`Stopping the runner early: ${failure.code}`);
     this.stop(maxGraceMs);
   }
 
   private note(details: object, message: string): void {
-    const { task_id, generation, settings, host } = this.job;
-    host.logger.warn({ task_id, generation, runner: settings.name, ...details }, message);
+    const { task_id, generation, runner } = this.attempt.assignment;
+    this.host.logger.warn({ task_id, generation, runner, ...details }, message);
   }
 }
 

@@ -7,6 +7,8 @@ import type { RunResult } from './runner.js';
 
 const partialUsage = usageSchema.partial();
 
+export const COST_IN_ANSWER = 'It can set "usage.cost_usd".';
+
 export function answerWarning(source: string, fault: string): Warning {
   return { code: 'invalid_result', message: `${source} ${fault}. It should be {"output", "data", "usage"}.` };
 }

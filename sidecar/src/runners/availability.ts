@@ -21,12 +21,12 @@ export class Availability {
   }
 
   offers(): RunnerOffer[] {
-    return this.runners.map(({ settings: { name, slots, preset, command, circuit } }) => ({
+    return this.runners.map(({ settings: { name, slots, circuit }, runner: { abilities } }) => ({
       name,
-      slots: slots ?? (preset ? 1 : undefined),
+      slots: slots ?? abilities.slots,
       available: !this.reasons.has(name),
       reason: this.reasons.get(name),
-      circuit: (preset !== undefined || command !== undefined) && circuit !== false,
+      circuit: abilities.hasCircuit && circuit !== false,
     }));
   }
 

@@ -4,10 +4,12 @@ import { decodeText } from '../../../shared/src/node/text-file.js';
 import { shellQuote } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Job } from '../execution/job.js';
-import { RESULT_FILE, runCommand } from '../execution/run-command.js';
-import { answerWarning, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
-import type { Runner, RunRequest, RunResult } from './runner.js';
+import { POLICIES } from '../detection/policy.js';
+import type { CommandRequest } from '../execution/command-types.js';
+import { type Executor, RESULT_FILE } from '../execution/executor.js';
+import { commandSetting, type RunnerSettings } from '../settings/runner-settings.js';
+import { answerWarning, COST_IN_ANSWER, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
+import type { Abilities, Runner, RunRequest, RunResult } from './runner.js';
 
 const LARGEST_RESULT_FILE_BYTES = 32 * 1024 * 1024;
 const SOURCE = 'MUSTER_RESULT_FILE';
@@ -31,9 +33,23 @@ function takeResultFile(path: string): Partial<RunResult> | undefined {
   }
 }
 
-async function runProcess(job: Job, command: Command, { prompt, folder, iteration }: RunRequest): Promise<RunResult> {
-  const ran = await runCommand(job, { kind: 'runner', command, folder, iteration, input: prompt });
-  const answer = takeResultFile(job.files.path(RESULT_FILE));
+const COMMAND: Abilities = {
+  takesPrompts: true,
+  readsOnlyPrompt: false,
+  editsFolder: false,
+  isInProcess: false,
+  hasCircuit: true,
+  policy: POLICIES.default,
+  costAdvice: COST_IN_ANSWER,
+};
+
+async function runProcess(
+  executor: Executor,
+  what: Pick<CommandRequest, 'command' | 'errorPatterns' | 'setting'>,
+  { task, folder, policy }: RunRequest,
+): Promise<RunResult> {
+  const ran = await executor.run({ kind: 'runner', ...what, folder, task, input: task.prompt, policy });
+  const answer = takeResultFile(executor.folder.file(RESULT_FILE));
   const run: RunResult = {
     output: ran.output,
     truncated: ran.truncated && answer?.output === undefined,
@@ -42,7 +58,7 @@ async function runProcess(job: Job, command: Command, { prompt, folder, iteratio
     ...answer,
   };
   if (answer?.output !== undefined) ran.execution.output_len = Buffer.byteLength(answer.output);
-  if (job.policy.expectOutput && !ran.stopped && isEmpty(run)) {
+  if (policy.expectOutput && !ran.stopped && isEmpty(run)) {
     ran.execution.outcome = 'empty';
     run.warnings = [...(run.warnings ?? []), emptyOutputWarning()];
   }
@@ -50,16 +66,22 @@ async function runProcess(job: Job, command: Command, { prompt, folder, iteratio
 }
 
 /** Runs a command from the sidecar's settings. No part of a task reaches its command line. */
-export function commandRunner(command: Command, args: readonly string[]): Runner {
+export function commandRunner(command: Command, settings: RunnerSettings): Runner {
+  const { args, error_patterns: errorPatterns } = settings;
   const whole =
     typeof command === 'string' ? [command.trimEnd(), ...args.map(shellQuote)].join(' ') : [...command, ...args];
-  return { run: (job, request) => runProcess(job, whole, request) };
+  const what = { command: whole, errorPatterns, setting: commandSetting(settings) };
+  return { abilities: COMMAND, run: (request, _attempt, executor) => runProcess(executor, what, request) };
 }
 
-/** Runs the task's own `command`. */
-export const shellRunner: Runner = {
-  async run(job: Job, request: RunRequest): Promise<RunResult> {
-    if (job.task.command === undefined) throw new AttemptFailure('invalid_task', 'The shell runner needs a "command".');
-    return runProcess(job, job.task.command, request);
-  },
-};
+/** Runs the task's own `command`. Its standard input is data, and its failures are the task's. */
+export function shellRunner({ error_patterns: errorPatterns }: RunnerSettings): Runner {
+  return {
+    abilities: { ...COMMAND, takesPrompts: false, hasCircuit: false, policy: POLICIES.off },
+    async run(request, _attempt, executor): Promise<RunResult> {
+      const { command } = request.task;
+      if (command === undefined) throw new AttemptFailure('invalid_task', 'The shell runner needs a "command".');
+      return runProcess(executor, { command, errorPatterns }, request);
+    },
+  };
+}

@@ -1,19 +1,24 @@
 import { cleanEnvironment } from '../execution/environment.js';
+import type { Host } from '../execution/host.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import { commandRunner, shellRunner } from './command-runner.js';
 import { functionRunner } from './function-runner.js';
 import { withPrices } from './prices.js';
 import type { ConfiguredRunner, Runner } from './runner.js';
 
-function plainRunner({ run, command, args }: RunnerSettings): Runner {
-  if (run) return functionRunner(run);
-  return command === undefined ? shellRunner : commandRunner(command, args);
+function plainRunner(settings: RunnerSettings, host: Host): Runner {
+  const { run, command } = settings;
+  if (run) return functionRunner(run, host);
+  return command === undefined ? shellRunner(settings) : commandRunner(command, settings);
 }
 
-async function createRunner(settings: RunnerSettings): Promise<Runner> {
+/** The one place that tells the kinds of runner apart. */
+async function createRunner(settings: RunnerSettings, host: Host): Promise<Runner> {
   // Loaded on demand: the smaller this process is, the faster it starts others.
-  if (settings.preset) return (await import('./presets/preset-runner.js')).createPresetRunner(settings);
-  return settings.prices ? withPrices(plainRunner(settings), settings.prices) : plainRunner(settings);
+  if (settings.preset)
+    return (await import('./presets/preset-runner.js')).createPresetRunner(settings.preset, settings, host);
+  const runner = plainRunner(settings, host);
+  return settings.prices ? withPrices(runner, settings.prices) : runner;
 }
 
 /** The environment of a runner or a service. No variable passes `token` on, whatever its name. */
@@ -26,7 +31,11 @@ export function environmentOf(
   return { ...Object.fromEntries(passed), ...env };
 }
 
-export async function configureRunner(settings: RunnerSettings, token: string | undefined): Promise<ConfiguredRunner> {
-  const runner = await createRunner(settings);
+export async function configureRunner(
+  settings: RunnerSettings,
+  token: string | undefined,
+  host: Host,
+): Promise<ConfiguredRunner> {
+  const runner = await createRunner(settings, host);
   return { settings, runner, env: environmentOf(settings, token, runner.variables) };
 }

@@ -1,10 +1,24 @@
 import type { Timer } from '../../../shared/src/clock.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import type { Attempt } from '../attempt/attempt.js';
+import { POLICIES } from '../detection/policy.js';
 import { SilenceWatch } from '../detection/silence-watch.js';
-import type { Job } from '../execution/job.js';
+import type { Host } from '../execution/host.js';
 import type { RunnerFunction, RunnerTools } from '../settings/runner-function.js';
-import { emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
-import type { Runner, RunRequest, RunResult } from './runner.js';
+import { COST_IN_ANSWER, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
+import type { Abilities, Runner, RunRequest, RunResult } from './runner.js';
+
+type CallHost = Pick<Host, 'clock' | 'logger' | 'killGraceMs'>;
+
+const FUNCTION: Abilities = {
+  takesPrompts: true,
+  readsOnlyPrompt: false,
+  editsFolder: false,
+  isInProcess: true,
+  hasCircuit: false,
+  policy: POLICIES.off,
+  costAdvice: COST_IN_ANSWER,
+};
 
 function resultOf(answer: unknown): RunResult {
   if (typeof answer === 'string') return { output: answer };
@@ -14,6 +28,7 @@ function resultOf(answer: unknown): RunResult {
 
 /** One call of a function. It cannot be killed, so once told to stop it is awaited for `kill_grace` and then left. */
 class Call implements RunnerTools {
+  readonly cwd: string;
   private controller?: AbortController;
   private readonly silence?: SilenceWatch;
   private grace?: Timer;
@@ -21,15 +36,17 @@ class Call implements RunnerTools {
   private settled = false;
 
   constructor(
-    private readonly job: Job,
-    readonly cwd: string,
+    private readonly host: CallHost,
+    private readonly attempt: Attempt,
+    private readonly request: RunRequest,
     private readonly resolve: (result: RunResult) => void,
   ) {
-    const { policy } = job;
-    job.scope.onStop(() => this.stop());
+    const { policy, folder, task } = request;
+    this.cwd = folder;
+    attempt.onStop(() => this.stop());
     if (policy.firstOutputMs === null && policy.silenceMs === null) return;
-    this.silence = new SilenceWatch(job.host.clock, policy, (failure) => {
-      job.host.logger.warn({ task_id: job.task_id, code: failure.code }, 'stopping the runner early');
+    this.silence = new SilenceWatch(host.clock, policy, (failure) => {
+      host.logger.warn({ task_id: task.id, code: failure.code }, 'stopping the runner early');
       this.verdict = failure;
       this.stop();
     });
@@ -45,18 +62,19 @@ class Call implements RunnerTools {
     if (this.settled) return;
     const text = String(line);
     this.silence?.activity();
-    this.job.log('stdout', text.endsWith('\n') ? text : `${text}\n`);
+    this.attempt.logbook.write('stdout', text.endsWith('\n') ? text : `${text}\n`);
   };
 
-  async run(handler: RunnerFunction, { prompt, iteration }: RunRequest): Promise<void> {
+  async run(handler: RunnerFunction): Promise<void> {
     try {
-      const result = resultOf(await handler(this.job.taskFor(prompt, iteration), this));
-      if (this.job.policy.expectOutput && !this.grace && isEmpty(result)) {
+      const result = resultOf(await handler(this.request.task, this));
+      if (this.request.policy.expectOutput && !this.grace && isEmpty(result)) {
         result.warnings = [...(result.warnings ?? []), emptyOutputWarning()];
       }
       this.settle(result);
     } catch (error) {
-      if (!this.grace && error instanceof Error && error.stack) this.job.log('stderr', `${error.stack}\n`);
+      if (!this.grace && error instanceof Error && error.stack)
+        this.attempt.logbook.write('stderr', `${error.stack}\n`);
       this.settle({ output: '', failure: { code: 'exit_code', message: `The function threw: ${messageOf(error)}` } });
     }
   }
@@ -64,7 +82,7 @@ class Call implements RunnerTools {
   private stop(): void {
     if (this.settled || this.grace) return;
     this.silence?.end();
-    this.grace = this.job.host.clock.after(this.job.host.killGraceMs, () => this.settle({ output: '' }));
+    this.grace = this.host.clock.after(this.host.killGraceMs, () => this.settle({ output: '' }));
     this.controller?.abort();
   }
 
@@ -76,12 +94,13 @@ class Call implements RunnerTools {
   }
 }
 
-export function functionRunner(handler: RunnerFunction): Runner {
+export function functionRunner(handler: RunnerFunction, host: CallHost): Runner {
   return {
-    run: (job, request) =>
+    abilities: FUNCTION,
+    run: (request, attempt) =>
       new Promise((resolve, reject) => {
-        if (job.scope.stopping) resolve({ output: '' });
-        else new Call(job, request.folder, resolve).run(handler, request).catch(reject);
+        if (attempt.stopping) resolve({ output: '' });
+        else new Call(host, attempt, request, resolve).run(handler).catch(reject);
       }),
   };
 }

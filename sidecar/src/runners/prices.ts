@@ -15,12 +15,13 @@ export function priced(usage: Usage, prices: Prices | undefined, model: string |
 /** For a command or a function, which may report tokens and no cost. */
 export function withPrices(runner: Runner, prices: Prices): Runner {
   return {
-    async run(job, request): Promise<RunResult> {
-      const run = await runner.run(job, request);
+    ...runner,
+    async run(request, attempt, executor): Promise<RunResult> {
+      const run = await runner.run(request, attempt, executor);
       const { usage } = run;
       // With no tokens named, the cost is unknown and not zero.
       if (!usage || usage.input_tokens + usage.output_tokens === 0) return run;
-      return { ...run, usage: priced(usage, prices, job.model) };
+      return { ...run, usage: priced(usage, prices, request.task.model) };
     },
   };
 }

@@ -4,11 +4,11 @@ import { commandText } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { programOf } from '../execution/command-text.js';
 import { startFault } from '../execution/exit-failure.js';
-import type { JobHost } from '../execution/job.js';
+import type { Host } from '../execution/host.js';
 import { capture } from '../process/capture.js';
 import type { ConfiguredRunner, ProbeContext, ProbeResult } from './runner.js';
 
-export type ProbeHost = Pick<JobHost, 'processes' | 'clock' | 'secrets' | 'startFolder'>;
+export type ProbeHost = Pick<Host, 'processes' | 'clock' | 'secrets' | 'startFolder'>;
 export type Probe = (context: ProbeContext) => Promise<ProbeResult>;
 
 const PROBE_TIMEOUT_MS = 10_000;

@@ -1,8 +1,66 @@
-import type { JobRunner } from '../execution/job.js';
+import type { ReportedFailure, Usage, Warning } from '../../../shared/src/result.js';
+import type { Attempt } from '../attempt/attempt.js';
+import type { Policy } from '../detection/policy.js';
+import type { Executor } from '../execution/executor.js';
 import type { Processes } from '../process/types.js';
+import type { RunnerTask } from '../settings/runner-function.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 
-export type { RunRequest, RunResult } from '../execution/run-types.js';
+/** What a kind of runner can do and needs. The steps ask this, and never which runner it is. */
+export interface Abilities {
+  /** Its input is a prompt, so it takes notes, feedback from checks, and a request to answer again. Else it is data. */
+  takesPrompts: boolean;
+  /** It knows only what its prompt says, so it is told there of the task file. */
+  readsOnlyPrompt: boolean;
+  /** It changes the folder that it runs in, so it is never left in the one where the sidecar was started. */
+  editsFolder: boolean;
+  /** It starts no process, and may run thousands of times a second. */
+  isInProcess: boolean;
+  /** Its failures speak of the machine, so a circuit breaker may rest it. */
+  hasCircuit: boolean;
+  /** Defaults, which its settings override. */
+  policy: Policy;
+  slots?: number;
+  /** How to make it report a cost, as a sentence. */
+  costAdvice: string;
+}
+
+/** One run of a runner. */
+export interface RunRequest {
+  /** With the prompt and the iteration of this run. */
+  task: RunnerTask;
+  folder: string;
+  policy: Policy;
+  /** A session to resume, the task that used it last, and what to say instead of the prompt if it can be resumed. */
+  resume?: { session: string; holder: string; prompt: string };
+  /** The JSON Schema of the answer. */
+  schema?: Record<string, unknown>;
+  /** Put `schema` into the prompt, and do not hand it to the CLI. */
+  withholdSchema?: boolean;
+  /** What is left of the task's cost limit. */
+  budgetUsd?: number;
+  /** Receives what this run has used so far. */
+  onUsage(usage: Usage): void;
+}
+
+/** A run that its attempt stopped returns what it had; the attempt then sets the outcome. */
+export interface RunResult {
+  output: string;
+  truncated?: boolean;
+  exitCode?: number | null;
+  data?: unknown;
+  /** Of this run alone. */
+  usage?: Usage;
+  sessionId?: string;
+  failure?: ReportedFailure;
+  /** The kind of its failure, where a step or the runner itself can do something about it. */
+  fault?: 'schema_rejected' | 'schema_unmet' | 'session_missing';
+  warnings?: Warning[];
+  /** The CLI ended at its own turn or cost limit; this says which. */
+  limitReached?: string;
+  /** How an agent CLI was started. */
+  invocation?: { argv: string[]; version: string | null };
+}
 
 export interface ProbeContext {
   processes: Processes;
@@ -19,9 +77,11 @@ export interface ProbeResult {
   fix?: string;
 }
 
-export interface Runner extends JobRunner {
+export interface Runner {
+  readonly abilities: Abilities;
   /** Variables of the sidecar that its processes get without `pass_env`. A closing `*` makes a prefix. */
   readonly variables?: readonly string[];
+  run(request: RunRequest, attempt: Attempt, executor: Executor): Promise<RunResult>;
   /** A check that costs nothing. A `probe` in the runner's settings takes its place. */
   probe?(context: ProbeContext): Promise<ProbeResult>;
   /** One tiny real request, to prove the login and the model. */

@@ -4,14 +4,14 @@ import { sleep } from '../../../shared/src/clock.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { startFault } from '../execution/exit-failure.js';
-import type { JobHost } from '../execution/job.js';
+import type { Host } from '../execution/host.js';
 import { textStream } from '../output/text-stream.js';
 import type { ProcessEnd, RunningProcess } from '../process/types.js';
 import type { ServiceSettings } from '../settings/runner-settings.js';
 import { isReady } from './readiness.js';
 import { ServiceLog } from './service-log.js';
 
-export type ServiceHost = Pick<JobHost, 'processes' | 'clock' | 'secrets' | 'logger' | 'dataDir' | 'startFolder'>;
+export type ServiceHost = Pick<Host, 'processes' | 'clock' | 'secrets' | 'logger' | 'dataDir' | 'startFolder'>;
 
 interface Instance {
   process: RunningProcess;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { FailureCode } from '../../../shared/src/failures.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import { DEFAULT_RUNNER } from '../../../shared/src/statuses.js';
 import {
   commandListSchema,
   commandSchema,
@@ -62,6 +63,7 @@ const runnerFields = strictObject({
   env: (envSchema as z.ZodType<Record<string, string>, Record<string, string>>).default({}),
   pass_env: z.array(z.string().regex(/^[A-Za-z_]\w*\*?$/, 'must be a variable name, or a prefix and "*"')).default([]),
   cwd: z.string().min(1).optional(),
+  allow_artifacts: z.boolean().default(false),
   services: z.array(nameSchema).default([]),
   circuit: z.boolean().optional(),
   prices: pricesSchema.optional(),
@@ -76,6 +78,11 @@ export const runnerSchema = z.preprocess(
 
 /** `command` beside `preset` names the CLI's program. The `shell` runner has none of `command`, `preset` and `run`. */
 export type RunnerSettings = z.output<typeof runnerFields> & { name: string };
+
+/** Where in the settings a runner's command is given. */
+export function commandSetting({ name }: RunnerSettings): string {
+  return name === DEFAULT_RUNNER ? 'wake_command' : `runners.${name}.command`;
+}
 
 export const serviceSchema = strictObject({
   command: commandSchema,

@@ -1,15 +1,20 @@
-import { expect, it, vi } from 'vitest';
+import { expect, it } from 'vitest';
 import { Budget } from './budget.js';
 
 it.each([
-  [50, ['cost_limit_not_enforced']],
-  [0, []],
-])('after a run that was cut short at %i output tokens and no known cost, warns of %j', (output_tokens, codes) => {
-  const warn = vi.fn();
-  const settings = { name: 'claude', preset: 'claude' };
-  const job = { task: { max_cost_usd: 1 }, settings, signal: AbortSignal.abort(), reportUsage: vi.fn(), warn };
-  const usage = { input_tokens: 0, cached_input_tokens: 0, output_tokens, cost_usd: null };
-  new Budget(job as never).charge({ usage } as never);
+  [50, true],
+  [0, false],
+])(
+  'after a run that was cut short at %i output tokens and no known cost, misses a cost: %s',
+  (output_tokens, misses) => {
+    const usage = { input_tokens: 0, cached_input_tokens: 0, output_tokens, cost_usd: null };
+    expect(new Budget(1, 0).misses({ usage }, false)).toBe(misses);
+  },
+);
 
-  expect(warn.mock.calls.map(([code]) => code)).toEqual(codes);
+it('counts what earlier attempts cost', () => {
+  const budget = new Budget(1, 0.75);
+  expect(budget.leftUsd()).toBe(0.25);
+  budget.charge({ input_tokens: 1, cached_input_tokens: 0, output_tokens: 1, cost_usd: 0.25 });
+  expect(budget.spent()).toBe('The task has cost $1, and "max_cost_usd" is 1');
 });

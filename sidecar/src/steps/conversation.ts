@@ -1,66 +1,106 @@
-import { sleep } from '../../../shared/src/clock.js';
+import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { AttemptContext } from '../../../shared/src/messages.js';
-import type { Job } from '../execution/job.js';
-import type { AgentRequest, AgentRun } from '../runners/presets/agent-run.js';
+import type { Attempt } from '../attempt/attempt.js';
+import { overridePolicy } from '../detection/policy.js';
+import type { Executor } from '../execution/executor.js';
+import type { ConfiguredRunner, RunRequest, RunResult } from '../runners/runner.js';
+import type { RunnerTask } from '../settings/runner-function.js';
 import { Budget } from './budget.js';
 import type { Prompts } from './prompts.js';
 
-export interface Turn extends Prompts, Pick<AgentRequest, 'iteration' | 'schema' | 'withholdSchema'> {}
+export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSchema'> {
+  iteration: number;
+}
 
 const PAUSE_BEFORE_RETRY_MS = 1_000;
 
 /** The runs of one attempt's runner, which share a folder, a budget and, for an agent, a session. */
 export class Conversation {
   readonly budget: Budget;
-  readonly invocations: NonNullable<AgentRun['invocation']>[] = [];
+  readonly invocations: NonNullable<RunResult['invocation']>[] = [];
   /** The latest run, with the latest answer if it gave none itself. */
-  last?: AgentRun;
-  private session?: { id: string; holder: string };
+  last?: RunResult;
+  private session?: { session: string; holder: string };
   private retriedIn = 1;
 
   constructor(
-    private readonly job: Job,
-    private readonly folder: string,
-    previous: AttemptContext['previous'] | undefined,
+    private readonly attempt: Attempt,
+    private readonly executor: Executor,
+    private readonly configured: ConfiguredRunner,
+    private readonly clock: Clock,
+    readonly folder: string,
+    private readonly context: AttemptContext | undefined,
   ) {
-    this.budget = new Budget(job);
-    if (previous?.session_id) this.session = { id: previous.session_id, holder: previous.task_id };
+    const { task, spent_usd = 0 } = attempt.assignment;
+    this.budget = new Budget(task.max_cost_usd, spent_usd);
+    const previous = context?.previous;
+    if (previous?.session_id) this.session = { session: previous.session_id, holder: previous.task_id };
+  }
+
+  /** The task as a runner, a check or a setup command gets it. */
+  taskFor(iteration: number, prompt: string = this.attempt.assignment.task.prompt ?? ''): RunnerTask {
+    const { task_id: id, generation, task: spec } = this.attempt.assignment;
+    const { model } = this.configured.settings;
+    const task: RunnerTask = Object.assign({ id, generation, iteration, prompt }, spec);
+    task.prompt = prompt;
+    if (model !== undefined) task.model ??= model;
+    if (this.context?.dependencies.length) task.dependencies = this.context.dependencies;
+    return task;
   }
 
   /** From the second iteration on, each may retry one `provider_error`, which would else cost the earlier ones. */
-  async ask(turn: Turn): Promise<AgentRun> {
+  async ask(turn: Turn): Promise<RunResult> {
+    const { attempt } = this;
     const run = await this.run(turn);
     const mayRetry = turn.iteration > this.retriedIn && !this.budget.spent();
-    if (run.failure?.code !== 'provider_error' || !mayRetry || this.job.signal.aborted) return run;
+    if (run.failure?.code !== 'provider_error' || !mayRetry || attempt.stopping) return run;
     this.retriedIn = turn.iteration;
-    this.job.say(`Retrying iteration ${turn.iteration} in place: ${run.failure.message}`);
-    await sleep(this.job.host.clock, PAUSE_BEFORE_RETRY_MS, this.job.signal);
-    return this.job.signal.aborted ? run : this.run(turn);
+    attempt.logbook.say(`Retrying iteration ${turn.iteration} in place: ${run.failure.message}`);
+    await sleep(this.clock, PAUSE_BEFORE_RETRY_MS, attempt.signal);
+    return attempt.stopping ? run : this.run(turn);
   }
 
   /** Makes `run` the attempt's answer. */
-  adopt(run: AgentRun): void {
+  adopt(run: RunResult): void {
     const { last } = this;
     const kept = last && run.output === '' && { output: last.output, truncated: last.truncated };
-    this.last = { ...run, ...kept, sessionId: run.sessionId ?? last?.sessionId };
+    this.last = last ? { ...run, ...kept, sessionId: run.sessionId ?? last.sessionId } : run;
   }
 
-  private async run({ resumePrompt, ...turn }: Turn): Promise<AgentRun> {
-    const { job, budget, session } = this;
-    const request: AgentRequest = {
-      ...turn,
+  private async run({ prompt, resumePrompt, iteration, schema, withholdSchema }: Turn): Promise<RunResult> {
+    const { attempt, budget, session } = this;
+    const { runner, settings } = this.configured;
+    const task = this.taskFor(iteration, prompt);
+    const request: RunRequest = {
+      task,
       folder: this.folder,
-      session: session?.id,
-      resume: session && { holder: session.holder, prompt: resumePrompt },
+      policy: overridePolicy(overridePolicy(runner.abilities.policy, settings.policy), task.policy),
+      resume: session && { ...session, prompt: resumePrompt },
+      schema,
+      withholdSchema,
       budgetUsd: budget.leftUsd(),
-      onUsage: (usage) => budget.show(usage),
+      onUsage: (usage) => attempt.progress({ usage: budget.totalWith(usage) }),
     };
-    const run: AgentRun = await job.runner.run(job, request);
-    budget.charge(run);
-    if (run.sessionId) this.session = { id: run.sessionId, holder: job.task_id };
+    const run = await runner.run(request, attempt, this.executor);
+    this.charge(run);
+    if (run.sessionId) this.session = { session: run.sessionId, holder: attempt.assignment.task_id };
     if (run.invocation) this.invocations.push(run.invocation);
-    for (const { code, message } of run.warnings ?? []) job.warn(code, message);
+    for (const { code, message } of run.warnings ?? []) attempt.logbook.warn(code, message);
     this.adopt(run);
     return run;
+  }
+
+  private charge(run: RunResult): void {
+    const { attempt, budget } = this;
+    if (run.usage) {
+      budget.charge(run.usage);
+      attempt.progress({ usage: budget.usage });
+    }
+    const ranToItsEnd = !run.failure && !attempt.stopping;
+    if (!budget.misses(run, ranToItsEnd)) return;
+    const { runner, settings } = this.configured;
+    const cause = `the runner ${settings.name} reports no cost${ranToItsEnd ? '' : ' for a run that is cut short'}`;
+    const message = `"max_cost_usd" cannot be enforced: ${cause}. ${runner.abilities.costAdvice}`;
+    attempt.logbook.warn('cost_limit_not_enforced', message);
   }
 }

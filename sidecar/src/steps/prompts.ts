@@ -1,9 +1,9 @@
 import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { CheckResult } from '../../../shared/src/result.js';
-import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import type { Job } from '../execution/job.js';
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { lastBytes } from '../output/text-tail.js';
-import type { Checkout } from '../workspace/checkout.js';
+import type { Abilities } from '../runners/runner.js';
+import type { WorkingFolder } from './working-folder.js';
 
 /** What to say to a runner that starts afresh, and what to say to an agent that remembers the task. */
 export interface Prompts {
@@ -19,12 +19,12 @@ export function withNote(...parts: (string | false | null | undefined)[]): strin
   return parts.filter(Boolean).join('\n\n');
 }
 
-function taskFileNote({ settings, task, dependencies }: Job): string | undefined {
+function taskFileNote(task: TaskSpec, context: AttemptContext | undefined): string | undefined {
   const keys = [
     task.input !== undefined && 'its input under "input"',
-    dependencies?.length && 'the results of the tasks that it depends on under "dependencies"',
+    context?.dependencies.length && 'the results of the tasks that it depends on under "dependencies"',
   ].filter(Boolean);
-  if (!settings.preset || keys.length === 0) return undefined;
+  if (keys.length === 0) return undefined;
   return `The environment variable MUSTER_TASK_FILE names a JSON file that describes this task, with ${keys.join(', and ')}.`;
 }
 
@@ -38,26 +38,32 @@ function earlierExchange({ prompt, output }: { prompt: string; output: string })
 }
 
 /** A resumed session remembers the folder of an earlier attempt. */
-function folderNote({ task, settings }: Job, checkout: Checkout | undefined): string | undefined {
-  if (!checkout) return (task.cwd ?? settings.cwd) ? undefined : 'The working folder is a new, empty one.';
-  return `The working folder is now ${checkout.folder}, a new checkout. Files that git ignores were not carried over.`;
+function folderNote({ path, kind }: WorkingFolder): string | undefined {
+  if (kind === 'shared') return undefined;
+  if (kind === 'empty') return 'The working folder is a new, empty one.';
+  return `The working folder is now ${path}, a new checkout. Files that git ignores were not carried over.`;
 }
 
 /** The first prompts of an attempt. A task with no history gets its own prompt, byte for byte. */
-export function openingPrompts(job: Job, context: AttemptContext | undefined, checkout: Checkout | undefined): Prompts {
-  const asked = job.task.prompt ?? '';
-  // A shell command's standard input is data, and no place for notes.
-  if (job.settings.name === SHELL_RUNNER) return { prompt: asked, resumePrompt: asked };
+export function openingPrompts(
+  task: TaskSpec,
+  abilities: Abilities,
+  context: AttemptContext | undefined,
+  folder: WorkingFolder,
+): Prompts {
+  const asked = task.prompt ?? '';
+  if (!abilities.takesPrompts) return { prompt: asked, resumePrompt: asked };
+  const taskFile = abilities.readsOnlyPrompt && taskFileNote(task, context);
   const previous = context?.previous;
   const interruption =
     previous?.kind === 'interrupted' && `An earlier attempt at this task was interrupted (${previous.reason}).`;
   const carried =
-    checkout?.carried &&
+    folder.hasEarlierChanges &&
     'The changes made so far are already in the working folder. Carry on from them: do not start over.';
   const followed = context?.followed && earlierExchange(context.followed);
   return {
-    prompt: withNote(followed, asked, taskFileNote(job), carried && interruption, carried),
-    resumePrompt: withNote(asked, taskFileNote(job), interruption, folderNote(job, checkout), carried),
+    prompt: withNote(followed, asked, taskFile, carried && interruption, carried),
+    resumePrompt: withNote(asked, taskFile, interruption, folderNote(folder), carried),
   };
 }
 

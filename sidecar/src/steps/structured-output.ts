@@ -1,8 +1,7 @@
 import { messageOf } from '../../../shared/src/problem.js';
-import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Job } from '../execution/job.js';
-import type { AgentRun } from '../runners/presets/agent-run.js';
+import type { RunResult } from '../runners/runner.js';
 import { callBounded } from '../workspace/bounded-call.js';
 import type { Conversation, Turn } from './conversation.js';
 import type { Judgement } from './judge-answer.js';
@@ -30,8 +29,9 @@ export class StructuredOutput {
   private readonly schema: Record<string, unknown>;
 
   constructor(
-    private readonly job: Job,
+    private readonly attempt: Pick<Attempt, 'logbook' | 'signal'>,
     schema: true | Record<string, unknown>,
+    private readonly mayAskAgain: boolean,
   ) {
     this.schema = schema === true ? DEFAULT_SCHEMA : schema;
   }
@@ -45,13 +45,19 @@ export class StructuredOutput {
   }
 
   /** One turn of the conversation, and one more if the answer's form calls for it. */
-  async ask(conversation: Conversation, turn: Turn): Promise<AgentRun> {
-    const { job, schema } = this;
+  async ask(conversation: Conversation, turn: Turn): Promise<RunResult> {
+    const run = await this.askUntilFit(conversation, turn);
+    conversation.adopt(run);
+    return run;
+  }
+
+  private async askUntilFit(conversation: Conversation, turn: Turn): Promise<RunResult> {
+    const { schema } = this;
     const withholdSchema = this.fallbackReason !== undefined;
     const first = await conversation.ask({ ...turn, schema, withholdSchema });
     const judged = await this.judge(first);
     const reason = this.reasonToRerun(first, judged);
-    if (!reason || job.settings.name === SHELL_RUNNER) return this.settle(first, judged);
+    if (!reason || !this.mayAskAgain) return this.settle(first, judged);
     const usable = reason === 'unknown_structured_keys';
     const spent = conversation.budget.spent();
     if (spent) return usable ? this.settle(first, judged) : { ...first, failure: undefined, limitReached: spent };
@@ -60,7 +66,7 @@ export class StructuredOutput {
     const flaw = usable
       ? `it has keys that the schema does not name: ${listed(judged?.unknownKeys ?? [])}`
       : judged?.problem;
-    job.say(`Running once more, without handing over the schema: ${flaw ?? first.failure?.message}`);
+    this.attempt.logbook.say(`Running once more, without handing over the schema: ${flaw ?? first.failure?.message}`);
     const again = flaw ? askAgain(turn, flaw) : turn;
     const second = await conversation.ask({ ...again, schema, withholdSchema: true });
     const rejudged = await this.judge(second).catch((error) => (usable ? undefined : Promise.reject(error)));
@@ -68,14 +74,14 @@ export class StructuredOutput {
     return usable && !secondIsValid ? this.settle(first, judged) : this.settle(second, rejudged);
   }
 
-  private reasonToRerun(run: AgentRun, judged: Judgement | undefined): FallbackReason | undefined {
+  private reasonToRerun(run: RunResult, judged: Judgement | undefined): FallbackReason | undefined {
     if (run.fault === 'schema_rejected') return this.fallbackReason ? undefined : 'schema_rejected';
     if (run.fault === 'schema_unmet' || judged?.problem) return 'invalid_output';
     return judged?.unknownKeys.length && !this.fallbackReason ? 'unknown_structured_keys' : undefined;
   }
 
-  private async judge(run: AgentRun): Promise<Judgement | undefined> {
-    if (run.failure || run.limitReached || this.job.signal.aborted) return undefined;
+  private async judge(run: RunResult): Promise<Judgement | undefined> {
+    if (run.failure || run.limitReached || this.attempt.signal.aborted) return undefined;
     const judged = await this.call<Judgement>('judgeAnswer', [run.data, run.output]).catch((error) => {
       const cause = `${messageOf(error)}. A "pattern" with nested repeats can do that`;
       throw new AttemptFailure('invalid_output', `The answer cannot be checked against "output_schema": ${cause}.`);
@@ -83,12 +89,12 @@ export class StructuredOutput {
     if (judged.unknownKeys.length > 0) {
       this.unknown ??= { unknown_keys: judged.unknownKeys, answer: judged.data };
       const message = `The answer has keys that "output_schema" does not name: ${listed(judged.unknownKeys)}.`;
-      this.job.warn('structured_output_unknown_keys', message);
+      this.attempt.logbook.warn('structured_output_unknown_keys', message);
     }
     return judged;
   }
 
-  private settle(run: AgentRun, judged: Judgement | undefined): AgentRun {
+  private settle(run: RunResult, judged: Judgement | undefined): RunResult {
     if (!judged) return run;
     if (!judged.problem) return { ...run, data: judged.data };
     const message = `The answer breaks "output_schema": ${judged.problem}.`;
@@ -96,7 +102,7 @@ export class StructuredOutput {
   }
 
   private call<T>(name: string, args: unknown[]): Promise<T> {
-    return callBounded({ module: JUDGE, name, args: [this.schema, ...args] }, JUDGE_LIMIT_MS, this.job.signal);
+    return callBounded({ module: JUDGE, name, args: [this.schema, ...args] }, JUDGE_LIMIT_MS, this.attempt.signal);
   }
 }
 

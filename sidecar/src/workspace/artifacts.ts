@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { access, constants, stat } from 'node:fs/promises';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
-import type { Job } from '../execution/job.js';
+import type { Logbook } from '../attempt/logbook.js';
 import type { ArtifactSource } from '../link/hub-api.js';
 import { callBounded } from './bounded-call.js';
 import { LEADS_OUTSIDE, type Matches } from './match-files.js';
@@ -20,12 +20,13 @@ export class Artifacts {
   private bytes = 0;
 
   constructor(
-    private readonly job: Job,
+    private readonly upload: (name: string, source: ArtifactSource) => Promise<void>,
+    private readonly logbook: Pick<Logbook, 'masker' | 'warn'>,
     private readonly signal: AbortSignal,
   ) {}
 
   async saveJson(name: string, value: unknown): Promise<void> {
-    const text = this.job.masker.mask(`${JSON.stringify(value, null, 2)}\n`);
+    const text = this.logbook.masker.mask(`${JSON.stringify(value, null, 2)}\n`);
     await this.save(name, { bytes: Buffer.from(text) });
   }
 
@@ -36,7 +37,7 @@ export class Artifacts {
       const size = 'file' in source ? (await stat(source.file)).size : source.bytes.length;
       const obstacle = this.obstacle(name, size);
       if (obstacle) return this.skip(name, obstacle);
-      await this.job.host.hub.uploadArtifact(this.job, name, source, this.signal);
+      await this.upload(name, source);
       this.names.add(name);
       this.bytes += size;
       if ('file' in source && (await this.holdsSecret(source.file))) {
@@ -87,7 +88,7 @@ export class Artifacts {
     let window = '';
     for await (const piece of createReadStream(file, { encoding: 'utf8' })) {
       window = window.slice(-OVERLAP) + piece;
-      if (this.job.masker.mask(window) !== window) return true;
+      if (this.logbook.masker.mask(window) !== window) return true;
     }
     return false;
   }
@@ -100,6 +101,6 @@ export class Artifacts {
   private warn(code: string, message: string): void {
     const count = (this.warned.get(code) ?? 0) + 1;
     this.warned.set(code, count);
-    this.job.warn(code, count <= WARNINGS_OF_A_KIND ? message : 'The same goes for further files.');
+    this.logbook.warn(code, count <= WARNINGS_OF_A_KIND ? message : 'The same goes for further files.');
   }
 }

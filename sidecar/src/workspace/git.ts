@@ -1,8 +1,10 @@
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { cleanEnvironment } from '../execution/environment.js';
-import type { Job } from '../execution/job.js';
+import type { Masker } from '../output/masker.js';
 import { lastBytes } from '../output/text-tail.js';
 import { type Captured, capture } from '../process/capture.js';
+import type { Processes } from '../process/types.js';
+import type { RunnerSettings } from '../settings/runner-settings.js';
 
 /** Git and ssh have no terminal here, and these close their other ways to ask. */
 const UNATTENDED = {
@@ -33,11 +35,26 @@ export function withoutLogin(text: string): string {
   return text.replace(URL_LOGIN, '$1');
 }
 
-/** Runs git for one attempt. The task's own `env` is left out: it could set git's options. */
+/** What git needs of its attempt. */
+export interface GitAccess {
+  processes: Processes;
+  /** From `gitEnvironment`. */
+  env: Record<string, string>;
+  masker: Masker;
+  /** The sidecar's name, for messages. */
+  sidecar: string;
+  signal: AbortSignal;
+}
+
+/** The task's own `env` is left out: it could set git's options. */
+export function gitEnvironment({ pass_env, env }: Pick<RunnerSettings, 'pass_env' | 'env'>): Record<string, string> {
+  return { ...STALL_LIMIT, ...cleanEnvironment([...pass_env, 'GIT_SSH_COMMAND']), ...env, ...UNATTENDED };
+}
+
+/** Runs git for one attempt. */
 export class Git {
   constructor(
-    private readonly job: Job,
-    private readonly signal: AbortSignal,
+    private readonly access: GitAccess,
     private readonly cwd: string,
     private readonly env: Record<string, string> = {},
   ) {}
@@ -45,18 +62,17 @@ export class Git {
   /** Names the repository outright, so that git never settles for one in a folder above. */
   at(gitDir: string, workTree?: string, env?: Record<string, string>): Git {
     const place = { GIT_DIR: gitDir, ...(workTree && { GIT_WORK_TREE: workTree }) };
-    return new Git(this.job, this.signal, workTree ?? this.cwd, { ...place, ...env });
+    return new Git(this.access, workTree ?? this.cwd, { ...place, ...env });
   }
 
   async try(...args: string[]): Promise<Captured> {
-    const { host, settings } = this.job;
-    const inherited = cleanEnvironment([...settings.pass_env, 'GIT_SSH_COMMAND']);
-    const env = { ...STALL_LIMIT, ...inherited, ...settings.env, ...UNATTENDED, ...this.env };
+    const { processes, signal, sidecar } = this.access;
+    const env = { ...this.access.env, ...this.env };
     const command = ['git', ...SETTINGS, ...args];
-    const ran = await capture(host.processes, { command, cwd: this.cwd, env, signal: this.signal });
-    this.signal.throwIfAborted();
+    const ran = await capture(processes, { command, cwd: this.cwd, env, signal });
+    signal.throwIfAborted();
     if (!ran.startError) return ran;
-    const cause = `Git cannot start on ${host.agent}: ${ran.startError.message}.`;
+    const cause = `Git cannot start on ${sidecar}: ${ran.startError.message}.`;
     throw new AttemptFailure('setup_failed', `${cause} A workspace needs git on the sidecar's PATH.`);
   }
 
@@ -74,9 +90,9 @@ export class Git {
   }
 
   failure(what: string, { stderr }: Captured): AttemptFailure {
-    const said = lastBytes(this.job.masker.mask(stderr), QUOTED_BYTES).trim();
+    const said = lastBytes(this.access.masker.mask(stderr), QUOTED_BYTES).trim();
     const next = LOGIN_REFUSED.test(said)
-      ? `\nThe repository asks for credentials, and git never prompts here. Give the sidecar's user on ${this.job.host.agent} an SSH key or a git credential helper.`
+      ? `\nThe repository asks for credentials, and git never prompts here. Give the sidecar's user on ${this.access.sidecar} an SSH key or a git credential helper.`
       : '';
     return new AttemptFailure('setup_failed', withoutLogin(`${what}: ${said}${next}`));
   }

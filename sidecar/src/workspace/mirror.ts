@@ -3,10 +3,11 @@ import { existsSync } from 'node:fs';
 import { mkdir, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Job } from '../execution/job.js';
+import type { Logbook } from '../attempt/logbook.js';
+import { entriesOf, isOlderThan, removeTree } from '../execution/clean-up.js';
+import type { Host } from '../execution/host.js';
 import type { Captured } from '../process/capture.js';
-import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
-import { Git, NO_SUCH_REF, withoutLogin } from './git.js';
+import { Git, type GitAccess, NO_SUCH_REF, withoutLogin } from './git.js';
 import { inTurn, isTaken } from './turns.js';
 
 const UNUSED_MS = 14 * 86_400_000;
@@ -18,7 +19,10 @@ const PLAIN_REF = /^[^\s:*^~+?[\\][^\s:*^~?[\\]*$/;
 /** What a git that was killed, or a full disk, leaves behind. */
 const DAMAGED = /\.lock|cannot lock ref|not a git repository: '|bad object|corrupt|is empty|did not send all/;
 
-const mirrorsOf = (job: Job): string => join(job.host.dataDir, 'mirrors');
+/** Where mirrors are kept, and the clock by which they age. */
+export type Shelf = Pick<Host, 'dataDir' | 'clock'>;
+
+const mirrorsOf = ({ dataDir }: Shelf): string => join(dataDir, 'mirrors');
 
 /** The sidecar's kept copy of one repository. One attempt uses it at a time, so none meets a git lock. */
 export class Mirror {
@@ -27,29 +31,29 @@ export class Mirror {
   private readonly outside: Git;
 
   constructor(
-    private readonly job: Job,
+    private readonly access: GitAccess,
+    private readonly shelf: Shelf,
     private readonly repo: string,
-    private readonly signal: AbortSignal,
   ) {
-    this.path = join(mirrorsOf(job), `${createHash('sha256').update(repo).digest('hex').slice(0, 24)}.git`);
-    this.outside = new Git(job, signal, job.host.dataDir);
+    this.path = join(mirrorsOf(shelf), `${createHash('sha256').update(repo).digest('hex').slice(0, 24)}.git`);
+    this.outside = new Git(access, shelf.dataDir);
     this.git = this.outside.at(this.path);
   }
 
   /** `step` may call the other methods. */
   use<T>(step: () => Promise<T>): Promise<T> {
-    return inTurn(this.path, this.signal, step);
+    return inTurn(this.path, this.access.signal, step);
   }
 
-  async refresh(): Promise<void> {
+  async refresh(logbook: Pick<Logbook, 'say'>): Promise<void> {
     let fetched = await this.fetchAll();
     if (fetched.code !== 0 && DAMAGED.test(fetched.stderr)) {
-      this.job.say('The mirror of the repository is damaged, so it is fetched anew.');
+      logbook.say('The mirror of the repository is damaged, so it is fetched anew.');
       await removeTree(this.path);
       fetched = await this.fetchAll();
     }
     if (fetched.code !== 0) throw this.git.failure(`Cannot fetch ${this.repo}`, fetched);
-    const now = new Date(this.job.host.clock.now());
+    const now = new Date(this.shelf.clock.now());
     await utimes(this.path, now, now);
   }
 
@@ -81,7 +85,7 @@ export class Mirror {
 
   private async fetchAll(): Promise<Captured> {
     if (!existsSync(this.path)) {
-      await mkdir(mirrorsOf(this.job), { recursive: true });
+      await mkdir(mirrorsOf(this.shelf), { recursive: true });
       await this.outside.run('init', '--quiet', '--bare', '--', this.path);
     }
     return this.fetch(...BRANCHES_AND_TAGS);
@@ -94,9 +98,9 @@ export class Mirror {
   }
 }
 
-export async function removeUnusedMirrors(job: Job): Promise<void> {
-  for (const path of await entriesOf(mirrorsOf(job))) {
-    const unused = await isOlderThan(path, job.host.clock.now() - UNUSED_MS);
-    if (unused && !isTaken(path)) await inTurn(path, job.signal, () => removeTree(path));
+export async function removeUnusedMirrors(shelf: Shelf, signal: AbortSignal): Promise<void> {
+  for (const path of await entriesOf(mirrorsOf(shelf))) {
+    const unused = await isOlderThan(path, shelf.clock.now() - UNUSED_MS);
+    if (unused && !isTaken(path)) await inTurn(path, signal, () => removeTree(path));
   }
 }

@@ -1,5 +1,4 @@
-import { taskTitle } from '../../../shared/src/task-rules.js';
-import type { Job } from '../execution/job.js';
+import type { AttemptRef } from '../../../shared/src/messages.js';
 import type { Checkout } from './checkout.js';
 import { type Git, NO_SUCH_REF } from './git.js';
 import type { Snapshot } from './snapshot.js';
@@ -11,21 +10,26 @@ const FETCHED = 'refs/muster/pushed';
 /** For a branch that moves between the look at it and the push. */
 const PUSH_TRIES = 3;
 
+/** The attempt that pushes, and the masked title of its task. */
+interface Author extends AttemptRef {
+  title: string;
+}
+
 /** The task's own commits, and one more for what it left uncommitted. */
-async function finalCommit(job: Job, { git, tree, checkout: { baseCommit } }: Snapshot): Promise<string> {
+async function finalCommit(author: Author, { git, tree, checkout: { baseCommit } }: Snapshot): Promise<string> {
   const onBase = (await git.try('merge-base', '--is-ancestor', baseCommit, 'HEAD')).code === 0;
   const own = (onBase && (await git.commitOf('HEAD'))) || baseCommit;
   // A later attempt always signs its work, so that an older one that is late can tell whose the branch is.
-  if (job.generation === 1 && (await git.run('rev-parse', `${own}^{tree}`)) === tree) return own;
-  const subject = job.masker.mask(taskTitle(job.task)).replaceAll('\0', '').slice(0, SUBJECT_LENGTH).toWellFormed();
-  const trailers = `${TASK_TRAILER}: ${job.task_id}\n${GENERATION_TRAILER}: ${job.generation}`;
+  if (author.generation === 1 && (await git.run('rev-parse', `${own}^{tree}`)) === tree) return own;
+  const subject = author.title.replaceAll('\0', '').slice(0, SUBJECT_LENGTH).toWellFormed();
+  const trailers = `${TASK_TRAILER}: ${author.task_id}\n${GENERATION_TRAILER}: ${author.generation}`;
   return git.run(
     'commit-tree',
     '--no-gpg-sign',
     '-p',
     own,
     '-m',
-    `${subject.trim() || job.task_id}\n\n${trailers}`,
+    `${subject.trim() || author.task_id}\n\n${trailers}`,
     tree,
   );
 }
@@ -40,23 +44,24 @@ async function fetchTip(git: Git, { repo, branch }: Checkout): Promise<string | 
 }
 
 /** The attempt that pushed `tip`, or the commits that someone has built it on. */
-async function generationAt(job: Job, { git, checkout }: Snapshot, tip: string): Promise<number> {
-  const search = ['--max-count=1', '--fixed-strings', `--grep=${TASK_TRAILER}: ${job.task_id}`];
+async function generationAt(author: Author, { git, checkout }: Snapshot, tip: string): Promise<number> {
+  const search = ['--max-count=1', '--fixed-strings', `--grep=${TASK_TRAILER}: ${author.task_id}`];
   const message = await git.run('rev-list', ...search, '--format=%B', tip, `^${checkout.baseCommit}`, '--');
   const trailers = [...message.matchAll(new RegExp(`\n${GENERATION_TRAILER}: (\\d+)$`, 'gm'))];
   return Number(trailers.at(-1)?.[1] ?? 1);
 }
 
 /** Pushes to the task's branch. It replaces what an earlier attempt pushed there, and never what a later one did. */
-export async function pushBranch(job: Job, snapshot: Snapshot): Promise<void> {
+export async function pushBranch(author: Author, snapshot: Snapshot): Promise<void> {
   const { git, checkout } = snapshot;
   const ref = `refs/heads/${checkout.branch}`;
-  const commit = await finalCommit(job, snapshot);
-  const mayReplace = job.generation > 1;
+  const commit = await finalCommit(author, snapshot);
+  const mayReplace = author.generation > 1;
   let tip = mayReplace ? await fetchTip(git, checkout) : undefined;
   for (let tries = 1; ; tries++) {
-    const owner = tip ? await generationAt(job, snapshot, tip) : 0;
-    if (owner > job.generation) throw new Error(`${checkout.branch} has the work of attempt ${owner}, which is newer.`);
+    const owner = tip ? await generationAt(author, snapshot, tip) : 0;
+    if (owner > author.generation)
+      throw new Error(`${checkout.branch} has the work of attempt ${owner}, which is newer.`);
     const lease = mayReplace ? [`--force-with-lease=${ref}:${tip ?? ''}`] : [];
     const pushed = await git.try(
       'push',

@@ -1,13 +1,16 @@
 import { existsSync } from 'node:fs';
 import { copyFile, stat, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Job } from '../execution/job.js';
-import type { Checkout } from './checkout.js';
-import { removeTree } from './clean-up.js';
-import { Git } from './git.js';
-import { Mirror } from './mirror.js';
+import type { AttemptFolder } from '../execution/attempt-folder.js';
+import { removeTree } from '../execution/clean-up.js';
+import { type Checkout, gitIn } from './checkout.js';
+import type { Git, GitAccess } from './git.js';
+import { Mirror, type Shelf } from './mirror.js';
 
 const NESTING_DEPTH = 8;
+
+/** A place outside the checkout, for an index and a repository of Muster's own. */
+type Scratch = Pick<AttemptFolder, 'file' | 'folder'>;
 
 /** A copy of the index, so that a lock left by a killed git is no obstacle. */
 async function copyIndex(from: string, to: string): Promise<void> {
@@ -17,9 +20,9 @@ async function copyIndex(from: string, to: string): Promise<void> {
   await utimes(to, atime, mtime);
 }
 
-async function openRepository(job: Job, checkout: Checkout, signal: AbortSignal): Promise<Git> {
+async function openRepository(access: GitAccess, shelf: Shelf, scratch: Scratch, checkout: Checkout): Promise<Git> {
   const { folder, repo, baseCommit } = checkout;
-  const index = job.files.path('index');
+  const index = scratch.file('index');
   const env = {
     GIT_INDEX_FILE: index,
     GIT_AUTHOR_NAME: 'Muster',
@@ -28,14 +31,14 @@ async function openRepository(job: Job, checkout: Checkout, signal: AbortSignal)
     GIT_COMMITTER_EMAIL: 'muster@localhost',
   };
   if (!existsSync(folder)) throw new Error('the task removed its own checkout');
-  const own = new Git(job, signal, folder).at(join(folder, '.git'), folder, env);
+  const own = gitIn(access, folder, env);
   if (await own.commitOf(baseCommit)) {
     await copyIndex(join(folder, '.git', 'index'), index).catch(() => own.run('read-tree', baseCommit));
     return own;
   }
   // The task removed or replaced `.git`. Its files are still worth having.
-  const spare = job.files.folder('git');
-  const mirror = new Mirror(job, repo, signal);
+  const spare = scratch.folder('git');
+  const mirror = new Mirror(access, shelf, repo);
   await mirror.use(() => mirror.cloneTo(spare, '--bare'));
   const git = own.at(spare, folder, env);
   await git.run('update-ref', '--no-deref', 'HEAD', baseCommit);
@@ -72,19 +75,18 @@ export class Snapshot {
     readonly checkout: Checkout,
     readonly git: Git,
     readonly tree: string,
+    /** Which files git could not read, if any. */
+    readonly gap: string | undefined,
   ) {}
 
-  static async take(job: Job, checkout: Checkout, signal: AbortSignal): Promise<Snapshot> {
-    const git = await openRepository(job, checkout, signal);
+  static async take(access: GitAccess, shelf: Shelf, scratch: Scratch, checkout: Checkout): Promise<Snapshot> {
+    const git = await openRepository(access, shelf, scratch, checkout);
     await unstageNewRepositories(git, checkout);
     await flattenNewRepositories(git, checkout.folder);
     const added = await git.try('add', '--all', '--ignore-errors');
-    if (added.code !== 0) {
-      const failure = git.failure('Some files are not in the patch', added);
-      if (added.code !== 1) throw failure;
-      job.warn('patch_incomplete', failure.message);
-    }
-    return new Snapshot(checkout, git, await git.run('write-tree'));
+    const failure = added.code === 0 ? undefined : git.failure('Some files are not in the patch', added);
+    if (failure && added.code !== 1) throw failure;
+    return new Snapshot(checkout, git, await git.run('write-tree'), failure?.message);
   }
 
   /** Plumbing, so that no `diff.*` setting of the user's changes the format. */

@@ -1,5 +1,6 @@
-import { SidecarCore } from '../../../sidecar/src/attempt/protocol.js';
-import type { AttemptScope, Work } from '../../../sidecar/src/attempt/work.js';
+import type { Attempt, Pipeline } from '../../../sidecar/src/attempt/attempt.js';
+import { SidecarProtocol } from '../../../sidecar/src/attempt/protocol.js';
+import { Secrets } from '../../../sidecar/src/output/secrets.js';
 import type { Execution } from '../oracle/facts.js';
 import type { Conduct, MachinePlan, Step } from '../scenario.js';
 import { pick } from './chance.js';
@@ -8,7 +9,7 @@ import type { HubHost } from './hub-host.js';
 import { Link } from './link.js';
 import { loggerFor, type Stage } from './stage.js';
 import { Life } from './timeline.js';
-import { type Breakage, createWork } from './work.js';
+import { type Breakage, createPipeline } from './work.js';
 
 const KILL_GRACE_MS = 3_000;
 /** How long after its end a result must be in the journal, and then how long until it must be on the disk. */
@@ -17,12 +18,12 @@ const SYNCED_AFTER_MS = 100;
 
 interface Running {
   life: Life;
-  core: SidecarCore;
+  core: SidecarProtocol;
   /** How long the machine stays without a sidecar once this one has left. */
   awayMs: number;
 }
 
-/** A machine that runs the real sidecar core, and starts it again whenever it has gone. */
+/** A machine that runs the sidecar's real side of the protocol, and starts it again whenever it has gone. */
 export class Machine {
   readonly link: Link;
   readonly disk: Disk;
@@ -53,12 +54,13 @@ export class Machine {
       { name: 'claude', slots: plan.claudeSlots },
       { name: 'codex', circuit: plan.codexHasCircuit },
     ];
-    const core = new SidecarCore({
+    const core = new SidecarProtocol({
       identity: { name, instance_id: `${name}-${++this.starts}`, slots: plan.slots, runners, allow_commands: true },
       addresses: hubs.map((hub) => hub.name),
       dial: (address, events) => this.link.dial(life, hubs.find((hub) => hub.name === address)?.listener, events),
       storage: disk,
-      createWork: (scope) => this.createWork(scope, life, () => disk.failedWrites === failedBefore),
+      createPipeline: (attempt) => this.createPipeline(attempt, life, () => disk.failedWrites === failedBefore),
+      secrets: new Secrets([]),
       killGraceMs: KILL_GRACE_MS,
       clock: life,
       random: () => stage.chance.fraction(),
@@ -103,8 +105,8 @@ export class Machine {
     this.stage.timeline.after(awayMs, () => this.start());
   }
 
-  private createWork(scope: AttemptScope, life: Life, diskHasHeld: () => boolean): Work {
-    const { generation, runner, task } = scope.assignment;
+  private createPipeline(attempt: Attempt, life: Life, diskHasHeld: () => boolean): Pipeline {
+    const { generation, runner, task } = attempt.assignment;
     const { name: agent, stage } = this;
     const execution: Execution = { task: task.name as string, generation, agent, runner, state: 'running', log: '' };
     stage.tell(agent, `runs ${execution.task}/${generation} on ${runner}`);
@@ -115,7 +117,7 @@ export class Machine {
     const save = (level: Execution['saved']): void => {
       if (diskHasHeld()) execution.saved = level;
     };
-    return createWork(scope, life, execution, {
+    return createPipeline(attempt, life, execution, {
       conduct: pick(task.input as Conduct[], generation - 1) as Conduct,
       breakage: breakage && life.now() < breakage.until ? breakage : undefined,
       onFinish: () =>

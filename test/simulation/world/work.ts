@@ -1,7 +1,7 @@
 // What stands in for a runner: it logs, spends, takes its time and ends as the scenario says.
 import { sleep } from '../../../shared/src/clock.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
-import type { AttemptScope, Work } from '../../../sidecar/src/attempt/work.js';
+import type { Attempt, Pipeline } from '../../../sidecar/src/attempt/attempt.js';
 import { type Execution, outputOf, USAGE_LIMIT } from '../oracle/facts.js';
 import type { Conduct, Step } from '../scenario.js';
 import type { Life } from './timeline.js';
@@ -32,16 +32,16 @@ function plannedReport(ending: Conduct['ending'], output: string): AttemptReport
   return { outcome: 'failed', failure: { code, message: ending }, result: { output, exit_code }, usage };
 }
 
-export function createWork(
-  scope: AttemptScope,
+export function createPipeline(
+  attempt: Attempt,
   life: Life,
   execution: Execution,
   { conduct, breakage, onFinish }: { conduct: Conduct; breakage?: Breakage; onFinish(): void },
-): Work {
+): Pipeline {
   const { ending, runMs, stopMs, deliverMs } = conduct;
   const log = (text: string): void => {
     execution.log += text;
-    scope.log('stdout', text);
+    attempt.log('stdout', text);
   };
   const run = (): Promise<AttemptReport> =>
     new Promise((resolve) => {
@@ -56,7 +56,7 @@ export function createWork(
         if (execution.state === 'running') log('done\n');
         finish(plannedReport(ending, outputOf(execution.task, execution.generation)));
       };
-      scope.onStop(() => {
+      attempt.onStop(() => {
         if (execution.state === 'running') execution.state = 'stopping';
         life.after(stopMs, () => finish({ outcome: 'failed' }));
       });
@@ -65,9 +65,13 @@ export function createWork(
         return;
       }
       log('working\n');
-      scope.progress({ phase: 'run', usage: { output_tokens: 5 } });
+      attempt.progress({ phase: 'run', usage: { output_tokens: 5 } });
       if (ending !== 'hang') life.after(runMs, finishAsPlanned);
     });
-  if (deliverMs === undefined) return { run };
-  return { run, deliver: (report, signal) => sleep(life, deliverMs, signal).then(() => report) };
+  return {
+    logLevel: 'debug',
+    run,
+    hasDelivery: deliverMs !== undefined,
+    deliver: (report, signal) => sleep(life, deliverMs ?? 0, signal).then(() => report),
+  };
 }

@@ -5,6 +5,7 @@ import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
+import type { AttemptRecord } from '../../core/model.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
 import { BYTES, sendArtifact } from './artifacts.js';
@@ -28,13 +29,13 @@ function checkName(name: string): void {
   }
 }
 
-/** Resolves to the attempt's task and agent, if it is the caller's own. */
+/** Resolves to the attempt, if it is the caller's own. */
 async function ownAttempt(
   { store, tokens }: Services,
   { caller, headers }: FastifyRequest,
   attempt: AttemptRef,
-): Promise<{ taskSeq: number; agent: string }> {
-  const holder = await store.tasks.holderOf(attempt);
+): Promise<AttemptRecord> {
+  const holder = await store.tasks.attempt(attempt);
   if (!holder) throw new Refusal('not_found', `task ${attempt.task_id} has no attempt ${attempt.generation}`);
   const name = headers[AGENT_HEADER] ?? caller.agent ?? (caller.role === 'admin' ? holder.agent : undefined);
   if (name === undefined) throw new Refusal('forbidden', 'name your agent in the Muster-Agent header');
@@ -108,8 +109,7 @@ export function attemptRoutes(api: Api, services: Services): void {
       schema: { ...common, summary: 'Get what an attempt builds on', response: { 200: attemptContextSchema } },
     },
     async (request) => {
-      const { taskSeq } = await ownAttempt(services, request, request.params);
-      return records.contexts.get(taskSeq, request.params.generation);
+      return records.contexts.get(await ownAttempt(services, request, request.params));
     },
   );
 
@@ -117,9 +117,8 @@ export function attemptRoutes(api: Api, services: Services): void {
     '/api/attempts/:task_id/:generation/context/patch',
     { config, schema: { ...common, summary: 'Download the patch to carry on from', response: { 200: media(BYTES) } } },
     async (request, reply) => {
-      const { taskSeq } = await ownAttempt(services, request, request.params);
-      const previous = await records.contexts.previous(taskSeq, request.params.generation);
-      const patch = previous && (await records.artifacts.find(previous.taskSeq, previous.generation, PATCH_ARTIFACT));
+      const { from } = await records.contexts.startOf(await ownAttempt(services, request, request.params));
+      const patch = from?.hasPatch && (await records.artifacts.find(from.taskSeq, from.generation, PATCH_ARTIFACT));
       if (!patch) throw new Refusal('not_found', 'no earlier attempt left a patch');
       await sendArtifact(services, reply, patch);
     },

@@ -1,8 +1,11 @@
+import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { assign, assignMessage } from '../../core/assignment.js';
+import { mayHaveStart } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { compareQueue, type Route } from '../../core/routes.js';
 import { place } from '../../core/routing.js';
 import { READY_TASKS_QUERY } from './read-ahead.js';
+import { findStart } from './starts.js';
 import type { UnitOfWork } from './unit-of-work.js';
 
 /** More is left to the next commit, so that none holds the event loop for long. */
@@ -46,6 +49,24 @@ function reinsert(lanes: Lane[], lane: Lane): void {
   lanes.splice(lanes.findLastIndex((other) => compareQueue(other.route.head, lane.route.head) >= 0) + 1, 0, lane);
 }
 
+/** The specs of the attempts' tasks must be loaded. */
+async function fixStarts(
+  unit: UnitOfWork,
+  attempts: readonly AttemptRecord[],
+  specOf: (seq: number) => string,
+): Promise<void> {
+  const { change, sql } = unit;
+  // The attempt to carry on from may have closed in this same transaction.
+  await unit.flush();
+  const fixing = attempts.map(async (attempt) => {
+    const { terms } = change.task(attempt.taskSeq);
+    const followUpOf = terms.hasContext && (JSON.parse(specOf(attempt.taskSeq)) as TaskSpec).follow_up_of;
+    attempt.start = await findStart(sql, attempt, followUpOf);
+    change.writes.agents.add(change.fleet.agentOf(attempt));
+  });
+  await Promise.all(fixing);
+}
+
 async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
   const { change, sql } = unit;
   const specOf = (seq: number): string | undefined => unit.specs.get(seq) ?? unit.ahead.specs.get(seq);
@@ -53,6 +74,8 @@ async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecor
   const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
   const rows = unread.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, unread) : [];
   for (const { task_seq, spec } of rows) unit.specs.set(task_seq, spec);
+  const heirs = attempts.filter((attempt) => mayHaveStart(change.task(attempt.taskSeq).terms, attempt));
+  if (heirs.length > 0) await fixStarts(unit, heirs, (seq) => specOf(seq) as string);
   for (const attempt of attempts) {
     const { taskSeq } = attempt;
     change.send(change.fleet.agentOf(attempt), assignMessage(change.task(taskSeq), attempt, specOf(taskSeq) as string));

@@ -155,8 +155,15 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
   );
 `;
 
+/** Format 1 noted on the task that some attempt had left work. Format 2 notes it on the attempt. */
+const markWorkLeft: Migration = () => `
+  UPDATE attempts SET state = '{"leftWork":true,' || substr(state, 2)
+  WHERE task_seq IN (SELECT seq FROM tasks WHERE status <> 'completed' AND tasks.state LIKE '%"interrupted":true%')
+  AND (result LIKE '%"base_commit":"%' OR result LIKE '%"session_id":"%');
+`;
+
 /** A store's version is how many of these it has had. A released one is never edited. */
-export const MIGRATIONS: readonly Migration[] = [firstSchema];
+export const MIGRATIONS: readonly Migration[] = [firstSchema, markWorkLeft];
 
 export function pendingMigrations(version: number, all: readonly Migration[], store: string): readonly Migration[] {
   if (version > all.length) {

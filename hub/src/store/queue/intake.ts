@@ -1,13 +1,14 @@
 // From a submission to its rows. What needs no transaction is done before one, while other commits go on.
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, Refusal } from '../../../../shared/src/problem.js';
-import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
+import type { TaskStatus } from '../../../../shared/src/statuses.js';
 import { checkTask } from '../../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
+import { followUp, whyNotFollowable } from '../../core/lineage.js';
 import type { RuleSettings, TaskRecord, Terms } from '../../core/model.js';
 import { addTask } from '../../core/submission.js';
-import { fillSpec, followUp, termsOf } from '../../core/terms.js';
+import { fillSpec, termsOf } from '../../core/terms.js';
 import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { Sql } from '../db/sql.js';
@@ -38,12 +39,6 @@ export async function findFollowed(sql: Pick<Sql, 'all'>, id: string): Promise<F
   return (await sql.all<Followed>(query, id))[0];
 }
 
-function followUpErrors(id: string, followed: Followed | undefined): FieldError[] {
-  if (followed && isEnded(followed.status)) return [];
-  const message = followed ? `task ${id} is still ${followed.status}` : `there is no task ${JSON.stringify(id)}`;
-  return [{ path: 'follow_up_of', message }];
-}
-
 /** Tasks that are drafted together often differ only in these, which are no part of their terms. */
 const OWN_FIELDS = new Set(['name', 'prompt', 'input']);
 
@@ -61,8 +56,8 @@ export function draftTask(
   settings: RuleSettings,
   batch?: { id: string; maxConcurrent?: number; previous?: Draft },
 ): Draft | FieldError[] {
-  const unfollowable = given.follow_up_of === undefined ? [] : followUpErrors(given.follow_up_of, followed);
-  if (unfollowable.length > 0) return unfollowable;
+  const unfollowable = given.follow_up_of && whyNotFollowable(given.follow_up_of, followed?.status);
+  if (unfollowable) return [{ path: 'follow_up_of', message: unfollowable }];
   const input = followed ? followUp(JSON.parse(followed.spec), given) : given;
   const errors = checkTask(input);
   if (errors.length > 0) return errors;

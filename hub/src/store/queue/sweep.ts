@@ -1,4 +1,5 @@
 import { isEnded } from '../../../../shared/src/statuses.js';
+import { redateAgent, redateRetry } from '../../core/clock-set-back.js';
 import { dueExpiries, expire, expireHubs, sweepAgent } from '../../core/timers.js';
 import { readyIfDue } from '../../core/transitions.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
@@ -6,11 +7,23 @@ import { cancelBatch } from './batch-store.js';
 
 /** What is left over is still due, so the next sweep follows at once. */
 const TASKS_PER_SWEEP = 500;
+/** After the clock is set back. Any further retries come late. */
+const RETRIES_REDATED = 10_000;
 
 export const DUE_TASKS_QUERY = 'SELECT * FROM tasks WHERE due_at <= ? ORDER BY due_at LIMIT ?';
 export const NEXT_DUE_QUERY = `SELECT
   (SELECT min(due_at) FROM tasks WHERE due_at IS NOT NULL) AS task,
   (SELECT min(due_at) FROM batches WHERE due_at IS NOT NULL) AS batch`;
+
+async function mendTimes(unit: UnitOfWork, setBackMs: number): Promise<void> {
+  const { change } = unit;
+  change.meta.setBackMs = undefined;
+  unit.markChanged();
+  for (const agent of change.fleet.agents.values()) redateAgent(change, agent, setBackMs);
+  await unit.flush();
+  const query = 'SELECT * FROM tasks WHERE due_at > ? AND failure_code IS NOT NULL ORDER BY due_at LIMIT ?';
+  for (const task of await unit.queryTasks(query, change.now, RETRIES_REDATED)) redateRetry(change, task, setBackMs);
+}
 
 async function expireAttempts(unit: UnitOfWork): Promise<void> {
   const { change } = unit;
@@ -44,6 +57,7 @@ async function wakeDueTasks(unit: UnitOfWork): Promise<void> {
 export async function sweep(unit: UnitOfWork, heldSessions: ReadonlySet<string>, alone: boolean): Promise<void> {
   const { change } = unit;
   unit.renewLease();
+  if (change.meta.setBackMs) await mendTimes(unit, change.meta.setBackMs);
   expireHubs(change, alone);
   for (const agent of change.fleet.agents.values()) sweepAgent(change, agent, heldSessions);
   await expireAttempts(unit);

@@ -69,10 +69,10 @@ export async function findAttempt(
   return row && JSON.parse(row.state);
 }
 
-async function holderOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStore['holderOf']> {
+async function attemptOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStore['attempt']> {
   const task = (await unit.loadTasksById([ref.task_id])).get(ref.task_id);
   const attempt = task && (await findAttempt(unit, task, ref.generation));
-  return attempt && { taskSeq: attempt.taskSeq, agent: attempt.agent };
+  return attempt && { ...attempt };
 }
 
 async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: number): Promise<number> {
@@ -120,7 +120,7 @@ export function createTaskStore(context: StoreContext): TaskStore {
       return { seq: row.seq, status: row.status, generation: JSON.parse(row.state).generation };
     },
     attempts: (id, page) => committer.inspect((unit) => listAttempts(unit, id, page)),
-    holderOf: (ref) => committer.inspect((unit) => holderOf(unit, ref)),
+    attempt: (ref) => committer.inspect((unit) => attemptOf(unit, ref)),
     cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
     retry: (id) =>
       control(id, async (unit, task) => {

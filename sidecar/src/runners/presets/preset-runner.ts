@@ -1,42 +1,57 @@
-import type { Job } from '../../execution/job.js';
+import { POLICIES } from '../../detection/policy.js';
+import type { Executor } from '../../execution/executor.js';
+import type { Host } from '../../execution/host.js';
 import type { PresetName, RunnerSettings } from '../../settings/runner-settings.js';
-import type { Runner } from '../runner.js';
-import type { AgentRequest, AgentRun } from './agent-run.js';
+import type { Abilities, Runner, RunResult } from '../runner.js';
 import { claude } from './claude.js';
 import { codex } from './codex.js';
 import { gemini } from './gemini.js';
 import { probeModel } from './model-probe.js';
 import type { Preset } from './preset.js';
 import { probeFlags, readVersion } from './probes.js';
-import { runPreset } from './run-preset.js';
+import { PresetRun } from './run-preset.js';
+import { SessionLedger } from './session-ledger.js';
 
 const PRESETS: Record<PresetName, Preset> = { claude, codex, gemini };
 /** These CLIs update themselves while a sidecar runs. */
 const VERSION_FRESH_MS = 3_600_000;
 const VERSION_WAIT_MS = 10_000;
 
-export function createPresetRunner(settings: RunnerSettings): Runner {
-  if (!settings.preset) throw new TypeError(`the runner ${settings.name} has no preset`);
-  const preset = PRESETS[settings.preset];
+const CODING_AGENT: Abilities = {
+  takesPrompts: true,
+  readsOnlyPrompt: true,
+  editsFolder: true,
+  isInProcess: false,
+  hasCircuit: true,
+  policy: { ...POLICIES.default, silenceMs: 15 * 60_000 },
+  slots: 1,
+  costAdvice: `Give it "prices" in the sidecar's settings.`,
+};
+
+export function createPresetRunner(name: PresetName, settings: RunnerSettings, host: Host): Runner {
+  const preset = PRESETS[name];
+  const { clock } = host;
+  const cli = { preset, settings, clock, ledger: new SessionLedger(host, settings.name) };
   let known: { version: string; at: number } | undefined;
 
-  async function version(job: Job): Promise<string | null> {
-    const at = job.host.clock.monotonic();
+  async function version(executor: Executor, stopped: AbortSignal): Promise<string | null> {
+    const at = clock.monotonic();
     if (known && at - known.at < VERSION_FRESH_MS) return known.version;
     const late = new AbortController();
-    const timer = job.host.clock.after(VERSION_WAIT_MS, () => late.abort());
-    const signal = AbortSignal.any([job.signal, late.signal]);
-    const found = await readVersion(preset, settings, { processes: job.host.processes, env: job.env(), signal });
+    const timer = clock.after(VERSION_WAIT_MS, () => late.abort());
+    const signal = AbortSignal.any([stopped, late.signal]);
+    const found = await readVersion(preset, settings, { processes: executor, env: executor.env, signal });
     timer.cancel();
     if (found) known = { version: found, at };
     return found;
   }
 
   return {
+    abilities: CODING_AGENT,
     variables: preset.variables,
-    async run(job: Job, request: AgentRequest): Promise<AgentRun> {
-      const asked = version(job);
-      const run = await runPreset(preset, job, request).finally(() => asked);
+    async run(request, attempt, executor): Promise<RunResult> {
+      const asked = version(executor, attempt.signal);
+      const run = await new PresetRun(cli, request, attempt, executor).run().finally(() => asked);
       return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
     },
     probe: (context) => probeFlags(preset, settings, context),

@@ -16,9 +16,9 @@ export async function entriesOf(folder: string): Promise<string[]> {
   return names.map((name) => join(folder, name));
 }
 
-/** Removes each entry of `folder` that was last changed before `time`, and is not in use. */
-export async function removeOldEntries(folder: string, time: number, inUse?: ReadonlySet<string>): Promise<void> {
+/** Removes each entry of `folder` that was last changed before `time`. */
+export async function removeOldEntries(folder: string, time: number): Promise<void> {
   for (const path of await entriesOf(folder)) {
-    if ((await isOlderThan(path, time)) && !inUse?.has(path)) await removeTree(path);
+    if (await isOlderThan(path, time)) await removeTree(path);
   }
 }

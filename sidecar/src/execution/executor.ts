@@ -1,0 +1,112 @@
+import { writeFileSync } from 'node:fs';
+import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
+import type { Attempt } from '../attempt/attempt.js';
+import { type Captured, capture } from '../process/capture.js';
+import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
+import { AttemptFolder } from './attempt-folder.js';
+import { CommandOutput } from './command-output.js';
+import { commandSummary, toolName } from './command-text.js';
+import type { CommandRequest, CommandResult } from './command-types.js';
+import { exitFailure } from './exit-failure.js';
+import type { Host } from './host.js';
+import { neverBegan } from './missing-program.js';
+import { RunGuard } from './run-guard.js';
+
+export const RESULT_FILE = 'result.json';
+
+/** Starts every process of one attempt, and owns the attempt's folder. */
+export class Executor implements Processes {
+  private ownFolder?: AttemptFolder;
+
+  /** `runnerEnv` is the clean environment of the runner's processes. */
+  constructor(
+    private readonly host: Host,
+    private readonly attempt: Attempt,
+    private readonly runnerEnv: Record<string, string>,
+  ) {}
+
+  get folder(): AttemptFolder {
+    this.ownFolder ??= AttemptFolder.of(this.host.dataDir, this.attempt.assignment);
+    return this.ownFolder;
+  }
+
+  /** The environment of the task's own commands. */
+  get env(): Record<string, string> {
+    return { ...this.runnerEnv, ...this.attempt.assignment.task.env };
+  }
+
+  /** Every process of the attempt begins here. Muster's own helpers, such as git, come straight to it. */
+  start(spec: ProcessSpec): RunningProcess {
+    return this.host.processes.start(spec);
+  }
+
+  /** Runs one of the task's commands to its end: logged, masked, watched and recorded. */
+  async run(request: CommandRequest): Promise<CommandResult> {
+    const { attempt, host } = this;
+    const { masker } = attempt.logbook;
+    const spec = { command: request.command, cwd: request.folder, env: this.envFor(request), signal: attempt.signal };
+    const startedAt = host.clock.monotonic();
+    const guard = new RunGuard(host, attempt, request, (maxGraceMs) => running.stop(maxGraceMs));
+    const output = new CommandOutput(attempt, request, guard, () => running.stop());
+    const running = this.start({
+      ...spec,
+      input: request.input,
+      onStdout: (chunk) => output.take('stdout', chunk),
+      onStderr: (chunk) => output.take('stderr', chunk),
+      onExit: () => guard.onExit(),
+    });
+    const end = await running.ended;
+    guard.onExit();
+    output.end();
+    const runtime_ms = Math.round(host.clock.monotonic() - startedAt);
+    const ask = (command: ProcessSpec['command']): Promise<Captured> => capture(this, { ...spec, command });
+    const isUnstarted = await neverBegan(request.command, end, spec.env, ask);
+    const stderr = output.errors.text();
+    const failure = guard.conclude(end) ?? exitFailure(host.name, request, { ...end, isUnstarted }, stderr);
+    const execution: Execution = {
+      kind: request.kind,
+      tool: toolName(request.command, masker),
+      summary: commandSummary(request.command, masker),
+      outcome: this.outcomeOf(end, failure),
+      runtime_ms,
+      exit_code: end.code,
+      output_len: output.kept.totalBytes,
+      model: request.kind === 'runner' ? request.task.model : undefined,
+    };
+    attempt.logbook.record(execution);
+    return {
+      exitCode: end.code,
+      output: output.kept.text(),
+      truncated: output.kept.truncated,
+      stderr,
+      failure,
+      stopped: end.stopped && !failure,
+      execution,
+    };
+  }
+
+  /** Call it last. */
+  removeFolder(): Promise<void> | undefined {
+    return this.ownFolder?.remove();
+  }
+
+  private envFor({ task }: CommandRequest): Record<string, string> {
+    this.folder.make();
+    const taskFile = this.folder.file('task.json');
+    writeFileSync(taskFile, JSON.stringify(task), { mode: 0o600 });
+    return {
+      ...this.env,
+      MUSTER_TASK_ID: task.id,
+      MUSTER_GENERATION: String(task.generation),
+      MUSTER_ITERATION: String(task.iteration),
+      MUSTER_TASK_FILE: taskFile,
+      MUSTER_RESULT_FILE: this.folder.file(RESULT_FILE),
+    };
+  }
+
+  private outcomeOf(end: ProcessEnd, failure: ReportedFailure | undefined): Execution['outcome'] {
+    if (failure) return failure.code === 'no_output' || failure.code === 'stalled' ? 'timeout' : 'failed';
+    if (!end.stopped) return 'ok';
+    return this.attempt.timedOut ? 'timeout' : 'stopped';
+  }
+}
