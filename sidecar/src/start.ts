@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { CAPABILITY_NAMES } from '../../shared/src/capabilities.js';
 import { systemClock as clock, sleep } from '../../shared/src/clock.js';
-import { lockFolder } from '../../shared/src/node/folder-lock.js';
 import type { Logger } from '../../shared/src/node/logger.js';
 import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf, UserError } from '../../shared/src/problem.js';
 import { SidecarProtocol } from './attempt/protocol.js';
+import { DataFolder } from './data-folder.js';
 import { clearAttemptFolders } from './execution/attempt-folder.js';
 import type { Host } from './execution/host.js';
 import { Credentials } from './link/credentials.js';
@@ -46,11 +46,8 @@ function settleable<T>(): [Promise<T>, (value: T) => void] {
   return [promise, settle];
 }
 
-async function assemble(
-  settings: SidecarSettings,
-  logger: Logger,
-  unlock: () => Promise<void>,
-): Promise<OpeningSidecar> {
+async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSidecar> {
+  const { settings } = folder;
   const { name, hub: addresses, data_dir: dataDir, kill_grace: killGraceMs } = settings;
   const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
   const credentials = new Credentials(settings, (each) => secrets.addToken(each));
@@ -73,7 +70,7 @@ async function assemble(
     allowCommands: settings.allow_commands,
   };
   const availability = new Availability(runners, host, () => protocol.offer(availability.offers()));
-  const storage = new JournalFile(dataDir);
+  const storage = new JournalFile(dataDir, () => folder.requireHeld());
   const [linked, onConnected] = settleable<void>();
   const [ended, onClosed] = settleable<UserError | undefined>();
   const protocol: SidecarProtocol = new SidecarProtocol({
@@ -105,7 +102,7 @@ async function assemble(
     availability.stop();
     await processes.close();
     storage.close();
-    await unlock();
+    await folder.release();
     if (refusal) throw refusal;
     logger.info('sidecar stopped');
   });
@@ -128,12 +125,12 @@ async function assemble(
 
 /** Starts a sidecar without waiting for the hub. It installs no signal handlers. */
 export async function openSidecar(settings: SidecarSettings, logger: Logger): Promise<OpeningSidecar> {
-  const lock = await lockFolder(settings.data_dir, 'sidecar');
+  const folder = await DataFolder.claim(settings);
   try {
-    return await assemble(settings, logger, () => lock.release());
+    return await assemble(folder, logger);
   } catch (error) {
-    await lock.release();
+    await folder.release();
     if ((error as NodeJS.ErrnoException).syscall === undefined) throw error;
-    throw new UserError(`cannot use the data folder ${settings.data_dir}: ${messageOf(error)}`);
+    throw new UserError(`cannot use the data folder ${folder.settings.data_dir}: ${messageOf(error)}`);
   }
 }

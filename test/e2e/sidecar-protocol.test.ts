@@ -301,7 +301,7 @@ it('uploads artifacts before the result, and tries again while the hub is unwell
   });
   const cwd = tempDir();
   tempFile('out/a b.txt', 'content', cwd);
-  await hub.connect({ runners: { work: { run: echo, cwd } } });
+  await hub.connect({ runners: { work: { run: echo, cwd, allow_artifacts: true } } });
   hub.assign('a', 'work', { task: { artifacts: ['out/*'] } });
   expect((await hub.result()).result.warnings ?? []).toEqual([]);
   expect(uploads).toEqual(Array(3).fill(['/api/attempts/a/1/artifacts/out%2Fa%20b.txt', 'tested', 'content', 0]));

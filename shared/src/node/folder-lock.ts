@@ -3,8 +3,11 @@ import { connect, createServer, type Server } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { messageOf, UserError } from '../problem.js';
+import { inodeOf } from './inode.js';
 
 export interface FolderLock {
+  /** False once the lock's file has been removed, as it is with the folder. Another process can then take it. */
+  isHeld(): boolean;
   release(): Promise<void>;
 }
 
@@ -21,7 +24,7 @@ function listen(path: string): Promise<Server | undefined> {
   });
 }
 
-function isHeld(path: string): Promise<boolean> {
+function isAnswered(path: string): Promise<boolean> {
   return new Promise((done) => {
     const socket = connect(path, () => {
       socket.destroy();
@@ -33,7 +36,7 @@ function isHeld(path: string): Promise<boolean> {
 
 async function take(path: string): Promise<Server | undefined> {
   const server = await listen(path);
-  if (server || (await isHeld(path))) return server;
+  if (server || (await isAnswered(path))) return server;
   rmSync(path, { force: true });
   return listen(path);
 }
@@ -54,6 +57,13 @@ async function takeThroughLink(folder: string): Promise<Server | undefined> {
  * frees however the process ends, and which a reused process id cannot imitate.
  */
 export async function lockFolder(folder: string, owner: 'hub' | 'sidecar'): Promise<FolderLock> {
+  const lock = await tryLockFolder(folder);
+  if (!lock) throw new UserError(`another ${owner} is using ${folder}; stop it, or set another data_dir`);
+  return lock;
+}
+
+/** The same, but nothing if another process has the folder. */
+export async function tryLockFolder(folder: string): Promise<FolderLock | undefined> {
   const path = resolve(folder, LOCK_NAME);
   let server: Server | undefined;
   try {
@@ -62,7 +72,10 @@ export async function lockFolder(folder: string, owner: 'hub' | 'sidecar'): Prom
   } catch (error) {
     throw new UserError(`cannot use the data folder ${folder}: ${messageOf(error)}`);
   }
-  if (!server) throw new UserError(`another ${owner} is using ${folder}; stop it, or set another data_dir`);
+  if (!server) return undefined;
   const held = server;
-  return { release: () => new Promise((done) => held.close(() => done())) };
+  const inode = inodeOf(path);
+  const isHeld = (): boolean => inodeOf(path) === inode;
+  // Closing removes whatever has the path, which may be another process's lock by now.
+  return { isHeld, release: () => new Promise((done) => (isHeld() ? held.close(() => done()) : done())) };
 }

@@ -1,14 +1,14 @@
 import { existsSync, lstatSync, mkdirSync, rmdirSync, unlinkSync } from 'node:fs';
-import { mkdir, rename, utimes } from 'node:fs/promises';
+import { mkdir, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { AttemptRef } from '../../../shared/src/messages.js';
-import { entriesOf, removeOldEntries, removeTree } from './clean-up.js';
+import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
 
 /** For a checkout whose patch never reached the hub, so that a person can still rescue the work. */
 const KEEP_MS = 7 * 86_400_000;
 const PRIVATE = { recursive: true, mode: 0o700 };
 
-const runningIn = (dataDir: string): string => join(dataDir, 'attempts');
+const attemptsIn = (dataDir: string): string => join(dataDir, 'attempts');
 const keptIn = (dataDir: string): string => join(dataDir, 'checkouts');
 
 /** The one folder of an attempt: its checkout, and beside that Muster's own files. It is made on first use. */
@@ -21,7 +21,7 @@ export class AttemptFolder {
     private readonly dataDir: string,
     private readonly name: string,
   ) {
-    this.root = join(runningIn(dataDir), name);
+    this.root = join(attemptsIn(dataDir), name);
   }
 
   static of(dataDir: string, { task_id, generation }: AttemptRef): AttemptFolder {
@@ -54,16 +54,14 @@ export class AttemptFolder {
     this.isMade = true;
   }
 
-  /** Moves the checkout to where it outlasts the attempt, and returns that place. Nothing if there is none. */
-  async keepCheckout(): Promise<string | undefined> {
-    if (!existsSync(join(this.root, this.name))) return undefined;
-    const kept = join(keptIn(this.dataDir), this.name);
-    await mkdir(keptIn(this.dataDir), PRIVATE);
-    await removeTree(kept);
-    await rename(this.checkout, kept);
-    const now = new Date();
-    await utimes(kept, now, now);
-    return kept;
+  /** In place of `remove`: lists the checkout among those that are kept. Returns false if there is none. */
+  async keep(): Promise<boolean> {
+    if (!existsSync(join(this.root, this.name))) return false;
+    // The link's own age says when the folder goes, so one that is there already stays.
+    await mkdir(keptIn(this.dataDir), PRIVATE)
+      .then(() => symlink(join('..', 'attempts', this.name, this.name), join(keptIn(this.dataDir), this.name)))
+      .catch(() => {});
+    return true;
   }
 
   /** What cannot be removed now goes at the sidecar's next start. */
@@ -80,16 +78,19 @@ export class AttemptFolder {
   }
 }
 
-/** Removes the folders that an earlier run of the sidecar left. Their checkouts are kept. */
+/** Removes the folders that an earlier run of the sidecar left, except those with a checkout. */
 export async function clearAttemptFolders(dataDir: string): Promise<void> {
-  for (const path of await entriesOf(runningIn(dataDir))) {
-    await new AttemptFolder(dataDir, basename(path)).keepCheckout();
-    await removeTree(path);
-  }
-  await mkdir(runningIn(dataDir), PRIVATE);
+  await mkdir(attemptsIn(dataDir), PRIVATE);
   await mkdir(keptIn(dataDir), PRIVATE);
+  for (const path of await entriesOf(attemptsIn(dataDir))) {
+    if (!(await new AttemptFolder(dataDir, basename(path)).keep())) await removeTree(path);
+  }
 }
 
-export function removeOldCheckouts(dataDir: string, now: number): Promise<void> {
-  return removeOldEntries(keptIn(dataDir), now - KEEP_MS);
+export async function removeOldCheckouts(dataDir: string, now: number): Promise<void> {
+  for (const kept of await entriesOf(keptIn(dataDir))) {
+    if (!(await isOlderThan(kept, now - KEEP_MS))) continue;
+    await removeTree(join(attemptsIn(dataDir), basename(kept)));
+    await removeTree(kept);
+  }
 }

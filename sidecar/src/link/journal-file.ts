@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
+import { inodeOf } from '../../../shared/src/node/inode.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import type { JournalStorage } from './journal.js';
 
@@ -20,9 +21,14 @@ const syncData = promisify(fdatasync);
 export class JournalFile implements JournalStorage {
   readonly location: string;
   private descriptor = -1;
+  private inode?: bigint;
   private syncing: Promise<unknown> = Promise.resolve();
 
-  constructor(dataDir: string) {
+  /** `requireFolder` throws while the folder is not this sidecar's. */
+  constructor(
+    dataDir: string,
+    private readonly requireFolder: () => void = () => {},
+  ) {
     this.location = join(dataDir, 'journal.jsonl');
   }
 
@@ -35,6 +41,8 @@ export class JournalFile implements JournalStorage {
   }
 
   append(bytes: Uint8Array): void {
+    // A write to a removed file succeeds, and is lost.
+    if (inodeOf(this.location) !== this.inode) throw new Error('it has been removed');
     writeFileSync(this.descriptor, bytes);
   }
 
@@ -45,6 +53,7 @@ export class JournalFile implements JournalStorage {
   }
 
   replace(bytes: Uint8Array): void {
+    this.requireFolder();
     const draft = `${this.location}.new`;
     const descriptor = openSync(draft, 'w', 0o600);
     try {
@@ -58,6 +67,7 @@ export class JournalFile implements JournalStorage {
     }
     this.close();
     this.descriptor = descriptor;
+    this.inode = inodeOf(this.location);
     const folder = openSync(dirname(this.location), 'r');
     try {
       fsyncSync(folder);

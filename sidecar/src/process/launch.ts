@@ -1,5 +1,5 @@
 import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
-import { closeSync, openSync, unlinkSync, writeSync } from 'node:fs';
+import { closeSync, existsSync, mkdirSync, openSync, unlinkSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { PipePool } from './pipe-pool.js';
@@ -36,6 +36,7 @@ function openMarkedInput(folder: string, mark: string, input: string): number {
 export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: PipePool): Launched {
   const [program = '', ...args] =
     typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
+  if (!existsSync(folder)) mkdirSync(folder, { recursive: true, mode: 0o700 });
   const input = openMarkedInput(folder, mark, spec.input ?? '');
   const [out, err] = [pipes.take(spec.onStdout), pipes.take(spec.onStderr)];
   const stdio: StdioOptions = [input, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { Pipe } from './pipe.js';
 
@@ -40,6 +41,8 @@ export class PipePool {
   }
 
   private open(): Pipe | undefined {
+    // They go with the data folder, if someone removes that.
+    while (this.unopened.length > 0 && !existsSync(this.unopened.at(-1) as string)) this.unopened.pop();
     if (this.unopened.length === 0 && this.usable) this.makeMore();
     const path = this.unopened.pop();
     if (path === undefined) return undefined;

@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url';
 import type { Member } from './census.js';
 
 const MAIN = fileURLToPath(new URL('./reaper-main.js', import.meta.url));
-const SCRIPT = 'while read -r line; do seen=$line; done; exec "$@" $seen';
+const SCRIPT =
+  'while read -r kind ids; do case $kind in L) leaders=$ids;; *) seen=$ids;; esac; done; exec "$@" $leaders $seen';
 const MAX_REMEMBERED = 4_096;
 
 /**
@@ -13,7 +14,7 @@ const MAX_REMEMBERED = 4_096;
  */
 export class Reaper {
   private shell?: ChildProcess;
-  private lastLine = '';
+  private lastLines = { L: '', M: '' };
 
   constructor(
     private readonly markPrefix: string,
@@ -35,21 +36,32 @@ export class Reaper {
     shell.on('error', forget).on('exit', forget).unref();
     (shell.stdin as Socket | undefined)?.on('error', forget).unref();
     this.shell = shell;
-    this.lastLine = '';
+    this.lastLines = { L: '', M: '' };
   }
 
-  /** Passes on who the members are, for those that have shed their mark. */
-  tell(members: readonly Member[]): void {
-    this.ensureRunning();
-    const known = members.slice(0, MAX_REMEMBERED).map(({ pid, started }) => `${pid}:${started}`);
-    const line = `${known.join(' ')}\n`;
-    if (line === this.lastLine || this.shell?.stdin?.writableNeedDrain) return;
-    this.lastLine = line;
-    this.shell?.stdin?.write(line);
+  /** Passes on the processes that we started ourselves. Each leads a session, by which its tree is found with no mark. */
+  tellLeaders(pids: Iterable<number>): void {
+    this.tell('L', [...pids].slice(0, MAX_REMEMBERED));
+  }
+
+  /** Passes on who the members are, for those that have shed their mark and left their session. */
+  tellMembers(members: readonly Member[]): void {
+    this.tell(
+      'M',
+      members.slice(0, MAX_REMEMBERED).map(({ pid, started }) => `${pid}:${started}`),
+    );
   }
 
   dismiss(): void {
     this.shell?.kill('SIGKILL');
     this.shell = undefined;
+  }
+
+  private tell(kind: 'L' | 'M', ids: readonly (string | number)[]): void {
+    this.ensureRunning();
+    const line = `${kind} ${ids.join(' ')}\n`;
+    if (line === this.lastLines[kind] || this.shell?.stdin?.writableNeedDrain) return;
+    this.lastLines[kind] = line;
+    this.shell?.stdin?.write(line);
   }
 }

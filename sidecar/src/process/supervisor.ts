@@ -71,6 +71,7 @@ export class Supervisor implements Processes {
       this.reaper.ensureRunning();
       const tree = new Tree(launch(spec, mark, this.folder, this.pipes), spec, this.graceMs, () => this.requestSweep());
       this.trees.set(mark, tree);
+      this.reaper.tellLeaders(this.leaders().keys());
       this.watch ??= setInterval(() => this.watchTrees(), WATCH_POLL_MS).unref();
       return tree;
     } catch (error) {
@@ -111,22 +112,29 @@ export class Supervisor implements Processes {
         if (left.length > 0) this.logger.error({ pids: left.map(({ pid }) => pid) }, 'processes outlasted SIGKILL');
       }
     }
+    if (!this.closed) this.reaper.tellLeaders(this.leaders().keys());
     if (unfinished) this.poll = setTimeout(() => this.requestSweep(), STOPPING_POLL_MS);
   }
 
   private watchTrees(): void {
-    if (this.trees.size > 0) this.reaper.tell(this.count() ?? []);
+    // Again, in case the reaper was replaced or was behind.
+    this.reaper.tellLeaders(this.leaders().keys());
+    if (this.trees.size > 0) this.reaper.tellMembers(this.count() ?? []);
     else {
       clearInterval(this.watch);
       this.watch = undefined;
     }
   }
 
-  private count(): Member[] | undefined {
+  private leaders(): Map<number, string> {
     const leaders = new Map<number, string>();
     for (const [mark, tree] of this.trees) if (tree.pid !== undefined && tree.ownsPid) leaders.set(tree.pid, mark);
+    return leaders;
+  }
+
+  private count(): Member[] | undefined {
     try {
-      return this.census.count(leaders);
+      return this.census.count(this.leaders());
     } catch (err) {
       this.logger.error({ err }, 'cannot list processes, so only process groups are stopped');
       return undefined;

@@ -10,6 +10,7 @@ import {
 import { summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { check } from '../../../shared/src/validation.js';
+import { findIdentity, type Identity, type Unnamed } from './identity.js';
 import { anchorCommand } from './local-paths.js';
 import { type RunnerSettings, runnerSchema, type ServiceSettings } from './runner-settings.js';
 import { type Fields, type SidecarOptions, sidecarSchema } from './sidecar-schema.js';
@@ -19,7 +20,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   token: { kind: 'text', help: 'an agent token' },
   token_file: { kind: 'path', help: 'a file that holds the token, read again on each connect' },
   tls_ca: { kind: 'path', help: "a PEM file with the private CA that signed the hub's certificate" },
-  name: { kind: 'text', help: "this agent's name (default: the host name)" },
+  name: { kind: 'text', help: "this sidecar's name (default: the host name at its first start)" },
   slots: { kind: 'number', help: 'how many tasks run at once (default: the number of cores)' },
   tags: { kind: 'list', help: 'tags that a task may require' },
   allow_commands: { kind: 'boolean', help: 'let submitters run any command here; offers the shell runner' },
@@ -33,10 +34,13 @@ export const SIDECAR_SETTINGS: SettingsTable = {
 };
 
 /** Durations are milliseconds. `runners` includes `shell` and the `wake_command`. */
-export interface SidecarSettings extends Omit<Fields, 'runners' | 'services' | 'wake_command' | 'data_dir'> {
+export interface SidecarSettings
+  extends Omit<Fields, 'runners' | 'services' | 'wake_command' | keyof Identity>,
+    Identity {
   runners: RunnerSettings[];
   services: ServiceSettings[];
-  data_dir: string;
+  /** There when no `name` was given. */
+  unnamed?: Unnamed;
 }
 
 /** 2 for a key set by a flag, 1 by a variable, and 0 otherwise. */
@@ -61,6 +65,12 @@ function anchor<T extends Pick<RunnerSettings, 'command' | 'probe' | 'cwd'>>(ent
   };
 }
 
+function identityOf({ name, data_dir }: Fields, { env }: SettingSources): Identity & { unnamed?: Unnamed } {
+  if (name !== undefined) return { name, data_dir: resolve(data_dir ?? defaultSidecarDataDir(name, env)) };
+  const unnamed = findIdentity(data_dir && resolve(data_dir), env);
+  return { ...(unnamed.formerly[0] ?? unnamed.afresh), unnamed };
+}
+
 function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
   const { wake_command, ...rest } = loaded;
   const folderOf = (key: string): string =>
@@ -78,7 +88,7 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
     ...chooseToken(loaded, sources),
     runners: [...runners].map(([name, runner]) => ({ ...runner, name })),
     services: Object.entries(loaded.services).map(([name, each]) => ({ ...anchor(each, folderOf('services')), name })),
-    data_dir: resolve(loaded.data_dir ?? defaultSidecarDataDir(loaded.name, sources.env)),
+    ...identityOf(loaded, sources),
   };
 }
 

@@ -1,4 +1,4 @@
-import { availableParallelism, hostname } from 'node:os';
+import { availableParallelism } from 'node:os';
 import { z } from 'zod';
 import { parseDuration } from '../../../shared/src/duration.js';
 import { LOG_LEVELS } from '../../../shared/src/node/logger.js';
@@ -25,7 +25,7 @@ const fields = strictObject({
   token: secretSchema.optional(),
   token_file: z.string().min(1).optional(),
   tls_ca: z.string().min(1).optional(),
-  name: nameSchema.prefault(hostname()),
+  name: nameSchema.optional(),
   slots: slotsSchema.default(availableParallelism()),
   tags: z.preprocess(asList, z.array(tagSchema).max(250)).default([]),
   allow_commands: z.boolean().default(false),

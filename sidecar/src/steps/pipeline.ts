@@ -114,8 +114,7 @@ export class AttemptPipeline implements Pipeline {
       const report = outside.length > 0 && hasSucceeded(made) ? failedForLinks(made, outside) : made;
       const pushes = task.workspace?.push && hasSucceeded(report);
       const branch = pushes && patch?.snapshot ? await push(attempt, patch.snapshot) : undefined;
-      if (patch && !patch.isSafe) await this.keepCheckout();
-      await executor.removeFolder();
+      await this.leaveFolder(patch?.isSafe ? undefined : checkout);
       return checkout ? { ...report, result: { ...report.result, base_commit: checkout.baseCommit, branch } } : report;
     });
   }
@@ -183,10 +182,10 @@ export class AttemptPipeline implements Pipeline {
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
   }
 
-  private async keepCheckout(): Promise<void> {
-    const kept = await this.executor.folder.keepCheckout();
-    if (kept === undefined) return;
-    const where = `${kept} on ${this.resources.host.name}`;
+  /** A checkout whose patch the hub lacks is the only copy of the work. */
+  private async leaveFolder(unsaved: Checkout | undefined): Promise<void> {
+    if (!unsaved || !(await this.executor.folder.keep())) return this.executor.removeFolder();
+    const where = `${unsaved.folder} on ${this.resources.host.name}`;
     const message = `The patch did not reach the hub, so the checkout stays for 7 days in ${where}.`;
     this.attempt.logbook.warn('checkout_kept', message);
   }
