@@ -44,22 +44,13 @@ function followUpErrors(id: string, followed: Followed | undefined): FieldError[
   return [{ path: 'follow_up_of', message }];
 }
 
-/** Tasks that are drafted together often differ only in these, which are no part of their terms. */
-const OWN_FIELDS = new Set(['name', 'prompt', 'input']);
-
-function hasSameTerms(first: TaskSpec, second: TaskSpec): boolean {
-  const agrees = (field: string): boolean =>
-    OWN_FIELDS.has(field) || first[field as keyof TaskSpec] === second[field as keyof TaskSpec];
-  return Object.keys(first).every(agrees) && Object.keys(second).every(agrees);
-}
-
 /** `followed` is what `findFollowed` gave for the input's `follow_up_of`. */
 export function draftTask(
   id: string,
   given: TaskInput,
   followed: Followed | undefined,
   settings: RuleSettings,
-  batch?: { id: string; maxConcurrent?: number; previous?: Draft },
+  batch?: { id: string; maxConcurrent?: number },
 ): Draft | FieldError[] {
   const unfollowable = given.follow_up_of === undefined ? [] : followUpErrors(given.follow_up_of, followed);
   if (unfollowable.length > 0) return unfollowable;
@@ -71,9 +62,7 @@ export function draftTask(
   if (!fitsBytes(specText, SPEC_BYTES)) {
     return [{ path: '', message: `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}` }];
   }
-  const previous = batch?.previous;
-  const terms =
-    previous && hasSameTerms(previous.spec, spec) ? previous.terms : sharedTerms(JSON.stringify(termsOf(spec, batch)));
+  const terms = sharedTerms(JSON.stringify(termsOf(spec, batch)));
   return { id, spec, specText, terms, followedSeq: followed?.seq };
 }
 

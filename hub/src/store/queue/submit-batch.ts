@@ -53,7 +53,6 @@ async function draftBatch({ database, settings, clock, newId }: StoreContext, in
     const draft = draftTask(id, task.depends_on ? { ...task, depends_on } : task, followed, settings, {
       id: batchId,
       maxConcurrent: input.max_concurrent,
-      previous: tasks.at(-1)?.draft,
     });
     if (Array.isArray(draft)) errors.push(...errorsUnder(`tasks[${index}]`, draft));
     else tasks.push({ index, draft });
