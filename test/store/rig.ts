@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { encodeOutgoing } from '../../hub/src/core/outgoing.js';
+import { expect } from 'vitest';
 import { loadHubSettings } from '../../hub/src/settings.js';
 import type { Database } from '../../hub/src/store/db/sql.js';
 import { createStore, openDatabase } from '../../hub/src/store/open.js';
@@ -14,6 +14,7 @@ import type { AttemptReport, ReportedFailure } from '../../shared/src/result.js'
 import type { TaskInput } from '../../shared/src/task-spec.js';
 import { onCleanup, tempDir } from '../support/index.js';
 import type { TestStore } from '../support/stores.js';
+import { checkCache } from './cache-check.js';
 
 type Hello = Partial<SidecarMessage<'hello'>>;
 export const ref = ({ task_id, generation }: AttemptRef) => ({ task_id, generation });
@@ -71,12 +72,21 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
   const quiet = { sweep_interval: '1h', heartbeat_interval: '1h', data_dir: tempDir() };
   const settings = loadHubSettings({ flags: { ...quiet, ...(await kind.settings()), ...flags } });
   const real = await openDatabase(settings, systemClock, createLogger('test', 'silent'));
-  onCleanup(() => real.close());
+  const cacheDifferences: string[] = [];
+  onCleanup(async () => {
+    await real.close();
+    expect(cacheDifferences.slice(0, 3)).toEqual([]);
+  });
   const time = { now: Date.parse('2030-03-10T12:00:00Z') };
   const database: Database = {
     shared: real.shared,
     read: real.read,
-    write: (work, likelyReads) => real.write((transaction) => work({ ...transaction, now: time.now }), likelyReads),
+    write: (work, likelyReads) =>
+      real.write(async (transaction) => {
+        const outcome = await work({ ...transaction, now: time.now });
+        await checkCache(outcome, transaction, (difference) => cacheDifferences.push(difference));
+        return outcome;
+      }, likelyReads),
     onAnnouncement: () => {},
     close: () => real.close(),
   };
@@ -89,7 +99,7 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
     store.subscribe(({ messages, sweepInMs }) => {
       isDue ||= sweepInMs === 0;
       for (const [id, forSession] of messages)
-        agents.get(id)?.received.push(...forSession.map((each) => JSON.parse(encodeOutgoing(each))));
+        agents.get(id)?.received.push(...forSession.map((each) => JSON.parse(JSON.stringify(each))));
     });
 
     async function sweep() {
@@ -142,5 +152,5 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
     };
   }
 
-  return { ...openHub(), openHub, database, time };
+  return { ...openHub(), openHub, database, time, cacheDifferences };
 }

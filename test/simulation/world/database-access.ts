@@ -1,5 +1,6 @@
 import { type Announcement, type Database, StoreUnavailable, type Transaction } from '../../../hub/src/store/db/sql.js';
 import { sleep } from '../../../shared/src/clock.js';
+import { checkCache } from '../../store/cache-check.js';
 import type { Stage } from './stage.js';
 import type { Life } from './timeline.js';
 
@@ -55,6 +56,7 @@ export class DatabaseAccess implements Database {
           },
         });
         if (hasChanged) this.trip('before');
+        await checkCache(value, transaction, (difference) => stage.oracle.fail(`at ${host.name}, ${difference}`));
         return value;
       })
       .catch((error) => (this.life.isAlive ? Promise.reject(error) : never()));
