@@ -74,13 +74,13 @@ describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
     model.requests.length = 0;
   });
 
-  /** Runs one attempt against a refusal, and measures from the first request to the attempt's end. */
+  /** Runs one attempt against a refusal, and prints the time from the first request to the attempt's end. */
   async function refuse(reply, task) {
     model.script = () => reply;
     const attempt = await firstAttempt(hub, { prompt: 'Say hello.', ...task });
     const stoppedAfterMs = Date.parse(attempt.finished_at) - model.requests[0].at;
     console.info(`${preset}: ${attempt.failure?.code} ${stoppedAfterMs}ms after the first request`);
-    return { ...attempt, stoppedAfterMs };
+    return attempt;
   }
 
   it('edits a file with a tool call; the patch applies, the tokens are right and the log reads well', async () => {
@@ -136,30 +136,28 @@ describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
     expect(model.requests.map(({ schema }) => schema !== undefined)).toEqual([preset !== 'gemini', false]);
   });
 
-  it('stops within 5s of a 401, as auth_failed, and does not show the key', async () => {
+  it('stops at a 401, as auth_failed, and does not show the key', async () => {
     const attempt = await refuse({ status: 401, message: `Incorrect API key provided: ${DUMMY_KEY}` }, recorded('401'));
     expect(attempt.failure.code).toBe('auth_failed');
-    expect(attempt.stoppedAfterMs).toBeLessThan(5_000);
     expect(JSON.stringify(attempt)).not.toContain(DUMMY_KEY);
   });
 
-  it('stops within 5s of an unknown model, as model_unavailable', async () => {
+  it('stops at an unknown model, as model_unavailable', async () => {
     const attempt = await refuse(
       { status: 404, message: UNKNOWN_MODEL[preset] },
       { ...recorded('404'), model: 'nope' },
     );
     expect(attempt.failure.code).toBe('model_unavailable');
-    expect(attempt.stoppedAfterMs).toBeLessThan(5_000);
   });
 
   it.each([
     [429, 'rate_limited'],
     [500, 'provider_error'],
-  ])('is stopped 5s after it reports a %d that it retries, as %s', async (status, code) => {
+  ])('is not left to retry a %d, and fails as %s', async (status, code) => {
     const attempt = await refuse({ status, message: 'Not now.' }, recorded(String(status)));
     expect(attempt.failure.code).toBe(code);
-    // Codex retries a 500 for some 3s before it says so. Left alone, the other two go on for over 45s.
-    expect(attempt.stoppedAfterMs).toBeLessThan(12_000);
+    // Codex gives up on a 429 by itself. A CLI that was stopped has no exit code.
+    expect(attempt.result.exit_code === null).toBe(preset !== 'codex' || status !== 429);
   });
 
   it('waits for the reset of a usage limit', async () => {
@@ -170,7 +168,6 @@ describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
     const attempt = await refuse({ status: 429, ...USAGE_LIMITS[preset](resetsAt) }, task);
 
     expect(attempt.failure.code).toBe('rate_limited');
-    expect(attempt.stoppedAfterMs).toBeLessThan(5_000);
     expect(attempt.task).toMatchObject({ status: 'queued', retry_count: 0 });
     expect(Date.parse(attempt.circuit.retry_at) / 1_000 - resetsAt).toSatisfy((late) => late >= -1 && late < 90);
   });

@@ -115,11 +115,14 @@ describe('a recorded run that fails', () => {
     firstAttempt(hub, { runner, prompt: 'Go', env: plan(step).env, ...fields });
 
   it('is rate_limited until the reset when the result is an error, although the CLI exits with 0', async () => {
-    const { failure, task, circuit } = await attemptOf('claude', { replay: 'usage-limit', exit: 0 });
+    const { failure, task, circuit, ...attempt } = await attemptOf('claude', { replay: 'usage-limit', exit: 0 });
 
     expect(failure).toMatchObject({ code: 'rate_limited', message: expect.stringMatching(/resets in (2h|1h59m)/) });
     expect(task).toMatchObject({ status: 'queued', retry_count: 0 });
-    expect((Date.parse(circuit.retry_at) - Date.now()) / 60_000).toBeCloseTo(120, 0);
+    // The CLI named a reset two hours from some moment of the attempt.
+    const minutesFrom = (time) => Math.round((Date.parse(circuit.retry_at) - Date.parse(time)) / 60_000);
+    expect(minutesFrom(attempt.assigned_at)).toBeGreaterThanOrEqual(120);
+    expect(minutesFrom(attempt.finished_at)).toBeLessThanOrEqual(120);
   });
 
   it('falls back to another runner after a usage limit, at no cost to its retries', async () => {

@@ -147,7 +147,7 @@ describe('a token', () => {
     sending.write('the start');
     await until(rows);
     await withdraw(id);
-    await until(async () => (await rows()) === 0, 5_000);
+    await until(async () => (await rows()) === 0);
     expect(await outcome).toBe('cut');
     expect(hub.process.stdout).not.toContain('a request failed');
   });

@@ -9,10 +9,10 @@ const SIZE = LIMITS.batchTasks;
 const HEARTBEAT_MS = 5_000;
 const SLOW_MS = 180_000;
 
-/** A clock that stands still while a process waits for a core, where the system has one. */
+/** The processor time of a process's main thread. Only Linux tells it. */
 function runningMs(pid: number) {
   const file = `/proc/${pid}/schedstat`;
-  return existsSync(file) ? Number.parseInt(readFileSync(file, 'utf8'), 10) / 1e6 : performance.now();
+  return existsSync(file) ? Number.parseInt(readFileSync(file, 'utf8'), 10) / 1e6 : undefined;
 }
 
 describeStores('the largest batch', (store) => {
@@ -23,14 +23,14 @@ describeStores('the largest batch', (store) => {
     sidecar = await startSidecar(hub);
   });
 
-  /** Asks for `/health` all through `work`. No answer may take a heartbeat, and the sidecar must keep its link. */
+  /** Asks for `/health` all through `work`. No answer may wait for a heartbeat's worth of work, and no link may drop. */
   async function whileResponsive<T>(work: () => Promise<T>) {
     const outcome = work();
     const ended = outcome.then(() => true);
     do {
       const askedAt = runningMs(hub.pid);
       await hub.client.health();
-      expect(runningMs(hub.pid) - askedAt).toBeLessThan(HEARTBEAT_MS);
+      if (askedAt !== undefined) expect(runningMs(hub.pid) - askedAt).toBeLessThan(HEARTBEAT_MS);
     } while (!(await Promise.race([ended, delay(50, false)])));
     expect(sidecar.logs.filter((line) => line.msg.includes('no link'))).toEqual([]);
     return outcome;

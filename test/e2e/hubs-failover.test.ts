@@ -8,15 +8,16 @@ async function startTwoHubs(settings = {}) {
 }
 
 describePostgres('one of two hubs', () => {
-  it('is killed in mid-task: nothing reruns, and its sidecars work through the other within 10s', async () => {
-    const [doomed, survivor] = await startTwoHubs();
+  it('is killed in mid-task: nothing reruns, and its sidecars work through the other', async () => {
+    // A move that waited for missed heartbeats, or for the dead hub's lease, would outlast the test.
+    const [doomed, survivor] = await startTwoHubs({ heartbeat_interval: '1h' });
     const sidecars = await Promise.all([1, 2].map(() => startSidecar(doomed, { hub: [doomed.url, survivor.url] })));
     const works = await Promise.all(sidecars.map((sidecar) => startWork(doomed, on(sidecar))));
     for (const sidecar of sidecars)
       expect(await sidecar.untilLog('connected')).toMatchObject({ hub: `${doomed.url}/` });
 
     await doomed.kill();
-    const fresh = await Promise.all(sidecars.map((each) => survivor.run({ command: 'true', ...on(each) }, 10_000)));
+    const fresh = await Promise.all(sidecars.map((each) => survivor.run({ command: 'true', ...on(each) })));
     expect(fresh).toMatchObject([{ status: 'completed' }, { status: 'completed' }]);
     for (const work of works) {
       work.release();

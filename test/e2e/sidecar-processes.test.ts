@@ -17,9 +17,9 @@ let hub: TestHub;
 let sidecar: TestSidecar;
 const run = (task) => hub.run({ max_retries: 0, ...task });
 
-async function millisecondsTaken(id) {
-  const [{ assigned_at, finished_at }] = await hub.client.attempts(id).all();
-  return Date.parse(finished_at) - Date.parse(assigned_at);
+/** A timer's verdict would have a code of its own, and a second try an attempt of its own. */
+async function attemptCodes(id) {
+  return (await hub.client.attempts(id).all()).map(({ failure }) => failure?.code);
 }
 
 beforeAll(async () => {
@@ -41,10 +41,10 @@ describe('a command that cannot start', () => {
     [{ runner: 'unexecutable' }, 'wake_failed', 'is not executable'],
     [{ command: 'true', cwd: '/no/such/folder' }, 'invalid_task', 'The folder /no/such/folder does not exist'],
     [{ command: 'true', env: { LONG: 'x'.repeat(131_071) } }, 'invalid_task', 'too long'],
-  ])('fails within a second, and says what to do (%#)', async (task, code, advice) => {
+  ])('fails with no wait and no retry, and says what to do (%#)', async (task, code, advice) => {
     const { id, status, failure } = await hub.run(task);
     expect([status, failure.code, failure.message]).toEqual(['failed', code, expect.stringContaining(advice)]);
-    expect(await millisecondsTaken(id)).toBeLessThan(1_000);
+    expect(await attemptCodes(id)).toEqual([code]);
   });
 
   it('names wake_command when that is what is wrong', async () => {
@@ -52,7 +52,7 @@ describe('a command that cannot start', () => {
     const { id, status, failure } = await hub.run({ prompt: 'hi' });
     expect([status, failure.code]).toEqual(['failed', 'wake_failed']);
     expect(failure.message).toContain(`Set "wake_command" on ${broken.name}`);
-    expect(await millisecondsTaken(id)).toBeLessThan(1_000);
+    expect(await attemptCodes(id)).toEqual(['wake_failed']);
   });
 
   it.each([['x'.repeat(131_072)], ['a\0b']])(

@@ -28,6 +28,8 @@ beforeAll(async () => {
   const error_patterns = [{ pattern: 'out of credits', code: 'rate_limited' }];
   sidecar = await startSidecar(hub, {
     slots: 16,
+    // A process that was given this grace would outlast the test.
+    kill_grace: '1h',
     runners: { agent: { command: ['sh'], circuit: false, error_patterns } },
   });
   const running = Object.entries(TASKS).map(async ([name, task]) => [
@@ -37,16 +39,13 @@ beforeAll(async () => {
   ended = Object.fromEntries(await Promise.all(running));
 });
 
-it('has a process that hangs after an error gone within 5s, though it ignores SIGTERM', async () => {
-  const { id, failure, result } = ended.hangsAfterError;
+it('kills a process that hangs after an error and ignores SIGTERM, without waiting for kill_grace', () => {
+  const { failure, result } = ended.hangsAfterError;
   expect(failure).toMatchObject({
     code: 'rate_limited',
     message: expect.stringContaining('"Error: rate limit exceeded"'),
   });
   expect(isGone(Number(result.output))).toBe(true);
-  const timeOf = async (text) =>
-    Date.parse((await sidecar.untilLog((line) => line.task_id === id && line.msg.includes(text))).time);
-  expect((await timeOf('attempt ended')) - (await timeOf('matched'))).toBeLessThan(5_000);
 });
 
 it.each([

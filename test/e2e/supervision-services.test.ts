@@ -44,7 +44,7 @@ beforeAll(async () => {
     foreign: { command: HANGS, ready: `tcp://127.0.0.1:${ports.foreign}` },
     crashing: { command: 'echo out of memory >&2; exit 3', ready: at('dead') },
     slow: { command: HANGS, ready: at('dead'), ready_timeout: '500ms' },
-    cancelled: { command: HANGS, ready: at('dead') },
+    cancelled: { command: HANGS, ready: at('dead'), ready_timeout: '1h' },
   };
   const runners = Object.fromEntries(
     Object.keys(services).map((name) => [name, { command: 'echo ran', services: [name] }]),
@@ -89,7 +89,7 @@ it('stops a service whose start is cancelled', async () => {
   const { id } = await hub.client.submit({ runner: 'cancelled' });
   const pids = await pidsOf('cancelled');
   await hub.client.cancel(id);
-  await until(() => pids.every(isGone), 10_000);
+  await until(() => pids.every(isGone));
 });
 
 it('leaves a service that stops answering to the attempts that use it, and replaces it after them', {

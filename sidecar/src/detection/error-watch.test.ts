@@ -14,6 +14,6 @@ it.each([
   async (printed, secret, line) => {
     const watch = new ErrorWatch(systemClock, [], () => {});
     textStream(new Masker([secret]), { masked: (text, held) => watch.push(text, held) }).write(Buffer.from(printed));
-    expect(await until(() => watch.match, 2_000)).toEqual({ code: 'auth_failed', line });
+    expect(await until(() => watch.match)).toEqual({ code: 'auth_failed', line });
   },
 );

@@ -48,6 +48,10 @@ describe.each(Object.keys(PRESETS))('the recorded runs of %s', (name) => {
     expect(replay(name, readRecording(name, recording)).failure).toMatchObject({ code, from_preset: true });
   });
 
+  it.each(['401', '404', 'usage-limit'])('get 1.5s at most to end after a %s', (recording) => {
+    expect(replay(name, readRecording(name, recording)).stop).toBeLessThanOrEqual(1_500);
+  });
+
   it('name the reset of a usage limit, two hours on', () => {
     const { failure } = replay(name, readRecording(name, 'usage-limit'));
     expect(failure.code).toBe('rate_limited');
