@@ -12,9 +12,39 @@ export function megabytes(pid, field = 'VmRSS') {
   return (kibibytes * 1_024) / 1e6;
 }
 
-export function cpuSeconds(pid) {
+/** User and system time of all its threads, and of its children that have ended. */
+function ownCpuSeconds(pid) {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ');
-  return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
+  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS_PER_SECOND;
+}
+
+/** Of these processes and all that they have started, such as PostgreSQL's backends and a sidecar's commands. */
+export function cpuSeconds(pids, triesLeft = 10) {
+  try {
+    return pids.flatMap(withDescendants).reduce((sum, pid) => sum + ownCpuSeconds(pid), 0);
+  } catch (error) {
+    // A child that ends during the count moves its time to its parent, which may have been read already.
+    if (!['ENOENT', 'ESRCH'].includes(error.code) || triesLeft === 0) throw error;
+    return cpuSeconds(pids, triesLeft - 1);
+  }
+}
+
+/** Without its children, which are the workers. */
+function producerCpuSeconds() {
+  const { user, system } = process.cpuUsage();
+  return (user + system) / 1e6;
+}
+
+/**
+ * Runs `measureRate`, which handles `count` tasks, and adds each side's microseconds of processor time for a task.
+ * The producer is the process that calls this.
+ */
+export async function withCpuPerTask(count, { serverPids, workerPids }, measureRate) {
+  const read = () => [cpuSeconds(serverPids), cpuSeconds(workerPids), producerCpuSeconds()];
+  const before = read();
+  const rate = await measureRate();
+  const [serverUs, workerUs, producerUs] = read().map((seconds, side) => ((seconds - before[side]) * 1e6) / count);
+  return { rate, serverUs, workerUs, producerUs };
 }
 
 export function withDescendants(pid) {

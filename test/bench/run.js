@@ -1,33 +1,57 @@
-// npm run bench -- [peers] [processes] [fleet] [scale] [--rounds 5] [--systems REGEX]
+// npm run bench -- [PART...] [--rounds 5] [--systems REGEX] [--against BUILD]
 // BENCH_PROFILE=DIR writes a CPU profile of each hub and worker there.
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import * as compare from './measures/compare.js';
+import * as fleet from './measures/fleet.js';
+import * as peers from './measures/peers.js';
+import * as processes from './measures/processes.js';
+import * as scale from './measures/scale.js';
 import { fsyncMs } from './resources.js';
 import { cleanUpOnExit } from './servers.js';
 import { printTable } from './table.js';
 
-const PARTS = ['peers', 'processes', 'fleet', 'scale'];
-const options = { rounds: { type: 'string', default: '5' }, systems: { type: 'string', default: '' } };
+const FULL_RUN = {
+  peers: peers.measure,
+  commands: processes.measureCommands,
+  failures: processes.measureFailures,
+  flood: processes.measureFlood,
+  idle: processes.measureIdle,
+  fleet: fleet.measure,
+  scale: scale.measure,
+};
+const PARTS = { ...FULL_RUN, drain: peers.measureDrain, compare: compare.measure };
+const options = {
+  rounds: { type: 'string', default: '5' },
+  systems: { type: 'string', default: '' },
+  against: { type: 'string' },
+};
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
-const parts = positionals.length > 0 ? positionals : PARTS;
+const parts = positionals.length > 0 ? positionals : Object.keys(FULL_RUN);
 const rounds = Number(values.rounds);
-if (!parts.every((part) => PARTS.includes(part)) || !(Number.isInteger(rounds) && rounds > 0)) {
-  console.error(`Usage: npm run bench -- [${PARTS.join('] [')}] [--rounds N] [--systems REGEX]`);
+const isUsable =
+  parts.every((part) => Object.hasOwn(PARTS, part)) &&
+  Number.isInteger(rounds) &&
+  rounds > 0 &&
+  parts.includes('compare') === (values.against !== undefined);
+if (!isUsable) {
+  const names = Object.keys(FULL_RUN).join('] [');
+  console.error(`Usage: npm run bench -- [${names}] [drain] [compare --against BUILD] [--rounds N] [--systems REGEX]`);
   process.exit(2);
 }
 
 cleanUpOnExit();
-const peers = join(import.meta.dirname, 'peers');
-if (parts.includes('peers') && !existsSync(join(peers, 'node_modules'))) {
-  execFileSync('npm', ['ci', '--ignore-scripts'], { cwd: peers, stdio: 'inherit' });
+const peersFolder = join(import.meta.dirname, 'peers');
+if ((parts.includes('peers') || parts.includes('drain')) && !existsSync(join(peersFolder, 'node_modules'))) {
+  execFileSync('npm', ['ci', '--ignore-scripts'], { cwd: peersFolder, stdio: 'inherit' });
 }
 const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
 const machine = `${cpus().length} × ${cpus()[0].model}, ${memory}, fsync ${fsyncMs().toFixed(2)} ms`;
 console.log(`${machine}, Node ${process.version}; medians (ranges) of ${rounds} rounds`);
 const rows = [];
-for (const part of parts) rows.push(...(await (await import(`./measures/${part}.js`)).measure({ ...values, rounds })));
-printTable(['measure', 'target', 'result', ''], rows);
+for (const part of parts) rows.push(...(await PARTS[part]({ ...values, rounds })));
+if (rows.length > 0) printTable(['measure', 'target', 'result', ''], rows);
 process.exit(0);

@@ -71,21 +71,21 @@ async function listens(port) {
   return isUp;
 }
 
-export function launchMuster(args, nodeFlags = []) {
-  return launch(process.execPath, [...nodeFlags, join(BUILD, 'cli/src/main.js'), ...args], {
+export function launchMuster(args, { build = BUILD, nodeFlags = [] } = {}) {
+  return launch(process.execPath, [...nodeFlags, join(build, 'cli/src/main.js'), ...args], {
     env: { PATH: process.env.PATH },
   });
 }
 
-export async function startHub({ dataDir, databaseUrl, port: givenPort } = {}) {
+export async function startHub({ dataDir, databaseUrl, port: givenPort, build } = {}) {
   const folder = dataDir ?? makeFolder();
   const port = givenPort ?? (await freePort());
   const database = databaseUrl ? ['--database-url', databaseUrl] : [];
   const profile = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
-  const hub = launchMuster(
-    ['hub', '--port', `${port}`, '--data-dir', folder, '--admin-token', TOKEN, ...database],
-    profile,
-  );
+  const hub = launchMuster(['hub', '--port', `${port}`, '--data-dir', folder, '--admin-token', TOKEN, ...database], {
+    build,
+    nodeFlags: profile,
+  });
   await until(() => listens(port), 'the hub', 20, 60_000);
   const stop = (signal) => hub.stop(signal).then(() => dataDir ?? removeFolder(folder));
   return { address: `http://127.0.0.1:${port}`, port, pid: hub.pid, stop };
@@ -98,7 +98,7 @@ export async function startRedis(appendfsync) {
   const args = Object.entries(settings).flatMap(([key, value]) => [`--${key}`, `${value}`]);
   const redis = launch('redis-server', args);
   await until(() => listens(port), 'redis-server', 20, 60_000);
-  return { address: `${port}`, stop: () => redis.stop('SIGKILL').then(() => removeFolder(folder)) };
+  return { address: `${port}`, pid: redis.pid, stop: () => redis.stop('SIGKILL').then(() => removeFolder(folder)) };
 }
 
 export async function startPostgres() {
@@ -114,5 +114,5 @@ export async function startPostgres() {
   const probe = ['-h', '127.0.0.1', '-p', `${port}`];
   await until(async () => (await launch(join(bin, 'pg_isready'), probe).exited)[0] === 0, 'PostgreSQL', 100, 60_000);
   const stop = () => postgres.stop('SIGQUIT').then(() => removeFolder(folder));
-  return { address: `postgres://bench@127.0.0.1:${port}/postgres`, stop };
+  return { address: `postgres://bench@127.0.0.1:${port}/postgres`, pid: postgres.pid, stop };
 }

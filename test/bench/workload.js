@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { launch, makeFolder, removeFolder, until } from './servers.js';
+import { BUILD, launch, makeFolder, removeFolder, until } from './servers.js';
 import { median } from './table.js';
 
 export const CONCURRENCY = 64;
@@ -27,15 +27,19 @@ export function inParallel(count, lanes, work) {
 }
 
 /** A script that answers each message with one. */
-export async function launchScript(script, options) {
+export async function launchScript(script, options, build = BUILD) {
   const profile = process.env.BENCH_PROFILE ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`] : [];
   const args = [...profile, join(import.meta.dirname, script), JSON.stringify(options)];
-  const { child, exited } = launch(process.execPath, args, { stdio: ['ignore', 'ignore', 'inherit', 'ipc'] });
+  const { child, exited } = launch(process.execPath, args, {
+    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+    env: { ...process.env, BENCH_BUILD: build },
+  });
   const died = exited.then(([code]) => Promise.reject(new Error(`${script} exited with ${code}`)));
   const reply = async () => (await Promise.race([once(child, 'message'), died]))[0];
   const first = await reply();
   return {
     first,
+    pid: child.pid,
     ask: (command) => child.send(command) && reply(),
     stop: () => child.send('exit') && exited,
   };
@@ -44,7 +48,7 @@ export async function launchScript(script, options) {
 export async function launchWorker(adapter, address, options) {
   const folder = makeFolder();
   const worker = await launchScript('worker.js', { adapter, address, folder, concurrency: CONCURRENCY, ...options });
-  return { ask: worker.ask, stop: () => worker.stop().then(() => removeFolder(folder)) };
+  return { pid: worker.pid, ask: worker.ask, stop: () => worker.stop().then(() => removeFolder(folder)) };
 }
 
 export function bulkSubmit(producer, count) {

@@ -71,7 +71,7 @@ export async function measure({ rounds }) {
   await fill(large, 9 * STEP);
   await withHub(blocked, addUnroutable);
   const drainIn = async (dataDir) =>
-    (await runRound({ start: () => startHub({ dataDir }), adapter, singles: 0 })).drain;
+    (await runRound({ start: () => startHub({ dataDir }), adapter, singles: 0 })).drain.rate;
   const results = [];
   for (let round = 0; round < rounds; round++) {
     const reads = { small: await withHub(small, timeReads), large: await withHub(large, timeReads) };
