@@ -1,4 +1,4 @@
-// A busy route's tasks are read early: between commits on SQLite, and along with BEGIN on PostgreSQL.
+// On PostgreSQL a busy route's tasks are read early, along with BEGIN.
 import { expect, it } from 'vitest';
 import { TABLES } from '../../hub/src/store/db/tables.js';
 import { describeStores } from '../support/index.js';

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
+import { READY_TASKS_QUERY } from '../../hub/src/store/commit/claim.js';
 import { DEPENDENTS_QUERY } from '../../hub/src/store/commit/propagate.js';
-import { READY_TASKS_QUERY } from '../../hub/src/store/commit/read-ahead.js';
 import { TASKS_BY_ID_QUERY } from '../../hub/src/store/commit/unit-of-work.js';
 import type { SqlParam } from '../../hub/src/store/db/sql.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/queue/sweep.js';

@@ -2,7 +2,6 @@ import { Fleet } from '../../core/fleet.js';
 import type { AgentRecord, Meta, TaskRecord } from '../../core/model.js';
 import { Routes } from '../../core/routes.js';
 import type { Read, Sql } from '../db/sql.js';
-import { ReadAhead } from './read-ahead.js';
 
 interface RouteRow {
   route_key: string;
@@ -16,7 +15,6 @@ export class Cache {
   readonly fleet = new Fleet();
   readonly routes = new Routes();
   readonly tasks = new Map<number, TaskRecord>();
-  readonly ahead = new ReadAhead();
   private revision = -1;
   private agentRemovals = 0;
 
@@ -35,7 +33,6 @@ export class Cache {
   /** Loads what others have written since, and returns the agents among it. */
   async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
     if (meta.revision === this.revision) return [];
-    this.ahead.clear();
     const [agentsRead, routesRead] = this.catchUpReads();
     const [agents, routes] = await Promise.all([
       sql.all<{ state: string }>(...agentsRead),

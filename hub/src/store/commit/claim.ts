@@ -2,14 +2,21 @@ import { assign, assignMessage } from '../../core/assignment.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { compareQueue, type Route } from '../../core/routes.js';
 import { place } from '../../core/routing.js';
-import { READY_TASKS_QUERY } from './read-ahead.js';
+import type { Read } from '../db/sql.js';
 import type { UnitOfWork } from './unit-of-work.js';
 
 /** More is left to the next commit, so that none holds the event loop for long. */
 const CLAIMS_PER_COMMIT = 512;
 const FETCHES_PER_COMMIT = 128;
 
-const WORTH_READING_AHEAD = 8;
+/** A route is busy when a claim takes this many of its tasks, and leaves more. */
+const BUSY_ROUTE_TASKS = 8;
+/** A longer spec is read when it is needed. */
+const LONGEST_SPEC_BYTES = 4_096;
+
+export const READY_TASKS_QUERY = `
+  SELECT tasks.*, (SELECT CASE WHEN octet_length(spec) <= ${LONGEST_SPEC_BYTES} THEN spec END FROM specs WHERE task_seq = seq) AS spec
+  FROM tasks WHERE route_key = ? ORDER BY priority DESC, seq LIMIT ?`;
 
 /** A route's first ready tasks, last first. */
 interface Lane {
@@ -30,12 +37,10 @@ async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boole
   if (!isFirst || unit.change.writes.routes.has(lane.route)) await unit.flush();
   // One more than fits, which tells where the route will then begin.
   const limit = Math.min(room, CLAIMS_PER_COMMIT) + 1;
-  const { key } = lane.route;
-  const known = unit.ahead.takeOrder(key);
-  const isKnown = known !== undefined && known.length >= limit;
-  const tasks = isKnown ? await unit.loadTasks(known) : await unit.queryTasks(READY_TASKS_QUERY, key, limit);
-  lane.isComplete = !isKnown && tasks.length < limit;
-  if (!lane.isComplete && limit > WORTH_READING_AHEAD) unit.ahead.wanted = { routeKey: key, count: limit };
+  const read: Read = [READY_TASKS_QUERY, lane.route.key, limit];
+  const tasks = await unit.queryTasks(...read);
+  lane.isComplete = tasks.length < limit;
+  if (!lane.isComplete && limit > BUSY_ROUTE_TASKS) unit.busyRouteRead = read;
   lane.fetched = tasks.filter(isReady).reverse();
 }
 
@@ -48,14 +53,16 @@ function reinsert(lanes: Lane[], lane: Lane): void {
 
 async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
   const { change, sql } = unit;
-  const specOf = (seq: number): string | undefined => unit.specs.get(seq) ?? unit.ahead.specs.get(seq);
-  const unread = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !specOf(seq));
+  const unread = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !unit.specs.has(seq));
   const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
   const rows = unread.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, unread) : [];
   for (const { task_seq, spec } of rows) unit.specs.set(task_seq, spec);
   for (const attempt of attempts) {
     const { taskSeq } = attempt;
-    change.send(change.fleet.agentOf(attempt), assignMessage(change.task(taskSeq), attempt, specOf(taskSeq) as string));
+    change.send(
+      change.fleet.agentOf(attempt),
+      assignMessage(change.task(taskSeq), attempt, unit.specs.get(taskSeq) as string),
+    );
   }
 }
 

@@ -12,7 +12,6 @@ import type { Commit } from '../store.js';
 import { Cache } from './cache.js';
 import { claim } from './claim.js';
 import { propagateEnds } from './propagate.js';
-import { READY_TASKS_QUERY } from './read-ahead.js';
 import { BATCHES_QUERY, UnitOfWork } from './unit-of-work.js';
 
 const MAX_WAITING = 50_000;
@@ -141,17 +140,10 @@ export class Committer {
     this.prepareForNext(unit);
   }
 
-  /** A busy route's next commit is likely to be much the same, so its reads can be made early. */
-  private prepareForNext({ ahead, change }: UnitOfWork): void {
-    const { wanted } = ahead;
-    if (!wanted) return;
-    if (!this.database.shared) {
-      this.inspect((next) => next.readAhead()).catch(() => undefined);
-      return;
-    }
-    // Another hub's commit would outdate what was read now, so these go with the next BEGIN.
-    ahead.wanted = undefined;
-    this.likelyReads = [...this.cache.catchUpReads(), [READY_TASKS_QUERY, wanted.routeKey, wanted.count]];
+  /** A busy route's next commit is likely to read the same, so a driver may send those reads along with its BEGIN. */
+  private prepareForNext({ busyRouteRead, change }: UnitOfWork): void {
+    if (!busyRouteRead) return;
+    this.likelyReads = [...this.cache.catchUpReads(), busyRouteRead];
     if (change.batches.size > 0) this.likelyReads.push([BATCHES_QUERY, [...change.batches.keys()]]);
   }
 
@@ -165,7 +157,7 @@ export class Committer {
     keepService(change);
     // Another hub may have stored a cancel for one of this hub's sidecars.
     for (const agent of reloaded) resendCancels(change, agent);
-    return new UnitOfWork(transaction, change, this.cache.ahead, this.newId);
+    return new UnitOfWork(transaction, change, this.newId);
   }
 
   private async run(unit: UnitOfWork, group: readonly Operation[], withClaims: boolean): Promise<void> {

@@ -1,9 +1,8 @@
 import { Refusal } from '../../../../shared/src/problem.js';
 import { type Change, Writes } from '../../core/change.js';
 import type { BatchRecord, TaskRecord } from '../../core/model.js';
-import type { RowChange, SqlParam, SqlValue, Table, Transaction } from '../db/sql.js';
+import type { Read, RowChange, SqlParam, SqlValue, Table, Transaction } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
-import type { ReadAhead } from './read-ahead.js';
 import { type BatchRow, decodeBatch, decodeTask, encodeWrites, type TaskRow } from './rows.js';
 
 const LONGEST_QUOTED_ID = 64;
@@ -22,6 +21,8 @@ export class UnitOfWork {
   /** The specs that this transaction has stored or read, as JSON. */
   readonly specs = new Map<number, string>();
   hasFlushed = false;
+  /** The query with which a claim took many of a route's tasks, and left more. */
+  busyRouteRead: Read | undefined;
   private readonly inserts = new Map<Table, SqlValue[][]>();
   private readonly seen: TaskRecord[] = [];
   private hasChanged = false;
@@ -32,7 +33,6 @@ export class UnitOfWork {
   constructor(
     readonly sql: Transaction,
     readonly change: Change,
-    readonly ahead: ReadAhead,
     private readonly newId: () => string,
   ) {
     this.firstShape = change.meta.fleetShape;
@@ -42,7 +42,7 @@ export class UnitOfWork {
   async queryTasks(text: string, ...params: SqlParam[]): Promise<TaskRecord[]> {
     const tasks = (await this.sql.all<TaskRow>(text, ...params)).map((row) => {
       if (row.spec) this.specs.set(row.seq, row.spec);
-      return this.inMemory(row.seq) ?? this.hold(decodeTask(row));
+      return this.change.tasks.get(row.seq) ?? this.hold(decodeTask(row));
     });
     await this.loadBatchesOf(tasks);
     return tasks;
@@ -51,7 +51,7 @@ export class UnitOfWork {
   /** Leaves out those that do not exist. */
   async loadTasks(seqs: readonly number[]): Promise<TaskRecord[]> {
     const { tasks } = this.change;
-    const missing = seqs.filter((seq) => !this.inMemory(seq));
+    const missing = seqs.filter((seq) => !tasks.has(seq));
     if (missing.length > 0) await this.queryTasks('SELECT * FROM tasks WHERE seq = ANY(?)', missing);
     const loaded = seqs.map((seq) => tasks.get(seq)).filter((task) => task !== undefined);
     await this.loadBatchesOf(loaded);
@@ -100,12 +100,6 @@ export class UnitOfWork {
     await this.sql.save(changes);
   }
 
-  async readAhead(): Promise<void> {
-    // Tasks that this transaction has assigned would still look ready.
-    await this.flush();
-    await this.ahead.fill(this.sql, this.change.tasks);
-  }
-
   /** Writes the rest, and says whether the transaction wrote at all. */
   async finish(): Promise<boolean> {
     const { meta } = this.change;
@@ -125,11 +119,6 @@ export class UnitOfWork {
       if (status !== 'assigned' && status !== 'running') this.change.tasks.delete(seq);
   }
 
-  private inMemory(seq: number): TaskRecord | undefined {
-    const readAhead = this.ahead.take(seq);
-    return readAhead ? this.hold(readAhead) : this.change.tasks.get(seq);
-  }
-
   private hold(task: TaskRecord): TaskRecord {
     this.change.tasks.set(task.seq, task);
     this.seen.push(task);
@@ -143,7 +132,6 @@ export class UnitOfWork {
       // A hub keeps a task in flight cached until the row of its agent changes.
       for (const attempt of fleet.attemptsOf(task.id)) writes.agents.add(fleet.agentOf(attempt));
     }
-    for (const route of writes.routes) this.ahead.forgetOrder(route.key);
     this.leavesWork ||=
       writes.routes.size > 0 ||
       [...writes.agents].some((agent) => agent.session?.hubId !== hubId) ||
