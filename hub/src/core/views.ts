@@ -9,12 +9,8 @@ import { usageOf } from './spend.js';
 
 const BRIEF_LENGTH = 300;
 
-let lastFormatted = { time: Number.NaN, text: '' };
-
-/** Tasks that are shown together were mostly made together, and formatting a date is slow. */
 export function isoTime(time: number): string {
-  if (time !== lastFormatted.time) lastFormatted = { time, text: new Date(time).toISOString() };
-  return lastFormatted.text;
+  return new Date(time).toISOString();
 }
 
 export function isoTimeOrNull(time: number | null | undefined): string | null {
