@@ -49,3 +49,19 @@ it('does not revive an attempt that it has aborted, into a slot that it has fill
   expect(violation).toBeUndefined();
   expect(reached).toContain('the stuck sweep');
 });
+
+it('tells a sidecar again to stop an attempt, when the commit that closed it lost its answer', async () => {
+  const { violation, story } = await simulate({
+    hubs: 2,
+    noise: 1,
+    machines: [{ slots: 2, claudeSlots: undefined, codexHasCircuit: true }],
+    steps: [
+      // The assignments arrive just after the hub has stopped waiting for their confirmation.
+      { kind: 'weather', afterMs: 0, machine: 0, weather: 'partition', forMs: 4_050 },
+      { kind: 'batch', afterMs: 0, tasks: [submit(0, {}, 15_000).task, submit(0, {}, 10).task] },
+      { kind: 'trip write', afterMs: 300, hub: 1, when: 'after', how: 'error', forMs: 0 },
+    ],
+  });
+  expect(violation).toBeUndefined();
+  expect(story.join('\n')).toMatch(/fails after a commit.*"task_cancel".*"wake_timeout"/s);
+});

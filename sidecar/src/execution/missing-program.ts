@@ -10,9 +10,9 @@ export const SHELL_FAULTS: Record<number, string> = { 126: 'is not executable', 
 const FIND_PROGRAM = 'case $1 in */*) test -f "$1" && test -x "$1";; *) command -v "$1";; esac';
 const INERT = /'[^']*'|"(?:[^"`$\\]|\$(?!\())*"|&&|[<>]&/g;
 /** With any of these, some part may run although the first program does not, or that is looked up elsewhere. */
-const RUNS_MORE = /[;|&\n`(){}\\]|\bPATH=/;
-/** Not a variable, a pattern, a comment or a redirection. */
-const PLAIN_PROGRAM = /^(?:~\/)?[^$*?[#~=]+$/;
+const RUNS_MORE = /[;|&\n`(){}\\]|\bPATH=|^(?:\w+=\S*\s+)*\d*[<>]/;
+/** Not a variable, a pattern or a comment. */
+const PLAIN_PROGRAM = /^(?:~\/)?[^$*?[#~=!]+$/;
 
 /** A command that exits with 0 if `program` can be started. It does not start it. */
 export function lookUp(program: string): Command {
