@@ -22,7 +22,7 @@ export const agentRunnerSchema = z.object({
   name: z.string(),
   available: z.boolean(),
   reason: z.string().nullable(),
-  slots: z.int().nullable().describe("Null when only the agent's slots limit it"),
+  slots: z.int().nullable().describe("Null when only the sidecar's slots limit it"),
   running: z.int(),
   circuit: circuitSchema.nullable().describe('Null for a runner that has none'),
   health: healthSchema,
@@ -32,7 +32,7 @@ export type AgentRunner = z.infer<typeof agentRunnerSchema>;
 export const agentSchema = z.object({
   name: z.string(),
   status: z.enum(['online', 'draining', 'offline']),
-  reason: z.string().nullable().describe('Why an agent that is online takes no work'),
+  reason: z.string().nullable().describe('Why a sidecar that is online takes no work'),
   drained: z.boolean().describe('An operator drained it; that holds across reconnects'),
   slots: z.int(),
   running: z.int(),

@@ -9,7 +9,7 @@ export type Role = (typeof ROLES)[number];
 export const tokenInputSchema = strictObject({
   name: nameSchema,
   role: z.enum(ROLES),
-  agent: nameSchema.optional().describe('Binds an agent token to one name'),
+  agent: nameSchema.optional().describe("Binds a sidecar's token to one name"),
 }).refine(({ role, agent }) => agent === undefined || role === 'agent', {
   path: ['agent'],
   message: 'is for a token with the role "agent"',

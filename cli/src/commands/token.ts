@@ -22,7 +22,7 @@ function defineCreate(command: Command): void {
     .description('Create a token. It is shown this once.')
     .argument('<name>', 'who or what it is for')
     .addOption(new Option('--role <role>', 'what it may do').choices(ROLES))
-    .option('--agent <name>', 'bind an agent token to this one name');
+    .option('--agent <name>', "bind a sidecar's token to this one name");
   addHubFlags(command);
   addExamples(
     command,
@@ -49,7 +49,7 @@ function tokenTable(tokens: Token[]): string[] {
     { title: 'ID', text: ({ id }) => shortId(id) },
     { title: 'NAME', text: ({ name }) => name },
     { title: 'ROLE', text: ({ role }) => role },
-    { title: 'AGENT', text: ({ agent }) => agent },
+    { title: 'SIDECAR', text: ({ agent }) => agent },
     { title: 'CREATED', text: ({ created_at }) => ago(created_at) },
   ]);
 }

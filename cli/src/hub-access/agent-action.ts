@@ -11,7 +11,7 @@ export function defineAgentAction<T>(
   act: (client: Client, name: string) => Promise<T>,
   describe: (outcome: T) => string,
 ): void {
-  command.argument('<name>', "the agent's name");
+  command.argument('<name>', "the sidecar's name");
   addHubFlags(command);
   addExamples(command, `muster ${command.name()} mini-1`);
   command.action((name: string, options: HubOptions) =>

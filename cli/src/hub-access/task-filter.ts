@@ -15,7 +15,7 @@ export interface FilterOptions {
 export function addFilterFlags(command: Command): void {
   command
     .option('--runner <name>', 'only tasks of this runner')
-    .option('--agent <name>', 'only tasks whose latest attempt was on this agent')
+    .option('--agent <name>', 'only tasks whose latest attempt was on this sidecar')
     .option('--label <name=value>', 'only tasks with this label; may be repeated', collect)
     .option('--failure-code <code>', 'only tasks whose latest failure has this code')
     .option('--search <text>', 'only tasks with this text in their name, prompt or command');

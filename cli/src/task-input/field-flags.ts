@@ -92,7 +92,7 @@ const GROUPS: Record<string, Row[]> = {
   ],
   'When and where': [
     ['priority', '--priority <n>', number, '-100 to 100; higher goes first (0)'],
-    ['requires', '--requires <a,b>', list, 'tags that the agent must have'],
+    ['requires', '--requires <a,b>', list, 'tags that the sidecar must have'],
     ['delay', '--delay <duration>', text, 'not before this long from now'],
     ['run_at', '--run-at <time>', text, 'not before this RFC 3339 time'],
     ['depends_on', '--depends-on <a,b>', list, 'tasks that must complete first'],
@@ -111,7 +111,7 @@ const GROUPS: Record<string, Row[]> = {
     ['max_retries', '--max-retries <n>', number, 'retries after the first attempt (3)'],
     ['retry_backoff', '--retry-backoff <duration>', text, 'the first wait; it doubles (1s)'],
     ['retry_exit_codes', '--retry-exit-codes <codes>', exitCodes, 'any, none, or a list such as 1,75'],
-    ['stuck_after', '--stuck-after <duration>', text, 'how long to wait for an agent that went offline (10m)'],
+    ['stuck_after', '--stuck-after <duration>', text, 'how long to wait for a sidecar that went offline (10m)'],
   ],
   Naming: [
     ['name', '--name <text>', text, 'a name for people'],

@@ -31,7 +31,7 @@ const meanTime = (ms: number | null): string | undefined => (ms === null ? undef
 
 export function agentTable(agents: readonly Agent[]): string[] {
   return table(agents, [
-    { title: 'AGENT', text: ({ name }) => name },
+    { title: 'SIDECAR', text: ({ name }) => name },
     { title: 'STATUS', text: ({ status }) => status, style: ({ status }) => AGENT_STYLES[status] },
     { title: 'BUSY', text: ({ running, slots }) => `${running}/${slots}` },
     { title: 'SUCCEEDED', text: ({ health }) => health.successes },
@@ -61,13 +61,15 @@ export function agentPage(agent: Agent): string[] {
   const { health } = agent;
   return [
     ...facts([
-      ['Agent', agent.name],
+      ['Sidecar', agent.name],
       ['Status', agent.status, AGENT_STYLES[agent.status]],
       ['Detail', agentDetail(agent)],
       ['Busy', `${agent.running} of ${agent.slots} slots`],
       ['Tags', agent.tags.join(', ')],
       ['Commands', agent.allow_commands ? 'allowed' : 'not allowed'],
       ['Version', agent.version],
+      // An older hub does not send them.
+      ['Capabilities', agent.capabilities?.join(', ') || 'none'],
       ['Connected', ago(agent.connected_at)],
       ['Succeeded', health.successes],
       ['Failed', failureCounts(health) || 0],

@@ -41,7 +41,7 @@ export function statusPage(hub: string, dashboard: Dashboard): string[] {
       ['Queue', paused && 'paused; muster queue resume starts it again', 'yellow'],
       ['Tasks', statusCounts(dashboard.counts)],
       ['Oldest waiting', oldest_waiting && longestWait(oldest_waiting)],
-      ['Agents', fleet(dashboard)],
+      ['Sidecars', fleet(dashboard)],
       ['Circuits', circuits.join(', '), 'red'],
       ['Spent', spend(budget), budget.at_hard_limit ? 'red' : budget.at_soft_limit ? 'yellow' : undefined],
     ]),

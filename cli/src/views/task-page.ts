@@ -40,7 +40,7 @@ function attemptTable(attempts: readonly Attempt[]): string[] {
     (outcome ?? `open${phase ? ` (${phase})` : ''}`) + (stale ? ' (stale)' : '');
   return table(attempts, [
     { title: '#', text: ({ generation }) => generation },
-    { title: 'AGENT', text: ({ agent }) => agent },
+    { title: 'SIDECAR', text: ({ agent }) => agent },
     { title: 'RUNNER', text: ({ runner }) => runner },
     { title: 'OUTCOME', text: outcomeOf },
     { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
@@ -61,7 +61,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Waiting', waiting && `${waiting.reason}: ${waiting.message}`],
       ['Runner', task.runner ?? listOf(spec.runner).join(', ')],
       ['Model', spec.model],
-      ['Agent', task.agent],
+      ['Sidecar', task.agent],
       ['Batch', task.batch_id],
       ['Follows', spec.follow_up_of],
       ['Needs', spec.depends_on?.join(', ')],

@@ -21,7 +21,7 @@ export function taskTable(tasks: readonly Task[]): string[] {
     { title: 'ID', text: ({ id }) => shortId(id) },
     { title: 'STATUS', text: ({ status }) => status, style: ({ status }) => STATUS_STYLES[status] },
     { title: 'RUNNER', text: ({ runner, spec }) => runner ?? listOf(spec.runner).join(',') },
-    { title: 'AGENT', text: ({ agent }) => agent },
+    { title: 'SIDECAR', text: ({ agent }) => agent },
     { title: 'SUBMITTED', text: ({ created_at }) => ago(created_at) },
     { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
     { title: 'COST', text: ({ usage }) => cost(usage) },

@@ -64,6 +64,7 @@ export function AgentCard({ agent }: { agent: Agent }): VNode {
     [agent.offline_since ? 'Went offline' : 'Connected']: <Ago time={agent.offline_since ?? agent.connected_at} />,
     Commands: agent.allow_commands ? 'Allowed' : 'Not allowed',
     Version: agent.version,
+    Capabilities: agent.capabilities.join(', ') || 'None',
     Tags: (
       <span class="actions">
         {agent.tags.map((tag) => (

@@ -7,9 +7,9 @@ import { AgentCard } from './agent-card.js';
 
 export function NoAgents(): VNode {
   return (
-    <Empty title="No agent has connected yet">
+    <Empty title="No sidecar has connected yet">
       <p>
-        Run <code>muster token create NAME --role agent --agent NAME</code>. It prints the line that starts a sidecar.
+        Run <code>muster token create NAME --role agent --agent NAME</code>. It prints the line that starts one.
       </p>
     </Empty>
   );
@@ -23,7 +23,7 @@ export function AgentsView({ status, params }: { status: Dashboard; params: Para
   );
   return (
     <>
-      <PageHead title="Agents">
+      <PageHead title="Sidecars">
         <FilterInput
           type="search"
           label="Name, status, tag or runner"
@@ -36,13 +36,13 @@ export function AgentsView({ status, params }: { status: Dashboard; params: Para
           {status.agents.length === 0 ? (
             <NoAgents />
           ) : (
-            <Empty title="No agent matches">
+            <Empty title="No sidecar matches">
               <a href="#/agents">Show them all</a>
             </Empty>
           )}
         </div>
       )}
-      <InSteps items={agents} step={25} noun="agents">
+      <InSteps items={agents} step={25} noun="sidecars">
         {(shown) => shown.map((agent) => <AgentCard key={agent.name} agent={agent} />)}
       </InSteps>
     </>

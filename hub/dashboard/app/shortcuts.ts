@@ -4,8 +4,8 @@ export const SHORTCUTS = [
   ['g o', 'Overview'],
   ['g t', 'Tasks'],
   ['g d', 'Dead letters'],
-  ['g a', 'Agents'],
-  ['/', 'Search tasks, agents or the log'],
+  ['g a', 'Sidecars'],
+  ['/', 'Search tasks, sidecars or the log'],
   ['j k', 'Next and previous task in a list'],
   ['?', 'This list'],
 ] as const;

@@ -7,7 +7,7 @@ import { concernsOf } from '../overview/concerns.js';
 import { SHORTCUTS } from './shortcuts.js';
 import { switchTheme } from './theme.js';
 
-export const SECTIONS = { '/': 'Overview', '/tasks': 'Tasks', '/dead-letters': 'Dead letters', '/agents': 'Agents' };
+export const SECTIONS = { '/': 'Overview', '/tasks': 'Tasks', '/dead-letters': 'Dead letters', '/agents': 'Sidecars' };
 
 export function Brand(): VNode {
   return (

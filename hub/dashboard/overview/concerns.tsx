@@ -49,10 +49,10 @@ export function concernsOf({ issues, paused, agents, counts }: Dashboard): Conce
   if (!agents.some((agent) => agent.status === 'online')) {
     concerns.push({
       severity: counts.queued > 0 ? 'critical' : 'warning',
-      message: 'No agent is taking work',
+      message: 'No sidecar is taking work',
       suggested_action:
         agents.length > 0 ? 'Start a sidecar, or resume one.' : 'Start a sidecar on a machine of yours.',
-      links: [[agents.length > 0 ? 'See the agents' : 'See how', '#/agents']],
+      links: [[agents.length > 0 ? 'See the sidecars' : 'See how', '#/agents']],
     });
   }
   return concerns.sort((a, b) => Number(b.severity === 'critical') - Number(a.severity === 'critical'));

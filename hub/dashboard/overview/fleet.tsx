@@ -51,7 +51,7 @@ export function Fleet({ agents }: { agents: Agent[] }): VNode {
   const total = (key: 'running' | 'slots'): number => present.reduce((sum, agent) => sum + agent[key], 0);
   const summary = (
     <a href="#/agents">
-      {plural(agents.length, 'agent')}, {count(total('running'))} of {plural(total('slots'), 'slot')} in use
+      {plural(agents.length, 'sidecar')}, {count(total('running'))} of {plural(total('slots'), 'slot')} in use
     </a>
   );
   return (

@@ -32,7 +32,7 @@ export function TaskSummary({ task }: { task: Task }): VNode {
     Status: <Status state={task.status} />,
     Runner: runnersOf(task),
     Model: spec.model,
-    Agent: task.agent && <a href={href('/agents', { q: task.agent })}>{task.agent}</a>,
+    Sidecar: task.agent && <a href={href('/agents', { q: task.agent })}>{task.agent}</a>,
     Submitted: (
       <>
         <Ago time={task.created_at} /> by {task.submitted_by}

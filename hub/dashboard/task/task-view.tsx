@@ -55,7 +55,7 @@ function TabContent({ tab, details: { task, attempt, artifacts } }: { tab: Tab; 
   if (!attempt) {
     return (
       <Empty title={isEnded(task.status) ? 'This task never ran' : 'This task has not started'}>
-        <p>{isEnded(task.status) ? 'Retry it to queue it again.' : 'Its log appears here when an agent takes it.'}</p>
+        <p>{isEnded(task.status) ? 'Retry it to queue it again.' : 'Its log appears here when a sidecar takes it.'}</p>
       </Empty>
     );
   }

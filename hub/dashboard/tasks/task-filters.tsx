@@ -80,7 +80,7 @@ export function TaskFilters({ params, agents }: { params: Params; agents: Agent[
       {select('status', 'status', statuses)}
       {select('batch_id', 'batch', batchChoices)}
       {select('runner', 'runner', named(runnerNames(agents)))}
-      {select('agent', 'agent', named(agents.map((agent) => agent.name)))}
+      {select('agent', 'sidecar', named(agents.map((agent) => agent.name)))}
       {params.failure_code && select('failure_code', 'failure', [])}
       {input('label', 'text', 'Label as name:value')}
     </search>

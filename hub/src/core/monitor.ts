@@ -48,7 +48,7 @@ function* queueIssues({ meta, settings }: Snapshot, found: Findings): Generator<
     yield cause({
       condition: 'unroutable_task',
       severity: 'critical',
-      message: `No agent can take ${tasks(count)}. ${why}`,
+      message: `No sidecar can take ${tasks(count)}. ${why}`,
       suggested_action: 'Start a sidecar that offers what they need, or cancel them',
       details: { count, oldest_task_id: oldestTaskId },
     });
@@ -71,7 +71,7 @@ function* agentIssues(agent: AgentRecord): Generator<Cause> {
       condition: 'agent_offline',
       severity: 'warning',
       message: `${name} is offline, and holds ${tasks(open.length)}`,
-      suggested_action: 'Start its sidecar again. If the machine is gone, remove the agent to requeue its tasks now',
+      suggested_action: 'Start the sidecar again. If the machine is gone, remove the sidecar to requeue its tasks now',
       details: { agent: name, task_ids: open.slice(0, TASK_IDS_SHOWN).map((attempt) => attempt.taskId) },
     };
     yield cause(issue, name);

@@ -80,9 +80,9 @@ export function controlAgent(change: Change, agent: AgentRecord, action: 'drain'
 
 /** The tasks of its open attempts must be loaded. */
 export function removeAgent(change: Change, agent: AgentRecord): void {
-  if (agent.session) throw new Refusal('conflict', `The agent ${agent.name} is online; stop its sidecar first`);
+  if (agent.session) throw new Refusal('conflict', `The sidecar ${agent.name} is online; stop it first`);
   agent.present = false;
-  const failure = { code: 'agent_lost', message: `The agent ${agent.name} was offline, and an operator removed it` };
+  const failure = { code: 'agent_lost', message: `The sidecar ${agent.name} was offline, and an operator removed it` };
   for (const attempt of [...agent.open]) closeAsLost(change, attempt, failure, agent.awaySince ?? change.now);
   change.reshape(agent);
   change.writes.agents.delete(agent);

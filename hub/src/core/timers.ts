@@ -86,7 +86,7 @@ export function expire(change: Change, { attempt, kind }: Expiry): void {
   const { taskId, generation } = attempt;
   if (kind === 'unconfirmed') {
     const wait = formatDuration(change.settings.wake_timeout);
-    const message = `${agent.name} did not confirm the assignment within ${wait}. Check that its sidecar is not frozen`;
+    const message = `${agent.name} did not confirm the assignment within ${wait}. Check that it is not frozen`;
     if (agent.session?.reconciled) agent.unanswered = { taskId, generation };
     change.reshape(agent);
     closeAsLost(change, attempt, { code: 'wake_timeout', message }, change.now);

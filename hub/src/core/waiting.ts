@@ -18,7 +18,7 @@ function some(names: readonly string[], separator = ', '): string {
 }
 
 function describeRunners(runners: readonly string[]): string {
-  if (runners.includes(SHELL_RUNNER)) return 'allows commands; start a sidecar with allow_commands';
+  if (runners.includes(SHELL_RUNNER)) return 'allows commands; start one with allow_commands';
   if (runners.length === 1 && runners[0] === DEFAULT_RUNNER) return 'has a wake_command';
   return `offers the runner ${runners.map((name) => `"${name}"`).join(' or ')}`;
 }
@@ -37,20 +37,20 @@ function whyNotThere(agent: AgentRecord, needs: Needs): string {
 function whyNoAgent(fleet: Fleet, needs: Needs): string {
   const runners = needs.stages.flat();
   const online = [...fleet.agents.values()].filter((agent) => agent.present);
-  if (online.length === 0) return 'No agent is online; start a sidecar';
+  if (online.length === 0) return 'No sidecar is online; start one';
   const offering = online.filter((agent) => agent.offers.some((offer) => runners.includes(offer.name)));
   const tagged = (offering.length > 0 ? offering : online).filter((agent) => hasTags(agent, needs));
   if (tagged.length === 0) {
     const tags = (needs.requires ?? []).map((tag) => JSON.stringify(tag)).join(' and ');
-    return `No online agent has the tag ${tags} and ${describeRunners(runners)}`;
+    return `No online sidecar has the tag ${tags} and ${describeRunners(runners)}`;
   }
-  if (offering.length === 0) return `No online agent ${describeRunners(runners)}`;
+  if (offering.length === 0) return `No online sidecar ${describeRunners(runners)}`;
   const allowing = tagged.filter((agent) => agent.allowCommands || !needs.needsCommands);
   if (allowing.length === 0) {
-    return 'No online agent with its runner has allow_commands, which setup, verify, env, cwd and a local repository need';
+    return 'No online sidecar with its runner has allow_commands, which setup, verify, env, cwd and a local repository need';
   }
   const reasons = allowing.map((agent) => whyNotThere(agent, needs));
-  return `No online agent can take it now. ${some(reasons, '; ')}`;
+  return `No online sidecar can take it now. ${some(reasons, '; ')}`;
 }
 
 function describeCircuit({ agent, offer }: Pair): string {

@@ -183,7 +183,7 @@ export class Session implements HeldSession {
     if (protocol !== PROTOCOL_VERSION) {
       return this.abort('unsupported_protocol', `This hub speaks protocol ${PROTOCOL_VERSION}, not ${protocol}`);
     }
-    if (!(await this.mayUseName(name))) return this.abort('forbidden', `This token may not act as the agent ${name}`);
+    if (!(await this.mayUseName(name))) return this.abort('forbidden', `This token may not act as the sidecar ${name}`);
     if (this.isClosed) return this.abort('invalid_message', 'The socket closed during hello');
     this.agent = name;
     if (!(await this.host.store.open(this, hello))) {

@@ -40,5 +40,5 @@ export function serveSidecar(
   socket.on('close', () => session.closed());
   // On a slow link a large frame takes longer than three heartbeats, and no pong can pass it. Its bytes count.
   (socket as { _socket?: NodeJS.EventEmitter })._socket?.on('data', () => session.heard());
-  return { revoke: () => session.refuse('unauthorized', 'This token is no longer valid for this agent') };
+  return { revoke: () => session.refuse('unauthorized', 'This token is no longer valid for this sidecar') };
 }

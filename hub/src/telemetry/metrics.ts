@@ -56,11 +56,11 @@ function fleetMetrics({ agents }: Overview): Metric[] {
   return [
     [
       'muster_agents',
-      'Agents by status.',
+      'Sidecars by status.',
       countBy('status', agentSchema.shape.status.options, agents, (each) => each.status),
     ],
-    ['muster_slots', 'Slots of online agents.', online.reduce((total, { slots }) => total + slots, 0)],
-    ['muster_open_attempts', 'Attempts that agents hold.', agents.reduce((total, { running }) => total + running, 0)],
+    ['muster_slots', 'Slots of online sidecars.', online.reduce((total, { slots }) => total + slots, 0)],
+    ['muster_open_attempts', 'Attempts that sidecars hold.', agents.reduce((total, { running }) => total + running, 0)],
     [
       'muster_runner_available',
       '1 if the runner passes its probe.',

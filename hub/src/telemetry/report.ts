@@ -76,7 +76,7 @@ function history(attempts: readonly Attempt[], total: number): Blocks {
   ]);
   return [
     '## Attempts',
-    rows.length > 0 ? table(['Attempt', 'Agent', 'Runner', 'Outcome', 'Time', 'Cost', 'Failure'], rows) : 'None.',
+    rows.length > 0 ? table(['Attempt', 'Sidecar', 'Runner', 'Outcome', 'Time', 'Cost', 'Failure'], rows) : 'None.',
     total > rows.length && `These are the first ${rows.length} of ${total}.`,
   ];
 }

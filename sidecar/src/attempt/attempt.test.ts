@@ -22,7 +22,7 @@ async function stopSlowly(stopMs, interrupt = (_attempt) => {}) {
       progress: () => heard.push(clock.monotonic()),
     },
   );
-  let report;
+  let report: unknown;
   void attempt.perform().then((made) => (report = made));
   interrupt(attempt);
   while (!report) await timeline.step();

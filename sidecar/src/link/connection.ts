@@ -39,7 +39,7 @@ const HANDSHAKE_MS = 15_000;
 const NEW_TOKEN = 'Make one with "muster token create", and set "token" or "token_file"';
 const FINAL_REFUSALS = new Map([
   ['unauthorized', NEW_TOKEN],
-  ['forbidden', 'Use an agent token that may be used with this name'],
+  ['forbidden', 'Use a token with the role agent that may be used with this name'],
   ['unsupported_protocol', 'Upgrade the older of the two'],
 ]);
 

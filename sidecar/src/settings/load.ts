@@ -17,7 +17,7 @@ import { type Fields, type SidecarOptions, sidecarSchema } from './sidecar-schem
 
 export const SIDECAR_SETTINGS: SettingsTable = {
   hub: { kind: 'list', help: `the hub's address, or several (default: http://127.0.0.1:${DEFAULT_PORT})` },
-  token: { kind: 'text', help: 'an agent token' },
+  token: { kind: 'text', help: 'a token with the role agent' },
   token_file: { kind: 'path', help: 'a file that holds the token, read again on each connect' },
   tls_ca: { kind: 'path', help: "a PEM file with the private CA that signed the hub's certificate" },
   name: { kind: 'text', help: "this sidecar's name (default: the host name at its first start)" },

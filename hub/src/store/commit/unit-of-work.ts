@@ -9,7 +9,7 @@ const LONGEST_QUOTED_ID = 64;
 export const TASKS_BY_ID_QUERY = 'SELECT tasks.* FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ANY(?)';
 export const BATCHES_QUERY = 'SELECT * FROM batches WHERE id = ANY(?)';
 
-export function notFound(kind: 'task' | 'batch' | 'agent', id: string): Refusal {
+export function notFound(kind: 'task' | 'batch' | 'sidecar', id: string): Refusal {
   return new Refusal('not_found', `There is no ${kind} ${JSON.stringify(id.slice(0, LONGEST_QUOTED_ID))}`);
 }
 

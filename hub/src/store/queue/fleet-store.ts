@@ -9,7 +9,7 @@ import { loadIssues } from './issues.js';
 
 function requireAgent(unit: UnitOfWork, name: string): AgentRecord {
   const agent = unit.change.fleet.agents.get(name);
-  if (!agent) throw notFound('agent', name);
+  if (!agent) throw notFound('sidecar', name);
   return agent;
 }
 
