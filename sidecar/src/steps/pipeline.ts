@@ -1,29 +1,26 @@
-// Every attempt takes these steps, in this order, whatever its runner. A step that a task does not ask for does nothing.
+// Every attempt takes the steps of `run` and then those of `deliver`, whatever its runner.
+// A step that a task does not ask for does nothing.
 import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
-import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Attempt, Pipeline } from '../attempt/attempt.js';
 import { failedReport } from '../attempt/attempt-failure.js';
-import { removeOldCheckouts } from '../execution/attempt-folder.js';
 import { Executor } from '../execution/executor.js';
 import type { Host } from '../execution/host.js';
 import type { HubApi } from '../link/hub-api.js';
 import type { ConfiguredRunner, RunResult } from '../runners/runner.js';
 import type { Service } from '../services/service.js';
 import { Artifacts } from '../workspace/artifacts.js';
-import { applyPatch, type Checkout, checkOut } from '../workspace/checkout.js';
-import { type GitAccess, gitEnvironment } from '../workspace/git.js';
-import { Snapshot } from '../workspace/snapshot.js';
+import { gitEnvironment } from '../workspace/git.js';
 import { admit, type Offering } from './admission.js';
+import { saveRecords, saveTaskArtifacts } from './artifact-steps.js';
 import { runChecks, runSetup } from './commands.js';
 import { Conversation, type Turn } from './conversation.js';
-import { failedForLinks, hasSucceeded, push, savePatch, saveRecords } from './delivery.js';
-import { applyEarlierChanges } from './earlier-changes.js';
 import { type IterationSteps, Iterations } from './iterations.js';
 import { openingPrompts, type Prompts } from './prompts.js';
 import { StructuredOutput } from './structured-output.js';
 import { requireFolder, sharedFolder, type WorkingFolder } from './working-folder.js';
+import { WorkspaceSteps } from './workspace-steps.js';
 
 /** What the steps of all attempts draw on. */
 export interface Resources extends Offering {
@@ -38,9 +35,10 @@ export class AttemptPipeline implements Pipeline {
   private readonly task: TaskSpec;
   private readonly configured: ConfiguredRunner;
   private readonly executor: Executor;
+  private readonly workspace?: WorkspaceSteps;
   private readonly structured?: StructuredOutput;
-  private readonly acquired: Service[] = [];
-  private checkout?: Checkout;
+  private readonly services: Service[] = [];
+  /** There once the attempt has a working folder. */
   private conversation?: Conversation;
 
   /** Throws if this sidecar does not take the task. */
@@ -48,118 +46,103 @@ export class AttemptPipeline implements Pipeline {
     private readonly attempt: Attempt,
     private readonly resources: Resources,
   ) {
-    const { task } = attempt.assignment;
-    this.task = task;
+    this.task = attempt.assignment.task;
     this.configured = admit(attempt.assignment, resources, resources.host);
-    this.executor = new Executor(resources.host, attempt, this.configured.env);
-    const { takesPrompts } = this.configured.runner.abilities;
-    this.structured = task.output_schema && new StructuredOutput(attempt, task.output_schema, takesPrompts);
+    const { workspace, output_schema } = this.task;
+    const { settings, runner, env } = this.configured;
+    this.executor = new Executor(resources.host, attempt, env);
+    this.workspace =
+      workspace && new WorkspaceSteps(workspace, attempt, this.executor, resources, gitEnvironment(settings));
+    this.structured = output_schema && new StructuredOutput(attempt, output_schema, runner.abilities.takesPrompts);
+  }
+
+  async run(): Promise<AttemptReport> {
+    try {
+      await this.startServices();
+      await this.structured?.checkSchema();
+      const context = await this.fetchContext();
+      const folder = await this.prepareFolder(context);
+      const conversation = this.openConversation(folder, context);
+      await this.setUp(conversation);
+      const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, folder);
+      return await this.runAndCheck(conversation, prompts);
+    } finally {
+      for (const service of this.services) service.release();
+      if (!this.hasDelivery) await this.executor.removeFolder();
+    }
+  }
+
+  /** The patch goes first, since that is the paid work. */
+  async deliver(made: AttemptReport, signal: AbortSignal): Promise<AttemptReport> {
+    const { conversation, workspace } = this;
+    if (!conversation) return made;
+    return this.attempt.logbook.phase('deliver', async () => {
+      const artifacts = this.openArtifacts(signal);
+      await workspace?.savePatch(artifacts, signal);
+      await saveRecords(artifacts, conversation.invocations, this.structured);
+      const judged = await saveTaskArtifacts(artifacts, this.task, conversation.folder, made);
+      const report = (await workspace?.publish(judged)) ?? judged;
+      if (!(await workspace?.keepIfUnsaved())) await this.executor.removeFolder();
+      return report;
+    });
+  }
+
+  get hasDelivery(): boolean {
+    const { conversation, workspace, task, structured } = this;
+    if (!conversation) return false;
+    return Boolean(workspace || task.artifacts?.length || conversation.invocations.length || structured?.unknown);
   }
 
   get logLevel(): Pipeline['logLevel'] {
     return this.configured.runner.abilities.isInProcess ? 'debug' : 'info';
   }
 
-  get hasDelivery(): boolean {
-    const { conversation, checkout, task, structured } = this;
-    const records = conversation?.invocations.length || structured?.unknown;
-    return Boolean(conversation && (checkout || task.artifacts?.length || records));
-  }
-
-  async run(): Promise<AttemptReport> {
-    const { attempt, executor, configured, task } = this;
-    const { host, hub } = this.resources;
-    const { logbook, assignment } = attempt;
-    const setup = [...configured.settings.setup, ...(task.setup ?? [])];
-    try {
-      if (configured.settings.services.length > 0) await logbook.phase('services', () => this.acquireServices());
-      if (this.structured) await this.structured.checkSchema();
-      const context = assignment.has_context ? await hub.context(assignment, attempt.signal) : undefined;
-      const { workspace } = task;
-      const folder = workspace
-        ? await logbook.phase('checkout', () => this.checkOut(workspace, context?.previous))
-        : this.chooseFolder();
-      const conversation = new Conversation(attempt, executor, configured, host.clock, folder.path, context);
-      this.conversation = conversation;
-      if (setup.length > 0) {
-        const place = { folder: folder.path, task: conversation.taskFor(1) };
-        await logbook.phase('setup', () => runSetup(attempt, executor, setup, place));
+  private startServices(): Promise<void> | undefined {
+    const { services: names } = this.configured.settings;
+    if (names.length === 0) return undefined;
+    return this.attempt.logbook.phase('services', async () => {
+      for (const service of names.flatMap((name) => this.resources.services.get(name) ?? [])) {
+        await service.acquire(this.attempt.signal);
+        this.services.push(service);
       }
-      return await this.iterate(conversation, openingPrompts(task, configured.runner.abilities, context, folder));
-    } finally {
-      for (const service of this.acquired) service.release();
-      if (!this.hasDelivery) await executor.removeFolder();
-    }
-  }
-
-  /** The patch goes first, since that is the paid work. Only naming an artifact outside changes the outcome. */
-  deliver(made: AttemptReport, signal: AbortSignal): Promise<AttemptReport> {
-    const { attempt, executor, conversation, checkout, task } = this;
-    const { host, hub } = this.resources;
-    const { logbook, assignment } = attempt;
-    return logbook.phase('deliver', async () => {
-      const artifacts = new Artifacts(
-        (name, source) => hub.uploadArtifact(assignment, name, source, signal),
-        logbook,
-        signal,
-      );
-      const snap = (of: Checkout) => () => Snapshot.take(this.gitAccess(signal), host, executor.folder, of);
-      const patch =
-        checkout && (await savePatch(logbook, artifacts, snap(checkout), executor.folder.file(PATCH_ARTIFACT)));
-      await saveRecords(artifacts, conversation?.invocations ?? [], this.structured);
-      const outside =
-        conversation && task.artifacts?.length
-          ? await artifacts.collect(conversation.folder, task.artifacts, checkout && PATCH_ARTIFACT)
-          : [];
-      const report = outside.length > 0 && hasSucceeded(made) ? failedForLinks(made, outside) : made;
-      const pushes = task.workspace?.push && hasSucceeded(report);
-      const branch = pushes && patch?.snapshot ? await push(attempt, patch.snapshot) : undefined;
-      await this.leaveFolder(patch?.isSafe ? undefined : checkout);
-      return checkout ? { ...report, result: { ...report.result, base_commit: checkout.baseCommit, branch } } : report;
     });
   }
 
-  private async acquireServices(): Promise<void> {
-    for (const service of this.configured.settings.services.flatMap(
-      (name) => this.resources.services.get(name) ?? [],
-    )) {
-      await service.acquire(this.attempt.signal);
-      this.acquired.push(service);
-    }
+  private fetchContext(): Promise<AttemptContext> | undefined {
+    const { assignment } = this.attempt;
+    return assignment.has_context ? this.resources.hub.context(assignment, this.attempt.signal) : undefined;
   }
 
-  private async checkOut(
-    workspace: NonNullable<TaskSpec['workspace']>,
-    previous: AttemptContext['previous'] | undefined,
-  ): Promise<WorkingFolder> {
-    const { attempt } = this;
-    const { host, hub } = this.resources;
-    const { folder } = this.executor;
-    const git = this.gitAccess(attempt.signal);
-    await removeOldCheckouts(host.dataDir, host.clock.now());
-    const branch = `muster/${attempt.assignment.task_id}`;
-    const request = { workspace, folder: folder.checkout, branch, earlierBase: previous?.base_commit };
-    const checkout = await checkOut(git, host, attempt.logbook, request);
-    const patching = { hub, file: folder.file('previous.patch'), apply: applyPatch.bind(null, git, checkout) };
-    const hasEarlierChanges = previous ? await applyEarlierChanges(attempt, previous, patching) : false;
-    // Set last: the patch of a checkout that lacks the earlier changes would take their place.
-    this.checkout = checkout;
-    return { path: checkout.folder, kind: 'checkout', hasEarlierChanges };
-  }
-
-  private chooseFolder(): WorkingFolder {
+  private prepareFolder(context: AttemptContext | undefined): Promise<WorkingFolder> | WorkingFolder {
+    const { workspace } = this;
+    const { logbook } = this.attempt;
+    if (workspace) return logbook.phase('checkout', () => workspace.checkOut(context?.previous));
     const { host } = this.resources;
     const path = sharedFolder(this.task, this.configured, host.startFolder);
     if (path !== undefined) {
       requireFolder(path, host);
       return { path, kind: 'shared' };
     }
-    const message = 'The agent ran in an empty folder, which is not kept. Give the task a workspace.';
-    this.attempt.logbook.warn('empty_folder', message);
+    logbook.warn('empty_folder', 'The agent ran in an empty folder, which is not kept. Give the task a workspace.');
     return { path: this.executor.folder.folder('empty'), kind: 'empty' };
   }
 
-  private async iterate(conversation: Conversation, opening: Prompts): Promise<AttemptReport> {
+  private openConversation({ path }: WorkingFolder, context: AttemptContext | undefined): Conversation {
+    const { attempt, executor, configured, resources } = this;
+    this.conversation = new Conversation(attempt, executor, configured, resources.host.clock, path, context);
+    return this.conversation;
+  }
+
+  /** The runner's `setup`, then the task's. */
+  private setUp(conversation: Conversation): Promise<void> | undefined {
+    const { attempt, executor } = this;
+    const commands = [...this.configured.settings.setup, ...(this.task.setup ?? [])];
+    if (commands.length === 0) return undefined;
+    const place = { folder: conversation.folder, task: conversation.taskFor(1) };
+    return attempt.logbook.phase('setup', () => runSetup(attempt, executor, commands, place));
+  }
+
+  private async runAndCheck(conversation: Conversation, opening: Prompts): Promise<AttemptReport> {
     const { attempt, executor, structured, task } = this;
     const { logbook } = attempt;
     const { settings, runner } = this.configured;
@@ -182,17 +165,9 @@ export class AttemptPipeline implements Pipeline {
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
   }
 
-  /** A checkout whose patch the hub lacks is the only copy of the work. */
-  private async leaveFolder(unsaved: Checkout | undefined): Promise<void> {
-    if (!unsaved || !(await this.executor.folder.keep())) return this.executor.removeFolder();
-    const where = `${unsaved.folder} on ${this.resources.host.name}`;
-    const message = `The patch did not reach the hub, so the checkout stays for 7 days in ${where}.`;
-    this.attempt.logbook.warn('checkout_kept', message);
-  }
-
-  private gitAccess(signal: AbortSignal): GitAccess {
-    const { executor: processes, attempt, configured, resources } = this;
-    const env = gitEnvironment(configured.settings);
-    return { processes, env, masker: attempt.logbook.masker, sidecar: resources.host.name, signal };
+  private openArtifacts(signal: AbortSignal): Artifacts {
+    const { assignment, logbook } = this.attempt;
+    const { hub } = this.resources;
+    return new Artifacts((name, source) => hub.uploadArtifact(assignment, name, source, signal), logbook, signal);
   }
 }

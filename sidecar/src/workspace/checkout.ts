@@ -7,7 +7,7 @@ import { removeTree } from '../execution/clean-up.js';
 import { Git, type GitAccess, withoutLogin } from './git.js';
 import { Mirror, removeUnusedMirrors, type Shelf } from './mirror.js';
 
-type Workspace = NonNullable<TaskSpec['workspace']>;
+export type Workspace = NonNullable<TaskSpec['workspace']>;
 
 const HAS_SCHEME = /^[\w+.-]+:(?::|\/\/)/;
 

@@ -1,0 +1,47 @@
+import type { AttemptReport } from '../../../shared/src/result.js';
+import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import type { Artifacts } from '../workspace/artifacts.js';
+import type { Conversation } from './conversation.js';
+import type { StructuredOutput } from './structured-output.js';
+
+const NAMES_IN_MESSAGE = 10;
+
+export function hasSucceeded({ outcome }: AttemptReport): boolean {
+  return outcome === 'completed' || outcome === 'partial_pass';
+}
+
+/** Muster's own artifacts, on how the runner was started and what it answered. */
+export async function saveRecords(
+  artifacts: Artifacts,
+  runs: Conversation['invocations'],
+  structured: StructuredOutput | undefined,
+): Promise<void> {
+  const last = runs.at(-1);
+  if (last) {
+    await artifacts.saveJson('cli_invocation.json', {
+      ...last,
+      schema_fallback_retry: structured?.fallbackReason !== undefined,
+      schema_fallback_reason: structured?.fallbackReason ?? null,
+      structured_output_unknown_keys: structured?.unknown?.unknown_keys ?? [],
+      runs: runs.map(({ argv }) => ({ argv })),
+    });
+  }
+  if (structured?.unknown) await artifacts.saveJson('structured_output_unknown_keys.json', structured.unknown);
+}
+
+/** Saves the files that the task's `artifacts` name. Naming one outside the folder fails a task that had succeeded. */
+export async function saveTaskArtifacts(
+  artifacts: Artifacts,
+  { artifacts: globs = [], workspace }: TaskSpec,
+  folder: string,
+  report: AttemptReport,
+): Promise<AttemptReport> {
+  if (globs.length === 0) return report;
+  const names = await artifacts.collect(folder, globs, workspace && PATCH_ARTIFACT);
+  if (names.length === 0 || !hasSucceeded(report)) return report;
+  const listed = names.slice(0, NAMES_IN_MESSAGE).join(', ') + (names.length > NAMES_IN_MESSAGE ? ' and more' : '');
+  const message = `These artifacts lead outside the task's folder: ${listed}. They were not uploaded. Have the task copy the files in, or take them out of "artifacts".`;
+  // Not `invalid_task`, for which the hub would have another sidecar do the paid work again.
+  return { ...report, outcome: 'failed', failure: { code: 'invalid_output', message } };
+}
