@@ -38,7 +38,7 @@ export function accessHook({ tokens, clock, logger }: Services): onRequestHookHa
   }
 
   return (request, reply, done) => {
-    const needed = request.is404 ? 'none' : (request.routeOptions.config.role ?? 'admin');
+    const needed = request.routeOptions.config.role ?? 'admin';
     if (needed === 'none') return done();
     const secret = BEARER.exec(request.headers.authorization ?? '')?.[1];
     if (!secret) return done(new Refusal('unauthorized', 'send a token in the header "Authorization: Bearer TOKEN"'));

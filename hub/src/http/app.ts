@@ -1,6 +1,6 @@
 import { IncomingMessage } from 'node:http';
 import type { SecureContextOptions } from 'node:tls';
-import Fastify, { type FastifyHttpOptions, type RawServerDefault } from 'fastify';
+import Fastify, { type FastifyHttpOptions, type FastifyRequest, type RawServerDefault } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import type { z } from 'zod';
 import { LIMITS } from '../../../shared/src/limits.js';
@@ -25,6 +25,7 @@ import { submissionRoutes } from './routes/submissions.js';
 import { taskRoutes } from './routes/tasks.js';
 import { telemetryRoutes } from './routes/telemetry.js';
 import { tokenRoutes } from './routes/tokens.js';
+import { inviteBodiesOnDemand } from './unread-body.js';
 
 interface AppOptions {
   tls?: SecureContextOptions;
@@ -102,19 +103,26 @@ function readJson(api: Api): void {
   api.setSerializerCompiler(() => (data) => JSON.stringify(data));
 }
 
+function noSuchRoute({ method, url }: FastifyRequest): Refusal {
+  return new Refusal('not_found', `there is no route ${method} ${url.split('?')[0]}; /docs lists them`);
+}
+
 export async function createApp(services: Services, options: AppOptions): Promise<Api> {
   const api = createServer(services, options);
   api.decorateRequest('caller');
+  inviteBodiesOnDemand(api.server);
   readJson(api);
   api.setErrorHandler((error, request, reply) => sendProblem(services.logger, error, request, reply));
-  api.setNotFoundHandler(({ method, url }) => {
-    throw new Refusal('not_found', `there is no route ${method} ${url.split('?')[0]}; /docs lists them`);
+  api.setNotFoundHandler((request) => {
+    throw noSuchRoute(request);
   });
   api.addHook('onRequest', (request, reply, done) => {
     reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
     // A route knows what its body is, whatever the client calls it: `curl -d` says a form.
     if (request.headers['content-type']) request.headers['content-type'] = undefined;
-    done(services.held.stopping ? new Refusal('store_unavailable', 'this hub is stopping; try again') : undefined);
+    if (services.held.stopping) return done(new Refusal('store_unavailable', 'this hub is stopping; try again'));
+    // The handler for unknown routes would run only once the whole body was in memory.
+    done(request.is404 ? noSuchRoute(request) : undefined);
   });
   api.addHook('onRequest', accessHook(services));
   api.addHook('preValidation', revocationHook(services.tokens));

@@ -5,6 +5,7 @@ import { formatBytes } from '../../../shared/src/limits.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { invalidRequest, Refusal } from '../../../shared/src/problem.js';
 import { StoreUnavailable } from '../store/db/sql.js';
+import { answerEarly, hasUnreadBody } from './unread-body.js';
 
 export const PROBLEM_TYPE = 'application/problem+json';
 
@@ -35,11 +36,11 @@ export function sendProblem(logger: Logger, error: unknown, request: FastifyRequ
   if (problem.status === 503) reply.header('retry-after', 1);
   // To close on a client that is still sending would give it a broken pipe in place of this answer.
   if (problem.status === 413) reply.removeHeader('connection');
+  reply.code(problem.status).type(PROBLEM_TYPE);
   // As bytes, so that no charset is added to the type.
-  reply
-    .code(problem.status)
-    .type(PROBLEM_TYPE)
-    .send(Buffer.from(JSON.stringify(problem)));
+  const body = Buffer.from(JSON.stringify(problem));
+  if (hasUnreadBody(request.raw)) answerEarly(reply, body);
+  else reply.send(body);
 }
 
 /** Answers what Node could not read as a request, so there is no reply to send it with. */
