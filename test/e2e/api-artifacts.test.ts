@@ -1,5 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { Readable } from 'node:stream';
+import contentDisposition from 'content-disposition';
 import { beforeAll, expect, it } from 'vitest';
 import { describeStores, startHub, startPeer, type TestHub } from '../support/index.js';
 import { bearer, MIB, problemOf, queryStore, upload } from './api-requests.js';
@@ -42,6 +43,8 @@ describeStores("an attempt's files", (store) => {
       'content-disposition': expect.stringMatching(/^attachment; .*UTF-8''rapport%20%22%C3%A9/),
       'x-content-type-options': 'nosniff',
     });
+    const { parameters } = contentDisposition.parse(download.headers.get('content-disposition'));
+    expect(parameters.filename).toBe('rapport "é" 100%.html');
     expect((await hub.client.artifact(id, 'empty')).size).toBe(0);
   });
 

@@ -1,3 +1,4 @@
+import contentDisposition from 'content-disposition';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { Refusal } from '../../../../shared/src/problem.js';
@@ -11,10 +12,9 @@ import { sendStream } from '../stream.js';
 
 export const BYTES = 'application/octet-stream';
 
+/** The plain name is for clients such as curl. The library's own would keep quotes, backslashes and Latin-1. */
 function attachment(name: string): string {
-  const file = name.slice(name.lastIndexOf('/') + 1);
-  const encoded = encodeURIComponent(file).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
-  return `attachment; filename="${file.replace(/[^\w.-]/g, '_')}"; filename*=UTF-8''${encoded}`;
+  return contentDisposition(name, { fallback: name.replace(/[^\w./-]/g, '_') });
 }
 
 /** Always a download: whatever a task wrote, no browser shows it as a page of the hub's. */
