@@ -4,6 +4,7 @@ import { messageOf, UserError } from '../../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
 import { type Database, type Sql, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
 import { Turns } from '../turns.js';
+import { FileWatch } from './file-watch.js';
 import { migrate } from './migrate.js';
 import { bindable, Statements } from './statements.js';
 
@@ -27,6 +28,7 @@ class SqliteDatabase implements Database {
   private readonly turns = new Turns();
   private readonly statements: Statements;
   private readonly sql: Sql;
+  private readonly files: FileWatch | undefined;
 
   constructor(
     private readonly connection: Sqlite.Database,
@@ -34,6 +36,7 @@ class SqliteDatabase implements Database {
   ) {
     const statements = new Statements(connection);
     this.statements = statements;
+    this.files = connection.memory ? undefined : new FileWatch(connection);
     this.sql = {
       all: async <Row>(text: string, ...params: SqlParam[]) => statements.all(text, params) as Row[],
       run: async (text, ...params) => statements.get(text).run(bindable(params)).changes,
@@ -57,6 +60,7 @@ class SqliteDatabase implements Database {
         return result;
       } finally {
         if (connection.inTransaction) statements.get('ROLLBACK').run();
+        this.files?.afterWrite();
       }
     });
   }
@@ -73,6 +77,7 @@ class SqliteDatabase implements Database {
     return this.turns.take(async () => {
       if (!this.connection.open) throw new StoreUnavailable('the store is closed');
       try {
+        this.files?.beforeUse();
         return await job();
       } catch (error) {
         throw sortFault(error);
