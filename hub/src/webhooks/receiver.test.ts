@@ -10,5 +10,7 @@ it('takes an answer that switches protocols as a failure, and does not wait for 
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   const receiver = new Receiver({ url: `http://127.0.0.1:${server.address().port}`, secret: 'words' }, 0);
-  expect(await receiver.post('id', '{}', Date.now(), new AbortController().signal)).toBe('it closed the connection');
+  expect(await receiver.post('id', '{}', Date.now(), new AbortController().signal)).toEqual({
+    reason: 'it closed the connection',
+  });
 });

@@ -1,11 +1,42 @@
-import { request as httpRequest } from 'node:http';
+import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { Webhook as Signer } from 'standardwebhooks';
 import { VERSION } from '../../../shared/src/node/version.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import type { Webhook } from '../settings.js';
 
-export const DELIVERY_TIMEOUT_MS = 10_000;
+export const DELIVERY_TIMEOUT_MS = 15_000;
+/** No message is kept for longer. */
+const LONGEST_RETRY_AFTER_MS = 86_400_000;
+
+/** Why a message was not taken. */
+export interface Failure {
+  reason: string;
+  status?: number;
+  /** How long the receiver asked to be left alone. */
+  retryAfterMs?: number;
+}
+
+/** Every form of an HTTP date is in GMT, though the oldest does not say so. */
+function parseHttpDate(text: string | undefined = ''): number {
+  return /^[a-z]{3}/i.test(text) ? Date.parse(text.endsWith('GMT') ? text : `${text} GMT`) : Number.NaN;
+}
+
+/** `Retry-After` is seconds or a date. A date counts from the receiver's own `Date`, since its clock may differ. */
+function retryAfterMs({ headers }: IncomingMessage, now: number): number | undefined {
+  const asked = headers['retry-after'] ?? '';
+  const ms = /^\d+(\.\d+)?$/.test(asked)
+    ? Math.ceil(Number(asked) * 1000)
+    : parseHttpDate(asked) - (parseHttpDate(headers.date) || now);
+  return ms > 0 ? Math.min(ms, LONGEST_RETRY_AFTER_MS) : undefined;
+}
+
+function failureOf(response: IncomingMessage, now: number): Failure | undefined {
+  const status = response.statusCode ?? 0;
+  if (status >= 200 && status < 300) return undefined;
+  const advice = status >= 300 && status < 400 ? '; a redirect is not followed, so set the new url' : '';
+  return { reason: `it answered ${status}${advice}`, status, retryAfterMs: retryAfterMs(response, now) };
+}
 
 function signerOf(secret: string, index: number): Signer {
   try {
@@ -30,7 +61,7 @@ export class Receiver {
   }
 
   /** Resolves to why the message was not taken, or to nothing if it was. A redirect is not followed. */
-  post(id: string, payload: string, now: number, signal: AbortSignal): Promise<string | undefined> {
+  post(id: string, payload: string, now: number, signal: AbortSignal): Promise<Failure | undefined> {
     const headers = {
       'content-type': 'application/json',
       'user-agent': `muster/${VERSION}`,
@@ -41,16 +72,15 @@ export class Receiver {
     const send = this.origin.startsWith('https:') ? httpsRequest : httpRequest;
     return new Promise((resolve) => {
       const request = send(this.url, { method: 'POST', headers, signal }, (response) => {
-        const status = response.statusCode ?? 0;
-        resolve(status >= 200 && status < 300 ? undefined : `it answered ${status}`);
+        resolve(failureOf(response, now));
         response.resume();
       });
       const deadline = setTimeout(() => request.destroy(new Error('it did not answer in time')), DELIVERY_TIMEOUT_MS);
-      request.on('error', (error) => resolve(messageOf(error)));
+      request.on('error', (error) => resolve({ reason: messageOf(error) }));
       request.on('close', () => {
         clearTimeout(deadline);
         // An answer that switches protocols closes the request with neither a response nor an error.
-        resolve('it closed the connection');
+        resolve({ reason: 'it closed the connection' });
       });
       request.end(payload);
     });

@@ -4,18 +4,21 @@ import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { StoreUnavailable } from '../store/db/sql.js';
 import type { OutboxMessage, OutboxRecords } from '../store/outputs/outbox.js';
-import { DELIVERY_TIMEOUT_MS, type Receiver } from './receiver.js';
+import { DELIVERY_TIMEOUT_MS, type Failure, type Receiver } from './receiver.js';
+import { Throttle } from './throttle.js';
 
 const POLL_MS = 250;
-const AT_ONCE = 16;
 const LEASE_MS = DELIVERY_TIMEOUT_MS + 5_000;
 const FIRST_RETRY_MS = 1_000;
 const LONGEST_RETRY_MS = 15 * 60_000;
 const GIVE_UP_MS = 86_400_000;
+const GONE = 410;
 
 /** Empties the outbox. Each receiver has a loop of its own, so a slow one delays only itself. */
 export class WebhookSender {
   private readonly stopping = new AbortController();
+  /** Those that have answered 410. Settings are read at the start, so a restart is what gives one another try. */
+  private readonly gone = new Set<Receiver>();
   private loops: Promise<void>[] = [];
 
   constructor(
@@ -39,8 +42,10 @@ export class WebhookSender {
 
   private async serve(receiver: Receiver): Promise<void> {
     const { signal } = this.stopping;
+    const throttle = new Throttle();
     while (!signal.aborted) {
-      const flowing = await this.sendDue(receiver).catch((error: unknown) => {
+      const step = this.gone.has(receiver) ? this.dropDue(receiver) : this.sendDue(receiver, throttle);
+      const flowing = await step.catch((error: unknown) => {
         if (!(error instanceof StoreUnavailable)) this.logger.error({ err: error }, 'sending webhooks failed');
       });
       if (!flowing) await sleep(this.clock, POLL_MS, signal);
@@ -48,30 +53,61 @@ export class WebhookSender {
   }
 
   /** Resolves to whether any message left the outbox. */
-  private async sendDue(receiver: Receiver): Promise<boolean> {
+  private async sendDue(receiver: Receiver, throttle: Throttle): Promise<boolean> {
     if (!(await this.outbox.hasDue(receiver.url, this.clock.now()))) return false;
-    const messages = await this.outbox.claim(receiver.url, AT_ONCE, LEASE_MS);
-    const outcomes = await Promise.all(
-      messages.map(async (message) => ({ id: message.id, retryInMs: await this.send(receiver, message) })),
+    const messages = await this.outbox.claim(receiver.url, throttle.atOnce, LEASE_MS);
+    const failures = await Promise.all(
+      messages.map(({ message_id, payload }) =>
+        receiver.post(message_id, payload, this.clock.now(), this.stopping.signal),
+      ),
     );
+    if (failures.some((failure) => failure?.status === GONE)) {
+      await this.disable(receiver);
+      return false;
+    }
+    const pauseMs = throttle.pauseAfter(failures);
+    if (pauseMs > 0) await this.outbox.pause(receiver.url, pauseMs);
+    const outcomes = messages.map((message, index) => {
+      const failure = failures[index];
+      return { id: message.id, retryInMs: failure && this.retryInMs(receiver, message, failure) };
+    });
     await this.outbox.settle(outcomes);
+    if (pauseMs > 0) await this.dropExpired(receiver);
     return outcomes.some(({ retryInMs }) => retryInMs === undefined);
   }
 
-  /** Resolves to the wait before the next try, if there is to be one. */
-  private async send(receiver: Receiver, message: OutboxMessage): Promise<number | undefined> {
-    const { message_id, payload, tries, created_at } = message;
-    const { signal } = this.stopping;
-    const reason = await receiver.post(message_id, payload, this.clock.now(), signal);
-    if (reason === undefined) return undefined;
-    if (signal.aborted) return 0;
-    const facts = { receiver: receiver.origin, webhook_id: message_id, tries, reason };
+  /** The wait before the next try, if there is to be one. */
+  private retryInMs(receiver: Receiver, message: OutboxMessage, failure: Failure): number | undefined {
+    const { message_id, tries, created_at } = message;
+    if (this.stopping.signal.aborted && failure.status === undefined) return 0;
+    const facts = { receiver: receiver.origin, webhook_id: message_id, tries, reason: failure.reason };
     if (this.clock.now() - created_at >= GIVE_UP_MS) {
       this.logger.error(facts, 'gave up on a webhook after a day');
       return undefined;
     }
-    this.logger.warn(facts, 'a webhook was not delivered; it will be tried again');
-    const wait = backoffMs(tries - 1, FIRST_RETRY_MS, LONGEST_RETRY_MS);
-    return Math.round(wait * (0.75 + Math.random() / 2));
+    const ownWaitMs = backoffMs(tries - 1, FIRST_RETRY_MS, LONGEST_RETRY_MS) * (0.75 + Math.random() / 2);
+    const waitMs = Math.max(Math.round(ownWaitMs), failure.retryAfterMs ?? 0);
+    this.logger.warn({ ...facts, retry_in_ms: waitMs }, 'a webhook was not delivered; it will be tried again');
+    return waitMs;
+  }
+
+  /** A throttled receiver is tried too seldom for each message to get a last try, and its backlog must not grow. */
+  private async dropExpired({ url, origin }: Receiver): Promise<void> {
+    const count = await this.outbox.drop(url, this.clock.now() - GIVE_UP_MS);
+    if (count > 0) this.logger.error({ receiver: origin, count }, 'gave up on the webhooks that have waited a day');
+  }
+
+  private async disable(receiver: Receiver): Promise<void> {
+    this.gone.add(receiver);
+    this.logger.error(
+      { receiver: receiver.origin },
+      'a webhook receiver answered 410 Gone, so its messages are dropped until the hub restarts; remove it from webhooks',
+    );
+    await this.outbox.drop(receiver.url);
+  }
+
+  private async dropDue({ url }: Receiver): Promise<boolean> {
+    if (await this.outbox.hasDue(url, this.clock.now())) await this.outbox.drop(url);
+    return false;
   }
 }

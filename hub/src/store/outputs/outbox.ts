@@ -1,4 +1,4 @@
-import type { Database } from '../db/sql.js';
+import type { Database, SqlParam } from '../db/sql.js';
 
 export interface OutboxMessage {
   id: number;
@@ -9,13 +9,27 @@ export interface OutboxMessage {
   payload: string;
 }
 
+/**
+ * A pause is a row under this key, due when it ends, so that it holds for every hub and through a restart.
+ * No receiver has such an address: the row is never sent, and retention removes it as it does any orphan.
+ */
+function pauseKey(url: string): string {
+  return `pause ${url}`;
+}
+
+const IS_DUE = 'url = ? AND due_at <= ? AND NOT EXISTS (SELECT 1 FROM outbox WHERE url = ? AND due_at > ?)';
+
+function dueParams(url: string, now: number): SqlParam[] {
+  return [url, now, pauseKey(url), now];
+}
+
 /** Webhook messages that wait to be delivered. */
 export class OutboxRecords {
   constructor(private readonly database: Database) {}
 
   /** A look that takes no turn among the writers. */
   async hasDue(url: string, now: number): Promise<boolean> {
-    const rows = await this.database.read.all('SELECT id FROM outbox WHERE url = ? AND due_at <= ? LIMIT 1', url, now);
+    const rows = await this.database.read.all(`SELECT id FROM outbox WHERE ${IS_DUE} LIMIT 1`, ...dueParams(url, now));
     return rows.length > 0;
   }
 
@@ -24,13 +38,33 @@ export class OutboxRecords {
     return this.database.write((sql) =>
       sql.all<OutboxMessage>(
         `UPDATE outbox SET due_at = ?, tries = tries + 1
-         WHERE id IN (SELECT id FROM outbox WHERE url = ? AND due_at <= ? ORDER BY due_at LIMIT ?)
+         WHERE id IN (SELECT id FROM outbox WHERE ${IS_DUE} ORDER BY due_at LIMIT ?)
          RETURNING id, message_id, created_at, tries, payload`,
         sql.now + leaseMs,
-        url,
-        sql.now,
+        ...dueParams(url, sql.now),
         limit,
       ),
+    );
+  }
+
+  /** Nothing is due for `url` during the next `ms`. A longer pause stands. */
+  pause(url: string, ms: number): Promise<void> {
+    return this.database.write(async (sql) => {
+      const key = pauseKey(url);
+      const earlier = await sql.all<{ due_at: number }>('DELETE FROM outbox WHERE url = ? RETURNING due_at', key);
+      await sql.run(
+        `INSERT INTO outbox (url, message_id, created_at, due_at, tries, payload) VALUES (?, '', ?, ?, 0, '')`,
+        key,
+        sql.now,
+        Math.max(sql.now + ms, ...earlier.map(({ due_at }) => due_at)),
+      );
+    });
+  }
+
+  /** Removes the messages for `url`, or those made before a time, and counts them. */
+  drop(url: string, createdBefore: number = Number.MAX_SAFE_INTEGER): Promise<number> {
+    return this.database.write((sql) =>
+      sql.run('DELETE FROM outbox WHERE url = ? AND created_at < ?', url, createdBefore),
     );
   }
 
