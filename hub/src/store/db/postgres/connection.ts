@@ -2,10 +2,13 @@ import pg from 'pg';
 import { messageOf } from '../../../../../shared/src/problem.js';
 import { StoreUnavailable } from '../sql.js';
 
-const CONNECT_TIMEOUT_MS = 5_000;
+export const CONNECT_TIMEOUT_MS = 5_000;
 const QUERY_TIMEOUT_MS = 30_000;
-/** Classes of SQLSTATE that blame the server or the link, not the statement. */
-const OUTAGE_STATES = /^(08|25|28|3D|40|53|55|57|58|XX)/;
+/**
+ * SQLSTATEs that blame the server or the link, not the statement. Among them are a privilege that was taken away
+ * (42501), and a prepared statement that a pooler has lost or mixed up (26, 42P05).
+ */
+const OUTAGE_STATES = /^(08|25|26|28|3D|40|42501|42P05|53|55|57|58|XX)/;
 const { INT8, NUMERIC } = pg.types.builtins;
 
 /** Every integer that the store keeps fits a double. */
@@ -22,6 +25,20 @@ export function connectionConfig(url: string): pg.ClientConfig {
     keepAlive: true,
     types,
   };
+}
+
+/** A connection for the steps of a start. Its queries have no time limit, since a migration may be long. */
+export async function connectForStart(url: string): Promise<pg.Client> {
+  const client = new pg.Client({ ...connectionConfig(url), query_timeout: undefined });
+  // The query that is under way fails with the same error.
+  client.on('error', () => undefined);
+  try {
+    await client.connect();
+    return client;
+  } catch (error) {
+    abandon(client);
+    throw error;
+  }
 }
 
 /** Turns the faults of the server and the link into `StoreUnavailable`. */

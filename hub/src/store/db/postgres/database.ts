@@ -16,7 +16,10 @@ import { Turns } from '../turns.js';
 import { abandon, connectionConfig, guarded } from './connection.js';
 import { Listener } from './listener.js';
 import { migrate } from './migrate.js';
+import { checkPooler } from './pooler.js';
+import { checkPrivileges, withRemedy } from './privileges.js';
 import { toQuery } from './statements.js';
+import { negotiateTls } from './tls.js';
 import { Writer } from './writer.js';
 
 const READERS = 4;
@@ -100,24 +103,30 @@ class PostgresDatabase implements Database {
   }
 }
 
+/** Resolves to the address at which the database is ready for use. */
+async function prepare(given: string, logger: Logger, migrations: readonly Migration[]): Promise<string> {
+  const { client, url } = await negotiateTls(given, logger);
+  try {
+    await checkPooler(client, url);
+    await migrate(client, migrations).catch(async (error: unknown) => {
+      throw await withRemedy(error, client);
+    });
+    await checkPrivileges(client, migrations);
+    return url;
+  } finally {
+    abandon(client);
+  }
+}
+
 export async function openPostgres(
-  url: string,
+  given: string,
   clock: Clock,
   logger: Logger,
   migrations: readonly Migration[] = MIGRATIONS,
 ): Promise<Database> {
-  let client: pg.Client | undefined;
-  try {
-    client = new pg.Client({ ...connectionConfig(url), query_timeout: undefined });
-    // The query that is under way fails with the same error.
-    client.on('error', () => undefined);
-    await client.connect();
-    await migrate(client, migrations);
-  } catch (error) {
+  const url = await prepare(given, logger, migrations).catch((error: unknown) => {
     throw error instanceof UserError ? error : new UserError(`cannot use database_url: ${messageOf(error)}`);
-  } finally {
-    if (client) abandon(client);
-  }
+  });
   const database = new PostgresDatabase(url, clock, logger);
   await database.listen();
   return database;

@@ -5,7 +5,7 @@ import { type Dialect, type Migration, pendingMigrations } from '../migrations.j
 /** Held by whoever writes: "muster" in ASCII. */
 export const WRITER_LOCK = 0x6d7573746572;
 
-const DIALECT: Dialect = {
+export const DIALECT: Dialect = {
   integer: 'BIGINT',
   blob: 'BYTEA',
   serialKey: 'BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY',
@@ -17,8 +17,17 @@ export async function migrate(client: pg.Client, migrations: readonly Migration[
   const encoding = (await client.query('SHOW server_encoding')).rows[0].server_encoding;
   if (encoding !== 'UTF8')
     throw new UserError(`the PostgreSQL database is in ${encoding}; create one with ENCODING 'UTF8'`);
+  if ((await client.query('SHOW transaction_read_only')).rows[0].transaction_read_only === 'on') {
+    throw new UserError(
+      'the PostgreSQL database is read-only; point database_url at the primary, as a role that may write',
+    );
+  }
   await client.query(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${WRITER_LOCK})`);
-  await client.query('CREATE TABLE IF NOT EXISTS store_format (version BIGINT PRIMARY KEY)');
+  // IF NOT EXISTS would need the right to create tables even when there is nothing to create.
+  const found = await client.query(
+    "SELECT FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'store_format'",
+  );
+  if (found.rowCount === 0) await client.query('CREATE TABLE store_format (version BIGINT PRIMARY KEY)');
   const version: number = (await client.query('SELECT count(*) AS applied FROM store_format')).rows[0].applied;
   for (const [index, migration] of pendingMigrations(version, migrations, 'The PostgreSQL database').entries()) {
     await client.query(migration(DIALECT));
