@@ -82,12 +82,17 @@ export class Connection {
     this.transport = nodeTransport(this.hub, options.ca) ?? fetchTransport(this.hub);
   }
 
+  /** The hub's address in the message of a fault, with the proxy on the way to it. */
+  get place(): string {
+    return this.hub + (this.transport.via ?? '');
+  }
+
   async json<T>(call: Call): Promise<T> {
     const text = await this.text(call);
     try {
       return JSON.parse(text);
     } catch {
-      throw badAnswer(this.hub, 200);
+      throw badAnswer(this.place, 200);
     }
   }
 
@@ -112,7 +117,7 @@ export class Connection {
     const bounded = <T>(step: Promise<T>): Promise<T> => this.bound(exchange, step, silenceMs, call.signal);
     try {
       const answer = await bounded(exchange.answered);
-      if (answer.status !== 200) throw errorOfAnswer(this.hub, answer.status, await bounded(answer.text()));
+      if (answer.status !== 200) throw errorOfAnswer(this.place, answer.status, await bounded(answer.text()));
       for (let piece = await bounded(answer.read()); piece; piece = await bounded(answer.read())) {
         yield piece;
         call.signal?.throwIfAborted();
@@ -126,7 +131,7 @@ export class Connection {
     const exchange = this.send(call);
     const whole = exchange.answered.then(async (answer) => ({ status: answer.status, text: await answer.text() }));
     const { status, text } = await this.bound(exchange, whole, this.timeoutMs + (call.heldMs ?? 0), call.signal);
-    if (status >= 300) throw errorOfAnswer(this.hub, status, text);
+    if (status >= 300) throw errorOfAnswer(this.place, status, text);
     return text;
   }
 
@@ -148,8 +153,8 @@ export class Connection {
       return await step;
     } catch (error) {
       signal?.throwIfAborted();
-      if (late) throw new HubError('timed_out', `the hub at ${this.hub} was silent for ${formatDuration(ms)}`);
-      throw errorOfNetwork(this.hub, error);
+      if (late) throw new HubError('timed_out', `the hub at ${this.place} was silent for ${formatDuration(ms)}`);
+      throw errorOfNetwork(this.place, error);
     } finally {
       timer.cancel();
       signal?.removeEventListener('abort', exchange.abort);

@@ -59,7 +59,7 @@ export async function* followEvents(
       for await (const bytes of connection.stream({ ...callFrom(lastId), headers, signal: options.signal }, STALL_MS)) {
         // A web page in the hub's place would otherwise be asked for ever.
         if (parser.overflowed || (!begun && /[<{]/.test(String.fromCharCode(bytes[0] ?? 0)))) {
-          throw badAnswer(connection.hub, 200);
+          throw badAnswer(connection.place, 200);
         }
         begun = true;
         outage.answered();

@@ -30,8 +30,13 @@ export function errorOfProblem(problem: Problem): HubError {
   return new HubError(problem.code, problem.detail, { status: problem.status, problem });
 }
 
+function hintFor(status: number): string {
+  if (status === 407) return "check the user and password in the proxy's address";
+  return status >= 500 ? 'the hub may be down' : 'check the address, with its scheme and path';
+}
+
 export function badAnswer(hub: string, status: number): HubError {
-  const hint = status >= 500 ? 'the hub may be down' : 'check the address, with its scheme and path';
+  const hint = hintFor(status);
   return new HubError('bad_answer', `${hub} answered ${status}, but not as a Muster hub; ${hint}`, { status });
 }
 
@@ -47,7 +52,7 @@ export function errorOfAnswer(hub: string, status: number, body: string): HubErr
   return badAnswer(hub, status);
 }
 
-const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EPROTO|ERR_(TLS|SSL)_\w+|\w*CERT\w*|UNABLE_TO_\w+)$/;
+const NEVER_SENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EPROTO|ERR_PROXY|ERR_(TLS|SSL)_\w+|\w*CERT\w*|UNABLE_TO_\w+)$/;
 
 export function errorOfNetwork(hub: string, cause: unknown): HubError {
   const { code = '', message = '' } = cause as { code?: string; message?: string };

@@ -91,7 +91,7 @@ export class Submitter {
     for (const [index, { resolve, reject }] of group.entries()) {
       const { task, problem } = items?.[index] ?? {};
       if (task) resolve(task);
-      else reject(problem ? errorOfProblem(problem) : badAnswer(this.connection.hub, 200));
+      else reject(problem ? errorOfProblem(problem) : badAnswer(this.connection.place, 200));
     }
   }
 }

@@ -11,8 +11,12 @@ export interface Exchange {
   abort(): void;
 }
 
-/** Sends one request. `path` is under the hub's address, and begins with a slash. */
-export type Transport = (method: string, path: string, headers: Record<string, string>, body?: string) => Exchange;
+export interface Transport {
+  /** Sends one request. `path` is under the hub's address, and begins with a slash. */
+  (method: string, path: string, headers: Record<string, string>, body?: string): Exchange;
+  /** Names the proxy on the way, for the message of a fault. */
+  via?: string;
+}
 
 export function fetchTransport(hub: string): Transport {
   return (method, path, headers, body) => {

@@ -1,5 +1,6 @@
 import { WebSocket } from 'ws';
 import { LIMITS } from '../../../shared/src/limits.js';
+import { pathToHub } from '../../../shared/src/node/proxy.js';
 import { type Credentials, connectionFault } from './credentials.js';
 import type { Dial, SocketFault } from './dial.js';
 
@@ -8,8 +9,10 @@ const GOING_AWAY = 1001;
 
 export function webSocketDial(credentials: Credentials): Dial {
   return (address, events) => {
+    const { agent, via } = pathToHub(new URL(address), { tunnel: true, ca: credentials.ca });
     const socket = new WebSocket(new URL('ws', address.replace(/^http/, 'ws')), {
       headers: { authorization: credentials.authorization() },
+      agent,
       ca: credentials.ca,
       maxPayload: LIMITS.frameBytes,
       perMessageDeflate: false,
@@ -28,7 +31,8 @@ export function webSocketDial(credentials: Credentials): Dial {
       fault ??= { message: connectionFault(error) };
     });
     socket.on('close', (code, reason) => {
-      events.closed(fault ?? { message: `the connection closed (${[code, String(reason)].join(' ').trim()})` });
+      const message = fault?.message ?? `the connection closed (${[code, String(reason)].join(' ').trim()})`;
+      events.closed({ ...fault, message: message + via });
     });
     return {
       send: (frame) => socket.send(frame),
