@@ -89,7 +89,7 @@ export const HUB_SETTINGS: Record<keyof HubSettings, SettingInfo> = {
   agent_token: { kind: 'text', help: 'an agent token that is bound to no name' },
   wake_timeout: { kind: 'text', help: 'how long a sidecar has to confirm an assignment (10s)' },
   heartbeat_interval: { kind: 'text', help: 'time between pings; three missed end a link (5s)' },
-  stuck_after: { kind: 'text', help: 'how long a task waits for its offline agent (10m)' },
+  stuck_after: { kind: 'text', help: 'how long a task waits for its offline sidecar (10m)' },
   sweep_interval: { kind: 'text', help: 'time between sweeps (5s)' },
   max_retries: { kind: 'number', help: 'retries for a task that names none (3)' },
   simple_timeout: { kind: 'text', help: 'deadline of a simple task (10m)' },
@@ -105,7 +105,7 @@ export const HUB_SETTINGS: Record<keyof HubSettings, SettingInfo> = {
   },
   expensive_failure_window: { kind: 'text', help: 'how far back the monitor sums failed attempts (2h)' },
   expensive_failure_threshold: { kind: 'text', help: 'wasted time in that window that opens an issue (120s)' },
-  monthly_budget_usd: { kind: 'number', help: 'spend in a UTC month at which agent tasks wait' },
+  monthly_budget_usd: { kind: 'number', help: 'spend in a UTC month at which tasks for coding agents wait' },
   webhooks: { kind: 'json', help: 'a list of {url, secret, events}' },
 };
 

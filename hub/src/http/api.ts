@@ -11,6 +11,7 @@ import type { Store } from '../store/store.js';
 import type { Caller, Tokens } from '../tokens/tokens.js';
 import type { Changes } from './changes.js';
 import type { HeldRequests } from './held-requests.js';
+import type { OperationDetails } from './openapi-details.js';
 
 /** The least role that a route needs. `any` is every valid token, and `none` needs no token. */
 export type Access = Role | 'any' | 'none';
@@ -19,6 +20,10 @@ declare module 'fastify' {
   interface FastifyContextConfig {
     /** A route that names none is for admins. */
     role?: Access;
+  }
+  interface FastifySchema {
+    /** For the OpenAPI document only. */
+    details?: OperationDetails;
   }
   interface FastifyRequest {
     caller: Caller;

@@ -10,6 +10,7 @@ import { resultSchema, usageSchema } from '../../../shared/src/result.js';
 import { artifactSchema, eventSchema, failureSchema, taskSchema } from '../../../shared/src/task.js';
 import { taskInputSchema } from '../../../shared/src/task-spec.js';
 import type { Access, Api } from './api.js';
+import { addDetails, type Operation, type OperationDetails } from './openapi-details.js';
 import { PROBLEM_TYPE } from './problems.js';
 
 export const problemSchema = z.object({
@@ -40,6 +41,11 @@ const COMPONENTS = {
   Usage: usageSchema,
 };
 
+interface Document {
+  paths: Record<string, Record<string, Operation>>;
+  components: { schemas: Record<string, unknown> };
+}
+
 function describeResponses(responses: object): object {
   const described = Object.entries(responses).map(([status, body]) => {
     if (status === '204') return [status, body];
@@ -59,9 +65,12 @@ function describeAccess(role: Access = 'admin'): object {
 export async function describeApi(api: Api): Promise<void> {
   for (const [id, schema] of Object.entries(COMPONENTS)) z.globalRegistry.add(schema, { id });
 
+  const details = new Map<string | undefined, OperationDetails | undefined>();
+
   const transform: SwaggerTransform = (route) => {
     const { schema, url } = route;
     if (!schema?.response) return { url, schema: { hide: true } };
+    details.set(schema.operationId, schema.details);
     const described = {
       ...schema,
       ...describeAccess(route.route.config?.role),
@@ -77,7 +86,10 @@ export async function describeApi(api: Api): Promise<void> {
   };
 
   const transformObject: SwaggerTransformObject = (parts) => {
-    const document = jsonSchemaTransformObject(parts) as { components: { schemas: Record<string, unknown> } };
+    const document = jsonSchemaTransformObject(parts) as unknown as Document;
+    for (const operation of Object.values(document.paths).flatMap((path) => Object.values(path))) {
+      addDetails(operation, details.get(operation.operationId));
+    }
     const text = JSON.stringify(document);
     const isUsed = ([name]: [string, unknown]): boolean =>
       name.endsWith('Input') ? name === 'SubmissionInput' : text.includes(`"#/components/schemas/${name}"`);

@@ -5,9 +5,9 @@ import { type Api, noContent, pageSchema, type Services } from '../api.js';
 
 const tags = ['fleet'];
 const CONTROLS = [
-  ['drain', 'Give an agent no new work'],
-  ['resume', 'Give a drained agent work again'],
-  ['reset-circuits', "Close all of an agent's circuits"],
+  ['drain', 'drainAgent', 'Give a sidecar no new work'],
+  ['resume', 'resumeAgent', 'Give a drained sidecar work again'],
+  ['reset-circuits', 'resetCircuits', "Close all of a sidecar's circuits"],
 ] as const;
 const QUEUE_CONTROLS = [
   ['pause', 'Stop assigning tasks; running ones go on', true],
@@ -21,7 +21,8 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
       config: { role: 'read' },
       schema: {
         tags,
-        summary: 'List agents, by name',
+        operationId: 'listAgents',
+        summary: 'List sidecars, by name',
         querystring: pageQuerySchema,
         response: { 200: pageSchema(agentSchema) },
       },
@@ -36,13 +37,15 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
   const one = { tags, params: z.object({ name: z.string() }), response: { 200: agentSchema } };
   api.get(
     '/api/agents/:name',
-    { config: { role: 'read' }, schema: { ...one, summary: 'Get an agent' } },
+    { config: { role: 'read' }, schema: { ...one, operationId: 'getAgent', summary: 'Get a sidecar' } },
     ({ params }) => fleet.agent(params.name),
   );
 
-  for (const [action, summary] of CONTROLS) {
-    api.post(`/api/agents/:name/${action}`, { config: { role: 'admin' }, schema: { ...one, summary } }, ({ params }) =>
-      fleet.control(params.name, action),
+  for (const [action, operationId, summary] of CONTROLS) {
+    api.post(
+      `/api/agents/:name/${action}`,
+      { config: { role: 'admin' }, schema: { ...one, operationId, summary } },
+      ({ params }) => fleet.control(params.name, action),
     );
   }
 
@@ -52,13 +55,14 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
       config: { role: 'admin' },
       schema: {
         ...one,
-        summary: 'Forget an offline agent, and requeue its tasks now',
+        operationId: 'removeAgent',
+        summary: 'Forget an offline sidecar, and requeue its tasks now',
         response: { 204: noContent },
       },
     },
     async ({ params, caller }, reply) => {
       await fleet.removeAgent(params.name);
-      logger.info({ agent: params.name, by: caller.name }, 'an agent was removed');
+      logger.info({ agent: params.name, by: caller.name }, 'a sidecar was removed');
       reply.code(204);
     },
   );
@@ -66,7 +70,10 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
   for (const [action, summary, paused] of QUEUE_CONTROLS) {
     api.post(
       `/api/queue/${action}`,
-      { config: { role: 'admin' }, schema: { tags, summary, response: { 200: z.object({ paused: z.boolean() }) } } },
+      {
+        config: { role: 'admin' },
+        schema: { tags, operationId: `${action}Queue`, summary, response: { 200: z.object({ paused: z.boolean() }) } },
+      },
       async () => {
         await fleet.setPaused(paused);
         return { paused };

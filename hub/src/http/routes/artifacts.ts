@@ -8,9 +8,10 @@ import { strictObject } from '../../../../shared/src/validation.js';
 import type { ArtifactRow } from '../../store/outputs/artifacts.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
 import { locateAttempt } from '../locate-attempt.js';
+import { BYTES } from '../openapi-details.js';
 import { sendStream } from '../stream.js';
 
-export const BYTES = 'application/octet-stream';
+export const DOWNLOAD_HEADERS = ['Content-Disposition', 'Content-Length'] as const;
 
 /** The plain name is for clients such as curl. The library's own would keep quotes, backslashes and Latin-1. */
 function attachment(name: string): string {
@@ -39,6 +40,7 @@ export function artifactRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags: ['tasks'],
+        operationId: 'listArtifacts',
         summary: 'List the artifacts of an attempt, by default the latest that has any',
         params: idParams,
         querystring: strictObject({ ...pageQuerySchema.shape, ...generationQuerySchema.shape }),
@@ -57,6 +59,8 @@ export function artifactRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags: ['tasks'],
+        operationId: 'downloadArtifact',
+        details: { responseHeaders: DOWNLOAD_HEADERS },
         summary: 'Download an artifact, by default from the latest attempt that has it',
         params: idParams.extend({ '*': z.string() }),
         querystring: generationQuerySchema,

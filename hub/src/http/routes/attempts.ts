@@ -7,7 +7,8 @@ import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
-import { BYTES, sendArtifact } from './artifacts.js';
+import { BYTES } from '../openapi-details.js';
+import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
 
 const NAME_BYTES = 1_024;
 
@@ -76,7 +77,7 @@ async function receive(
 export function attemptRoutes(api: Api, services: Services): void {
   const { records } = services;
   const config = { role: 'agent' } as const;
-  const common = { tags: ['sidecars'], params: attemptParams };
+  const common = { tags: ['sidecars'], params: attemptParams, details: { requestHeaders: ['Muster-Agent'] } } as const;
 
   api.removeAllContentTypeParsers();
   api.addContentTypeParser('*', (_request, _payload, done) => done(null));
@@ -87,6 +88,8 @@ export function attemptRoutes(api: Api, services: Services): void {
       config,
       schema: {
         ...common,
+        operationId: 'uploadArtifact',
+        details: { ...common.details, takesBytes: true },
         summary: 'Upload an artifact as the raw body, in place of any of that name',
         params: attemptParams.extend({ '*': z.string() }),
         response: { 201: artifactSchema },
@@ -105,7 +108,12 @@ export function attemptRoutes(api: Api, services: Services): void {
     '/api/attempts/:task_id/:generation/context',
     {
       config,
-      schema: { ...common, summary: 'Get what an attempt builds on', response: { 200: attemptContextSchema } },
+      schema: {
+        ...common,
+        operationId: 'getAttemptContext',
+        summary: 'Get what an attempt builds on',
+        response: { 200: attemptContextSchema },
+      },
     },
     async (request) => {
       const { taskSeq } = await ownAttempt(services, request, request.params);
@@ -115,7 +123,16 @@ export function attemptRoutes(api: Api, services: Services): void {
 
   api.get(
     '/api/attempts/:task_id/:generation/context/patch',
-    { config, schema: { ...common, summary: 'Download the patch to carry on from', response: { 200: media(BYTES) } } },
+    {
+      config,
+      schema: {
+        ...common,
+        operationId: 'downloadAttemptPatch',
+        details: { ...common.details, responseHeaders: DOWNLOAD_HEADERS },
+        summary: 'Download the patch to carry on from',
+        response: { 200: media(BYTES) },
+      },
+    },
     async (request, reply) => {
       const { taskSeq } = await ownAttempt(services, request, request.params);
       const previous = await records.contexts.previous(taskSeq, request.params.generation);

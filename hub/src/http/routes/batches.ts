@@ -1,4 +1,4 @@
-import { batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
+import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { pageQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
@@ -6,6 +6,13 @@ import { atMostTasks, withHeaderKey } from '../submission.js';
 import { waitForEnd } from '../wait.js';
 
 const tags = ['batches'];
+const EXAMPLE: BatchInput = {
+  name: 'greetings',
+  tasks: [
+    { name: 'first', command: 'echo hello' },
+    { name: 'second', command: 'echo goodbye', depends_on: ['first'] },
+  ],
+};
 
 export function batchRoutes(api: Api, services: Services): void {
   const { batches } = services.store;
@@ -18,6 +25,8 @@ export function batchRoutes(api: Api, services: Services): void {
       preValidation: atMostTasks(LIMITS.batchTasks),
       schema: {
         tags,
+        operationId: 'submitBatch',
+        details: { requestHeaders: ['Idempotency-Key'], example: EXAMPLE },
         summary: 'Submit a batch, all or nothing; a repeated idempotency key gives 200 and the same ids',
         body: batchInputSchema,
         response: { 200: batchReceiptSchema, 201: batchReceiptSchema },
@@ -36,6 +45,7 @@ export function batchRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags,
+        operationId: 'listBatches',
         summary: 'List batches, newest first',
         querystring: pageQuerySchema,
         response: { 200: pageSchema(batchSchema) },
@@ -49,7 +59,12 @@ export function batchRoutes(api: Api, services: Services): void {
     '/api/batches/:id',
     {
       config: { role: 'read' },
-      schema: { ...one, summary: 'Get a batch, or wait for it to end', querystring: waitQuerySchema },
+      schema: {
+        ...one,
+        operationId: 'getBatch',
+        summary: 'Get a batch, or wait for it to end',
+        querystring: waitQuerySchema,
+      },
     },
     async ({ params: { id }, query: { wait } }, reply) => {
       const batch = await batches.get(id);
@@ -66,7 +81,7 @@ export function batchRoutes(api: Api, services: Services): void {
   for (const action of ['cancel', 'retry'] as const) {
     api.post(
       `/api/batches/:id/${action}`,
-      { config: { role: 'submit' }, schema: { ...one, summary: actions[action] } },
+      { config: { role: 'submit' }, schema: { ...one, operationId: `${action}Batch`, summary: actions[action] } },
       ({ params }) => batches[action](params.id),
     );
   }

@@ -40,6 +40,7 @@ export function deadLetterRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags,
+        operationId: 'listDeadLetters',
         summary: 'Count the dead letters by cause, the commonest first',
         querystring: pageQuerySchema,
         response: { 200: pageSchema(deadLetterGroupSchema) },
@@ -58,6 +59,7 @@ export function deadLetterRoutes(api: Api, services: Services): void {
       config: { role: 'submit' },
       schema: {
         tags,
+        operationId: 'retryDeadLetters',
         summary: 'Retry every dead letter that matches the filters',
         querystring: taskFilterSchema,
         response: { 200: z.object({ retried: z.int() }) },

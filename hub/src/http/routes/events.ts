@@ -20,6 +20,8 @@ export function eventRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags: ['operations'],
+        operationId: 'followEvents',
+        details: { requestHeaders: ['Last-Event-ID'] },
         summary: 'Follow every change, from now or from Last-Event-ID',
         response: { 200: media(EVENT_STREAM) },
       },

@@ -52,6 +52,8 @@ export function logRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags: ['tasks'],
+        operationId: 'getTaskLogs',
+        details: { requestHeaders: ['Last-Event-ID'] },
         summary: "Read or follow a task's log",
         params: idParams,
         querystring: logQuerySchema,

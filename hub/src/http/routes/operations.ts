@@ -28,6 +28,7 @@ export function operationRoutes(api: Api, services: Services): void {
       config,
       schema: {
         tags,
+        operationId: 'getDashboard',
         summary: 'Get all that a status screen shows',
         querystring: dashboardQuerySchema,
         response: { 200: dashboardSchema },
@@ -46,6 +47,7 @@ export function operationRoutes(api: Api, services: Services): void {
       config,
       schema: {
         tags,
+        operationId: 'listIssues',
         summary: "List the monitor's open issues",
         querystring: pageQuerySchema,
         response: { 200: pageSchema(issueSchema) },
@@ -61,13 +63,24 @@ export function operationRoutes(api: Api, services: Services): void {
 
   api.get(
     '/api/budget',
-    { config, schema: { tags, summary: "Get this month's spend", response: { 200: budgetSchema } } },
+    {
+      config,
+      schema: { tags, operationId: 'getBudget', summary: "Get this month's spend", response: { 200: budgetSchema } },
+    },
     async () => (await store.fleet.overview()).budget,
   );
 
   api.get(
     '/metrics',
-    { config, schema: { tags, summary: 'Get metrics for Prometheus', response: { 200: media('text/plain') } } },
+    {
+      config,
+      schema: {
+        tags,
+        operationId: 'getMetrics',
+        summary: 'Get metrics for Prometheus',
+        response: { 200: media('text/plain') },
+      },
+    },
     async (_request, reply) => {
       // A hub that nobody scrapes never loads the library.
       const { renderMetrics } = await import('../../telemetry/metrics.js');
@@ -84,6 +97,7 @@ export function operationRoutes(api: Api, services: Services): void {
       exposeHeadRoute: true,
       schema: {
         tags,
+        operationId: 'getHealth',
         summary: 'Check the hub; 503 while its store is unreachable',
         response: { 200: z.object({ status: z.literal('ok'), version: z.string() }) },
       },

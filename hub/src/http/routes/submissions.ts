@@ -38,6 +38,8 @@ export function submissionRoutes(api: Api, { store }: Services): void {
       config: { role: 'submit' },
       schema: {
         tags: ['tasks'],
+        operationId: 'submitTask',
+        details: { requestHeaders: ['Idempotency-Key'], example: { command: 'echo hello' } },
         summary: 'Submit a task; a repeated idempotency key gives 200 and the same task',
         body: taskInputSchema,
         response: { 200: taskSchema, 201: taskSchema },
@@ -60,6 +62,8 @@ export function submissionRoutes(api: Api, { store }: Services): void {
       preValidation: atMostTasks(LIMITS.bulkTasks),
       schema: {
         tags: ['tasks'],
+        operationId: 'submitTasks',
+        details: { example: { tasks: [{ command: 'echo one' }, { command: 'echo two' }] } },
         summary: 'Submit many tasks, each accepted or refused on its own',
         body: bulkSchema,
         response: { 200: z.object({ items: z.array(outcomeSchema) }) },

@@ -20,6 +20,7 @@ export function taskRoutes(api: Api, services: Services): void {
       config,
       schema: {
         tags,
+        operationId: 'listTasks',
         summary: 'List tasks, newest first',
         querystring: taskListQuerySchema,
         response: { 200: pageSchema(taskSchema) },
@@ -46,6 +47,7 @@ export function taskRoutes(api: Api, services: Services): void {
       config,
       schema: {
         tags,
+        operationId: 'getTask',
         summary: 'Get a task, or wait for it to end',
         params: idParams,
         querystring: waitQuerySchema,
@@ -66,6 +68,7 @@ export function taskRoutes(api: Api, services: Services): void {
       config,
       schema: {
         ...history,
+        operationId: 'listAttempts',
         summary: "List a task's attempts, oldest first",
         response: { 200: pageSchema(attemptSchema) },
       },
@@ -77,7 +80,12 @@ export function taskRoutes(api: Api, services: Services): void {
     '/api/tasks/:id/events',
     {
       config,
-      schema: { ...history, summary: "List a task's events, oldest first", response: { 200: pageSchema(eventSchema) } },
+      schema: {
+        ...history,
+        operationId: 'listTaskEvents',
+        summary: "List a task's events, oldest first",
+        response: { 200: pageSchema(eventSchema) },
+      },
     },
     async ({ params, query }) => records.events.ofTask((await store.tasks.locate(params.id)).seq, query),
   );
@@ -86,7 +94,13 @@ export function taskRoutes(api: Api, services: Services): void {
     '/api/tasks/:id/report',
     {
       config,
-      schema: { tags, summary: "Get a task's report", params: idParams, response: { 200: media('text/markdown') } },
+      schema: {
+        tags,
+        operationId: 'getTaskReport',
+        summary: "Get a task's report",
+        params: idParams,
+        response: { 200: media('text/markdown') },
+      },
     },
     async ({ params }, reply) => {
       const report = await taskReport(store, params.id);
@@ -104,7 +118,13 @@ export function taskRoutes(api: Api, services: Services): void {
       `/api/tasks/:id/${action}`,
       {
         config: { role: 'submit' },
-        schema: { tags, summary: actions[action], params: idParams, response: { 200: taskSchema } },
+        schema: {
+          tags,
+          operationId: `${action}Task`,
+          summary: actions[action],
+          params: idParams,
+          response: { 200: taskSchema },
+        },
       },
       ({ params }) => store.tasks[action](params.id),
     );

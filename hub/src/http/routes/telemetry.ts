@@ -8,6 +8,7 @@ import { accepts, sendStream } from '../stream.js';
 
 const JSON_LINES = 'application/x-ndjson';
 const LINES_AT_ONCE = 500;
+const LIST_IDS = { runtime: 'listRuntimeEvents', friction: 'listFrictionEvents' };
 const tags = ['operations'];
 
 const { limit: limitSchema } = telemetryQuerySchema.shape;
@@ -19,7 +20,7 @@ const querystring = strictObject({
 function listRoute(
   api: Api,
   services: Services,
-  kind: 'runtime' | 'friction',
+  kind: keyof typeof LIST_IDS,
   eventSchema: z.ZodType,
   list: (query: TelemetryQuery) => Promise<Page<unknown>>,
 ): void {
@@ -28,7 +29,13 @@ function listRoute(
     `/api/${kind}/events`,
     {
       config: { role: 'read' },
-      schema: { tags, summary: `List ${kind} events, newest first`, querystring, response: { 200: { content } } },
+      schema: {
+        tags,
+        operationId: LIST_IDS[kind],
+        summary: `List ${kind} events, newest first`,
+        querystring,
+        response: { 200: { content } },
+      },
     },
     async (request, reply) => {
       const { query } = request;
@@ -57,6 +64,8 @@ export function telemetryRoutes(api: Api, services: Services): void {
       config: { role: 'submit' },
       schema: {
         tags,
+        operationId: 'reportFriction',
+        details: { example: { stage: 'review', block_type: 'flaky_test', notes: 'passed on the second run' } },
         summary: "Add another tool's friction event",
         body: frictionInputSchema,
         response: { 201: frictionEventSchema },

@@ -11,7 +11,7 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
     '/api/whoami',
     {
       config: { role: 'any' },
-      schema: { tags, summary: 'Say whose token this is', response: { 200: identitySchema } },
+      schema: { tags, operationId: 'whoami', summary: 'Say whose token this is', response: { 200: identitySchema } },
     },
     async ({ caller: { name, role, agent } }) => ({ name, role, agent }),
   );
@@ -20,7 +20,14 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
     '/api/tokens',
     {
       config,
-      schema: { tags, summary: 'Make a token', body: tokenInputSchema, response: { 201: createdTokenSchema } },
+      schema: {
+        tags,
+        operationId: 'createToken',
+        details: { example: { name: 'viewer', role: 'read' } },
+        summary: 'Make a token',
+        body: tokenInputSchema,
+        response: { 201: createdTokenSchema },
+      },
     },
     async ({ body, caller }, reply) => {
       const created = await tokens.create(body);
@@ -39,6 +46,7 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
       config,
       schema: {
         tags,
+        operationId: 'listTokens',
         summary: 'List the tokens made here, newest first',
         querystring: pageQuerySchema,
         response: { 200: pageSchema(tokenSchema) },
@@ -53,6 +61,7 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
       config,
       schema: {
         tags,
+        operationId: 'revokeToken',
         summary: 'Revoke a token, and close its sockets and streams',
         params: idParams,
         response: { 204: noContent },

@@ -1,0 +1,56 @@
+import { beforeAll, expect, it } from 'vitest';
+import { startHub, type TestHub } from '../support/index.js';
+import { post } from './api-requests.js';
+
+let hub: TestHub;
+let operations = [];
+beforeAll(async () => {
+  hub = await startHub();
+  const { paths } = await (await fetch(`${hub.url}/openapi.json`)).json();
+  operations = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, operation]) => ({ path, method, ...operation })),
+  );
+});
+
+const taking = (header: string) =>
+  operations.filter(({ parameters }) => parameters?.some((each) => each.in === 'header' && each.name === header));
+const exampleOf = (operation) => operation.requestBody?.content['application/json']?.example;
+
+it('gives each operation a name of its own that a generator can use', () => {
+  expect(operations.filter(({ operationId = '' }) => !/^[a-z][A-Za-z]+$/.test(operationId))).toEqual([]);
+  expect(new Set(operations.map(({ operationId }) => operationId)).size).toBe(operations.length);
+});
+
+it('has an example that the hub takes for each JSON body', async () => {
+  const withJson = operations.filter(({ requestBody }) => requestBody?.content['application/json']);
+  expect(withJson.length).toBeGreaterThanOrEqual(5);
+  for (const operation of withJson) {
+    const answer = await post(hub, operation.path, exampleOf(operation));
+    const { items = [] } = await answer.json();
+    const refused = [answer, ...items].filter(({ status }) => status >= 300);
+    expect(refused, operation.operationId).toEqual([]);
+  }
+});
+
+it('describes Idempotency-Key on the operations that heed it, and on no other', async () => {
+  const heeding = [];
+  for (const operation of operations.filter(exampleOf)) {
+    const send = () => post(hub, operation.path, exampleOf(operation), { 'idempotency-key': operation.operationId });
+    if ((await send()).status === 201 && (await send()).status === 200) heeding.push(operation);
+  }
+  expect(heeding).not.toEqual([]);
+  expect(taking('Idempotency-Key')).toEqual(heeding);
+});
+
+it('describes the headers of streams, of sidecars and of refusals, and files as bytes', async () => {
+  const giving = (type: string) => operations.filter(({ responses }) => responses[200]?.content?.[type]);
+  expect(taking('Last-Event-ID')).toEqual(giving('text/event-stream'));
+  expect(taking('Muster-Agent')).toEqual(operations.filter(({ path }) => path.startsWith('/api/attempts/')));
+  const file = { content: { 'application/octet-stream': { schema: { format: 'binary' } } } };
+  expect(operations.filter(({ method }) => method === 'put')).toMatchObject([{ requestBody: file }]);
+  const download = { responses: { 200: { ...file, headers: { 'Content-Disposition': {} } } } };
+  expect(giving('application/octet-stream')).toMatchObject([download, download]);
+  for (const { responses } of operations) {
+    expect(Object.keys(responses.default.headers)).toEqual(['Retry-After', 'WWW-Authenticate']);
+  }
+});
