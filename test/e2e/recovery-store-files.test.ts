@@ -1,6 +1,6 @@
-import { copyFileSync, cpSync, renameSync, rmSync, truncateSync } from 'node:fs';
-import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { chmodSync, copyFileSync, cpSync, renameSync, rmSync, statSync, truncateSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, expect, it, vi } from 'vitest';
 import { backupHub } from '../../hub/src/backup.js';
 import { StoreUnavailable } from '../../hub/src/store/db/sql.js';
 import { openSqlite } from '../../hub/src/store/db/sqlite/database.js';
@@ -64,7 +64,7 @@ describe('an open SQLite store', () => {
     return { ...store, backup };
   }
 
-  it.each([
+  const HARMS = [
     ['its file is deleted', ({ file }) => rmSync(file)],
     ['a backup is moved over its file', ({ file, backup }) => renameSync(backup, file)],
     ['a backup is copied into its file', ({ file, backup }) => copyFileSync(backup, file)],
@@ -78,16 +78,36 @@ describe('an open SQLite store', () => {
         cpSync(aside, folder, { recursive: true });
       },
     ],
-  ])('refuses every use once %s', async (_name, harm) => {
+  ];
+
+  it.each(HARMS)('refuses every use once %s', async (_name, harm) => {
     const store = await used();
     harm(store);
     await expect(store.add('third')).rejects.toThrow(StoreUnavailable);
     await expect(store.causes()).rejects.toThrow(/restart the hub/);
   });
 
-  it('does not acknowledge a write during which its file went', async () => {
+  it('notices that its WAL has given way to a copy, in a folder that had long been still', async () => {
     const { file, add } = await used();
-    await expect(add('third', () => rmSync(file))).rejects.toThrow(StoreUnavailable);
+    vi.spyOn(Date, 'now').mockReturnValue(Date.now() + 60_000);
+    onCleanup(() => vi.restoreAllMocks());
+    await add('third');
+    const copy = join(tempDir(), 'copy');
+    copyFileSync(`${file}-wal`, copy);
+    const changedAt = statSync(dirname(file)).ctimeMs;
+    // On a file system with coarse times, a change so soon after the last could get the same one.
+    await until(() => {
+      chmodSync(dirname(file), 0o700);
+      return statSync(dirname(file)).ctimeMs !== changedAt;
+    });
+    renameSync(copy, `${file}-wal`);
+    await expect(add('fourth')).rejects.toThrow(/-wal was deleted or replaced/);
+  });
+
+  it.each(HARMS)('does not acknowledge a write during which %s', async (_name, harm) => {
+    const store = await used();
+    await expect(store.add('third', () => harm(store))).rejects.toThrow(StoreUnavailable);
+    await expect(store.add('fourth')).rejects.toThrow(StoreUnavailable);
   });
 
   it('leaves no WAL to spoil a backup that took the place of its file', async () => {

@@ -36,7 +36,9 @@ class SqliteDatabase implements Database {
   ) {
     const statements = new Statements(connection);
     this.statements = statements;
-    this.files = connection.memory ? undefined : new FileWatch(connection);
+    // A store in memory has no WAL, and no files.
+    const hasWal = connection.pragma('journal_mode', { simple: true }) === 'wal';
+    this.files = hasWal ? new FileWatch(connection) : undefined;
     this.sql = {
       all: async <Row>(text: string, ...params: SqlParam[]) => statements.all(text, params) as Row[],
       run: async (text, ...params) => statements.get(text).run(bindable(params)).changes,
@@ -70,7 +72,10 @@ class SqliteDatabase implements Database {
   }
 
   close(): Promise<void> {
-    return this.turns.take(() => void this.connection.close());
+    return this.turns.take(() => {
+      if (this.connection.open) this.files?.close();
+      this.connection.close();
+    });
   }
 
   private inTurn<T>(job: () => Promise<T>): Promise<T> {
