@@ -1,4 +1,4 @@
-import type { Database, SqlParam } from '../db/sql.js';
+import type { Database, Sql } from '../db/sql.js';
 
 export interface OutboxMessage {
   id: number;
@@ -17,10 +17,9 @@ function pauseKey(url: string): string {
   return `pause ${url}`;
 }
 
-const IS_DUE = 'url = ? AND due_at <= ? AND NOT EXISTS (SELECT 1 FROM outbox WHERE url = ? AND due_at > ?)';
-
-function dueParams(url: string, now: number): SqlParam[] {
-  return [url, now, pauseKey(url), now];
+async function isPaused(sql: Pick<Sql, 'all'>, url: string, now: number): Promise<boolean> {
+  const rows = await sql.all('SELECT id FROM outbox WHERE url = ? AND due_at > ? LIMIT 1', pauseKey(url), now);
+  return rows.length > 0;
 }
 
 /** Webhook messages that wait to be delivered. */
@@ -29,22 +28,25 @@ export class OutboxRecords {
 
   /** A look that takes no turn among the writers. */
   async hasDue(url: string, now: number): Promise<boolean> {
-    const rows = await this.database.read.all(`SELECT id FROM outbox WHERE ${IS_DUE} LIMIT 1`, ...dueParams(url, now));
-    return rows.length > 0;
+    const { read } = this.database;
+    const rows = await read.all('SELECT id FROM outbox WHERE url = ? AND due_at <= ? LIMIT 1', url, now);
+    return rows.length > 0 && !(await isPaused(read, url, now));
   }
 
   /** Takes due messages by putting off their time: no other hub sends them, unless this one dies first. */
   claim(url: string, limit: number, leaseMs: number): Promise<OutboxMessage[]> {
-    return this.database.write((sql) =>
-      sql.all<OutboxMessage>(
+    return this.database.write(async (sql) => {
+      if (await isPaused(sql, url, sql.now)) return [];
+      return sql.all<OutboxMessage>(
         `UPDATE outbox SET due_at = ?, tries = tries + 1
-         WHERE id IN (SELECT id FROM outbox WHERE ${IS_DUE} ORDER BY due_at LIMIT ?)
+         WHERE id IN (SELECT id FROM outbox WHERE url = ? AND due_at <= ? ORDER BY due_at LIMIT ?)
          RETURNING id, message_id, created_at, tries, payload`,
         sql.now + leaseMs,
-        ...dueParams(url, sql.now),
+        url,
+        sql.now,
         limit,
-      ),
-    );
+      );
+    });
   }
 
   /** Nothing is due for `url` during the next `ms`. A longer pause stands. */
