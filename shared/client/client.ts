@@ -173,12 +173,12 @@ export class Client {
     return new Listing(this.connection, '/api/agents');
   }
 
-  /** One agent, with its runners, circuits and health. */
+  /** One sidecar, with its runners, circuits and health. */
   agent(name: string): Promise<Agent> {
     return this.connection.json({ path: route`/api/agents/${name}` });
   }
 
-  /** Gives the agent no new work until it is resumed. What it is running goes on. */
+  /** Gives the sidecar no new work until it is resumed. What it is running goes on. */
   drainAgent(name: string): Promise<Agent> {
     return this.post(route`/api/agents/${name}/drain`, { repeatable: true });
   }
@@ -188,12 +188,12 @@ export class Client {
     return this.post(route`/api/agents/${name}/resume`, { repeatable: true });
   }
 
-  /** Closes the circuits of all of the agent's runners. */
+  /** Closes the circuits of all of the sidecar's runners. */
   resetCircuits(name: string): Promise<Agent> {
     return this.post(route`/api/agents/${name}/reset-circuits`, { repeatable: true });
   }
 
-  /** Forgets an offline agent, and requeues its tasks now. */
+  /** Forgets an offline sidecar, and requeues its tasks now. */
   async removeAgent(name: string): Promise<void> {
     await this.connection.text({ method: 'DELETE', path: route`/api/agents/${name}` });
   }
