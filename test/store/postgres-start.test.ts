@@ -111,6 +111,11 @@ listen_port = ${port}\nunix_socket_dir =\nauth_type = any\n${settings.replaceAll
       expect(await use((await pooled('pool_mode = session')).url)).toEqual({ ssl: false, warning: '' });
     });
 
+    it('is refused by a session pool with no second connection', async () => {
+      const { url } = await pooled('pool_mode = session, default_pool_size = 1');
+      expect(await refusalOf(url)).toMatch(/no connection to spare.*six connections for each hub/);
+    });
+
     it.each([
       'pool_mode = transaction',
       'pool_mode = transaction, default_pool_size = 1',

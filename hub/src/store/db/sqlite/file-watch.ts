@@ -1,8 +1,8 @@
 // SQLite goes on writing to a file that has been deleted or replaced, and reports success. Such a commit is gone at
 // the next start, so the driver looks at its files around each use.
 //
-// The WAL's times are neither read nor changed on that path. On Linux either makes the next fsync write its inode too,
-// which slows a commit by a fifth. So its folder tells whether it may have gone, and its header whether it is intact.
+// The WAL's times are neither read nor changed on that path. On Linux either can make the next fsync write its inode
+// too, which slows the commit. So its folder tells whether it may have gone, and its header whether it is intact.
 import { closeSync, constants, openSync, readSync, type Stats, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type Sqlite from 'better-sqlite3';
