@@ -1,3 +1,4 @@
+import contentDisposition from 'content-disposition';
 import type { FastifyReply } from 'fastify';
 import { z } from 'zod';
 import { Refusal } from '../../../../shared/src/problem.js';
@@ -7,14 +8,14 @@ import { strictObject } from '../../../../shared/src/validation.js';
 import type { ArtifactRow } from '../../store/outputs/artifacts.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
 import { locateAttempt } from '../locate-attempt.js';
+import { BYTES } from '../openapi-details.js';
 import { sendStream } from '../stream.js';
 
-export const BYTES = 'application/octet-stream';
+export const DOWNLOAD_HEADERS = ['Content-Disposition', 'Content-Length'] as const;
 
+/** The plain name is for clients such as curl. The library's own would keep quotes, backslashes and Latin-1. */
 function attachment(name: string): string {
-  const file = name.slice(name.lastIndexOf('/') + 1);
-  const encoded = encodeURIComponent(file).replace(/['()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16)}`);
-  return `attachment; filename="${file.replace(/[^\w.-]/g, '_')}"; filename*=UTF-8''${encoded}`;
+  return contentDisposition(name, { fallback: name.replace(/[^\w./-]/g, '_') });
 }
 
 /** Always a download: whatever a task wrote, no browser shows it as a page of the hub's. */
@@ -39,6 +40,7 @@ export function artifactRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags: ['tasks'],
+        operationId: 'listArtifacts',
         summary: 'List the artifacts of an attempt, by default the latest that has any',
         params: idParams,
         querystring: strictObject({ ...pageQuerySchema.shape, ...generationQuerySchema.shape }),
@@ -57,6 +59,8 @@ export function artifactRoutes(api: Api, services: Services): void {
       config: { role: 'read' },
       schema: {
         tags: ['tasks'],
+        operationId: 'downloadArtifact',
+        details: { responseHeaders: DOWNLOAD_HEADERS },
         summary: 'Download an artifact, by default from the latest attempt that has it',
         params: idParams.extend({ '*': z.string() }),
         querystring: generationQuerySchema,

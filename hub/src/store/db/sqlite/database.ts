@@ -4,6 +4,7 @@ import { messageOf, UserError } from '../../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
 import { type Database, type Sql, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
 import { Turns } from '../turns.js';
+import { FileWatch } from './file-watch.js';
 import { migrate } from './migrate.js';
 import { bindable, Statements } from './statements.js';
 
@@ -27,6 +28,7 @@ class SqliteDatabase implements Database {
   private readonly turns = new Turns();
   private readonly statements: Statements;
   private readonly sql: Sql;
+  private readonly files: FileWatch | undefined;
 
   constructor(
     private readonly connection: Sqlite.Database,
@@ -34,6 +36,9 @@ class SqliteDatabase implements Database {
   ) {
     const statements = new Statements(connection);
     this.statements = statements;
+    // A store in memory has no WAL, and no files.
+    const hasWal = connection.pragma('journal_mode', { simple: true }) === 'wal';
+    this.files = hasWal ? new FileWatch(connection) : undefined;
     this.sql = {
       all: async <Row>(text: string, ...params: SqlParam[]) => statements.all(text, params) as Row[],
       run: async (text, ...params) => statements.get(text).run(bindable(params)).changes,
@@ -57,6 +62,7 @@ class SqliteDatabase implements Database {
         return result;
       } finally {
         if (connection.inTransaction) statements.get('ROLLBACK').run();
+        this.files?.afterWrite();
       }
     });
   }
@@ -66,13 +72,17 @@ class SqliteDatabase implements Database {
   }
 
   close(): Promise<void> {
-    return this.turns.take(() => void this.connection.close());
+    return this.turns.take(() => {
+      if (this.connection.open) this.files?.close();
+      this.connection.close();
+    });
   }
 
   private inTurn<T>(job: () => Promise<T>): Promise<T> {
     return this.turns.take(async () => {
       if (!this.connection.open) throw new StoreUnavailable('the store is closed');
       try {
+        this.files?.beforeUse();
         return await job();
       } catch (error) {
         throw sortFault(error);
