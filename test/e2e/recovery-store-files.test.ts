@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, cpSync, renameSync, rmSync, statSync, truncateSync } from 'node:fs';
+import { chmodSync, copyFileSync, cpSync, renameSync, rmSync, statSync, truncateSync, utimesSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it, vi } from 'vitest';
 import { backupHub } from '../../hub/src/backup.js';
@@ -116,6 +116,13 @@ describe('an open SQLite store', () => {
     await expect(add('third')).rejects.toThrow(StoreUnavailable);
     await database.close();
     expect(await (await open(folder)).causes()).toEqual(['first']);
+  });
+
+  it('goes on when its file is only touched', async () => {
+    const { file, add, causes } = await used();
+    utimesSync(file, 1, 1);
+    await add('third');
+    expect(await causes()).toHaveLength(3);
   });
 
   it('goes on through its own checkpoints, and the writes and checkpoints of another program', async () => {

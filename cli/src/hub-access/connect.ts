@@ -30,7 +30,8 @@ export async function withHub<T>(flags: HubFlags, work: (client: Client) => Prom
       const fault = target.token?.trim() ? 'refused the token' : 'needs a token';
       throw new UserError(`the hub at ${client.hub} ${fault}; give one of its own with --token or MUSTER_TOKEN`);
     }
-    if (error.code !== 'unreachable') throw error;
+    const isProxyFault = (error.cause as NodeJS.ErrnoException | undefined)?.code === 'ERR_PROXY';
+    if (error.code !== 'unreachable' || isProxyFault) throw error;
     const advice = /certificate/i.test(messageOf(error))
       ? 'for a private CA give --tls-ca'
       : 'start one with "muster dev", or name another with --hub or MUSTER_HUB';

@@ -39,10 +39,10 @@ async function ownAttempt(
   const holder = await store.tasks.attempt(attempt);
   if (!holder) throw new Refusal('not_found', `task ${attempt.task_id} has no attempt ${attempt.generation}`);
   const name = headers[AGENT_HEADER] ?? caller.agent ?? (caller.role === 'admin' ? holder.agent : undefined);
-  if (name === undefined) throw new Refusal('forbidden', 'name your agent in the Muster-Agent header');
+  if (name === undefined) throw new Refusal('forbidden', 'name your sidecar in the Muster-Agent header');
   if (!tokens.isValid(caller)) throw revoked();
   if (name !== holder.agent || !tokens.mayActAs(caller, name)) {
-    throw new Refusal('forbidden', 'the attempt belongs to another agent');
+    throw new Refusal('forbidden', 'the attempt belongs to another sidecar');
   }
   return holder;
 }

@@ -73,8 +73,9 @@ class SqliteDatabase implements Database {
 
   close(): Promise<void> {
     return this.turns.take(() => {
-      if (this.connection.open) this.files?.close();
+      if (!this.connection.open) return;
       this.connection.close();
+      this.files?.close();
     });
   }
 

@@ -11,6 +11,7 @@ import { StoreUnavailable } from '../sql.js';
 
 /** It holds two random numbers, which change only when SQLite starts the WAL afresh. */
 const WAL_HEADER_BYTES = 32;
+const MAIN_HEADER_BYTES = 100;
 const WAL_MAGIC = '\x37\x7f\x06';
 /** Some file systems keep coarse times, so a folder that changed this lately may change again and show no sign. */
 const COARSEST_TIME_MS = 2_000;
@@ -41,18 +42,21 @@ function isSameFile(one: Stats | undefined, other: Stats | undefined): boolean {
   return one?.ino === other?.ino && one?.dev === other?.dev;
 }
 
-function isUnchanged(one: Stats | undefined, other: Stats | undefined): boolean {
-  return one?.mtimeMs === other?.mtimeMs && one?.size === other?.size;
+function readHeader(descriptor: number, bytes: number): string {
+  const header = Buffer.allocUnsafe(bytes);
+  const length = guarded(() => readSync(descriptor, header, 0, bytes, 0));
+  return header.toString('latin1', 0, length);
 }
 
 /** Knows whether the store's paths still lead to the files that a connection in WAL mode has open. */
 export class FileWatch {
   private readonly walPath: string;
   private readonly wal: Stats | undefined;
-  /** SQLite holds no lock on the WAL, so closing this frees none. The same is not true of the main file. */
+  private readonly mainDescriptor: number;
   private readonly walDescriptor: number;
-  /** These two are as this connection left them. */
+  /** These three are as this connection left them. */
   private main: Stats | undefined;
+  private mainHeader: string;
   private walHeader: string;
   /** The folder's time of change when the WAL was last seen in it. */
   private walSeenAt: number | undefined;
@@ -66,32 +70,48 @@ export class FileWatch {
     this.walPath = `${file}-wal`;
     this.main = look(connection.name);
     this.wal = look(this.walPath);
+    this.mainDescriptor = openQuietly(connection.name);
+    this.mainHeader = readHeader(this.mainDescriptor, MAIN_HEADER_BYTES);
     this.walDescriptor = openQuietly(this.walPath);
-    this.walHeader = this.readWalHeader();
+    this.walHeader = readHeader(this.walDescriptor, WAL_HEADER_BYTES);
   }
 
   /** Throws `StoreUnavailable` if a file has been deleted, replaced or written over since the last use. */
   beforeUse(): void {
     const main = this.checkPaths();
-    const walHeader = this.readWalHeader();
+    const walHeader = readHeader(this.walDescriptor, WAL_HEADER_BYTES);
     if (walHeader !== this.walHeader) this.expectSqliteWrote(this.walPath);
-    else if (!isUnchanged(main, this.main)) this.expectSqliteWrote(this.connection.name);
-    this.main = main;
-    this.walHeader = walHeader;
+    else if (!this.isUnchanged(main)) this.expectSqliteWrote(this.connection.name);
+    this.remember(main, walHeader);
   }
 
   /** The same for the time of a transaction, whose commit may itself have started the WAL afresh or checkpointed it. */
   afterWrite(): void {
     const main = this.checkPaths();
-    const walHeader = this.readWalHeader();
+    const walHeader = readHeader(this.walDescriptor, WAL_HEADER_BYTES);
     if (walHeader !== this.walHeader && !walHeader.startsWith(WAL_MAGIC)) this.expectSqliteWrote(this.walPath);
-    else if (!isUnchanged(main, this.main) && !this.isCheckpointDue()) this.expectSqliteWrote(this.connection.name);
-    this.main = main;
-    this.walHeader = walHeader;
+    else if (!this.isUnchanged(main) && !this.isCheckpointDue()) this.expectSqliteWrote(this.connection.name);
+    this.remember(main, walHeader);
   }
 
+  /** Only after the connection: closing any descriptor of a file frees all the locks that this process has on it. */
   close(): void {
+    closeSync(this.mainDescriptor);
     closeSync(this.walDescriptor);
+  }
+
+  /** A new time alone means nothing: `touch` and some backup programs set one. */
+  private isUnchanged(main: Stats | undefined): boolean {
+    if (main?.size !== this.main?.size) return false;
+    return (
+      main?.mtimeMs === this.main?.mtimeMs || readHeader(this.mainDescriptor, MAIN_HEADER_BYTES) === this.mainHeader
+    );
+  }
+
+  private remember(main: Stats | undefined, walHeader: string): void {
+    if (main?.mtimeMs !== this.main?.mtimeMs) this.mainHeader = readHeader(this.mainDescriptor, MAIN_HEADER_BYTES);
+    this.main = main;
+    this.walHeader = walHeader;
   }
 
   /** Returns the main file as it is now. */
@@ -100,7 +120,7 @@ export class FileWatch {
     const hasMain = isSameFile(main, this.main);
     if (hasMain && this.hasWal()) return main;
     // A checkpoint would spoil whatever has been copied into the file.
-    if (!hasMain || isUnchanged(main, this.main)) this.emptyWal();
+    if (!hasMain || this.isUnchanged(main)) this.emptyWal();
     throw new StoreUnavailable(`${hasMain ? this.walPath : this.connection.name} was deleted or replaced; ${REMEDY}`);
   }
 
@@ -112,12 +132,6 @@ export class FileWatch {
     const isThere = isSameFile(look(this.walPath), this.wal);
     this.walSeenAt = isThere && isSettled ? changedAt : undefined;
     return isThere;
-  }
-
-  private readWalHeader(): string {
-    const header = Buffer.allocUnsafe(WAL_HEADER_BYTES);
-    const length = guarded(() => readSync(this.walDescriptor, header, 0, WAL_HEADER_BYTES, 0));
-    return header.toString('latin1', 0, length);
   }
 
   /**
