@@ -35,8 +35,10 @@ const RETRY_MS = 1_000;
 /** Written on recovery, so that a disk with a few bytes to spare does not count as mended. */
 const PROOF_OF_ROOM = `${' '.repeat(64 * 1024)}\n`;
 
-const holdRecord = ({ task_id, generation }: AttemptRef, reportText: string | undefined): string =>
-  `["hold","${task_id}",${generation}${reportText ? `,${reportText}` : ''}]\n`;
+// Each attempt has three records, and templates write them faster than `JSON.stringify`. An id needs no escaping.
+const holdRecord = ({ task_id, generation, report }: JournalEntry): string =>
+  `["hold","${task_id}",${generation}${report ? `,${JSON.stringify(report)}` : ''}]\n`;
+const dropRecord = ({ task_id, generation }: AttemptRef): string => `["drop","${task_id}",${generation}]\n`;
 
 function parseLine<T>(schema: z.ZodType<T>, line: string): T | undefined {
   try {
@@ -57,7 +59,6 @@ export class Journal {
   private unwritten = '';
   /** When each result that may not be on the disk yet was written, oldest first. */
   private readonly unsynced = new Map<string, number>();
-  private readonly unsentTexts = new Map<string, string>();
   private bytesUntilCompaction = 0;
   private syncTimer?: Timer;
   private retryTimer?: Timer;
@@ -86,18 +87,8 @@ export class Journal {
 
   hold(key: string, entry: JournalEntry): void {
     this.entries.set(key, entry);
-    const text = entry.report && JSON.stringify(entry.report);
-    this.unwritten += holdRecord(entry, text);
-    if (!text) return;
-    this.unsentTexts.set(key, text);
-    if (!this.unsynced.has(key)) this.unsynced.set(key, this.clock.monotonic());
-  }
-
-  /** The JSON of an attempt's report. For its first sending, that is the text which `hold` has just made. */
-  takeReportText(key: string): string {
-    const text = this.unsentTexts.get(key) ?? JSON.stringify(this.entries.get(key)?.report);
-    this.unsentTexts.delete(key);
-    return text;
+    this.unwritten += holdRecord(entry);
+    if (entry.report && !this.unsynced.has(key)) this.unsynced.set(key, this.clock.monotonic());
   }
 
   drop(key: string): void {
@@ -105,8 +96,7 @@ export class Journal {
     if (!entry) return;
     this.entries.delete(key);
     this.unsynced.delete(key);
-    this.unsentTexts.delete(key);
-    this.unwritten += `["drop","${entry.task_id}",${entry.generation}]\n`;
+    this.unwritten += dropRecord(entry);
   }
 
   /** Writes all that has changed, in one go. The first call rewrites the journal, which removes a torn record. */
@@ -139,7 +129,7 @@ export class Journal {
   }
 
   private compact(padding = ''): void {
-    const records = [...this.entries.values()].map((entry) => holdRecord(entry, JSON.stringify(entry.report)));
+    const records = [...this.entries.values()].map(holdRecord);
     const bytes = Buffer.from(HEADER + records.join('') + padding);
     this.storage.replace(bytes);
     this.unwritten = '';

@@ -1,5 +1,5 @@
 import type { Clock } from '../../../shared/src/clock.js';
-import type { AttemptRef, ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
+import type { ReportEntry, SidecarMessage } from '../../../shared/src/messages.js';
 import { attemptKey } from './attempt-key.js';
 import type { Journal } from './journal.js';
 import type { LogSpool } from './log-spool.js';
@@ -10,10 +10,6 @@ const FIRST_RESEND_MS = 15_000;
 const REPORT_PIECE_BYTES = 256 * 1024;
 
 const encode = (message: SidecarMessage): string => JSON.stringify(message);
-
-/** A `task_result` is its report with three more fields. A report is never empty, and an id needs no escaping. */
-const encodeResult = ({ task_id, generation }: AttemptRef, reportText: string): string =>
-  `{"type":"task_result","task_id":"${task_id}","generation":${generation},${reportText.slice(1)}`;
 
 /** Cuts a `state_report` into pieces that each fit a frame. */
 export function stateReport(entries: readonly ReportEntry[]): SidecarMessage<'state_report'>[] {
@@ -95,7 +91,8 @@ export class Outbox {
       this.results.delete(key);
       const entry = this.journal.entries.get(key);
       if (!entry?.report) continue;
-      taken.set(key, encodeResult(entry, this.journal.takeReportText(key)));
+      const { task_id, generation, report } = entry;
+      taken.set(key, encode({ type: 'task_result', task_id, generation, ...report }));
       const waitMs = 2 * (this.unacked.get(key)?.waitMs ?? FIRST_RESEND_MS / 2);
       this.unacked.set(key, { resendAt: now + waitMs, waitMs });
     }
