@@ -1,13 +1,12 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * Makes this process quicker to fork. Call it before loading much: what V8 has taken by then, it keeps. It affects the
- * whole process, so a sidecar that is embedded in another program goes without.
+ * Makes this process small and quick to fork. Call it before loading much: what V8 has taken by then, it keeps. It
+ * affects the whole process, so a sidecar that is embedded in another program goes without.
  */
 export function keepForksCheap(): void {
   // Each fork copies the memory in which large functions were optimised. A flood of output needs only small loops fast.
   setFlagsFromString('--max-optimized-bytecode-size=120');
-  setFlagsFromString('--no-turbo-inlining');
-  // The young generation would grow to 32 MB, in pages that each fork has to step over one by one.
+  // In a flood of output the young generation would grow to 32 MB.
   setFlagsFromString('--semi-space-growth-factor=1');
 }
