@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { expect } from 'vitest';
+import { encodeOutgoing } from '../../hub/src/core/outgoing.js';
 import { loadHubSettings } from '../../hub/src/settings.js';
 import type { Database } from '../../hub/src/store/db/sql.js';
 import { createStore, openDatabase } from '../../hub/src/store/open.js';
@@ -99,7 +100,7 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
     store.subscribe(({ messages, sweepInMs }) => {
       isDue ||= sweepInMs === 0;
       for (const [id, forSession] of messages)
-        agents.get(id)?.received.push(...forSession.map((each) => JSON.parse(JSON.stringify(each))));
+        agents.get(id)?.received.push(...forSession.map((each) => JSON.parse(encodeOutgoing(each))));
     });
 
     async function sweep() {

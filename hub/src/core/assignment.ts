@@ -1,8 +1,8 @@
-import type { HubMessage } from '../../../shared/src/messages.js';
 import type { Change } from './change.js';
 import { circuitOf } from './circuit.js';
 import { count } from './meta.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
+import type { Assignment } from './outgoing.js';
 import type { Needs, Pair } from './routes.js';
 import { isFallback } from './terms.js';
 import { setStatus } from './transitions.js';
@@ -39,9 +39,8 @@ export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair,
   return attempt;
 }
 
-export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText: string): HubMessage<'task_assign'> {
+export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText: string): Assignment {
   const { terms, state } = task;
-  const spec: HubMessage<'task_assign'>['task'] = JSON.parse(specText);
   const dropsModel = terms.model !== undefined && isFallback(terms, attempt.runner);
   return {
     type: 'task_assign',
@@ -49,7 +48,7 @@ export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText
     generation: attempt.generation,
     runner: attempt.runner,
     timeout_ms: attempt.timeoutMs,
-    task: dropsModel ? { ...spec, model: undefined } : spec,
+    specText: dropsModel ? JSON.stringify({ ...JSON.parse(specText), model: undefined }) : specText,
     spent_usd: state.usage?.usd,
     has_context: terms.hasContext ?? state.interrupted,
   };

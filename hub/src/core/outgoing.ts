@@ -1,7 +1,13 @@
 import type { HubMessage } from '../../../shared/src/messages.js';
 
+/** It carries its spec as the store holds it, so that a hub need not parse one only to write it out again. */
+export type Assignment = Omit<HubMessage<'task_assign'>, 'task'> & { specText: string };
+
 /** A message on its way to a sidecar. */
-export type Outgoing = HubMessage;
+export type Outgoing = Exclude<HubMessage, { type: 'task_assign' }> | Assignment;
+
+/** What a template has left over. A message that gains a field does not compile until its template writes it. */
+type NoFields = Record<string, never>;
 
 const WORTH_TWO_FRAMES = 16;
 
@@ -11,6 +17,26 @@ export function inSendingOrder(messages: readonly Outgoing[]): (readonly Outgoin
   return [messages.filter(({ type }) => type !== 'result_ack'), messages.filter(({ type }) => type === 'result_ack')];
 }
 
+/** Follows another field. Like `JSON.stringify`, it leaves out what is undefined. */
+function field(name: string, value: unknown): string {
+  return value === undefined ? '' : `,"${name}":${JSON.stringify(value)}`;
+}
+
+function encodeAssignment(message: Assignment): string {
+  const { type, task_id, generation, runner, timeout_ms, specText, spent_usd, has_context, ...unwritten } = message;
+  unwritten satisfies NoFields;
+  const head = `"type":"${type}","task_id":"${task_id}","generation":${generation},"timeout_ms":${timeout_ms}`;
+  const others = field('runner', runner) + field('spent_usd', spent_usd) + field('has_context', has_context);
+  return `{${head}${others},"task":${specText}}`;
+}
+
+function encodeAck({ type, task_id, generation, accepted, ...unwritten }: HubMessage<'result_ack'>): string {
+  unwritten satisfies NoFields;
+  return `{"type":"${type}","task_id":"${task_id}","generation":${generation},"accepted":${accepted}}`;
+}
+
+/** Every task has an assignment and an ack, and templates write those faster. An id needs no escaping. */
 export function encodeOutgoing(message: Outgoing): string {
-  return JSON.stringify(message);
+  if (message.type === 'task_assign') return encodeAssignment(message);
+  return message.type === 'result_ack' ? encodeAck(message) : JSON.stringify(message);
 }
