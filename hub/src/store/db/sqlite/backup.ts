@@ -1,4 +1,4 @@
-import Sqlite from 'better-sqlite3';
+import Sqlite from './driver.js';
 
 /** Copies an SQLite store as of one instant into the empty file `target`, while its hub goes on writing. */
 export function writeSnapshot(source: string, target: string): void {

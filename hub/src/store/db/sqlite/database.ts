@@ -1,9 +1,9 @@
-import Sqlite from 'better-sqlite3';
 import type { Clock } from '../../../../../shared/src/clock.js';
 import { messageOf, UserError } from '../../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
 import { type Database, type Sql, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
 import { Turns } from '../turns.js';
+import Sqlite from './driver.js';
 import { migrate } from './migrate.js';
 import { bindable, Statements } from './statements.js';
 
