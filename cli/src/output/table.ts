@@ -1,5 +1,6 @@
+import widthOf from 'fast-string-width';
 import { paint, type Style } from './terminal.js';
-import { oneLine, shorten, widthOf } from './text.js';
+import { oneLine, shorten } from './text.js';
 
 export interface Column<Row> {
   title: string;

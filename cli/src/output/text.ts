@@ -1,4 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
+import widthOf from 'fast-string-width';
 
 /** Control characters but for tab and line feed, and the marks that reorder text on screen. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -18,23 +19,15 @@ export function oneLine(text: string): string {
   return printable(text.replace(/[\t\n\r]+ */g, ' ').trim());
 }
 
-const WIDE = /[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\ua4cf\uac00-\ud7a3\uf900-\ufaff\uff00-\uff60]/u;
-
-/** The columns that `text` takes on a terminal, near enough. */
-export function widthOf(text: string): number {
-  let width = 0;
-  for (const character of text) width += /\p{M}/u.test(character) ? 0 : WIDE.test(character) ? 2 : 1;
-  return width;
-}
-
+/** Cuts `text` to `width` columns of a terminal, never within what shows as one character. */
 export function shorten(text: string, width: number): string {
   if (widthOf(text) <= width) return text;
   let kept = '';
   let used = 0;
-  for (const character of text) {
-    used += widthOf(character);
+  for (const { segment } of new Intl.Segmenter().segment(text)) {
+    used += widthOf(segment);
     if (used >= width) break;
-    kept += character;
+    kept += segment;
   }
   return `${kept}…`;
 }

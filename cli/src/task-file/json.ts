@@ -1,155 +1,96 @@
+import { findNodeAtLocation, type JSONVisitor, type Node, parseTree, printParseErrorCode, visit } from 'jsonc-parser';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { lineAt } from '../../../shared/src/node/text-file.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { numberProblem, type ParsedFile, type Path } from './document.js';
+import { describeJsonFault } from './json-faults.js';
 
-const SPACE = /[ \t\n\r]*/y;
-const LITERAL = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 /** Room for the batch and the task around a user's JSON. */
 const DEEPEST = LIMITS.jsonDepth + 8;
+const A_KEY = 'a key in double quotes';
+const A_VALUE = 'a value';
 
-const HINTS: [RegExp, string][] = [
-  [/^[/#]/, 'JSON has no comments'],
-  [/^\p{L}/u, 'text needs double quotes'],
-  [/^['‘’“”]/, 'JSON needs straight double quotes'],
-  [/^[\]}]/, 'JSON allows no comma before it'],
-];
+type Fail = (message: string, offset: number) => never;
 
-/** `JSON.parse` lets the last of two equal keys win, rounds long numbers, and knows no lines; hence this reader. */
-class JsonReader {
-  private at = 0;
-  /** Where each member of each object and list begins. */
-  private readonly offsets = new WeakMap<object, Map<string | number, number>>();
+/**
+ * Checks the first value in `text`, and returns where the next one begins. `JSON.parse` alone would let the last of two
+ * equal keys win, round long numbers, and name no line.
+ */
+function checkFirstValue(text: string, fail: Fail): number {
+  const open: { closer: string; keys: Set<string> }[] = [];
+  let wanted = A_VALUE;
+  let next = text.length;
+  const afterValue = (): void => {
+    wanted = open.length > 0 ? `a comma or ${open.at(-1)?.closer}` : A_VALUE;
+  };
+  const begin = (closer: string, first: string, offset: number): void => {
+    if (open.push({ closer, keys: new Set() }) > DEEPEST) fail(`past the nesting limit of ${LIMITS.jsonDepth}`, offset);
+    wanted = first;
+  };
+  const end = (offset: number): void => {
+    // The parser also ends what is still open at the end of the text, and only then reports the fault.
+    if (offset === text.length) return;
+    open.pop();
+    afterValue();
+  };
+  const visitor: JSONVisitor = {
+    onObjectBegin: (offset) => begin('}', A_KEY, offset),
+    onArrayBegin: (offset) => begin(']', A_VALUE, offset),
+    onObjectEnd: end,
+    onArrayEnd: end,
+    onObjectProperty(key, offset) {
+      const keys = open.at(-1)?.keys;
+      if (keys?.has(key)) fail(`the key ${JSON.stringify(key)} is given twice`, offset);
+      keys?.add(key);
+      wanted = 'a colon';
+    },
+    onSeparator(separator) {
+      wanted = separator === ',' && open.at(-1)?.closer === '}' ? A_KEY : A_VALUE;
+    },
+    onLiteralValue(value, offset, length) {
+      const problem = typeof value === 'number' && numberProblem(text.slice(offset, offset + length), value);
+      if (problem) fail(problem, offset);
+      afterValue();
+    },
+    onError(code, offset) {
+      if (printParseErrorCode(code) === 'EndOfFileExpected') next = offset;
+      else fail(describeJsonFault(code, text, offset, wanted), offset < text.length ? offset : text.trimEnd().length);
+    },
+  };
+  visit(text, visitor, { disallowComments: true });
+  return next;
+}
 
-  constructor(
-    private readonly text: string,
-    private readonly source: string,
-  ) {}
-
-  /** The values that follow one another at the top level. */
-  readAll(): unknown[] {
-    const values: unknown[] = [];
-    const offsets = this.track(values);
-    while (this.peek() !== undefined) {
-      offsets.set(values.length, this.at);
-      values.push(this.value(0));
-    }
-    return values;
-  }
-
-  lineOf(root: unknown, path: Path): number {
-    let offset = 0;
-    let value = root;
-    for (const step of path) {
-      const found = this.offsets.get(value as object)?.get(step);
-      if (found === undefined) break;
-      offset = found;
-      value = (value as Record<string, unknown>)[step];
-    }
-    return lineAt(this.text, offset);
-  }
-
-  private track(container: object): Map<string | number, number> {
-    const offsets = new Map<string | number, number>();
-    this.offsets.set(container, offsets);
-    return offsets;
-  }
-
-  private fail(message: string, offset: number = this.at): never {
-    throw new UserError(`${this.source}:${lineAt(this.text, offset)}: ${message}`);
-  }
-
-  private unexpected(wanted: string): never {
-    const character = this.text.codePointAt(this.at);
-    if (character === undefined) this.fail(`expected ${wanted}, but the text ends`, this.text.trimEnd().length);
-    const found = String.fromCodePoint(character);
-    const shown = /[\s\p{C}]/u.test(found)
-      ? `the invisible U+${character.toString(16).toUpperCase().padStart(4, '0')}`
-      : found;
-    const afterComma = this.text.slice(0, this.at).trimEnd().endsWith(',');
-    const hint = HINTS.find(([pattern]) => pattern.test(found) && (afterComma || !/[\]}]/.test(found)))?.[1];
-    this.fail(`expected ${wanted}, but found ${shown}${hint ? ` (${hint})` : ''}`);
-  }
-
-  private peek(): string | undefined {
-    SPACE.lastIndex = this.at;
-    SPACE.test(this.text);
-    this.at = SPACE.lastIndex;
-    return this.text[this.at];
-  }
-
-  private take(character: string): boolean {
-    if (this.peek() !== character) return false;
-    this.at++;
-    return true;
-  }
-
-  private value(depth: number): unknown {
-    if (depth > DEEPEST) this.fail(`past the nesting limit of ${LIMITS.jsonDepth}`);
-    if (this.take('{')) return this.object(depth);
-    if (this.take('[')) return this.list(depth);
-    if (this.peek() === '"') return this.string();
-    LITERAL.lastIndex = this.at;
-    const [literal] = LITERAL.exec(this.text) ?? this.unexpected('a value');
-    const value = JSON.parse(literal);
-    const problem = typeof value === 'number' && numberProblem(literal, value);
-    if (problem) this.fail(problem);
-    this.at += literal.length;
-    return value;
-  }
-
-  private string(): string {
-    const start = this.at++;
-    for (; this.text[this.at] !== '"'; this.at += this.text[this.at] === '\\' ? 2 : 1) {
-      if ((this.text[this.at] ?? '\n') === '\n')
-        this.fail('a text has no closing quote; write a line break in it as \\n', start);
-    }
-    try {
-      return JSON.parse(this.text.slice(start, ++this.at));
-    } catch {
-      this.fail('a text holds a raw tab or a lone backslash; write them as \\t and \\\\', start);
-    }
-  }
-
-  private list(depth: number): unknown[] {
-    const list: unknown[] = [];
-    const offsets = this.track(list);
-    if (this.take(']')) return list;
-    do {
-      this.peek();
-      offsets.set(list.length, this.at);
-      list.push(this.value(depth + 1));
-    } while (this.take(','));
-    return this.take(']') ? list : this.unexpected('a comma or ]');
-  }
-
-  private object(depth: number): object {
-    const object = {};
-    const offsets = this.track(object);
-    if (this.take('}')) return object;
-    do {
-      if (this.peek() !== '"') this.unexpected('a key in double quotes');
-      const start = this.at;
-      const key = this.string();
-      if (offsets.has(key)) this.fail(`the key ${JSON.stringify(key)} is given twice`, start);
-      offsets.set(key, start);
-      if (!this.take(':')) this.unexpected('a colon');
-      // Assigning to "__proto__" would not make a key.
-      Object.defineProperty(object, key, {
-        value: this.value(depth + 1),
-        enumerable: true,
-        writable: true,
-        configurable: true,
-      });
-    } while (this.take(','));
-    return this.take('}') ? object : this.unexpected('a comma or }');
-  }
+/** Where the member at `path` begins, or the nearest one around it. */
+function offsetOf(root: Node, path: Path): number {
+  const node = findNodeAtLocation(root, [...path]);
+  if (!node) return offsetOf(root, path.slice(0, -1));
+  return node.parent?.type === 'property' ? node.parent.offset : node.offset;
 }
 
 /** Several values in a row, as in JSON Lines, are read as a list. With `alwaysList` so is a single one. */
 export function parseJson(text: string, source: string, alwaysList = false): ParsedFile {
-  const reader = new JsonReader(text, source);
-  const values = reader.readAll();
-  const whole = values.length > 1 || (alwaysList && !Array.isArray(values[0]));
-  return { value: whole ? values : values[0], lineOf: (path) => reader.lineOf(values, whole ? path : [0, ...path]) };
+  const values: unknown[] = [];
+  const starts: number[] = [];
+  let start = /[^ \t\n\r]|$/.exec(text)?.index ?? 0;
+  while (start < text.length) {
+    const length = checkFirstValue(text.slice(start), (message, offset) => {
+      throw new UserError(`${source}:${lineAt(text, start + offset)}: ${message}`);
+    });
+    values.push(JSON.parse(text.slice(start, start + length)));
+    starts.push(start);
+    start += length;
+  }
+
+  const isList = values.length > 1 || (alwaysList && !Array.isArray(values[0]));
+  const trees: (Node | undefined)[] = [];
+  const lineOf = (path: Path): number => {
+    const [first, ...rest] = isList ? path : [0, ...path];
+    const index = Number(first);
+    const from = starts[index];
+    if (from === undefined) return 1;
+    trees[index] ??= parseTree(text.slice(from, starts[index + 1]));
+    return lineAt(text, from + (trees[index] ? offsetOf(trees[index], rest) : 0));
+  };
+  return { value: isList ? values : values[0], lineOf };
 }

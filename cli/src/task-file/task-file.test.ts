@@ -29,6 +29,7 @@ const SAVED = {
   'UTF-16LE': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le'),
   'UTF-16LE with no mark': (text) => Buffer.from(text, 'utf16le'),
   'UTF-16BE': (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16(),
+  'UTF-16BE with no mark': (text) => Buffer.from(text, 'utf16le').swap16(),
 };
 
 describe.each(Object.entries(CLEAN))('%s', (name, clean) => {
@@ -72,6 +73,16 @@ it.each([
   ['t.json', '['.repeat(100_000), /^t.json:1: past the nesting limit/],
   ['t.jsonl', '{"command": "a"}\n\n{"command": "b", "tier": "x"}', /^t.jsonl:3: task 2: tier: must be one of/],
   ['t.jsonl', '{"command": "a"}\n{"command": "b"\n', /^t.jsonl:2: expected a comma or }, but the text ends/],
+  ['t.json', '{"command": "a"\n// why\n}', /^t.json:2: expected a comma or }, but found \/ \(JSON has no comments\)/],
+  ['t.json', "{'command': 'a'}", /^t.json:1: expected a key in double quotes, but found ' \(JSON needs straight/],
+  ['t.json', '{"command"\u00a0: "a"}', /^t.json:1: expected a colon, but found the invisible U\+00A0/],
+  ['t.json', '{"command": "a\nb"}', /^t.json:1: a text has no closing quote/],
+  ['t.json', '{\n"cwd": "C:\\users"}', /^t.json:2: a text holds a raw tab or a lone backslash/],
+  ['t.json', '{"prompt": "a", "input": 1.}', /^t.json:1: a number needs a digit after its point/],
+  ['t.json', '{"tasks": [\n{"command": "a",\n"tier":\n"x"}]}', /^t.json:3: task 1: tier: must be one of/],
+  ['t.json', Buffer.from([0xff, 0xfe, 0, 0, 0x7b, 0, 0, 0]), /^t.json is in UTF-32/],
+  ['t.json', Buffer.from([0, 0, 0, 0x7b]), /^t.json is in UTF-32/],
+  ['t.json', '{"input": true\u00a0}', /^t.json:1: expected a comma after true, but found the invisible U\+00A0/],
   ['t.jsonl', '\n', /^t.jsonl holds no task/],
   ['stdin', '{"prompt": "a", "input": None}', /^stdin:1: expected a value/],
   [

@@ -1,20 +1,20 @@
 import { readFileSync } from 'node:fs';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { messageOf, UserError } from '../problem.js';
 
-function encodingOf(bytes: Uint8Array): string {
-  const [first, second, third, fourth] = bytes;
-  if (first === 0xff && second === 0xfe) return third === 0 && fourth === 0 ? 'utf-32' : 'utf-16le';
-  if (first === 0xfe && second === 0xff) return 'utf-16be';
-  if (first === 0 && second === 0) return 'utf-32';
-  // With no mark, the zero byte beside a leading ASCII character gives UTF-16 away.
+/** With no byte order mark, the zero byte beside a leading ASCII character gives UTF-16 away. */
+function unmarkedEncoding([first, second]: Uint8Array): string {
   if (second === 0) return 'utf-16le';
   return first === 0 ? 'utf-16be' : 'utf-8';
 }
 
 /** Decodes UTF-8 or UTF-16, with or without a mark. Anything else is refused rather than guessed at. */
 export function decodeText(bytes: Uint8Array, source: string): string {
-  const encoding = encodingOf(bytes);
-  if (encoding === 'utf-32') throw new UserError(`${source} is in UTF-32 or is not text; save it as UTF-8`);
+  const encoding = getBOMEncoding(bytes) ?? unmarkedEncoding(bytes);
+  // Read as UTF-16, UTF-32 has a NUL at its very start.
+  if (encoding !== 'utf-8' && new TextDecoder(encoding).decode(bytes.subarray(0, 4)).includes('\0')) {
+    throw new UserError(`${source} is in UTF-32 or is not text; save it as UTF-8`);
+  }
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
