@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['{shared,hub,sidecar,cli,test}/**/*.test.ts'],
-    exclude: ['**/node_modules/**', 'test/agents/**', 'test/bench/**'],
+    exclude: ['**/node_modules/**', 'test/agents/**', 'test/bench/**', 'test/install/**'],
     globalSetup: ['test/support/global-setup.ts'],
     // `npm test` leaves these out, to stay under five minutes on two cores. CI runs them next.
     tags: [{ name: 'slow' }],
