@@ -17,6 +17,8 @@ export interface DaemonOptions {
   cwd?: string;
   /** Goes before the command, as in `['prlimit', '--fsize=1000']`. It must `exec` the rest. */
   wrapper?: string[];
+  /** The argv of another build's `muster`. */
+  muster?: string[];
 }
 
 const LOG_TAIL = 4_000;
@@ -94,7 +96,7 @@ export class Daemon {
     this.settings = { ...this.settings, ...changes };
     const config = join(this.home, `${this.kind}.json`);
     writeFileSync(config, JSON.stringify(this.settings));
-    const argv = [...(this.options.wrapper ?? []), ...MUSTER, this.kind, '--config', config];
+    const argv = [...(this.options.wrapper ?? []), ...(this.options.muster ?? MUSTER), this.kind, '--config', config];
     this.process = new TestProcess(argv, this.env, this.options.cwd ?? this.home);
   }
 

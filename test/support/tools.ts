@@ -23,17 +23,17 @@ export function onPath(program: string, further: string[] = []) {
 
 const reported = new Set<string>();
 
-/**
- * The path of a program that some tests need, for `describe.skipIf(!path)`. When it is missing this says how to get
- * it, or fails the file if `REQUIRE_TEST_TOOLS=1`.
- */
+/** Says once why some tests are skipped, or fails the file if `REQUIRE_TEST_TOOLS=1`. */
+export function reportMissing(advice: string) {
+  if (process.env.REQUIRE_TEST_TOOLS === '1') throw new Error(advice);
+  if (!reported.has(advice)) process.stderr.write(`Skipping some tests: ${advice}\n`);
+  reported.add(advice);
+}
+
+/** The path of a program that some tests need, for `describe.skipIf(!path)`. A missing one is reported. */
 export function findTool(name: keyof typeof TOOLS) {
   const { programs, debian } = TOOLS[name];
   const path = programs.map((program) => onPath(program, postgresFolders())).find(Boolean);
-  if (path) return path;
-  const advice = `${name} is not installed; on Debian: apt-get install ${debian}`;
-  if (process.env.REQUIRE_TEST_TOOLS === '1') throw new Error(advice);
-  if (!reported.has(name)) process.stderr.write(`Skipping some tests: ${advice}\n`);
-  reported.add(name);
-  return undefined;
+  if (!path) reportMissing(`${name} is not installed; on Debian: apt-get install ${debian}`);
+  return path;
 }
