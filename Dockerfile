@@ -1,8 +1,8 @@
-# The full image has the compiler that better-sqlite3 needs where it finds no prebuilt binary.
-FROM node:22-bookworm AS build
+FROM node:22-bookworm-slim AS build
 WORKDIR /opt/muster
 COPY package.json package-lock.json .npmrc ./
-RUN npm ci --ignore-scripts && npm rebuild better-sqlite3
+# On this Node the SQLite binding comes built, so no install script has to run.
+RUN npm ci --ignore-scripts
 COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 

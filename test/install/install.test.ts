@@ -1,9 +1,13 @@
 import { beforeAll, describe, expect, it } from 'vitest';
+import { reportMissing } from '../support/tools.js';
 import { Account, CLONE, inNewProject, USERS } from './account.js';
 import { expectFirstTaskToComplete } from './first-task.js';
 import { nodes, npm12, ownNpm, pnpm, titleOf } from './toolchains.js';
 
-for (const node of nodes()) {
+const all = nodes();
+if (!all.some(npm12)) reportMissing('none of TEST_NODES runs npm 12, which needs Node 22.22 or 24.15');
+
+for (const node of all) {
   for (const toolchain of [ownNpm(node), npm12(node)].filter(Boolean)) {
     describe.each(USERS)(`${titleOf(toolchain)}, as %s`, (user) => {
       let account: Account;
