@@ -40,6 +40,7 @@ export class Account {
   constructor(
     public toolchain: Toolchain,
     user: User,
+    private readonly variables = {},
   ) {
     this.name = IS_ROOT && user !== 'root' ? 'nobody' : userInfo().username;
     this.npmCache = join(CACHE, `npm-cache-${this.name}`);
@@ -99,6 +100,7 @@ export class Account {
       npm_config_audit: 'false',
       npm_config_update_notifier: 'false',
       pnpm_config_registry: registry,
+      ...this.variables,
     };
   }
 
@@ -107,7 +109,7 @@ export class Account {
     const prebuilds = join(this.home, 'prebuilds', node.abi);
     if (existsSync(prebuilds)) return { npm_config_better_sqlite3_local_prebuilds: prebuilds };
     const compile = { npm_config_build_from_source: 'true', npm_config_nodedir: dirname(node.bin) };
-    // A Node that can load the shipped binaries must need no build tools.
-    return node.hasPrebuiltSqlite ? { ...compile, NODE_GYP_FORCE_PYTHON: '/bin/false' } : compile;
+    // A Node that can load the shipped binaries must need no compiler.
+    return node.hasPrebuiltSqlite ? { ...compile, CC: '/bin/false', CXX: '/bin/false' } : compile;
   }
 }

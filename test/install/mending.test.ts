@@ -63,3 +63,9 @@ for (const toolchain of toolchains) {
     });
   });
 }
+
+it.skipIf(!newer || ownNpm(newer).major >= 12)('mends a clone that an older npm installed without Python', async () => {
+  const account = new Account(ownNpm(newer), 'an ordinary user', { NODE_GYP_FORCE_PYTHON: '/bin/false' });
+  await account.run(`${CLONE} && npm ci`);
+  await expectItsAdviceToMend(account, 'muster/dist/cli/src/main.js', 'better-sqlite3-13 is not installed');
+});

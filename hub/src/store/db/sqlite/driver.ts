@@ -26,7 +26,8 @@ function folderOf(name: string): string | undefined {
 
 function installCommand(name: string): string[] {
   const root = dirname(require.resolve('muster/package.json'));
-  const flags = name === BUILT_AT_INSTALL ? ['--ignore-scripts=false', '--foreground-scripts'] : [];
+  // Before npm 12, `npm ci` runs node-gyp on version 13 for nothing, and drops the package if that fails.
+  const flags = name === PREBUILT ? ['--ignore-scripts'] : ['--ignore-scripts=false', '--foreground-scripts'];
   if (existsSync(join(root, 'package-lock.json')))
     return ['npm', 'ci', '--prefix', root, '--include=optional', ...flags];
   // Inside `dist` it is found first, however Muster was installed, and no other package is disturbed.
