@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect } from 'vitest';
+import Sqlite from '../../hub/src/store/db/sqlite/driver.js';
 import { onCleanup, sql, type TestHub } from '../support/index.js';
 
 export const MIB = 1024 * 1024;

@@ -133,8 +133,9 @@ describe('an open SQLite store', () => {
       'PRAGMA wal_checkpoint(TRUNCATE)',
     ];
     for (const [index, statement] of outside.entries()) {
-      const script = "require('better-sqlite3')(process.argv[1]).exec(process.argv[2]).close()";
-      const ran = await runProcess([process.execPath, '-e', script, file, statement], { cwd: process.cwd() });
+      const script = `import('${process.env.TEST_BUILD_DIR}/hub/src/store/db/sqlite/driver.js')
+        .then(({ default: open }) => open(process.argv[1]).exec(process.argv[2]).close())`;
+      const ran = await runProcess([process.execPath, '-e', script, file, statement]);
       expect(ran).toMatchObject({ code: 0 });
       await add(`after ${index}`);
     }

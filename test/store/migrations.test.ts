@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import Sqlite from 'better-sqlite3';
 import { expect, it } from 'vitest';
 import { MIGRATIONS } from '../../hub/src/store/db/migrations.js';
 import { openPostgres } from '../../hub/src/store/db/postgres/database.js';
 import { openSqlite } from '../../hub/src/store/db/sqlite/database.js';
+import Sqlite from '../../hub/src/store/db/sqlite/driver.js';
 import { systemClock } from '../../shared/src/clock.js';
 import { createLogger } from '../../shared/src/node/logger.js';
 import { describeStores, tempDir } from '../support/index.js';

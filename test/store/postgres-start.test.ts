@@ -16,10 +16,9 @@ import {
   tempFile,
   until,
 } from '../support/index.js';
-import { onPath } from '../support/tools.js';
 
 const openssl = findTool('openssl');
-const pgbouncer = onPath('pgbouncer');
+const pgbouncer = findTool('pgbouncer');
 
 /** Opens the store, writes to it, and says how that went. */
 async function use(url: string, migrations = MIGRATIONS) {
@@ -91,7 +90,7 @@ function suite() {
     });
   });
 
-  describe.skipIf(!pgbouncer && process.env.REQUIRE_TEST_TOOLS !== '1')('through PgBouncer', () => {
+  describe.skipIf(!pgbouncer)('through PgBouncer', () => {
     async function pooled(settings: string) {
       const direct = await postgres.createDatabase();
       const port = await freePort();

@@ -47,6 +47,11 @@ export function describeRelease(title: string, suite: () => void) {
   describe.skipIf(!found)(title, suite);
 }
 
+/** A file of the repository, as it was released. */
+export function releasedFile(path: string) {
+  return execFileSync('git', ['show', `${RELEASED_COMMIT}:${path}`], { encoding: 'utf8' });
+}
+
 /** `startHub`, with the released code. */
 export const startReleasedHub: typeof startHub = (settings, options) =>
   startHub(settings, { ...options, muster: releasedMuster() });

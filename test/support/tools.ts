@@ -13,6 +13,7 @@ const TOOLS = {
   chromium: { programs: ['chromium', 'chromium-browser', 'google-chrome'], debian: 'chromium' },
   promtool: { programs: ['promtool'], debian: 'prometheus' },
   nginx: { programs: ['nginx'], debian: 'nginx-light' },
+  pgbouncer: { programs: ['pgbouncer'], debian: 'pgbouncer' },
   openssl: { programs: ['openssl'], debian: 'openssl' },
 };
 
