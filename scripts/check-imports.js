@@ -46,7 +46,7 @@ const forbidden = [
   forbid('core-does-no-io', hub('core'), '^(shared/src/node/|node_modules/|(node:)?(fs|net|http|child_process))'),
   forbid('store-under-features', hub('store'), hub('http', 'gateway', 'scheduling', ...FEATURES)),
   forbid('features-under-transports', hub('scheduling', ...FEATURES), hub('http', 'gateway')),
-  forbid('drivers-stay-in-store', '^hub/src/(?!store/)', 'node_modules/(better-sqlite3|pg)/'),
+  forbid('drivers-stay-in-store', '^hub/src/(?!store/)', 'node_modules/(better-sqlite3|pg)/|/db/sqlite/driver'),
   forbid('product-without-tests', '^(shared|hub|sidecar|cli)/', '^test/'),
 ];
 

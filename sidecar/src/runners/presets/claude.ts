@@ -6,7 +6,8 @@ import { option, type Preset, unlessGiven } from './preset.js';
 export const claude: Preset<ClaudeEvent> = {
   title: 'Claude Code',
   program: 'claude',
-  npmPackage: '@anthropic-ai/claude-code',
+  // It does not start without its install script, which npm 12 skips unless it is allowed.
+  install: 'npm install -g --allow-scripts=@anthropic-ai/claude-code @anthropic-ai/claude-code@latest',
   login: 'run "claude" and sign in, or set ANTHROPIC_API_KEY',
   variables: ['ANTHROPIC_*', 'CLAUDE_CODE_*', 'CLAUDE_CONFIG_DIR', 'DISABLE_AUTOUPDATER', 'DISABLE_TELEMETRY'],
   help: {

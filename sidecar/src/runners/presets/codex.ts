@@ -74,7 +74,7 @@ function readEvent(transcript: Transcript, { type, thread_id, item, message = ''
 export const codex: Preset<CodexEvent> = {
   title: 'Codex',
   program: 'codex',
-  npmPackage: '@openai/codex',
+  install: 'npm install -g @openai/codex@latest',
   login: 'run "codex login", or set CODEX_API_KEY (OPENAI_API_KEY alone is not used)',
   variables: ['CODEX_*', 'OPENAI_*'],
   help: { args: ['exec', '--help'], flags: ['--json', '--sandbox', '--skip-git-repo-check'] },

@@ -88,7 +88,7 @@ class GeminiReader implements EventReader<GeminiEvent> {
 export const gemini: Preset<GeminiEvent> = {
   title: 'Gemini CLI',
   program: 'gemini',
-  npmPackage: '@google/gemini-cli',
+  install: 'npm install -g @google/gemini-cli@latest',
   login: 'run "gemini" and sign in, or set GEMINI_API_KEY',
   variables: ['GEMINI_*', 'GOOGLE_GEMINI_*', 'GOOGLE_GENAI_*', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_*'],
   help: { args: ['--help'], flags: ['--skip-trust', '--approval-mode', '--output-format'] },

@@ -26,7 +26,8 @@ export interface EventReader<Event> {
 export interface Preset<Event = never> {
   title: string;
   program: string;
-  npmPackage: string;
+  /** The command that installs its latest version. */
+  install: string;
   /** How to sign in, as a clause. */
   login: string;
   variables: readonly string[];

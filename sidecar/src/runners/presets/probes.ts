@@ -34,9 +34,9 @@ export async function probeFlags(
   settings: RunnerSettings,
   context: ProbeContext,
 ): Promise<ProbeResult> {
-  const { title, npmPackage, help } = preset;
+  const { title, install, help } = preset;
   const { code, stopped, startError, stdout, stderr } = await ask(preset, settings, context, help.args);
-  const refuse = (message: string): ProbeResult => ({ ok: false, message, fix: `npm install -g ${npmPackage}@latest` });
+  const refuse = (message: string): ProbeResult => ({ ok: false, message, fix: install });
   const [program] = commandLine(preset, settings, []);
   if (startError?.code === 'ENOENT') return refuse(`${title} is not installed: ${program} was not found`);
   if (startError) return refuse(`${title} cannot start: ${startError.message}`);
