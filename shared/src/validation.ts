@@ -97,10 +97,8 @@ export type Checked<T> = { value: T; errors?: undefined } | { value?: undefined;
 
 /** Validates `input`, with errors worded for people. */
 export function check<T>(schema: z.ZodType<T>, input: unknown): Checked<T> {
-  // Passing an error map takes zod off its fast path, so only a failure pays for it.
-  const quick = schema.safeParse(input);
-  if (quick.success) return { value: quick.data };
-  return { errors: flatten((schema.safeParse(input, { error: plainMessage }).error ?? quick.error).issues, []) };
+  const parsed = schema.safeParse(input, { error: plainMessage });
+  return parsed.success ? { value: parsed.data } : { errors: flatten(parsed.error.issues, []) };
 }
 
 const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>();
