@@ -9,14 +9,6 @@ export type Outgoing = Exclude<HubMessage, { type: 'task_assign' }> | Assignment
 /** What a template has left over. A message that gains a field does not compile until its template writes it. */
 type NoFields = Record<string, never>;
 
-const WORTH_TWO_FRAMES = 16;
-
-/** Many acks go last and apart, so that the sidecar starts its new work before it reads them. */
-export function inSendingOrder(messages: readonly Outgoing[]): (readonly Outgoing[])[] {
-  if (messages.length < WORTH_TWO_FRAMES) return [messages];
-  return [messages.filter(({ type }) => type !== 'result_ack'), messages.filter(({ type }) => type === 'result_ack')];
-}
-
 /** Follows another field. Like `JSON.stringify`, it leaves out what is undefined. */
 function field(name: string, value: unknown): string {
   return value === undefined ? '' : `,"${name}":${JSON.stringify(value)}`;

@@ -9,7 +9,7 @@ import {
   type SidecarMessage,
 } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
-import { encodeOutgoing, inSendingOrder, type Outgoing } from '../core/outgoing.js';
+import { encodeOutgoing, type Outgoing } from '../core/outgoing.js';
 import { StoreUnavailable } from '../store/db/sql.js';
 import type { HeldSession, SessionMessage, SessionStore } from '../store/store.js';
 
@@ -81,7 +81,7 @@ export class Session implements HeldSession {
   send(messages: readonly Outgoing[]): void {
     if (this.isClosed) return;
     if (this.socket.unsentBytes > UNSENT_BYTES) this.drop('it does not read');
-    else for (const part of inSendingOrder(messages)) this.sendFrames(part);
+    else for (const frame of packFrames(messages.map(encodeOutgoing))) this.socket.send(frame);
   }
 
   /** Silence is counted in ticks, not in time, so a hub that stalled does not blame its agents. */
@@ -119,10 +119,6 @@ export class Session implements HeldSession {
     if (this.isClosed) return;
     this.isClosed = true;
     void this.pump();
-  }
-
-  private sendFrames(messages: readonly Outgoing[]): void {
-    for (const frame of packFrames(messages.map(encodeOutgoing))) this.socket.send(frame);
   }
 
   private async pump(): Promise<void> {
