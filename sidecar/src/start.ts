@@ -70,7 +70,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
     allowCommands: settings.allow_commands,
   };
   const availability = new Availability(runners, host, () => protocol.offer(availability.offers()));
-  const storage = new JournalFile(dataDir, () => folder.requireHeld());
+  const storage = new JournalFile(dataDir, () => folder.requireUsable());
   const [linked, onConnected] = settleable<void>();
   const [ended, onClosed] = settleable<UserError | undefined>();
   const protocol: SidecarProtocol = new SidecarProtocol({

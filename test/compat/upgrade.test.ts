@@ -26,6 +26,24 @@ describeRelease('an upgrade', () => {
   });
 
   describeStores('of a hub', (store) => {
+    it('holds tasks that were stored before it to the same guard as new ones', async () => {
+      const settings = await store.settings();
+      const released = await startReleasedHub(settings);
+      const submit = async (fields) => (await released.client.submit({ runner: 'review', ...fields })).id;
+      const [ready, cancelled] = [await submit({ artifacts: ['*'] }), await submit({ artifacts: ['*'] })];
+      const harmless = await submit({ artifacts: ['*'], workspace: { ref: 'a', repo: 'https://example.com/a.git' } });
+      await released.client.cancel(cancelled);
+      await released.stop();
+
+      const hub = await startHub({ ...settings, data_dir: released.dataDir });
+      await hub.client.retry(cancelled);
+      const hello = { allow_commands: false, runners: [{ name: 'review' }], slots: 3 };
+      const old = await startPeer(hub, hello);
+      expect((await old.accept()).task_id).toBe(harmless);
+      const fresh = await startPeer(hub, { ...hello, capabilities: ['artifact_guard'] });
+      expect([(await fresh.accept()).task_id, (await fresh.accept()).task_id]).toEqual([ready, cancelled]);
+    });
+
     it('keeps the start of an attempt that is running, and of one that is still to come', async () => {
       const settings = await store.settings();
       const released = await startReleasedHub(settings);

@@ -49,9 +49,11 @@ describe('exit 126 and 127', () => {
   it('count as "could not start" only when nothing ran', async () => {
     const cwd = tempDir();
     tempFile('inner', '#!/bin/sh\nno-such-tool\n', cwd);
+    tempFile('once', '#!/bin/sh\nrm "$0"; exit 127\n', cwd);
     const stand = await StandInHub.start();
     await stand.connect({ allow_commands: true });
     const started = [
+      ...['./once', 'A=1&&echo ran&&exit 127', "no-such-tool # it's\ntrue; no-such-tool 'x'"],
       ...['exit 127', 'exit 126', './inner', 'true && no-such-tool', 'no-such-tool; exit 127', 'true | no-such-tool'],
       ...[
         'no-such-tool $(true)',
@@ -113,12 +115,42 @@ describe("a sidecar's data folder", () => {
 
   it('is left to another sidecar that has claimed it meanwhile, and the first takes no work', async () => {
     const first = await startSidecar(hub);
+    first.signal('SIGSTOP');
     rmSync(first.dataDir, { recursive: true });
     await startSidecar(hub, { data_dir: first.dataDir });
+    first.signal('SIGCONT');
     const { id } = await hub.client.submit({ command: 'true', ...on(first) });
     await until(async () => (await hub.client.task(id)).waiting?.message.includes('cannot write the journal'));
     await first.stop();
     expect(readdirSync(first.dataDir)).toContain('lock.sock');
+  });
+
+  it('makes the sidecar take no work while a part of it cannot be used', async () => {
+    const sidecar = await startSidecar(hub);
+    const attempts = join(sidecar.dataDir, 'attempts');
+    rmSync(attempts, { recursive: true });
+    tempFile('attempts', '', sidecar.dataDir);
+    const { id } = await hub.client.submit({ command: 'true', ...on(sidecar) });
+    await until(async () => (await hub.client.task(id)).waiting?.message.includes(attempts));
+    rmSync(attempts);
+    expect(await hub.client.wait(id)).toMatchObject({ status: 'completed', retry_count: 0 });
+  });
+
+  it('gets back a result that still waits for the hub', async () => {
+    const own = await startHub();
+    const sidecar = await startSidecar(own);
+    const { id } = await own.client.submit({ command: 'until test -e go; do sleep 0.05; done' });
+    await own.untilStatus(id, 'running');
+    await own.kill();
+    tempFile('go', '', sidecar.home);
+    await until(() => readFileSync(join(sidecar.dataDir, 'journal.jsonl'), 'utf8').includes('completed'));
+    rmSync(sidecar.dataDir, { recursive: true });
+    sidecar.signal('SIGTERM');
+    await sidecar.untilLog('draining');
+    await sidecar.stop();
+    await own.start();
+    await sidecar.start();
+    expect(await own.untilStatus(id, 'completed')).toMatchObject({ assignment_generation: 1 });
   });
 
   it("keeps a killed attempt's checkout where the manual says", async () => {
@@ -132,7 +164,11 @@ describe("a sidecar's data folder", () => {
 });
 
 describe('a sidecar with no name', () => {
-  it.each(['given', 'default'])('stays itself when the host is renamed, with a %s data folder', async (folder) => {
+  it.each([
+    ['given', 'office.local'],
+    ['default', 'office.local'],
+    ['default', 'No name'],
+  ])('stays itself with a %s data folder, when the host becomes %j', async (folder, renamed) => {
     const own = await startHub();
     const preload = tempFile(
       'host.cjs',
@@ -149,7 +185,9 @@ describe('a sidecar with no name', () => {
     tempFile('go', '', HOME);
     await sidecar.untilLog('attempt ended');
     await sidecar.stop();
-    tempFile('host', 'office.local', HOME);
+    tempFile('host', renamed, HOME);
+    // A folder from a time when the host had that name.
+    tempFile('.local/share/muster/sidecars/office.local/journal.jsonl', '', HOME);
     await own.start();
     await sidecar.start();
     expect(await own.untilStatus(id, 'completed')).toMatchObject({ agent: 'cafe.local', assignment_generation: 1 });

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { OutboxRecords } from '../../hub/src/store/outputs/outbox.js';
 import { describeConformance } from '../support/index.js';
 import { openRig, ref } from './rig.js';
 
@@ -85,6 +86,21 @@ describeConformance('a clock that was an hour ahead', (kind) => {
     expect((await agent.start()).task_id).toBe(id);
   });
 
+  it("does not prolong a webhook receiver's pause", async () => {
+    const url = 'http://127.0.0.1:1/hook';
+    const rig = await openRig(kind, {
+      webhooks: JSON.stringify([{ url, secret: 'whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3' }]),
+    });
+    const outbox = new OutboxRecords(rig.database);
+    await jump(rig, async () => {
+      await rig.store.tasks.cancel(await rig.submit({ command: 'true' }));
+      await outbox.pause(url, 1_000);
+    });
+    await rig.sweep();
+    await rig.pass('1s');
+    expect(await outbox.claim(url, 10, 1_000)).toHaveLength(1);
+  });
+
   it('leaves a scheduled task its time', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');
@@ -114,7 +130,7 @@ describeConformance('an attempt that the hub has closed', (kind) => {
 });
 
 describeConformance('a store that was restored from a backup', (kind) => {
-  it.each([1, 16, 1_000])('runs a task of which the sidecar has seen %i later attempts', async (seen) => {
+  it.each([1, 16, 40])('runs a task of which the sidecar has seen %i later attempts', async (seen) => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');
     const id = await rig.submit({ command: 'true', max_retries: 0 });
@@ -124,6 +140,16 @@ describeConformance('a store that was restored from a backup', (kind) => {
       [attempt] = agent.assignments();
     }
     await agent.finish(attempt);
-    expect(await rig.task(id)).toMatchObject({ status: 'completed', retry_count: 0 });
+    expect(await rig.task(id)).toMatchObject({ status: 'completed', retry_count: 0, assignment_generation: seen + 1 });
+  });
+
+  it('gives up on a sidecar that refuses every generation', { tags: ['slow'], timeout: 180_000 }, async () => {
+    const rig = await openRig(kind);
+    const agent = await rig.connect('a');
+    const id = await rig.submit({ command: 'true', max_retries: 0 });
+    for (let [attempt] = agent.assignments(); attempt; [attempt] = agent.assignments()) {
+      await agent.say({ type: 'wake_result', ...ref(attempt), status: 'stale' });
+    }
+    expect(await rig.task(id)).toMatchObject({ status: 'dead_letter', assignment_generation: 1_011 });
   });
 });

@@ -11,12 +11,10 @@ import { setStatus } from './transitions.js';
 export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair, needs: Needs): AttemptRecord {
   const { state, terms } = task;
   const trial = circuitOf(agent, offer)?.state === 'half_open';
-  state.generation += 1 + (state.skip ?? 0);
-  state.skip = undefined;
   const attempt: AttemptRecord = {
     taskSeq: task.seq,
     taskId: task.id,
-    generation: state.generation,
+    generation: ++state.generation,
     agent: agent.name,
     runner: offer.name,
     assignedAt: change.now,

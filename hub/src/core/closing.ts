@@ -7,7 +7,7 @@ import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './cir
 import { noteFailure, noteSuccess, runnerRecord } from './health.js';
 import { leavesWork } from './lineage.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
-import { classify, failTask, requeueFree, setbacksOf } from './retries.js';
+import { classify, failTask, requeueFree, requeueStale, setbacksOf } from './retries.js';
 import { setUsage } from './spend.js';
 import { recordExecution, recordLostWork, setWaste } from './telemetry.js';
 import { endTask } from './transitions.js';
@@ -135,9 +135,14 @@ export function closeAsLost(
   fail(change, task, attempt, failure, ranMs);
 }
 
-/** Closes an attempt that its sidecar never began. */
-export function closeAsUnstarted(change: Change, attempt: AttemptRecord, reason: string): void {
+/** Closes an attempt that its sidecar never began: it did not arrive, or was refused as older than one seen there. */
+export function closeAsUnstarted(
+  change: Change,
+  attempt: AttemptRecord,
+  reason: 'never_arrived' | 'stale_assignment',
+): void {
   const task = change.task(attempt.taskSeq);
   close(change, task, attempt, attempt.cancelReason ? 'cancelled' : 'released', 0);
-  if (!attempt.cancelReason) handBack(change, task, attempt, reason, 'wake_timeout');
+  if (attempt.cancelReason || (reason === 'stale_assignment' && requeueStale(change, task))) return;
+  handBack(change, task, attempt, reason, 'wake_timeout');
 }

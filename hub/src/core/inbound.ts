@@ -6,24 +6,13 @@ import type { Change } from './change.js';
 import { closeAsUnstarted, closeByReport } from './closing.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { isOpen, takeReport } from './reconciliation.js';
-import { setbacksOf } from './retries.js';
 import { setUsage } from './spend.js';
 import { sendCancel } from './task-control.js';
-
-/**
- * The sidecar has seen this generation or a later one, so the store has been restored from a backup. How much later is
- * not known, so each refusal leaps twice as far as the last: the free requeues then cover a thousand attempts.
- */
-function leapAhead(change: Change, attempt: AttemptRecord): void {
-  const task = change.task(attempt.taskSeq);
-  if (!attempt.cancelReason) task.state.skip = 2 ** setbacksOf(task).freeRequeues - 1 || undefined;
-  closeAsUnstarted(change, attempt, 'stale_assignment');
-}
 
 function takeWakeResult(change: Change, attempt: AttemptRecord, wake: SidecarMessage<'wake_result'>): void {
   if (attempt.startedAt !== undefined) return;
   if (wake.status === 'success') markStarted(change, attempt, change.now);
-  else if (wake.status === 'stale') leapAhead(change, attempt);
+  else if (wake.status === 'stale') closeAsUnstarted(change, attempt, 'stale_assignment');
   else {
     const failure = wake.failure ?? {
       code: 'wake_failed',

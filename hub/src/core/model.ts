@@ -69,6 +69,8 @@ export interface Tally {
 /** What a task has learnt from its failures. A retry by hand forgets it. */
 export interface Setbacks {
   freeRequeues: number;
+  /** Assignments that a sidecar refused as older than one that it had seen. */
+  stale?: number;
   /** An agent's name for each failure there. */
   agents: string[];
   /** A runner's name for each failure on it. */
@@ -103,8 +105,6 @@ export interface TaskState {
   notifiedUpTo?: number;
   /** The stuck sweep closed its latest attempt, which may yet come back. */
   revivable?: true;
-  /** Generations that the next attempt leaves out, because a sidecar has seen them already. */
-  skip?: number;
 }
 
 export interface TaskRecord {

@@ -63,6 +63,11 @@ function loseToCrash(change: Change, attempt: AttemptRecord): void {
   closeAsLost(change, attempt, { code: 'agent_lost', message }, change.now);
 }
 
+function loseToSilence(change: Change, attempt: AttemptRecord): void {
+  const message = `The sidecar ${attempt.agent} knows nothing of this attempt. It has lost its journal, or the hub's store was restored from a backup`;
+  closeAsLost(change, attempt, { code: 'agent_lost', message }, change.now);
+}
+
 function settleEntry(change: Change, attempt: AttemptRecord, entry: ReportEntry): ReconcileAction {
   if (entry.state !== 'lost') reviveIfPossible(change, attempt);
   const action = decide(attempt, entry.state);
@@ -87,7 +92,7 @@ export function reconcile(
     for (const attempt of agent.open.filter((each) => !reported.has(each))) {
       noteDecision(change, attempt, 'requeued');
       if (attempt.startedAt === undefined) closeAsUnstarted(change, attempt, 'never_arrived');
-      else loseToCrash(change, attempt);
+      else loseToSilence(change, attempt);
       decisions.push({ task_id: attempt.taskId, generation: attempt.generation, action: 'requeued' });
     }
     agent.session.reconciled = true;

@@ -11,6 +11,7 @@ import { pairsFor } from './routing.js';
 import { endTask, readyIfDue, setStatus } from './transitions.js';
 
 const FREE_REQUEUES = 10;
+const STALE_REQUEUES = 1_000;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 const JITTER_SHARE = 0.25;
 const MESSAGE_LENGTH = 8_192;
@@ -51,6 +52,18 @@ export function requeueFree(change: Change, task: TaskRecord, reason: string): b
   if (setbacks.freeRequeues >= FREE_REQUEUES) return false;
   setbacks.freeRequeues++;
   requeue(change, task, reason, true, 0);
+  return true;
+}
+
+/**
+ * After a backup is restored, a sidecar refuses each generation that it has seen already. That is no fault of the
+ * task's, and ends once the generations have caught up, so it has an allowance of its own.
+ */
+export function requeueStale(change: Change, task: TaskRecord): boolean {
+  const setbacks = setbacksOf(task);
+  setbacks.stale = (setbacks.stale ?? 0) + 1;
+  if (setbacks.stale > STALE_REQUEUES) return false;
+  requeue(change, task, 'stale_assignment', true, 0);
   return true;
 }
 

@@ -11,6 +11,8 @@ const RETRY_MS = 500;
 /** Every task has these, and its history keeps them. They are logged at debug level. */
 const ROUTINE_EVENTS = new Set(['submitted', 'assigned', 'started', 'iteration_started', 'completed', 'cancelled']);
 
+const inWords = (type: string): string => type.replace(/^agent_/, 'sidecar_').replaceAll('_', ' ');
+
 /** Delivers what each commit has to say, and wakes the store for its earliest timer. A restart loses nothing here. */
 export class Scheduler {
   private timer: Timer | undefined;
@@ -47,8 +49,8 @@ export class Scheduler {
     for (const [sessionId, forSession] of messages) this.sidecars.deliver(sessionId, forSession);
     const isVerbose = this.logger.isLevelEnabled('debug');
     for (const event of events) {
-      if (!ROUTINE_EVENTS.has(event.type)) this.logger.info({ ...event }, event.type.replaceAll('_', ' '));
-      else if (isVerbose) this.logger.debug({ ...event }, event.type.replaceAll('_', ' '));
+      if (!ROUTINE_EVENTS.has(event.type)) this.logger.info({ ...event }, inWords(event.type));
+      else if (isVerbose) this.logger.debug({ ...event }, inWords(event.type));
     }
     if (sweepInMs !== undefined) this.wakeIn(sweepInMs);
     if (leavesWork && this.sidecars.size > 0) void this.dispatch();

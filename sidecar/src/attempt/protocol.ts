@@ -112,6 +112,8 @@ export class SidecarProtocol {
 
   /** Stops the running attempts, hands them back, and closes. */
   stop(): void {
+    // A journal that has been removed is then written again before the end.
+    this.journal.check();
     this.drain();
     if (this.leaving?.how !== 'drain') return;
     this.leaving.how = 'stop';
@@ -179,6 +181,7 @@ export class SidecarProtocol {
   }
 
   private tick(): void {
+    this.journal.check();
     if (!this.outbox) return;
     this.outbox.tick();
     this.requestFlush();

@@ -68,6 +68,7 @@ export class Roster {
     const { journal, post } = this.host;
     const { admitted } = this;
     this.admitted = [];
+    journal.check();
     journal.flush();
     for (const attempt of admitted) {
       const { task_id, generation } = attempt.assignment;

@@ -4,7 +4,7 @@ import type { Command } from '../../../shared/src/task-spec.js';
 import { MASK, type Masker } from '../output/masker.js';
 
 const SUMMARY_LENGTH = 200;
-const LEADING_VARIABLES = /^\s*(?:[A-Za-z_]\w*=(?:'[^']*'|"[^"]*"|[^\s'"])*\s+)*/;
+const LEADING_VARIABLES = /^\s*(?:[A-Za-z_]\w*=(?:'[^']*'|"[^"]*"|[^\s'";|&<>])*\s+)*/;
 const FIRST_WORD = /^[({\s]*((?:'[^']*'|"[^"]*"|[^\s'";|&<>)])*)/;
 const VALUE = String.raw`(?:'[^']*'?|"[^"]*"?|[^\s'"]+)`;
 const SECRET_WORD = '(?:token|secret|passw(?:or)?d|key|credential)';

@@ -60,8 +60,8 @@ export class Executor implements Processes {
     output.end();
     const runtime_ms = Math.round(host.clock.monotonic() - startedAt);
     const ask = (command: ProcessSpec['command']): Promise<Captured> => capture(this, { ...spec, command });
-    const isUnstarted = await neverBegan(request.command, end, spec.env, ask);
-    const stderr = output.errors.text();
+    const [stdout, stderr] = [output.kept.text(), output.errors.text()];
+    const isUnstarted = await neverBegan(request.command, end, stderr || stdout, spec.env, ask);
     const failure = guard.conclude(end) ?? exitFailure(host.name, request, { ...end, isUnstarted }, stderr);
     const execution: Execution = {
       kind: request.kind,
@@ -76,7 +76,7 @@ export class Executor implements Processes {
     attempt.logbook.record(execution);
     return {
       exitCode: end.code,
-      output: output.kept.text(),
+      output: stdout,
       truncated: output.kept.truncated,
       stderr,
       failure,

@@ -24,12 +24,22 @@ export class JournalFile implements JournalStorage {
   private inode?: bigint;
   private syncing: Promise<unknown> = Promise.resolve();
 
-  /** `requireFolder` throws while the folder is not this sidecar's. */
+  /** `requireFolder` throws while the folder cannot be used. */
   constructor(
     dataDir: string,
     private readonly requireFolder: () => void = () => {},
   ) {
     this.location = join(dataDir, 'journal.jsonl');
+  }
+
+  /** A write to a removed file succeeds, and is lost. */
+  private get isRemoved(): boolean {
+    return inodeOf(this.location) !== this.inode;
+  }
+
+  check(): void {
+    this.requireFolder();
+    if (this.descriptor >= 0 && this.isRemoved) throw new Error('it has been removed');
   }
 
   read(): Uint8Array {
@@ -41,8 +51,7 @@ export class JournalFile implements JournalStorage {
   }
 
   append(bytes: Uint8Array): void {
-    // A write to a removed file succeeds, and is lost.
-    if (inodeOf(this.location) !== this.inode) throw new Error('it has been removed');
+    if (this.isRemoved) this.check();
     writeFileSync(this.descriptor, bytes);
   }
 

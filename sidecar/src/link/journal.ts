@@ -17,6 +17,8 @@ export interface JournalStorage {
   sync(): Promise<void>;
   /** Swaps the whole content, atomically and durably. */
   replace(bytes: Uint8Array): void;
+  /** Throws if what was written is gone, or its place has become unfit for new attempts. */
+  check?(): void;
 }
 
 export interface JournalEntry extends AttemptRef {
@@ -111,6 +113,16 @@ export class Journal {
         this.bytesUntilCompaction -= records.length;
       }
       if (this.unsynced.size > 0) this.syncTimer ??= this.clock.after(this.msUntilSync(), () => this.sync());
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+
+  /** Finds a `problem` that no write would show. */
+  check(): void {
+    if (this.problem !== undefined || this.closed) return;
+    try {
+      this.storage.check?.();
     } catch (error) {
       this.fail(error);
     }

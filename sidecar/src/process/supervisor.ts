@@ -13,6 +13,8 @@ import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from './types
 const STOPPING_POLL_MS = 25;
 /** Counting now and then keeps hold of a descendant that sheds its mark and later loses its parent. */
 const WATCH_POLL_MS = 2_000;
+/** Waking the reaper for each of many short commands would add to the cost of every one. */
+const TELLING_PAUSE_MS = 50;
 
 function neverStarted(end: Partial<ProcessEnd>): RunningProcess {
   return { ended: Promise.resolve({ code: null, signal: null, stopped: false, ...end }), stop: () => {} };
@@ -41,6 +43,8 @@ export class Supervisor implements Processes {
   private sweepRequested = false;
   private poll?: NodeJS.Timeout;
   private watch?: NodeJS.Timeout;
+  private tellingPause?: NodeJS.Timeout;
+  private isTellingDue = false;
 
   /** The caller has `dataDir` to itself. */
   constructor(
@@ -71,7 +75,7 @@ export class Supervisor implements Processes {
       this.reaper.ensureRunning();
       const tree = new Tree(launch(spec, mark, this.folder, this.pipes), spec, this.graceMs, () => this.requestSweep());
       this.trees.set(mark, tree);
-      this.reaper.tellLeaders(this.leaders().keys());
+      this.tellLeaders();
       this.watch ??= setInterval(() => this.watchTrees(), WATCH_POLL_MS).unref();
       return tree;
     } catch (error) {
@@ -112,18 +116,30 @@ export class Supervisor implements Processes {
         if (left.length > 0) this.logger.error({ pids: left.map(({ pid }) => pid) }, 'processes outlasted SIGKILL');
       }
     }
-    if (!this.closed) this.reaper.tellLeaders(this.leaders().keys());
+    this.tellLeaders();
     if (unfinished) this.poll = setTimeout(() => this.requestSweep(), STOPPING_POLL_MS);
   }
 
   private watchTrees(): void {
     // Again, in case the reaper was replaced or was behind.
-    this.reaper.tellLeaders(this.leaders().keys());
+    this.tellLeaders();
     if (this.trees.size > 0) this.reaper.tellMembers(this.count() ?? []);
     else {
       clearInterval(this.watch);
       this.watch = undefined;
     }
+  }
+
+  /** At once, unless the reaper has only just been told. Then it hears of all that has changed in one go. */
+  private tellLeaders(): void {
+    if (this.closed) return;
+    this.isTellingDue = this.tellingPause !== undefined;
+    if (this.isTellingDue) return;
+    this.reaper.tellLeaders(this.leaders().keys());
+    this.tellingPause = setTimeout(() => {
+      this.tellingPause = undefined;
+      if (this.isTellingDue) this.tellLeaders();
+    }, TELLING_PAUSE_MS).unref();
   }
 
   private leaders(): Map<number, string> {

@@ -48,12 +48,14 @@ export function findIdentity(dataDir: string | undefined, env: NodeJS.ProcessEnv
   if (dataDir !== undefined) {
     return { formerly: [], afresh: rememberedIn(dataDir)[0] ?? { name: hostName(), data_dir: dataDir } };
   }
-  const name = hostName();
-  const afresh = { name, data_dir: defaultSidecarDataDir(name, env) };
-  const parent = dirname(afresh.data_dir);
-  const siblings = orElse([], () => readdirSync(parent));
-  if (siblings.includes(name)) return { formerly: [], afresh };
-  return { formerly: siblings.flatMap((each) => rememberedIn(join(parent, each))), afresh };
+  const folderOf = (name: string): string => defaultSidecarDataDir(name, env);
+  const siblings = orElse([], () => readdirSync(dirname(folderOf('any'))));
+  const formerly = siblings.flatMap((each) => rememberedIn(folderOf(each)));
+  const own = formerly.find(({ name }) => name === hostname());
+  if (own) return { formerly: [], afresh: own };
+  // A host's name that is no valid one matters only if there is none to remember.
+  const name = orElse(formerly[0]?.name, hostName) ?? hostName();
+  return { formerly, afresh: { name, data_dir: folderOf(name) } };
 }
 
 /** A folder that cannot be written keeps the sidecar from work anyway, and its journal says so. */

@@ -30,7 +30,8 @@ async function openRepository(access: GitAccess, shelf: Shelf, scratch: Scratch,
     GIT_AUTHOR_EMAIL: 'muster@localhost',
     GIT_COMMITTER_EMAIL: 'muster@localhost',
   };
-  if (!existsSync(folder)) throw new Error('the task removed its own checkout');
+  if (!existsSync(folder))
+    throw new Error(`its checkout is gone: the task, or someone else, has removed or moved ${folder}`);
   const own = gitIn(access, folder, env);
   if (await own.commitOf(baseCommit)) {
     await copyIndex(join(folder, '.git', 'index'), index).catch(() => own.run('read-tree', baseCommit));

@@ -155,15 +155,24 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
   );
 `;
 
-/** Format 1 noted on the task that some attempt had left work. Format 2 notes it on the attempt. */
-const markWorkLeft: Migration = () => `
+const secondSchema: Migration = () => `
+  -- Format 1 noted on the task that some attempt had left work. Format 2 notes it on the attempt.
   UPDATE attempts SET state = '{"leftWork":true,' || substr(state, 2)
   WHERE task_seq IN (SELECT seq FROM tasks WHERE status <> 'completed' AND tasks.state LIKE '%"interrupted":true%')
   AND (result LIKE '%"base_commit":"%' OR result LIKE '%"session_id":"%');
+
+  -- These tasks need a capability now. One that is ready leaves its route, and the first sweep gives it a new one.
+  UPDATE tasks SET
+    terms = '{"capabilities":["artifact_guard"],' || substr(terms, 2),
+    due_at = CASE WHEN route_key IS NULL THEN due_at ELSE 0 END,
+    route_key = NULL
+  WHERE status <> 'completed' AND terms NOT LIKE '%"needsCommands":true%' AND EXISTS (
+    SELECT 1 FROM specs WHERE task_seq = seq AND spec LIKE '%"artifacts":["%' AND spec NOT LIKE '%"workspace":{"repo":%'
+  );
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */
-export const MIGRATIONS: readonly Migration[] = [firstSchema, markWorkLeft];
+export const MIGRATIONS: readonly Migration[] = [firstSchema, secondSchema];
 
 export function pendingMigrations(version: number, all: readonly Migration[], store: string): readonly Migration[] {
   if (version > all.length) {

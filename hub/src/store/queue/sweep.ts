@@ -21,6 +21,7 @@ async function mendTimes(unit: UnitOfWork, setBackMs: number): Promise<void> {
   unit.markChanged();
   for (const agent of change.fleet.agents.values()) redateAgent(change, agent, setBackMs);
   await unit.flush();
+  await unit.sql.run('UPDATE outbox SET due_at = due_at - ? WHERE due_at > ?', setBackMs, change.now);
   const query = 'SELECT * FROM tasks WHERE due_at > ? AND failure_code IS NOT NULL ORDER BY due_at LIMIT ?';
   for (const task of await unit.queryTasks(query, change.now, RETRIES_REDATED)) redateRetry(change, task, setBackMs);
 }
