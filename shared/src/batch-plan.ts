@@ -1,4 +1,5 @@
 import type { BatchInput } from './batch.js';
+import { LINK_FIELDS, type LinkField, linksIn, resolveChain, workSources } from './chains.js';
 import { type FieldError, invalidRequest } from './problem.js';
 import { checkUnlessFollowUp, withDefaults } from './task-rules.js';
 import type { TaskInput } from './task-spec.js';
@@ -6,9 +7,12 @@ import type { TaskInput } from './task-spec.js';
 export interface PlannedTask {
   /** Its place in the batch as submitted. */
   index: number;
+  /** With the batch's defaults. */
   input: TaskInput;
-  /** Each entry of `depends_on`: the index of a task in this batch, or the id of a stored one. */
-  needs: (number | string)[];
+  /** Each task that it names, and where: by its index if it is in this batch, and else by its id. */
+  needs: { field: LinkField; task: number | string }[];
+  /** With what it takes from the tasks that it follows or starts from. Absent if only the hub knows one of those. */
+  resolved?: TaskInput;
 }
 
 const TASK_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
@@ -44,10 +48,12 @@ function nameFinder(inputs: readonly TaskInput[]): (name: string) => number | un
 }
 
 function cycleError(cycle: readonly PlannedTask[]): FieldError {
+  const [first, second = first] = cycle;
+  const field = first?.needs.find(({ task }) => task === second?.index)?.field;
   const names = cycle.map((task) => JSON.stringify(task.input.name));
   const shown = names.length > NAMES_IN_CYCLE ? [...names.slice(0, NAMES_IN_CYCLE), '…'] : names;
   return {
-    path: `tasks[${cycle[0]?.index}].depends_on`,
+    path: `tasks[${first?.index}].${field}`,
     message: `forms a cycle: ${[...shown, names[0]].join(' -> ')}`,
   };
 }
@@ -59,7 +65,7 @@ function dependenciesFirst(tasks: readonly PlannedTask[]): PlannedTask[] {
     const path = [{ task: root, next: 0 }];
     const onPath = new Set([root]);
     for (let top = path.at(-1); top && !placed.has(root); top = path.at(-1)) {
-      const need = top.task.needs[top.next++];
+      const need = top.task.needs[top.next++]?.task;
       const task = typeof need === 'number' ? tasks[need] : undefined;
       if (need === undefined) {
         placed.add(top.task);
@@ -77,6 +83,24 @@ function dependenciesFirst(tasks: readonly PlannedTask[]): PlannedTask[] {
   return [...placed];
 }
 
+/** `ordered` has each task after those that it needs. Throws a `Refusal`. */
+function resolveChains(ordered: readonly PlannedTask[]): void {
+  const byIndex = new Map<number | string | undefined, PlannedTask>(ordered.map((task) => [task.index, task]));
+  const errors: FieldError[] = [];
+  for (const planned of ordered) {
+    const { input, needs, index } = planned;
+    if (workSources(input).length === 0) continue;
+    // `needs` lists the links in this same order.
+    const names = LINK_FIELDS.flatMap((field) => linksIn(input, field));
+    const find = (name: string): TaskInput | undefined => byIndex.get(needs[names.indexOf(name)]?.task)?.resolved;
+    if (!workSources(input).every(find)) continue;
+    const chain = resolveChain(input, find);
+    errors.push(...errorsUnder(`tasks[${index}]`, chain.errors));
+    planned.resolved = chain.task;
+  }
+  if (errors.length > 0) throw invalidRequest(errors);
+}
+
 /** Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`. */
 export function planBatch(batch: BatchInput): PlannedTask[] {
   const inputs = batch.tasks.map((task) => withDefaults(batch.defaults, task));
@@ -87,16 +111,35 @@ export function planBatch(batch: BatchInput): PlannedTask[] {
       void errors.push({ path: `tasks[${index}].${path}`, message });
     errors.push(...errorsUnder(`tasks[${index}]`, checkUnlessFollowUp(input)));
     if (input.idempotency_key !== undefined) refuse('idempotency_key', 'belongs on the batch, not on its tasks');
-    const needs = (input.depends_on ?? []).map((name) => {
-      const found = findByName(name);
-      if (found === AMBIGUOUS) refuse('depends_on', `several tasks are named ${JSON.stringify(name)}`);
-      if (found === undefined && !isTaskId(name)) {
-        refuse('depends_on', `no task in this batch is named ${JSON.stringify(name)}`);
-      }
-      return found ?? name;
-    });
-    return { index, input, needs: [...new Set(needs)] };
+    const needs = LINK_FIELDS.flatMap((field) =>
+      linksIn(input, field).map((name) => {
+        const found = findByName(name);
+        if (found === AMBIGUOUS) refuse(field, `several tasks are named ${JSON.stringify(name)}`);
+        if (found === undefined && !isTaskId(name))
+          refuse(field, `no task in this batch is named ${JSON.stringify(name)}`);
+        return { field, task: found ?? name };
+      }),
+    );
+    return { index, input, needs, resolved: workSources(input).length === 0 ? input : undefined };
   });
   if (errors.length > 0) throw invalidRequest(errors);
-  return tasks.some(({ needs }) => needs.length > 0) ? dependenciesFirst(tasks) : tasks;
+  if (tasks.every(({ needs }) => needs.length === 0)) return tasks;
+  const ordered = dependenciesFirst(tasks);
+  resolveChains(ordered);
+  return ordered;
+}
+
+/** The task's input with an id in place of each name. `ids` are by index, and has those of the tasks that it needs. */
+export function withIds({ input, needs }: PlannedTask, ids: readonly string[]): TaskInput {
+  if (needs.length === 0) return input;
+  const idsIn = (field: LinkField): string[] => {
+    const tasks = new Set(needs.filter((need) => need.field === field).map(({ task }) => task));
+    return [...tasks].map((task) => (typeof task === 'number' ? (ids[task] as string) : task));
+  };
+  return {
+    ...input,
+    ...(input.depends_on && { depends_on: idsIn('depends_on') }),
+    ...(input.starts_from && { starts_from: idsIn('starts_from') }),
+    ...(input.follow_up_of !== undefined && { follow_up_of: idsIn('follow_up_of')[0] }),
+  };
 }

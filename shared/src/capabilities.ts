@@ -11,6 +11,7 @@ interface CapabilityRule {
  */
 export const CAPABILITIES = {
   artifact_guard: { does: "keeps a task's artifacts to the task's own folder", mootWithCommands: true },
+  checkpoints: { does: 'saves work as commits, and starts from such work', mootWithCommands: false },
 } as const satisfies Record<string, CapabilityRule>;
 
 export type Capability = keyof typeof CAPABILITIES;

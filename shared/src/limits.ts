@@ -21,6 +21,13 @@ export const LIMITS = {
   logBytes: 32 * MIB,
   artifactBytes: 64 * MIB,
   artifactsPerAttempt: 1_000,
+  /** The new files in a workspace's result. A patch takes a third more than binary files do. */
+  newFileBytes: 48 * MIB,
+  /** A checkpoint's bundle, and its session. */
+  checkpointPartBytes: 128 * MIB,
+  asides: 200,
+  conflictsNamed: 100,
+  startsFrom: 64,
   frameBytes: 8 * MIB,
   failedLoginsPerMinute: 30,
   pageItems: 1_000,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { manifestSchema } from './checkpoint.js';
 import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
 import { LOG_STREAMS } from './task.js';
@@ -113,6 +114,7 @@ export const HUB_MESSAGES = {
     task: assignedSpec.describe('The spec, with `env`, and without `model` when the runner is a fallback'),
     spent_usd: z.number().optional().describe('What earlier attempts cost'),
     has_context: z.boolean().optional().describe('There are dependencies or earlier work to fetch'),
+    checkpoints: z.boolean().optional().describe('The hub takes checkpoints. Said only to a sidecar that makes them'),
   }),
   task_cancel: message('task_cancel', { ...attemptRef, reason: z.string() }),
   result_ack: message('result_ack', { ...attemptRef, accepted: z.boolean() }),
@@ -126,6 +128,17 @@ export type SidecarMessage<Type extends keyof typeof SIDECAR_MESSAGES = keyof ty
 export type HubMessage<Type extends keyof typeof HUB_MESSAGES = keyof typeof HUB_MESSAGES> = z.infer<
   (typeof HUB_MESSAGES)[Type]
 >;
+
+/** One piece of earlier work that an attempt starts from. */
+const sourceSchema = z.object({
+  task_id: z.string(),
+  name: z.string().nullable(),
+  generation: z.int(),
+  base_commit: z.string().nullable(),
+  has_patch: z.boolean(),
+  checkpoint: manifestSchema.nullable().describe('Null for the work of a sidecar that makes none'),
+});
+export type Source = z.infer<typeof sourceSchema>;
 
 /** What an attempt builds on. It travels over HTTP, since it may outgrow a frame. */
 export const attemptContextSchema = z.object({
@@ -144,7 +157,7 @@ export const attemptContextSchema = z.object({
       generation: z.int(),
       agent: z.string(),
       runner: z.string(),
-      reason: z.string().nullable().describe('The failure code, or released, that interrupted it'),
+      reason: z.string().nullable().describe('The failure code, released or partial_pass'),
       prompt: z.string(),
       output: z.string(),
       base_commit: z.string().nullable(),
@@ -156,5 +169,10 @@ export const attemptContextSchema = z.object({
     .object({ prompt: z.string(), output: z.string() })
     .nullable()
     .describe('For a follow-up, the earlier prompt and answer, also when `previous` is an interrupted attempt'),
+  sources: z
+    .array(sourceSchema)
+    .optional()
+    .describe('All the work to merge and start from. If there is a `previous`, it is the first'),
+  onto_ref: z.boolean().optional().describe('Merge that work onto the present tip of `workspace.ref`'),
 });
 export type AttemptContext = z.infer<typeof attemptContextSchema>;

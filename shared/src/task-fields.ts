@@ -20,6 +20,7 @@ type FieldRules = { [Name in Field]-?: FieldRule<Exclude<TaskInput[Name], undefi
 
 const commandsIf = (isTrue: boolean): Trust => (isTrue ? 'commands' : 'any');
 const commandsUnlessEmpty = (value: object): Trust => commandsIf(Object.keys(value).length > 0);
+const checkpointsIf = (isTrue: boolean): Capability | undefined => (isTrue ? 'checkpoints' : undefined);
 
 const TASK_FIELDS: FieldRules = {
   command: { trust: 'commands', inherited: true, capability: null },
@@ -42,7 +43,11 @@ const TASK_FIELDS: FieldRules = {
   stuck_after: { trust: 'any', inherited: true, capability: null },
   env: { trust: commandsUnlessEmpty, inherited: true, capability: null },
   cwd: { trust: 'commands', inherited: true, capability: null },
-  workspace: { trust: ({ repo }) => commandsIf(isLocalRepo(repo)), inherited: true, capability: null },
+  workspace: {
+    trust: ({ repo }) => commandsIf(isLocalRepo(repo)),
+    inherited: true,
+    capability: ({ submodules, setup_changes }) => checkpointsIf(submodules === true || setup_changes === 'drop'),
+  },
   setup: { trust: commandsUnlessEmpty, inherited: true, capability: null },
   verify: { trust: commandsUnlessEmpty, inherited: true, capability: null },
   max_iterations: { trust: 'any', inherited: true, capability: null },
@@ -58,6 +63,7 @@ const TASK_FIELDS: FieldRules = {
   // These say when or why the earlier task ran, not what it was.
   idempotency_key: { trust: 'any', inherited: false, capability: null },
   follow_up_of: { trust: 'any', inherited: false, capability: null },
+  starts_from: { trust: 'any', inherited: false, capability: (tasks) => checkpointsIf(tasks.length > 0) },
   depends_on: { trust: 'any', inherited: false, capability: null },
   delay: { trust: 'any', inherited: false, capability: null },
   run_at: { trust: 'any', inherited: false, capability: null },

@@ -113,6 +113,8 @@ export const taskInputSchema = strictObject({
     repo: notAnOption.max(2_048),
     ref: notAnOption.max(256).optional(),
     push: z.boolean().optional(),
+    submodules: z.boolean().optional(),
+    setup_changes: z.enum(['keep', 'drop']).optional(),
   }),
   setup: commandListSchema,
   verify: commandListSchema,
@@ -120,7 +122,8 @@ export const taskInputSchema = strictObject({
   max_cost_usd: z.number().positive(),
   output_schema: z.union([z.literal(true), jsonSchema], { error: 'must be a JSON Schema, or true' }),
   artifacts: z.array(processText.min(1).max(1_024)).max(64),
-  follow_up_of: z.string().min(1).max(64),
+  follow_up_of: z.string().min(1).max(256),
+  starts_from: z.array(z.string().min(1).max(256)).max(LIMITS.startsFrom),
   delay: durationText,
   run_at: timeText,
   depends_on: z.array(z.string().min(1).max(256)).max(LIMITS.dependencies),
@@ -142,5 +145,14 @@ const DEFAULTED = {
 
 export const taskSpecSchema = taskInputSchema.required(DEFAULTED);
 
-/** A submission with its defaults filled in. `depends_on` holds ids by now. */
+/** A submission with its defaults filled in. `depends_on`, `starts_from` and `follow_up_of` hold ids by now. */
 export type TaskSpec = z.infer<typeof taskSpecSchema>;
+
+/** What a retry may change. All but `fresh` replace the task's own field. */
+export const retryOptionsSchema = strictObject({
+  fresh: z.boolean().optional().describe('Start again, and not from the work of earlier attempts'),
+  timeout: taskInputSchema.shape.timeout,
+  max_iterations: taskInputSchema.shape.max_iterations,
+  max_cost_usd: taskInputSchema.shape.max_cost_usd.describe('Over all attempts, the earlier ones included'),
+});
+export type RetryOptions = z.infer<typeof retryOptionsSchema>;

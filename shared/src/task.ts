@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { checkpointSchema } from './checkpoint.js';
 import { ATTEMPT_OUTCOMES, phaseSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
 import { taskSpecSchema } from './task-spec.js';
@@ -61,6 +62,7 @@ export const attemptSchema = z.object({
   result: resultSchema.nullable(),
   usage: usageSchema,
   phases: z.array(phaseSchema),
+  checkpoint: checkpointSchema.optional().describe('Its latest'),
   assigned_at: timeSchema,
   started_at: timeSchema.nullable(),
   finished_at: timeSchema.nullable(),

@@ -1,8 +1,8 @@
 import type { Change } from './change.js';
 import { circuitOf } from './circuit.js';
-import { hasContext } from './lineage.js';
+import { hasContext, takesCheckpoints } from './lineage.js';
 import { count } from './meta.js';
-import type { AttemptRecord, TaskRecord } from './model.js';
+import type { AgentRecord, AttemptRecord, TaskRecord } from './model.js';
 import type { Assignment } from './outgoing.js';
 import type { Needs, Pair } from './routes.js';
 import { isFallback } from './terms.js';
@@ -40,7 +40,12 @@ export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair,
   return attempt;
 }
 
-export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText: string): Assignment {
+export function assignMessage(
+  task: TaskRecord,
+  attempt: AttemptRecord,
+  agent: AgentRecord,
+  specText: string,
+): Assignment {
   const { terms, state } = task;
   const dropsModel = terms.model !== undefined && isFallback(terms, attempt.runner);
   return {
@@ -52,6 +57,7 @@ export function assignMessage(task: TaskRecord, attempt: AttemptRecord, specText
     specText: dropsModel ? JSON.stringify({ ...JSON.parse(specText), model: undefined }) : specText,
     spent_usd: state.usage?.usd,
     has_context: hasContext(terms, attempt) || undefined,
+    checkpoints: takesCheckpoints(agent) || undefined,
   };
 }
 

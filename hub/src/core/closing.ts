@@ -1,5 +1,6 @@
 // An attempt closes once: by its sidecar's report, or because the hub gives up on it.
 import type { AttemptOutcome, AttemptReport, ReportedFailure } from '../../../shared/src/result.js';
+import { isEnded } from '../../../shared/src/statuses.js';
 import { fillUsage } from '../../../shared/src/usage.js';
 import { markStarted, reachIteration } from './assignment.js';
 import type { Change } from './change.js';
@@ -10,7 +11,7 @@ import type { AttemptRecord, TaskRecord } from './model.js';
 import { classify, failTask, requeueFree, requeueStale, setbacksOf } from './retries.js';
 import { setUsage } from './spend.js';
 import { recordExecution, recordLostWork, setWaste } from './telemetry.js';
-import { endTask } from './transitions.js';
+import { endTask, tellDependents } from './transitions.js';
 
 const NEVER_STARTED = new Set(['no_wake_command', 'wake_failed']);
 const UNEXPLAINED: ReportedFailure = { code: 'exit_code', message: 'The sidecar reported a failure and gave no cause' };
@@ -29,6 +30,8 @@ function close(change: Change, task: TaskRecord, attempt: AttemptRecord, outcome
   if (!change.writes.attempts.has(attempt)) change.writes.attempts.set(attempt, undefined);
   const batch = change.editBatch(task);
   if (batch) batch.state.runTimeMs += ranMs;
+  // A follow-up may be waiting for the work of this cancelled attempt.
+  if (isEnded(task.status)) tellDependents(change, task);
 }
 
 function keepReport(change: Change, task: TaskRecord, attempt: AttemptRecord, report: AttemptReport): void {

@@ -20,31 +20,47 @@ function failDependent(change: Change, task: TaskRecord, dependency: TaskRecord)
   endTask(change, task, 'cancelled');
 }
 
+function markNeeded(change: Change, dependency: TaskRecord): void {
+  if (dependency.state.hasDependents) return;
+  dependency.state.hasDependents = true;
+  change.writes.tasks.add(dependency);
+}
+
 /** Has a queued task wait for those of `dependencies` that are not completed. */
 export function awaitDependencies(change: Change, task: TaskRecord, dependencies: readonly TaskRecord[]): void {
   const unfinished = dependencies.filter((dependency) => dependency.status !== 'completed');
   task.state.waitsFor = unfinished.length > 0 ? unfinished.map((dependency) => dependency.seq) : undefined;
-  for (const dependency of unfinished) {
-    if (dependency.state.hasDependents) continue;
-    dependency.state.hasDependents = true;
-    change.writes.tasks.add(dependency);
-  }
+  for (const dependency of unfinished) markNeeded(change, dependency);
   const failed = unfinished.find(hasFailedItsDependents);
   if (failed) failDependent(change, task, failed);
   else readyIfDue(change, task);
 }
 
+const isStillStopping = (change: Change, task: TaskRecord): boolean => change.fleet.attemptsOf(task.id).length > 0;
+
+function inheritNeeds(task: TaskRecord, followed: TaskRecord): void {
+  if (followed.state.needsCheckpoints) task.state.needsCheckpoints = true;
+}
+
+/** A new task may follow one that has ended in any way. It waits only for a cancelled attempt's work to arrive. */
+export function followEnded(change: Change, task: TaskRecord, followed: TaskRecord): void {
+  markNeeded(change, followed);
+  inheritNeeds(task, followed);
+  if (isStillStopping(change, followed)) task.state.awaitsStopOf = followed.seq;
+}
+
 /** Tells `task` that `dependency` has ended. Telling it twice changes nothing. */
 export function passOnEnd(change: Change, task: TaskRecord, dependency: TaskRecord): void {
-  const { waitsFor } = task.state;
-  const position = waitsFor?.indexOf(dependency.seq) ?? -1;
-  if (!waitsFor || position < 0) return;
-  if (dependency.status !== 'completed') {
-    if (task.status === 'queued') failDependent(change, task, dependency);
-    return;
-  }
-  waitsFor.splice(position, 1);
-  if (waitsFor.length === 0) task.state.waitsFor = undefined;
+  const { state } = task;
+  const position = state.waitsFor?.indexOf(dependency.seq) ?? -1;
+  const hasStopped = state.awaitsStopOf === dependency.seq && !isStillStopping(change, dependency);
+  const isMet = position >= 0 && dependency.status === 'completed';
+  if (position >= 0 && !isMet && task.status === 'queued') failDependent(change, task, dependency);
+  if (!isMet && !hasStopped) return;
+  if (hasStopped) state.awaitsStopOf = undefined;
+  if (isMet) state.waitsFor?.splice(position, 1);
+  if (state.waitsFor?.length === 0) state.waitsFor = undefined;
+  if (state.follows === dependency.seq) inheritNeeds(task, dependency);
   change.writes.tasks.add(task);
   if (task.status === 'queued') readyIfDue(change, task);
 }

@@ -6,7 +6,7 @@ import type { Change } from './change.js';
 import { closeAsUnstarted, closeByReport } from './closing.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { isOpen, takeReport } from './reconciliation.js';
-import { setUsage } from './spend.js';
+import { takeUsage } from './spend.js';
 import { sendCancel } from './task-control.js';
 
 function takeWakeResult(change: Change, attempt: AttemptRecord, wake: SidecarMessage<'wake_result'>): void {
@@ -27,11 +27,7 @@ function takeProgress(change: Change, attempt: AttemptRecord, progress: SidecarM
   attempt.lastWordAt = change.now;
   attempt.phase = progress.phase ?? attempt.phase;
   reachIteration(change, attempt, progress.iteration ?? 0);
-  if (!progress.usage) return;
-  const usage = fillUsage(progress.usage);
-  const before = fillUsage(attempt.usage);
-  const isOlder = usage.output_tokens < before.output_tokens || (usage.cost_usd ?? 0) < (before.cost_usd ?? 0);
-  if (!isOlder) setUsage(change, change.task(attempt.taskSeq), attempt, usage);
+  if (progress.usage) takeUsage(change, change.task(attempt.taskSeq), attempt, fillUsage(progress.usage));
 }
 
 export function takeWord(

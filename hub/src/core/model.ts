@@ -33,7 +33,7 @@ export interface Gate {
   limit: number;
 }
 
-/** The small part of a spec that the rules need. It never changes, and like tasks share one object. */
+/** The small part of a spec that the rules need. Only a retry replaces it, and like tasks share one object. */
 export interface Terms {
   /** `runner`, then each fallback. The names in one stage are equals. */
   stages: string[][];
@@ -48,8 +48,10 @@ export interface Terms {
   retryExitCodes?: number[];
   stuckAfterMs: number;
   batchId?: string;
-  /** It has dependencies or follows another task. */
+  /** It depends on, starts from or follows another task. */
   hasContext?: true;
+  /** It named a `workspace.ref` of its own, onto which the work that it starts from is merged. */
+  ontoRef?: true;
   type?: string;
   model?: string;
   ideaId?: string;
@@ -100,7 +102,15 @@ export interface TaskState {
   notBefore?: number;
   /** Tasks that it depends on and that have not completed. */
   waitsFor?: number[];
+  /** The task that it is a follow-up of. Absent under format 1, where that had always ended. */
+  follows?: number;
+  /** The cancelled task that it follows, until that one's last attempt has stopped and delivered its work. */
+  awaitsStopOf?: number;
   hasDependents?: true;
+  /** Its work, or the work that it starts from, is more than one patch. */
+  needsCheckpoints?: true;
+  /** A retry asked to forget the work of the attempts up to this one. */
+  freshAfter?: number;
   /** Dependents up to this one know how it ended. */
   notifiedUpTo?: number;
   /** The stuck sweep closed its latest attempt, which may yet come back. */
@@ -132,10 +142,17 @@ export interface AttemptId {
   generation: number;
 }
 
+export interface WorkId extends AttemptId {
+  hasPatch: boolean;
+}
+
 /** The earlier work that an attempt builds on. `lineage.ts` chooses it. */
 export interface Start {
-  /** The attempt whose commit, patch and session it carries on. `interruption` is absent for a followed task's. */
-  from?: AttemptId & { hasPatch: boolean; interruption?: string };
+  /** The attempt whose work and session it carries on. `interruption` is absent for a followed task's. */
+  from?: WorkId & { interruption?: string };
+  /** Further work, which is merged with that. */
+  merged?: WorkId[];
+  ontoRef?: true;
   /** The attempt whose answer it follows up. */
   followed?: AttemptId;
 }

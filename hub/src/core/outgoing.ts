@@ -15,11 +15,12 @@ function field(name: string, value: unknown): string {
 }
 
 function encodeAssignment(message: Assignment): string {
-  const { type, task_id, generation, runner, timeout_ms, specText, spent_usd, has_context, ...unwritten } = message;
+  const { type, task_id, generation, runner, timeout_ms, specText, ...optional } = message;
+  const { spent_usd, has_context, checkpoints, ...unwritten } = optional;
   unwritten satisfies NoFields;
   const head = `"type":"${type}","task_id":"${task_id}","generation":${generation},"timeout_ms":${timeout_ms}`;
-  const others = field('runner', runner) + field('spent_usd', spent_usd) + field('has_context', has_context);
-  return `{${head}${others},"task":${specText}}`;
+  const others = field('spent_usd', spent_usd) + field('has_context', has_context) + field('checkpoints', checkpoints);
+  return `{${head}${field('runner', runner)}${others},"task":${specText}}`;
 }
 
 function encodeAck({ type, task_id, generation, accepted, ...unwritten }: HubMessage<'result_ack'>): string {

@@ -71,12 +71,15 @@ function keyed(needs: Needs): KeyedNeeds {
 
 const firstTryNeeds = new WeakMap<Terms, KeyedNeeds>();
 
-export function needsOf({ terms, state: { setbacks } }: TaskRecord): KeyedNeeds {
+export function needsOf({ terms, state: { setbacks, needsCheckpoints } }: TaskRecord): KeyedNeeds {
   let first = firstTryNeeds.get(terms);
   if (!first) {
     const { stages, requires, needsCommands, capabilities, gates } = terms;
     first = keyed({ stages, requires, needsCommands, capabilities, gates });
     firstTryNeeds.set(terms, first);
+  }
+  if (needsCheckpoints && !terms.capabilities?.includes('checkpoints')) {
+    first = keyed({ ...first.needs, capabilities: [...(terms.capabilities ?? []), 'checkpoints'] });
   }
   if (!setbacks) return first;
   const sorted = (names: readonly string[]): string[] | undefined => (names.length > 0 ? names.toSorted() : undefined);

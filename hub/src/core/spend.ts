@@ -74,3 +74,15 @@ export function setUsage(change: Change, task: TaskRecord, attempt: AttemptRecor
   };
   count(change, 'costUsd', addedUsd);
 }
+
+/** For a total that comes before the attempt's report, and may have been overtaken on its way. */
+export function takeUsage(change: Change, task: TaskRecord, attempt: AttemptRecord, usage: Usage): void {
+  const before = attempt.usage ?? NO_USAGE;
+  const isOlder = usage.output_tokens < before.output_tokens || (usage.cost_usd ?? 0) < (before.cost_usd ?? 0);
+  const isLost = attempt.outcome !== undefined;
+  if (!isOlder) setUsage(change, task, attempt, isLost ? { ...usage, cost_complete: false } : usage);
+}
+
+export function hasSpentItsBudget({ state }: TaskRecord, maxCostUsd: number | undefined): boolean {
+  return maxCostUsd !== undefined && (state.usage?.usd ?? 0) >= maxCostUsd;
+}

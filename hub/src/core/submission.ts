@@ -1,9 +1,9 @@
 import type { BatchInput } from '../../../shared/src/batch.js';
 import { parseDuration } from '../../../shared/src/duration.js';
-import { emptyCounts } from '../../../shared/src/statuses.js';
+import { emptyCounts, isEnded } from '../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Change } from './change.js';
-import { awaitDependencies } from './dependencies.js';
+import { awaitDependencies, followEnded } from './dependencies.js';
 import type { BatchRecord, TaskRecord, Terms } from './model.js';
 import { readyIfDue, startBatchClock } from './transitions.js';
 
@@ -12,7 +12,9 @@ export interface Submission {
   spec: TaskSpec;
   terms: Terms;
   submittedBy: string;
+  /** The tasks of `depends_on` and `starts_from`. */
   dependencies: readonly TaskRecord[];
+  followed?: TaskRecord;
 }
 
 function startTime(spec: TaskSpec, now: number): number | undefined {
@@ -20,7 +22,8 @@ function startTime(spec: TaskSpec, now: number): number | undefined {
   return spec.delay === undefined ? undefined : now + parseDuration(spec.delay);
 }
 
-export function addTask(change: Change, { id, spec, terms, submittedBy, dependencies }: Submission): TaskRecord {
+export function addTask(change: Change, submission: Submission): TaskRecord {
+  const { id, spec, terms, submittedBy, dependencies, followed } = submission;
   const task: TaskRecord = {
     seq: ++change.meta.lastTaskSeq,
     id,
@@ -41,13 +44,16 @@ export function addTask(change: Change, { id, spec, terms, submittedBy, dependen
       retryCount: 0,
       history: [],
       notBefore: startTime(spec, change.now),
+      follows: followed?.seq,
     },
   };
   change.tasks.set(task.seq, task);
   change.writes.newTasks.add(task);
   change.meta.counts.queued++;
   change.taskEvent(task, 'submitted');
-  if (dependencies.length > 0) awaitDependencies(change, task, dependencies);
+  const awaited = followed && !isEnded(followed.status) ? [...new Set([...dependencies, followed])] : dependencies;
+  if (followed && isEnded(followed.status)) followEnded(change, task, followed);
+  if (awaited.length > 0) awaitDependencies(change, task, awaited);
   else readyIfDue(change, task);
   return task;
 }

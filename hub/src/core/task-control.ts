@@ -4,6 +4,7 @@ import type { Failure } from '../../../shared/src/task.js';
 import type { Change } from './change.js';
 import { awaitDependencies, describeTask, hasFailedItsDependents } from './dependencies.js';
 import type { AgentRecord, TaskRecord } from './model.js';
+import { hasSpentItsBudget } from './spend.js';
 import { endTask, setStatus } from './transitions.js';
 
 export function sendCancel(
@@ -52,7 +53,14 @@ export function whyNoRetry(change: Change, task: TaskRecord): string | undefined
   return undefined;
 }
 
-export function retryTask(change: Change, task: TaskRecord): void {
+/** `maxCostUsd` is the limit that the retry would have. */
+export function whyNoBudget(task: TaskRecord, maxCostUsd: number | undefined): string | undefined {
+  if (!hasSpentItsBudget(task, maxCostUsd)) return undefined;
+  const spent = `Task ${task.id} has cost $${task.state.usage?.usd}, and its max_cost_usd is ${maxCostUsd}`;
+  return `${spent}, so a retry could do nothing. Give the retry a higher max_cost_usd (--max-cost-usd), which covers all attempts`;
+}
+
+export function retryTask(change: Change, task: TaskRecord, isFresh = false): void {
   const refusal = whyNoRetry(change, task);
   if (refusal) throw new Refusal('conflict', refusal);
   const { state } = task;
@@ -62,6 +70,10 @@ export function retryTask(change: Change, task: TaskRecord): void {
   if (state.generation > 0) state.notBefore = undefined;
   // An attempt's failure stays until a later one ends. The cause of a cancel is over.
   if (state.generation === 0 || state.failure?.code === 'batch_timeout') state.failure = undefined;
+  if (isFresh) {
+    state.freshAfter = state.generation;
+    if (!task.terms.hasContext) state.needsCheckpoints = undefined;
+  }
   state.retryCount = 0;
   state.notifiedUpTo = undefined;
   change.toPropagate.delete(task);

@@ -24,13 +24,14 @@ export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
   return Object.assign(defaults, input);
 }
 
-export function termsOf(spec: TaskSpec, batch?: { id: string; maxConcurrent?: number }): Terms {
+export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; maxConcurrent?: number }): Terms {
   const gates: Gate[] = [];
   if (spec.concurrency) gates.push({ key: KEY_GATE + spec.concurrency.key, limit: spec.concurrency.limit ?? 1 });
   if (batch?.maxConcurrent) gates.push({ key: BATCH_GATE + batch.id, limit: batch.maxConcurrent });
   const first = [...new Set(listOf(spec.runner))];
   const fallbacks = [...new Set(listOf(spec.fallback))].filter((name) => !first.includes(name));
   const capabilities = capabilitiesFor(spec);
+  if (ontoRef && !capabilities.includes('checkpoints')) capabilities.push('checkpoints');
   return {
     stages: [first, ...fallbacks.map((name) => [name])],
     requires: spec.requires?.length ? [...new Set(spec.requires)].sort() : undefined,
@@ -43,7 +44,8 @@ export function termsOf(spec: TaskSpec, batch?: { id: string; maxConcurrent?: nu
     retryExitCodes: spec.retry_exit_codes === 'any' ? undefined : spec.retry_exit_codes,
     stuckAfterMs: parseDuration(spec.stuck_after),
     batchId: batch?.id,
-    hasContext: Boolean(spec.depends_on?.length || spec.follow_up_of) || undefined,
+    hasContext: Boolean(spec.depends_on?.length || spec.starts_from?.length || spec.follow_up_of) || undefined,
+    ontoRef: ontoRef || undefined,
     type: spec.type,
     model: spec.model,
     ideaId: spec.labels?.idea_id,

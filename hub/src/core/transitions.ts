@@ -36,7 +36,7 @@ export function setStatus(change: Change, task: TaskRecord, status: TaskStatus):
 export function readyIfDue(change: Change, task: TaskRecord): void {
   const { state } = task;
   change.writes.tasks.add(task);
-  if (state.waitsFor) return;
+  if (state.waitsFor || state.awaitsStopOf !== undefined) return;
   if (state.notBefore !== undefined && state.notBefore > change.now) {
     task.dueAt = state.notBefore;
     change.sweepBy(state.notBefore);
@@ -62,6 +62,15 @@ function endBatchIfDone(change: Change, batch: BatchRecord): void {
   change.webhook('batch.ended', () => batchView(batch, change.now));
 }
 
+/** For a task that has ended. */
+export function tellDependents(change: Change, task: TaskRecord): void {
+  if (!task.state.hasDependents) return;
+  task.state.notifiedUpTo = 0;
+  task.dueAt = change.now;
+  change.writes.tasks.add(task);
+  change.toPropagate.add(task);
+}
+
 export function endTask(change: Change, task: TaskRecord, status: EndedStatus): void {
   const { state } = task;
   setStatus(change, task, status);
@@ -84,11 +93,7 @@ export function endTask(change: Change, task: TaskRecord, status: EndedStatus): 
     failure: state.failure ?? null,
     usage: usageOf(state.usage),
   }));
-  if (state.hasDependents) {
-    state.notifiedUpTo = 0;
-    task.dueAt = change.now;
-    change.toPropagate.add(task);
-  }
+  tellDependents(change, task);
   const batch = change.editBatch(task);
   if (batch) endBatchIfDone(change, batch);
 }

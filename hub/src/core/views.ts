@@ -1,5 +1,6 @@
 // Records as the API shows them.
 import type { Batch } from '../../../shared/src/batch.js';
+import type { Checkpoint } from '../../../shared/src/checkpoint.js';
 import type { TaskResult } from '../../../shared/src/result.js';
 import { type Attempt, HIDDEN_VALUE, type Task, type Waiting } from '../../../shared/src/task.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
@@ -80,7 +81,11 @@ export function briefly(task: Task): Task {
   };
 }
 
-export function attemptView(attempt: AttemptRecord, result: Partial<TaskResult> | undefined): Attempt {
+export function attemptView(
+  attempt: AttemptRecord,
+  result: Partial<TaskResult> | undefined,
+  checkpoint?: Checkpoint,
+): Attempt {
   return {
     generation: attempt.generation,
     agent: attempt.agent,
@@ -93,6 +98,7 @@ export function attemptView(attempt: AttemptRecord, result: Partial<TaskResult> 
     result: result ? fillResult(result) : null,
     usage: attempt.usage ?? NO_USAGE,
     phases: attempt.phases ?? [],
+    ...(checkpoint && { checkpoint }),
     assigned_at: isoTime(attempt.assignedAt),
     started_at: isoTimeOrNull(attempt.startedAt),
     finished_at: isoTimeOrNull(attempt.finishedAt),

@@ -100,6 +100,12 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
     const tasks = waitsFor.length === 1 ? '1 task' : `${waitsFor.length} tasks`;
     return { reason: 'dependency', message: `Waiting for ${tasks} that it depends on` };
   }
+  if (task.state.awaitsStopOf !== undefined) {
+    return {
+      reason: 'dependency',
+      message: 'Waiting for the cancelled task that it follows to stop and save its work',
+    };
+  }
   if (notBefore !== undefined && notBefore > snapshot.now) {
     return failure
       ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}` }

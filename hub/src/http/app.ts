@@ -15,6 +15,7 @@ import { agentRoutes } from './routes/agents.js';
 import { artifactRoutes } from './routes/artifacts.js';
 import { attemptRoutes } from './routes/attempts.js';
 import { batchRoutes } from './routes/batches.js';
+import { checkpointRoutes } from './routes/checkpoints.js';
 import { deadLetterRoutes } from './routes/dead-letters.js';
 import { eventRoutes } from './routes/events.js';
 import { logRoutes } from './routes/logs.js';
@@ -37,6 +38,7 @@ const ROUTES = [
   taskRoutes,
   logRoutes,
   artifactRoutes,
+  checkpointRoutes,
   deadLetterRoutes,
   batchRoutes,
   agentRoutes,

@@ -38,6 +38,8 @@ export interface OperationDetails {
   example?: object;
   /** The body is a file, not JSON. */
   takesBytes?: boolean;
+  /** The JSON Schema of a body that may be left out. */
+  optionalBody?: object;
 }
 
 type Content = Record<string, { schema?: object; example?: object }>;
@@ -55,7 +57,7 @@ function bytesContent(): Content {
 }
 
 export function addDetails(operation: Operation, details: OperationDetails = {}): void {
-  const { requestHeaders = [], responseHeaders = [], example, takesBytes } = details;
+  const { requestHeaders = [], responseHeaders = [], example, takesBytes, optionalBody } = details;
   for (const name of requestHeaders) {
     operation.parameters ??= [];
     operation.parameters.push({ ...REQUEST_HEADERS[name], in: 'header', name, required: false });
@@ -63,6 +65,9 @@ export function addDetails(operation: Operation, details: OperationDetails = {})
   if (takesBytes) operation.requestBody = { required: true, content: bytesContent() };
   const json = operation.requestBody?.content['application/json'];
   if (json) json.example = example;
+  if (optionalBody) {
+    operation.requestBody = { required: false, content: { 'application/json': { schema: optionalBody, example: {} } } };
+  }
   const headers = Object.fromEntries(responseHeaders.map((name) => [name, RESPONSE_HEADERS[name]]));
   for (const [status, response] of Object.entries(operation.responses)) {
     if (response.content?.[BYTES]) response.content = bytesContent();

@@ -1,6 +1,7 @@
 import type { Clock } from '../../../shared/src/clock.js';
 import type { Database } from './db/sql.js';
 import { ArtifactRecords } from './outputs/artifacts.js';
+import { CheckpointRecords } from './outputs/checkpoints.js';
 import { EventRecords } from './outputs/events.js';
 import { OutboxRecords } from './outputs/outbox.js';
 import { TelemetryRecords } from './outputs/telemetry.js';
@@ -13,6 +14,7 @@ import { TokenRecords } from './token-records.js';
 /** What is read and written beside the queue, with no part in its rules. */
 export interface Records {
   artifacts: ArtifactRecords;
+  checkpoints: CheckpointRecords;
   contexts: AttemptContexts;
   events: EventRecords;
   expiry: ExpiryRecords;
@@ -25,6 +27,7 @@ export interface Records {
 export function createRecords(database: Database, store: Store, clock: Clock): Records {
   return {
     artifacts: new ArtifactRecords(database),
+    checkpoints: new CheckpointRecords(database.read),
     contexts: new AttemptContexts(database, store.tasks),
     events: new EventRecords(database),
     expiry: new ExpiryRecords(database),

@@ -1,12 +1,13 @@
 import type { Agent } from '../../../shared/src/agent.js';
 import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
+import type { Checkpoint, Manifest } from '../../../shared/src/checkpoint.js';
 import type { AttemptRef, SidecarMessage } from '../../../shared/src/messages.js';
 import type { Budget, Issue } from '../../../shared/src/operations.js';
 import type { Refusal } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { Attempt, LogChunk, Page, Task } from '../../../shared/src/task.js';
-import type { TaskInput } from '../../../shared/src/task-spec.js';
+import type { RetryOptions, TaskInput } from '../../../shared/src/task-spec.js';
 import type { AttemptRecord, Meta } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
 
@@ -14,6 +15,12 @@ import type { Outgoing } from '../core/outgoing.js';
 // (`not_found`, `conflict`, …), and with `StoreUnavailable` when the database is.
 
 export type Submitted = { created: boolean; task: Task } | Refusal;
+
+export interface Retried {
+  retried: number;
+  /** Why some were not, where their status does not show it. */
+  refusals: string[];
+}
 
 export interface TaskStore {
   /** Each input has passed its schema, and is accepted or refused on its own. */
@@ -30,13 +37,15 @@ export interface TaskStore {
   attempts(id: string, page: PageQuery): Promise<Page<Attempt>>;
   /** Open or closed. Nothing if there is no such attempt. */
   attempt(ref: AttemptRef): Promise<AttemptRecord | undefined>;
+  /** The parts that the manifest names have been uploaded. */
+  saveCheckpoint(ref: AttemptRef, manifest: Manifest): Promise<Checkpoint>;
   cancel(id: string): Promise<Task>;
-  retry(id: string): Promise<Task>;
-  /** Retries those of at most 1,000 tasks that are still dead letters, and counts them. */
-  retryDeadLetters(seqs: readonly number[]): Promise<number>;
+  retry(id: string, options?: RetryOptions): Promise<Task>;
+  /** Retries those of at most 1,000 tasks that are still dead letters. */
+  retryDeadLetters(seqs: readonly number[], options?: RetryOptions): Promise<Retried>;
   /**
    * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters, tasks with
-   * an open attempt, and tasks that an unfinished task or a dead letter depends on or follows.
+   * an open attempt, and tasks that are named by one which is unfinished, or can be retried and is not as old.
    */
   forget(seqs: readonly number[], endedBefore: number): Promise<number>;
 }
@@ -46,7 +55,7 @@ export interface BatchStore {
   get(id: string): Promise<Batch>;
   list(page: PageQuery): Promise<Page<Batch>>;
   cancel(id: string): Promise<Batch>;
-  retry(id: string): Promise<Batch>;
+  retry(id: string, options?: RetryOptions): Promise<Batch & { refusals?: string[] }>;
 }
 
 export interface Overview {

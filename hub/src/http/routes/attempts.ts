@@ -1,11 +1,13 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
+import { CHECKPOINT_PARTS } from '../../../../shared/src/checkpoint.js';
 import { AGENT_HEADER, type AttemptRef, attemptContextSchema } from '../../../../shared/src/messages.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
-import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
-import type { AttemptRecord } from '../../core/model.js';
+import type { AttemptId, AttemptRecord } from '../../core/model.js';
+import type { ArtifactKey } from '../../store/outputs/artifacts.js';
+import { stagingKey } from '../../store/outputs/checkpoints.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
 import { BYTES } from '../openapi-details.js';
@@ -13,7 +15,7 @@ import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
 
 const NAME_BYTES = 1_024;
 
-const attemptParams = z.object({
+export const attemptParams = z.object({
   task_id: z.string(),
   generation: z
     .string()
@@ -31,7 +33,7 @@ function checkName(name: string): void {
 }
 
 /** Resolves to the attempt, if it is the caller's own. */
-async function ownAttempt(
+export async function ownAttempt(
   { store, tokens }: Services,
   { caller, headers }: FastifyRequest,
   attempt: AttemptRef,
@@ -52,7 +54,7 @@ async function receive(
   services: Services,
   request: FastifyRequest,
   attempt: AttemptRef,
-  name: string,
+  keyOf: (attempt: AttemptId) => ArtifactKey,
 ): Promise<Artifact> {
   const { records, tokens } = services;
   const { raw, caller, headers } = request;
@@ -62,7 +64,7 @@ async function receive(
     if (!isAllowed()) raw.destroy();
   });
   try {
-    const key = { taskSeq, generation: attempt.generation, name };
+    const key = keyOf({ taskSeq, generation: attempt.generation });
     const declaredBytes = Number(headers['content-length'] ?? 0);
     return await records.artifacts.save(key, declaredBytes, raw.iterator({ destroyOnReturn: false }));
   } catch (error) {
@@ -99,9 +101,30 @@ export function attemptRoutes(api: Api, services: Services): void {
     async (request, reply) => {
       const { '*': name, ...attempt } = request.params;
       checkName(name);
-      const artifact = await receive(services, request, attempt, name);
+      const artifact = await receive(services, request, attempt, (id) => ({ ...id, name }));
       reply.code(201);
       return artifact;
+    },
+  );
+
+  api.put(
+    '/api/attempts/:task_id/:generation/checkpoint/:part',
+    {
+      config,
+      schema: {
+        ...common,
+        operationId: 'uploadCheckpointPart',
+        details: { ...common.details, takesBytes: true },
+        summary: 'Upload a part of the next checkpoint as the raw body',
+        params: attemptParams.extend({ part: z.enum(CHECKPOINT_PARTS) }),
+        response: { 201: artifactSchema.pick({ size_bytes: true, sha256: true }) },
+      },
+    },
+    async (request, reply) => {
+      const { part, ...attempt } = request.params;
+      const { size_bytes, sha256 } = await receive(services, request, attempt, (id) => stagingKey(id, part));
+      reply.code(201);
+      return { size_bytes, sha256 };
     },
   );
 
@@ -134,10 +157,36 @@ export function attemptRoutes(api: Api, services: Services): void {
       },
     },
     async (request, reply) => {
-      const { from } = await records.contexts.startOf(await ownAttempt(services, request, request.params));
-      const patch = from?.hasPatch && (await records.artifacts.find(from.taskSeq, from.generation, PATCH_ARTIFACT));
+      const patch = await records.contexts.part(await ownAttempt(services, request, request.params), 0, 'patch');
       if (!patch) throw new Refusal('not_found', 'no earlier attempt left a patch');
       await sendArtifact(services, reply, patch);
+    },
+  );
+
+  api.get(
+    '/api/attempts/:task_id/:generation/context/sources/:index/:part',
+    {
+      config,
+      schema: {
+        ...common,
+        operationId: 'downloadSourcePart',
+        details: { ...common.details, responseHeaders: DOWNLOAD_HEADERS },
+        summary: "Download a part of one of the context's sources, which are counted from 0",
+        params: attemptParams.extend({
+          index: z
+            .string()
+            .regex(/^\d{1,3}$/, 'must be a whole number')
+            .transform(Number),
+          part: z.enum(CHECKPOINT_PARTS),
+        }),
+        response: { 200: media(BYTES) },
+      },
+    },
+    async (request, reply) => {
+      const { index, part, ...attempt } = request.params;
+      const found = await records.contexts.part(await ownAttempt(services, request, attempt), index, part);
+      if (!found) throw new Refusal('not_found', `the attempt has no such ${part} to start from`);
+      await sendArtifact(services, reply, { ...found, name: part });
     },
   );
 }

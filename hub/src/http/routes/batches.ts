@@ -1,7 +1,9 @@
 import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
+import { retryRefusalsSchema } from '../../../../shared/src/operations.js';
 import { pageQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
+import { RETRY_DETAILS, retryOptionsIn } from '../retry-options.js';
 import { atMostTasks, withHeaderKey } from '../submission.js';
 import { waitForEnd } from '../wait.js';
 
@@ -74,15 +76,27 @@ export function batchRoutes(api: Api, services: Services): void {
     },
   );
 
-  const actions = {
-    cancel: 'Cancel all of its tasks that have not ended',
-    retry: 'Retry all of its tasks that allow it',
-  };
-  for (const action of ['cancel', 'retry'] as const) {
-    api.post(
-      `/api/batches/:id/${action}`,
-      { config: { role: 'submit' }, schema: { ...one, operationId: `${action}Batch`, summary: actions[action] } },
-      ({ params }) => batches[action](params.id),
-    );
-  }
+  api.post(
+    '/api/batches/:id/cancel',
+    {
+      config: { role: 'submit' },
+      schema: { ...one, operationId: 'cancelBatch', summary: 'Cancel all of its tasks that have not ended' },
+    },
+    ({ params }) => batches.cancel(params.id),
+  );
+
+  api.post(
+    '/api/batches/:id/retry',
+    {
+      config: { role: 'submit' },
+      schema: {
+        ...one,
+        operationId: 'retryBatch',
+        summary: 'Retry all of its tasks that allow it',
+        details: RETRY_DETAILS,
+        response: { 200: batchSchema.extend({ refusals: retryRefusalsSchema }) },
+      },
+    },
+    ({ params, body }) => batches.retry(params.id, retryOptionsIn(body)),
+  );
 }

@@ -5,6 +5,7 @@ import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
+import { RETRY_DETAILS, retryOptionsIn } from '../retry-options.js';
 import { waitForEnd } from '../wait.js';
 
 const PAGE_BYTES = 16 * 1024 * 1024;
@@ -109,24 +110,27 @@ export function taskRoutes(api: Api, services: Services): void {
     },
   );
 
-  const actions = {
-    cancel: 'Cancel a task that has not ended',
-    retry: 'Queue an ended task again, with fresh retries',
-  };
-  for (const action of ['cancel', 'retry'] as const) {
-    api.post(
-      `/api/tasks/:id/${action}`,
-      {
-        config: { role: 'submit' },
-        schema: {
-          tags,
-          operationId: `${action}Task`,
-          summary: actions[action],
-          params: idParams,
-          response: { 200: taskSchema },
-        },
+  const action = { tags, params: idParams, response: { 200: taskSchema } };
+  api.post(
+    '/api/tasks/:id/cancel',
+    {
+      config: { role: 'submit' },
+      schema: { ...action, operationId: 'cancelTask', summary: 'Cancel a task that has not ended' },
+    },
+    ({ params }) => store.tasks.cancel(params.id),
+  );
+
+  api.post(
+    '/api/tasks/:id/retry',
+    {
+      config: { role: 'submit' },
+      schema: {
+        ...action,
+        operationId: 'retryTask',
+        summary: 'Queue an ended task again, with fresh retries',
+        details: RETRY_DETAILS,
       },
-      ({ params }) => store.tasks[action](params.id),
-    );
-  }
+    },
+    ({ params, body }) => store.tasks.retry(params.id, retryOptionsIn(body)),
+  );
 }

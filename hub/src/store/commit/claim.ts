@@ -1,9 +1,10 @@
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { assign, assignMessage } from '../../core/assignment.js';
-import { mayHaveStart } from '../../core/lineage.js';
+import { type Heir, mayHaveStart, takesCheckpoints } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { compareQueue, type Route } from '../../core/routes.js';
 import { place } from '../../core/routing.js';
+import { hasSpentItsBudget } from '../../core/spend.js';
 import type { Read } from '../db/sql.js';
 import { findStart } from './starts.js';
 import type { UnitOfWork } from './unit-of-work.js';
@@ -60,11 +61,18 @@ async function fixStarts(unit: UnitOfWork, attempts: readonly AttemptRecord[]): 
   // The attempt to carry on from may have closed in this same transaction.
   await unit.flush();
   const fixing = attempts.map(async (attempt) => {
-    const { terms } = change.task(attempt.taskSeq);
-    const followUpOf =
-      terms.hasContext && (JSON.parse(unit.specs.get(attempt.taskSeq) as string) as TaskSpec).follow_up_of;
-    attempt.start = await findStart(sql, attempt, followUpOf);
-    change.writes.agents.add(change.fleet.agentOf(attempt));
+    const task = change.task(attempt.taskSeq);
+    const agent = change.fleet.agentOf(attempt);
+    const spec: TaskSpec = JSON.parse(unit.specs.get(attempt.taskSeq) as string);
+    const heir: Heir = {
+      runner: attempt.runner,
+      takesCheckpoints: takesCheckpoints(agent),
+      ontoRef: task.terms.ontoRef,
+      freshAfter: task.state.freshAfter,
+      isBudgetSpent: hasSpentItsBudget(task, spec.max_cost_usd),
+    };
+    attempt.start = await findStart(sql, attempt, heir, spec);
+    change.writes.agents.add(agent);
   });
   await Promise.all(fixing);
 }
@@ -79,10 +87,8 @@ async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecor
   if (heirs.length > 0) await fixStarts(unit, heirs);
   for (const attempt of attempts) {
     const { taskSeq } = attempt;
-    change.send(
-      change.fleet.agentOf(attempt),
-      assignMessage(change.task(taskSeq), attempt, unit.specs.get(taskSeq) as string),
-    );
+    const agent = change.fleet.agentOf(attempt);
+    change.send(agent, assignMessage(change.task(taskSeq), attempt, agent, unit.specs.get(taskSeq) as string));
   }
 }
 

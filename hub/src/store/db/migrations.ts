@@ -155,7 +155,18 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
   );
 `;
 
-const secondSchema: Migration = () => `
+const secondSchema: Migration = ({ integer }) => `
+  -- The parts of checkpoints are stored as artifacts are, and are neither listed nor counted with them.
+  ALTER TABLE artifacts ADD COLUMN is_part ${integer} NOT NULL DEFAULT 0;
+  CREATE TABLE checkpoints (
+    task_seq ${integer} NOT NULL,
+    generation ${integer} NOT NULL,
+    is_late ${integer} NOT NULL,
+    saved_at ${integer} NOT NULL,
+    manifest TEXT NOT NULL,
+    PRIMARY KEY (task_seq, generation, is_late)
+  );
+
   -- Format 1 noted on the task that some attempt had left work. Format 2 notes it on the attempt.
   UPDATE attempts SET state = '{"leftWork":true,' || substr(state, 2)
   WHERE task_seq IN (SELECT seq FROM tasks WHERE status <> 'completed' AND tasks.state LIKE '%"interrupted":true%')

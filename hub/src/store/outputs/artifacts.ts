@@ -6,10 +6,12 @@ import type { Artifact, Page } from '../../../../shared/src/task.js';
 import { numericCursor, PAST_THE_END, pageOf } from '../db/page.js';
 import type { Database, Sql, SqlParam } from '../db/sql.js';
 
-interface ArtifactKey {
+export interface ArtifactKey {
   taskSeq: number;
   generation: number;
   name: string;
+  /** It is a part of a checkpoint, whose name no artifact can have. */
+  isPart?: boolean;
 }
 
 export interface ArtifactRow extends Omit<Artifact, 'created_at'> {
@@ -19,7 +21,8 @@ export interface ArtifactRow extends Omit<Artifact, 'created_at'> {
 
 /** Each is a write of its own, so that an upload never holds up the queue. */
 const CHUNK_BYTES = 1024 * 1024;
-const COLUMNS = 'id, name, generation, size_bytes, sha256, created_at';
+export const ARTIFACT_COLUMNS = 'id, name, generation, size_bytes, sha256, created_at';
+const IS_LISTED = 'sha256 IS NOT NULL AND is_part = 0';
 
 function viewOf({ name, generation, size_bytes, sha256, created_at }: ArtifactRow): Artifact {
   return { name, generation, size_bytes, sha256, created_at: new Date(created_at).toISOString() };
@@ -50,10 +53,21 @@ export async function deleteArtifacts(sql: Sql, condition: string, ...params: Sq
 }
 
 /** An artifact of the same name is about to be replaced, so it takes no room. */
-async function checkRoom(sql: Sql, { taskSeq, generation, name }: ArtifactKey, bytes: number): Promise<void> {
+export async function checkRoom(
+  sql: Sql,
+  { taskSeq, generation, name, isPart }: ArtifactKey,
+  bytes: number,
+): Promise<void> {
+  if (isPart) {
+    if (bytes <= LIMITS.checkpointPartBytes) return;
+    throw new Refusal(
+      'too_large',
+      `a checkpoint's part is past the limit of ${formatBytes(LIMITS.checkpointPartBytes)}`,
+    );
+  }
   const [others] = await sql.all<{ names: number; bytes: number | null }>(
     `SELECT COUNT(DISTINCT name) AS names, SUM(size_bytes) AS bytes FROM artifacts
-     WHERE task_seq = ? AND generation = ? AND name <> ?`,
+     WHERE task_seq = ? AND generation = ? AND name <> ? AND is_part = 0`,
     taskSeq,
     generation,
     name,
@@ -95,8 +109,8 @@ export class ArtifactRecords {
   /** Newest first. With no generation: those of the latest attempt that has any. */
   async list(taskSeq: number, generation: number | undefined, { cursor, limit }: PageQuery): Promise<Page<Artifact>> {
     const rows = await this.database.read.all<ArtifactRow>(
-      `SELECT ${COLUMNS} FROM artifacts WHERE task_seq = ? AND sha256 IS NOT NULL AND id < ? AND generation =
-         COALESCE(?, (SELECT MAX(generation) FROM artifacts WHERE task_seq = ? AND sha256 IS NOT NULL))
+      `SELECT ${ARTIFACT_COLUMNS} FROM artifacts WHERE task_seq = ? AND ${IS_LISTED} AND id < ? AND generation =
+         COALESCE(?, (SELECT MAX(generation) FROM artifacts WHERE task_seq = ? AND ${IS_LISTED}))
        ORDER BY id DESC LIMIT ?`,
       taskSeq,
       numericCursor(cursor, PAST_THE_END),
@@ -110,8 +124,8 @@ export class ArtifactRecords {
   /** With no generation: from the latest attempt that has one of that name. */
   async find(taskSeq: number, generation: number | undefined, name: string): Promise<ArtifactRow | undefined> {
     const [row] = await this.database.read.all<ArtifactRow>(
-      `SELECT ${COLUMNS} FROM artifacts WHERE task_seq = ? AND generation = COALESCE(?, generation) AND name = ?
-       AND sha256 IS NOT NULL ORDER BY generation DESC LIMIT 1`,
+      `SELECT ${ARTIFACT_COLUMNS} FROM artifacts WHERE task_seq = ? AND generation = COALESCE(?, generation) AND name = ?
+       AND ${IS_LISTED} ORDER BY generation DESC LIMIT 1`,
       taskSeq,
       generation ?? null,
       name,
@@ -137,10 +151,11 @@ export class ArtifactRecords {
       await checkRoom(sql, key, declaredBytes);
       await deleteArtifacts(sql, 'task_seq = ? AND generation = ? AND name = ? AND sha256 IS NULL', ...place);
       const [row] = await sql.all<{ id: number }>(
-        `INSERT INTO artifacts (task_seq, generation, name, size_bytes, created_at)
-         SELECT seq, ?, ?, 0, ? FROM tasks WHERE seq = ? RETURNING id`,
+        `INSERT INTO artifacts (task_seq, generation, name, is_part, size_bytes, created_at)
+         SELECT seq, ?, ?, ?, 0, ? FROM tasks WHERE seq = ? RETURNING id`,
         key.generation,
         key.name,
+        key.isPart ? 1 : 0,
         sql.now,
         key.taskSeq,
       );
@@ -162,7 +177,7 @@ export class ArtifactRecords {
     const place = [key.taskSeq, key.generation, key.name];
     return this.database.write(async (sql) => {
       const [row] = await sql.all<ArtifactRow>(
-        `UPDATE artifacts SET sha256 = ? WHERE id = ? RETURNING ${COLUMNS}`,
+        `UPDATE artifacts SET sha256 = ? WHERE id = ? RETURNING ${ARTIFACT_COLUMNS}`,
         sha256,
         id,
       );

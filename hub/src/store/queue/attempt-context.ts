@@ -1,19 +1,27 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import type { AttemptContext } from '../../../../shared/src/messages.js';
+import { linkedTasks } from '../../../../shared/src/chains.js';
+import { type CheckpointPart, type Manifest, partsOf } from '../../../../shared/src/checkpoint.js';
+import type { AttemptContext, Source } from '../../../../shared/src/messages.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskResult } from '../../../../shared/src/result.js';
+import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
-import type { AttemptId, AttemptRecord, Start } from '../../core/model.js';
+import type { AttemptId, AttemptRecord, Start, WorkId } from '../../core/model.js';
 import { findStart } from '../commit/starts.js';
 import type { Database } from '../db/sql.js';
+import { ArtifactRecords, type ArtifactRow } from '../outputs/artifacts.js';
+import { findCheckpoints, findPart } from '../outputs/checkpoints.js';
 import type { TaskStore } from '../store.js';
 
-/** A closed attempt, with its task's prompt and its own result. */
+/** A closed attempt, with its task's name and prompt, and its own result. */
 interface EarlierWork {
   attempt: AttemptRecord;
+  name: string | null;
   prompt: string;
   result: Partial<TaskResult>;
 }
+
+const sourceIds = ({ from, merged = [] }: Start): WorkId[] => (from ? [from, ...merged] : merged);
 
 /** All of the dependencies' results together. Those that do not fit are marked `truncated`. */
 const RESULTS_BYTES = 32 * 1024 * 1024;
@@ -28,11 +36,14 @@ export class AttemptContexts {
 
   async get(attempt: AttemptRecord): Promise<AttemptContext> {
     const spec = await this.specOf(attempt.taskSeq);
-    const { from, followed: followedId } = await this.startOf(attempt);
+    const start = await this.startOf(attempt);
+    const { from } = start;
     const previous = from && (await this.workOf(from));
-    const followed = followedId && (await this.workOf(followedId));
+    const followed = start.followed && (await this.workOf(start.followed));
+    const sources: Source[] = [];
+    for (const id of sourceIds(start)) sources.push(await this.sourceOf(id, id === from));
     return {
-      dependencies: await this.dependencies(spec.depends_on ?? []),
+      dependencies: await this.dependencies(linkedTasks(spec)),
       previous: previous
         ? {
             kind: from.interruption ? 'interrupted' : 'follow_up',
@@ -43,18 +54,53 @@ export class AttemptContexts {
             reason: from.interruption ?? null,
             prompt: previous.prompt,
             output: previous.result.output ?? '',
-            base_commit: previous.result.base_commit ?? null,
-            session_id: previous.result.session_id ?? null,
+            base_commit: sources[0]?.base_commit ?? null,
+            session_id: previous.result.session_id ?? sources[0]?.checkpoint?.session?.id ?? null,
             has_patch: from.hasPatch,
           }
         : null,
       followed: followed ? { prompt: followed.prompt, output: followed.result.output ?? '' } : null,
+      sources,
+      onto_ref: start.ontoRef,
     };
   }
 
+  /** A part of the source at `index` of the attempt's context. Only an open attempt gets the session it continues. */
+  async part(attempt: AttemptRecord, index: number, part: CheckpointPart): Promise<ArtifactRow | undefined> {
+    const start = await this.startOf(attempt);
+    const source = sourceIds(start)[index];
+    const isWithheld = part === 'session' && (source !== start.from || attempt.outcome !== undefined);
+    if (!source || isWithheld) return undefined;
+    const manifest = await this.manifestOf(source);
+    if (!manifest && part === 'patch' && source.hasPatch) {
+      return new ArtifactRecords(this.database).find(source.taskSeq, source.generation, PATCH_ARTIFACT);
+    }
+    const sha256 = manifest && partsOf(manifest).get(part);
+    return sha256 ? findPart(this.database.read, source, sha256) : undefined;
+  }
+
   /** An attempt that was assigned under format 1 has none stored, and may still be running after the upgrade. */
-  async startOf(attempt: AttemptRecord): Promise<Start> {
-    return attempt.start ?? findStart(this.database.read, attempt, (await this.specOf(attempt.taskSeq)).follow_up_of);
+  private async startOf(attempt: AttemptRecord): Promise<Start> {
+    const heir = { runner: attempt.runner, takesCheckpoints: false, isBudgetSpent: false };
+    return attempt.start ?? findStart(this.database.read, attempt, heir, await this.specOf(attempt.taskSeq));
+  }
+
+  private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {
+    return (await findCheckpoints(this.database.read, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest;
+  }
+
+  private async sourceOf(id: WorkId, isContinued: boolean): Promise<Source> {
+    const earlier = await this.workOf(id);
+    if (!earlier) throw new Refusal('not_found', 'the work that the attempt starts from has been removed');
+    const manifest = await this.manifestOf(id);
+    return {
+      task_id: earlier.attempt.taskId,
+      name: earlier.name,
+      generation: id.generation,
+      base_commit: manifest?.work?.base_commit ?? earlier.result.base_commit ?? null,
+      has_patch: id.hasPatch,
+      checkpoint: manifest ? { ...manifest, session: isContinued ? manifest.session : null } : null,
+    };
   }
 
   private async workOf({ taskSeq, generation }: AttemptId): Promise<EarlierWork | undefined> {
@@ -64,8 +110,8 @@ export class AttemptContexts {
       generation,
     );
     if (!row) return undefined;
-    const { prompt = '' } = await this.specOf(taskSeq);
-    return { attempt: JSON.parse(row.state), prompt, result: JSON.parse(row.result ?? '{}') };
+    const { name = null, prompt = '' } = await this.specOf(taskSeq);
+    return { attempt: JSON.parse(row.state), name, prompt, result: JSON.parse(row.result ?? '{}') };
   }
 
   private async dependencies(ids: readonly string[]): Promise<AttemptContext['dependencies']> {

@@ -9,8 +9,8 @@ import type { StoreContext } from '../commit/context.js';
 import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
 import { numericCursor, PAST_THE_END } from '../db/page.js';
 import type { BatchStore } from '../store.js';
+import { retryAll } from './retry-tasks.js';
 import { submitBatch } from './submit-batch.js';
-import { retryAll } from './task-store.js';
 
 async function requireBatch(unit: UnitOfWork, id: string): Promise<BatchRecord> {
   const [batch] = await unit.queryBatches('SELECT * FROM batches WHERE id = ?', id);
@@ -43,17 +43,23 @@ async function listBatches(unit: UnitOfWork, { limit, cursor }: PageQuery): Prom
 export function createBatchStore(context: StoreContext): BatchStore {
   const { committer } = context;
   const show = (unit: UnitOfWork, batch: BatchRecord): Batch => batchView(batch, unit.change.now);
-  const control = (id: string, act: (unit: UnitOfWork, batch: BatchRecord) => Promise<unknown>): Promise<Batch> =>
-    committer.writeAndAnswer(async (unit) => {
-      const batch = await requireBatch(unit, id);
-      await act(unit, batch);
-      return batch;
-    }, show);
   return {
     submit: (input, submittedBy) => submitBatch(context, input, submittedBy),
     get: (id) => committer.inspect(async (unit) => show(unit, await requireBatch(unit, id))),
     list: (page) => committer.inspect((unit) => listBatches(unit, page)),
-    cancel: (id) => control(id, cancelBatch),
-    retry: (id) => control(id, async (unit, batch) => retryAll(unit, await loadTasksOf(unit, batch))),
+    cancel: (id) =>
+      committer.writeAndAnswer(async (unit) => {
+        const batch = await requireBatch(unit, id);
+        await cancelBatch(unit, batch);
+        return batch;
+      }, show),
+    retry: (id, options = {}) =>
+      committer.writeAndAnswer(
+        async (unit) => {
+          const batch = await requireBatch(unit, id);
+          return { batch, ...(await retryAll(unit, await loadTasksOf(unit, batch), options)) };
+        },
+        (unit, { batch, refusals }) => ({ ...show(unit, batch), ...(refusals.length > 0 && { refusals }) }),
+      ),
   };
 }

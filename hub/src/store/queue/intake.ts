@@ -1,11 +1,16 @@
 // From a submission to its rows. What needs no transaction is done before one, while other commits go on.
+import {
+  LINK_FIELDS,
+  linkedTasks,
+  linksIn,
+  mergesOntoRef,
+  resolveChain,
+  workSources,
+} from '../../../../shared/src/chains.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, Refusal } from '../../../../shared/src/problem.js';
-import type { TaskStatus } from '../../../../shared/src/statuses.js';
-import { checkTask } from '../../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
-import { followUp, whyNotFollowable } from '../../core/lineage.js';
 import type { RuleSettings, TaskRecord, Terms } from '../../core/model.js';
 import { addTask } from '../../core/submission.js';
 import { fillSpec, termsOf } from '../../core/terms.js';
@@ -23,58 +28,74 @@ export interface Draft {
   spec: TaskSpec;
   specText: string;
   terms: Terms;
-  /** The task that it follows up. */
-  followedSeq?: number;
 }
 
-export interface Followed {
-  seq: number;
-  status: TaskStatus;
-  spec: string;
+/** The tasks that others follow or start from, by id. Each is read once, however many name it. */
+export class KnownSpecs {
+  private readonly specs = new Map<string, TaskInput | undefined>();
+
+  constructor(private readonly sql: Pick<Sql, 'all'>) {}
+
+  get(id: string): TaskInput | undefined {
+    return this.specs.get(id);
+  }
+
+  add({ id, spec }: Draft): void {
+    this.specs.set(id, spec);
+  }
+
+  async loadFor(input: TaskInput): Promise<void> {
+    for (const id of workSources(input)) {
+      if (this.specs.has(id) && (id !== input.follow_up_of || this.specs.get(id)?.runner)) continue;
+      const query = 'SELECT spec FROM task_ids JOIN specs USING (task_seq) WHERE task_id = ?';
+      const [row] = await this.sql.all<{ spec: string }>(query, id);
+      const spec: TaskSpec | undefined = row && JSON.parse(row.spec);
+      // A spec may be megabytes, and only a follow-up needs all of it.
+      this.specs.set(id, spec && id !== input.follow_up_of ? { name: spec.name, workspace: spec.workspace } : spec);
+    }
+  }
 }
 
-export async function findFollowed(sql: Pick<Sql, 'all'>, id: string): Promise<Followed | undefined> {
-  const query = `SELECT seq, status, spec FROM task_ids JOIN specs USING (task_seq) JOIN tasks ON seq = task_seq
-    WHERE task_id = ?`;
-  return (await sql.all<Followed>(query, id))[0];
-}
-
-/** `followed` is what `findFollowed` gave for the input's `follow_up_of`. */
+/** `known` has loaded what `given` names. */
 export function draftTask(
   id: string,
   given: TaskInput,
-  followed: Followed | undefined,
+  known: KnownSpecs,
   settings: RuleSettings,
   batch?: { id: string; maxConcurrent?: number },
 ): Draft | FieldError[] {
-  const unfollowable = given.follow_up_of && whyNotFollowable(given.follow_up_of, followed?.status);
-  if (unfollowable) return [{ path: 'follow_up_of', message: unfollowable }];
-  const input = followed ? followUp(JSON.parse(followed.spec), given) : given;
-  const errors = checkTask(input);
+  const { task: input, errors } = resolveChain(given, (link) => known.get(link));
   if (errors.length > 0) return errors;
   const spec = fillSpec(input, settings);
   const specText = JSON.stringify(spec);
   if (!fitsBytes(specText, SPEC_BYTES)) {
     return [{ path: '', message: `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}` }];
   }
-  const terms = sharedTerms(JSON.stringify(termsOf(spec, batch)));
-  return { id, spec, specText, terms, followedSeq: followed?.seq };
+  const terms = sharedTerms(JSON.stringify(termsOf(spec, mergesOntoRef(given), batch)));
+  return { id, spec, specText, terms };
 }
 
-export function unknownDependencies(ids: readonly string[], known: (id: string) => boolean): FieldError[] {
-  return ids
-    .filter((id) => !known(id))
-    .map((id) => ({ path: 'depends_on', message: `there is no task ${JSON.stringify(id)}` }));
+export function unknownLinks(spec: TaskSpec, isKnown: (id: string) => boolean): FieldError[] {
+  return LINK_FIELDS.flatMap((path) =>
+    [...new Set(linksIn(spec, path))]
+      .filter((id) => !isKnown(id))
+      .map((id) => ({ path, message: `there is no task ${JSON.stringify(id)}` })),
+  );
 }
 
+/** `stored` has every task that the draft names. */
 export function storeDraft(
   unit: UnitOfWork,
   draft: Draft,
   submittedBy: string,
-  dependencies: readonly TaskRecord[],
+  stored: ReadonlyMap<string, TaskRecord>,
 ): TaskRecord {
-  const { id, spec, terms, followedSeq } = draft;
-  const task = addTask(unit.change, { id, spec, terms, submittedBy, dependencies });
+  const { id, spec, terms } = draft;
+  const recordsOf = (links: Parameters<typeof linkedTasks>[0]): TaskRecord[] =>
+    terms.hasContext ? linkedTasks(links).map((link) => stored.get(link) as TaskRecord) : [];
+  const dependencies = recordsOf({ depends_on: spec.depends_on, starts_from: spec.starts_from });
+  const [followed] = recordsOf({ follow_up_of: spec.follow_up_of });
+  const task = addTask(unit.change, { id, spec, terms, submittedBy, dependencies, followed });
   const command = Array.isArray(spec.command) ? spec.command.join(' ') : spec.command;
   unit.specs.set(task.seq, draft.specText);
   unit.insert(TABLES.specs, [
@@ -83,11 +104,7 @@ export function storeDraft(
     draft.specText,
   ]);
   for (const name in spec.labels) unit.insert(TABLES.labels, [labelKey(name, spec.labels[name] as string), task.seq]);
-  for (const { seq } of dependencies) unit.insert(TABLES.dependencies, [seq, task.seq]);
-  // It does not wait for the task that it follows, but retention must keep that one for it.
-  if (followedSeq !== undefined && !dependencies.some(({ seq }) => seq === followedSeq)) {
-    unit.insert(TABLES.dependencies, [followedSeq, task.seq]);
-  }
+  for (const { seq } of recordsOf(spec)) unit.insert(TABLES.dependencies, [seq, task.seq]);
   return task;
 }
 

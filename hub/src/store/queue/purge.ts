@@ -1,3 +1,4 @@
+import { linkedTasks } from '../../../../shared/src/chains.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { TaskState } from '../../core/model.js';
 import { type EventRunRow, withoutTasks } from '../commit/event-rows.js';
@@ -5,7 +6,7 @@ import type { Sql } from '../db/sql.js';
 import { deleteArtifacts } from '../outputs/artifacts.js';
 import { idempotencyHash, labelKey } from './keys.js';
 
-const BY_TASK_SEQ = ['specs', 'attempts', 'logs', 'log_chunks'];
+const BY_TASK_SEQ = ['specs', 'attempts', 'checkpoints', 'logs', 'log_chunks'];
 const BY_TASK_ID = ['task_ids', 'runtime_events', 'friction_events'];
 
 /** These tables have no index on the task, so its spec says where its rows are. */
@@ -16,7 +17,7 @@ async function purgeLookups(sql: Sql, seq: number, spec: TaskSpec): Promise<void
     const hash = idempotencyHash('task', spec.idempotency_key);
     await sql.run('DELETE FROM idempotency_keys WHERE key_hash = ? AND seq = ?', hash, seq);
   }
-  const needed = [...(spec.depends_on ?? []), ...(spec.follow_up_of === undefined ? [] : [spec.follow_up_of])];
+  const needed = linkedTasks(spec);
   if (needed.length > 0) {
     await sql.run(
       'DELETE FROM dependencies WHERE needed_seq IN (SELECT task_seq FROM task_ids WHERE task_id = ANY(?)) AND task_seq = ?',

@@ -1,21 +1,12 @@
 import type { BatchInput, BatchReceipt } from '../../../../shared/src/batch.js';
-import { errorsUnder, planBatch } from '../../../../shared/src/batch-plan.js';
+import { errorsUnder, planBatch, withIds } from '../../../../shared/src/batch-plan.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, invalidRequest, Refusal } from '../../../../shared/src/problem.js';
-import type { TaskRecord } from '../../core/model.js';
 import { addBatch } from '../../core/submission.js';
 import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { TABLES } from '../db/tables.js';
-import {
-  type Draft,
-  draftTask,
-  findFollowed,
-  findKeyUses,
-  keyMismatch,
-  storeDraft,
-  unknownDependencies,
-} from './intake.js';
+import { type Draft, draftTask, findKeyUses, KnownSpecs, keyMismatch, storeDraft, unknownLinks } from './intake.js';
 import { bodyHash, idempotencyHash } from './keys.js';
 
 /** Heartbeats and other requests get a turn between this many. */
@@ -30,7 +21,9 @@ interface BatchDraft {
 }
 
 function refuseUnboundedGraph({ tasks, defaults }: BatchInput): void {
-  const edges = tasks.reduce((sum, task) => sum + ((task.depends_on ?? defaults?.depends_on)?.length ?? 0), 0);
+  const edgesIn = (field: 'depends_on' | 'starts_from'): number =>
+    tasks.reduce((sum, task) => sum + ((task[field] ?? defaults?.[field])?.length ?? 0), 0);
+  const edges = edgesIn('depends_on') + edgesIn('starts_from');
   if (edges <= LIMITS.batchDependencies) return;
   throw new Refusal('too_large', `The batch is past the limit of ${LIMITS.batchDependencies} dependencies in all`);
 }
@@ -42,20 +35,29 @@ async function draftBatch({ database, settings, clock, newId }: StoreContext, in
   const outsideIds = new Set<string>();
   const errors: FieldError[] = [];
   let length = 0;
-  for (const { index, input: task, needs } of planBatch(input)) {
+  const known = new KnownSpecs(database.read);
+  const refused = new Set<number | string>();
+  for (const planned of planBatch(input)) {
+    const { index, needs } = planned;
     if (tasks.length % DRAFTS_PER_TURN === DRAFTS_PER_TURN - 1)
       await new Promise<void>((resume) => clock.defer(resume));
     const id = newId();
     ids[index] = id;
-    for (const need of needs) if (typeof need === 'string') outsideIds.add(need);
-    const depends_on = needs.map((need) => (typeof need === 'number' ? (ids[need] as string) : need));
-    const followed = task.follow_up_of === undefined ? undefined : await findFollowed(database.read, task.follow_up_of);
-    const draft = draftTask(id, task.depends_on ? { ...task, depends_on } : task, followed, settings, {
-      id: batchId,
-      maxConcurrent: input.max_concurrent,
-    });
-    if (Array.isArray(draft)) errors.push(...errorsUnder(`tasks[${index}]`, draft));
-    else tasks.push({ index, draft });
+    if (needs.some(({ field, task }) => field !== 'depends_on' && refused.has(task))) {
+      refused.add(index);
+      continue;
+    }
+    for (const { task } of needs) if (typeof task === 'string') outsideIds.add(task);
+    const task = withIds(planned, ids);
+    if (needs.length > 0) await known.loadFor(task);
+    const draft = draftTask(id, task, known, settings, { id: batchId, maxConcurrent: input.max_concurrent });
+    if (Array.isArray(draft)) {
+      errors.push(...errorsUnder(`tasks[${index}]`, draft));
+      refused.add(index);
+    } else {
+      tasks.push({ index, draft });
+      known.add(draft);
+    }
     length += Array.isArray(draft) ? LIMITS.taskRequestBytes : draft.specText.length;
     if (length > LIMITS.batchExpandedBytes) break;
   }
@@ -76,15 +78,11 @@ async function storeBatch(
   const known = await unit.loadTasksById(batch.outsideIds);
   const gone = new Set(batch.outsideIds.filter((id) => !known.has(id)));
   if (gone.size > 0) {
-    const errorsOf = (draft: Draft): FieldError[] =>
-      unknownDependencies(draft.spec.depends_on ?? [], (id) => !gone.has(id));
+    const errorsOf = (draft: Draft): FieldError[] => unknownLinks(draft.spec, (id) => !gone.has(id));
     throw invalidRequest(batch.tasks.flatMap(({ index, draft }) => errorsUnder(`tasks[${index}]`, errorsOf(draft))));
   }
   const { firstSeq } = addBatch(unit.change, batch.receipt.id, input, submittedBy);
-  for (const { draft } of batch.tasks) {
-    const dependencies = (draft.spec.depends_on ?? []).map((id) => known.get(id) as TaskRecord);
-    known.set(draft.id, storeDraft(unit, draft, submittedBy, dependencies));
-  }
+  for (const { draft } of batch.tasks) known.set(draft.id, storeDraft(unit, draft, submittedBy, known));
   return firstSeq;
 }
 

@@ -1,3 +1,4 @@
+import { linkedTasks } from '../../../../shared/src/chains.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import type { TaskInput } from '../../../../shared/src/task-spec.js';
 import type { TaskRecord } from '../../core/model.js';
@@ -5,15 +6,7 @@ import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { TABLES } from '../db/tables.js';
 import type { Submitted } from '../store.js';
-import {
-  type Draft,
-  draftTask,
-  findFollowed,
-  findKeyUses,
-  keyMismatch,
-  storeDraft,
-  unknownDependencies,
-} from './intake.js';
+import { type Draft, draftTask, findKeyUses, KnownSpecs, keyMismatch, storeDraft, unknownLinks } from './intake.js';
 import { bodyHash, idempotencyHash } from './keys.js';
 import { showNewTask, showTask } from './show-tasks.js';
 
@@ -31,17 +24,17 @@ async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy
     requests.flatMap(({ key }) => key?.key_hash ?? []),
   );
   await unit.loadTasks([...keyUses.values()].map((use) => use.seq));
-  const needed = requests.flatMap(({ draft }) => (draft instanceof Refusal ? [] : (draft.spec.depends_on ?? [])));
+  const needed = requests.flatMap(({ draft }) =>
+    draft instanceof Refusal || !draft.terms.hasContext ? [] : linkedTasks(draft.spec),
+  );
   const stored = await unit.loadTasksById([...new Set(needed)]);
   return requests.map(({ draft, key }): Outcome => {
     const use = key && keyUses.get(key.key_hash);
     if (use) return use.body_hash === key.body_hash ? { task: unit.change.task(use.seq) } : keyMismatch();
     if (draft instanceof Refusal) return draft;
-    const ids = draft.spec.depends_on ? [...new Set(draft.spec.depends_on)] : [];
-    const errors = unknownDependencies(ids, (id) => stored.has(id));
+    const errors = draft.terms.hasContext ? unknownLinks(draft.spec, (id) => stored.has(id)) : [];
     if (errors.length > 0) return invalidRequest(errors);
-    const dependencies = ids.map((id) => stored.get(id) as TaskRecord);
-    const task = storeDraft(unit, draft, submittedBy, dependencies);
+    const task = storeDraft(unit, draft, submittedBy, stored);
     if (key) {
       keyUses.set(key.key_hash, { ...key, seq: task.seq });
       unit.insert(TABLES.idempotencyKeys, [key.key_hash, key.body_hash, task.seq]);
@@ -66,10 +59,11 @@ export async function submitTasks(
   submittedBy: string,
 ): Promise<Submitted[]> {
   const requests: Request[] = [];
+  const known = new KnownSpecs(database.read);
   for (const input of inputs) {
-    const { follow_up_of, idempotency_key } = input;
-    const followed = follow_up_of === undefined ? undefined : await findFollowed(database.read, follow_up_of);
-    const draft = draftTask(newId(), input, followed, settings);
+    const { follow_up_of, starts_from, idempotency_key } = input;
+    if (follow_up_of !== undefined || starts_from) await known.loadFor(input);
+    const draft = draftTask(newId(), input, known, settings);
     requests.push({
       draft: Array.isArray(draft) ? invalidRequest(draft) : draft,
       key:

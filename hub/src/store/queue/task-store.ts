@@ -1,36 +1,25 @@
+import type { Checkpoint, Manifest } from '../../../../shared/src/checkpoint.js';
 import type { AttemptRef } from '../../../../shared/src/messages.js';
+import { Refusal } from '../../../../shared/src/problem.js';
 import type { PageQuery } from '../../../../shared/src/queries.js';
 import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Attempt, Page, Task } from '../../../../shared/src/task.js';
+import { isCheckpointLate, noteCheckpoint } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
-import { cancelTask, retryTask, whyNoRetry } from '../../core/task-control.js';
+import { cancelTask } from '../../core/task-control.js';
 import { attemptView } from '../../core/views.js';
 import type { StoreContext } from '../commit/context.js';
 import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
 import { numericCursor } from '../db/page.js';
+import { checkpointView, findCheckpoints, storeCheckpoint } from '../outputs/checkpoints.js';
 import type { TaskStore } from '../store.js';
 import { purgeTasks } from './purge.js';
+import { retryAll, retryOne } from './retry-tasks.js';
 import { showTask, showTasks } from './show-tasks.js';
 import { submitTasks } from './submit-tasks.js';
 
 /** Each may carry a result of megabytes. */
 const ATTEMPTS_PER_PAGE = 50;
-
-function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<TaskRecord[]> {
-  return unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
-}
-
-/** Retries those that allow it, each after the tasks that it depends on. */
-export async function retryAll(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<number> {
-  await loadDependencies(unit, tasks);
-  let retried = 0;
-  for (const task of tasks.toSorted((first, second) => first.seq - second.seq)) {
-    if (whyNoRetry(unit.change, task) !== undefined) continue;
-    retryTask(unit.change, task);
-    retried++;
-  }
-  return retried;
-}
 
 async function listAttempts(unit: UnitOfWork, id: string, { limit, cursor }: PageQuery): Promise<Page<Attempt>> {
   const after = numericCursor(cursor, 0);
@@ -44,13 +33,17 @@ async function listAttempts(unit: UnitOfWork, id: string, { limit, cursor }: Pag
     after,
     last,
   );
+  const saved = await findCheckpoints(unit.sql, task.seq, after + 1, last);
+  const checkpoints = new Map(saved.map((each) => [each.generation, checkpointView(each)]));
   const views = new Map<number, Attempt>();
-  for (const { generation, state, result } of rows) {
-    views.set(generation, attemptView(JSON.parse(state), result === null ? undefined : JSON.parse(result)));
-  }
-  for (const open of unit.change.fleet.attemptsOf(id)) {
-    if (open.generation > after && open.generation <= last) views.set(open.generation, attemptView(open, undefined));
-  }
+  const show = (attempt: AttemptRecord, result?: string | null): void =>
+    void views.set(
+      attempt.generation,
+      attemptView(attempt, result ? JSON.parse(result) : undefined, checkpoints.get(attempt.generation)),
+    );
+  for (const { state, result } of rows) show(JSON.parse(state), result);
+  for (const open of unit.change.fleet.attemptsOf(id))
+    if (open.generation > after && open.generation <= last) show(open);
   const items = [...views.values()].sort((first, second) => first.generation - second.generation);
   return { items, next_cursor: last < task.state.generation ? String(last) : null };
 }
@@ -75,13 +68,32 @@ async function attemptOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStor
   return attempt && { ...attempt };
 }
 
+async function saveCheckpoint(unit: UnitOfWork, ref: AttemptRef, manifest: Manifest): Promise<Checkpoint> {
+  const { change, sql } = unit;
+  const task = await unit.requireTask(ref.task_id);
+  const attempt = await findAttempt(unit, task, ref.generation);
+  if (!attempt) throw new Refusal('not_found', `task ${ref.task_id} has no attempt ${ref.generation}`);
+  const checkpoint = {
+    generation: ref.generation,
+    savedAt: change.now,
+    isLate: isCheckpointLate(task, attempt),
+    manifest,
+  };
+  await storeCheckpoint(sql, task.seq, checkpoint);
+  noteCheckpoint(change, task, attempt, manifest);
+  unit.markChanged();
+  return checkpointView(checkpoint);
+}
+
 async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: number): Promise<number> {
   const { change, sql } = unit;
   await unit.flush();
   const needed = await sql.all<{ needed_seq: number }>(
     `SELECT DISTINCT needed_seq FROM dependencies JOIN tasks ON seq = task_seq
-     WHERE needed_seq = ANY(?) AND (finished_at IS NULL OR status = 'dead_letter')`,
+     WHERE needed_seq = ANY(?) AND status <> 'completed'
+     AND (finished_at IS NULL OR finished_at >= ? OR status = 'dead_letter')`,
     seqs,
+    endedBefore,
   );
   const kept = new Set(needed.map((row) => row.needed_seq));
   const expired = (await unit.loadTasks(seqs)).filter((task) => {
@@ -122,15 +134,12 @@ export function createTaskStore(context: StoreContext): TaskStore {
     attempts: (id, page) => committer.inspect((unit) => listAttempts(unit, id, page)),
     attempt: (ref) => committer.inspect((unit) => attemptOf(unit, ref)),
     cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
-    retry: (id) =>
-      control(id, async (unit, task) => {
-        await loadDependencies(unit, [task]);
-        retryTask(unit.change, task);
-      }),
-    retryDeadLetters: (seqs) =>
+    saveCheckpoint: (ref, manifest) => committer.write((unit) => saveCheckpoint(unit, ref, manifest)),
+    retry: (id, options = {}) => control(id, (unit, task) => retryOne(unit, task, options)),
+    retryDeadLetters: (seqs, options = {}) =>
       committer.write(async (unit) => {
         const deadLetters = (await unit.loadTasks(seqs)).filter((task) => task.status === 'dead_letter');
-        return retryAll(unit, deadLetters);
+        return retryAll(unit, deadLetters, options);
       }),
     forget: (seqs, endedBefore) => committer.write((unit) => forget(unit, seqs, endedBefore)),
   };

@@ -1,0 +1,77 @@
+import { checkpointSchema, manifestSchema } from '../../../../shared/src/checkpoint.js';
+import { Refusal } from '../../../../shared/src/problem.js';
+import { generationQuerySchema } from '../../../../shared/src/queries.js';
+import { checkpointView, type StoredCheckpoint } from '../../store/outputs/checkpoints.js';
+import { type Api, idParams, media, type Services } from '../api.js';
+import { locateAttempt } from '../locate-attempt.js';
+import { BYTES } from '../openapi-details.js';
+import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
+import { attemptParams, ownAttempt } from './attempts.js';
+
+export function checkpointRoutes(api: Api, services: Services): void {
+  const { store, records } = services;
+  const common = { tags: ['tasks'], params: idParams, querystring: generationQuerySchema };
+
+  async function find(id: string, generation: number | undefined): Promise<[number, StoredCheckpoint]> {
+    const { seq } = await locateAttempt(store, id, generation);
+    const checkpoint = await records.checkpoints.latest(seq, generation);
+    if (checkpoint) return [seq, checkpoint];
+    throw new Refusal(
+      'not_found',
+      `${generation === undefined ? 'the task' : `attempt ${generation}`} has no checkpoint`,
+    );
+  }
+
+  api.get(
+    '/api/tasks/:id/checkpoint',
+    {
+      config: { role: 'read' },
+      schema: {
+        ...common,
+        operationId: 'getCheckpoint',
+        summary: "Get an attempt's latest checkpoint, by default of the latest attempt that has one",
+        response: { 200: checkpointSchema },
+      },
+    },
+    async ({ params, query }) => checkpointView((await find(params.id, query.generation))[1]),
+  );
+
+  api.get(
+    '/api/tasks/:id/checkpoint/bundle',
+    {
+      config: { role: 'read' },
+      schema: {
+        ...common,
+        operationId: 'downloadCheckpointBundle',
+        details: { responseHeaders: DOWNLOAD_HEADERS },
+        summary: "Download that checkpoint's commits as a git bundle",
+        response: { 200: media(BYTES) },
+      },
+    },
+    async ({ params, query }, reply) => {
+      const bundle = await records.checkpoints.bundle(...(await find(params.id, query.generation)));
+      if (!bundle) throw new Refusal('not_found', 'the checkpoint has no commit but its base');
+      await sendArtifact(services, reply, { ...bundle, name: 'work.bundle' });
+    },
+  );
+
+  api.put(
+    '/api/attempts/:task_id/:generation/checkpoint',
+    {
+      config: { role: 'agent' },
+      schema: {
+        tags: ['sidecars'],
+        operationId: 'saveCheckpoint',
+        details: { requestHeaders: ['Muster-Agent'], example: { sequence: 1, work: null, session: null } },
+        summary: "Replace an attempt's checkpoint. Upload the parts that have changed first",
+        params: attemptParams,
+        body: manifestSchema,
+        response: { 200: checkpointSchema },
+      },
+    },
+    async (request) => {
+      await ownAttempt(services, request, request.params);
+      return store.tasks.saveCheckpoint(request.params, request.body);
+    },
+  );
+}

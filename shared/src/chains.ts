@@ -1,0 +1,73 @@
+// What a task takes from the tasks that it names in `follow_up_of` and `starts_from`.
+// The hub applies this to every such task, and a dry run to those whose links stay inside the batch.
+import type { FieldError } from './problem.js';
+import { isSameRepo } from './repository.js';
+import { inheritedFields } from './task-fields.js';
+import { checkTask, withDefaults } from './task-rules.js';
+import type { TaskInput } from './task-spec.js';
+
+export const LINK_FIELDS = ['depends_on', 'starts_from', 'follow_up_of'] as const;
+export type LinkField = (typeof LINK_FIELDS)[number];
+type Links = Pick<TaskInput, LinkField>;
+
+export function linksIn(task: Links, field: LinkField): readonly string[] {
+  const value = task[field];
+  return typeof value === 'string' ? [value] : (value ?? []);
+}
+
+/** Every task that it names, once. It gets the results of all of them. */
+export function linkedTasks(task: Links): string[] {
+  return [...new Set(LINK_FIELDS.flatMap((field) => linksIn(task, field)))];
+}
+
+/** The tasks whose work it starts from, the followed one first. */
+export function workSources({ follow_up_of, starts_from = [] }: Links): string[] {
+  return [...new Set(follow_up_of === undefined ? starts_from : [follow_up_of, ...starts_from])];
+}
+
+/** Whether the earlier work is merged onto the present tip of the task's `workspace.ref`. `given` is as submitted. */
+export function mergesOntoRef(given: TaskInput): boolean {
+  return given.workspace?.ref !== undefined && workSources(given).length > 0;
+}
+
+function followUp(earlier: TaskInput, given: TaskInput): TaskInput {
+  const task = withDefaults(inheritedFields(earlier, given), given);
+  const [before, own] = [earlier.workspace, given.workspace];
+  return before && own && isSameRepo(before.repo, own.repo) ? { ...task, workspace: { ...before, ...own } } : task;
+}
+
+function whyNotSource(task: TaskInput, source: TaskInput): string | undefined {
+  if (!source.workspace) return 'has no workspace, so it leaves no work to start from; use "depends_on" for its result';
+  const isElsewhere = task.workspace && !isSameRepo(task.workspace.repo, source.workspace.repo);
+  return isElsewhere ? 'works on another repository' : undefined;
+}
+
+/** `find` gives the whole of a task that `given` names. Returns the task with all that it takes, and what is wrong. */
+export function resolveChain(
+  given: TaskInput,
+  find: (link: string) => TaskInput | undefined,
+): { task: TaskInput; errors: FieldError[] } {
+  const missing = (path: string, link: string): FieldError => ({
+    path,
+    message: `there is no task ${JSON.stringify(link)}`,
+  });
+  let task = given;
+  if (given.follow_up_of !== undefined) {
+    const earlier = find(given.follow_up_of);
+    if (!earlier) return { task, errors: [missing('follow_up_of', given.follow_up_of)] };
+    task = followUp(earlier, given);
+  }
+  const errors: FieldError[] = [];
+  for (const link of given.starts_from ?? []) {
+    const source = find(link);
+    if (source?.workspace && !task.workspace) {
+      const { repo, submodules } = source.workspace;
+      task = { ...task, workspace: { repo, ...(submodules && { submodules }) } };
+    }
+    const obstacle = source && whyNotSource(task, source);
+    if (!source) errors.push(missing('starts_from', link));
+    else if (obstacle)
+      errors.push({ path: 'starts_from', message: `${JSON.stringify(source.name ?? link)} ${obstacle}` });
+  }
+  return { task, errors: [...errors, ...checkTask(task)] };
+}
