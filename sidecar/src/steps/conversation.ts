@@ -1,3 +1,4 @@
+import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { Attempt } from '../attempt/attempt.js';
@@ -7,6 +8,7 @@ import type { ConfiguredRunner, RunRequest, RunResult } from '../runners/runner.
 import type { RunnerTask } from '../settings/runner-function.js';
 import { Budget } from './budget.js';
 import type { Prompts } from './prompts.js';
+import type { TravellingSession } from './travelling-session.js';
 
 export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSchema'> {
   iteration: number;
@@ -30,6 +32,7 @@ export class Conversation {
     private readonly clock: Clock,
     readonly folder: string,
     private readonly context: AttemptContext | undefined,
+    readonly travelling?: TravellingSession,
   ) {
     const { task, spent_usd = 0 } = attempt.assignment;
     this.budget = new Budget(task.max_cost_usd, spent_usd);
@@ -47,6 +50,9 @@ export class Conversation {
     if (this.context?.dependencies.length) task.dependencies = this.context.dependencies;
     return task;
   }
+
+  /** Takes over the session of the work that this attempt continues. If it cannot, a new session will start. */
+  async restoreSession(_saved: SavedSession, _download: (file: string) => Promise<void>): Promise<void> {}
 
   /** From the second iteration on, each may retry one `provider_error`, which would else cost the earlier ones. */
   async ask(turn: Turn): Promise<RunResult> {
