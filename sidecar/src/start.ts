@@ -6,8 +6,9 @@ import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf, UserError } from '../../shared/src/problem.js';
 import { SidecarProtocol } from './attempt/protocol.js';
 import { DataFolder } from './data-folder.js';
-import { clearAttemptFolders } from './execution/attempt-folder.js';
 import type { Host } from './execution/host.js';
+import { Housekeeping } from './housekeeping.js';
+import { attemptKey } from './link/attempt-key.js';
 import { Credentials } from './link/credentials.js';
 import { webSocketDial } from './link/dial-websocket.js';
 import { HttpHubApi } from './link/http-hub-api.js';
@@ -18,7 +19,10 @@ import { Availability } from './runners/availability.js';
 import { configureRunner, environmentOf } from './runners/configure.js';
 import { Service } from './services/service.js';
 import type { SidecarSettings } from './settings/load.js';
-import { AttemptPipeline, type Resources } from './steps/pipeline.js';
+import { AttemptPipeline } from './steps/pipeline.js';
+import type { Resources } from './steps/resources.js';
+import { ResumedPipeline } from './steps/resumed-pipeline.js';
+import { findUnfinished, type SavedAttempt } from './steps/saved-attempt.js';
 
 export interface Sidecar {
   readonly name: string;
@@ -54,11 +58,12 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
   const token = credentials.token();
   const processes = new Supervisor(dataDir, killGraceMs, logger);
   await processes.stopLeftovers();
-  await clearAttemptFolders(dataDir);
+  const unfinished = await findUnfinished(dataDir, logger);
   const currentAddress = (): string => protocol.address;
   const hub = new HttpHubApi({ agent: name, addresses, currentAddress, credentials, clock, logger });
   const startFolder = process.cwd();
   const host: Host = { name, dataDir, startFolder, killGraceMs, processes, secrets, clock, logger };
+  const housekeeping = new Housekeeping(host);
   const runners = await Promise.all(settings.runners.map((each) => configureRunner(each, token, host)));
   const resources: Resources = {
     host,
@@ -68,6 +73,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
       settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),
     ),
     allowCommands: settings.allow_commands,
+    checkpointIntervalMs: settings.checkpoint_interval,
   };
   const availability = new Availability(runners, host, () => protocol.offer(availability.offers()));
   const storage = new JournalFile(dataDir, () => folder.requireUsable());
@@ -84,13 +90,23 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
       capabilities: CAPABILITY_NAMES,
       version: VERSION,
     },
-    createPipeline: (attempt) => new AttemptPipeline(attempt, resources),
+    createPipeline: (attempt) =>
+      attempt.isResumed
+        ? new ResumedPipeline(
+            attempt,
+            resources,
+            unfinished.find(({ assignment }) => attemptKey(assignment) === attempt.key) as SavedAttempt,
+          )
+        : new AttemptPipeline(attempt, resources),
+    unfinished: unfinished.map(({ assignment }) => assignment),
+    whyNoWork: () => housekeeping.whyNoWork(),
     dial: webSocketDial(credentials),
     random: Math.random,
     ...{ addresses, storage, killGraceMs, secrets, clock, logger, onConnected, onClosed },
   });
   if (runners.length === 0) logger.warn('this sidecar has no runner; set wake_command, runners or allow_commands');
 
+  housekeeping.start();
   const probed = new AbortController();
   void availability.start().then(() => probed.abort());
   void sleep(clock, WAIT_FOR_PROBES_MS, probed.signal).then(() => {
@@ -100,6 +116,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
 
   const closed = ended.then(async (refusal) => {
     availability.stop();
+    housekeeping.stop();
     await processes.close();
     storage.close();
     await folder.release();

@@ -31,6 +31,10 @@ export interface Pipeline {
    * report to send. Time in which the hub is away does not count against the bound.
    */
   deliver(report: AttemptReport, signal: AbortSignal): Promise<AttemptReport>;
+  /** Follows `deliver` once its report is in the journal. If it is not called, the next start delivers again. */
+  cleanUp?(): Promise<void>;
+  /** How long the attempt ran before the sidecar restarted. */
+  readonly earlierMs?: number;
 }
 
 export interface AttemptHost {
@@ -60,7 +64,9 @@ export class Attempt implements LiveFeed {
   readonly logbook: Logbook;
   /** The latest of each part, to repeat after a reconnect. */
   lastProgress?: Progress;
-  private readonly startedAt: number;
+  /** The sidecar stops before it could deliver. The attempt has no result until the next start has done that. */
+  isSuspended = false;
+  private startedAt: number;
   private reason?: StopReason;
   private controller?: AbortController;
   private readonly listeners: (() => void)[] = [];
@@ -70,10 +76,12 @@ export class Attempt implements LiveFeed {
   private successor?: { mayStart: Promise<void>; letStart(): void };
   private stage: 'working' | 'delivering' | 'over' = 'working';
 
+  /** One that `isResumed` ran before the sidecar restarted, and only has its delivery left. */
   constructor(
     readonly key: string,
     readonly assignment: Assignment,
     private readonly host: AttemptHost,
+    readonly isResumed = false,
   ) {
     this.startedAt = host.clock.monotonic();
     this.logbook = new Logbook(this, host.secrets.masker(assignment.task.env), host.clock);
@@ -101,7 +109,8 @@ export class Attempt implements LiveFeed {
 
   /** For text that is already masked. All other text goes through `logbook`. */
   log(stream: LogStream, text: string): void {
-    if (text && this.stage !== 'over') this.host.log(this, stream, text);
+    // The hub would take a resumed attempt's log for a repeat of its beginning.
+    if (text && this.stage !== 'over' && !this.isResumed) this.host.log(this, stream, text);
   }
 
   progress(progress: Progress): void {
@@ -151,7 +160,8 @@ export class Attempt implements LiveFeed {
     let report: AttemptReport | undefined;
     try {
       pipeline = this.reason ? undefined : this.host.createPipeline(this);
-      if (pipeline) this.note(pipeline.logLevel, 'attempt started');
+      this.startedAt -= pipeline?.earlierMs ?? 0;
+      if (pipeline) this.note(pipeline.logLevel, this.isResumed ? 'saving what an attempt left' : 'attempt started');
       report = pipeline && (await this.race(pipeline.run().catch(failedReport)));
     } catch (error) {
       report = failedReport(error);
@@ -198,16 +208,25 @@ export class Attempt implements LiveFeed {
 
   private async deliver(pipeline: Pipeline, report: AttemptReport): Promise<AttemptReport> {
     const { clock, isLinked } = this.host;
-    this.host.save(this, this.complete(undelivered(report, 'the sidecar stopped while it delivered them')));
+    const cutShort = (why: string): AttemptReport => undelivered(report, Boolean(this.assignment.task.workspace), why);
     const bound = new DeliveryBound(clock, isLinked, () => this.progress({ phase: 'deliver' }));
+    // It notes the report on disk before it first waits, so the journal never has a report that it lacks.
+    const delivering = pipeline.deliver(report, bound.signal).catch((error) => cutShort(messageOf(error)));
+    this.host.save(this, this.complete(cutShort('the sidecar stopped while it delivered them')));
     this.delivery = bound;
     this.hurryDelivery();
     if (!this.deliversFromSharedFolder) this.successor?.letStart();
-    const delivering = pipeline.deliver(report, bound.signal).catch((error) => undelivered(report, messageOf(error)));
     const delivered = (await Promise.race([delivering, bound.expired])) ?? (await this.awaitLoser(delivering));
     this.delivery = undefined;
     bound.end();
-    return this.logbook.seal(delivered ?? undelivered(report, 'their delivery ran out of time'));
+    const sealed = this.logbook.seal(delivered ?? cutShort('their delivery ran out of time'));
+    if (!pipeline.cleanUp) return sealed;
+    // A hub that hears of a release can go on at once, from the last checkpoint.
+    this.isSuspended = this.released && bound.signal.aborted && !(report.outcome === 'released' && isLinked());
+    if (this.isSuspended) return sealed;
+    this.host.save(this, this.complete(sealed));
+    await pipeline.cleanUp();
+    return sealed;
   }
 
   private hurryDelivery(): void {

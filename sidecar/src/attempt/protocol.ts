@@ -12,7 +12,7 @@ import { Connection, type ConnectionOptions } from '../link/connection.js';
 import { Journal, type JournalStorage } from '../link/journal.js';
 import { LogSpool } from '../link/log-spool.js';
 import { Outbox, stateReport } from '../link/outbox.js';
-import type { AttemptHost } from './attempt.js';
+import type { Assignment, AttemptHost } from './attempt.js';
 import { Roster } from './roster.js';
 
 export interface ProtocolOptions
@@ -20,6 +20,10 @@ export interface ProtocolOptions
     Pick<AttemptHost, 'createPipeline' | 'killGraceMs' | 'secrets'> {
   identity: Omit<SidecarMessage<'hello'>, 'type' | 'protocol' | 'draining' | 'blocked'>;
   storage: JournalStorage;
+  /** Attempts that an earlier run left on disk with something to deliver. */
+  unfinished?: readonly Assignment[];
+  /** Why the machine should take no work now, if it should not. */
+  whyNoWork?(): string | undefined;
   /** After each reconciliation. */
   onConnected?(): void;
   /** It has drained, or was refused. */
@@ -50,6 +54,7 @@ export class SidecarProtocol {
   private flushRequested = false;
   private leaving?: { how: keyof typeof FAREWELL_MS; since: number; idleSince?: number };
   private farewell?: Timer;
+  private obstacle?: string;
   private closed = false;
 
   constructor(private readonly options: ProtocolOptions) {
@@ -91,6 +96,8 @@ export class SidecarProtocol {
   start(): void {
     if (this.closed) return;
     this.journal.flush();
+    this.checkMachine();
+    for (const assignment of this.options.unfinished ?? []) this.roster.resume(assignment);
     this.timers.push(every(this.options.clock, TICK_MS, () => this.tick()));
     this.connection.open();
   }
@@ -123,7 +130,21 @@ export class SidecarProtocol {
   }
 
   private get availability(): Pick<SidecarMessage<'hello'>, 'runners' | 'draining' | 'blocked'> {
-    return { runners: this.runners, draining: this.leaving !== undefined, blocked: this.journal.problem ?? null };
+    return { runners: this.runners, draining: this.leaving !== undefined, blocked: this.blocked };
+  }
+
+  private get blocked(): string | null {
+    return this.journal.problem ?? this.obstacle ?? null;
+  }
+
+  private checkMachine(): void {
+    const obstacle = this.options.whyNoWork?.();
+    // Its figures may differ each time.
+    if ((obstacle === undefined) === (this.obstacle === undefined)) return;
+    this.obstacle = obstacle;
+    if (obstacle === undefined) this.options.logger.info('taking work again');
+    else this.options.logger.error({ reason: obstacle }, 'taking no work');
+    this.post({ type: 'agent_update', blocked: this.blocked });
   }
 
   private greet(): void {
@@ -141,7 +162,8 @@ export class SidecarProtocol {
       else if (message.type === 'state_report_ack') this.reconcile(message);
       else if (message.type === 'welcome') this.report();
     }
-    this.roster.startAdmitted(!this.leaving);
+    this.checkMachine();
+    this.roster.startAdmitted(!this.leaving && this.obstacle === undefined);
     this.requestFlush();
   }
 
@@ -177,11 +199,12 @@ export class SidecarProtocol {
     const { problem } = this.journal;
     if (problem === undefined) this.options.logger.info('the journal can be written again; taking work');
     else this.options.logger.error({ reason: problem }, 'taking no work until the journal can be written');
-    this.post({ type: 'agent_update', blocked: problem ?? null });
+    this.post({ type: 'agent_update', blocked: this.blocked });
   }
 
   private tick(): void {
     this.journal.check();
+    this.checkMachine();
     if (!this.outbox) return;
     this.outbox.tick();
     this.requestFlush();

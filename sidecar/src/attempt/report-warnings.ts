@@ -4,6 +4,8 @@ export function withWarning(report: AttemptReport, code: string, message: string
   return { ...report, result: { ...report.result, warnings: [{ code, message }, ...(report.result?.warnings ?? [])] } };
 }
 
-export function undelivered(report: AttemptReport, why: string): AttemptReport {
-  return withWarning(report, 'delivery_incomplete', `The patch or artifacts may be missing: ${why}.`);
+/** A task with a workspace is never `completed` while the hub may lack its work. */
+export function undelivered(report: AttemptReport, hasWorkspace: boolean, why: string): AttemptReport {
+  const outcome = hasWorkspace && report.outcome === 'completed' ? 'partial_pass' : report.outcome;
+  return withWarning({ ...report, outcome }, 'delivery_incomplete', `The patch or artifacts may be missing: ${why}.`);
 }

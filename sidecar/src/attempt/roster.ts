@@ -19,10 +19,11 @@ const refOf = ({ task_id, generation }: AttemptRef): AttemptRef => ({ task_id, g
 
 /**
  * The attempts that this sidecar holds. Each is in the journal from its assignment until the hub acknowledges its end:
- * `running` while it is also in `running`, else `finished` if its entry has a report, else `lost` in a crash.
+ * `running` while it is in `running` or `suspended`, else `finished` if its entry has a report, else `lost` in a crash.
  */
 export class Roster {
   private readonly running = new Map<string, Attempt>();
+  private readonly suspended = new Set<string>();
   private readonly newestOfTask = new Map<string, Attempt>();
   private readonly generations: RecentGenerations;
   private readonly attemptHost: AttemptHost;
@@ -83,6 +84,17 @@ export class Roster {
     }
   }
 
+  /** Delivers what an attempt left on disk before the restart. To the hub it is running until then. */
+  resume(assignment: Assignment): void {
+    const key = attemptKey(assignment);
+    const attempt = new Attempt(key, assignment, this.attemptHost, true);
+    this.generations.admit(assignment);
+    if (!this.host.journal.entries.has(key)) this.host.journal.hold(key, refOf(assignment));
+    this.running.set(key, attempt);
+    void attempt.perform().then((report) => this.finish(attempt, report));
+    this.newestOfTask.set(assignment.task_id, attempt);
+  }
+
   cancel(ref: AttemptRef): void {
     const key = attemptKey(ref);
     const state = this.stateOf(key);
@@ -122,7 +134,7 @@ export class Roster {
   }
 
   private stateOf(key: string): ReportEntry['state'] | undefined {
-    if (this.running.has(key)) return 'running';
+    if (this.running.has(key) || this.suspended.has(key)) return 'running';
     const entry = this.host.journal.entries.get(key);
     return entry && (entry.report ? 'finished' : 'lost');
   }
@@ -134,6 +146,11 @@ export class Roster {
     if (lastSeq !== undefined) report.last_seq = lastSeq;
     this.running.delete(key);
     if (this.newestOfTask.get(task_id) === attempt) this.newestOfTask.delete(task_id);
+    if (attempt.isSuspended) {
+      this.suspended.add(key);
+      this.host.changed();
+      return;
+    }
     this.host.journal.hold(key, { task_id, generation, report });
     this.host.postResult(key);
   }

@@ -1,19 +1,19 @@
-import { existsSync, lstatSync, mkdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import { lstatSync, mkdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { mkdir, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { AttemptRef } from '../../../shared/src/messages.js';
 import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
 
-/** For a checkout whose patch never reached the hub, so that a person can still rescue the work. */
+/** For a checkout with work that never reached the hub, so that a person can still rescue the work. */
 const KEEP_MS = 7 * 86_400_000;
 const PRIVATE = { recursive: true, mode: 0o700 };
 
 const attemptsIn = (dataDir: string): string => join(dataDir, 'attempts');
-const keptIn = (dataDir: string): string => join(dataDir, 'checkouts');
+export const keptIn = (dataDir: string): string => join(dataDir, 'checkouts');
 
 /** The one folder of an attempt: its checkout, and beside that Muster's own files. It is made on first use. */
 export class AttemptFolder {
-  private readonly root: string;
+  readonly root: string;
   private readonly files = new Set<string>();
   private isMade = false;
 
@@ -54,18 +54,20 @@ export class AttemptFolder {
     this.isMade = true;
   }
 
-  /** In place of `remove`: lists the checkout among those that are kept. Returns false if there is none. */
-  async keep(): Promise<boolean> {
-    if (!existsSync(join(this.root, this.name))) return false;
+  /** In place of `remove`: lists the checkout among those that are kept. */
+  async keep(): Promise<void> {
     // The link's own age says when the folder goes, so one that is there already stays.
     await mkdir(keptIn(this.dataDir), PRIVATE)
       .then(() => symlink(join('..', 'attempts', this.name, this.name), join(keptIn(this.dataDir), this.name)))
       .catch(() => {});
-    return true;
   }
 
-  /** What cannot be removed now goes at the sidecar's next start. */
-  remove(): Promise<void> | undefined {
+  get isKept(): boolean {
+    return lstatSync(join(keptIn(this.dataDir), this.name), { throwIfNoEntry: false }) !== undefined;
+  }
+
+  /** Resolves to the error, if something stays until the sidecar's next start. */
+  remove(): Promise<Error | undefined> | undefined {
     if (!this.isMade) return undefined;
     try {
       // Most attempts leave one small file, and this costs a fraction of a walk through the tree.
@@ -78,13 +80,11 @@ export class AttemptFolder {
   }
 }
 
-/** Removes the folders that an earlier run of the sidecar left, except those with a checkout. */
-export async function clearAttemptFolders(dataDir: string): Promise<void> {
+/** What an earlier run of the sidecar left. */
+export async function leftFolders(dataDir: string): Promise<AttemptFolder[]> {
   await mkdir(attemptsIn(dataDir), PRIVATE);
   await mkdir(keptIn(dataDir), PRIVATE);
-  for (const path of await entriesOf(attemptsIn(dataDir))) {
-    if (!(await new AttemptFolder(dataDir, basename(path)).keep())) await removeTree(path);
-  }
+  return (await entriesOf(attemptsIn(dataDir))).map((path) => new AttemptFolder(dataDir, basename(path)));
 }
 
 export async function removeOldCheckouts(dataDir: string, now: number): Promise<void> {

@@ -1,9 +1,26 @@
-import { lstat, readdir, rm } from 'node:fs/promises';
+import { chmod, lstat, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** What cannot be removed now is left for a later clean-up. */
-export function removeTree(path: string): Promise<void> {
-  return rm(path, { recursive: true, force: true }).catch(() => {});
+/** Nothing can be removed from a read-only folder, such as Go makes. Links are not followed. */
+async function makeWritable(folder: Buffer): Promise<void> {
+  await chmod(folder, 0o700);
+  for (const entry of await readdir(folder, { withFileTypes: true, encoding: 'buffer' })) {
+    if (entry.isDirectory())
+      await makeWritable(Buffer.concat([folder, Buffer.from('/'), Buffer.from(entry.name)])).catch(() => {});
+  }
+}
+
+/** Resolves to the error, if something stays. A later clean-up tries again. */
+export async function removeTree(path: string): Promise<Error | undefined> {
+  const remove = (): Promise<Error | undefined> =>
+    rm(path, { recursive: true, force: true }).then(
+      () => undefined,
+      (error: Error) => error,
+    );
+  if (!(await remove())) return undefined;
+  const stats = await lstat(path).catch(() => undefined);
+  if (stats?.isDirectory()) await makeWritable(Buffer.from(path)).catch(() => {});
+  return remove();
 }
 
 export async function isOlderThan(path: string, time: number): Promise<boolean> {

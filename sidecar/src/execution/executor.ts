@@ -87,7 +87,9 @@ export class Executor implements Processes {
 
   /** Call it last. */
   removeFolder(): Promise<void> | undefined {
-    return this.ownFolder?.remove();
+    return this.ownFolder?.remove()?.then((error) => {
+      if (error) this.host.logger.warn({ reason: error.message }, "cannot remove an attempt's folder");
+    });
   }
 
   private envFor({ task }: CommandRequest): Record<string, string> {

@@ -4,6 +4,7 @@ import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { backoffMs } from '../../../shared/src/backoff.js';
+import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import {
   AGENT_HEADER,
@@ -47,6 +48,26 @@ export class HttpHubApi implements HubApi {
 
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void> {
     return this.call(attempt, 'context/patch', signal, (response) => pipeline(response, createWriteStream(file)));
+  }
+
+  downloadPart(
+    attempt: AttemptRef,
+    index: number,
+    part: CheckpointPart,
+    file: string,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const path = `context/sources/${index}/${part}`;
+    return this.call(attempt, path, signal, (response) => pipeline(response, createWriteStream(file, { mode: 0o600 })));
+  }
+
+  async uploadPart(attempt: AttemptRef, part: CheckpointPart, file: string, signal: AbortSignal): Promise<void> {
+    await this.call(attempt, `checkpoint/${part}`, signal, (response) => response.toArray(), { file });
+  }
+
+  async saveCheckpoint(attempt: AttemptRef, manifest: Manifest, signal: AbortSignal): Promise<void> {
+    const body = { bytes: Buffer.from(JSON.stringify(manifest)), type: 'application/json' };
+    await this.call(attempt, 'checkpoint', signal, (response) => response.toArray(), body);
   }
 
   async uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void> {

@@ -35,7 +35,10 @@ export function sendRequest({ url, credentials, signal, headers, body }: HttpCal
       headers: {
         ...headers,
         authorization: credentials.authorization(),
-        ...(body && { 'content-type': 'application/octet-stream', 'content-length': size }),
+        ...(body && {
+          'content-type': ('type' in body && body.type) || 'application/octet-stream',
+          'content-length': size,
+        }),
       },
       agent,
       ca: credentials.ca,

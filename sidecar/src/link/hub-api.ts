@@ -1,3 +1,4 @@
+import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
 import type { AttemptContext, AttemptRef } from '../../../shared/src/messages.js';
 
 /** The hub answered, and asking again would not help: 413 past the artifact limit, say. */
@@ -12,12 +13,22 @@ export class HubRefusal extends Error {
   }
 }
 
-export type ArtifactSource = { file: string } | { bytes: Uint8Array };
+export type ArtifactSource = { file: string } | { bytes: Uint8Array; type?: string };
 
 /** An attempt's HTTP calls. Each keeps trying all hub addresses until it succeeds, is refused, or `signal` aborts. */
 export interface HubApi {
   context(attempt: AttemptRef, signal: AbortSignal): Promise<AttemptContext>;
   /** Saves the previous attempt's patch as `file`. */
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void>;
+  /** Saves a part of the context's source at `index` as `file`. */
+  downloadPart(
+    attempt: AttemptRef,
+    index: number,
+    part: CheckpointPart,
+    file: string,
+    signal: AbortSignal,
+  ): Promise<void>;
+  uploadPart(attempt: AttemptRef, part: CheckpointPart, file: string, signal: AbortSignal): Promise<void>;
+  saveCheckpoint(attempt: AttemptRef, manifest: Manifest, signal: AbortSignal): Promise<void>;
   uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void>;
 }

@@ -18,7 +18,7 @@ const UNUSED_DESCRIPTORS = Array<'ignore'>(MARK_DESCRIPTOR - 3).fill('ignore');
  * A deleted file that holds the input and is named after the mark. As standard input it can be opened again as
  * `/dev/stdin`, and needs no reader. As a spare descriptor it marks a descendant that has cleared its environment.
  */
-function openMarkedInput(folder: string, mark: string, input: string): number {
+function openMarkedInput(folder: string, mark: string, input: string | Uint8Array): number {
   const path = join(folder, `${MARK_VARIABLE}=${mark}`);
   const descriptor = openSync(path, 'wx+', 0o600);
   try {

@@ -7,7 +7,7 @@ export interface ProcessSpec {
   /** The whole environment; nothing is inherited. */
   env: Record<string, string>;
   /** Written to standard input, which is then closed. */
-  input?: string;
+  input?: string | Uint8Array;
   /** A chunk's memory is reused after the call, so a handler copies what it keeps. */
   onStdout?(chunk: Buffer): void;
   onStderr?(chunk: Buffer): void;

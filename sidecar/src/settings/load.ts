@@ -29,6 +29,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
   data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
   kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
+  checkpoint_interval: { kind: 'text', help: 'how often work that has changed is saved to the hub (default: 1m)' },
   drain_timeout: { kind: 'text', help: 'how long a drain waits before it hands tasks back (default: no limit)' },
   log_level: { kind: 'text', help: `one of ${LOG_LEVELS.join(', ')} (default: info)` },
 };

@@ -34,6 +34,7 @@ const fields = strictObject({
   services: z.record(nameSchema, serviceSchema).default({}),
   data_dir: z.string().min(1).optional(),
   kill_grace: durationText.transform(parseDuration).prefault('3s'),
+  checkpoint_interval: durationMs.prefault('1m'),
   drain_timeout: durationMs.nullish(),
   log_level: z.enum(LOG_LEVELS).default('info'),
 });

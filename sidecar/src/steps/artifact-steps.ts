@@ -11,23 +11,23 @@ export function hasSucceeded({ outcome }: AttemptReport): boolean {
   return outcome === 'completed' || outcome === 'partial_pass';
 }
 
-/** Muster's own artifacts, on how the runner was started and what it answered. */
-export async function saveRecords(
-  artifacts: Artifacts,
+/** Muster's own artifacts by name, on how the runner was started and what it answered. */
+export function recordsOf(
   runs: Conversation['invocations'],
   structured: StructuredOutput | undefined,
-): Promise<void> {
+): Record<string, unknown> {
   const last = runs.at(-1);
-  if (last) {
-    await artifacts.saveJson('cli_invocation.json', {
-      ...last,
-      schema_fallback_retry: structured?.fallbackReason !== undefined,
-      schema_fallback_reason: structured?.fallbackReason ?? null,
-      structured_output_unknown_keys: structured?.unknown?.unknown_keys ?? [],
-      runs: runs.map(({ argv }) => ({ argv })),
-    });
-  }
-  if (structured?.unknown) await artifacts.saveJson('structured_output_unknown_keys.json', structured.unknown);
+  const invocation = last && {
+    ...last,
+    schema_fallback_retry: structured?.fallbackReason !== undefined,
+    schema_fallback_reason: structured?.fallbackReason ?? null,
+    structured_output_unknown_keys: structured?.unknown?.unknown_keys ?? [],
+    runs: runs.map(({ argv }) => ({ argv })),
+  };
+  return {
+    ...(invocation && { 'cli_invocation.json': invocation }),
+    ...(structured?.unknown && { 'structured_output_unknown_keys.json': structured.unknown }),
+  };
 }
 
 /** Saves the files that the task's `artifacts` name. Naming one outside the folder fails a task that had succeeded. */

@@ -6,28 +6,19 @@ import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Attempt, Pipeline } from '../attempt/attempt.js';
 import { failedReport } from '../attempt/attempt-failure.js';
 import { Executor } from '../execution/executor.js';
-import type { Host } from '../execution/host.js';
-import type { HubApi } from '../link/hub-api.js';
 import type { ConfiguredRunner, RunResult } from '../runners/runner.js';
 import type { Service } from '../services/service.js';
-import { Artifacts } from '../workspace/artifacts.js';
-import { gitEnvironment } from '../workspace/git.js';
-import { admit, type Offering } from './admission.js';
-import { saveRecords, saveTaskArtifacts } from './artifact-steps.js';
+import { admit } from './admission.js';
+import { recordsOf } from './artifact-steps.js';
+import { checkOut } from './check-out.js';
 import { runChecks, runSetup } from './commands.js';
 import { Conversation, type Turn } from './conversation.js';
+import { Delivery } from './delivery.js';
 import { type IterationSteps, Iterations } from './iterations.js';
 import { openingPrompts, type Prompts } from './prompts.js';
+import type { Resources } from './resources.js';
 import { StructuredOutput } from './structured-output.js';
 import { requireFolder, sharedFolder, type WorkingFolder } from './working-folder.js';
-import { WorkspaceSteps } from './workspace-steps.js';
-
-/** What the steps of all attempts draw on. */
-export interface Resources extends Offering {
-  host: Host;
-  hub: HubApi;
-  services: ReadonlyMap<string, Service>;
-}
 
 const DEFAULT_ITERATIONS = 3;
 
@@ -35,7 +26,8 @@ export class AttemptPipeline implements Pipeline {
   private readonly task: TaskSpec;
   private readonly configured: ConfiguredRunner;
   private readonly executor: Executor;
-  private readonly workspace?: WorkspaceSteps;
+  /** Absent for a task that can leave nothing but its result. */
+  private readonly delivery?: Delivery;
   private readonly structured?: StructuredOutput;
   private readonly services: Service[] = [];
   /** There once the attempt has a working folder. */
@@ -48,11 +40,12 @@ export class AttemptPipeline implements Pipeline {
   ) {
     this.task = attempt.assignment.task;
     this.configured = admit(attempt.assignment, resources, resources.host);
-    const { workspace, output_schema } = this.task;
-    const { settings, runner, env } = this.configured;
+    const { workspace, artifacts, output_schema } = this.task;
+    const { runner, env } = this.configured;
     this.executor = new Executor(resources.host, attempt, env);
-    this.workspace =
-      workspace && new WorkspaceSteps(workspace, attempt, this.executor, resources, gitEnvironment(settings));
+    if (workspace || artifacts?.length || output_schema || runner.abilities.editsFolder) {
+      this.delivery = new Delivery(attempt, resources, this.executor);
+    }
     this.structured = output_schema && new StructuredOutput(attempt, output_schema, runner.abilities.takesPrompts);
   }
 
@@ -63,38 +56,41 @@ export class AttemptPipeline implements Pipeline {
       const context = await this.fetchContext();
       const folder = await this.prepareFolder(context);
       const conversation = this.openConversation(folder, context);
+      await this.restoreSession(conversation, context);
       await this.setUp(conversation);
+      if (this.savesAsItGoes) this.delivery?.begin(folder.path);
       const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, folder);
       return await this.runAndCheck(conversation, prompts);
     } finally {
       for (const service of this.services) service.release();
+      if (this.delivery) await this.delivery.checkpoints?.stop();
       if (!this.hasDelivery) await this.executor.removeFolder();
     }
   }
 
-  /** The patch goes first, since that is the paid work. */
   async deliver(made: AttemptReport, signal: AbortSignal): Promise<AttemptReport> {
-    const { conversation, workspace } = this;
-    if (!conversation) return made;
-    return this.attempt.logbook.phase('deliver', async () => {
-      const artifacts = this.openArtifacts(signal);
-      await workspace?.savePatch(artifacts, signal);
-      await saveRecords(artifacts, conversation.invocations, this.structured);
-      const judged = await saveTaskArtifacts(artifacts, this.task, conversation.folder, made);
-      const report = (await workspace?.publish(judged)) ?? judged;
-      if (!(await workspace?.keepIfUnsaved())) await this.executor.removeFolder();
-      return report;
-    });
+    const { conversation, delivery } = this;
+    if (!conversation || !delivery) return made;
+    return delivery.finish(made, conversation.folder, recordsOf(conversation.invocations, this.structured), signal);
+  }
+
+  async cleanUp(): Promise<void> {
+    await this.delivery?.cleanUp();
   }
 
   get hasDelivery(): boolean {
-    const { conversation, workspace, task, structured } = this;
+    const { conversation, task, structured } = this;
     if (!conversation) return false;
-    return Boolean(workspace || task.artifacts?.length || conversation.invocations.length || structured?.unknown);
+    return Boolean(this.savesAsItGoes || task.artifacts?.length || structured?.unknown);
   }
 
   get logLevel(): Pipeline['logLevel'] {
     return this.configured.runner.abilities.isInProcess ? 'debug' : 'info';
+  }
+
+  /** It has a checkout, or a coding agent's session. */
+  private get savesAsItGoes(): boolean {
+    return this.task.workspace !== undefined || this.configured.runner.abilities.editsFolder;
   }
 
   private startServices(): Promise<void> | undefined {
@@ -114,10 +110,25 @@ export class AttemptPipeline implements Pipeline {
   }
 
   private prepareFolder(context: AttemptContext | undefined): Promise<WorkingFolder> | WorkingFolder {
-    const { workspace } = this;
-    const { logbook } = this.attempt;
-    if (workspace) return logbook.phase('checkout', () => workspace.checkOut(context?.previous));
-    const { host } = this.resources;
+    const { attempt, delivery, resources } = this;
+    const { logbook } = attempt;
+    const { workspace } = this.task;
+    if (workspace && delivery) {
+      const { takesPrompts } = this.configured.runner.abilities;
+      const request = {
+        workspace,
+        context,
+        takesPrompts,
+        folder: this.executor.folder,
+        access: delivery.gitAccess(attempt.signal),
+      };
+      return logbook.phase('checkout', async () => {
+        const [checkout, folder] = await checkOut(attempt, resources, request);
+        delivery.adopt(checkout);
+        return folder;
+      });
+    }
+    const { host } = resources;
     const path = sharedFolder(this.task, this.configured, host.startFolder);
     if (path !== undefined) {
       requireFolder(path, host);
@@ -129,8 +140,29 @@ export class AttemptPipeline implements Pipeline {
 
   private openConversation({ path }: WorkingFolder, context: AttemptContext | undefined): Conversation {
     const { attempt, executor, configured, resources } = this;
-    this.conversation = new Conversation(attempt, executor, configured, resources.host.clock, path, context);
+    this.conversation = new Conversation(
+      attempt,
+      executor,
+      configured,
+      resources.host.clock,
+      path,
+      context,
+      this.delivery?.session,
+    );
     return this.conversation;
+  }
+
+  private restoreSession(conversation: Conversation, context: AttemptContext | undefined): Promise<void> | undefined {
+    const { assignment, signal } = this.attempt;
+    const session = context?.previous && context.sources?.[0]?.checkpoint?.session;
+    if (!session) return undefined;
+    return conversation.restoreSession(session, (file) =>
+      this.resources.hub.downloadPart(assignment, 0, 'session', file, signal),
+    );
+  }
+
+  private aroundTools<T>(kind: 'setup' | 'check', step: () => Promise<T>): Promise<T> {
+    return this.delivery?.aroundTools(kind, step) ?? step();
   }
 
   /** The runner's `setup`, then the task's. */
@@ -139,7 +171,9 @@ export class AttemptPipeline implements Pipeline {
     const commands = [...this.configured.settings.setup, ...(this.task.setup ?? [])];
     if (commands.length === 0) return undefined;
     const place = { folder: conversation.folder, task: conversation.taskFor(1) };
-    return attempt.logbook.phase('setup', () => runSetup(attempt, executor, commands, place));
+    return attempt.logbook.phase('setup', () =>
+      this.aroundTools('setup', () => runSetup(attempt, executor, commands, place)),
+    );
   }
 
   private async runAndCheck(conversation: Conversation, opening: Prompts): Promise<AttemptReport> {
@@ -154,20 +188,19 @@ export class AttemptPipeline implements Pipeline {
       steps.ask = (turn) => logbook.phase('run', () => ask(turn), turn.iteration);
     }
     if (checks.length > 0) {
-      steps.verify = (iteration) => {
+      steps.verify = async (iteration) => {
+        if (this.savesAsItGoes) await this.delivery?.checkpoints?.afterIteration();
         const place = { folder: conversation.folder, task: conversation.taskFor(iteration) };
-        return logbook.phase('verify', () => runChecks(attempt, executor, checks, place), iteration);
+        return logbook.phase(
+          'verify',
+          () => this.aroundTools('check', () => runChecks(attempt, executor, checks, place)),
+          iteration,
+        );
       };
     }
     const iterations = new Iterations(attempt, conversation, steps);
     const most = runner.abilities.takesPrompts ? (task.max_iterations ?? DEFAULT_ITERATIONS) : 1;
     const { outcome, failure } = await iterations.run(opening, most).catch(failedReport);
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
-  }
-
-  private openArtifacts(signal: AbortSignal): Artifacts {
-    const { assignment, logbook } = this.attempt;
-    const { hub } = this.resources;
-    return new Artifacts((name, source) => hub.uploadArtifact(assignment, name, source, signal), logbook, signal);
   }
 }

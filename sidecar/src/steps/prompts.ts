@@ -22,7 +22,9 @@ export function withNote(...parts: (string | false | null | undefined)[]): strin
 function taskFileNote(task: TaskSpec, context: AttemptContext | undefined): string | undefined {
   const keys = [
     task.input !== undefined && 'its input under "input"',
-    context?.dependencies.length && 'the results of the tasks that it depends on under "dependencies"',
+    // A follow-up is told the earlier answer outright.
+    context?.dependencies.some(({ id }) => id !== task.follow_up_of || task.depends_on?.includes(id)) &&
+      'the results of the tasks that it depends on under "dependencies"',
   ].filter(Boolean);
   if (keys.length === 0) return undefined;
   return `The environment variable MUSTER_TASK_FILE names a JSON file that describes this task, with ${keys.join(', and ')}.`;
@@ -55,15 +57,17 @@ export function openingPrompts(
   if (!abilities.takesPrompts) return { prompt: asked, resumePrompt: asked };
   const taskFile = abilities.readsOnlyPrompt && taskFileNote(task, context);
   const previous = context?.previous;
-  const interruption =
-    previous?.kind === 'interrupted' && `An earlier attempt at this task was interrupted (${previous.reason}).`;
+  const ending =
+    previous?.reason === 'partial_pass' ? 'ended before it was done' : `was interrupted (${previous?.reason})`;
+  const interruption = previous?.kind === 'interrupted' && `An earlier attempt at this task ${ending}.`;
+  const { notes = [] } = folder;
   const carried =
     folder.hasEarlierChanges &&
     'The changes made so far are already in the working folder. Carry on from them: do not start over.';
   const followed = context?.followed && earlierExchange(context.followed);
   return {
-    prompt: withNote(followed, asked, taskFile, carried && interruption, carried),
-    resumePrompt: withNote(asked, taskFile, interruption, folderNote(folder), carried),
+    prompt: withNote(followed, asked, taskFile, carried && interruption, carried, ...notes),
+    resumePrompt: withNote(asked, taskFile, interruption, folderNote(folder), carried, ...notes),
   };
 }
 

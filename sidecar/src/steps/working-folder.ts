@@ -9,7 +9,10 @@ import type { ConfiguredRunner } from '../runners/runner.js';
 export interface WorkingFolder {
   path: string;
   kind: 'checkout' | 'empty' | 'shared';
+  /** Those of the attempt or the task that this one continues. */
   hasEarlierChanges?: boolean;
+  /** What else an agent must know of it. */
+  notes?: string[];
 }
 
 /** The folder of the machine's that the task would run in. Nothing if it gets one of its own. */

@@ -1,129 +1,132 @@
-import { stat } from 'node:fs/promises';
-import type { AttemptContext } from '../../../shared/src/messages.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
-import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
-import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { removeOldCheckouts } from '../execution/attempt-folder.js';
-import type { Executor } from '../execution/executor.js';
+import type { AttemptFolder } from '../execution/attempt-folder.js';
 import type { Host } from '../execution/host.js';
-import type { HubApi } from '../link/hub-api.js';
-import type { Artifacts } from '../workspace/artifacts.js';
-import { applyPatch, type Checkout, checkOut, type Workspace } from '../workspace/checkout.js';
-import type { GitAccess } from '../workspace/git.js';
-import { pushBranch } from '../workspace/push.js';
-import { Snapshot } from '../workspace/snapshot.js';
+import { lendIdentity } from '../workspace/checkout.js';
+import { type Checkout, gitIn } from '../workspace/checkout-state.js';
+import { type GitAccess, shown } from '../workspace/git.js';
+import { type Pushable, type Recording, TooLarge } from '../workspace/packing.js';
+import { commitMessage, hasWorkToPush, pushBranch } from '../workspace/push.js';
+import { Recorder } from '../workspace/recorder.js';
 import { hasSucceeded } from './artifact-steps.js';
-import type { WorkingFolder } from './working-folder.js';
+import { some, warningsOn } from './work-warnings.js';
 
-type Previous = NonNullable<AttemptContext['previous']>;
-
-/** The steps of a task with a workspace. The pipeline gives their order. */
+/** The steps of an attempt that has its checkout. */
 export class WorkspaceSteps {
-  private checkout?: Checkout;
-  private snapshot?: Snapshot;
-  private hubHasPatch = false;
+  /** The last recording, once the run is over. */
+  final?: Recording;
+  /** Until the hub is known to have all of the work. */
+  needsCheckout = true;
+  private pushable?: Pushable;
+  private readonly recorder: Recorder;
+  private readonly dropsToolFiles: boolean;
 
   constructor(
-    private readonly workspace: Workspace,
     private readonly attempt: Attempt,
-    private readonly executor: Executor,
-    private readonly resources: { host: Host; hub: Pick<HubApi, 'downloadPatch'> },
-    private readonly gitEnv: Record<string, string>,
-  ) {}
-
-  /** `previous` is the work that the hub chose to start from. */
-  async checkOut(previous: Previous | null | undefined): Promise<WorkingFolder> {
-    const { assignment, logbook, signal } = this.attempt;
-    const { host } = this.resources;
-    await removeOldCheckouts(host.dataDir, host.clock.now());
-    const checkout = await checkOut(this.access(signal), host, logbook, {
-      workspace: this.workspace,
-      folder: this.executor.folder.checkout,
-      branch: `muster/${assignment.task_id}`,
-      earlierBase: previous?.base_commit,
+    private readonly host: Host,
+    folder: AttemptFolder,
+    private readonly checkout: Checkout,
+    private readonly access: (signal: AbortSignal) => GitAccess,
+  ) {
+    const { assignment, logbook } = attempt;
+    const { workspace } = assignment.task;
+    this.dropsToolFiles = workspace?.setup_changes === 'drop';
+    this.recorder = new Recorder(host, folder, checkout, {
+      message: commitMessage(assignment, logbook.masker.mask(taskTitle(assignment.task))),
+      alwaysSigns: workspace?.push === true && assignment.generation > 1,
+      dropsToolFiles: this.dropsToolFiles,
     });
-    const hasEarlierChanges = previous ? await this.applyEarlierChanges(checkout, previous) : false;
-    // Set last: the patch of a checkout that lacks the earlier changes would take their place.
-    this.checkout = checkout;
-    return { path: checkout.folder, kind: 'checkout', hasEarlierChanges };
   }
 
-  async savePatch(artifacts: Artifacts, signal: AbortSignal): Promise<void> {
-    if (!this.checkout) return;
-    const { logbook } = this.attempt;
-    const { folder } = this.executor;
+  /** Runs setup or the checks, and notes what they write. `save` puts the checkout's state on disk. */
+  async aroundTools<T>(kind: 'setup' | 'check', step: () => Promise<T>, save: () => void): Promise<T> {
+    if (kind === 'check' && !this.dropsToolFiles) return step();
+    const { signal } = this.attempt;
+    const access = this.access(signal);
+    // In doubt a file is the agent's, and stays in the result.
+    const giveUp = (): void => {
+      signal.throwIfAborted();
+      this.checkout.tools.shielded = undefined;
+    };
+    await this.recorder.toolsBegin(access).catch(giveUp);
+    save();
+    const result = await step();
+    if (this.checkout.tools.shielded) await this.recorder.toolsEnd(access).catch(giveUp);
+    save();
+    if (kind === 'setup') await lendIdentity(gitIn(access, this.checkout.folder)).catch(giveUp);
+    return result;
+  }
+
+  async record(signal: AbortSignal, isLast: boolean): Promise<Recording> {
+    if (!isLast) return this.recorder.record(this.access(signal), false);
     try {
-      const snapshot = await Snapshot.take(this.access(signal), this.resources.host, folder, this.checkout);
-      if (snapshot.gap) logbook.warn('patch_incomplete', snapshot.gap);
-      const file = folder.file(PATCH_ARTIFACT);
-      await snapshot.writePatch(file);
-      this.snapshot = snapshot;
-      this.hubHasPatch = await artifacts.save(PATCH_ARTIFACT, { file });
+      this.final = await this.recorder.record(this.access(signal), true);
+      this.pushable = this.final;
+      return this.final;
     } catch (error) {
-      logbook.warn('artifact_skipped', `${PATCH_ARTIFACT} was not saved: ${messageOf(error)}`);
+      if (error instanceof TooLarge) this.pushable = error.pushable;
+      throw error;
     }
   }
 
-  /** Pushes if the task asks for that and has succeeded. Returns `report` with the commit and the branch. */
-  async publish(report: AttemptReport): Promise<AttemptReport> {
-    const { snapshot } = this;
-    const branch = snapshot && this.workspace.push && hasSucceeded(report) ? await this.push(snapshot) : undefined;
-    return { ...report, result: { ...report.result, base_commit: this.checkout?.baseCommit, branch } };
-  }
-
-  /** A checkout whose patch the hub lacks is the only copy of the work. Returns whether the folder must stay. */
-  async keepIfUnsaved(): Promise<boolean> {
-    if (!this.checkout || this.hubHasPatch || !(await this.executor.folder.keep())) return false;
-    const where = `${this.checkout.folder} on ${this.resources.host.name}`;
-    const message = `The patch did not reach the hub, so the checkout stays for 7 days in ${where}.`;
-    this.attempt.logbook.warn('checkout_kept', message);
-    return true;
-  }
-
-  /** Returns whether that changed anything. */
-  private async applyEarlierChanges(checkout: Checkout, previous: Previous): Promise<boolean> {
-    const { assignment, logbook, signal } = this.attempt;
-    const source = `task ${previous.task_id}, attempt ${previous.generation}`;
-    if (!previous.has_patch) {
-      if (previous.base_commit) logbook.warn('patch_not_applied', `The hub has no patch of ${source}.`);
-      return false;
-    }
-    const file = this.executor.folder.file('previous.patch');
-    await this.resources.hub.downloadPatch(assignment, file, signal);
-    if ((await stat(file)).size === 0) return false;
-    const obstacle = await applyPatch(this.access(signal), checkout, file);
-    if (obstacle === undefined) {
-      logbook.say(`Carrying on from the changes of ${source}.`);
-      return true;
-    }
-    const message = `The changes of ${source}, do not apply: ${obstacle}`;
-    // A follow-up is about the earlier changes, and makes no sense without them. A retry can start again.
-    if (assignment.task.follow_up_of) throw new AttemptFailure('invalid_task', message);
-    logbook.warn('patch_not_applied', message);
-    logbook.say(`${message}\nThis attempt starts without them.`);
-    return false;
-  }
-
-  /** Returns the branch, if it was pushed. */
-  private async push(snapshot: Snapshot): Promise<string | undefined> {
+  /** `fault` is why the hub lacks the work, if it does. Such a task is not `completed`, nor is one with conflicts. */
+  judge(report: AttemptReport, fault: string | undefined): AttemptReport {
     const { assignment, logbook } = this.attempt;
-    const { task_id, generation, task } = assignment;
-    const { branch } = snapshot.checkout;
+    const { checkout, dropsToolFiles } = this;
+    const snapshot = this.pushable?.snapshot;
+    if (fault !== undefined) {
+      logbook.warn(
+        'work_not_saved',
+        `The work did not reach the hub: ${fault}. Any patch there is of an earlier checkpoint.`,
+      );
+    }
+    this.needsCheckout = fault !== undefined;
+    if (snapshot) {
+      const { warnings, needsCheckout } = warningsOn(assignment, {
+        ...{ snapshot, dropsToolFiles, historyFault: this.final?.historyFault },
+        hasBundle: assignment.checkpoints === true && fault === undefined,
+        isByTools: (path) => checkout.tools.leftOut.includes(path),
+      });
+      for (const { code, message } of warnings) logbook.warn(code, message);
+      if (snapshot.byProducts.length > 0)
+        logbook.say(`Left out as by-products of tools: ${some(snapshot.byProducts.map(shown))}.`);
+      this.needsCheckout ||= needsCheckout;
+    }
+    if (this.needsCheckout) {
+      logbook.warn(
+        'checkout_kept',
+        `Some work is only in the checkout, which stays for 7 days in ${checkout.folder} on ${this.host.name}.`,
+      );
+    }
+    const isPartial = report.outcome === 'completed' && (fault !== undefined || Boolean(snapshot?.conflict));
+    const base_commit = fault === undefined && snapshot ? snapshot.base : checkout.last.base;
+    return {
+      ...report,
+      outcome: isPartial ? 'partial_pass' : report.outcome,
+      result: { ...report.result, base_commit },
+    };
+  }
+
+  /** Pushes if the task asks for that and has succeeded. Returns `report` with the branch. */
+  async publish(report: AttemptReport, signal: AbortSignal): Promise<AttemptReport> {
+    const { assignment, logbook } = this.attempt;
+    const { pushable } = this;
+    const { branch } = this.checkout;
+    if (!pushable || !assignment.task.workspace?.push || !hasSucceeded(report)) return report;
     try {
-      await pushBranch({ task_id, generation, title: logbook.masker.mask(taskTitle(task)) }, snapshot);
+      const around = this.recorder.surroundings(this.access(signal));
+      if (!(await hasWorkToPush(around, pushable.snapshot))) {
+        logbook.say('Nothing changed, so nothing was pushed.');
+        return report;
+      }
+      await pushBranch(around, assignment, pushable, logbook.masker);
       logbook.say(`Pushed to ${branch}.`);
-      return branch;
+      return { ...report, result: { ...report.result, branch } };
     } catch (error) {
       logbook.warn('push_failed', messageOf(error));
-      return undefined;
+      return report;
     }
-  }
-
-  private access(signal: AbortSignal): GitAccess {
-    const { masker } = this.attempt.logbook;
-    return { processes: this.executor, env: this.gitEnv, masker, sidecar: this.resources.host.name, signal };
   }
 }

@@ -13,6 +13,9 @@ const NAME_TAKEN = "Muster's own artifact has that name";
 /** More than any secret is long, so that one which spans two reads is seen. */
 const OVERLAP = 8_192;
 
+const sizeOf = async (source: ArtifactSource): Promise<number> =>
+  'file' in source ? (await stat(source.file)).size : source.bytes.length;
+
 /** Sends one attempt's artifacts to the hub, within its limits. What does not get there becomes a warning. */
 export class Artifacts {
   private readonly names = new Set<string>();
@@ -34,18 +37,22 @@ export class Artifacts {
   async save(name: string, source: ArtifactSource): Promise<boolean> {
     try {
       if ('file' in source) await access(source.file, constants.R_OK);
-      const size = 'file' in source ? (await stat(source.file)).size : source.bytes.length;
-      const obstacle = this.obstacle(name, size);
+      const obstacle = this.obstacle(name, await sizeOf(source));
       if (obstacle) return this.skip(name, obstacle);
       await this.upload(name, source);
-      this.names.add(name);
-      this.bytes += size;
-      if ('file' in source && (await this.holdsSecret(source.file))) {
-        this.warn('secret_in_artifact', `${name} holds the value of a secret variable. Files are not masked.`);
-      }
+      await this.count(name, source);
       return true;
     } catch (error) {
       return this.skip(name, messageOf(error));
+    }
+  }
+
+  /** For an artifact that the hub has. */
+  async count(name: string, source: ArtifactSource): Promise<void> {
+    this.names.add(name);
+    this.bytes += await sizeOf(source);
+    if ('file' in source && (await this.holdsSecret(source.file))) {
+      this.warn('secret_in_artifact', `${name} holds the value of a secret variable. Files are not masked.`);
     }
   }
 

@@ -1,33 +1,17 @@
-import { join, resolve } from 'node:path';
+import { rm, utimes } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Clock, sleep } from '../../../shared/src/clock.js';
 import { isLocalRepo } from '../../../shared/src/repository.js';
-import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Logbook } from '../attempt/logbook.js';
-import { removeTree } from '../execution/clean-up.js';
-import { Git, type GitAccess, withoutLogin } from './git.js';
-import { Mirror, removeUnusedMirrors, type Shelf } from './mirror.js';
+import { gitIn, type Workspace } from './checkout-state.js';
+import { Git, type GitAccess, MUSTER_IDENTITY, withoutLogin } from './git.js';
+import { isDamage, type Mirror } from './mirror.js';
 
-export type Workspace = NonNullable<TaskSpec['workspace']>;
-
-const HAS_SCHEME = /^[\w+.-]+:(?::|\/\/)/;
-
-export interface CheckoutRequest {
-  workspace: Workspace;
-  folder: string;
-  branch: string;
-  /** The commit that earlier work began from. It takes the place of `ref` while the repository has it. */
-  earlierBase?: string | null;
-}
-
-export interface Checkout {
-  folder: string;
-  repo: string;
-  branch: string;
-  baseCommit: string;
-}
+/** A file's time may lag the clock by a tick. */
+const NEXT_SECOND_MS = 1_020;
 
 /** The hub checks this too, but a sidecar does not rest on that. */
-function refuseOptions(workspace: Workspace): void {
+export function refuseOptions(workspace: Workspace): void {
   for (const field of ['repo', 'ref'] as const) {
     if (workspace[field]?.startsWith('-')) {
       throw new AttemptFailure('invalid_task', `"workspace.${field}" must not begin with "-".`);
@@ -35,41 +19,64 @@ function refuseOptions(workspace: Workspace): void {
   }
 }
 
-export function gitIn(access: GitAccess, folder: string, env?: Record<string, string>): Git {
-  return new Git(access, folder).at(join(folder, '.git'), folder, env);
+/** An attempt's clone, while it is being made ready. */
+export class Clone {
+  /** It leaves LFS pointers as they are. Their content comes last, in one go. */
+  readonly git: Git;
+
+  constructor(
+    private readonly access: GitAccess,
+    private readonly clock: Clock,
+    readonly folder: string,
+    private readonly repo: string,
+  ) {
+    this.git = gitIn(access, folder).with({ GIT_LFS_SKIP_SMUDGE: '1' });
+  }
+
+  async makeFrom(mirror: Mirror): Promise<void> {
+    await mirror.cloneTo(this.folder);
+    await this.git.run('config', '--', 'remote.origin.url', withoutLogin(this.repo));
+  }
+
+  /** With no `branch`, HEAD is detached. */
+  async switchTo(commit: string, branch?: string): Promise<void> {
+    const where = branch === undefined ? ['--detach'] : ['-B', branch];
+    const switched = await this.git.try('checkout', '--quiet', '--force', ...where, commit, '--');
+    // Git may exit with 0 although it could not read a file.
+    if (switched.code !== 0 || (/^error:/m.test(switched.stderr) && isDamage(switched.stderr))) {
+      throw this.git.failure('git checkout failed', switched);
+    }
+    if (!(await this.git.succeeds('diff-files', '--quiet', '--ignore-submodules'))) await this.hideFalseChanges();
+  }
+
+  async addSubmodules(): Promise<void> {
+    // A repository from the network must not name this machine's folders.
+    const local = `protocol.file.allow=${isLocalRepo(this.repo) ? 'always' : 'never'}`;
+    await new Git(this.access, this.folder).run('-c', local, 'submodule', 'update', '--quiet', '--init', '--recursive');
+  }
+
+  /**
+   * A file that was committed against its attributes, such as with CRLF under `text`, looks changed whenever git reads
+   * it. Git reads it only while the index is no newer than the file, to the second.
+   */
+  private async hideFalseChanges(): Promise<void> {
+    const index = join(this.folder, '.git', 'index');
+    await rm(index);
+    await this.git.run('read-tree', '-u', '--reset', 'HEAD');
+    await sleep(this.clock, NEXT_SECOND_MS - (this.clock.now() % 1_000), this.access.signal);
+    const now = new Date(this.clock.now());
+    await utimes(index, now, now);
+  }
 }
 
-/** Makes an attempt's own checkout, from a mirror that is refreshed first. */
-export async function checkOut(
-  access: GitAccess,
-  host: Shelf & { startFolder: string },
-  logbook: Pick<Logbook, 'say'>,
-  { workspace, folder, branch, earlierBase }: CheckoutRequest,
-): Promise<Checkout> {
-  refuseOptions(workspace);
-  await removeUnusedMirrors(host, access.signal);
-  await removeTree(folder);
-  const isPath = isLocalRepo(workspace.repo) && !HAS_SCHEME.test(workspace.repo);
-  const repo = isPath ? resolve(host.startFolder, workspace.repo) : workspace.repo;
-  const mirror = new Mirror(access, host, repo);
-  const baseCommit = await mirror.use(async () => {
-    await mirror.refresh(logbook);
-    const earlier = earlierBase ? await mirror.find(earlierBase) : undefined;
-    const commit = earlier ?? (await mirror.require(workspace.ref));
-    await mirror.cloneTo(folder, '--no-checkout');
-    return commit;
-  });
-  const git = gitIn(access, folder);
-  await git.run('config', '--', 'remote.origin.url', withoutLogin(repo));
-  await git.run('checkout', '--quiet', '--force', '-B', branch, baseCommit, '--');
-  logbook.say(`Checked out ${withoutLogin(repo)} at ${baseCommit.slice(0, 12)}.`);
-  return { folder, repo, branch, baseCommit };
-}
-
-/** Returns why the patch does not apply, if it does not. The checkout is then unchanged. */
-export async function applyPatch(access: GitAccess, { folder }: Checkout, file: string): Promise<string | undefined> {
-  const git = gitIn(access, folder);
-  // With --index, a file that git would ignore but that was added by force stays in the next patch.
-  const applied = await git.try('apply', '--index', '--whitespace=nowarn', '--', file);
-  return applied.code === 0 ? undefined : git.failure('git apply failed', applied).message;
+/** Gives the checkout Muster's name and address where the machine has none, and takes them back once it has. */
+export async function lendIdentity(git: Git): Promise<void> {
+  const { stdout } = await git.try('config', '--get-regexp', '^user\\.(name|email)$');
+  const settings = stdout.toString().split('\n');
+  for (const [field, own] of Object.entries(MUSTER_IDENTITY)) {
+    const key = `user.${field}`;
+    const values = settings.filter((line) => line.startsWith(`${key} `));
+    if (values.length === 0) await git.try('config', key, own);
+    else if (values.length > 1 && values.at(-1) === `${key} ${own}`) await git.try('config', '--unset', key);
+  }
 }

@@ -1,3 +1,4 @@
+import { formatBytes } from '../../../shared/src/limits.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { cleanEnvironment } from '../execution/environment.js';
 import type { Masker } from '../output/masker.js';
@@ -14,6 +15,13 @@ const UNATTENDED = {
   GCM_INTERACTIVE: 'never',
   LC_ALL: 'C',
 };
+export const MUSTER_IDENTITY = { name: 'Muster', email: 'muster@localhost' };
+const AS_MUSTER = {
+  GIT_AUTHOR_NAME: MUSTER_IDENTITY.name,
+  GIT_COMMITTER_NAME: MUSTER_IDENTITY.name,
+  GIT_AUTHOR_EMAIL: MUSTER_IDENTITY.email,
+  GIT_COMMITTER_EMAIL: MUSTER_IDENTITY.email,
+};
 const STALL_LIMIT = { GIT_HTTP_LOW_SPEED_LIMIT: '1', GIT_HTTP_LOW_SPEED_TIME: '300' };
 
 /** No hook runs, and nothing goes to the background, where it would be killed halfway when git exits. */
@@ -22,11 +30,16 @@ const SETTINGS = [
   'core.fsmonitor=false',
   'core.splitIndex=false',
   'core.safecrlf=false',
+  'core.untrackedCache=false',
+  'submodule.recurse=false',
+  'rerere.enabled=false',
   'gc.autoDetach=false',
   'maintenance.autoDetach=false',
 ].flatMap((setting) => ['-c', setting]);
 
 const QUOTED_BYTES = 1_000;
+/** Enough for a list of a million files. Output that is longer is an error, and is never read in part. */
+const OUTPUT_BYTES = 256 * 1024 * 1024;
 const URL_LOGIN = /(https?:\/\/)[^\s/]*@/gi;
 const LOGIN_REFUSED = /could not read (?:Username|Password)|Authentication failed|Permission denied \(|Host key/;
 export const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised object|invalid refspec/;
@@ -34,6 +47,18 @@ export const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised ob
 export function withoutLogin(text: string): string {
   return text.replace(URL_LOGIN, '$1');
 }
+
+/** A path as git stores it, with one character for each byte, since a file's name need not be UTF-8. */
+export type GitPath = string;
+
+export const shown = (path: GitPath): string => Buffer.from(path, 'latin1').toString();
+export const asGitPath = (path: string): GitPath => Buffer.from(path).toString('latin1');
+export const onDisk = (folder: string, path: GitPath): Buffer => Buffer.from(`${asGitPath(folder)}/${path}`, 'latin1');
+export const nulEnded = (records: readonly GitPath[]): Buffer =>
+  Buffer.from(records.map((record) => `${record}\0`).join(''), 'latin1');
+export const lineEnded = (lines: readonly string[]): string => lines.map((line) => `${line}\n`).join('');
+
+export type Exit = Pick<Captured, 'code' | 'stderr'>;
 
 /** What git needs of its attempt. */
 export interface GitAccess {
@@ -57,39 +82,117 @@ export class Git {
     private readonly access: GitAccess,
     private readonly cwd: string,
     private readonly env: Record<string, string> = {},
+    private readonly input?: string | Uint8Array,
   ) {}
 
   /** Names the repository outright, so that git never settles for one in a folder above. */
-  at(gitDir: string, workTree?: string, env?: Record<string, string>): Git {
-    const place = { GIT_DIR: gitDir, ...(workTree && { GIT_WORK_TREE: workTree }) };
-    return new Git(this.access, workTree ?? this.cwd, { ...place, ...env });
+  at(gitDir: string, workTree?: string): Git {
+    return new Git(this.access, workTree ?? gitDir, { GIT_DIR: gitDir, ...(workTree && { GIT_WORK_TREE: workTree }) });
   }
 
-  async try(...args: string[]): Promise<Captured> {
+  with(env: Record<string, string>): Git {
+    return new Git(this.access, this.cwd, { ...this.env, ...env });
+  }
+
+  fed(input: string | Uint8Array): Git {
+    return new Git(this.access, this.cwd, this.env, input);
+  }
+
+  /** Hands over standard output as it comes. If `take` throws, git is stopped and this throws too. */
+  async stream(take: (chunk: Buffer) => void, ...args: string[]): Promise<Exit> {
     const { processes, signal, sidecar } = this.access;
-    const env = { ...this.access.env, ...this.env };
-    const command = ['git', ...SETTINGS, ...args];
-    const ran = await capture(processes, { command, cwd: this.cwd, env, signal });
+    const failed = new AbortController();
+    const stop = (): void => failed.abort(signal.reason);
     signal.throwIfAborted();
+    signal.addEventListener('abort', stop);
+    const ran = await capture(processes, {
+      command: ['git', ...SETTINGS, ...args],
+      cwd: this.cwd,
+      env: { ...this.access.env, ...AS_MUSTER, ...this.env },
+      input: this.input,
+      signal: failed.signal,
+      onStdout(chunk): void {
+        try {
+          if (!failed.signal.aborted) take(chunk);
+        } catch (error) {
+          failed.abort(error);
+        }
+      },
+    });
+    signal.removeEventListener('abort', stop);
+    failed.signal.throwIfAborted();
     if (!ran.startError) return ran;
     const cause = `Git cannot start on ${sidecar}: ${ran.startError.message}.`;
     throw new AttemptFailure('setup_failed', `${cause} A workspace needs git on the sidecar's PATH.`);
   }
 
-  /** Returns what it printed, or throws `setup_failed`. */
-  async run(...args: string[]): Promise<string> {
+  async try(...args: string[]): Promise<Exit & { stdout: Buffer }> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const keep = (chunk: Buffer): void => {
+      size += chunk.length;
+      if (size > OUTPUT_BYTES) throw new Error(`git ${args[0]} printed more than ${formatBytes(OUTPUT_BYTES)}`);
+      chunks.push(Buffer.from(chunk));
+    };
+    const { code, stderr } = await this.stream(keep, ...args);
+    return { code, stderr, stdout: Buffer.concat(chunks) };
+  }
+
+  /** Returns what it printed, or throws `setup_failed`. So do the next three. */
+  async bytes(...args: string[]): Promise<Buffer> {
     const ran = await this.try(...args);
-    if (ran.code !== 0) throw this.failure(`git ${args[0]} failed`, ran);
-    return ran.stdout.trim();
+    const name = args.find((arg, index) => arg !== '-c' && args[index - 1] !== '-c');
+    if (ran.code !== 0) throw this.failure(`git ${name} failed`, ran);
+    return ran.stdout;
+  }
+
+  async run(...args: string[]): Promise<string> {
+    return (await this.bytes(...args)).toString().trim();
+  }
+
+  async lines(...args: string[]): Promise<string[]> {
+    return (await this.bytes(...args)).toString().split('\n').slice(0, -1);
+  }
+
+  /** For a command that was given `-z`. */
+  async records(...args: string[]): Promise<GitPath[]> {
+    return (await this.bytes(...args)).toString('latin1').split('\0').slice(0, -1);
+  }
+
+  async succeeds(...args: string[]): Promise<boolean> {
+    return (await this.try(...args)).code === 0;
   }
 
   /** The commit that `name` stands for, if any. */
   async commitOf(name: string): Promise<string | undefined> {
     const { code, stdout } = await this.try('rev-parse', '--verify', '--quiet', '--end-of-options', `${name}^{commit}`);
-    return code === 0 ? stdout.trim() : undefined;
+    return code === 0 ? stdout.toString().trim() : undefined;
   }
 
-  failure(what: string, { stderr }: Captured): AttemptFailure {
+  treeOf(commit: string): Promise<string> {
+    return this.run('rev-parse', `${commit}^{tree}`);
+  }
+
+  async isAncestor(older: string, newer: string): Promise<boolean> {
+    return older === newer || this.succeeds('merge-base', '--is-ancestor', older, newer);
+  }
+
+  /** Those that no other one holds in its history, in the order given. */
+  async independent(commits: readonly string[]): Promise<string[]> {
+    const distinct = [...new Set(commits)];
+    if (distinct.length < 2) return distinct;
+    const kept = await this.lines('merge-base', '--independent', ...distinct);
+    return distinct.filter((commit) => kept.includes(commit));
+  }
+
+  /** The same arguments give the same commit. `time` is in milliseconds. */
+  commit(tree: string, parents: readonly string[], message: string, time: number): Promise<string> {
+    const date = `@${Math.floor(time / 1_000)} +0000`;
+    const dated = this.with({ GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date }).fed(`${message}\n`);
+    return dated.run('commit-tree', '--no-gpg-sign', ...parents.flatMap((parent) => ['-p', parent]), tree);
+  }
+
+  failure(what: string, { stderr }: Exit): AttemptFailure {
     const said = lastBytes(this.access.masker.mask(stderr), QUOTED_BYTES).trim();
     const next = LOGIN_REFUSED.test(said)
       ? `\nThe repository asks for credentials, and git never prompts here. Give the sidecar's user on ${this.access.sidecar} an SSH key or a git credential helper.`

@@ -1,34 +1,41 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, utimes } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { messageOf } from '../../../shared/src/problem.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import { entriesOf, isOlderThan, removeTree } from '../execution/clean-up.js';
 import type { Host } from '../execution/host.js';
-import type { Captured } from '../process/capture.js';
-import { Git, type GitAccess, NO_SUCH_REF, withoutLogin } from './git.js';
+import { type Exit, Git, type GitAccess, lineEnded, NO_SUCH_REF, withoutLogin } from './git.js';
+import { caseTwins, fetchFailure, objectFormatOf } from './source-repository.js';
 import { inTurn, isTaken } from './turns.js';
 
 const UNUSED_MS = 14 * 86_400_000;
 const BRANCHES_AND_TAGS = ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*'];
-const ASKED = 'refs/muster/asked';
 const OBJECT_ID = /^[0-9a-f]{40,64}$/;
 /** Has none of the characters that mean something in a refspec. */
 const PLAIN_REF = /^[^\s:*^~+?[\\][^\s:*^~?[\\]*$/;
+const AS_IN_A_CLONE = /^(?:refs\/)?(?:remotes\/)?origin\//;
 /** What a git that was killed, or a full disk, leaves behind. */
-const DAMAGED = /\.lock|cannot lock ref|not a git repository: '|bad object|corrupt|is empty|did not send all/;
+const DAMAGED =
+  /\.lock|cannot lock ref|not a git repository: '|bad (?:object|config|tree)|corrupt|is empty|did not send all|unable to (?:read|unpack)|inflate|mismatched algorithms|invalid object|packfile|packed-refs/;
 
 /** Where mirrors are kept, and the clock by which they age. */
 export type Shelf = Pick<Host, 'dataDir' | 'clock'>;
 
 const mirrorsOf = ({ dataDir }: Shelf): string => join(dataDir, 'mirrors');
 
+export const isDamage = (text: string): boolean => DAMAGED.test(text);
+
 /** The sidecar's kept copy of one repository. One attempt uses it at a time, so none meets a git lock. */
 export class Mirror {
   readonly path: string;
   private readonly git: Git;
   private readonly outside: Git;
+  /** Refs that the mirror cannot hold on this file system. They are fetched when they are asked for. */
+  private twins: string[] = [];
+  private asked = 0;
 
   constructor(
     private readonly access: GitAccess,
@@ -37,70 +44,127 @@ export class Mirror {
   ) {
     this.path = join(mirrorsOf(shelf), `${createHash('sha256').update(repo).digest('hex').slice(0, 24)}.git`);
     this.outside = new Git(access, shelf.dataDir);
-    this.git = this.outside.at(this.path);
+    this.git = this.outside.with({ GIT_DIR: this.path });
   }
 
-  /** `step` may call the other methods. */
+  /** Refreshes it, and runs `step`, which may call the other methods. */
   use<T>(step: () => Promise<T>): Promise<T> {
-    return inTurn(this.path, this.access.signal, step);
+    return inTurn(this.path, this.access.signal, async () => {
+      await this.refresh();
+      return step();
+    });
   }
 
-  async refresh(logbook: Pick<Logbook, 'say'>): Promise<void> {
-    let fetched = await this.fetchAll();
-    if (fetched.code !== 0 && DAMAGED.test(fetched.stderr)) {
+  /** Runs `step` once more, on a new mirror, if it meets damage: in this one, or in the objects that a clone shares. */
+  async mending<T>(logbook: Pick<Logbook, 'say'>, step: () => Promise<T>): Promise<T> {
+    try {
+      return await step();
+    } catch (error) {
+      const isTasksFault = error instanceof AttemptFailure && error.failure.code !== 'setup_failed';
+      if (isTasksFault || !isDamage(messageOf(error))) throw error;
       logbook.say('The mirror of the repository is damaged, so it is fetched anew.');
-      await removeTree(this.path);
-      fetched = await this.fetchAll();
+      await inTurn(this.path, this.access.signal, () => removeTree(this.path));
+      return step();
     }
-    if (fetched.code !== 0) throw this.git.failure(`Cannot fetch ${this.repo}`, fetched);
+  }
+
+  /** As for `git clone -b`, a branch goes before a tag. Then come a commit id and any other ref, or `HEAD`. */
+  async find(ref: string): Promise<string | undefined> {
+    const found = await this.findAsNamed(ref);
+    return found ?? (AS_IN_A_CLONE.test(ref) ? this.findAsNamed(ref.replace(AS_IN_A_CLONE, '')) : undefined);
+  }
+
+  noSuchRef(ref: string | undefined): AttemptFailure {
+    const lack = ref ? `no branch, tag or commit "${ref}"` : 'no commit on a default branch';
+    return new AttemptFailure('invalid_task', `${withoutLogin(this.repo)} has ${lack}. Check "workspace.ref".`);
+  }
+
+  /** The commits of its branches and tags. It needs no turn. */
+  async tips(): Promise<string[]> {
+    const { stdout } = await this.git.try('for-each-ref', '--format=%(objectname)', 'refs/heads', 'refs/tags');
+    return stdout.toString().split('\n').slice(0, -1);
+  }
+
+  /** Whether a branch, a tag or one of `others` has `commit` in its history. */
+  async reaches(commit: string, others: readonly string[]): Promise<boolean> {
+    const excluded = lineEnded([...(await this.tips()), ...others].map((tip) => `^${tip}`));
+    return (await this.git.fed(excluded).run('rev-list', '--max-count=1', '--stdin', commit)) === '';
+  }
+
+  /** A local clone links the objects, so it is quick, and outlives the mirror. */
+  async cloneTo(folder: string): Promise<void> {
+    // A shallow mirror is not linked but fetched from, which brings only what a ref names.
+    const flags = ['--origin=origin', '--config=remote.origin.fetch=+refs/muster/*:refs/muster/*'];
+    await this.outside.run(
+      '-c',
+      'clone.rejectShallow=false',
+      'clone',
+      '--quiet',
+      '--no-checkout',
+      ...flags,
+      '--',
+      this.path,
+      folder,
+    );
+  }
+
+  private async findAsNamed(ref: string): Promise<string | undefined> {
+    // The mirror's own HEAD says nothing of the repository's.
+    const names = /^(?:HEAD|@)(?:$|[~^])/.test(ref) ? [] : [`refs/heads/${ref}`, `refs/tags/${ref}`, ref];
+    for (const name of names) {
+      const known = await (this.twins.includes(name) ? this.ask(name) : this.git.commitOf(name));
+      if (known) return OBJECT_ID.test(known) ? known : undefined;
+    }
+    return PLAIN_REF.test(ref) ? this.ask(ref) : undefined;
+  }
+
+  private async ask(ref: string): Promise<string | undefined> {
+    const place = `refs/muster/asked-${this.asked++}`;
+    const fetched = await this.fetch(`+${ref}:${place}`);
+    if (fetched.code === 0) return this.git.commitOf(place);
+    if (NO_SUCH_REF.test(fetched.stderr)) return undefined;
+    throw await fetchFailure(this.outside, this.repo, fetched);
+  }
+
+  private async refresh(): Promise<void> {
+    if (!existsSync(this.path)) await this.create();
+    for (const path of await entriesOf(join(this.path, 'objects', 'pack'))) {
+      if (basename(path).startsWith('tmp_')) await removeTree(path);
+    }
+    if (await this.git.succeeds('config', '--local', '--get', 'core.ignorecase', 'true')) {
+      this.twins = caseTwins((await this.list('--heads', '--tags', '--refs', '--', this.repo)).map(([, name]) => name));
+    }
+    const fetched = await this.fetch(...BRANCHES_AND_TAGS, ...this.twins.map((name) => `^${name}`));
+    if (fetched.code !== 0) throw await fetchFailure(this.outside, this.repo, fetched);
     const now = new Date(this.shelf.clock.now());
     await utimes(this.path, now, now);
   }
 
-  /** The commit of a branch, a tag, a commit id, any other ref such as a pull request's, or `HEAD`. */
-  async find(ref: string): Promise<string | undefined> {
-    // The mirror's own HEAD says nothing of the repository's.
-    const known = /^(?:HEAD|@)(?:$|[~^])/.test(ref) ? undefined : await this.git.commitOf(ref);
-    if (known || !PLAIN_REF.test(ref)) return known && OBJECT_ID.test(known) ? known : undefined;
-    const fetched = await this.fetch(`+${ref}:${ASKED}`);
-    if (fetched.code === 0) return this.git.commitOf(ASKED);
-    if (NO_SUCH_REF.test(fetched.stderr)) return undefined;
-    throw this.git.failure(`Cannot fetch ${this.repo}`, fetched);
+  /** With the repository's own kind of hash, whatever this machine's default is. */
+  private async create(): Promise<void> {
+    const [first] = await this.list('--', this.repo);
+    await mkdir(mirrorsOf(this.shelf), { recursive: true });
+    const format = `--object-format=${objectFormatOf(first?.[0] ?? '')}`;
+    await this.outside.run('init', '--quiet', '--bare', '--template=', format, '--', this.path);
   }
 
-  async require(ref: string | undefined): Promise<string> {
-    const commit = await this.find(ref ?? 'HEAD');
-    if (commit) return commit;
-    const lack = ref ? `no branch, tag or commit "${ref}"` : 'no commit on a default branch';
-    throw new AttemptFailure('invalid_task', `${withoutLogin(this.repo)} has ${lack}. Check "workspace.ref".`);
+  private async list(...args: string[]): Promise<[commit: string, name: string][]> {
+    const listed = await this.outside.try('ls-remote', ...args);
+    if (listed.code !== 0) throw await fetchFailure(this.outside, this.repo, listed);
+    const lines = listed.stdout.toString().split('\n').slice(0, -1);
+    return lines.map((line) => line.split('\t') as [string, string]);
   }
 
-  /** A local clone links the objects, so it is quick, and outlives the mirror. */
-  async cloneTo(folder: string, kind: '--no-checkout' | '--bare'): Promise<void> {
-    // A shallow mirror is not linked but fetched from, which brings only what a ref names.
-    const flags =
-      kind === '--bare' ? [] : ['--origin=origin', '--config=remote.origin.fetch=+refs/muster/*:refs/muster/*'];
-    await this.outside.run('clone', '--quiet', kind, ...flags, '--', this.path, folder);
-  }
-
-  private async fetchAll(): Promise<Captured> {
-    if (!existsSync(this.path)) {
-      await mkdir(mirrorsOf(this.shelf), { recursive: true });
-      await this.outside.run('init', '--quiet', '--bare', '--', this.path);
-    }
-    return this.fetch(...BRANCHES_AND_TAGS);
-  }
-
-  private fetch(...refspecs: string[]): Promise<Captured> {
+  private fetch(...refspecs: string[]): Promise<Exit> {
     // Without --update-shallow the branches of a shallow repository are skipped, and git still exits with 0.
     const flags = ['--quiet', '--no-tags', '--update-shallow', ...(refspecs.length > 1 ? ['--prune'] : [])];
-    return this.git.try('fetch', ...flags, '--', this.repo, ...refspecs);
+    return this.git.try('fetch', ...flags, '--no-recurse-submodules', '--', this.repo, ...refspecs);
   }
 }
 
-export async function removeUnusedMirrors(shelf: Shelf, signal: AbortSignal): Promise<void> {
+export async function removeUnusedMirrors(shelf: Shelf, signal: AbortSignal, unusedMs = UNUSED_MS): Promise<void> {
   for (const path of await entriesOf(mirrorsOf(shelf))) {
-    const unused = await isOlderThan(path, shelf.clock.now() - UNUSED_MS);
+    const unused = await isOlderThan(path, shelf.clock.now() - unusedMs);
     if (unused && !isTaken(path)) await inTurn(path, signal, () => removeTree(path));
   }
 }

@@ -1,98 +1,176 @@
-import { existsSync } from 'node:fs';
-import { copyFile, stat, utimes } from 'node:fs/promises';
-import { join } from 'node:path';
-import type { AttemptFolder } from '../execution/attempt-folder.js';
-import { removeTree } from '../execution/clean-up.js';
-import { type Checkout, gitIn } from './checkout.js';
-import type { Git, GitAccess } from './git.js';
-import { Mirror, type Shelf } from './mirror.js';
+// From a look at the checkout to one commit that is the work, and others that stand beside it.
+import type { Aside, Work } from '../../../shared/src/checkpoint.js';
+import { LIMITS } from '../../../shared/src/limits.js';
+import type { CheckoutReader, Look } from './checkout-reader.js';
+import type { Checkout } from './checkout-state.js';
+import { type GitPath, shown } from './git.js';
+import type { SideCommit } from './history.js';
+import { filesWithMarkers, MERGE_MESSAGE } from './merging.js';
+import type { Mirror } from './mirror.js';
+import type { Bulk } from './oversize.js';
+import { onlyByTools } from './tool-files.js';
+import { diffEntries, editTree, entryEdit } from './trees.js';
+import { followBase, nameAsides, sidesApart } from './upstream.js';
+import type { Vault } from './vault.js';
 
-const NESTING_DEPTH = 8;
-
-/** A place outside the checkout, for an index and a repository of Muster's own. */
-type Scratch = Pick<AttemptFolder, 'file' | 'folder'>;
-
-/** A copy of the index, so that a lock left by a killed git is no obstacle. */
-async function copyIndex(from: string, to: string): Promise<void> {
-  await copyFile(from, to);
-  // Git distrusts entries as new as the index, which is how it sees an edit made in the same instant.
-  const { atime, mtime } = await stat(from);
-  await utimes(to, atime, mtime);
+export interface SnapshotRules {
+  /** Of the commit for what the agent left uncommitted. */
+  message: string;
+  /** Make that commit even if it is empty, as long as there is any work. */
+  alwaysSigns: boolean;
+  dropsToolFiles: boolean;
 }
 
-async function openRepository(access: GitAccess, shelf: Shelf, scratch: Scratch, checkout: Checkout): Promise<Git> {
-  const { folder, repo, baseCommit } = checkout;
-  const index = scratch.file('index');
-  const env = {
-    GIT_INDEX_FILE: index,
-    GIT_AUTHOR_NAME: 'Muster',
-    GIT_COMMITTER_NAME: 'Muster',
-    GIT_AUTHOR_EMAIL: 'muster@localhost',
-    GIT_COMMITTER_EMAIL: 'muster@localhost',
+export interface Snapshot extends Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides'> {
+  base: string;
+  tree: string;
+  newBytes: number;
+  leftOut: Bulk[];
+  byProducts: GitPath[];
+  unreadable: GitPath[];
+  /** Files in the result that only setup wrote. */
+  toolFiles: GitPath[];
+  /** Conflicts of Muster's merge that had no markers, and that the agent left as they were. */
+  untouchedConflicts: GitPath[];
+  /** What holds work that only the checkout has. */
+  unsaved: string[];
+}
+
+export interface Surroundings {
+  vault: Vault;
+  mirror: Mirror;
+  checkout: Checkout;
+  reader: CheckoutReader;
+  /** For `followBase`. */
+  local: Set<string>;
+  now: number;
+}
+
+interface Result {
+  tree: string;
+  parents: string[];
+  unfinished?: SideCommit;
+}
+
+/** A merge with no marker left is concluded. One with markers, or a rebase, stays out of the result. */
+async function withoutUnfinished({ vault, checkout }: Surroundings, look: Look, tree: string): Promise<Result> {
+  const { git } = vault;
+  const { head, listing } = look;
+  const { merging = [], rebasing = undefined } = look.isIntact ? look.history : {};
+  const parents = [head, ...merging];
+  const mayHaveMarkers = merging.length > 0 || listing.changes.some(({ isUnmerged }) => isUnmerged);
+  if (!rebasing && !(mayHaveMarkers && (await filesWithMarkers(git, tree, parents)).length > 0))
+    return { tree, parents };
+  const name = rebasing ? 'rebase' : 'merge';
+  const commit = await git.commit(tree, parents, `An unfinished ${name}`, checkout.madeAt);
+  const unfinished: SideCommit = { kind: 'unfinished', name, commit };
+  if (rebasing) return { tree: await git.treeOf(rebasing), parents: [rebasing], unfinished };
+  // A merge stages all that it changes, so the rest is the agent's own.
+  const own = new Set(listing.changes.filter(({ code }) => /^[.?]/.test(code)).map(({ path }) => path));
+  const edits = (await diffEntries(git, head, tree)).flatMap(({ path, now }) =>
+    own.has(path) ? entryEdit(path, now) : [],
+  );
+  return { tree: await editTree(git, vault.file('edit'), head, edits), parents: [head], unfinished };
+}
+
+async function withoutToolFiles(
+  { vault, checkout }: Surroundings,
+  base: string,
+  tree: string,
+  drops: boolean,
+): Promise<[string, GitPath[]]> {
+  const { tools } = checkout;
+  if (tools.written.length === 0 && !tools.shielded) return [tree, []];
+  const theirs = onlyByTools(tools, await diffEntries(vault.git, base, tree));
+  if (!drops) return [tree, theirs.map(({ path }) => path)];
+  return [
+    await editTree(
+      vault.git,
+      vault.file('edit'),
+      tree,
+      theirs.map(({ path, was }) => entryEdit(path, was)),
+    ),
+    [],
+  ];
+}
+
+/** If the agent has only edited files, its resolution takes the place of the commit with the markers. */
+async function judgeConflict(
+  { vault: { git }, checkout: { conflict } }: Surroundings,
+  tree: string,
+  parents: string[],
+): Promise<Pick<Snapshot, 'conflict' | 'untouchedConflicts'> & { concludedParents?: string[] }> {
+  if (!conflict || !(await git.commitOf(conflict.commit))) return { conflict: null, untouchedConflicts: [] };
+  const sides = await git.lines('rev-parse', `${conflict.commit}^@`);
+  const marked = await filesWithMarkers(git, tree, sides);
+  const changed = new Set((await diffEntries(git, conflict.commit, tree)).map(({ path }) => path));
+  const untouchedConflicts = (conflict.unmarked ?? []).filter((path) => !changed.has(path));
+  if (marked.length > 0) {
+    return {
+      conflict: { commit: conflict.commit, paths: marked.slice(0, LIMITS.conflictsNamed).map(shown) },
+      untouchedConflicts,
+    };
+  }
+  return {
+    conflict: null,
+    untouchedConflicts,
+    concludedParents: parents.join() === conflict.commit ? sides : undefined,
   };
-  if (!existsSync(folder))
-    throw new Error(`its checkout is gone: the task, or someone else, has removed or moved ${folder}`);
-  const own = gitIn(access, folder, env);
-  if (await own.commitOf(baseCommit)) {
-    await copyIndex(join(folder, '.git', 'index'), index).catch(() => own.run('read-tree', baseCommit));
-    return own;
-  }
-  // The task removed or replaced `.git`. Its files are still worth having.
-  const spare = scratch.folder('git');
-  const mirror = new Mirror(access, shelf, repo);
-  await mirror.use(() => mirror.cloneTo(spare, '--bare'));
-  const git = own.at(spare, folder, env);
-  await git.run('update-ref', '--no-deref', 'HEAD', baseCommit);
-  await git.run('read-tree', baseCommit);
-  return git;
 }
 
-/** Takes out of the index each new repository that the task staged or committed, unless it is a submodule. */
-async function unstageNewRepositories(git: Git, { folder, baseCommit }: Checkout): Promise<void> {
-  const added = await git.try('diff-index', '--cached', '-z', '--diff-filter=A', baseCommit, '--');
-  const fields = added.stdout.split('\0');
-  const paths = fields.filter((_, index) => fields[index - 1]?.startsWith(':000000 160000 '));
-  if (paths.length === 0) return;
-  const submodules = await git.try('config', '-z', '--file=.gitmodules', '--get-regexp', '\\.path$');
-  for (const path of paths) {
-    if (submodules.stdout.includes(`\n${path}\0`) || !existsSync(join(folder, path, '.git'))) continue;
-    await git.try('update-index', '--force-remove', '--', path);
-  }
+/** While the tree and the parents stay the same, so does the commit. */
+async function commitOnce(
+  { vault, checkout: { last }, now }: Surroundings,
+  tree: string,
+  parents: string[],
+  message: string,
+): Promise<string> {
+  const madeOf = [tree, ...parents].join();
+  if (last.madeOf !== madeOf) Object.assign(last, { madeOf, at: now });
+  return vault.git.commit(tree, parents, message, last.at ?? now);
 }
 
-/** Git would record a new repository inside the checkout as a commit id, and drop its files. */
-async function flattenNewRepositories(git: Git, folder: string): Promise<void> {
-  for (let depth = 0; depth < NESTING_DEPTH; depth++) {
-    const { stdout } = await git.try('ls-files', '-z', '--others', '--exclude-standard');
-    const nested = stdout.split('\0').filter((path) => path.endsWith('/'));
-    if (nested.length === 0) return;
-    for (const path of nested) await removeTree(join(folder, path, '.git'));
-  }
+async function stillKept({ git }: Vault, asides: readonly Aside[]): Promise<Aside[]> {
+  const kept: Aside[] = [];
+  for (const aside of asides) if (await git.commitOf(aside.commit)) kept.push(aside);
+  return kept;
 }
 
-/** A checkout's files as they are when its attempt is over, committed or not. */
-export class Snapshot {
-  private constructor(
-    readonly checkout: Checkout,
-    readonly git: Git,
-    readonly tree: string,
-    /** Which files git could not read, if any. */
-    readonly gap: string | undefined,
-  ) {}
-
-  static async take(access: GitAccess, shelf: Shelf, scratch: Scratch, checkout: Checkout): Promise<Snapshot> {
-    const git = await openRepository(access, shelf, scratch, checkout);
-    await unstageNewRepositories(git, checkout);
-    await flattenNewRepositories(git, checkout.folder);
-    const added = await git.try('add', '--all', '--ignore-errors');
-    const failure = added.code === 0 ? undefined : git.failure('Some files are not in the patch', added);
-    if (failure && added.code !== 1) throw failure;
-    return new Snapshot(checkout, git, await git.run('write-tree'), failure?.message);
-  }
-
-  /** Plumbing, so that no `diff.*` setting of the user's changes the format. */
-  async writePatch(file: string): Promise<void> {
-    const format = ['-r', '--patch', '--binary', '--find-renames', '--no-ext-diff', '--no-textconv', '--no-color'];
-    await this.git.run('diff-tree', ...format, `--output=${file}`, this.checkout.baseCommit, this.tree);
-  }
+/** New files that weigh more than `limit` together are left out. */
+export async function takeSnapshot(
+  around: Surroundings,
+  rules: SnapshotRules,
+  look: Look,
+  limit: number,
+): Promise<Snapshot> {
+  const { vault, mirror, checkout, reader, local } = around;
+  const { git } = vault;
+  const { history } = look;
+  const { inner, unsavedInner, tree: files, ...findings } = await reader.build(vault, look, limit);
+  const { parents, unfinished, tree: finished } = await withoutUnfinished(around, look, files);
+  const [head = ''] = parents;
+  const base = await followBase(git, mirror, checkout, { heads: parents, made: history.made, local });
+  const [tree, toolFiles] = await withoutToolFiles(around, base, finished, rules.dropsToolFiles);
+  const { concludedParents, ...conflict } = await judgeConflict(around, tree, parents);
+  const isCommitted = !concludedParents && parents.length === 1 && tree === (await git.treeOf(head));
+  const needsNoCommit = isCommitted && (!rules.alwaysSigns || head === base);
+  const message = concludedParents ? `${MERGE_MESSAGE}: ${rules.message}` : rules.message;
+  const commit = needsNoCommit ? head : await commitOnce(around, tree, concludedParents ?? parents, message);
+  const apart = await sidesApart(git, mirror, history, {
+    commits: [commit, ...parents, base, checkout.startBase],
+    tree,
+  });
+  const remembered = await stillKept(vault, look.isIntact ? checkout.carried : checkout.last.asides);
+  const sides = [...(unfinished ? [unfinished] : []), ...apart, ...inner, ...remembered];
+  return {
+    ...{ base, commit, tree, toolFiles, ...findings, ...conflict },
+    // The next attempt finds a concluded merge committed.
+    head: concludedParents || parents.length > 1 ? commit : head,
+    branch: look.isIntact && history.branch !== checkout.branch ? (history.branch ?? null) : null,
+    asides: nameAsides(sides.slice(0, LIMITS.asides)),
+    unsaved: [
+      ...[...new Set(unsavedInner)].map((folder) => `some of the work in ${folder}`),
+      ...(sides.length > LIMITS.asides ? [`the branches and stashes after the first ${LIMITS.asides}`] : []),
+    ],
+  };
 }

@@ -1,0 +1,91 @@
+// The step that gives an attempt its checkout, and says what a runner must know of it.
+
+import { workSources } from '../../../shared/src/chains.js';
+import type { AttemptContext, Source } from '../../../shared/src/messages.js';
+import type { Attempt } from '../attempt/attempt.js';
+import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { type AttemptFolder, removeOldCheckouts } from '../execution/attempt-folder.js';
+import type { Checkout, Workspace } from '../workspace/checkout-state.js';
+import { describeSource, type EarlierWork } from '../workspace/earlier-work.js';
+import type { GitAccess } from '../workspace/git.js';
+import { removeUnusedMirrors } from '../workspace/mirror.js';
+import { type Started, StartingPoint } from '../workspace/starting-point.js';
+import type { Resources } from './resources.js';
+import { describeAside, some } from './work-warnings.js';
+import type { WorkingFolder } from './working-folder.js';
+
+const CONFLICTS_NAMED = 100;
+
+interface Request {
+  workspace: Workspace;
+  context: AttemptContext | undefined;
+  folder: AttemptFolder;
+  access: GitAccess;
+  /** The runner can be asked to resolve a conflict. */
+  takesPrompts: boolean;
+}
+
+function earlierWork(
+  { assignment, signal }: Attempt,
+  { hub }: Resources,
+  context: AttemptContext | undefined,
+): EarlierWork[] {
+  if (context?.sources) {
+    return context.sources.map((source, index) => ({
+      ...source,
+      download: (part, file) => hub.downloadPart(assignment, index, part, file, signal),
+    }));
+  }
+  // A hub of the first release has one patch at most.
+  if (!context?.previous) return [];
+  const source: Source = { ...context.previous, name: null, checkpoint: null };
+  return [{ ...source, download: (_part, file) => hub.downloadPatch(assignment, file, signal) }];
+}
+
+function notesOn({ checkout, built, restored }: Started, taskId: string): string[] {
+  const others = built
+    .filter(({ task_id }) => task_id !== taskId)
+    .map(({ name, task_id }) => JSON.stringify(name ?? task_id));
+  const notes = [
+    others.length > 0 &&
+      `The work of ${some(others)} is committed in the working folder; \`git diff ${checkout.startBase}\` shows it.`,
+    restored.length > 0 && `Git has these again, apart from HEAD: ${some(restored.map(describeAside))}.`,
+    checkout.conflict &&
+      `Merging the earlier work gave conflicts in: ${some(checkout.conflict.paths, CONFLICTS_NAMED)}. Resolve them first, so that what each side meant is kept and no conflict marker remains. Only edit the files; the merge is concluded for you.`,
+  ];
+  return notes.filter((note) => typeof note === 'string');
+}
+
+export async function checkOut(
+  attempt: Attempt,
+  resources: Resources,
+  request: Request,
+): Promise<[Checkout, WorkingFolder]> {
+  const { assignment, logbook, signal } = attempt;
+  const { host } = resources;
+  const { workspace, context, folder, access, takesPrompts } = request;
+  await removeOldCheckouts(host.dataDir, host.clock.now());
+  await removeUnusedMirrors(host, signal);
+  const sources = earlierWork(attempt, resources, context);
+  const started = await new StartingPoint(access, host, logbook, {
+    ...{ workspace, folder, sources },
+    taskId: assignment.task_id,
+    continues: context?.previous?.kind,
+    buildsOnOthers: workSources(assignment.task).length > 0,
+    ontoRef: context?.onto_ref === true,
+  }).make();
+  const { checkout, built, hasNewConflicts } = started;
+  for (const source of built) logbook.say(`Carrying on from the changes of ${describeSource(source)}.`);
+  if (hasNewConflicts && !takesPrompts) {
+    const paths = some(checkout.conflict?.paths ?? []);
+    throw new AttemptFailure(
+      'merge_conflict',
+      `The work that this task starts from conflicts in ${paths}. A command cannot resolve that; give the merge to an agent.`,
+    );
+  }
+  const hasEarlierChanges = Boolean(context?.previous) && built[0] !== undefined && built[0] === sources[0];
+  return [
+    checkout,
+    { path: checkout.folder, kind: 'checkout', hasEarlierChanges, notes: notesOn(started, assignment.task_id) },
+  ];
+}

@@ -1,0 +1,144 @@
+import { messageOf } from '../../../shared/src/problem.js';
+import type { AttemptReport } from '../../../shared/src/result.js';
+import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
+import type { Attempt } from '../attempt/attempt.js';
+import type { Executor } from '../execution/executor.js';
+import { Artifacts } from '../workspace/artifacts.js';
+import type { Checkout } from '../workspace/checkout-state.js';
+import { type GitAccess, gitEnvironment } from '../workspace/git.js';
+import { saveTaskArtifacts } from './artifact-steps.js';
+import { Checkpoints } from './checkpoints.js';
+import type { Resources } from './resources.js';
+import { removeSaved, type SavedAttempt, writeSaved } from './saved-attempt.js';
+import { TravellingSession } from './travelling-session.js';
+import { WorkspaceSteps } from './workspace-steps.js';
+
+/** Gets what an attempt makes to the hub: while it runs, at its end, and after a restart. */
+export class Delivery {
+  readonly session: TravellingSession;
+  /** Absent with a hub of the first release, which takes a patch at the end and nothing else. */
+  readonly checkpoints?: Checkpoints;
+  workspace?: WorkspaceSteps;
+  private readonly startedAt: number;
+  private isOver = false;
+
+  /** `saved` is what an earlier run of the sidecar left. */
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly resources: Resources,
+    private readonly executor: Executor,
+    private readonly saved: SavedAttempt = {
+      assignment: attempt.assignment,
+      session: {},
+      sequence: 0,
+      ranMs: 0,
+      resumes: 0,
+    },
+  ) {
+    this.startedAt = resources.host.clock.monotonic() - saved.ranMs;
+    this.session = new TravellingSession(saved.session, () => this.persist(), attempt.logbook.masker);
+    if (saved.checkout) this.adopt(saved.checkout);
+    if (!attempt.assignment.checkpoints) return;
+    this.checkpoints = new Checkpoints(attempt, resources, {
+      folder: executor.folder,
+      session: this.session,
+      record: async (signal, isLast) => this.workspace?.record(signal, isLast),
+      nextSequence: () => {
+        saved.sequence++;
+        this.persist();
+        return saved.sequence;
+      },
+    });
+  }
+
+  gitAccess(signal: AbortSignal): GitAccess {
+    const { attempt, resources } = this;
+    // The runner may have left the settings since a restart.
+    const env = gitEnvironment(resources.runners.get(attempt.assignment.runner)?.settings ?? { pass_env: [], env: {} });
+    return { processes: this.executor, env, masker: attempt.logbook.masker, sidecar: resources.host.name, signal };
+  }
+
+  adopt(checkout: Checkout): void {
+    const { attempt, resources, executor } = this;
+    this.saved.checkout = checkout;
+    this.workspace = new WorkspaceSteps(attempt, resources.host, executor.folder, checkout, (signal) =>
+      this.gitAccess(signal),
+    );
+  }
+
+  /** From here on there may be work in `folder` that a kill must not lose. */
+  begin(folder: string): void {
+    this.saved.folder = folder;
+    this.persist();
+    this.checkpoints?.start();
+  }
+
+  aroundTools<T>(kind: 'setup' | 'check', step: () => Promise<T>): Promise<T> {
+    return this.workspace?.aroundTools(kind, step, () => this.persist()) ?? step();
+  }
+
+  /** The work goes first, since that is what was paid for. `records` are absent for an attempt that was killed. */
+  async finish(
+    made: AttemptReport,
+    folder: string,
+    records: Record<string, unknown> | undefined,
+    signal: AbortSignal,
+  ): Promise<AttemptReport> {
+    const { attempt, resources, saved, workspace } = this;
+    const { assignment, logbook } = attempt;
+    saved.folder = folder;
+    if (records) saved.ending = { report: made, records };
+    this.persist();
+    return logbook.phase('deliver', async () => {
+      const artifacts = new Artifacts(
+        (name, source) => resources.hub.uploadArtifact(assignment, name, source, signal),
+        logbook,
+        signal,
+      );
+      const fault = await this.saveWork(artifacts, signal).then(() => undefined, messageOf);
+      if (fault !== undefined && !workspace) logbook.say(`The agent's session was not saved: ${fault}`);
+      let report = workspace?.judge(made, fault) ?? made;
+      for (const [name, value] of Object.entries(records ?? {})) await artifacts.saveJson(name, value);
+      if (records) report = await saveTaskArtifacts(artifacts, assignment.task, folder, report);
+      return (await workspace?.publish(report, signal)) ?? report;
+    });
+  }
+
+  async cleanUp(): Promise<void> {
+    const { executor, workspace, saved } = this;
+    this.isOver = true;
+    const mustStay = workspace?.needsCheckout;
+    if (mustStay) await executor.folder.keep();
+    try {
+      if (saved.folder !== undefined) removeSaved(executor.folder);
+    } catch {
+      // The next start then delivers once more, which does no harm.
+    }
+    if (!mustStay) await executor.removeFolder();
+  }
+
+  private async saveWork(artifacts: Artifacts, signal: AbortSignal): Promise<void> {
+    const { checkpoints, workspace, attempt, resources } = this;
+    await checkpoints?.stop();
+    await (checkpoints ? checkpoints.save(signal, true) : workspace?.record(signal, true));
+    if (!workspace?.final) return;
+    const patch = { file: workspace.final.files.patch };
+    if (!checkpoints) await resources.hub.uploadArtifact(attempt.assignment, PATCH_ARTIFACT, patch, signal);
+    await artifacts.count(PATCH_ARTIFACT, patch);
+  }
+
+  private persist(): void {
+    const { saved, resources, executor } = this;
+    if (saved.folder === undefined || this.isOver) return;
+    saved.ranMs = Math.round(resources.host.clock.monotonic() - this.startedAt);
+    try {
+      writeSaved(executor.folder, saved);
+    } catch (error) {
+      const { task_id } = saved.assignment;
+      resources.host.logger.warn(
+        { task_id, reason: messageOf(error) },
+        'cannot note an attempt on disk; a restart would not deliver it',
+      );
+    }
+  }
+}

@@ -1,0 +1,12 @@
+import type { Host } from '../execution/host.js';
+import type { HubApi } from '../link/hub-api.js';
+import type { Service } from '../services/service.js';
+import type { Offering } from './admission.js';
+
+/** What the steps of all attempts draw on. */
+export interface Resources extends Offering {
+  host: Host;
+  hub: HubApi;
+  checkpointIntervalMs: number;
+  services: ReadonlyMap<string, Service>;
+}

@@ -1,0 +1,70 @@
+// The file in an attempt's folder from which a restarted sidecar finishes its delivery.
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Logger } from '../../../shared/src/node/logger.js';
+import { messageOf } from '../../../shared/src/problem.js';
+import type { AttemptReport } from '../../../shared/src/result.js';
+import type { Assignment } from '../attempt/attempt.js';
+import { type AttemptFolder, leftFolders } from '../execution/attempt-folder.js';
+import { removeTree } from '../execution/clean-up.js';
+import type { Checkout } from '../workspace/checkout-state.js';
+import type { SessionState } from './travelling-session.js';
+
+const FILE = 'attempt.json';
+const FORMAT = 1;
+/** In case it is this delivery that brings the sidecar down. */
+const MOST_RESUMES = 10;
+
+export interface SavedAttempt {
+  assignment: Assignment;
+  /** Where its commands ran. */
+  folder?: string;
+  checkout?: Checkout;
+  session: SessionState;
+  /** Of its latest checkpoint. */
+  sequence: number;
+  ranMs: number;
+  resumes: number;
+  /** How its run ended, and Muster's own artifacts by name. Absent while it runs. */
+  ending?: { report: AttemptReport; records: Record<string, unknown> };
+}
+
+export function writeSaved(folder: AttemptFolder, saved: SavedAttempt): void {
+  const draft = folder.file(`${FILE}.new`);
+  writeFileSync(draft, JSON.stringify({ format: FORMAT, ...saved }), { mode: 0o600 });
+  renameSync(draft, folder.file(FILE));
+}
+
+export function removeSaved(folder: AttemptFolder): void {
+  rmSync(join(folder.root, FILE), { force: true });
+}
+
+function readSaved(folder: AttemptFolder): SavedAttempt {
+  const { format, ...saved } = JSON.parse(readFileSync(join(folder.root, FILE), 'utf8'));
+  if (format !== FORMAT) throw new Error('another version of Muster wrote its record');
+  if (++saved.resumes > MOST_RESUMES) throw new Error(`its delivery was begun ${MOST_RESUMES} times`);
+  return saved;
+}
+
+/** Goes through what an earlier run left. A folder that has no work to deliver, and is not kept, is removed. */
+export async function findUnfinished(dataDir: string, logger: Logger): Promise<SavedAttempt[]> {
+  const unfinished: SavedAttempt[] = [];
+  for (const folder of await leftFolders(dataDir)) {
+    if (existsSync(join(folder.root, FILE))) {
+      try {
+        unfinished.push(readSaved(folder));
+      } catch (error) {
+        logger.warn(
+          { folder: folder.root, reason: messageOf(error) },
+          'cannot deliver what an attempt left; it stays for 7 days',
+        );
+        await folder.keep();
+        removeSaved(folder);
+      }
+    } else if (!folder.isKept) {
+      const error = await removeTree(folder.root);
+      if (error) logger.warn({ reason: error.message }, "cannot remove an attempt's folder");
+    }
+  }
+  return unfinished.sort((first, second) => first.assignment.generation - second.assignment.generation);
+}

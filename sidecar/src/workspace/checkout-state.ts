@@ -1,0 +1,42 @@
+import { join } from 'node:path';
+import type { Aside, Work } from '../../../shared/src/checkpoint.js';
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import { Git, type GitAccess, type GitPath } from './git.js';
+
+export type Workspace = NonNullable<TaskSpec['workspace']>;
+
+/** What only setup and the checks have written. */
+export interface ToolFiles {
+  /** The mode and the blob that a tool left at each path. */
+  written: [GitPath, string][];
+  /** What they wrote that is too large to record. */
+  leftOut: GitPath[];
+  /** While a tool runs: the paths that the agent had changed before. */
+  shielded?: GitPath[];
+}
+
+/** What Muster knows of an attempt's checkout. It is plain JSON, so that it outlives the sidecar. */
+export interface Checkout {
+  folder: string;
+  repo: string;
+  ref: string | null;
+  /** The task's own. */
+  branch: string;
+  /** The commit of the repository that the attempt began on. */
+  startBase: string;
+  /** HEAD, as the agent first saw it. */
+  startHead: string;
+  madeAt: number;
+  usesLfs: boolean;
+  /** Muster's merge, if it has conflicts. `unmarked` are those that left no marker, such as in a binary file. */
+  conflict?: NonNullable<Work['conflict']> & { unmarked?: GitPath[] };
+  /** Earlier work that could not be put back into this checkout, and travels on. */
+  carried: Aside[];
+  tools: ToolFiles;
+  /** The latest snapshot, which stands in for a `.git` that the agent removes. `madeOf` is its tree and parents. */
+  last: { base: string; head: string; commit: string; asides: Aside[]; madeOf?: string; at?: number };
+}
+
+export function gitIn(access: GitAccess, folder: string): Git {
+  return new Git(access, folder).at(join(folder, '.git'), folder);
+}

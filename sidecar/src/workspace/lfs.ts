@@ -1,0 +1,136 @@
+// Git LFS keeps a file's content beside the repository, and commits only a pointer. New content travels in the bundle.
+import { existsSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { type Git, lineEnded } from './git.js';
+import { diffEntries, type Entry, editTree, entryEdit, parseRawDiff } from './trees.js';
+
+const POINTER_LINE = '^oid sha256:[0-9a-f]{64}$';
+const POINTER = /^version https:\/\/\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n/;
+const LONGEST_POINTER = 1_024;
+const PLAIN_FILE = '100644';
+
+const placeOf = (oid: string): string => `${oid.slice(0, 2)}/${oid.slice(2, 4)}/${oid}`;
+
+export function tracksLfs(git: Git, commit: string): Promise<boolean> {
+  return git.succeeds('grep', '--quiet', '--fixed-strings', 'filter=lfs', commit, '--', ':(glob)**/.gitattributes');
+}
+
+/** Returns false if the machine lacks Git LFS. */
+export function enableLfs(git: Git): Promise<boolean> {
+  return git.succeeds('lfs', 'install', '--local', '--skip-repo', '--force');
+}
+
+/** Puts content in place of the pointers of HEAD. `cache` is shared with other attempts. */
+export async function pullLfs(git: Git, repo: string, cache: string): Promise<void> {
+  const pulled = await git.try(
+    '-c',
+    `lfs.storage=${cache}`,
+    '-c',
+    `remote.origin.url=${lfsAddress(repo)}`,
+    'lfs',
+    'pull',
+    'origin',
+  );
+  if (pulled.code === 0) return;
+  const advice = `Cannot fetch the Git LFS files. To work without them, set GIT_LFS_SKIP_SMUDGE to 1 in the runner's "env"`;
+  throw git.failure(advice, pulled);
+}
+
+/** Git LFS takes a folder only as a URL. */
+function lfsAddress(repo: string): string {
+  return repo.startsWith('/') ? `file://${repo}` : repo;
+}
+
+/** Writes the files of a checkpoint's `lfs` commit into an LFS store. */
+export async function unpackLfs(git: Git, commit: string, store: string, index: string): Promise<void> {
+  const objects = join(store, 'objects');
+  await mkdir(objects, { recursive: true });
+  const verbatim = ['-c', 'core.autocrlf=false', '-c', 'core.attributesFile=/dev/null'];
+  const there = git.with({ GIT_INDEX_FILE: index, GIT_WORK_TREE: objects });
+  await there.run('read-tree', commit);
+  await there.run(...verbatim, '-C', objects, 'checkout-index', '--all', '--quiet').catch(() => {
+    // It fails for a file that is there already, which has the same content.
+  });
+}
+
+export async function pushLfs(git: Git, repo: string, commit: string, store: string, index: string): Promise<void> {
+  await unpackLfs(git, commit, store, index);
+  const oids = (await git.lines('ls-tree', '-r', '--name-only', commit)).map((path) =>
+    path.slice(path.lastIndexOf('/') + 1),
+  );
+  const settings = ['-c', `lfs.storage=${store}`, '-c', `remote.muster.url=${lfsAddress(repo)}`];
+  for (let from = 0; from < oids.length; from += 1_000) {
+    const pushed = await git.try(
+      ...settings,
+      'lfs',
+      'push',
+      '--object-id',
+      'muster',
+      ...oids.slice(from, from + 1_000),
+    );
+    if (pushed.code !== 0) throw git.failure(`Cannot push the Git LFS files to ${repo}`, pushed);
+  }
+}
+
+/** The LFS object that each of `blobs` points to, if it is a pointer. */
+async function readPointers(git: Git, blobs: readonly string[]): Promise<Map<string, string>> {
+  const sizes = await git.fed(lineEnded(blobs)).lines('cat-file', '--batch-check=%(objectname) %(objectsize)');
+  const small = sizes.map((line) => line.split(' ')).filter(([, size]) => Number(size) <= LONGEST_POINTER);
+  const contents = await git
+    .fed(lineEnded(small.map(([blob = '']) => blob)))
+    .bytes('cat-file', '--batch=%(objectname)');
+  const pointers = new Map<string, string>();
+  let at = 0;
+  for (const [blob = '', size] of small) {
+    at += blob.length + 1;
+    const oid = POINTER.exec(contents.toString('latin1', at, at + Number(size)))?.[1];
+    if (oid) pointers.set(blob, oid);
+    at += Number(size) + 1;
+  }
+  return pointers;
+}
+
+export interface LfsContent {
+  /** Laid out as an LFS store. */
+  objects: string;
+  /** The work's tree with content in place of the new pointers, so that a patch of it needs no server. */
+  filled: string;
+}
+
+/** Stores the content of the pointers that `commit` and `others` have gained since `base`, as far as `stores` have it. */
+export async function collectLfs(
+  git: Git,
+  { base, commit, others }: { base: string; commit: string; others: readonly string[] },
+  stores: readonly string[],
+  index: string,
+): Promise<LfsContent | undefined> {
+  if (!stores.some((store) => existsSync(join(store, 'objects')))) return undefined;
+  const search = ['--text', `-G${POINTER_LINE}`, '--diff-filter=d'];
+  const inResult = await diffEntries(git, base, commit, ...search);
+  const commits = await git.bytes('rev-list', commit, ...others, `^${base}`);
+  const raw = await git
+    .fed(commits)
+    .records('diff-tree', '--stdin', '--no-commit-id', '--root', '-m', '-r', '-z', ...search);
+  const pointers = await readPointers(git, [...new Set([...inResult, ...parseRawDiff(raw)].map(({ now }) => now.id))]);
+  const files = [...new Set(pointers.values())].flatMap((oid) => {
+    const file = stores.map((store) => join(store, 'objects', placeOf(oid))).find(existsSync);
+    return file ? [{ oid, file }] : [];
+  });
+  if (files.length === 0) return undefined;
+  const blobs = await git
+    .fed(lineEnded(files.map(({ file }) => file)))
+    .lines('hash-object', '-w', '--no-filters', '--stdin-paths');
+  const blobOf = new Map(files.map(({ oid }, position) => [oid, blobs[position] as string]));
+  const stored = [...blobOf].map(([oid, id]) => entryEdit(placeOf(oid), { mode: PLAIN_FILE, id }));
+  const contentOf = ({ mode, id }: Entry): Entry => ({ mode, id: blobOf.get(pointers.get(id) ?? '') ?? id });
+  return {
+    objects: await editTree(git, index, undefined, stored),
+    filled: await editTree(
+      git,
+      index,
+      commit,
+      inResult.map(({ path, now }) => entryEdit(path, contentOf(now))),
+    ),
+  };
+}

@@ -1,0 +1,111 @@
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
+import type { AttemptFolder } from '../execution/attempt-folder.js';
+import { entriesOf, removeTree } from '../execution/clean-up.js';
+import { type Checkout, gitIn } from './checkout-state.js';
+import { Git, type GitAccess, lineEnded } from './git.js';
+import { enableLfs } from './lfs.js';
+import { objectFormatOf } from './source-repository.js';
+
+const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+
+/**
+ * Muster's own repository beside an attempt's checkout. All that a snapshot writes goes here, so that it changes
+ * nothing of the agent's and survives the loss of `.git`. It borrows the objects of the checkout and of the mirror.
+ */
+export class Vault {
+  readonly path: string;
+  /** With no work tree. */
+  readonly git: Git;
+  readonly agentDir: string;
+
+  constructor(
+    private readonly access: GitAccess,
+    private readonly folder: AttemptFolder,
+    private readonly checkout: Checkout,
+    private readonly mirrorPath: string,
+  ) {
+    this.path = folder.file('vault.git');
+    this.agentDir = join(checkout.folder, '.git');
+    this.git = new Git(access, this.path).at(this.path);
+  }
+
+  /** The LFS stores that may hold the work's content. */
+  get lfsStores(): string[] {
+    return [this.agentDir, this.path, this.mirrorPath].map((gitDir) => join(gitDir, 'lfs'));
+  }
+
+  /** The path of a scratch file. */
+  file(name: string): string {
+    return join(this.path, 'scratch', name);
+  }
+
+  /** The checkout's repository, with its settings and its refs. New objects still go to the vault. */
+  get agent(): Git {
+    return this.writingHere(gitIn(this.access, this.checkout.folder));
+  }
+
+  /** The vault's settings on a folder's files, for want of a repository of their own. */
+  over(folder: string): Git {
+    return this.git.at(this.path, folder);
+  }
+
+  /** A repository of the agent's elsewhere, such as a submodule. */
+  async inner(folder: string): Promise<Git | undefined> {
+    const own = gitIn(this.access, folder);
+    const found = await own.try('rev-parse', '--git-path', 'objects');
+    if (found.code !== 0) return undefined;
+    const objects = JSON.stringify(found.stdout.toString().replace(/\n$/, ''));
+    return this.writingHere(own).with({ GIT_ALTERNATE_OBJECT_DIRECTORIES: objects });
+  }
+
+  /** Makes it, or mends it after a kill, and points it at the objects that are there now. */
+  async open(): Promise<void> {
+    if (!existsSync(join(this.path, 'scratch'))) await this.create();
+    for (const path of [...(await entriesOf(this.path)), ...(await entriesOf(join(this.path, 'scratch')))]) {
+      if (path.endsWith('.lock')) await rm(path);
+    }
+    const lenders = [this.agentDir, this.mirrorPath].filter((gitDir) => isFolder(join(gitDir, 'objects')));
+    await writeFile(
+      join(this.path, 'objects', 'info', 'alternates'),
+      lineEnded(lenders.map((gitDir) => join(gitDir, 'objects'))),
+    );
+    const cuts = lenders.map((gitDir) => join(gitDir, 'shallow')).filter(existsSync);
+    if (cuts.length > 0)
+      await writeFile(join(this.path, 'shallow'), cuts.map((file) => readFileSync(file, 'utf8')).join(''));
+  }
+
+  /** Replaces all of its refs. */
+  async setRefs(refs: ReadonlyMap<string, string>): Promise<void> {
+    await removeTree(join(this.path, 'refs', 'muster'));
+    await this.git
+      .fed(lineEnded([...refs].map(([name, commit]) => `create ${name} ${commit}`)))
+      .run('update-ref', '--stdin');
+  }
+
+  /** Keeps the objects of `bundle`, borrowed ones too, and drops those of earlier snapshots. */
+  async keepOnly(bundle: string): Promise<void> {
+    const objects = join(this.path, 'objects');
+    const packs = join(objects, 'pack');
+    const before = await entriesOf(packs);
+    await this.git.run('bundle', 'unbundle', bundle);
+    // A bundle that is the same as the last one gives the same pack.
+    const stale = (await entriesOf(packs)).length > before.length ? before : [];
+    const loose = (await entriesOf(objects)).filter((path) => basename(path).length === 2);
+    for (const path of [...stale, ...loose]) await removeTree(path);
+  }
+
+  private writingHere(git: Git): Git {
+    return git.with({ GIT_OBJECT_DIRECTORY: join(this.path, 'objects') });
+  }
+
+  private async create(): Promise<void> {
+    await removeTree(this.path);
+    const outside = new Git(this.access, this.folder.folder('.')).with({ GIT_DEFAULT_REF_FORMAT: 'files' });
+    const format = `--object-format=${objectFormatOf(this.checkout.startBase)}`;
+    await outside.run('init', '--quiet', '--bare', '--template=', format, '--', this.path);
+    if (this.checkout.usesLfs) await enableLfs(this.git);
+    await mkdir(join(this.path, 'scratch'));
+  }
+}
