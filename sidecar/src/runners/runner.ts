@@ -1,10 +1,13 @@
+import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import type { ReportedFailure, Usage, Warning } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { Policy } from '../detection/policy.js';
 import type { Executor } from '../execution/executor.js';
+import type { Masker } from '../output/masker.js';
 import type { Processes } from '../process/types.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
+import type { GrowingSession, RestingSession } from './local-session.js';
 
 /** What a kind of runner can do and needs. The steps ask this, and never which runner it is. */
 export interface Abilities {
@@ -41,6 +44,22 @@ export interface RunRequest {
   budgetUsd?: number;
   /** Receives what this run has used so far. */
   onUsage(usage: Usage): void;
+  /** Receives the run's session as soon as it is known, if it can travel, and again whenever that changes. */
+  onSession?(session: GrowingSession): void;
+}
+
+/** A session from a checkpoint, which a task wants to resume. */
+export interface RestoreRequest {
+  saved: SavedSession;
+  /** Fetches its archive, and returns the path. */
+  download(): Promise<string>;
+  /** The task. */
+  holder: string;
+  folder: string;
+  /** The environment that the runs will have. */
+  env: Record<string, string>;
+  masker: Masker;
+  signal: AbortSignal;
 }
 
 /** A run that its attempt stopped returns what it had; the attempt then sets the outcome. */
@@ -52,6 +71,8 @@ export interface RunResult {
   /** Of this run alone. */
   usage?: Usage;
   sessionId?: string;
+  /** The session as the run left it, if it can travel and is worth resuming. */
+  resting?: RestingSession;
   failure?: ReportedFailure;
   /** The kind of its failure, where a step or the runner itself can do something about it. */
   fault?: 'schema_rejected' | 'schema_unmet' | 'session_missing';
@@ -82,6 +103,8 @@ export interface Runner {
   /** Variables of the sidecar that its processes get without `pass_env`. A closing `*` makes a prefix. */
   readonly variables?: readonly string[];
   run(request: RunRequest, attempt: Attempt, executor: Executor): Promise<RunResult>;
+  /** Makes a saved session one that `run` can resume, perhaps under a new id. Undefined if it is another CLI's. */
+  restoreSession?(request: RestoreRequest): Promise<RestingSession | undefined>;
   /** A check that costs nothing. A `probe` in the runner's settings takes its place. */
   probe?(context: ProbeContext): Promise<ProbeResult>;
   /** One tiny real request, to prove the login and the model. */

@@ -1,6 +1,7 @@
 import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { AttemptContext } from '../../../shared/src/messages.js';
+import { messageOf } from '../../../shared/src/problem.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { overridePolicy } from '../detection/policy.js';
 import type { Executor } from '../execution/executor.js';
@@ -32,7 +33,7 @@ export class Conversation {
     private readonly clock: Clock,
     readonly folder: string,
     private readonly context: AttemptContext | undefined,
-    readonly travelling?: TravellingSession,
+    private readonly travelling?: TravellingSession,
   ) {
     const { task, spent_usd = 0 } = attempt.assignment;
     this.budget = new Budget(task.max_cost_usd, spent_usd);
@@ -52,7 +53,37 @@ export class Conversation {
   }
 
   /** Takes over the session of the work that this attempt continues. If it cannot, a new session will start. */
-  async restoreSession(_saved: SavedSession, _download: (file: string) => Promise<void>): Promise<void> {}
+  async restoreSession(saved: SavedSession, download: (file: string) => Promise<void>): Promise<void> {
+    const { attempt, executor, folder } = this;
+    const { logbook, signal } = attempt;
+    const holder = attempt.assignment.task_id;
+    // What this machine has under that id may be older than the work, or newer.
+    this.session = undefined;
+    const fetchArchive = async (): Promise<string> => {
+      const file = executor.folder.file('earlier-session.gz');
+      await download(file);
+      return file;
+    };
+    try {
+      const request = {
+        saved,
+        download: fetchArchive,
+        holder,
+        folder,
+        env: executor.env,
+        masker: logbook.masker,
+        signal,
+      };
+      const restored = await this.configured.runner.restoreSession?.(request);
+      if (!restored) return;
+      this.session = { session: restored.id, holder };
+      this.travelling?.rests(restored, this.budget.usage);
+      if (restored.id !== saved.id) logbook.say(`The session ${saved.id} goes on as a copy, ${restored.id}.`);
+    } catch (error) {
+      signal.throwIfAborted();
+      logbook.say(`The earlier session cannot be restored, so a new one starts: ${messageOf(error)}`);
+    }
+  }
 
   /** From the second iteration on, each may retry one `provider_error`, which would else cost the earlier ones. */
   async ask(turn: Turn): Promise<RunResult> {
@@ -74,7 +105,7 @@ export class Conversation {
   }
 
   private async run({ prompt, resumePrompt, iteration, schema, withholdSchema }: Turn): Promise<RunResult> {
-    const { attempt, budget, session } = this;
+    const { attempt, budget, session, travelling } = this;
     const { runner, settings } = this.configured;
     const task = this.taskFor(iteration, prompt);
     const request: RunRequest = {
@@ -85,10 +116,16 @@ export class Conversation {
       schema,
       withholdSchema,
       budgetUsd: budget.leftUsd(),
-      onUsage: (usage) => attempt.progress({ usage: budget.totalWith(usage) }),
+      onUsage: (usage) => {
+        const total = budget.totalWith(usage);
+        travelling?.used(total);
+        attempt.progress({ usage: total });
+      },
+      onSession: (growing) => travelling?.grows(growing),
     };
     const run = await runner.run(request, attempt, this.executor);
     this.charge(run);
+    travelling?.rests(run.resting, budget.usage);
     if (run.sessionId) this.session = { session: run.sessionId, holder: attempt.assignment.task_id };
     if (run.invocation) this.invocations.push(run.invocation);
     for (const { code, message } of run.warnings ?? []) attempt.logbook.warn(code, message);

@@ -1,11 +1,18 @@
 import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import type { Usage } from '../../../shared/src/result.js';
 import type { Masker } from '../output/masker.js';
+import type { GrowingSession, RestingSession } from '../runners/local-session.js';
+import { fuller, withEarlier } from '../runners/presets/metering.js';
+import type { SessionPacker } from '../runners/presets/session-packer.js';
 
 /** Plain JSON in the attempt's record: enough to pack the session after a restart, with no runner at hand. */
 export interface SessionState {
-  /** The session as it was last packed or restored. */
-  packed?: PackedSession;
+  /** The session that was restored, or that the last run left. */
+  resting?: RestingSession;
+  /** The session of the run in progress. */
+  growing?: GrowingSession;
+  /** What the attempt's finished runs have used. */
+  charged?: Usage;
 }
 
 export interface PackedSession {
@@ -16,14 +23,62 @@ export interface PackedSession {
 
 /** The agent's session, as it goes to the hub with each checkpoint. */
 export class TravellingSession {
+  private packer?: SessionPacker;
+  private packing: Promise<unknown> = Promise.resolve();
+  /** The attempt's total by the CLI's events, which also cover subagents. The file does not. */
+  private reported?: Usage;
+
   constructor(
-    readonly state: SessionState,
-    readonly save: () => void,
-    readonly masker: Masker,
+    private readonly state: SessionState,
+    private readonly save: () => void,
+    private readonly masker: Masker,
   ) {}
 
-  /** Writes the session to `file`, masked and compressed. Undefined if none is worth resuming. It never throws. */
-  async pack(_file: string): Promise<PackedSession | undefined> {
-    return this.state.packed;
+  grows(session: GrowingSession): void {
+    this.state.growing = session;
+    this.persist();
+  }
+
+  used(total: Usage): void {
+    this.reported = total;
+  }
+
+  /** No run is in progress. Without a `session`, the earlier one is still the best there is. */
+  rests(session: RestingSession | undefined, charged: Usage | undefined): void {
+    const { state } = this;
+    // Most runners have no session, and some of them run thousands of times a second.
+    if (!session && !state.growing && !state.resting) return;
+    Object.assign(state, { resting: session ?? state.resting, growing: undefined, charged });
+    this.reported = undefined;
+    this.persist();
+  }
+
+  /**
+   * Writes the session to `file`, masked and compressed, unless nothing has changed since the last call. Undefined if
+   * none is worth resuming, or if it is too large or cannot be read. It never throws.
+   */
+  pack(file: string): Promise<PackedSession | undefined> {
+    const packed = this.packing.then(() => this.packNow(file)).catch(() => undefined);
+    this.packing = packed;
+    return packed;
+  }
+
+  private async packNow(file: string): Promise<PackedSession | undefined> {
+    // Taken together, since a run may end while its file is read.
+    const { growing, resting, charged } = this.state;
+    const source = growing?.isWorthResuming ? growing : resting;
+    if (!source) return undefined;
+    // Loaded on demand, as the presets are.
+    this.packer ??= new (await import('../runners/presets/session-packer.js')).SessionPacker(this.masker);
+    const packed = await this.packer.pack(source, file);
+    return packed && { session: packed.session, usage: fuller(withEarlier(charged, packed.used), this.reported) };
+  }
+
+  private persist(): void {
+    try {
+      this.save();
+    } catch {
+      // The record matters only after a kill, and a full disk must not end a run that is being paid for.
+    }
   }
 }

@@ -1,12 +1,18 @@
 import type { Usage } from '../../../../shared/src/result.js';
 import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
+import {
+  fromModels,
+  fromTokens,
+  MAX_MESSAGES,
+  MessageTally,
+  type MeteredMessage,
+  type ModelUsage,
+  type Tokens,
+} from './claude-usage.js';
 import { type Fault, type FaultKind, faultOf } from './faults.js';
-import { count, usageOf, usageSince } from './metering.js';
+import { usageOf } from './metering.js';
 import type { EventReader } from './preset.js';
 import type { Ending, Transcript } from './transcript.js';
-
-type Tokens = Partial<Record<`${'input' | 'cache_read_input' | 'cache_creation_input' | 'output'}_tokens`, number>>;
-type ModelUsage = Record<string, Record<string, number>>;
 
 interface Block {
   type: string;
@@ -19,10 +25,8 @@ interface Block {
   is_error?: boolean;
 }
 
-interface Message {
-  id?: string;
+interface Message extends MeteredMessage {
   content?: string | Block[];
-  usage?: Tokens;
 }
 
 export interface ClaudeEvent {
@@ -57,7 +61,6 @@ const ERROR_KINDS = new Map<string | undefined, FaultKind>([
   ['server_error', 'provider'],
 ]);
 const OWN_LIMITS = new Set(['error_max_turns', 'error_max_budget_usd']);
-const MAX_MESSAGES = 1_000;
 
 const blocksOf = (content: Message['content']): Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []);
@@ -66,28 +69,11 @@ const textOf = (content: Message['content']): string =>
     .flatMap(({ text }) => text ?? [])
     .join('\n');
 
-/** Claude counts cached input beside the rest, and Muster within it. */
-function fromTokens(tokens: Tokens): Usage {
-  const cached = count(tokens.cache_read_input_tokens);
-  const input = count(tokens.input_tokens) + count(tokens.cache_creation_input_tokens) + cached;
-  return usageOf(input, cached, tokens.output_tokens);
-}
-
-function fromModels(models: ModelUsage): Usage {
-  return Object.values(models)
-    .map((model) => {
-      const input =
-        count(model.inputTokens) + count(model.cacheCreationInputTokens) + count(model.cacheReadInputTokens);
-      return usageOf(input, model.cacheReadInputTokens, model.outputTokens, model.costUSD);
-    })
-    .reduce(addUsage, NO_USAGE);
-}
-
 export class ClaudeReader implements EventReader<ClaudeEvent> {
   /** What the results so far account for. A run has several when background work wakes the agent. */
   private settled: Usage = NO_USAGE;
-  /** The messages since then, each counted once however many events repeat it. */
-  private readonly messages = new Map<string, Usage>();
+  /** The messages since then. */
+  private messages = new MessageTally();
   private readonly streaming = new Map<string | null | undefined, Message>();
   private lastError?: string;
   private limitResetsAt?: number;
@@ -148,14 +134,9 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     }
   }
 
-  private meter({ id = '', usage }: Message): void {
-    if (!usage) return;
-    const now = fromTokens(usage);
-    const before = this.messages.get(id);
-    if (before && before.output_tokens > now.output_tokens) return;
-    this.messages.set(id, now);
-    if (this.messages.size > MAX_MESSAGES) this.messages.delete(this.messages.keys().next().value ?? '');
-    this.transcript.usage = addUsage(this.transcript.usage ?? NO_USAGE, usageSince(before, now));
+  private meter(message: Message): void {
+    const added = this.messages.add(message);
+    if (added) this.transcript.usage = addUsage(this.transcript.usage ?? NO_USAGE, added);
   }
 
   private result(event: ClaudeEvent): void {
@@ -167,7 +148,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     // Versions without `recent` leave this run's share to be worked out from the totals.
     if (recent) this.settled = addUsage(this.settled, fromModels(recent));
     transcript.usage = recent ? this.settled : undefined;
-    this.messages.clear();
+    this.messages = new MessageTally();
     for (const { tool_name } of event.permission_denials ?? []) transcript.denied(tool_name);
     if (!event.is_error && typeof event.result === 'string') transcript.answer = event.result;
     transcript.structured = event.structured_output;

@@ -1,6 +1,7 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
 import { type ClaudeEvent, ClaudeReader } from './claude-events.js';
+import { claudeSessions } from './claude-session.js';
 import { option, type Preset, unlessGiven } from './preset.js';
 
 export const claude: Preset<ClaudeEvent> = {
@@ -29,4 +30,5 @@ export const claude: Preset<ClaudeEvent> = {
   schemaFor: ({ $schema: _dialect, ...schema }) =>
     schema.type === 'object' && fitsBytes(JSON.stringify(schema), LIMITS.argumentBytes) ? schema : undefined,
   read: (transcript) => new ClaudeReader(transcript),
+  sessions: claudeSessions,
 };

@@ -1,27 +1,54 @@
-import { createReadStream } from 'node:fs';
-import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
-import { glob } from 'tinyglobby';
 import type { Usage } from '../../../../shared/src/result.js';
-import { usageOf } from './metering.js';
+import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
+import { usageOf, usageSince } from './metering.js';
+import type { SessionFormat, SessionMeter } from './preset.js';
+import { entryWith } from './session-file.js';
 
-const TAIL_BYTES = 4 * 1024 * 1024;
+export type CodexTokens = Record<string, number>;
 
-/** Codex prints usage only when a turn completes, but writes it to the session's file after each request. */
-export async function savedTotals(session: string, env: Record<string, string>): Promise<Usage | undefined> {
-  const home = env.CODEX_HOME ?? (env.HOME && join(env.HOME, '.codex'));
-  if (!home) return undefined;
-  try {
-    const [file] = await glob(`*/*/*/rollout-*-${session}.jsonl`, { cwd: join(home, 'sessions'), absolute: true });
-    if (!file) return undefined;
-    const tail = await text(createReadStream(file, { start: Math.max(0, (await stat(file)).size - TAIL_BYTES) }));
-    const whole = tail.split('\n').slice(0, -1);
-    const last = whole.findLast((line) => line.includes('"total_token_usage":{'));
-    const totals = last && JSON.parse(last).payload.info.total_token_usage;
-    return totals && usageOf(totals.input_tokens, totals.cached_input_tokens, totals.output_tokens);
-  } catch {
-    // The file's format is Codex's own affair, and may change.
-    return undefined;
+interface Entry {
+  type?: string;
+  payload?: { usage?: CodexTokens; info?: { total_token_usage?: CodexTokens } | null };
+}
+
+const MARKS = ['"token_usage_record"', '"total_token_usage"'];
+const BEGAN_AT = /rollout-((\d{4})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d)-/;
+
+export const fromTokens = (tokens: CodexTokens): Usage =>
+  usageOf(tokens.input_tokens, tokens.cached_input_tokens, tokens.output_tokens);
+
+/**
+ * Codex records each answer's tokens at once, but adds them to its totals only when the answer's tools have ended. If it
+ * is killed in between, the totals lack that answer for good.
+ */
+class CodexMeter implements SessionMeter {
+  totals?: Usage;
+  private recorded?: Usage;
+
+  constructor(private readonly before: Usage | undefined) {}
+
+  get used(): Usage | undefined {
+    return this.recorded ?? (this.totals && usageSince(this.before, this.totals));
+  }
+
+  read(line: Buffer): void {
+    const { type, payload } = entryWith<Entry>(line, MARKS) ?? {};
+    const totals = payload?.info?.total_token_usage;
+    if (totals) this.totals = fromTokens(totals);
+    if (type === 'token_usage_record' && payload?.usage) {
+      this.recorded = addUsage(this.recorded ?? NO_USAGE, fromTokens(payload.usage));
+    }
   }
 }
+
+export const codexSessions: SessionFormat = {
+  home: (env) => env.CODEX_HOME || (env.HOME && join(env.HOME, '.codex')),
+  pattern: (id) => `sessions/*/*/*/rollout-*-${id}.jsonl`,
+  nameFor(id: string, earlierName: string): string {
+    const [, time = '2000-01-01T00-00-00', year = '2000', month = '01', day = '01'] = BEGAN_AT.exec(earlierName) ?? [];
+    return `sessions/${year}/${month}/${day}/rollout-${time}-${id}.jsonl`;
+  },
+  meter: (before) => new CodexMeter(before),
+  printsUsageLate: true,
+};

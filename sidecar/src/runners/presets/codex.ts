@@ -1,8 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { savedTotals } from './codex-session.js';
+import { type CodexTokens, codexSessions, fromTokens } from './codex-session.js';
 import { faultOf } from './faults.js';
-import { usageOf } from './metering.js';
 import { option, type Preset, unlessGiven } from './preset.js';
 import { strictSchema } from './strict-schema.js';
 import type { Transcript } from './transcript.js';
@@ -27,7 +26,7 @@ interface CodexEvent {
   item?: Item;
   message?: string;
   error?: { message?: string };
-  usage?: Record<string, number>;
+  usage?: CodexTokens;
 }
 
 const SANDBOX_FLAGS = ['--sandbox', '-s', '--dangerously-bypass-approvals-and-sandbox', '--yolo'];
@@ -66,7 +65,7 @@ function readEvent(transcript: Transcript, { type, thread_id, item, message = ''
     transcript.retrying(faultOf(message, undefined, 'provider'));
   } else if (type === 'turn.failed') transcript.end({ kind: 'fault', fault: faultOf(error?.message ?? '') });
   else if (type === 'turn.completed') {
-    if (usage) transcript.sessionTotals = usageOf(usage.input_tokens, usage.cached_input_tokens, usage.output_tokens);
+    if (usage) transcript.sessionTotals = fromTokens(usage);
     transcript.end({ kind: 'answered' });
   }
 }
@@ -91,5 +90,5 @@ export const codex: Preset<CodexEvent> = {
   ],
   schemaFor: strictSchema,
   read: (transcript) => ({ event: (event) => readEvent(transcript, event) }),
-  savedTotals,
+  sessions: codexSessions,
 };

@@ -1,5 +1,5 @@
 import type { Usage } from '../../../../shared/src/result.js';
-import { roundUsd } from '../../../../shared/src/usage.js';
+import { addUsage, roundUsd } from '../../../../shared/src/usage.js';
 
 const MOST_TOKENS = 1e12;
 const MOST_USD = 1e6;
@@ -28,4 +28,19 @@ export function usageSince(before: Usage | undefined, totals: Usage): Usage {
     totals.output_tokens - before.output_tokens,
     totals.cost_usd === null ? null : totals.cost_usd - (before.cost_usd ?? 0),
   );
+}
+
+export const tokensIn = (usage: Usage | undefined): number => (usage ? usage.input_tokens + usage.output_tokens : 0);
+
+/** Of two accounts of the same spending, each of which may lag, the one that has seen more. */
+export function fuller(first: Usage | undefined, second: Usage | undefined): Usage | undefined {
+  if (!first || !second) return first ?? second;
+  const lead = tokensIn(second) - tokensIn(first) || (second.cost_usd ?? 0) - (first.cost_usd ?? 0);
+  return lead > 0 ? second : first;
+}
+
+/** An earlier part with no tokens is left out, since its cost of 0 would make an unknown cost look known. */
+export function withEarlier(earlier: Usage | undefined, usage: Usage | undefined): Usage | undefined {
+  if (!earlier || !usage) return usage ?? earlier;
+  return tokensIn(earlier) === 0 ? usage : addUsage(earlier, usage);
 }

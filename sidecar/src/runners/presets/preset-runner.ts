@@ -2,17 +2,19 @@ import { POLICIES } from '../../detection/policy.js';
 import type { Executor } from '../../execution/executor.js';
 import type { Host } from '../../execution/host.js';
 import type { PresetName, RunnerSettings } from '../../settings/runner-settings.js';
+import type { RestingSession } from '../local-session.js';
 import type { Abilities, Runner, RunResult } from '../runner.js';
 import { claude } from './claude.js';
 import { codex } from './codex.js';
 import { gemini } from './gemini.js';
 import { probeModel } from './model-probe.js';
-import type { Preset } from './preset.js';
+import { homeOf, type Preset } from './preset.js';
 import { probeFlags, readVersion } from './probes.js';
+import { restoreSession } from './restore-session.js';
 import { PresetRun } from './run-preset.js';
 import { SessionLedger } from './session-ledger.js';
 
-const PRESETS: Record<PresetName, Preset> = { claude, codex, gemini };
+export const PRESETS: Record<PresetName, Preset> = { claude, codex, gemini };
 /** These CLIs update themselves while a sidecar runs. */
 const VERSION_FRESH_MS = 3_600_000;
 const VERSION_WAIT_MS = 10_000;
@@ -31,7 +33,7 @@ const CODING_AGENT: Abilities = {
 export function createPresetRunner(name: PresetName, settings: RunnerSettings, host: Host): Runner {
   const preset = PRESETS[name];
   const { clock } = host;
-  const cli = { preset, settings, clock, ledger: new SessionLedger(host, settings.name) };
+  const cli = { name, preset, settings, clock, ledger: new SessionLedger(host, settings.name) };
   let known: { version: string; at: number } | undefined;
 
   async function version(executor: Executor, stopped: AbortSignal): Promise<string | null> {
@@ -53,6 +55,13 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
       const asked = version(executor, attempt.signal);
       const run = await new PresetRun(cli, request, attempt, executor).run().finally(() => asked);
       return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
+    },
+    async restoreSession(request): Promise<RestingSession | undefined> {
+      const { sessions } = preset;
+      if (!sessions || request.saved.preset !== name) return undefined;
+      const home = homeOf(sessions, request.env, request.folder);
+      if (!home) throw new Error('HOME is not set');
+      return restoreSession(sessions, { preset: name, home }, cli.ledger, request);
     },
     probe: (context) => probeFlags(preset, settings, context),
     probeModel: (context) => probeModel(preset, settings, context),

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Usage } from '../../../../shared/src/result.js';
 import type { Transcript } from './transcript.js';
 
@@ -22,6 +23,29 @@ export interface EventReader<Event> {
   exited?(code: number | null): void;
 }
 
+/** Adds up the tokens in the lines of a session's file. */
+export interface SessionMeter {
+  read(line: Buffer): void;
+  /** All the tokens in those lines. */
+  readonly used: Usage | undefined;
+  /** What the CLI would count on from if it resumed after them, if they say. A killed run may be missing from it. */
+  readonly totals?: Usage;
+}
+
+/** How a CLI keeps a session, where that is one file of JSON lines which it can resume on any machine. */
+export interface SessionFormat {
+  /** The CLI's own folder. */
+  home(env: Record<string, string>): string | undefined;
+  /** A glob, under that folder, for a session's file. */
+  pattern(id: string): string;
+  /** Where a restored session goes. `earlierName` comes from another machine, and must not be used as a path. */
+  nameFor(id: string, earlierName: string): string;
+  /** `before` are the totals where the lines begin. */
+  meter(before: Usage | undefined): SessionMeter;
+  /** The CLI prints usage only at the end, so its file is read while it runs. */
+  printsUsageLate?: boolean;
+}
+
 /** What differs between agent CLIs. `Event` is the part of their JSON lines that the preset reads. */
 export interface Preset<Event = never> {
   title: string;
@@ -41,8 +65,16 @@ export interface Preset<Event = never> {
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;
   read(transcript: Transcript): EventReader<Event>;
-  /** A session's totals from the CLI's own files, for a run that ended before it printed them. */
+  /** With this, its sessions travel with checkpoints. */
+  sessions?: SessionFormat;
+  /** Without `sessions`: a session's totals from the CLI's own files, for a run that ended before it printed them. */
   savedTotals?(session: string, env: Record<string, string>): Promise<Usage | undefined>;
+}
+
+/** The CLI's own folder, for a run in `folder`. */
+export function homeOf(format: SessionFormat, env: Record<string, string>, folder: string): string | undefined {
+  const home = format.home(env);
+  return home ? resolve(folder, home) : undefined;
 }
 
 /** Leaves `ours` out when the runner's `args` hold one of `flags`, since some CLIs refuse a flag given twice. */

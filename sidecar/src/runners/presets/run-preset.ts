@@ -1,24 +1,27 @@
 import { writeFileSync } from 'node:fs';
 import type { Clock } from '../../../../shared/src/clock.js';
+import type { FailureCode } from '../../../../shared/src/failures.js';
 import type { Usage } from '../../../../shared/src/result.js';
 import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { AttemptFailure } from '../../attempt/attempt-failure.js';
 import type { CommandResult } from '../../execution/command-types.js';
 import type { Executor } from '../../execution/executor.js';
-import { commandSetting, type RunnerSettings } from '../../settings/runner-settings.js';
+import { commandSetting, type PresetName, type RunnerSettings } from '../../settings/runner-settings.js';
 import { priced } from '../prices.js';
 import type { RunRequest, RunResult } from '../runner.js';
 import { commandLine } from './command-line.js';
 import { conclude } from './conclude.js';
-import { usageSince } from './metering.js';
-import type { Invocation, Preset } from './preset.js';
+import { type FileAccount, LaunchSession } from './launch-session.js';
+import { fuller, usageSince, withEarlier } from './metering.js';
+import { homeOf, type Invocation, type Preset } from './preset.js';
 import type { SessionLedger, SessionUse } from './session-ledger.js';
 import { Transcript } from './transcript.js';
 import { watch } from './watch.js';
 
 /** An agent CLI, as one runner of this sidecar has it. */
 interface Cli {
+  name: PresetName;
   preset: Preset;
   settings: RunnerSettings;
   ledger: SessionLedger;
@@ -32,9 +35,19 @@ interface Launch {
   before?: Usage;
 }
 
-/** Runs the CLI once, in the request's session if this machine still has it, and else in a new one. */
+/** A new session would meet these too. */
+const NOT_THE_SESSIONS_FAULT: ReadonlySet<string> = new Set<FailureCode>([
+  'auth_failed',
+  'rate_limited',
+  'provider_error',
+  'wake_failed',
+]);
+
+/** Runs the CLI once, in the request's session if that can be resumed, and else in a new one. */
 export class PresetRun {
   private readonly use: SessionUse;
+  /** What a launch used that failed to resume. */
+  private usedEarlier?: Usage;
 
   constructor(
     private readonly cli: Cli,
@@ -52,14 +65,27 @@ export class PresetRun {
     await ledger.forgetOld();
     const entry = resume && ledger.claim(resume.session, resume.holder, this.use);
     if (entry) {
-      const run = await this.launch({ prompt: resume.prompt, session: resume.session, before: entry.totals });
-      if (run.fault !== 'session_missing') return run;
+      const { run, hasAnswer } = await this.launch({
+        prompt: resume.prompt,
+        session: resume.session,
+        before: entry.totals,
+      });
+      if (!this.failedToResume(run, hasAnswer)) return run;
+      this.usedEarlier = run.usage;
+      if (run.failure && run.fault !== 'session_missing') this.attempt.logbook.say(run.failure.message);
       this.attempt.logbook.say(`${preset.title} cannot resume the earlier session here, so it starts a new one.`);
     }
-    return this.launch({ prompt: task.prompt });
+    return (await this.launch({ prompt: task.prompt })).run;
   }
 
-  private async launch(start: Launch): Promise<RunResult> {
+  /** A session may be too long, damaged, or of another version or account, and no CLI says so in words that last. */
+  private failedToResume({ fault, failure }: RunResult, hasAnswer: boolean): boolean {
+    if (fault) return fault === 'session_missing';
+    if (!failure || hasAnswer || this.attempt.stopping || !this.cli.preset.sessions) return false;
+    return !NOT_THE_SESSIONS_FAULT.has(failure.code);
+  }
+
+  private async launch(start: Launch): Promise<{ run: RunResult; hasAnswer: boolean }> {
     const { preset, settings, clock } = this.cli;
     const { task, folder, budgetUsd, policy, schema: wanted } = this.request;
     const { logbook } = this.attempt;
@@ -69,8 +95,14 @@ export class PresetRun {
     const command = commandLine(preset, settings, args);
     const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(wanted)}\n`;
     const transcript = new Transcript((text) => logbook.write('stdout', text), logbook.masker);
-    const ran = await this.execute(command, wanted && !schema ? start.prompt + form : start.prompt, transcript);
-    const usage = await this.account(start, transcript);
+    const prompt = wanted && !schema ? start.prompt + form : start.prompt;
+    const session = this.openSession();
+    const before = session && start.session ? await session.resume(start.session, start.before) : start.before;
+    const ran = await this.execute(command, prompt, transcript, session).catch(async (error) => {
+      await session?.close();
+      throw error;
+    });
+    const { usage, resting } = await this.account({ ...start, before }, transcript, (await session?.close()) ?? {});
     const result = conclude(preset, transcript, ran, {
       logbook,
       wasStopped: this.attempt.stopping,
@@ -80,11 +112,31 @@ export class PresetRun {
       now: clock.now(),
       timeZone: this.executor.env.TZ,
     });
-    return {
-      ...result,
-      usage: usage && priced(usage, settings.prices, model),
-      invocation: { argv: command, version: null },
-    };
+    const invocation = { argv: command, version: null };
+    return { run: { ...result, usage: this.runTotal(usage), resting, invocation }, hasAnswer: transcript.worked };
+  }
+
+  private runTotal(launched: Usage | undefined): Usage | undefined {
+    return withEarlier(
+      this.usedEarlier,
+      launched && priced(launched, this.cli.settings.prices, this.request.task.model),
+    );
+  }
+
+  private report(launched: Usage): void {
+    this.request.onUsage(this.runTotal(launched) ?? launched);
+  }
+
+  private openSession(): LaunchSession | undefined {
+    const { name, preset, settings, clock } = this.cli;
+    const { task, folder, onSession } = this.request;
+    const home = preset.sessions && homeOf(preset.sessions, this.executor.env, folder);
+    if (!preset.sessions || !home) return undefined;
+    const setting = { preset: name, home, usedEarlier: this.usedEarlier, prices: settings.prices, model: task.model };
+    return new LaunchSession(preset.sessions, setting, clock, {
+      onSession: (session) => onSession?.(session),
+      onUsage: (usage) => this.report(usage),
+    });
   }
 
   private handOverSchema(): Invocation['schema'] {
@@ -96,14 +148,19 @@ export class PresetRun {
     return handed;
   }
 
-  private async execute(command: string[], prompt: string, transcript: Transcript): Promise<CommandResult> {
+  private async execute(
+    command: string[],
+    prompt: string,
+    transcript: Transcript,
+    session: LaunchSession | undefined,
+  ): Promise<CommandResult> {
     const { preset, settings } = this.cli;
-    const { task, folder, policy, onUsage } = this.request;
+    const { task, folder, policy } = this.request;
     const reader = preset.read(transcript);
     let shown: Usage | undefined;
     const onEvent = (): void => {
-      if (transcript.usage && transcript.usage !== shown)
-        onUsage(priced(transcript.usage, settings.prices, task.model));
+      session?.notice(transcript.session, transcript.worked);
+      if (transcript.usage && transcript.usage !== shown) this.report(transcript.usage);
       shown = transcript.usage;
     };
     const ran = await this.executor.run({
@@ -121,17 +178,24 @@ export class PresetRun {
   }
 
   /** Notes the session's totals in the ledger, and returns what this launch used. */
-  private async account(start: Launch, transcript: Transcript): Promise<Usage | undefined> {
+  private async account(
+    start: Launch,
+    transcript: Transcript,
+    file: FileAccount,
+  ): Promise<Pick<RunResult, 'usage' | 'resting'>> {
     const { preset, ledger } = this.cli;
-    const { session, usage } = transcript;
-    const totals =
-      transcript.sessionTotals ?? (session ? await preset.savedTotals?.(session, this.executor.env) : undefined);
+    const { session, usage, sessionTotals: printed } = transcript;
+    const totals = printed ?? (session ? await preset.savedTotals?.(session, this.executor.env) : undefined);
+    // Saved totals that could not be read now will still include this run when they are read next.
+    const counted = preset.savedTotals && usage ? addUsage(start.before ?? NO_USAGE, usage) : start.before;
+    const carried = file.totals ?? totals ?? counted;
     // A session that never heard from the model is not worth resuming: each new try would add the prompt again.
-    if (session && (transcript.worked || start.session)) {
-      // Saved totals that could not be read now will still include this run when they are read next.
-      const counted = preset.savedTotals && usage ? addUsage(start.before ?? NO_USAGE, usage) : start.before;
-      ledger.record(session, this.use, totals ?? counted);
-    }
-    return usage ?? (totals && usageSince(start.before, totals));
+    if (session && (transcript.worked || start.session)) ledger.record(session, this.use, carried, file.stamp);
+    const told = usage ?? (totals && usageSince(start.before, totals));
+    return {
+      // A CLI that is cut short has printed less than it wrote down, or nothing.
+      usage: printed ? told : fuller(told, file.used),
+      resting: file.resting && { ...file.resting, totals: carried },
+    };
   }
 }

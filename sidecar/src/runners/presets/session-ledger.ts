@@ -16,6 +16,8 @@ export interface SessionUse {
 interface Entry extends SessionUse {
   /** What the session has used, as its CLI last added it up. */
   totals?: Usage;
+  /** Of its file, as the last run left it. Whoever takes the session next removes this. */
+  stamp?: string;
 }
 
 /** The sessions that one runner has on this machine. A CLI's totals span a session, so each run's start is kept. */
@@ -34,21 +36,21 @@ export class SessionLedger {
    * that this checkout lacks, and is not resumed.
    */
   claim(session: string, holder: string, use: SessionUse): Entry | undefined {
-    try {
-      const entry: Entry = JSON.parse(readFileSync(this.file(session), 'utf8'));
-      return entry.holder === holder && entry.place === use.place && this.record(session, use, entry.totals)
-        ? entry
-        : undefined;
-    } catch {
-      return undefined;
-    }
+    const entry = this.read(session);
+    const isHeld = entry?.holder === holder && entry.place === use.place;
+    return isHeld && this.record(session, use, entry.totals) ? entry : undefined;
+  }
+
+  /** Whether a run of this runner was the last to write to the session's file, has ended, and has no successor. */
+  isAsLeft(session: string, stamp: string): boolean {
+    return this.read(session)?.stamp === stamp;
   }
 
   /** A session that cannot be recorded is not resumed later, which costs tokens and no work. */
-  record(session: string, use: SessionUse, totals: Usage | undefined): boolean {
+  record(session: string, use: SessionUse, totals: Usage | undefined, stamp?: string): boolean {
     try {
       mkdirSync(this.folder, { recursive: true });
-      writeFileSync(this.file(session), JSON.stringify({ ...use, totals } satisfies Entry));
+      writeFileSync(this.file(session), JSON.stringify({ ...use, totals, stamp } satisfies Entry));
       return true;
     } catch (error) {
       this.host.logger.warn({ err: error }, 'cannot record an agent session');
@@ -58,6 +60,14 @@ export class SessionLedger {
 
   forgetOld(): Promise<void> {
     return removeOldEntries(this.folder, this.host.clock.now() - KEEP_MS);
+  }
+
+  private read(session: string): Entry | undefined {
+    try {
+      return JSON.parse(readFileSync(this.file(session), 'utf8'));
+    } catch {
+      return undefined;
+    }
   }
 
   private file(session: string): string {
