@@ -62,7 +62,7 @@ it.each([
 
 it('finds a name whose accent is encoded another way', () => {
   const tasks = [step('caf\u00e9'), step('next', 'cafe\u0301', 'caf\u00e9')];
-  expect(planBatch({ tasks })[1].needs).toEqual([0]);
+  expect(planBatch({ tasks })[1].needs.map(({ task }) => task)).toEqual([0, 0]);
 });
 
 it('orders a chain of 10,000 that is given last first', () => {

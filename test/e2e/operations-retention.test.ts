@@ -1,9 +1,10 @@
 import { expect, it } from 'vitest';
+import { manifestOf } from '../store/work-rig.js';
 import { describeStores, startHub, startPeer, type TestHub, until } from '../support/index.js';
 import { queryStore, upload } from './api-requests.js';
 
 const HISTORY = `tasks task_ids specs labels dependencies idempotency_keys batches batch_receipts attempts events logs
-  log_chunks artifacts artifact_chunks runtime_events friction_events waste`.split(/\s+/);
+  log_chunks artifacts artifact_chunks checkpoints runtime_events friction_events waste`.split(/\s+/);
 
 async function tablesWithRows(hub: TestHub) {
   const query = HISTORY.map((name) => `SELECT '${name}' AS name WHERE EXISTS (SELECT 1 FROM ${name})`).join(' UNION ');
@@ -20,6 +21,9 @@ describeStores('retention', (store) => {
       const attempt = await peer.accept();
       peer.send({ ...attempt, type: 'task_log', seq: 1, stream: 'stdout', text: 'words' });
       await upload(hub, attempt, 'file', 'bytes');
+      const checkpoint = `/api/attempts/${id}/${attempt.generation}/checkpoint`;
+      await hub.fetch(`${checkpoint}/session`, { method: 'PUT', body: 'talk' });
+      await hub.fetch(checkpoint, { method: 'PUT', body: JSON.stringify(manifestOf(1, { session: 'talk' })) });
       await peer.finish(attempt, report);
       return id;
     }

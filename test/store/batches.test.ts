@@ -85,7 +85,6 @@ describeConformance('batches', (kind) => {
       idempotency_key: 'k',
       labels: { a: '1' },
     });
-    await expect(rig.submit({ follow_up_of: earlier, prompt: 'two' })).rejects.toThrow('still queued');
     await rig.store.tasks.cancel(earlier);
     const later = await rig.submit({ follow_up_of: earlier, prompt: 'two' });
     const { spec } = await rig.task(later);

@@ -1,9 +1,11 @@
 import { expect, it } from 'vitest';
 import { READY_TASKS_QUERY } from '../../hub/src/store/commit/claim.js';
 import { DEPENDENTS_QUERY } from '../../hub/src/store/commit/propagate.js';
+import { EARLIER_ATTEMPTS_QUERY } from '../../hub/src/store/commit/starts.js';
 import { TASKS_BY_ID_QUERY } from '../../hub/src/store/commit/unit-of-work.js';
 import type { SqlParam } from '../../hub/src/store/db/sql.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/queue/sweep.js';
+import { HEIRS_QUERY } from '../../hub/src/store/queue/task-store.js';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
 
@@ -12,6 +14,8 @@ const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
   [DUE_TASKS_QUERY, [0, 500], /tasks_due/],
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
   [DEPENDENTS_QUERY, [1, 0, 1_000], /PRIMARY KEY|dependencies_pkey/],
+  [HEIRS_QUERY, [[1, 2]], /dependencies USING PRIMARY KEY|dependencies_pkey/],
+  [EARLIER_ATTEMPTS_QUERY, [1, 9, 2_000], /artifacts_of_attempt/],
   ['SELECT * FROM tasks WHERE seq = ANY(?)', [[1, 2]], /PRIMARY KEY|tasks_pkey/],
   [
     TASKS_BY_ID_QUERY,
@@ -32,7 +36,9 @@ describeStores('the hot queries', (kind) => {
         );
         const plan = rows.map((row) => row.detail ?? row['QUERY PLAN']).join('\n');
         expect(plan, query).toMatch(index);
-        expect(plan, query).not.toMatch(/SCAN (tasks|task_ids|specs|batches|dependencies)|TEMP B-TREE|Seq Scan|Sort/);
+        expect(plan, query).not.toMatch(
+          /SCAN (tasks|task_ids|specs|batches|dependencies|attempts|artifacts|checkpoints)|TEMP B-TREE|Seq Scan|Sort/,
+        );
       }
     }
   });

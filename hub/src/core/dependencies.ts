@@ -36,31 +36,30 @@ export function awaitDependencies(change: Change, task: TaskRecord, dependencies
   else readyIfDue(change, task);
 }
 
-const isStillStopping = (change: Change, task: TaskRecord): boolean => change.fleet.attemptsOf(task.id).length > 0;
-
-function inheritNeeds(task: TaskRecord, followed: TaskRecord): void {
-  if (followed.state.needsCheckpoints) task.state.needsCheckpoints = true;
+/** Whether the task's work may yet change: it is unfinished, or a cancelled attempt has yet to stop and deliver. */
+export function isUnsettled({ fleet }: Change, { id, status }: TaskRecord): boolean {
+  return !isEnded(status) || (status !== 'completed' && fleet.attemptsOf(id).length > 0);
 }
 
-/** A new task may follow one that has ended in any way. It waits only for a cancelled attempt's work to arrive. */
-export function followEnded(change: Change, task: TaskRecord, followed: TaskRecord): void {
-  markNeeded(change, followed);
-  inheritNeeds(task, followed);
-  if (isStillStopping(change, followed)) task.state.awaitsStopOf = followed.seq;
+/** Takes a queued task off its route until `source` has settled, however that ends. */
+export function awaitStop(change: Change, task: TaskRecord, source: TaskRecord): void {
+  markNeeded(change, source);
+  task.state.awaitsStopOf = source.seq;
+  task.routeKey = null;
+  change.writes.tasks.add(task);
 }
 
 /** Tells `task` that `dependency` has ended. Telling it twice changes nothing. */
 export function passOnEnd(change: Change, task: TaskRecord, dependency: TaskRecord): void {
   const { state } = task;
   const position = state.waitsFor?.indexOf(dependency.seq) ?? -1;
-  const hasStopped = state.awaitsStopOf === dependency.seq && !isStillStopping(change, dependency);
+  const hasStopped = state.awaitsStopOf === dependency.seq && !isUnsettled(change, dependency);
   const isMet = position >= 0 && dependency.status === 'completed';
   if (position >= 0 && !isMet && task.status === 'queued') failDependent(change, task, dependency);
   if (!isMet && !hasStopped) return;
   if (hasStopped) state.awaitsStopOf = undefined;
   if (isMet) state.waitsFor?.splice(position, 1);
   if (state.waitsFor?.length === 0) state.waitsFor = undefined;
-  if (state.follows === dependency.seq) inheritNeeds(task, dependency);
   change.writes.tasks.add(task);
   if (task.status === 'queued') readyIfDue(change, task);
 }

@@ -5,13 +5,11 @@ import type { TaskResult } from '../../../shared/src/result.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Change } from './change.js';
 import type { AgentRecord, AttemptId, AttemptRecord, Start, TaskRecord, Terms, WorkId } from './model.js';
-import { takeUsage } from './spend.js';
-import { readyIfDue } from './transitions.js';
 
 /** These say nothing against the work so far, so the next attempt carries on from it. */
 const INTERRUPTIONS = new Set(['rate_limited', 'provider_error', 'timeout', 'released']);
 /** An agent can find its place after these too. A command that began again on half of its output might not. */
-const AGENT_INTERRUPTIONS = new Set(['agent_lost', 'stalled', 'no_output', 'partial_pass']);
+const AGENT_INTERRUPTIONS = new Set(['agent_lost', 'wake_timeout', 'stalled', 'no_output', 'partial_pass']);
 
 /** A closed attempt, with what the store holds of it. */
 export interface Earlier {
@@ -32,13 +30,14 @@ export interface Heir {
   isBudgetSpent: boolean;
 }
 
-/** Lists of attempts are newest first. */
-export interface Ancestry {
-  own: readonly Earlier[];
-  /** The attempts of the task that it follows. */
-  followed: readonly Earlier[];
-  /** The attempts of each task whose work it starts from. */
-  sources: readonly (readonly Earlier[])[];
+/** A task whose work the heir starts from. One that has none stands for its own sources, which are listed too. */
+export interface SourceTask {
+  seq: number;
+  /** Newest first. */
+  attempts: readonly Earlier[];
+  /** The heir follows it, directly or through tasks that have no work. */
+  isFollowed: boolean;
+  ontoRef?: true;
 }
 
 export function takesCheckpoints(agent: AgentRecord): boolean {
@@ -50,8 +49,8 @@ export function leavesWork(result: Partial<TaskResult> | null | undefined): bool
 }
 
 /** False for most first attempts, which spares them the search. */
-export function mayHaveStart(terms: Terms, { generation }: AttemptId): boolean {
-  return generation > 1 || terms.hasContext === true;
+export function mayHaveStart({ terms, state }: TaskRecord): boolean {
+  return state.generation > 0 || terms.hasContext === true;
 }
 
 const idOf = ({ attempt: { taskSeq, generation } }: Earlier): AttemptId => ({ taskSeq, generation });
@@ -59,7 +58,7 @@ const workOf = (earlier: Earlier): WorkId => ({ ...idOf(earlier), hasPatch: earl
 
 /** Why the heir carries on from an attempt of its own task, if it does. */
 function interruptionOf({ attempt, checkpoint }: Earlier, heir: Heir): string | undefined {
-  const reason = attempt.failure?.code ?? attempt.outcome;
+  const reason = attempt.outcome === 'failed' ? attempt.failure?.code : attempt.outcome;
   if (reason === undefined || INTERRUPTIONS.has(reason) || heir.isBudgetSpent) return reason;
   if (heir.runner === SHELL_RUNNER || !(heir.takesCheckpoints || checkpoint)) return undefined;
   const failedLater = attempt.outcome === 'failed' && (attempt.iteration ?? 1) > 1;
@@ -86,33 +85,59 @@ function interruptedWork(own: readonly Earlier[], heir: Heir): Earlier | undefin
 
 const leftAnything = ({ hasPatch, hasResult, checkpoint }: Earlier): boolean => hasPatch || hasResult || !!checkpoint;
 
-/** The attempt that stands for a task's work. An older one's patch never stands in for the one that succeeded. */
+/** The attempt that holds a task's work. An older one's patch never stands in for the one that succeeded. */
 export function finalWork(attempts: readonly Earlier[]): Earlier | undefined {
-  return attempts.find((each) => each.hasPatch || endedItsTask(each)) ?? attempts.find(leftAnything);
+  return attempts.find((each) => each.hasPatch || endedItsTask(each));
 }
 
-export function chooseStart(heir: Heir, { own, followed, sources }: Ancestry): Start {
-  // Routing keeps such work from an old sidecar, unless the followed task has run again since.
-  const isUsable = ({ checkpoint }: Earlier): boolean =>
-    heir.takesCheckpoints || !checkpoint?.work || isOnePatch(checkpoint.work);
-  const answer = followed.find(leftAnything);
-  const interrupted = interruptedWork(own.filter(isUsable), heir);
-  const start: Start = { followed: answer && idOf(answer) };
-  const carried = interrupted && { ...workOf(interrupted), interruption: interruptionOf(interrupted, heir) };
-  // Its own work holds all that it started from.
-  if (carried?.hasPatch) return { ...start, from: carried };
-  const works = sources.flatMap((attempts) => finalWork(attempts.filter(isUsable)) ?? []);
-  const [first] = works;
-  if (!first || (carried && !works.some(({ hasPatch }) => hasPatch))) return { ...start, from: carried };
-  const isFollowed =
-    first.attempt.taskSeq === answer?.attempt.taskSeq || (works.length === 1 && !heir.takesCheckpoints);
-  const merged = works.slice(isFollowed ? 1 : 0).map(workOf);
+const isRich = (earlier: Earlier | undefined): boolean =>
+  Boolean(earlier?.checkpoint?.work && !isOnePatch(earlier.checkpoint.work));
+
+/** `own` is newest first, and `sources` nearest first. */
+export function chooseStart(heir: Heir, own: readonly Earlier[], sources: readonly SourceTask[]): Start {
+  const worksOf = (tasks: readonly SourceTask[]): Earlier[] => tasks.flatMap((task) => finalWork(task.attempts) ?? []);
+  const line = sources.filter(({ isFollowed }) => isFollowed);
+  const answer = line.flatMap(({ attempts }) => attempts).find(leftAnything);
+  const followed = answer && idOf(answer);
+  const inheritsPatch = worksOf(sources).some(({ hasPatch }) => hasPatch);
+  const carried = interruptedWork(own, heir);
+  // Its own patch holds all that it started from.
+  if (carried && (carried.hasPatch || !inheritsPatch)) {
+    const from = { ...workOf(carried), interruption: interruptionOf(carried, heir) };
+    return { followed, from, needsCheckpoints: isRich(carried) || undefined };
+  }
+  const continued = inheritsPatch ? worksOf(line)[0] : answer;
+  const merged = worksOf(sources.filter(({ isFollowed }) => !isFollowed));
+  if (!continued && merged.length === 0) return { followed };
+  const ontoRef = heir.ontoRef ?? line.find((task) => task.ontoRef && !finalWork(task.attempts))?.ontoRef;
   return {
-    ...start,
-    from: isFollowed ? workOf(first) : undefined,
-    merged: merged.length > 0 ? merged : undefined,
-    ontoRef: heir.ontoRef,
+    followed,
+    from: continued && workOf(continued),
+    merged: merged.length > 0 ? merged.map(workOf) : undefined,
+    ontoRef,
+    needsCheckpoints: ontoRef || merged.length > 0 || isRich(continued) || undefined,
   };
+}
+
+export function sourceIds({ from, merged = [] }: Start): WorkId[] {
+  return from ? [from, ...merged] : merged;
+}
+
+/** Whether a start owes nothing to other tasks, since the task's own patch holds their work already. */
+export function isSelfContained({ from }: Start): boolean {
+  return from?.interruption !== undefined && from.hasPatch;
+}
+
+/** Stores the start on the attempt. The tasks that it comes from must be loaded. */
+export function fixStart(change: Change, attempt: AttemptRecord, start: Start): void {
+  attempt.start = start;
+  change.task(attempt.taskSeq).state.needsCheckpoints = start.needsCheckpoints;
+  for (const { taskSeq, generation } of sourceIds(start)) {
+    const source = change.task(taskSeq);
+    if (taskSeq === attempt.taskSeq || generation <= (source.state.inheritedUpTo ?? 0)) continue;
+    source.state.inheritedUpTo = generation;
+    change.writes.tasks.add(source);
+  }
 }
 
 /** Whether the sidecar has anything to fetch before it begins. */
@@ -121,20 +146,6 @@ export function hasContext(terms: Terms, { start }: AttemptRecord): boolean {
 }
 
 /** Whether another attempt may have started from what `attempt` had saved when it closed, which must then stay. */
-export function isCheckpointLate({ state }: TaskRecord, attempt: AttemptRecord): boolean {
-  return attempt.outcome !== undefined && (state.generation > attempt.generation || state.hasDependents === true);
-}
-
-/** What a new checkpoint changes in the queue. */
-export function noteCheckpoint(change: Change, task: TaskRecord, attempt: AttemptRecord, manifest: Manifest): void {
-  if (manifest.usage && !attempt.reported) {
-    takeUsage(change, task, attempt, manifest.usage);
-    if (attempt.outcome === undefined) change.writes.agents.add(change.fleet.agentOf(attempt));
-    else change.writes.attempts.set(attempt, undefined);
-  }
-  const isRich = manifest.work !== null && !isOnePatch(manifest.work);
-  if (!isRich || task.state.needsCheckpoints || isCheckpointLate(task, attempt)) return;
-  task.state.needsCheckpoints = true;
-  change.writes.tasks.add(task);
-  if (task.routeKey !== null) readyIfDue(change, task);
+export function isCheckpointLate({ state }: TaskRecord, { outcome, generation }: AttemptRecord): boolean {
+  return outcome !== undefined && (generation < state.generation || generation <= (state.inheritedUpTo ?? 0));
 }

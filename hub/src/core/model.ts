@@ -102,12 +102,12 @@ export interface TaskState {
   notBefore?: number;
   /** Tasks that it depends on and that have not completed. */
   waitsFor?: number[];
-  /** The task that it is a follow-up of. Absent under format 1, where that had always ended. */
-  follows?: number;
-  /** The cancelled task that it follows, until that one's last attempt has stopped and delivered its work. */
+  /** A task whose work it starts from, until that one has ended in any way and its last attempt has stopped. */
   awaitsStopOf?: number;
   hasDependents?: true;
-  /** Its work, or the work that it starts from, is more than one patch. */
+  /** Other tasks may have started from its attempts up to this one, so their checkpoints stay as they are. */
+  inheritedUpTo?: number;
+  /** Its start was more than one patch, when that was last worked out. */
   needsCheckpoints?: true;
   /** A retry asked to forget the work of the attempts up to this one. */
   freshAfter?: number;
@@ -153,6 +153,8 @@ export interface Start {
   /** Further work, which is merged with that. */
   merged?: WorkId[];
   ontoRef?: true;
+  /** It is more than one patch on a commit of the remote. */
+  needsCheckpoints?: true;
   /** The attempt whose answer it follows up. */
   followed?: AttemptId;
 }

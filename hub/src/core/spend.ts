@@ -83,6 +83,14 @@ export function takeUsage(change: Change, task: TaskRecord, attempt: AttemptReco
   if (!isOlder) setUsage(change, task, attempt, isLost ? { ...usage, cost_complete: false } : usage);
 }
 
+/** A checkpoint's total counts until the attempt's report gives the last one. */
+export function takeSavedUsage(change: Change, task: TaskRecord, attempt: AttemptRecord, usage: Usage): void {
+  if (attempt.reported) return;
+  takeUsage(change, task, attempt, usage);
+  if (attempt.outcome === undefined) change.writes.agents.add(change.fleet.agentOf(attempt));
+  else change.writes.attempts.set(attempt, undefined);
+}
+
 export function hasSpentItsBudget({ state }: TaskRecord, maxCostUsd: number | undefined): boolean {
   return maxCostUsd !== undefined && (state.usage?.usd ?? 0) >= maxCostUsd;
 }

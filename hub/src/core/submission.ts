@@ -3,7 +3,7 @@ import { parseDuration } from '../../../shared/src/duration.js';
 import { emptyCounts, isEnded } from '../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Change } from './change.js';
-import { awaitDependencies, followEnded } from './dependencies.js';
+import { awaitDependencies, awaitStop, isUnsettled } from './dependencies.js';
 import type { BatchRecord, TaskRecord, Terms } from './model.js';
 import { readyIfDue, startBatchClock } from './transitions.js';
 
@@ -44,7 +44,6 @@ export function addTask(change: Change, submission: Submission): TaskRecord {
       retryCount: 0,
       history: [],
       notBefore: startTime(spec, change.now),
-      follows: followed?.seq,
     },
   };
   change.tasks.set(task.seq, task);
@@ -52,7 +51,8 @@ export function addTask(change: Change, submission: Submission): TaskRecord {
   change.meta.counts.queued++;
   change.taskEvent(task, 'submitted');
   const awaited = followed && !isEnded(followed.status) ? [...new Set([...dependencies, followed])] : dependencies;
-  if (followed && isEnded(followed.status)) followEnded(change, task, followed);
+  // It may follow a task that has ended in any way, but a cancelled attempt's work may still be on its way.
+  if (followed && isEnded(followed.status) && isUnsettled(change, followed)) awaitStop(change, task, followed);
   if (awaited.length > 0) awaitDependencies(change, task, awaited);
   else readyIfDue(change, task);
   return task;

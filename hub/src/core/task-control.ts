@@ -70,10 +70,8 @@ export function retryTask(change: Change, task: TaskRecord, isFresh = false): vo
   if (state.generation > 0) state.notBefore = undefined;
   // An attempt's failure stays until a later one ends. The cause of a cancel is over.
   if (state.generation === 0 || state.failure?.code === 'batch_timeout') state.failure = undefined;
-  if (isFresh) {
-    state.freshAfter = state.generation;
-    if (!task.terms.hasContext) state.needsCheckpoints = undefined;
-  }
+  if (isFresh) state.freshAfter = state.generation;
+  state.needsCheckpoints = undefined;
   state.retryCount = 0;
   state.notifiedUpTo = undefined;
   change.toPropagate.delete(task);

@@ -103,7 +103,7 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
   if (task.state.awaitsStopOf !== undefined) {
     return {
       reason: 'dependency',
-      message: 'Waiting for the cancelled task that it follows to stop and save its work',
+      message: 'Waiting for the task that it follows to stop and save its work',
     };
   }
   if (notBefore !== undefined && notBefore > snapshot.now) {

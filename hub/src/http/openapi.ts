@@ -91,8 +91,10 @@ export async function describeApi(api: Api): Promise<void> {
       addDetails(operation, details.get(operation.operationId));
     }
     const text = JSON.stringify(document);
+    // Each component comes with an `Input` twin, and the unused twins refer to one another.
+    const paths = JSON.stringify(document.paths);
     const isUsed = ([name]: [string, unknown]): boolean =>
-      name.endsWith('Input') ? name === 'SubmissionInput' : text.includes(`"#/components/schemas/${name}"`);
+      (name.endsWith('Input') ? paths : text).includes(`"#/components/schemas/${name}"`);
     const schemas = Object.fromEntries(Object.entries(document.components.schemas).filter(isUsed));
     // Relative to the document, so that it holds behind a proxy.
     const servers = [{ url: '.' }];

@@ -104,7 +104,7 @@ describe('an upload', () => {
   });
 
   it('is refused past 1,000 files, unless it replaces one', async () => {
-    await run(`${numbers(999)} INSERT INTO artifacts SELECT NULL, 1, 1, i, 0, 'hash', 0 FROM n`);
+    await run(`${numbers(999)} INSERT INTO artifacts SELECT NULL, 1, 1, i, 0, 'hash', 0, 0 FROM n`);
     await save(bytesOf('last'));
     await expect(save(bytesOf(''), 'more')).rejects.toThrow('limit of 1000 files');
     await save(bytesOf('again'));

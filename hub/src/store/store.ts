@@ -45,7 +45,7 @@ export interface TaskStore {
   retryDeadLetters(seqs: readonly number[], options?: RetryOptions): Promise<Retried>;
   /**
    * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters, tasks with
-   * an open attempt, and tasks that are named by one which is unfinished, or can be retried and is not as old.
+   * an open attempt, and tasks that are named by one which stays and has not completed.
    */
   forget(seqs: readonly number[], endedBefore: number): Promise<number>;
 }

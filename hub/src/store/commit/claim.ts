@@ -1,12 +1,10 @@
-import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { assign, assignMessage } from '../../core/assignment.js';
-import { type Heir, mayHaveStart, takesCheckpoints } from '../../core/lineage.js';
+import { fixStart, mayHaveStart } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { compareQueue, type Route } from '../../core/routes.js';
 import { place } from '../../core/routing.js';
-import { hasSpentItsBudget } from '../../core/spend.js';
 import type { Read } from '../db/sql.js';
-import { findStart } from './starts.js';
+import { startOrHoldBack } from './starts.js';
 import type { UnitOfWork } from './unit-of-work.js';
 
 /** More is left to the next commit, so that none holds the event loop for long. */
@@ -55,36 +53,18 @@ function reinsert(lanes: Lane[], lane: Lane): void {
   lanes.splice(lanes.findLastIndex((other) => compareQueue(other.route.head, lane.route.head) >= 0) + 1, 0, lane);
 }
 
-/** The specs of the attempts' tasks must be loaded. */
-async function fixStarts(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
-  const { change, sql } = unit;
-  // The attempt to carry on from may have closed in this same transaction.
-  await unit.flush();
-  const fixing = attempts.map(async (attempt) => {
-    const task = change.task(attempt.taskSeq);
-    const agent = change.fleet.agentOf(attempt);
-    const spec: TaskSpec = JSON.parse(unit.specs.get(attempt.taskSeq) as string);
-    const heir: Heir = {
-      runner: attempt.runner,
-      takesCheckpoints: takesCheckpoints(agent),
-      ontoRef: task.terms.ontoRef,
-      freshAfter: task.state.freshAfter,
-      isBudgetSpent: hasSpentItsBudget(task, spec.max_cost_usd),
-    };
-    attempt.start = await findStart(sql, attempt, heir, spec);
-    change.writes.agents.add(agent);
-  });
-  await Promise.all(fixing);
+/** A task that was held back may have joined another route, whose lane must then be read anew. */
+function follow({ change }: UnitOfWork, lanes: Lane[], { routeKey }: TaskRecord): void {
+  const route = routeKey === null ? undefined : change.routes.all.get(routeKey);
+  if (!route) return;
+  const known = lanes.findIndex((lane) => lane.route === route);
+  if (known >= 0) lanes.splice(known, 1);
+  reinsert(lanes, { route, fetched: [], isComplete: false });
 }
 
 async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
-  const { change, sql } = unit;
-  const unread = attempts.map((attempt) => attempt.taskSeq).filter((seq) => !unit.specs.has(seq));
-  const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
-  const rows = unread.length > 0 ? await sql.all<{ task_seq: number; spec: string }>(query, unread) : [];
-  for (const { task_seq, spec } of rows) unit.specs.set(task_seq, spec);
-  const heirs = attempts.filter((attempt) => mayHaveStart(change.task(attempt.taskSeq).terms, attempt));
-  if (heirs.length > 0) await fixStarts(unit, heirs);
+  const { change } = unit;
+  await unit.loadSpecs(attempts.map((attempt) => attempt.taskSeq));
   for (const attempt of attempts) {
     const { taskSeq } = attempt;
     const agent = change.fleet.agentOf(attempt);
@@ -103,17 +83,28 @@ export async function claim(unit: UnitOfWork): Promise<void> {
   const attempts: AttemptRecord[] = [];
   const refilled = new Set<Lane>();
   const emptied: string[] = [];
+  let heirs = 0;
   for (let lane = lanes.pop(); lane; lane = lanes.pop()) {
     const placement = place(change, lane.route);
     if (!placement) continue;
-    if (attempts.length >= CLAIMS_PER_COMMIT || refilled.size > FETCHES_PER_COMMIT) {
+    if (Math.max(attempts.length, heirs) >= CLAIMS_PER_COMMIT || refilled.size > FETCHES_PER_COMMIT) {
       change.sweepBy(change.now);
       unit.renewLease();
       break;
     }
     const task = lane.fetched.pop();
-    if (task) attempts.push(assign(change, task, placement, lane.route.needs));
-    else await refill(unit, lane, placement.room, !refilled.has(lane));
+    if (!task) await refill(unit, lane, placement.room, !refilled.has(lane));
+    else if (!mayHaveStart(task)) attempts.push(assign(change, task, placement, lane.route.needs));
+    else {
+      // The attempt to carry on from may have closed in this same transaction.
+      if (heirs++ === 0) await unit.flush();
+      const start = await startOrHoldBack(unit, task, placement);
+      if (start) {
+        const attempt = assign(change, task, placement, lane.route.needs);
+        fixStart(change, attempt, start);
+        attempts.push(attempt);
+      } else follow(unit, lanes, task);
+    }
     refilled.add(lane);
     if (lane.fetched.length > 0 || !lane.isComplete) reinsert(lanes, lane);
     else {
@@ -122,6 +113,7 @@ export async function claim(unit: UnitOfWork): Promise<void> {
       if (!isUnwritten || !change.newRoutes.has(lane.route)) emptied.push(lane.route.key);
     }
   }
-  if (emptied.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', emptied);
+  const gone = emptied.filter((key) => !change.routes.all.has(key));
+  if (gone.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', gone);
   if (attempts.length > 0) await sendAssignments(unit, attempts);
 }

@@ -63,6 +63,16 @@ export class UnitOfWork {
     return new Map(tasks.map((task) => [task.id, task]));
   }
 
+  /** Adds to `specs` those that it lacks. */
+  async loadSpecs(seqs: readonly number[]): Promise<void> {
+    const unread = seqs.filter((seq) => !this.specs.has(seq));
+    if (unread.length === 0) return;
+    const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
+    for (const row of await this.sql.all<{ task_seq: number; spec: string }>(query, unread)) {
+      this.specs.set(row.task_seq, row.spec);
+    }
+  }
+
   async requireTask(id: string): Promise<TaskRecord> {
     const task = (await this.loadTasksById([id])).get(id);
     if (!task) throw notFound('task', id);

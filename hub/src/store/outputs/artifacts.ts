@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { PageQuery } from '../../../../shared/src/queries.js';
+import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { Artifact, Page } from '../../../../shared/src/task.js';
 import { numericCursor, PAST_THE_END, pageOf } from '../db/page.js';
 import type { Database, Sql, SqlParam } from '../db/sql.js';
@@ -22,7 +23,8 @@ export interface ArtifactRow extends Omit<Artifact, 'created_at'> {
 /** Each is a write of its own, so that an upload never holds up the queue. */
 const CHUNK_BYTES = 1024 * 1024;
 export const ARTIFACT_COLUMNS = 'id, name, generation, size_bytes, sha256, created_at';
-const IS_LISTED = 'sha256 IS NOT NULL AND is_part = 0';
+/** Of a checkpoint's parts, only the patch is shown as an artifact. */
+const IS_LISTED = `sha256 IS NOT NULL AND (is_part = 0 OR name = '${PATCH_ARTIFACT}')`;
 
 function viewOf({ name, generation, size_bytes, sha256, created_at }: ArtifactRow): Artifact {
   return { name, generation, size_bytes, sha256, created_at: new Date(created_at).toISOString() };
@@ -53,11 +55,7 @@ export async function deleteArtifacts(sql: Sql, condition: string, ...params: Sq
 }
 
 /** An artifact of the same name is about to be replaced, so it takes no room. */
-export async function checkRoom(
-  sql: Sql,
-  { taskSeq, generation, name, isPart }: ArtifactKey,
-  bytes: number,
-): Promise<void> {
+async function checkRoom(sql: Sql, { taskSeq, generation, name, isPart }: ArtifactKey, bytes: number): Promise<void> {
   if (isPart) {
     if (bytes <= LIMITS.checkpointPartBytes) return;
     throw new Refusal(
@@ -78,6 +76,14 @@ export async function checkRoom(
   if (Number(others?.names) >= LIMITS.artifactsPerAttempt) {
     throw new Refusal('too_large', `an attempt's artifacts are past the limit of ${LIMITS.artifactsPerAttempt} files`);
   }
+}
+
+/** To replace a checkpoint's patch would leave its manifest naming a part that is gone. */
+async function checkNameIsFree(sql: Sql, { taskSeq, generation, name }: ArtifactKey): Promise<void> {
+  if (name !== PATCH_ARTIFACT) return;
+  const query = 'SELECT id FROM artifacts WHERE task_seq = ? AND generation = ? AND name = ? AND is_part = 1';
+  if ((await sql.all(query, taskSeq, generation, name)).length === 0) return;
+  throw new Refusal('conflict', `${PATCH_ARTIFACT} is the patch of the attempt's checkpoint; use another name`);
 }
 
 function superseded({ name }: ArtifactKey): Refusal {
@@ -176,6 +182,7 @@ export class ArtifactRecords {
   private finish(key: ArtifactKey, id: number, sha256: string): Promise<Artifact> {
     const place = [key.taskSeq, key.generation, key.name];
     return this.database.write(async (sql) => {
+      await checkNameIsFree(sql, key);
       const [row] = await sql.all<ArtifactRow>(
         `UPDATE artifacts SET sha256 = ? WHERE id = ? RETURNING ${ARTIFACT_COLUMNS}`,
         sha256,

@@ -6,7 +6,7 @@ import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { AttemptId } from '../../core/model.js';
 import { isoTime } from '../../core/views.js';
 import type { Sql } from '../db/sql.js';
-import { ARTIFACT_COLUMNS, type ArtifactKey, type ArtifactRow, checkRoom, deleteArtifacts } from './artifacts.js';
+import { ARTIFACT_COLUMNS, type ArtifactKey, type ArtifactRow, deleteArtifacts } from './artifacts.js';
 
 type Reader = Pick<Sql, 'all'>;
 
@@ -18,7 +18,7 @@ export interface StoredCheckpoint {
 }
 
 const OF_ATTEMPT = 'task_seq = ? AND generation = ?';
-const HOLDS_A_PART = `sha256 IS NOT NULL AND (is_part = 1 OR name = '${PATCH_ARTIFACT}')`;
+const HOLDS_A_PART = 'sha256 IS NOT NULL AND is_part = 1';
 
 /** Where an uploaded part waits for its manifest. The next upload of its kind replaces it. */
 export function stagingKey({ taskSeq, generation }: AttemptId, part: CheckpointPart): ArtifactKey {
@@ -61,27 +61,36 @@ async function keepParts(sql: Sql, rows: readonly ArtifactRow[], manifests: read
   const patch = manifests.findLast(({ work }) => work)?.work?.patch;
   const unwanted: number[] = [];
   for (const { id, sha256, name } of rows) {
-    if (wanted.delete(sha256)) {
-      const place = sha256 === patch ? [PATCH_ARTIFACT, 0] : [`/kept/${sha256}`, 1];
-      await sql.run('UPDATE artifacts SET name = ?, is_part = ? WHERE id = ?', ...place, id);
-    } else if (patch !== undefined || name !== PATCH_ARTIFACT) unwanted.push(id);
+    const place = sha256 === patch ? PATCH_ARTIFACT : `/kept/${sha256}`;
+    if (!wanted.delete(sha256)) unwanted.push(id);
+    else if (name !== place) await sql.run('UPDATE artifacts SET name = ? WHERE id = ?', place, id);
   }
   if (unwanted.length > 0) await deleteArtifacts(sql, 'id = ANY(?)', unwanted);
 }
 
 /** Replaces the attempt's checkpoint, or its late one. If it refuses, it has written nothing. */
-export async function storeCheckpoint(sql: Sql, taskSeq: number, checkpoint: StoredCheckpoint): Promise<void> {
+export async function storeCheckpoint(
+  sql: Sql,
+  taskSeq: number,
+  checkpoint: StoredCheckpoint,
+): Promise<StoredCheckpoint> {
   const { generation, isLate, manifest } = checkpoint;
+  const manifestText = JSON.stringify(manifest);
   const stored = await findCheckpoints(sql, taskSeq, generation);
-  if (stored.some((each) => each.manifest.sequence > manifest.sequence)) {
+  const newest = stored.at(-1);
+  // A repeat, whose first answer was lost, is not late, and leaves alone the parts that wait for the next manifest.
+  if (newest && JSON.stringify(newest.manifest) === manifestText) return newest;
+  if (newest && newest.manifest.sequence > manifest.sequence) {
     throw new Refusal('conflict', 'the attempt has a newer checkpoint');
   }
   const query = `SELECT ${ARTIFACT_COLUMNS} FROM artifacts WHERE ${OF_ATTEMPT} AND ${HOLDS_A_PART} ORDER BY id`;
   const rows = await sql.all<ArtifactRow>(query, taskSeq, generation);
   for (const [part, sha256] of partsOf(manifest)) {
-    const row = rows.find((each) => each.sha256 === sha256);
-    if (!row) throw new Refusal('conflict', `the checkpoint's ${part} has not been uploaded`);
-    if (part === 'patch') await checkRoom(sql, { taskSeq, generation, name: PATCH_ARTIFACT }, row.size_bytes);
+    const isThere = rows.some((each) => each.sha256 === sha256);
+    if (!isThere) throw new Refusal('conflict', `the checkpoint's ${part} has not been uploaded`);
+  }
+  if (manifest.work) {
+    await deleteArtifacts(sql, `${OF_ATTEMPT} AND name = ? AND is_part = 0`, taskSeq, generation, PATCH_ARTIFACT);
   }
   const kept = stored.filter((each) => isLate && !each.isLate);
   await keepParts(sql, rows, [...kept.map((each) => each.manifest), manifest]);
@@ -91,8 +100,9 @@ export async function storeCheckpoint(sql: Sql, taskSeq: number, checkpoint: Sto
     'INSERT INTO checkpoints (task_seq, generation, is_late, saved_at, manifest) VALUES (?, ?, ?, ?, ?)',
     ...place,
     checkpoint.savedAt,
-    JSON.stringify(manifest),
+    manifestText,
   );
+  return checkpoint;
 }
 
 /** What people may read of checkpoints. */

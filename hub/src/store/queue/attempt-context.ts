@@ -6,6 +6,7 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskResult } from '../../../../shared/src/result.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
+import { sourceIds } from '../../core/lineage.js';
 import type { AttemptId, AttemptRecord, Start, WorkId } from '../../core/model.js';
 import { findStart } from '../commit/starts.js';
 import type { Database } from '../db/sql.js';
@@ -20,8 +21,6 @@ interface EarlierWork {
   prompt: string;
   result: Partial<TaskResult>;
 }
-
-const sourceIds = ({ from, merged = [] }: Start): WorkId[] => (from ? [from, ...merged] : merged);
 
 /** All of the dependencies' results together. Those that do not fit are marked `truncated`. */
 const RESULTS_BYTES = 32 * 1024 * 1024;
@@ -81,8 +80,9 @@ export class AttemptContexts {
 
   /** An attempt that was assigned under format 1 has none stored, and may still be running after the upgrade. */
   private async startOf(attempt: AttemptRecord): Promise<Start> {
+    if (attempt.start) return attempt.start;
     const heir = { runner: attempt.runner, takesCheckpoints: false, isBudgetSpent: false };
-    return attempt.start ?? findStart(this.database.read, attempt, heir, await this.specOf(attempt.taskSeq));
+    return (await findStart(this.database.read, attempt, heir, await this.specOf(attempt.taskSeq))).start;
   }
 
   private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {

@@ -4,8 +4,9 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import type { PageQuery } from '../../../../shared/src/queries.js';
 import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Attempt, Page, Task } from '../../../../shared/src/task.js';
-import { isCheckpointLate, noteCheckpoint } from '../../core/lineage.js';
+import { isCheckpointLate } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
+import { takeSavedUsage } from '../../core/spend.js';
 import { cancelTask } from '../../core/task-control.js';
 import { attemptView } from '../../core/views.js';
 import type { StoreContext } from '../commit/context.js';
@@ -79,27 +80,34 @@ async function saveCheckpoint(unit: UnitOfWork, ref: AttemptRef, manifest: Manif
     isLate: isCheckpointLate(task, attempt),
     manifest,
   };
-  await storeCheckpoint(sql, task.seq, checkpoint);
-  noteCheckpoint(change, task, attempt, manifest);
+  const stored = await storeCheckpoint(sql, task.seq, checkpoint);
+  if (manifest.usage) takeSavedUsage(change, task, attempt, manifest.usage);
   unit.markChanged();
-  return checkpointView(checkpoint);
+  return checkpointView(stored);
+}
+
+/** The tasks that each of `seqs` is kept for: those that name it, and may yet run. */
+export const HEIRS_QUERY = `SELECT needed_seq, task_seq FROM dependencies
+  WHERE needed_seq = ANY(?) AND (SELECT status FROM tasks WHERE seq = task_seq) <> 'completed'`;
+
+/** Leaves out those that a task which stays may yet need, directly or through others. */
+async function withoutNeeded({ sql }: UnitOfWork, old: readonly TaskRecord[]): Promise<TaskRecord[]> {
+  const going = new Set(old.map((task) => task.seq));
+  const rows = going.size > 0 ? await sql.all<{ needed_seq: number; task_seq: number }>(HEIRS_QUERY, [...going]) : [];
+  // A task is newer than those that it names, so its own fate is known by the time that theirs is decided.
+  rows.sort((first, second) => second.needed_seq - first.needed_seq);
+  for (const { needed_seq, task_seq } of rows) if (!going.has(task_seq)) going.delete(needed_seq);
+  return old.filter((task) => going.has(task.seq));
 }
 
 async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: number): Promise<number> {
   const { change, sql } = unit;
   await unit.flush();
-  const needed = await sql.all<{ needed_seq: number }>(
-    `SELECT DISTINCT needed_seq FROM dependencies JOIN tasks ON seq = task_seq
-     WHERE needed_seq = ANY(?) AND status <> 'completed'
-     AND (finished_at IS NULL OR finished_at >= ? OR status = 'dead_letter')`,
-    seqs,
-    endedBefore,
-  );
-  const kept = new Set(needed.map((row) => row.needed_seq));
-  const expired = (await unit.loadTasks(seqs)).filter((task) => {
+  const old = (await unit.loadTasks(seqs)).filter((task) => {
     const isOld = isEnded(task.status) && task.status !== 'dead_letter' && (task.finishedAt ?? 0) < endedBefore;
-    return isOld && task.dueAt === null && !kept.has(task.seq) && change.fleet.attemptsOf(task.id).length === 0;
+    return isOld && task.dueAt === null && change.fleet.attemptsOf(task.id).length === 0;
   });
+  const expired = await withoutNeeded(unit, old);
   if (expired.length === 0) return 0;
   for (const task of expired) {
     change.meta.counts[task.status]--;
