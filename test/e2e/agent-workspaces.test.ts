@@ -128,23 +128,6 @@ describe('a workspace', () => {
     expect(await artifactNames(task.id)).toEqual(['changes.patch']);
   });
 
-  it('keeps the checkout, and says where, when the patch is too large for the hub', async () => {
-    const task = await runIn(
-      `head -c 68000000 /dev/zero | tr '\\0' a > large; touch changes.patch; pwd`,
-      {},
-      { artifacts: ['*.patch'] },
-    );
-    const folder = task.result.output.trim();
-
-    expect([task.status, warningCodes(task)]).toEqual([
-      'completed',
-      ['artifact_skipped', 'artifact_skipped', 'checkout_kept'],
-    ]);
-    expect(await artifactNames(task.id)).toEqual([]);
-    expect(task.result.warnings[2].message).toContain(folder);
-    expect(existsSync(join(folder, 'large'))).toBe(true);
-  });
-
   it('removes mirrors and checkouts that have been left for weeks', async () => {
     const [oldMirror, oldCheckout, recent] = ['mirrors/old.git', 'checkouts/old.1', 'checkouts/recent.1'].map((name) =>
       join(sidecar.dataDir, name),

@@ -14,6 +14,7 @@ const TOOLS = {
   promtool: { programs: ['promtool'], debian: 'prometheus' },
   nginx: { programs: ['nginx'], debian: 'nginx-light' },
   pgbouncer: { programs: ['pgbouncer'], debian: 'pgbouncer' },
+  lfs: { programs: ['git-lfs'], debian: 'git-lfs' },
   openssl: { programs: ['openssl'], debian: 'openssl' },
 };
 

@@ -4,7 +4,8 @@ import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { Executor } from '../execution/executor.js';
 import { Artifacts } from '../workspace/artifacts.js';
-import type { Checkout } from '../workspace/checkout-state.js';
+import { lendIdentity } from '../workspace/checkout.js';
+import { type Checkout, gitIn } from '../workspace/checkout-state.js';
 import { type GitAccess, gitEnvironment } from '../workspace/git.js';
 import { saveTaskArtifacts } from './artifact-steps.js';
 import { Checkpoints } from './checkpoints.js';
@@ -64,6 +65,11 @@ export class Delivery {
     this.workspace = new WorkspaceSteps(attempt, resources.host, executor.folder, checkout, (signal) =>
       this.gitAccess(signal),
     );
+  }
+
+  async lendIdentity(): Promise<void> {
+    const { checkout } = this.saved;
+    if (checkout) await lendIdentity(gitIn(this.gitAccess(this.attempt.signal), checkout.folder), this.executor.env);
   }
 
   /** From here on there may be work in `folder` that a kill must not lose. */

@@ -125,6 +125,7 @@ export class AttemptPipeline implements Pipeline {
       return logbook.phase('checkout', async () => {
         const [checkout, folder] = await checkOut(attempt, resources, request);
         delivery.adopt(checkout);
+        await delivery.lendIdentity();
         return folder;
       });
     }
@@ -171,9 +172,11 @@ export class AttemptPipeline implements Pipeline {
     const commands = [...this.configured.settings.setup, ...(this.task.setup ?? [])];
     if (commands.length === 0) return undefined;
     const place = { folder: conversation.folder, task: conversation.taskFor(1) };
-    return attempt.logbook.phase('setup', () =>
-      this.aroundTools('setup', () => runSetup(attempt, executor, commands, place)),
-    );
+    return attempt.logbook.phase('setup', async () => {
+      await this.aroundTools('setup', () => runSetup(attempt, executor, commands, place));
+      // Setup may have given the machine's user an identity.
+      await this.delivery?.lendIdentity();
+    });
   }
 
   private async runAndCheck(conversation: Conversation, opening: Prompts): Promise<AttemptReport> {

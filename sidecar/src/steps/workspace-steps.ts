@@ -4,8 +4,7 @@ import { taskTitle } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import type { Host } from '../execution/host.js';
-import { lendIdentity } from '../workspace/checkout.js';
-import { type Checkout, gitIn } from '../workspace/checkout-state.js';
+import type { Checkout } from '../workspace/checkout-state.js';
 import { type GitAccess, shown } from '../workspace/git.js';
 import { type Pushable, type Recording, TooLarge } from '../workspace/packing.js';
 import { commitMessage, hasWorkToPush, pushBranch } from '../workspace/push.js';
@@ -55,7 +54,6 @@ export class WorkspaceSteps {
     const result = await step();
     if (this.checkout.tools.shielded) await this.recorder.toolsEnd(access).catch(giveUp);
     save();
-    if (kind === 'setup') await lendIdentity(gitIn(access, this.checkout.folder)).catch(giveUp);
     return result;
   }
 

@@ -4,6 +4,7 @@ import type { Checkout } from './checkout-state.js';
 import type { Git } from './git.js';
 import { type History, NO_HISTORY, readHistory, repositoryStamp, type SideCommit } from './history.js';
 import { declaredSubmodules, InnerTrees, linkedWorktrees, pathWithin, type Submodules } from './inner-trees.js';
+import { unpackLfs } from './lfs.js';
 import type { Vault } from './vault.js';
 import { type Built, type Listing, WorkTree } from './work-tree.js';
 
@@ -73,7 +74,10 @@ export class CheckoutReader {
       head === last.head || vault.git.succeeds('merge-base', head, last.base);
     const isIntact = history.head !== undefined && (await isRelated(history.head));
     const head = isIntact ? (history.head as string) : await this.firstKept(vault, last.head);
-    if (!isIntact) await vault.git.run('update-ref', '--no-deref', 'HEAD', head);
+    if (!isIntact) {
+      await vault.git.run('update-ref', '--no-deref', 'HEAD', head);
+      if (last.lfs) await unpackLfs(vault.git, last.lfs, join(vault.path, 'lfs'), vault.file('edit'));
+    }
     const git = isIntact ? vault.agent : vault.over(checkout.folder);
     const links = isIntact
       ? await tree.seed(git, join(vault.agentDir, 'index'), head)

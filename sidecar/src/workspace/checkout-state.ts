@@ -34,7 +34,15 @@ export interface Checkout {
   carried: Aside[];
   tools: ToolFiles;
   /** The latest snapshot, which stands in for a `.git` that the agent removes. `madeOf` is its tree and parents. */
-  last: { base: string; head: string; commit: string; asides: Aside[]; madeOf?: string; at?: number };
+  last: {
+    base: string;
+    head: string;
+    commit: string;
+    asides: Aside[];
+    lfs?: string | null;
+    madeOf?: string;
+    at?: number;
+  };
 }
 
 export function gitIn(access: GitAccess, folder: string): Git {

@@ -9,6 +9,7 @@ import { isDamage, type Mirror } from './mirror.js';
 
 /** A file's time may lag the clock by a tick. */
 const NEXT_SECOND_MS = 1_020;
+const SETTINGS_PLACES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM'];
 
 /** The hub checks this too, but a sidecar does not rest on that. */
 export function refuseOptions(workspace: Workspace): void {
@@ -69,9 +70,13 @@ export class Clone {
   }
 }
 
-/** Gives the checkout Muster's name and address where the machine has none, and takes them back once it has. */
-export async function lendIdentity(git: Git): Promise<void> {
-  const { stdout } = await git.try('config', '--get-regexp', '^user\\.(name|email)$');
+/**
+ * Gives the checkout Muster's name and address where the agent would have none, and takes them back once it has.
+ * `agentEnv` says where the agent's git finds its settings.
+ */
+export async function lendIdentity(git: Git, agentEnv: Record<string, string>): Promise<void> {
+  const places = Object.entries(agentEnv).filter(([name]) => SETTINGS_PLACES.includes(name));
+  const { stdout } = await git.with(Object.fromEntries(places)).try('config', '--get-regexp', '^user\\.(name|email)$');
   const settings = stdout.toString().split('\n');
   for (const [field, own] of Object.entries(MUSTER_IDENTITY)) {
     const key = `user.${field}`;

@@ -21,17 +21,9 @@ export function enableLfs(git: Git): Promise<boolean> {
   return git.succeeds('lfs', 'install', '--local', '--skip-repo', '--force');
 }
 
-/** Puts content in place of the pointers of HEAD. `cache` is shared with other attempts. */
-export async function pullLfs(git: Git, repo: string, cache: string): Promise<void> {
-  const pulled = await git.try(
-    '-c',
-    `lfs.storage=${cache}`,
-    '-c',
-    `remote.origin.url=${lfsAddress(repo)}`,
-    'lfs',
-    'pull',
-    'origin',
-  );
+/** Puts content in place of the pointers of HEAD. The checkout's own address of `repo` lacks any password. */
+export async function pullLfs(git: Git, repo: string): Promise<void> {
+  const pulled = await git.try('-c', `remote.origin.url=${lfsAddress(repo)}`, 'lfs', 'pull', 'origin');
   if (pulled.code === 0) return;
   const advice = `Cannot fetch the Git LFS files. To work without them, set GIT_LFS_SKIP_SMUDGE to 1 in the runner's "env"`;
   throw git.failure(advice, pulled);
@@ -49,17 +41,16 @@ export async function unpackLfs(git: Git, commit: string, store: string, index: 
   const verbatim = ['-c', 'core.autocrlf=false', '-c', 'core.attributesFile=/dev/null'];
   const there = git.with({ GIT_INDEX_FILE: index, GIT_WORK_TREE: objects });
   await there.run('read-tree', commit);
-  await there.run(...verbatim, '-C', objects, 'checkout-index', '--all', '--quiet').catch(() => {
-    // It fails for a file that is there already, which has the same content.
-  });
+  await there.run(...verbatim, '-C', objects, 'checkout-index', '--all', '--force');
 }
 
+/** `store` is the one that `git` uses. */
 export async function pushLfs(git: Git, repo: string, commit: string, store: string, index: string): Promise<void> {
   await unpackLfs(git, commit, store, index);
   const oids = (await git.lines('ls-tree', '-r', '--name-only', commit)).map((path) =>
     path.slice(path.lastIndexOf('/') + 1),
   );
-  const settings = ['-c', `lfs.storage=${store}`, '-c', `remote.muster.url=${lfsAddress(repo)}`];
+  const settings = ['-c', `remote.muster.url=${lfsAddress(repo)}`];
   for (let from = 0; from < oids.length; from += 1_000) {
     const pushed = await git.try(
       ...settings,

@@ -72,8 +72,9 @@ export async function pushBranch(
     throw new Error(`Nothing was pushed, because the value of a secret variable is in ${secret}. ${advice}`);
   }
   // The checkout's own settings may hold the credentials.
-  const git = (await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder);
-  if (lfs) await pushLfs(git, repo, lfs, join(vault.path, 'lfs'), vault.file('edit'));
+  const isIntact = (await vault.agent.commitOf(commit)) !== undefined;
+  const [git, gitDir] = isIntact ? [vault.agent, vault.agentDir] : [vault.over(checkout.folder), vault.path];
+  if (lfs) await pushLfs(git, repo, lfs, join(gitDir, 'lfs'), vault.file('edit'));
   const ref = `refs/heads/${branch}`;
   let tip: string | undefined;
   for (let tries = 1; ; tries++) {

@@ -56,7 +56,7 @@ export class Recorder {
         if (tries < READ_TRIES && moves !== movesStamp(around.vault.agentDir)) continue;
         const recording = await this.packWithinLimits(around, look, snapshot);
         const { base, head, commit, asides } = recording.snapshot;
-        Object.assign(this.checkout.last, { base, head, commit, asides });
+        Object.assign(this.checkout.last, { base, head, commit, asides, lfs: recording.work.lfs });
         this.latest = { stamp, recording };
         return recording;
       }

@@ -6,7 +6,7 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { removeTree } from '../execution/clean-up.js';
-import { Clone, lendIdentity, refuseOptions } from './checkout.js';
+import { Clone, refuseOptions } from './checkout.js';
 import { type Checkout, gitIn, type Workspace } from './checkout-state.js';
 import {
   DoesNotApply,
@@ -160,7 +160,8 @@ export class StartingPoint {
     if (head !== merged.commit) await git.run('reset', '--quiet', '--soft', head);
     const asides = continued?.work?.asides ?? [];
     const carried = await restoreAsides(access, clone, asides, branch);
-    await lendIdentity(git);
+    // The commits that Muster passed through on its way here would look like work that the agent left behind.
+    if (works.length > 1 || onto) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
     this.logbook.say(`Checked out ${withoutLogin(repo)} at ${base.slice(0, 12)}.`);
     const checkout: Checkout = {
       ...{ folder: clone.folder, repo, branch: ownBranch, madeAt, usesLfs, carried },
@@ -200,11 +201,8 @@ export class StartingPoint {
   /** Returns whether the checkout uses Git LFS. */
   private async fetchLfs(commit: string, imported: readonly Imported[]): Promise<boolean> {
     const { git, folder } = this.clone;
-    const cache = join(this.mirror.path, 'lfs');
     for (const content of imported.flatMap(({ work }) => work?.lfs ?? [])) {
-      for (const store of [join(folder, '.git', 'lfs'), cache]) {
-        await unpackLfs(git, content, store, this.request.folder.file('earlier.index'));
-      }
+      await unpackLfs(git, content, join(folder, '.git', 'lfs'), this.request.folder.file('earlier.index'));
     }
     if (!(await tracksLfs(git, commit))) return false;
     if (!(await enableLfs(git))) {
@@ -212,7 +210,7 @@ export class StartingPoint {
       this.logbook.warn('lfs_missing', `${lack}. The checkout has pointers in place of those files.`);
       return false;
     }
-    if (!this.access.env.GIT_LFS_SKIP_SMUDGE) await pullLfs(gitIn(this.access, folder), this.repo, cache);
+    if (!this.access.env.GIT_LFS_SKIP_SMUDGE) await pullLfs(gitIn(this.access, folder), this.repo);
     return true;
   }
 }

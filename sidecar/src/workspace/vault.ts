@@ -33,7 +33,7 @@ export class Vault {
 
   /** The LFS stores that may hold the work's content. */
   get lfsStores(): string[] {
-    return [this.agentDir, this.path, this.mirrorPath].map((gitDir) => join(gitDir, 'lfs'));
+    return [this.agentDir, this.path].map((gitDir) => join(gitDir, 'lfs'));
   }
 
   /** The path of a scratch file. */
