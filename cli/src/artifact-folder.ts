@@ -43,7 +43,8 @@ export async function saveArtifact(
   }
   try {
     await pipeline(hashed, createWriteStream(partial, { flags: 'wx' }));
-    if (hash.digest('hex') !== sha256) throw new UserError(`the download of "${name}" is damaged; try again`);
+    if (hash.digest('hex') !== sha256)
+      throw new UserError(`the download of "${name}" is damaged: its SHA-256 is not the expected one; try again`);
     // A rename replaces a link, where a write would follow it.
     renameSync(partial, path);
   } finally {

@@ -20,7 +20,7 @@ export const COMMANDS: CommandEntry[] = [
   ...group('Tasks', [
     ['run', 'Run a task, stream its log and exit with its exit code', () => import('./commands/run.js')],
     ['submit', 'Queue a task, or a file of them', () => import('./commands/submit.js')],
-    ['follow-up', "Queue a task that carries on from an ended one's work", () => import('./commands/follow-up.js')],
+    ['follow-up', "Queue a task that carries on from another's work", () => import('./commands/follow-up.js')],
     ['ls', 'List tasks, newest first', () => import('./commands/ls.js')],
     ['batches', 'List batches, newest first', () => import('./commands/batches.js')],
     ['show', 'Show a task or a batch', () => import('./commands/show.js')],
@@ -28,7 +28,8 @@ export const COMMANDS: CommandEntry[] = [
     ['wait', 'Wait for tasks or a batch to end', () => import('./commands/wait.js')],
     ['cancel', 'Cancel tasks or a batch', () => import('./commands/cancel.js')],
     ['retry', 'Queue ended tasks, a batch or the dead letters again', () => import('./commands/retry.js')],
-    ['diff', "Print a task's patch", () => import('./commands/diff.js')],
+    ['diff', "Print a task's patch, or its latest checkpoint's", () => import('./commands/diff.js')],
+    ['fetch', "Fetch a task's commits, stashes and branches into this clone", () => import('./commands/fetch.js')],
     ['artifacts', "List or download a task's artifacts", () => import('./commands/artifacts.js')],
   ]),
   ...group('Fleet', [

@@ -1,5 +1,6 @@
 import type { Agent } from '../src/agent.js';
 import type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
+import type { Checkpoint } from '../src/checkpoint.js';
 import { LIMITS } from '../src/limits.js';
 import type {
   Budget,
@@ -12,7 +13,7 @@ import type {
 } from '../src/operations.js';
 import { isEnded } from '../src/statuses.js';
 import type { Artifact, Attempt, HubEvent, LogChunk, Task } from '../src/task.js';
-import type { TaskInput } from '../src/task-spec.js';
+import type { RetryOptions, TaskInput } from '../src/task-spec.js';
 import type { CreatedToken, Identity, Token, TokenInput } from '../src/token.js';
 import { type Call, type ClientOptions, Connection, route } from './connection.js';
 import { followEvents } from './event-stream.js';
@@ -27,6 +28,17 @@ export interface LogOptions extends LogChoice, FollowOptions {
   follow?: boolean;
   /** When following, begin with the first attempt instead of the latest. */
   fromStart?: boolean;
+}
+
+/** Part of the answer to a retry of several tasks. */
+export interface RetryRefusals {
+  /** Why some were not queued, such as a budget that is spent. The first 20. */
+  refusals?: string[];
+}
+
+function retryCall(options: RetryOptions): Partial<Call> {
+  const body = JSON.stringify(options);
+  return body === '{}' ? {} : { body };
 }
 
 /** The REST API of one hub. A refusal or a network fault rejects with a `HubError`. */
@@ -70,9 +82,12 @@ export class Client {
     return this.post(route`/api/tasks/${id}/cancel`);
   }
 
-  /** Queues an ended task again, with all of its retries. `conflict` if it is open or completed. */
-  retry(id: string): Promise<Task> {
-    return this.post(route`/api/tasks/${id}/retry`);
+  /**
+   * Queues an ended task again, with all of its retries. `conflict` if it is open or completed, or has spent its
+   * `max_cost_usd`. A hub of version 1.0.0 ignores the options.
+   */
+  retry(id: string, options: RetryOptions = {}): Promise<Task> {
+    return this.post(route`/api/tasks/${id}/retry`, retryCall(options));
   }
 
   /** Oldest first. */
@@ -127,14 +142,32 @@ export class Client {
     return new Blob(pieces);
   }
 
+  /** An attempt's latest checkpoint, by default of the latest attempt that has one. `not_found` if there is none. */
+  checkpoint(id: string, options: AttemptChoice & Abortable = {}): Promise<Checkpoint> {
+    const { signal, ...query } = options;
+    return this.connection.json({ path: route`/api/tasks/${id}/checkpoint`, query, signal });
+  }
+
+  /**
+   * That checkpoint's git bundle as it arrives. A running attempt may have replaced it since `checkpoint`, so compare
+   * its SHA-256 with `work.bundle`.
+   */
+  checkpointBundle(id: string, options: AttemptChoice & Abortable = {}): AsyncGenerator<Uint8Array, void> {
+    const { signal, ...query } = options;
+    return this.connection.stream({ path: route`/api/tasks/${id}/checkpoint/bundle`, query, signal });
+  }
+
   /** The dead letters, grouped by their failure code. */
   deadLetters(): Listing<DeadLetterGroup> {
     return new Listing(this.connection, '/api/dead-letters');
   }
 
   /** Retries every dead letter that matches. */
-  retryDeadLetters(filter: Omit<TaskFilter, 'status'> = {}): Promise<{ retried: number }> {
-    return this.post('/api/dead-letters/retry', { query: filter });
+  retryDeadLetters(
+    filter: Omit<TaskFilter, 'status'> = {},
+    options: RetryOptions = {},
+  ): Promise<{ retried: number } & RetryRefusals> {
+    return this.post('/api/dead-letters/retry', { query: filter, ...retryCall(options) });
   }
 
   /** Stores all of the tasks or none. */
@@ -164,8 +197,8 @@ export class Client {
   }
 
   /** Retries the batch's tasks that ended without completing. */
-  retryBatch(id: string): Promise<Batch> {
-    return this.post(route`/api/batches/${id}/retry`);
+  retryBatch(id: string, options: RetryOptions = {}): Promise<Batch & RetryRefusals> {
+    return this.post(route`/api/batches/${id}/retry`, retryCall(options));
   }
 
   /** By name, offline ones included. */

@@ -3,6 +3,7 @@ import type { ClientOptions } from './connection.js';
 
 export type { Agent, AgentRunner, Circuit, Health as AgentHealth } from '../src/agent.js';
 export type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
+export type { Aside, Checkpoint, Work } from '../src/checkpoint.js';
 export type {
   Budget,
   Dashboard,
@@ -16,9 +17,9 @@ export type { FieldError, Problem } from '../src/problem.js';
 export type { TaskResult, Usage } from '../src/result.js';
 export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
-export type { TaskInput, TaskSpec } from '../src/task-spec.js';
+export type { RetryOptions, TaskInput, TaskSpec } from '../src/task-spec.js';
 export type { CreatedToken, Identity, Role, Token, TokenInput } from '../src/token.js';
-export type { Client, LogOptions } from './client.js';
+export type { Client, LogOptions, RetryRefusals } from './client.js';
 export type { ClientOptions } from './connection.js';
 export type { TaskFilter, TelemetryFilter } from './filters.js';
 export { HubError } from './hub-error.js';

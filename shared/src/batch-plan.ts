@@ -1,6 +1,7 @@
 import type { BatchInput } from './batch.js';
 import { LINK_FIELDS, type LinkField, linksIn, resolveChain, workSources } from './chains.js';
-import { type FieldError, invalidRequest } from './problem.js';
+import { LIMITS } from './limits.js';
+import { type FieldError, invalidRequest, Refusal } from './problem.js';
 import { checkUnlessFollowUp, withDefaults } from './task-rules.js';
 import type { TaskInput } from './task-spec.js';
 
@@ -83,6 +84,19 @@ function dependenciesFirst(tasks: readonly PlannedTask[]): PlannedTask[] {
   return [...placed];
 }
 
+/** What is wrong with a task, whatever the tasks that only the hub knows may hold. */
+function errorsOfKnownLinks(input: TaskInput, find: (link: string) => TaskInput | undefined): FieldError[] {
+  const known = { ...input, starts_from: input.starts_from?.filter(find) };
+  if (input.follow_up_of === undefined || find(input.follow_up_of)) return resolveChain(known, find).errors;
+  return resolveChain({ ...known, follow_up_of: undefined }, find).errors.filter(({ path }) => path === 'starts_from');
+}
+
+function refuseUnboundedGraph(inputs: readonly TaskInput[]): void {
+  const edges = inputs.reduce((sum, task) => sum + (task.depends_on?.length ?? 0) + (task.starts_from?.length ?? 0), 0);
+  if (edges <= LIMITS.batchDependencies) return;
+  throw new Refusal('too_large', `The batch is past the limit of ${LIMITS.batchDependencies} dependencies in all`);
+}
+
 /** `ordered` has each task after those that it needs. Throws a `Refusal`. */
 function resolveChains(ordered: readonly PlannedTask[]): void {
   const byIndex = new Map<number | string | undefined, PlannedTask>(ordered.map((task) => [task.index, task]));
@@ -93,17 +107,20 @@ function resolveChains(ordered: readonly PlannedTask[]): void {
     // `needs` lists the links in this same order.
     const names = LINK_FIELDS.flatMap((field) => linksIn(input, field));
     const find = (name: string): TaskInput | undefined => byIndex.get(needs[names.indexOf(name)]?.task)?.resolved;
-    if (!workSources(input).every(find)) continue;
-    const chain = resolveChain(input, find);
-    errors.push(...errorsUnder(`tasks[${index}]`, chain.errors));
-    planned.resolved = chain.task;
+    const chain = workSources(input).every(find) ? resolveChain(input, find) : undefined;
+    errors.push(...errorsUnder(`tasks[${index}]`, chain?.errors ?? errorsOfKnownLinks(input, find)));
+    planned.resolved = chain?.task;
   }
   if (errors.length > 0) throw invalidRequest(errors);
 }
 
-/** Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`. */
-export function planBatch(batch: BatchInput): PlannedTask[] {
+/**
+ * Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`.
+ * `isStored` says which other links may stand for a task on the hub.
+ */
+export function planBatch(batch: BatchInput, isStored: (link: string) => boolean = isTaskId): PlannedTask[] {
   const inputs = batch.tasks.map((task) => withDefaults(batch.defaults, task));
+  refuseUnboundedGraph(inputs);
   const findByName = nameFinder(inputs);
   const errors: FieldError[] = [];
   const tasks = inputs.map((input, index): PlannedTask => {
@@ -115,7 +132,7 @@ export function planBatch(batch: BatchInput): PlannedTask[] {
       linksIn(input, field).map((name) => {
         const found = findByName(name);
         if (found === AMBIGUOUS) refuse(field, `several tasks are named ${JSON.stringify(name)}`);
-        if (found === undefined && !isTaskId(name))
+        if (found === undefined && !isStored(name))
           refuse(field, `no task in this batch is named ${JSON.stringify(name)}`);
         return { field, task: found ?? name };
       }),

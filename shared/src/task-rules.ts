@@ -6,18 +6,25 @@ export function listOf(names: string | readonly string[] | undefined): readonly 
   return typeof names === 'string' ? [names] : (names ?? []);
 }
 
-/** The rules that span several fields. They apply once a task has all of its defaults. */
-export function checkTask(task: TaskInput): FieldError[] {
+const runnersOf = (task: TaskInput): string[] => [...listOf(task.runner), ...listOf(task.fallback)];
+
+function omissions(task: TaskInput): FieldError[] {
+  if (task.command !== undefined) return [];
   const errors: FieldError[] = [];
-  const runners = [...listOf(task.runner), ...listOf(task.fallback)];
-  if (task.command === undefined && task.prompt === undefined && task.runner === undefined) {
+  if (task.prompt === undefined && task.runner === undefined) {
     errors.push({ path: '', message: 'a task needs at least one of "command", "prompt" and "runner"' });
   }
-  if (task.command !== undefined && runners.some((name) => name !== SHELL_RUNNER)) {
-    errors.push({ path: 'command', message: 'is for the shell runner alone; give other runners a "prompt"' });
-  }
-  if (task.command === undefined && runners.includes(SHELL_RUNNER)) {
+  if (runnersOf(task).includes(SHELL_RUNNER)) {
     errors.push({ path: 'command', message: 'is required by the shell runner' });
+  }
+  return errors;
+}
+
+/** What no default and no inherited field can mend. */
+function contradictions(task: TaskInput): FieldError[] {
+  const errors: FieldError[] = [];
+  if (task.command !== undefined && runnersOf(task).some((name) => name !== SHELL_RUNNER)) {
+    errors.push({ path: 'command', message: 'is for the shell runner alone; give other runners a "prompt"' });
   }
   if (task.delay !== undefined && task.run_at !== undefined) {
     errors.push({ path: 'delay', message: 'cannot be given together with "run_at"' });
@@ -33,9 +40,14 @@ export function checkTask(task: TaskInput): FieldError[] {
   return errors;
 }
 
-/** The same, but a follow-up passes: only the hub can lay it over the task that it follows. */
+/** The rules that span several fields. They apply once a task has all of its defaults. */
+export function checkTask(task: TaskInput): FieldError[] {
+  return [...omissions(task), ...contradictions(task)];
+}
+
+/** The same, but a follow-up may lack what the task that it follows will give it. */
 export function checkUnlessFollowUp(task: TaskInput): FieldError[] {
-  return task.follow_up_of === undefined ? checkTask(task) : [];
+  return task.follow_up_of === undefined ? checkTask(task) : contradictions(task);
 }
 
 /** Lays `task` over `defaults`. `labels` and `env` merge; a default that the task rules out is dropped. */

@@ -10,6 +10,8 @@ export function define(command: Command): void {
   addExamples(command, 'muster cancel 5e1f09c2', 'muster cancel --batch friday');
   command.action((ids: string[], options: HubOptions & { batch?: string }) => {
     requireTasksOrBatch(command, ids, options.batch);
-    return withHub(options, (client) => changeTasks(client, 'cancel', ids, options));
+    return withHub(options, (client) =>
+      changeTasks(client, { task: (id) => client.cancel(id), batch: (id) => client.cancelBatch(id) }, ids, options),
+    );
   });
 }

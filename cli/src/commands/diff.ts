@@ -1,20 +1,19 @@
 import type { Command } from 'commander';
-import { type Artifact, type Client, isEnded, type Task, type TaskResult } from '../../../shared/client/index.js';
+import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
+import { unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
+import { attemptOf, generationMeant, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveTask } from '../hub-access/ids.js';
 import { note, paint, print, printJson, relay, type Style } from '../output/terminal.js';
 import { printable } from '../output/text.js';
+import { caveatOf } from '../views/checkpoint-text.js';
+import { ago, shortId } from '../views/values.js';
 
 const LINE_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
-
-async function resultOf(client: Client, task: Task, generation: number): Promise<TaskResult | null> {
-  for await (const attempt of client.attempts(task.id)) if (attempt.generation === generation) return attempt.result;
-  return null;
-}
 
 /** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
 async function whyNoPatch(client: Client, task: Task, generation: number | undefined): Promise<string> {
@@ -22,20 +21,50 @@ async function whyNoPatch(client: Client, task: Task, generation: number | undef
   if (generation === undefined) {
     return isEnded(task.status)
       ? `the task ended as ${task.status}, and left no patch`
-      : `the task is ${task.status}, and has no patch yet`;
+      : `the task is ${task.status}, and has saved no checkpoint yet`;
   }
-  const warnings = (await resultOf(client, task, generation))?.warnings ?? [];
-  return [`attempt ${generation} left no patch`, ...warnings.map(({ message }) => message)].join('; ');
+  const { outcome, result } = await attemptOf(client, task.id, generation);
+  if (outcome === null) return `attempt ${generation} has saved no checkpoint yet`;
+  return [`attempt ${generation} left no patch`, ...(result?.warnings ?? []).map(({ message }) => message)].join('; ');
 }
 
-async function findPatch(client: Client, task: Task, asked: number | undefined): Promise<Artifact> {
-  // An earlier attempt's patch must not stand in for that of the one which succeeded.
-  const hasSucceeded = task.status === 'completed' || task.status === 'partial_pass';
-  const generation = asked ?? (hasSucceeded ? task.assignment_generation : undefined);
+async function generationWithPatch(client: Client, task: Task, asked: number | undefined): Promise<number> {
+  const generation = generationMeant(task, asked);
   const artifacts = await client.artifacts(task.id, { generation }).all();
   const patch = artifacts.find(({ name }) => name === PATCH_ARTIFACT);
   if (!patch) throw new UserError(await whyNoPatch(client, task, generation));
-  return patch;
+  return patch.generation;
+}
+
+/** A remark would not do: in `muster diff | git apply`, a part of the work would pass for all of it. */
+function refuseIfIncomplete(task: Task, attempt: Attempt): void {
+  const warning = unsavedWork(attempt);
+  if (!warning) return;
+  const { generation, checkpoint } = attempt;
+  const age = checkpoint ? `, saved ${ago(checkpoint.saved_at)}` : '';
+  const way = `muster diff ${shortId(task.id)} --generation ${generation} prints its last checkpoint${age}`;
+  throw new UserError(`the hub lacks some of the work of attempt ${generation}; ${way}. ${warning.message}`);
+}
+
+function describe(task: Task, attempt: Attempt, patch: Blob): void {
+  const { generation, checkpoint } = attempt;
+  const isInterim = checkpoint !== undefined && whyNotFinal(attempt) !== undefined;
+  const caveat = caveatOf(task, attempt, 'patch');
+  if (caveat && (isInterim || patch.size > 0)) note(caveat);
+  const hasAsides = Boolean(checkpoint?.work?.asides.length);
+  if (patch.size === 0) note(isInterim || hasAsides ? 'the patch is empty' : `attempt ${generation} changed nothing`);
+  if (hasAsides) note(`some work is not in the patch; see muster fetch ${shortId(task.id)} --generation ${generation}`);
+}
+
+function asJson(task: Task, attempt: Attempt, patch: string): object {
+  const { generation, checkpoint, result } = attempt;
+  return {
+    task_id: task.id,
+    generation,
+    base_commit: checkpoint?.work?.base_commit ?? result?.base_commit ?? null,
+    ...(checkpoint && whyNotFinal(attempt) && { checkpoint: { saved_at: checkpoint.saved_at, late: checkpoint.late } }),
+    patch,
+  };
 }
 
 export function define(command: Command): void {
@@ -47,17 +76,17 @@ export function define(command: Command): void {
   command.action((given: string, options: HubOptions & { generation?: number }) =>
     withHub(options, async (client) => {
       const task = await client.task(await resolveTask(client, given));
-      const { generation, size_bytes } = await findPatch(client, task, options.generation);
-      if (size_bytes === 0) note(`attempt ${generation} changed nothing`);
-      else if (task.status !== 'completed' || generation !== task.assignment_generation) {
-        note(`this is the patch of attempt ${generation}; the task is ${task.status}`);
-      }
+      const generation = await generationWithPatch(client, task, options.generation);
       // Read whole first: `git apply` would take the start of a broken download for all of it.
-      const patch = await client.artifact(task.id, PATCH_ARTIFACT, { generation });
-      if (options.json) {
-        const base_commit = (await resultOf(client, task, generation))?.base_commit ?? null;
-        printJson({ task_id: task.id, generation, base_commit, patch: await patch.text() });
-      } else if (!process.stdout.isTTY) await relay(process.stdout, new Uint8Array(await patch.arrayBuffer()));
+      const [attempt, patch] = await withOneCheckpoint(
+        () => attemptOf(client, task.id, generation),
+        'patch',
+        () => client.artifact(task.id, PATCH_ARTIFACT, { generation }),
+      );
+      if (options.generation === undefined && task.status === 'partial_pass') refuseIfIncomplete(task, attempt);
+      describe(task, attempt, patch);
+      if (options.json) printJson(asJson(task, attempt, await patch.text()));
+      else if (!process.stdout.isTTY) await relay(process.stdout, new Uint8Array(await patch.arrayBuffer()));
       else if (patch.size > 0) {
         const lines = printable((await patch.text()).trimEnd()).split('\n');
         print(lines.map((line) => paint(LINE_STYLES[line.charAt(0)], line)));

@@ -5,7 +5,8 @@ import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { note, printJson, relay } from '../output/terminal.js';
 import { onStopSignals } from '../signals.js';
-import { addTaskFlags, fieldsFromFlags, requireWholeTask, withWholeIds } from '../task-input/from-flags.js';
+import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
+import { withLinksResolved } from '../task-input/links.js';
 import { taskDetail } from '../views/task-table.js';
 import { cost, shortId } from '../views/values.js';
 import { printLog } from '../watching/log-printer.js';
@@ -102,6 +103,6 @@ export function define(command: Command): void {
     const task = await fieldsFromFlags(command, words);
     requireWholeTask(task);
     if (task.max_retries === undefined) task.retry_exit_codes ??= [];
-    await withHub(options, async (client) => run(client, await withWholeIds(client, task), options));
+    await withHub(options, async (client) => run(client, await withLinksResolved(client, task), options));
   });
 }

@@ -1,16 +1,18 @@
 import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
-import { planBatch } from '../../../shared/src/batch-plan.js';
+import { linkedTasks } from '../../../shared/src/chains.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import { milliseconds, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { idPart } from '../hub-access/ids.js';
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { parseSource, readSource, sourceName } from '../task-file/read.js';
 import { type Overrides, type Submission, TaskFile } from '../task-file/submission.js';
-import { addTaskFlags, fieldsFromFlags, requireWholeTask, withWholeIds } from '../task-input/from-flags.js';
+import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
+import { withLinksResolved } from '../task-input/links.js';
 import { planTable } from '../views/plan-table.js';
 import { addWaitFlag, type HandInOptions, handInBatch, handInTask } from '../watching/hand-in.js';
 
@@ -33,10 +35,14 @@ function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'
   };
 }
 
-function showPlan({ task, batch }: Submission, options: Options): void {
-  const plan = batch ? planBatch(batch) : [{ index: 0, input: task, needs: [] }];
+function showPlan({ task, batch, plan: ofBatch }: Submission, options: Options): void {
+  const plan = batch ? ofBatch : [{ index: 0, input: task, needs: [] }];
   present(options, batch ?? task, () => planTable(plan));
-  note(`${counted(plan.length, 'valid task')}; nothing was submitted`);
+  const stored = task
+    ? linkedTasks(task)
+    : plan.flatMap(({ needs }) => needs.filter(({ task }) => typeof task === 'string'));
+  const unchecked = stored.length > 0 ? '; only the hub can check the tasks that are given by id' : '';
+  note(`${counted(plan.length, 'valid task')}; nothing was submitted${unchecked}`);
 }
 
 export function define(command: Command): void {
@@ -78,10 +84,13 @@ export function define(command: Command): void {
       }
       return submission;
     };
-    if (options.dryRun) return showPlan(prepare(fields), options);
+    if (options.dryRun) {
+      for (const link of linkedTasks(fields)) idPart(link);
+      return showPlan(prepare(fields), options);
+    }
 
     const submit = async (client: Client): Promise<void> => {
-      const { task, batch } = prepare(await withWholeIds(client, fields));
+      const { task, batch } = prepare(await withLinksResolved(client, fields));
       try {
         await (batch ? handInBatch(client, batch, options) : handInTask(client, task, options));
       } catch (error) {

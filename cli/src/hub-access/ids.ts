@@ -34,11 +34,16 @@ export function pickByNameOrId(
   );
 }
 
-export async function resolveTask(client: Client, given: string): Promise<string> {
+/** Refuses text that no id could hold. */
+export function idPart(given: string): string {
   const part = given.trim().toLowerCase();
+  if (/^[0-9a-f-]{1,36}$/.test(part)) return part;
+  throw new UserError(`"${given}" is not a task id or a part of one; see muster ls`);
+}
+
+export async function resolveTask(client: Client, given: string): Promise<string> {
+  const part = idPart(given);
   if (isTaskId(part)) return part;
-  if (!/^[0-9a-f-]{1,36}$/.test(part))
-    throw new UserError(`"${given}" is not a task id or a part of one; see muster ls`);
   const tasks = await client.tasks({ id: part, brief: true }).all(CANDIDATES_SHOWN + 1);
   return onlyMatch(
     tasks.map(({ id }) => id),

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
-import { planBatch } from '../../../shared/src/batch-plan.js';
+import { isTaskId, type PlannedTask, planBatch } from '../../../shared/src/batch-plan.js';
+import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
 import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
@@ -8,7 +9,9 @@ import { check } from '../../../shared/src/validation.js';
 import { withAbsolutePaths } from '../task-input/local-paths.js';
 import type { ParsedFile, Path } from './document.js';
 
-export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: BatchInput };
+export type Submission =
+  | { task: TaskInput; batch?: undefined; plan?: undefined }
+  | { task?: undefined; batch: BatchInput; plan: PlannedTask[] };
 
 /** What the command line lays over a file. */
 export interface Overrides {
@@ -33,6 +36,21 @@ function overlay(task: TaskInput, flags: TaskInput, defaults?: TaskInput): TaskI
   };
 }
 
+/** In a dry run, a flag may still hold only a part of an id. */
+function storedTest(flags: TaskInput): (link: string) => boolean {
+  const inFlags = new Set(linkedTasks(flags));
+  return (link) => isTaskId(link) || inFlags.has(link);
+}
+
+function namesOutsideBatch(task: TaskInput, isStored: (link: string) => boolean): FieldError[] {
+  const advice = 'give a whole id, or put both tasks in one list';
+  return LINK_FIELDS.flatMap((path) =>
+    linksIn(task, path)
+      .filter((link) => !isStored(link))
+      .map((link) => ({ path, message: `there is no task ${JSON.stringify(link)}; ${advice}` })),
+  );
+}
+
 /** A file that holds one task, a list of them, or a batch. Its errors name the file, the line, the task and the field. */
 export class TaskFile {
   constructor(
@@ -49,10 +67,10 @@ export class TaskFile {
     if (typeof value !== 'object' || value === null) {
       throw new UserError(`${this.source} must hold a task, a list of tasks or a batch, in JSON, JSON Lines or YAML`);
     }
-    if (Array.isArray(value)) return { batch: this.batch({ tasks: value }, overrides) };
-    if ('tasks' in value || 'defaults' in value) return { batch: this.batch(value, overrides) };
+    if (Array.isArray(value)) return this.batch({ tasks: value }, overrides);
+    if ('tasks' in value || 'defaults' in value) return this.batch(value, overrides);
     const task = overlay(withAbsolutePaths(this.validated(taskInputSchema, value), this.folder), overrides.task);
-    const errors = checkUnlessFollowUp(task);
+    const errors = [...checkUnlessFollowUp(task), ...namesOutsideBatch(task, storedTest(overrides.task))];
     if (errors.length > 0) throw this.explain(errors);
     return { task };
   }
@@ -62,7 +80,7 @@ export class TaskFile {
     return new UserError(summarizeErrors(errors, (error) => this.describe(error)));
   }
 
-  private batch(value: object, overrides: Overrides): BatchInput {
+  private batch(value: object, overrides: Overrides): Submission {
     const written = this.validated(batchInputSchema, value);
     const { name, idempotency_key, ...flags } = overrides.task;
     const batch: BatchInput = {
@@ -74,11 +92,10 @@ export class TaskFile {
       tasks: written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags, written.defaults)),
     };
     try {
-      planBatch(batch);
+      return { batch, plan: planBatch(batch, storedTest(flags)) };
     } catch (error) {
       throw error instanceof Refusal && error.errors ? this.explain(error.errors) : error;
     }
-    return batch;
   }
 
   private validated<T>(schema: z.ZodType<T>, value: unknown): T {

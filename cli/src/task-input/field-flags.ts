@@ -11,7 +11,7 @@ type Reader = (uses: string[], flag: string) => unknown;
 
 export interface FieldFlag {
   /** The field, or a part of one. */
-  path: keyof TaskInput | `workspace.${'repo' | 'ref' | 'push'}` | `concurrency.${'key' | 'limit'}`;
+  path: keyof TaskInput | `workspace.${keyof NonNullable<TaskInput['workspace']>}` | `concurrency.${'key' | 'limit'}`;
   flags: string;
   help: string;
   read: Reader;
@@ -24,7 +24,7 @@ function once(convert: (text: string, flag: string) => unknown): Reader {
   };
 }
 
-function toNumber(given: string, flag: string): number {
+export function toNumber(given: string, flag: string): number {
   if (!/^-?(\d+\.?\d*|\.\d+)$/.test(given)) throw new UsageError(`${flag}: "${given}" is not a number`);
   return Number(given);
 }
@@ -82,13 +82,26 @@ const GROUPS: Record<string, Row[]> = {
     ['workspace.repo', '--repo <url>', text, 'a repository to check out for each attempt'],
     ['workspace.ref', '--ref <ref>', text, 'its branch, tag or commit'],
     ['workspace.push', '--push', () => true, 'push the result to the branch muster/ID'],
+    ['workspace.submodules', '--submodules', () => true, 'check out its submodules too'],
+    [
+      'workspace.setup_changes',
+      '--setup-changes <keep|drop>',
+      text,
+      'drop leaves out what only setup and the checks wrote (keep)',
+    ],
     ['setup', '--setup <command>', each, 'runs once before the runner; may be repeated'],
     ['verify', '--verify <command>', each, 'must pass, or the runner goes again; may be repeated'],
     ['max_iterations', '--max-iterations <n>', number, 'the most rounds of running and verifying (3)'],
     ['max_cost_usd', '--max-cost-usd <usd>', number, 'start no further round past this cost'],
     ['output_schema', '--output-schema <schema>', once(toSchema), 'a JSON Schema, a file that holds one, or true'],
     ['artifacts', '--artifact, --artifacts <glob>', each, 'files to keep; may be repeated'],
-    ['follow_up_of', '--follow-up-of <id>', text, "carry on from an ended task's work"],
+    ['follow_up_of', '--follow-up-of <id>', text, "carry on from a task's work, settings and session"],
+    [
+      'starts_from',
+      '--starts-from <a,b>',
+      list,
+      'tasks to wait for; their work is merged, and this one starts from it',
+    ],
   ],
   'When and where': [
     ['priority', '--priority <n>', number, '-100 to 100; higher goes first (0)'],

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { Client } from '../../../shared/client/index.js';
+import { workSources } from '../../../shared/src/chains.js';
 import { type FieldError, summarizeErrors } from '../../../shared/src/problem.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
@@ -7,9 +7,9 @@ import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.j
 import { check } from '../../../shared/src/validation.js';
 import { UsageError } from '../exit-status.js';
 import { collect } from '../flag-values.js';
-import { resolveTask, resolveTasks } from '../hub-access/ids.js';
 import { readSource } from '../task-file/read.js';
 import { FIELD_FLAGS } from './field-flags.js';
+import { REPO_OF_EARLIER_TASK } from './links.js';
 import { withAbsolutePaths } from './local-paths.js';
 
 type Fields = Record<string, unknown>;
@@ -28,7 +28,8 @@ export function addTaskFlags(command: Command): void {
   }
 }
 
-function refuse(errors: readonly FieldError[]): never {
+/** Names each error by its flag. */
+export function refuse(errors: readonly FieldError[]): never {
   const byFlag = errors.map(({ path, message }) => {
     const field = FIELD_FLAGS.find((each) => `${path}.`.replace('[', '.').startsWith(`${each.path}.`));
     return { path: field ? flagOf(field) : path, message };
@@ -76,6 +77,10 @@ export async function fieldsFromFlags(
   give('command', given.command);
   give('prompt', given.prompt);
   give('prompt', promptFile === undefined ? undefined : await readSource(promptFile));
+  const workspace = fields.workspace as Fields | undefined;
+  // A file's tasks may have repositories of their own, which a flag would replace.
+  const hasSource = workSources(fields).length > 0 && command.getOptionValue('file') === undefined;
+  if (workspace && hasSource) workspace.repo ??= REPO_OF_EARLIER_TASK;
   const checked = check(taskInputSchema, fields);
   return checked.errors ? refuse(checked.errors) : withAbsolutePaths(checked.value, '.');
 }
@@ -84,13 +89,4 @@ export function requireWholeTask(task: TaskInput): void {
   const errors = checkUnlessFollowUp(task);
   if (errors[0]?.path === '') throw new UsageError('say what to run: a command after --, or --runner and a prompt');
   if (errors.length > 0) refuse(errors);
-}
-
-/** Lets a part of an id stand for the whole. */
-export async function withWholeIds(client: Client, task: TaskInput): Promise<TaskInput> {
-  return {
-    ...task,
-    ...(task.follow_up_of !== undefined && { follow_up_of: await resolveTask(client, task.follow_up_of) }),
-    ...(task.depends_on && { depends_on: await resolveTasks(client, task.depends_on) }),
-  };
 }

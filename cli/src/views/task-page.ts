@@ -1,11 +1,13 @@
 import type { Attempt, Task, TaskResult } from '../../../shared/client/index.js';
+import { asideTitle } from '../../../shared/client/saved-work.js';
 import { commandText } from '../../../shared/src/shell.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { facts, section, table } from '../output/table.js';
 import { paint } from '../output/terminal.js';
 import { oneLine, safeLines } from '../output/text.js';
-import { ago, cost, elapsed, STATUS_STYLES, tokens } from './values.js';
+import { checkpointText } from './checkpoint-text.js';
+import { ago, cost, elapsed, STATUS_STYLES, shortId, tokens } from './values.js';
 
 const SHOWN_LINES = 40;
 const SHOWN_CHARACTERS = 8_000;
@@ -49,9 +51,23 @@ function attemptTable(attempts: readonly Attempt[]): string[] {
   ]);
 }
 
+function repository({ workspace }: Task['spec']): string | undefined {
+  if (!workspace) return undefined;
+  const { repo, ref, submodules } = workspace;
+  return repo + (ref ? ` at ${ref}` : '') + (submodules ? ', with submodules' : '');
+}
+
+function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
+  const asides = attempt?.checkpoint?.work?.asides ?? [];
+  if (!attempt || asides.length === 0) return [];
+  const lines = head(asides.map((aside) => oneLine(asideTitle(aside))).join('\n'));
+  return [...lines, `To get it: muster fetch ${shortId(taskId)} --generation ${attempt.generation}`];
+}
+
 export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
   const { spec, result, failure, waiting, usage } = task;
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
+  const saved = attempts.findLast(({ checkpoint }) => checkpoint);
   const data = result?.data ?? undefined;
   return [
     ...facts([
@@ -64,10 +80,12 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Sidecar', task.agent],
       ['Batch', task.batch_id],
       ['Follows', spec.follow_up_of],
+      ['Starts from', spec.starts_from?.join(', ')],
       ['Needs', spec.depends_on?.join(', ')],
       ['Labels', labels.join(', ')],
-      ['Repository', spec.workspace && [spec.workspace.repo, spec.workspace.ref].filter(Boolean).join(' at ')],
-      ['Base commit', result?.base_commit],
+      ['Repository', repository(spec)],
+      ['Base commit', result?.base_commit ?? saved?.checkpoint?.work?.base_commit],
+      ['Checkpoint', saved?.checkpoint && checkpointText(saved.checkpoint)],
       ['Branch', result?.branch],
       ['Submitted', `${task.created_at} (${ago(task.created_at)}) by ${task.submitted_by}`],
       ['Time', elapsed(task.started_at, task.finished_at)],
@@ -83,6 +101,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
     ...section('Attempts', attemptTable(attempts)),
     ...section('Failure', failure ? head(`${failure.code}: ${failure.message}`) : []),
     ...section('Warnings', result?.warnings.map(({ code, message }) => oneLine(`${code}: ${message}`)) ?? []),
+    ...section('Set aside', asideLines(task.id, saved)),
     ...section('Checks', checkLines(result)),
     ...section('Output', tail(result?.output)),
     ...section('Data', head(JSON.stringify(data, null, 2))),

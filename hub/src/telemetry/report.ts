@@ -23,7 +23,8 @@ function between(from: string | null, to: string | null): string {
   return from && to ? formatDuration(Date.parse(to) - Date.parse(from), 2) : '';
 }
 
-function heading(task: Task): Blocks {
+function heading(task: Task, attempts: readonly Attempt[]): Blocks {
+  const checkpoint = attempts.findLast((attempt) => attempt.checkpoint)?.checkpoint;
   const facts = [
     ['Task', task.id],
     ['Status', task.status],
@@ -31,7 +32,10 @@ function heading(task: Task): Blocks {
     ['Submitted', `${task.created_at} by ${task.submitted_by}`],
     ['Ended', task.finished_at && `${task.finished_at}, after ${between(task.created_at, task.finished_at)}`],
     ['Repository', task.spec.workspace?.repo.replace(/\/\/[^/]*@/, '//')],
+    ['Follows', task.spec.follow_up_of],
+    ['Starts from', task.spec.starts_from?.join(', ')],
     ['Branch', task.result?.branch],
+    ['Latest checkpoint', checkpoint && `${checkpoint.saved_at}, of attempt ${checkpoint.generation}`],
   ];
   const lines = facts.flatMap(([name, value]) => (value ? [`- ${name}: ${plain(value)}`] : []));
   return [`# ${plain(taskTitle(task.spec))}`, lines.join('\n')];
@@ -122,7 +126,7 @@ export async function taskReport(store: Store, id: string): Promise<string> {
   const task = await store.tasks.get(id);
   const [attempts, { budget }] = await Promise.all([attemptsOf(store, id), store.fleet.overview()]);
   const sections = [
-    heading(task),
+    heading(task, attempts),
     ask(task),
     answer(task),
     history(attempts, task.assignment_generation),

@@ -1,0 +1,39 @@
+// Git in the folder that the user is in, with the user's own settings.
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { UserError } from '../../../shared/src/problem.js';
+
+const TIMEOUT_MS = 10 * 60_000;
+const OUTPUT_BYTES = 64 * 1024 * 1024;
+const COMPLAINT_LENGTH = 1_000;
+
+/** Git ran, and refused. */
+export class GitRefusal extends UserError {}
+
+/** Resolves to git's output, without its last line end. */
+export function git(args: readonly string[], input = ''): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const child = execFile('git', args, { timeout: TIMEOUT_MS, maxBuffer: OUTPUT_BYTES }, (error, stdout, stderr) => {
+      if (!error) resolve(stdout.replace(/\n$/, ''));
+      else if (error.code === 'ENOENT') reject(new UserError('git is not installed, or is not on the PATH'));
+      else if (typeof error.code !== 'number') reject(new UserError(`git ${args[0]} did not finish: ${error.message}`));
+      else reject(new GitRefusal(`git ${args[0]}: ${stderr.slice(0, COMPLAINT_LENGTH).trim()}`));
+    });
+    // A git that ends without reading says why in its exit.
+    child.stdin?.on('error', () => {}).end(input);
+  });
+}
+
+/** A blob as it is stored, with no filter applied. */
+export async function* blobBytes(id: string): AsyncGenerator<Uint8Array, void> {
+  const child = spawn('git', ['cat-file', 'blob', id], { stdio: ['ignore', 'pipe', 'ignore'], timeout: TIMEOUT_MS });
+  await once(child, 'spawn');
+  const closed = once(child, 'close');
+  try {
+    yield* child.stdout;
+    const [code] = await closed;
+    if (code !== 0) throw new UserError(`git could not read the object ${id}`);
+  } finally {
+    child.kill();
+  }
+}

@@ -1,0 +1,111 @@
+// Puts a checkpoint's commits into the user's clone. It writes objects, and refs under `refs/muster/`, and nothing else.
+import type { Work } from '../../../shared/client/index.js';
+import { asideTitle } from '../../../shared/client/saved-work.js';
+import { fetchedRef, workSchema } from '../../../shared/src/checkpoint.js';
+import { UserError } from '../../../shared/src/problem.js';
+import { counted } from '../output/text.js';
+import { GitRefusal, git } from './git.js';
+import { storeLfsObjects } from './lfs-store.js';
+
+export interface FetchedRef {
+  /** Under `refs/`. */
+  ref: string;
+  commit: string;
+  holds: string;
+}
+
+export async function requireClone(): Promise<void> {
+  await git(['rev-parse', '--git-dir']).catch((error: unknown) => {
+    if (!(error instanceof GitRefusal)) throw error;
+    throw new UserError(`run this inside a clone of the task's repository (${error.message})`);
+  });
+}
+
+async function missingCommits(commits: readonly string[]): Promise<string[]> {
+  const types = (await git(['cat-file', '--batch-check=%(objecttype)'], `${commits.join('\n')}\n`)).split('\n');
+  return commits.filter((_, index) => types[index]?.endsWith(' missing') !== false);
+}
+
+async function howToGetHistory(): Promise<string> {
+  const isShallow = (await git(['rev-parse', '--is-shallow-repository'])) === 'true';
+  return `run git fetch${isShallow ? ' --unshallow' : ''} first`;
+}
+
+/** Refuses work that this clone cannot take, before it is downloaded. */
+export async function requireBase(work: Work): Promise<void> {
+  const ids = [
+    work.base_commit,
+    work.commit,
+    work.head,
+    work.lfs ?? work.head,
+    ...work.asides.map(({ commit }) => commit),
+  ];
+  // They become git's arguments.
+  if (!ids.every((id) => workSchema.shape.commit.safeParse(id).success)) {
+    throw new UserError('the checkpoint names a commit by what is no commit id');
+  }
+  const [own, wanted] = [
+    await git(['rev-parse', '--show-object-format']),
+    work.base_commit.length === 64 ? 'sha256' : 'sha1',
+  ];
+  if (own !== wanted) {
+    throw new UserError(`this is not a clone of the task's repository: its object format is ${own}, not ${wanted}`);
+  }
+  if ((await missingCommits([work.base_commit])).length === 0) return;
+  const advice = `${await howToGetHistory()}, in a clone of the task's repository`;
+  throw new UserError(`this clone lacks the commit ${work.base_commit}, which the work builds on; ${advice}`);
+}
+
+async function unpack(bundlePath: string): Promise<void> {
+  // Unlike a fetch, this leaves FETCH_HEAD alone, follows no tag and starts no maintenance.
+  await git(['bundle', 'unbundle', bundlePath]).catch(async (error: unknown) => {
+    if (!(error instanceof GitRefusal) || !/\b[0-9a-f]{40}/.test(error.message)) throw error;
+    throw new UserError(`${error.message}; ${await howToGetHistory()}`);
+  });
+}
+
+/** Makes `refs` the only ones under `prefix`, since an earlier fetch may have left those of an older checkpoint. */
+async function setRefs(prefix: string, refs: readonly FetchedRef[]): Promise<void> {
+  // Git checks the rest of a name, but a line end or a space would begin another instruction or argument.
+  const bad = refs.find(({ ref }) => /[\0- ]/.test(ref));
+  if (bad) throw new UserError(`the checkpoint has a ref with a name that git does not allow: ${bad.ref}`);
+  const wanted = new Set(refs.map(({ ref }) => `refs/${ref}`));
+  const present = (await git(['for-each-ref', '--format=%(refname)', `refs/${prefix}`])).split('\n').filter(Boolean);
+  const update = (lines: string[]): Promise<string> =>
+    git(['update-ref', '--no-deref', '--create-reflog', '-m', 'muster fetch', '--stdin'], lines.join(''));
+  // In one transaction, git would not let `branch/a` give way to `branch/a/b`.
+  await update(present.filter((ref) => !wanted.has(ref)).map((ref) => `delete ${ref}\n`));
+  await update(refs.map(({ ref, commit }) => `update refs/${ref} ${commit}\n`));
+}
+
+/** The refs come from the checkpoint, since git leaves out of a bundle each one that its base already holds. */
+export async function importWork(
+  taskId: string,
+  generation: number,
+  work: Work,
+  bundlePath: string | undefined,
+): Promise<FetchedRef[]> {
+  if (bundlePath !== undefined) await unpack(bundlePath);
+  const entry = (name: string, commit: string, holds: string): FetchedRef => ({
+    ref: fetchedRef(taskId, generation, name),
+    commit,
+    holds,
+  });
+  const refs = [
+    entry('work', work.commit, 'all of the work, committed or not'),
+    entry(
+      'head',
+      work.head,
+      work.head === work.base_commit ? 'the base; the agent made no commit' : "the agent's last commit",
+    ),
+    ...work.asides.map((aside) => entry(aside.ref, aside.commit, asideTitle(aside))),
+  ];
+  const [missing] = await missingCommits(refs.map(({ commit }) => commit));
+  if (missing) throw new UserError(`neither the bundle nor this clone has ${missing}; ${await howToGetHistory()}`);
+  if (work.lfs) {
+    const objects = counted(await storeLfsObjects(work.lfs), 'Git LFS object');
+    refs.push(entry('lfs', work.lfs, `${objects}, now in this clone's store`));
+  }
+  await setRefs(fetchedRef(taskId, generation, ''), refs);
+  return refs;
+}

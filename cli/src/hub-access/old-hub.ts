@@ -1,0 +1,15 @@
+import { type Client, HubError } from '../../../shared/client/index.js';
+
+const NO_TASK = '00000000-0000-0000-0000-000000000000';
+
+/** Whether the hub is from before checkpoints. Such a hub also ignores a retry's options and a follow-up's `ref`. */
+export async function isOldHub(client: Client): Promise<boolean> {
+  try {
+    await client.checkpoint(NO_TASK);
+    return false;
+  } catch (error) {
+    if (!(error instanceof HubError) || error.code !== 'not_found') throw error;
+    // A missing task has the same code. The words are those of a release, and so cannot change.
+    return error.message.startsWith('there is no route');
+  }
+}
