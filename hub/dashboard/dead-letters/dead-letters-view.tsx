@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
 import type { DeadLetterGroup } from '../../../shared/client/index.js';
 import { href } from '../app/route.js';
-import { Action } from '../controls/action.js';
 import { count, plural } from '../controls/format.js';
 import { Empty, PageHead, Panel, Pending } from '../controls/layout.js';
+import { RetryAction } from '../controls/retry-action.js';
 import { Tag } from '../controls/status.js';
 import { useQuery } from '../live/query.js';
 import { RetryTask } from '../task/task-actions.js';
@@ -13,11 +13,10 @@ const TASKS_SHOWN = 10;
 
 function RetryMany({ label, total, code }: { label: string; total: number; code?: string }): VNode {
   return (
-    <Action
+    <RetryAction
       label={label}
-      needs="submit"
-      confirm={`Queue ${plural(total, 'task')} again, with all retries restored? Mend the cause first, or the same cost is spent again.`}
-      run={(client) => client.retryDeadLetters({ failure_code: code })}
+      question={`Queue ${plural(total, 'task')} again, with all retries restored? Mend the cause first, or the same cost is spent again.`}
+      run={(client, options) => client.retryDeadLetters({ failure_code: code }, options)}
       done="The dead letters are queued again"
     />
   );

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
+import { unsavedWork } from '../../../shared/client/saved-work.js';
 import { href, taskHref } from '../app/route.js';
 import { cost, count, plural, runnersOf, shortId, words } from '../controls/format.js';
 import { Facts, Notice } from '../controls/layout.js';
@@ -46,6 +47,7 @@ export function TaskSummary({ task }: { task: Task }): VNode {
     Branch: result?.branch,
     Batch: task.batch_id && <a href={href('/tasks', { batch_id: task.batch_id })}>{shortId(task.batch_id)}</a>,
     Follows: taskLinks(spec.follow_up_of ? [spec.follow_up_of] : []),
+    'Starts from': taskLinks(spec.starts_from),
     'Depends on': taskLinks(spec.depends_on),
     Labels: labels.length > 0 && (
       <span class="actions">
@@ -83,8 +85,11 @@ export function TaskNotices({ task: { id, waiting, failure, status, result } }: 
       )}
       {status === 'partial_pass' && (
         <Notice state="partial_pass" title={`Stopped short after ${plural(result?.iterations ?? 1, 'iteration')}`}>
+          {result?.warnings.map(({ code, message }) => (
+            <p key={code + message}>{message}</p>
+          ))}
           <p>
-            {result?.warnings.map(({ message }) => `${message} `)}Its work so far is saved.{' '}
+            {unsavedWork({ result }) ? 'The hub lacks some of its work.' : 'Its work so far is saved.'}{' '}
             {failing > 0 && (
               <a href={taskHref(id, { tab: 'checks' })}>
                 {failing} of {plural(checks.length, 'check')} did not pass.

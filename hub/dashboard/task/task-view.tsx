@@ -9,8 +9,9 @@ import { Mark, Tag } from '../controls/status.js';
 import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 import { LogView } from '../log/log-view.js';
-import { ArtifactsTab, PatchTab } from './artifact-tabs.js';
+import { ArtifactsTab } from './artifacts-tab.js';
 import { EventsTab } from './events-tab.js';
+import { PatchTab } from './patch-tab.js';
 import { ChecksTab, RequestTab, ResultTab } from './result-tabs.js';
 import { TaskActions } from './task-actions.js';
 import { TaskNotices, TaskSummary } from './task-summary.js';
@@ -35,7 +36,7 @@ async function loadDetails(client: Client, id: string, chosen: string | undefine
   return { task, attempts, attempt, artifacts };
 }
 
-/** A cancelled task has ended while its attempt may still be stopping. */
+/** A cancelled task has ended while its attempt may still be stopping. No event tells of a checkpoint. */
 function isSettled({ task, attempts }: Details): boolean {
   return isEnded(task.status) && attempts.every((attempt) => attempt.outcome !== null);
 }
@@ -49,7 +50,7 @@ function Badge({ tab, details: { attempt, artifacts } }: { tab: Tab; details: De
   return tab === 'artifacts' && artifacts.length > 0 ? <Tag>{count(artifacts.length)}</Tag> : null;
 }
 
-function TabContent({ tab, details: { task, attempt, artifacts } }: { tab: Tab; details: Details }): VNode {
+function TabContent({ tab, details: { task, attempt, attempts, artifacts } }: { tab: Tab; details: Details }): VNode {
   if (tab === 'events') return <EventsTab taskId={task.id} />;
   if (tab === 'request') return <RequestTab task={task} />;
   if (!attempt) {
@@ -67,7 +68,14 @@ function TabContent({ tab, details: { task, attempt, artifacts } }: { tab: Tab; 
     case 'checks':
       return <ChecksTab result={attempt.result} />;
     case 'patch':
-      return <PatchTab taskId={task.id} artifact={artifacts.find(({ name }) => name === PATCH_ARTIFACT)} />;
+      return (
+        <PatchTab
+          task={task}
+          attempt={attempt}
+          attempts={attempts}
+          artifact={artifacts.find(({ name }) => name === PATCH_ARTIFACT)}
+        />
+      );
     case 'artifacts':
       return <ArtifactsTab taskId={task.id} artifacts={artifacts} />;
   }

@@ -5,6 +5,7 @@ import { href } from '../app/route.js';
 import { Action } from '../controls/action.js';
 import { cost, count, duration, plural, shortId, words } from '../controls/format.js';
 import { Facts, Panel, Pending } from '../controls/layout.js';
+import { RetryAction } from '../controls/retry-action.js';
 import { Mark, StatusBar, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
 import { useQuery } from '../live/query.js';
@@ -19,11 +20,10 @@ function BatchActions({ batch: { id, counts } }: { batch: Batch }): VNode {
   return (
     <>
       {unsuccessful > 0 && (
-        <Action
+        <RetryAction
           label="Retry batch"
-          needs="submit"
-          confirm={`Run again the ${plural(unsuccessful, 'task')} that ended without completing?`}
-          run={(client) => client.retryBatch(id)}
+          question={`Run again the ${plural(unsuccessful, 'task')} that ended without completing?`}
+          run={(client, options) => client.retryBatch(id, options)}
           done="They are queued again"
         />
       )}

@@ -1,4 +1,4 @@
-import type { TaskInput } from '../../../shared/client/index.js';
+import type { Task, TaskInput } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 
 function otherFields(json: string | undefined): TaskInput {
@@ -15,16 +15,18 @@ function otherFields(json: string | undefined): TaskInput {
   return fields;
 }
 
-/** Leaves out what is blank, so that the hub's defaults apply. The hub does the validating. */
-export function taskOfForm(form: FormData): TaskInput {
+/** Leaves out what is blank, so that the hub's defaults apply, or those of the `earlier` task. The hub does the validating. */
+export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
   const text = (name: string): string | undefined => {
     const value = form.get(name);
     return typeof value === 'string' && value.trim() ? value : undefined;
   };
   const word = (name: string): string | undefined => text(name)?.trim();
-  const [repo, ref, retries] = [word('repo'), word('ref'), word('max_retries')];
+  const [ref, retries] = [word('ref'), word('max_retries')];
+  const repo = word('repo') ?? (ref && earlier?.spec.workspace?.repo);
   if (ref && !repo) throw new UserError('A branch or commit needs a repository');
   return {
+    follow_up_of: earlier?.id,
     command: text('command'),
     prompt: text('prompt'),
     runner: word('runner'),

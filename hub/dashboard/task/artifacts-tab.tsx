@@ -2,53 +2,16 @@ import type { VNode } from 'preact';
 import type { Artifact } from '../../../shared/client/index.js';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { Download } from '../controls/action.js';
-import { Empty, InSteps, Pending } from '../controls/layout.js';
-import { DiffView } from '../diff/diff-view.js';
-import { never, useQuery } from '../live/query.js';
+import { Empty, InSteps } from '../controls/layout.js';
 
-const LARGEST_DIFF_BYTES = 8 * 1024 * 1024;
-
-interface ArtifactProps {
+export interface ArtifactProps {
   taskId: string;
   artifact: Artifact;
 }
 
-function DownloadArtifact({ taskId, artifact: { name, generation } }: ArtifactProps): VNode {
+export function DownloadArtifact({ taskId, artifact: { name, generation } }: ArtifactProps): VNode {
   return (
     <Download name={name.split('/').at(-1) ?? name} load={(client) => client.artifact(taskId, name, { generation })} />
-  );
-}
-
-function Patch({ taskId, artifact }: ArtifactProps): VNode {
-  const { name, generation, sha256 } = artifact;
-  const { data, error } = useQuery(
-    sha256,
-    async (client) => (await client.artifact(taskId, name, { generation })).text(),
-    never,
-  );
-  if (data === undefined) return <Pending error={error} />;
-  return (
-    <DiffView patch={data}>
-      <DownloadArtifact taskId={taskId} artifact={artifact} />
-    </DiffView>
-  );
-}
-
-export function PatchTab({ taskId, artifact }: { taskId: string; artifact: Artifact | undefined }): VNode {
-  if (!artifact?.size_bytes) {
-    return (
-      <Empty title="No changes">
-        <p>
-          What a task with a <code>workspace</code> changes in its checkout is here once the attempt ends.
-        </p>
-      </Empty>
-    );
-  }
-  if (artifact.size_bytes <= LARGEST_DIFF_BYTES) return <Patch taskId={taskId} artifact={artifact} />;
-  return (
-    <Empty title={`This patch of ${formatBytes(artifact.size_bytes)} is too large to show`}>
-      <DownloadArtifact taskId={taskId} artifact={artifact} />
-    </Empty>
   );
 }
 
