@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import {
   runProcess,
   startHub,
+  startPeer,
   startProxy,
   startSidecar,
   type TestHub,
@@ -39,7 +40,7 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
   let sidecar: TestSidecar;
   beforeAll(async () => {
     [browser, hub] = await Promise.all([startBrowser(), startHub({ sweep_interval: '200ms' })]);
-    sidecar = await startSidecar(hub);
+    sidecar = await startSidecar(hub, { checkpoint_interval: '100ms' });
   });
   const open = (route, options = {}) => openTab(browser, signInLink(hub, route), options);
   const summaryOf = (page) => page.getByRole('region', { name: 'Summary' });
@@ -149,6 +150,65 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     expect(page.url()).toBe(`${hub.url}/dashboard#/tasks/${id}?tab=artifacts`);
   });
 
+  test("shows a running task's checkpoints as they come, and follows it up before it ends", async () => {
+    const gates = tempDir();
+    const command = `echo aside > page.html; git stash push -qm '${MARKUP}'; echo first > page.html
+      ${untilExists(join(gates, 'edit'))}; echo second > page.html; ${untilExists(join(gates, 'end'))}`;
+    const { id } = await hub.client.submit({ name: 'editing', command, workspace: { repo: await createRepository() } });
+    const page = await open(`/tasks/${id}?tab=patch`);
+    await sees(page.locator('.diff-line.added'), 'first');
+    await sees(page, /It was saved .*; the attempt is still running/);
+    await sees(page.locator('.asides'), `muster fetch ${id.slice(-8)} --generation 1`);
+    await sees(page.locator('.asides'), MARKUP);
+    tempFile('edit', '', gates);
+    await sees(page.locator('.diff-line.added'), 'second');
+
+    await page.getByRole('link', { name: 'Follow up' }).click();
+    await sees(page, 'It waits for that task');
+    await page.getByLabel('Command', { exact: true }).fill('cat page.html');
+    await page.getByLabel('Branch or commit').fill('HEAD');
+    await press(page, 'Submit');
+    await sees(page, 'Waiting: dependency');
+    tempFile('end', '', gates);
+    await sees(logOf(page), 'second');
+    await page.goto(`${hub.url}/dashboard#/tasks/${id}?tab=patch`);
+    await sees(page.locator('.diff-line.added'), 'second');
+    expect(await page.getByText('This is a checkpoint').count()).toBe(0);
+  });
+
+  test('tells no checkpoint from no change, shows links, and retries with a higher budget', async () => {
+    const peer = await startPeer(hub, { runners: [{ name: 'costly' }] });
+    const defaults = { runner: 'costly', workspace: { repo: '/app' }, max_cost_usd: 2 };
+    const batch = await hub.client.submitBatch({ defaults, tasks: [{ name: 'plan' }, { starts_from: ['plan'] }] });
+    const [id] = batch.task_ids;
+    const attempt = await peer.accept();
+    const page = await open(`/tasks/${id}?tab=patch`, { expected: /status of 400/ });
+    await sees(page, 'No checkpoint yet');
+    const warnings = [{ code: 'work_not_saved', message: 'The disk is full.' }];
+    await peer.finish(attempt, { outcome: 'partial_pass', result: { warnings }, usage: { cost_usd: 2.5 } });
+    await peer.close();
+    await sees(page, 'The hub lacks some of its work');
+    await sees(page, 'This attempt left no patch');
+
+    await page.goto(`${hub.url}/dashboard#/tasks?batch_id=${batch.id}`);
+    await sees(page, 'Starts from plan');
+    const dialog = page.getByRole('dialog');
+    await press(page, 'Retry batch');
+    await press(dialog, 'Retry batch');
+    await sees(dialog.getByRole('alert'), `${id} has cost $2.5`);
+
+    await page.goto(`${hub.url}/dashboard#/tasks/${id}`);
+    await press(page, 'Retry');
+    await dialog.getByLabel('Timeout').fill('90');
+    await press(dialog, 'Retry');
+    await sees(dialog.getByRole('alert'), 'has no unit');
+    await dialog.getByLabel('Timeout').fill('90m');
+    await press(dialog, 'Retry');
+    expect((await hub.untilStatus(id, 'queued')).spec).toMatchObject({ max_cost_usd: 4.5, timeout: '90m' });
+    await hub.client.cancel(id);
+    await hub.client.removeAgent(peer.name);
+  });
+
   test('offers each role only what it may do, and signs a revoked token out', async () => {
     const dead = await hub.run({ command: 'false', max_retries: 0 });
     const batch = await hub.client.submitBatch({ tasks: [{ name: 'later', command: 'true', delay: '1d' }] });
@@ -169,14 +229,23 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
       for (const [route, text] of Object.entries(views)) {
         await page.goto(`${hub.url}/dashboard#${route}`);
         await sees(page, text);
-        for (const label of await page.locator('main :is(button, [href="#/submit"])').allTextContents())
+        for (const label of await page.locator('main :is(button, [href^="#/submit"])').allTextContents())
           offered.add(label);
       }
       await hub.client.revokeToken(id);
       await sees(page, 'no longer accepts this token');
       return [...offered].filter((label) => !label.startsWith('Download')).sort();
     };
-    const ofSubmit = ['Cancel batch', 'Cancel task', 'Retry', 'Retry all', 'Retry these', 'Submit a task'];
+    const ofSubmit = [
+      'Cancel batch',
+      'Cancel task',
+      'Follow up',
+      'Retry',
+      'Retry all',
+      'Retry these',
+      'Retry with changes',
+      'Submit a task',
+    ];
     expect(await offeredTo('read')).toEqual([]);
     expect(await offeredTo('submit')).toEqual(ofSubmit);
     expect(await offeredTo('admin')).toEqual([...ofSubmit, 'Drain', 'Pause queue'].sort());

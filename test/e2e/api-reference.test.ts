@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { startHub, type TestHub } from '../support/index.js';
+import { startHub, startPeer, type TestHub } from '../support/index.js';
 import { post } from './api-requests.js';
 
 let hub: TestHub;
@@ -24,8 +24,15 @@ it('gives each operation a name of its own that a generator can use', () => {
 it('has an example that the hub takes for each JSON body', async () => {
   const withJson = operations.filter(({ requestBody }) => requestBody?.content['application/json']);
   expect(withJson.length).toBeGreaterThanOrEqual(5);
+  const peer = await startPeer(hub, { runners: [{ name: 'example' }] });
+  const batch = await hub.client.submitBatch({ tasks: [{ runner: 'example' }] });
+  const attempt = await peer.accept();
+  await peer.finish(attempt, { outcome: 'partial_pass' });
   for (const operation of withJson) {
-    const answer = await post(hub, operation.path, exampleOf(operation));
+    const id = operation.path.startsWith('/api/batches') ? batch.id : attempt.task_id;
+    const path = operation.path.replace(/{(task_)?id}/, id).replace('{generation}', '1');
+    const body = JSON.stringify(exampleOf(operation));
+    const answer = await hub.fetch(path, { method: operation.method.toUpperCase(), body });
     const { items = [] } = await answer.json();
     const refused = [answer, ...items].filter(({ status }) => status >= 300);
     expect(refused, operation.operationId).toEqual([]);
@@ -47,9 +54,10 @@ it('describes the headers of streams, of sidecars and of refusals, and files as 
   expect(taking('Last-Event-ID')).toEqual(giving('text/event-stream'));
   expect(taking('Muster-Agent')).toEqual(operations.filter(({ path }) => path.startsWith('/api/attempts/')));
   const file = { content: { 'application/octet-stream': { schema: { format: 'binary' } } } };
-  expect(operations.filter(({ method }) => method === 'put')).toMatchObject([{ requestBody: file }]);
+  const uploads = operations.filter(({ operationId }) => operationId.startsWith('upload'));
+  expect(uploads).toMatchObject(Array(2).fill({ requestBody: file }));
   const download = { responses: { 200: { ...file, headers: { 'Content-Disposition': {} } } } };
-  expect(giving('application/octet-stream')).toMatchObject([download, download]);
+  expect(giving('application/octet-stream')).toMatchObject(Array(4).fill(download));
   for (const { responses } of operations) {
     expect(Object.keys(responses.default.headers)).toEqual(['Retry-After', 'WWW-Authenticate']);
   }

@@ -2,6 +2,8 @@ import { resolve } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, tempFile } from '../support/index.js';
 
+const UNKNOWN = '01900000-0000-7000-8000-000000000000';
+
 let hub: TestHub;
 beforeAll(async () => {
   hub = await startHub();
@@ -42,10 +44,51 @@ it('fails for CI when a task does, and retries and cancels a batch by its name',
 });
 
 it('names the line of a fault that only the hub can find, and stores nothing', async () => {
-  const unknown = '01900000-0000-7000-8000-000000000000';
-  const file = tempFile('t.yaml', `- command: echo orphan\n- command: echo orphan\n  depends_on: [${unknown}]\n`);
+  const file = tempFile('t.yaml', `- command: echo orphan\n- command: echo orphan\n  depends_on: [${UNKNOWN}]\n`);
   const { code, stderr } = await hub.cli(['submit', '-f', file]);
   expect(code).toBe(1);
   expect(stderr).toContain(`${file}:3: task 2: depends_on: `);
   expect(await hub.client.tasks({ q: 'orphan' }).all()).toEqual([]);
+});
+
+it('shows what each task of a chain waits for, starts from and inherits', async () => {
+  const { stdout } = await hub.cli(['submit', '-f', resolve('docs/examples/chain.yaml'), '--dry-run']);
+  expect(stdout).toMatch(
+    /plan +claude +- +- .*\n.*implement +claude +plan +plan .*\n.*review +codex +implement +implement/,
+  );
+});
+
+it.each([
+  ['a name in a file of one task', '{prompt: p, follow_up_of: plan}', /:1: follow_up_of: there is no task "plan"/],
+  [
+    'a cycle',
+    '[{name: a, follow_up_of: b}, {name: b, prompt: p, starts_from: [a]}]',
+    /follow_up_of: .*"a" -> "b" -> "a"/,
+  ],
+  [
+    'a source with no workspace, beside a stored one',
+    `[{name: a, prompt: p}, {prompt: p, starts_from: [${UNKNOWN}, a]}]`,
+    /task 2: starts_from: "a" has no workspace/,
+  ],
+  [
+    'a follow-up that contradicts itself',
+    `{follow_up_of: ${UNKNOWN}, command: c, runner: claude}`,
+    /command: is for the shell runner/,
+  ],
+])('refuses %s alike with and without --dry-run', async (_, input, message) => {
+  const [dry, real] = await Promise.all(
+    [['--dry-run'], []].map((flags) => hub.cli(['submit', '-f', '-', ...flags], { input })),
+  );
+  expect(dry).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
+  expect(real.stderr).toBe(dry.stderr);
+});
+
+it('takes a part of an id in a flag beside a file, also in a dry run', async () => {
+  const { id } = await hub.client.submit({ runner: 'absent', workspace: { repo: '/srv/app' } });
+  const args = ['submit', '-f', tempFile('t.yaml', '- runner: absent\n'), '--starts-from', id.slice(-8)];
+  const [dry, real] = await Promise.all([hub.cli([...args, '--dry-run']), hub.cli(args)]);
+  expect(dry).toMatchObject({ code: 0, stderr: expect.stringContaining('only the hub can check') });
+  expect(await hub.client.tasks({ batch_id: real.stdout.trim() }).all()).toMatchObject([
+    { spec: { starts_from: [id] } },
+  ]);
 });

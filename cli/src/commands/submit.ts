@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
+import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import { milliseconds, positiveInteger } from '../flag-values.js';
@@ -35,8 +36,9 @@ function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'
   };
 }
 
-function showPlan({ task, batch, plan: ofBatch }: Submission, options: Options): void {
-  const plan = batch ? ofBatch : [{ index: 0, input: task, needs: [] }];
+function showPlan({ task, batch }: Submission, options: Options): void {
+  // Its links have been checked, so each that is no name stands for a task on the hub.
+  const plan = batch ? planBatch(batch, () => true) : [{ index: 0, input: task, needs: [] }];
   present(options, batch ?? task, () => planTable(plan));
   const stored = task
     ? linkedTasks(task)

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
-import { isTaskId, type PlannedTask, planBatch } from '../../../shared/src/batch-plan.js';
+import { isTaskId, planBatch } from '../../../shared/src/batch-plan.js';
 import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
 import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
@@ -9,9 +9,7 @@ import { check } from '../../../shared/src/validation.js';
 import { withAbsolutePaths } from '../task-input/local-paths.js';
 import type { ParsedFile, Path } from './document.js';
 
-export type Submission =
-  | { task: TaskInput; batch?: undefined; plan?: undefined }
-  | { task?: undefined; batch: BatchInput; plan: PlannedTask[] };
+export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: BatchInput };
 
 /** What the command line lays over a file. */
 export interface Overrides {
@@ -67,8 +65,8 @@ export class TaskFile {
     if (typeof value !== 'object' || value === null) {
       throw new UserError(`${this.source} must hold a task, a list of tasks or a batch, in JSON, JSON Lines or YAML`);
     }
-    if (Array.isArray(value)) return this.batch({ tasks: value }, overrides);
-    if ('tasks' in value || 'defaults' in value) return this.batch(value, overrides);
+    if (Array.isArray(value)) return { batch: this.batch({ tasks: value }, overrides) };
+    if ('tasks' in value || 'defaults' in value) return { batch: this.batch(value, overrides) };
     const task = overlay(withAbsolutePaths(this.validated(taskInputSchema, value), this.folder), overrides.task);
     const errors = [...checkUnlessFollowUp(task), ...namesOutsideBatch(task, storedTest(overrides.task))];
     if (errors.length > 0) throw this.explain(errors);
@@ -80,7 +78,7 @@ export class TaskFile {
     return new UserError(summarizeErrors(errors, (error) => this.describe(error)));
   }
 
-  private batch(value: object, overrides: Overrides): Submission {
+  private batch(value: object, overrides: Overrides): BatchInput {
     const written = this.validated(batchInputSchema, value);
     const { name, idempotency_key, ...flags } = overrides.task;
     const batch: BatchInput = {
@@ -92,10 +90,11 @@ export class TaskFile {
       tasks: written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags, written.defaults)),
     };
     try {
-      return { batch, plan: planBatch(batch, storedTest(flags)) };
+      planBatch(batch, storedTest(flags));
     } catch (error) {
       throw error instanceof Refusal && error.errors ? this.explain(error.errors) : error;
     }
+    return batch;
   }
 
   private validated<T>(schema: z.ZodType<T>, value: unknown): T {
