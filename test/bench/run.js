@@ -5,6 +5,7 @@ import { existsSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
+import * as checkpoints from './measures/checkpoints.js';
 import * as compare from './measures/compare.js';
 import * as fleet from './measures/fleet.js';
 import * as peers from './measures/peers.js';
@@ -20,6 +21,7 @@ const FULL_RUN = {
   failures: processes.measureFailures,
   flood: processes.measureFlood,
   idle: processes.measureIdle,
+  checkpoints: checkpoints.measure,
   fleet: fleet.measure,
   scale: scale.measure,
 };

@@ -65,7 +65,7 @@ describe('a conflict', () => {
       [
         ...sides,
         { name: 'resolves', starts_from, ...asAgent(`cat; sed -i '/^[<=>]/d' shared`) },
-        { name: 'leaves', starts_from, ...asAgent('git commit -q --allow-empty -m Done') },
+        { name: 'leaves', starts_from, ...asAgent('git commit --allow-empty -m Done') },
         { name: 'command', starts_from, command: 'echo ran' },
       ],
       { push: true },
