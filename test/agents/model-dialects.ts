@@ -16,6 +16,7 @@ const anthropic = {
     return {
       model: body.model,
       texts: blocks.flatMap((block) => block.text ?? []),
+      toolResults: blocks.filter(({ type }) => type === 'tool_result').map(({ content }) => JSON.stringify(content)),
       afterTool: blocks.findLast((block) => !block.text?.startsWith('<system-reminder>'))?.type === 'tool_result',
       schema: body.tools?.find(({ name }) => name === 'StructuredOutput')?.input_schema,
     };
@@ -59,6 +60,9 @@ const openai = {
   read: (body) => ({
     model: body.model,
     texts: body.input.filter(({ role }) => role === 'user').flatMap(({ content }) => content.map(({ text }) => text)),
+    toolResults: body.input
+      .filter(({ type }) => type === 'function_call_output')
+      .map(({ output }) => JSON.stringify(output)),
     afterTool: body.input.at(-1).type === 'function_call_output',
     schema: body.text?.format?.schema,
   }),

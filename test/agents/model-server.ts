@@ -4,8 +4,9 @@ import { json } from 'node:stream/consumers';
 import { DIALECTS } from './model-dialects.js';
 
 /**
- * A stand-in for the three providers, on loopback. `script` gets each request as `{model, texts, afterTool, schema}`
- * and returns `{text}`, `{json}`, `{command}` for a shell tool call, or `{status, message | body, headers}`.
+ * A stand-in for the three providers, on loopback. `script` gets each request as `{model, texts, afterTool, schema}`,
+ * with `toolResults` for Claude Code and Codex. It returns
+ * `{text}`, `{json}`, `{command}` for a shell tool call, or `{status, message | body, headers}`.
  */
 export async function startModelServer() {
   const model = { script: () => ({ text: 'All done.' }), requests: [] };

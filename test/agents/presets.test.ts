@@ -1,22 +1,13 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { firstAttempt, jsonArtifact } from '../e2e/fixtures/agent-tasks.js';
 import { applyPatch, createRepository, type Repository } from '../e2e/fixtures/repository.js';
-import { runCli, runProcess, until } from '../support/index.js';
-import { TOKENS_PER_ANSWER } from './model-dialects.js';
+import { runCli, until } from '../support/index.js';
+import { isRunning, processesOf, runThenAnswer, tokensOf } from './observations.js';
 import { DUMMY_KEY, MODELS, startRealFleet } from './real-fleet.js';
 
 type Fleet = Awaited<ReturnType<typeof startRealFleet>>;
 
 const HOUR_S = 3_600;
-
-const tokensOf = (answers: number) => ({
-  input_tokens: answers * TOKENS_PER_ANSWER.input,
-  cached_input_tokens: answers * TOKENS_PER_ANSWER.cached,
-  output_tokens: answers * TOKENS_PER_ANSWER.output,
-});
-
-const runThenAnswer = (command: string) => (request) => (request.afterTool ? { text: 'All done.' } : { command });
 
 /** How each provider refuses a subscription that is used up until `resetsAt`, in seconds since the epoch. */
 const USAGE_LIMITS = {
@@ -43,20 +34,6 @@ const UNKNOWN_MODEL = {
   codex: 'The model `nope` does not exist or you do not have access to it.',
   gemini: 'models/nope is not found for API version v1beta',
 };
-
-/** From /proc, since a sandboxed tool has process ids of its own. */
-function processesOf(taskId: string) {
-  return readdirSync('/proc').filter((pid) => {
-    try {
-      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'utf8').includes(`MUSTER_TASK_ID=${taskId}`);
-    } catch {
-      return false;
-    }
-  });
-}
-
-const isRunning = async (command: string) =>
-  (await runProcess(['ps', '-A', '-o', 'args='])).stdout.split('\n').includes(command);
 
 describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
   let model: Fleet['model'];

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
+import type { Environment } from '../support/environment.js';
 import { cleanEnv, onCleanup, startHub, startSidecar, tempFile } from '../support/index.js';
 import { startModelServer } from './model-server.js';
 
@@ -36,19 +37,28 @@ function agentEnvironment(url: string) {
   return { ...env, PATH: [AGENT_CLIS, env.PATH].join(delimiter) };
 }
 
-/** A stand-in model server, a hub, and a sidecar that offers one real CLI under its preset's name. */
-export async function startRealFleet(preset: string) {
+/** A stand-in model server and a hub. `addSidecar` offers one real CLI under its preset's name, by default in a new HOME. */
+export async function startRealHub(preset: string) {
   if (!AGENT_CLIS || Object.keys(networkInterfaces()).join() !== 'lo') {
     throw new Error('run these with "npm run test:agents", which cuts them off from the network');
   }
   const model = await startModelServer();
   onCleanup(model.stop);
-  const env = agentEnvironment(model.url);
   const command = RECORD_TO && ['node', join(import.meta.dirname, 'recorder.js'), preset];
   const runner = { preset, model: MODELS[preset], command };
   const hub = await startHub();
   // On a busy machine Gemini may not start within a probe's 10s. The preset's own probe is left to `doctorConfig`.
-  const sidecar = await startSidecar(hub, { runners: { [preset]: { ...runner, probe: ['true'] } } }, { env });
+  const runners = { [preset]: { ...runner, probe: ['true'] } };
+  const addSidecar = (settings = {}, env: Environment = agentEnvironment(model.url)) =>
+    startSidecar(hub, { runners, ...settings }, { env });
+  return { model, hub, runner, addSidecar };
+}
+
+/** The same, with one sidecar. */
+export async function startRealFleet(preset: string) {
+  const { model, hub, runner, addSidecar } = await startRealHub(preset);
+  const sidecar = await addSidecar();
+  const { env } = sidecar;
   const doctorConfig = tempFile('sidecar.json', JSON.stringify({ ...sidecar.settings, runners: { [preset]: runner } }));
 
   /** The fields of a task for this CLI. When recording, its runs are saved under `name`. */

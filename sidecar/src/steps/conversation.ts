@@ -33,7 +33,7 @@ export class Conversation {
     private readonly clock: Clock,
     readonly folder: string,
     private readonly context: AttemptContext | undefined,
-    private readonly travelling?: TravellingSession,
+    private readonly travelling: TravellingSession | undefined,
   ) {
     const { task, spent_usd = 0 } = attempt.assignment;
     this.budget = new Budget(task.max_cost_usd, spent_usd);

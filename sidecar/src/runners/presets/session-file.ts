@@ -7,7 +7,7 @@ import type { SessionFormat } from './preset.js';
 const MIB = 1024 * 1024;
 const LONGEST_LINE_BYTES = 64 * MIB;
 /** Without compression. */
-const LARGEST_SESSION_BYTES = 1024 * MIB;
+const LARGEST_SESSION_BYTES = 512 * MIB;
 const FIND_WITHIN_MS = 10_000;
 const NEWLINE = 0x0a;
 

@@ -1,0 +1,26 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { runProcess } from '../support/index.js';
+import { TOKENS_PER_ANSWER } from './model-dialects.js';
+
+export const tokensOf = (answers: number) => ({
+  input_tokens: answers * TOKENS_PER_ANSWER.input,
+  cached_input_tokens: answers * TOKENS_PER_ANSWER.cached,
+  output_tokens: answers * TOKENS_PER_ANSWER.output,
+});
+
+export const runThenAnswer = (command: string) => (request) =>
+  request.afterTool ? { text: 'All done.' } : { command };
+
+/** From /proc, since a sandboxed tool has process ids of its own. */
+export function processesOf(taskId: string) {
+  return readdirSync('/proc').filter((pid) => {
+    try {
+      return /^\d+$/.test(pid) && readFileSync(`/proc/${pid}/environ`, 'utf8').includes(`MUSTER_TASK_ID=${taskId}`);
+    } catch {
+      return false;
+    }
+  });
+}
+
+export const isRunning = async (command: string) =>
+  (await runProcess(['ps', '-A', '-o', 'args='])).stdout.split('\n').includes(command);
