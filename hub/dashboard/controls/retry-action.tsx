@@ -75,7 +75,13 @@ function RetryDialog({ onClose, ...props }: RetryProps & { onClose(): void }): V
   const id = useId();
   const [busy, setBusy] = useState(false);
   const [problem, setProblem] = useState<{ title: string; lines: string[] }>();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  const back = useRef<HTMLButtonElement>(null);
+  const isForMany = props.present === undefined;
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    // A stray Enter must not pay for many tasks again.
+    if (isForMany) back.current?.focus();
+  }, [isForMany]);
 
   const refused = (title: string, lines: string[]): void => {
     if (dialog.current?.open) setProblem({ title, lines });
@@ -114,7 +120,7 @@ function RetryDialog({ onClose, ...props }: RetryProps & { onClose(): void }): V
           </div>
         )}
         <div class="actions">
-          <button type="button" onClick={() => dialog.current?.close()}>
+          <button type="button" ref={back} onClick={() => dialog.current?.close()}>
             Go back
           </button>
           <button type="submit" class="primary" disabled={busy}>

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { isEnded, type Task } from '../../../shared/client/index.js';
+import { roundUsd } from '../../../shared/src/usage.js';
 import { href } from '../app/route.js';
 import { Action, Download } from '../controls/action.js';
 import { dollars, shortId } from '../controls/format.js';
@@ -22,7 +23,7 @@ function RetryWithChanges({ task, label }: { task: Task; label: string }): VNode
       confirmLabel="Retry"
       question={isOverBudget(task) ? overBudget : 'Queue this task again? What is left blank stays as it is.'}
       present={task.spec}
-      suggestedCostUsd={isOverBudget(task) ? Math.ceil((spent + limit) * 100) / 100 : undefined}
+      suggestedCostUsd={isOverBudget(task) ? Math.ceil(roundUsd((spent + limit) * 100)) / 100 : undefined}
       run={async (client, options) => {
         await client.retry(task.id, options);
         return {};

@@ -49,7 +49,10 @@ function Lines(props: { name: string; label: string; example: string; main?: boo
   );
 }
 
-function PromptFields({ runners, isFollowUp }: { runners: string[]; isFollowUp: boolean }): VNode {
+function PromptFields({ runners, earlier }: { runners: string[]; earlier?: Task }): VNode {
+  // With no runner, the follow-up of a command would run that command again.
+  const needsRunner = earlier?.spec.command !== undefined;
+  const inherits = earlier !== undefined && !needsRunner;
   return (
     <>
       <Lines main name="prompt" label="Prompt" example="Find out why the parser's tests fail, and mend it." />
@@ -59,8 +62,9 @@ function PromptFields({ runners, isFollowUp }: { runners: string[]; isFollowUp: 
           <input
             name="runner"
             list="runners"
-            defaultValue={isFollowUp ? undefined : runners[0]}
-            placeholder={isFollowUp ? AS_BEFORE : 'default'}
+            required={needsRunner}
+            defaultValue={inherits ? undefined : runners[0]}
+            placeholder={inherits ? AS_BEFORE : 'default'}
             autocapitalize="off"
           />
           <datalist id="runners">
@@ -69,7 +73,7 @@ function PromptFields({ runners, isFollowUp }: { runners: string[]; isFollowUp: 
             ))}
           </datalist>
         </label>
-        <Line name="model" label="Model" example={isFollowUp ? AS_BEFORE : "The runner's own"} />
+        <Line name="model" label="Model" example={inherits ? AS_BEFORE : "The runner's own"} />
       </div>
     </>
   );
@@ -141,7 +145,7 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
         </nav>
         {/* Without keys, the command would take over the box of the checks, with what was typed in it. */}
         {kind === 'prompt' ? (
-          <PromptFields key="prompt" runners={runners} isFollowUp={earlier !== undefined} />
+          <PromptFields key="prompt" runners={runners} earlier={earlier} />
         ) : (
           <Lines key="command" main name="command" label="Command" example="npm test" />
         )}
