@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { manifestOf } from '../store/work-rig.js';
+import { manifestOf } from '../store/manifest.js';
 import { describeStores, startHub, startPeer, type TestHub, until } from '../support/index.js';
 import { queryStore, upload } from './api-requests.js';
 

@@ -28,11 +28,14 @@ const forMs = fc.oneof(
 const conduct = record({
   ending: fc.oneof(
     oneOf('completed'),
-    oneOf('exit_1', 'exit_75', 'provider_error', 'partial_pass', 'invalid_output', 'hang'),
+    oneOf('exit_1', 'exit_75', 'provider_error', 'partial_pass', 'invalid_output', 'stalled', 'hang'),
   ),
   runMs: fc.oneof(fc.nat(20), fc.nat(5_000), fc.nat(TIMES.deadlineMs)),
   stopMs: oneOf(0, 50, 2_500, 60_000),
   deliverMs: sometimes(fc.nat(8_000), 4),
+  /** Its work is more than one patch. */
+  commits: sometimes(oneOf(true), 3),
+  hasSecondIteration: sometimes(oneOf(true), 4),
 });
 export type Conduct = Drawn<typeof conduct>;
 
@@ -45,6 +48,12 @@ const task = record({
   key: sometimes(oneOf('deploy', 'staging'), 3),
   /** Counted back through the tasks before it. */
   needs: sometimes(list(fc.nat(3), 1, 2), 4),
+  hasWorkspace: oneOf(true, true, false),
+  follows: sometimes(fc.nat(2), 4),
+  /** Counted back through those that have a workspace. */
+  startsFrom: sometimes(list(fc.nat(3), 1, 3), 6),
+  hasOwnRef: sometimes(oneOf(true), 6),
+  replaysAfresh: sometimes(oneOf(true), 4),
   /** By generation; they repeat. */
   conducts: list(conduct, 1, 3),
 });
@@ -54,6 +63,8 @@ const machine = record({
   slots: fc.integer({ min: 1, max: 3 }),
   claudeSlots: sometimes(oneOf(1, 2), 2),
   codexHasCircuit: oneOf(true, true, false),
+  /** Its sidecar makes no checkpoints, until a task waits for an upgrade. */
+  isOld: sometimes(oneOf(true), 3),
 });
 export type MachinePlan = Drawn<typeof machine>;
 
@@ -75,7 +86,7 @@ const anyStep = fc.oneof(
     maxConcurrent: sometimes(oneOf(1, 2), 2),
     timeoutMs: sometimes(oneOf(5_000, 30_000), 4),
   }),
-  step(3, 'cancel', { task: fc.nat(5) }),
+  step(3, 'cancel', { task: fc.nat(5), followUp: sometimes(task, 2) }),
   step(3, 'replay', { task: index }),
   step(1, 'control batch', { batch: index, action: oneOf('retry', 'cancel') }),
   step(1, 'hold back', { machine: index, what: oneOf('agent', 'queue'), forMs }),
@@ -88,7 +99,7 @@ const anyStep = fc.oneof(
   }),
   step(4, 'cut', { machine: index, told: oneOf('both', 'hub', 'sidecar', 'neither') }),
   step(6, 'weather', { machine: index, weather: oneOf('partition', 'partition', 'slow', 'echo', 'lossy'), forMs }),
-  step(5, 'sidecar', { machine: index, fault: oneOf('crash', 'freeze', 'power loss', 'drain', 'stop'), forMs }),
+  step(5, 'sidecar', { machine: index, fault: oneOf('crash', 'freeze', 'power loss', 'wipe', 'drain', 'stop'), forMs }),
   step(1, 'fill disk', { machine: index, forMs }),
   step(3, 'hub', { hub: index, fault: oneOf('crash', 'freeze', 'stop', 'lose store'), forMs }),
   step(3, 'trip write', { hub: index, when: oneOf('before', 'after'), how: oneOf('error', 'crash'), forMs }),

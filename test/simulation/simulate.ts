@@ -33,6 +33,7 @@ async function play(stage: Stage, world: World, { steps }: Scenario, read: Datab
   let quietLooks = 0;
   const look = async (): Promise<void> => {
     world.liftHolds();
+    if (oracle.awaitsUpgrade) for (const machine of world.machines) machine.upgrade();
     const journals = world.machines.map(({ disk }) => disk.read());
     const away = world.machines.find((machine) => !machine.isLinked);
     const left = unfinished(oracle, journals) ?? (away ? `${away.name} has no link` : await wrongLog(read, oracle));

@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import { describeConformance } from '../support/index.js';
+import { BASE } from './manifest.js';
 import { ref } from './rig.js';
-import { BASE, failed, NEW, OLD, openWorkRig, TASK, usage } from './work-rig.js';
+import { failed, NEW, OLD, openWorkRig, TASK, usage } from './work-rig.js';
 
 const SHELL = { ...TASK, runner: 'shell', command: 'true' };
 const RICH = { patch: 'rich', bundle: 'commits' };

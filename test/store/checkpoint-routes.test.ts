@@ -1,7 +1,8 @@
 import { expect, it } from 'vitest';
 import type { AttemptRef } from '../../shared/src/messages.js';
 import { describeStores, startHub, startPeer } from '../support/index.js';
-import { failed, manifestOf, NEW, TASK } from './work-rig.js';
+import { manifestOf } from './manifest.js';
+import { failed, NEW, TASK } from './work-rig.js';
 
 const PARTS = { patch: 'the patch', bundle: 'the bundle', session: 'the session' };
 const under = ({ task_id, generation }: AttemptRef): string => `/api/attempts/${task_id}/${generation}`;

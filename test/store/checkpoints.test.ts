@@ -1,8 +1,9 @@
 import { expect, it } from 'vitest';
 import { LIMITS } from '../../shared/src/limits.js';
 import { describeConformance } from '../support/index.js';
+import { manifestOf } from './manifest.js';
 import { ref } from './rig.js';
-import { failed, manifestOf, NEW, openWorkRig, TASK, usage } from './work-rig.js';
+import { failed, NEW, openWorkRig, TASK, usage } from './work-rig.js';
 
 const FIRST = { patch: 'patch 1', bundle: 'bundle 1', session: 'session 1' };
 const SECOND = { patch: 'patch 2', bundle: 'bundle 2', session: 'session 2' };

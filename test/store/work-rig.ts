@@ -1,4 +1,3 @@
-import { createHash } from 'node:crypto';
 import { Readable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { stagingKey } from '../../hub/src/store/outputs/checkpoints.js';
@@ -9,10 +8,10 @@ import type { AttemptRef } from '../../shared/src/messages.js';
 import type { AttemptReport } from '../../shared/src/result.js';
 import type { TaskInput } from '../../shared/src/task-spec.js';
 import type { TestStore } from '../support/stores.js';
+import { manifestOf, type Parts } from './manifest.js';
 import { type Agent, openRig, ref } from './rig.js';
 
 export const REPO = 'https://example.com/a.git';
-export const BASE = 'b'.repeat(40);
 export const TASK: TaskInput = { runner: 'r', workspace: { repo: REPO }, retry_backoff: '0s', max_retries: 9 };
 export const OLD = { runners: [{ name: 'r', circuit: false }] };
 export const NEW = { ...OLD, capabilities: ['checkpoints'] };
@@ -28,21 +27,6 @@ export const usage = (output_tokens: number, cost_usd: number) => ({
   output_tokens,
   cost_usd,
 });
-
-export type Parts = Partial<Record<CheckpointPart, string>>;
-const hashOf = (content: string): string => createHash('sha256').update(content).digest('hex');
-
-/** Work with a bundle has a commit of the agent's own, so it is more than one patch. */
-export function manifestOf(sequence: number, { patch, bundle, session }: Parts): Manifest {
-  const commit = 'c'.repeat(40);
-  const work = { base_commit: BASE, commit, branch: null, ref: null, asides: [], lfs: null, conflict: null };
-  const hashes = { patch: hashOf(patch ?? ''), bundle: bundle ? hashOf(bundle) : null };
-  return {
-    sequence,
-    work: patch === undefined ? null : { ...work, ...hashes, head: bundle ? commit : BASE },
-    session: session ? { id: 'talk', preset: 'claude', path: 'p', totals: null, sha256: hashOf(session) } : null,
-  };
-}
 
 /** The store's rig, with what a sidecar does over HTTP. */
 export async function openWorkRig(kind: TestStore) {

@@ -28,7 +28,7 @@ export function createRecords(database: Database, store: Store, clock: Clock): R
   return {
     artifacts: new ArtifactRecords(database),
     checkpoints: new CheckpointRecords(database.read),
-    contexts: new AttemptContexts(database, store.tasks),
+    contexts: new AttemptContexts(database, store.tasks, clock),
     events: new EventRecords(database),
     expiry: new ExpiryRecords(database),
     outbox: new OutboxRecords(database),

@@ -13,7 +13,10 @@ export const hasEnded = (status: string): boolean => !['queued', 'assigned', 'ru
 export interface Order {
   name: string;
   plan: TaskPlan;
+  /** The tasks of `depends_on` and `starts_from`. */
   needs: Order[];
+  follows?: Order;
+  startsFrom: Order[];
   batch?: BatchOrder;
   /** Set once a hub has acknowledged it. */
   id?: string;
@@ -34,6 +37,11 @@ export interface Execution {
   generation: number;
   agent: string;
   runner: string;
+  isOld: boolean;
+  /** The hash of the patch as its folder holds it. */
+  patch?: string;
+  /** A delivery of its work was cut short, and may never be finished. */
+  isUndelivered?: true;
   state: 'running' | 'stopping' | 'finished';
   log: string;
   report?: AttemptReport;

@@ -10,7 +10,8 @@ function checkCancel({ rows, replays, now, reach }: Evidence, task: TaskRow, ord
     return replays.has(name) || (hasEnded(status) && status !== 'completed');
   };
   const timeoutMs = order.batch?.timeoutMs ?? Number.POSITIVE_INFINITY;
-  if (task.failure?.code === 'dependency_failed' && order.needs.some(hasFailed)) reach('a dependency fails');
+  const awaited = order.follows ? [...order.needs, order.follows] : order.needs;
+  if (task.failure?.code === 'dependency_failed' && awaited.some(hasFailed)) reach('a dependency fails');
   else if (task.failure?.code === 'batch_timeout' && now >= task.createdAt + timeoutMs) reach('a batch times out');
   else ensure(order.cancelAsked, () => `${task.name} was cancelled for no cause`);
 }

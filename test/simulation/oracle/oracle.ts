@@ -1,6 +1,7 @@
 import type { Database } from '../../../hub/src/store/db/sql.js';
 import { type MachinePlan, TIMES } from '../scenario.js';
 import { checkCounts, checkOpenAttempts, checkRunningWork } from './capacity.js';
+import { Checkpoints } from './checkpoints.js';
 import { Circuits } from './circuits.js';
 import { attemptName, type Evidence, type Execution, hasEnded, type Order, Violation } from './facts.js';
 import { checkHistory, isReplay } from './history.js';
@@ -8,6 +9,7 @@ import { HubWords } from './hub-words.js';
 import { PaidWork } from './paid-work.js';
 import { NO_ROWS, readRows } from './rows.js';
 import { checkRuns } from './runs.js';
+import { type Fetched, Starts } from './starts.js';
 
 /** A hub in service commits at least once a heartbeat. */
 const OUTAGE_MS = 2 * TIMES.heartbeatMs;
@@ -26,6 +28,8 @@ export class Oracle implements Evidence {
   readonly replays = new Map<string, number[]>();
   readonly reached = new Set<string>();
   private readonly circuits = new Circuits();
+  private readonly starts = new Starts();
+  private readonly checkpoints = new Checkpoints(this.starts);
   private readonly paidWork = new PaidWork();
   private readonly words = new HubWords();
   private committedAt = 0;
@@ -62,6 +66,9 @@ export class Oracle implements Evidence {
       checkCounts(this);
       this.circuits.check(this);
       this.paidWork.check(this);
+      // In a commit, checkpoints are stored before tasks are assigned.
+      this.checkpoints.check(this);
+      this.starts.check(this);
     });
   }
 
@@ -79,6 +86,18 @@ export class Oracle implements Evidence {
     if (this.executions.has(name)) this.fail(`${name} was run twice`);
     this.executions.set(name, execution);
     this.judge(() => checkRunningWork(this));
+  }
+
+  checkpointAcknowledged(execution: Execution, sequence: number, isLate: boolean): void {
+    this.judge(() => this.checkpoints.acknowledge(this, execution, sequence, isLate));
+  }
+
+  startFetched(execution: Execution, fetched: Fetched): void {
+    this.judge(() => this.starts.checkFetched(this, execution, fetched));
+  }
+
+  get awaitsUpgrade(): boolean {
+    return this.starts.anyNeedsNewSidecar(this);
   }
 
   hasEndedBadly(name: string): boolean {

@@ -3,6 +3,12 @@ import type { Database } from '../../../hub/src/store/db/sql.js';
 
 type Counts = Record<string, number>;
 
+export interface CheckpointRow {
+  sequence: number;
+  work: { patch: string; bundle: string | null };
+  session: { sha256: string } | null;
+}
+
 export interface AttemptRow {
   taskSeq: number;
   generation: number;
@@ -18,7 +24,12 @@ export interface AttemptRow {
   usage?: { output_tokens: number };
   reported?: true;
   stale?: true;
+  iteration?: number;
   result?: { output?: string; exit_code?: number };
+  checkpoint?: CheckpointRow;
+  lateCheckpoint?: CheckpointRow;
+  /** The hashes of its parts and artifacts, by name. */
+  files?: Record<string, string>;
 }
 
 export interface TaskRow {
@@ -40,6 +51,7 @@ export interface TaskRow {
 export interface AgentRow {
   name: string;
   drained: boolean;
+  capabilities?: string[];
   offlineSince: number | null;
   awaySince: number | null;
   runners: { name: string; circuit: { state: string } }[];
@@ -92,6 +104,10 @@ const EVERYTHING = `SELECT '[' || (SELECT state FROM meta)
   || '],[' || (SELECT coalesce(group_concat(printf('[%s,%s]', state, coalesce(result, 'null'))), '') FROM attempts)
   || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', finished_at, state)), '') FROM batches)
   || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', id, bodies)), '') FROM events WHERE id > ?)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%d,%d,%s]',
+       task_seq, generation, is_late, manifest)), '') FROM checkpoints)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%d,"%s","%s"]',
+       task_seq, generation, name, sha256)), '') FROM artifacts WHERE sha256 IS NOT NULL)
   || ']]' AS text`;
 
 /** A null number is read as 0. */
@@ -102,11 +118,15 @@ type Everything = [
   attempts: [AttemptRow, AttemptRow['result'] | null][],
   batches: [number, Rows['batches'][number]][],
   events: [lastId: number, run: (EventRow & { task_id?: string })[]][],
+  checkpoints: [seq: number, generation: number, isLate: number, CheckpointRow][],
+  files: [seq: number, generation: number, name: string, sha256: string][],
 ];
 
 export async function readRows(read: Database['read'], before: Rows): Promise<Rows> {
   const [row] = await read.all<{ text: string }>(EVERYTHING, before.lastEventId);
-  const [meta, tasks, agents, attempts, batches, events]: Everything = JSON.parse(row?.text as string);
+  const [meta, tasks, agents, attempts, batches, events, checkpoints, files]: Everything = JSON.parse(
+    row?.text as string,
+  );
   const bySeq = new Map<number, TaskRow>();
   for (const [seq, id, status, resultGeneration, createdAt, finishedAt, state] of tasks) {
     const { name, generation, retryCount, failure, usage } = state;
@@ -133,6 +153,14 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
     place(attempt);
   }
   for (const agent of agents) agent.open.forEach(place);
+  const attemptAt = (seq: number, generation: number) => bySeq.get(seq)?.attempts[generation - 1] as AttemptRow;
+  for (const [seq, generation, isLate, manifest] of checkpoints) {
+    attemptAt(seq, generation)[isLate ? 'lateCheckpoint' : 'checkpoint'] = manifest;
+  }
+  for (const [seq, generation, name, sha256] of files) {
+    const attempt = attemptAt(seq, generation);
+    attempt.files = { ...attempt.files, [name]: sha256 };
+  }
   const byId = new Map<string | undefined, TaskRow>([...bySeq.values()].map((task) => [task.id, task]));
   events.sort(([first], [second]) => first - second);
   return {

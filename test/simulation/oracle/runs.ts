@@ -33,7 +33,8 @@ function checkResult({ executions }: Evidence, task: TaskRow, attempt: AttemptRo
   const name = attemptName(task.name, generation);
   const execution = executions.get(name);
   ensure(
-    execution?.agent === agent && execution.report?.outcome === outcome,
+    execution?.agent === agent &&
+      (execution.report?.outcome === outcome || (execution.isUndelivered && outcome === 'partial_pass')),
     () => `${name} never ended as ${outcome}`,
   );
   ensure(!attempt.stale && task.resultGeneration === generation, () => `the result of ${name} is not its task's`);

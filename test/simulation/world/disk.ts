@@ -36,6 +36,11 @@ export class Disk implements JournalStorage {
     this.bytes = this.bytes.subarray(0, this.syncedLength);
   }
 
+  wipe(): void {
+    this.bytes = Buffer.alloc(0);
+    this.syncedLength = 0;
+  }
+
   private get isFull(): boolean {
     return this.stage.timeline.now < this.fullUntil;
   }

@@ -3,6 +3,7 @@ import { Scheduler } from '../../../hub/src/scheduling/scheduler.js';
 import { loadHubSettings } from '../../../hub/src/settings.js';
 import type { Announcement, Database } from '../../../hub/src/store/db/sql.js';
 import { createStore } from '../../../hub/src/store/open.js';
+import { createRecords, type Records } from '../../../hub/src/store/records.js';
 import type { Store } from '../../../hub/src/store/store.js';
 import { type Step, TIMES } from '../scenario.js';
 import { type AccessHost, DatabaseAccess, type Trip } from './database-access.js';
@@ -30,8 +31,13 @@ export interface Site {
   newId(): string;
 }
 
-interface Running extends Listener {
+/** What a hub's routes call. */
+export interface Served {
   store: Store;
+  records: Records;
+}
+
+interface Running extends Listener, Served {
   scheduler: Scheduler;
   access: DatabaseAccess;
   isListening: boolean;
@@ -53,7 +59,7 @@ export class HubHost implements AccessHost {
     return this.site.hubs.length > 1;
   }
 
-  get listener(): (Listener & { store: Store }) | undefined {
+  get listener(): (Listener & Served) | undefined {
     return this.running?.isListening ? this.running : undefined;
   }
 
@@ -65,7 +71,8 @@ export class HubHost implements AccessHost {
     const store = createStore(access, SETTINGS, life, site.newId);
     const gateway = new Gateway(store, SETTINGS, life, logger);
     const scheduler = new Scheduler(store, gateway, SETTINGS, life, logger);
-    const running = { name, life, access, store, gateway, scheduler, isListening: false };
+    const records = createRecords(access, store, life);
+    const running = { name, life, access, store, records, gateway, scheduler, isListening: false };
     this.running = running;
     stage.tell(name, 'starts');
     void scheduler.start().then(() => {

@@ -42,6 +42,10 @@ export class Link {
     this.until[weather] = Math.max(this.until[weather], this.stage.timeline.now + forMs);
   }
 
+  get isPartitioned(): boolean {
+    return this.stage.timeline.now < this.until.partition;
+  }
+
   /** Breaks each connection and loses what was in flight. A side that is not told is left half open. */
   cut(told: Side | 'both' | 'neither', onlyOf?: Life): void {
     for (const connection of this.connections) {

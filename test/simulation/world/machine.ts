@@ -4,9 +4,11 @@ import { Secrets } from '../../../sidecar/src/output/secrets.js';
 import type { Execution } from '../oracle/facts.js';
 import type { Conduct, MachinePlan, Step } from '../scenario.js';
 import { pick } from './chance.js';
+import { Checkout } from './checkout.js';
 import { Disk } from './disk.js';
 import type { HubHost } from './hub-host.js';
 import { Link } from './link.js';
+import { Requests } from './requests.js';
 import { loggerFor, type Stage } from './stage.js';
 import { Life } from './timeline.js';
 import { type Breakage, createPipeline } from './work.js';
@@ -19,6 +21,7 @@ const SYNCED_AFTER_MS = 100;
 interface Running {
   life: Life;
   core: SidecarProtocol;
+  isOld: boolean;
   /** How long the machine stays without a sidecar once this one has left. */
   awayMs: number;
 }
@@ -29,6 +32,9 @@ export class Machine {
   readonly disk: Disk;
   readonly breakages = new Map<string, Breakage>();
   private readonly executions: Execution[] = [];
+  /** The attempts' folders, which outlive the sidecar. */
+  private readonly checkouts = new Set<Checkout>();
+  private isUpgraded = false;
   private running?: Running;
   private starts = 0;
 
@@ -54,12 +60,18 @@ export class Machine {
       { name: 'claude', slots: plan.claudeSlots },
       { name: 'codex', circuit: plan.codexHasCircuit },
     ];
+    const isOld = plan.isOld === true && !this.isUpgraded;
+    const offer = { slots: plan.slots, runners, allow_commands: true, capabilities: isOld ? [] : ['checkpoints'] };
     const core = new SidecarProtocol({
-      identity: { name, instance_id: `${name}-${++this.starts}`, slots: plan.slots, runners, allow_commands: true },
+      identity: { name, instance_id: `${name}-${++this.starts}`, ...offer },
+      unfinished: [...this.checkouts].map(({ assignment }) => assignment),
       addresses: hubs.map((hub) => hub.name),
       dial: (address, events) => this.link.dial(life, hubs.find((hub) => hub.name === address)?.listener, events),
       storage: disk,
-      createPipeline: (attempt) => this.createPipeline(attempt, life, () => disk.failedWrites === failedBefore),
+      createPipeline: (attempt) =>
+        attempt.isResumed
+          ? this.resume(attempt, life)
+          : this.createPipeline(attempt, life, isOld, () => disk.failedWrites === failedBefore),
       secrets: new Secrets([]),
       killGraceMs: KILL_GRACE_MS,
       clock: life,
@@ -67,9 +79,16 @@ export class Machine {
       logger: loggerFor(stage, name),
       onClosed: (refusal) => (refusal ? stage.oracle.fail(refusal.message) : this.end()),
     });
-    this.running = { life, core, awayMs: 0 };
+    this.running = { life, core, isOld, awayMs: 0 };
     stage.tell(name, 'starts');
     core.start();
+  }
+
+  upgrade(): void {
+    this.isUpgraded = true;
+    if (!this.running?.isOld) return;
+    this.stage.oracle.reach('a task waits for an upgrade');
+    this.suffer('drain', 0);
   }
 
   suffer(fault: Extract<Step, { kind: 'sidecar' }>['fault'], forMs: number): void {
@@ -82,6 +101,12 @@ export class Machine {
     else if (fault === 'stop') life.enter(() => core.stop());
     else if (fault === 'crash') {
       this.link.cut('hub');
+      this.end();
+    } else if (fault === 'wipe') {
+      this.link.cut('hub');
+      this.disk.wipe();
+      this.checkouts.clear();
+      for (const execution of this.executions) execution.isLost = true;
       this.end();
     } else {
       this.link.cut('neither');
@@ -105,10 +130,28 @@ export class Machine {
     this.stage.timeline.after(awayMs, () => this.start());
   }
 
-  private createPipeline(attempt: Attempt, life: Life, diskHasHeld: () => boolean): Pipeline {
+  private requestsOf(life: Life): Requests {
+    return new Requests(this.stage, life, this.link, this.hubs);
+  }
+
+  private resume({ assignment }: Attempt, life: Life): Pipeline {
+    this.stage.oracle.reach('a delivery resumes');
+    const checkout = [...this.checkouts].find((each) => each.assignment === assignment) as Checkout;
+    return checkout.resumed(this.requestsOf(life));
+  }
+
+  private createPipeline(attempt: Attempt, life: Life, isOld: boolean, diskHasHeld: () => boolean): Pipeline {
     const { generation, runner, task } = attempt.assignment;
     const { name: agent, stage } = this;
-    const execution: Execution = { task: task.name as string, generation, agent, runner, state: 'running', log: '' };
+    const execution: Execution = {
+      task: task.name as string,
+      generation,
+      agent,
+      runner,
+      isOld,
+      state: 'running',
+      log: '',
+    };
     stage.tell(agent, `runs ${execution.task}/${generation} on ${runner}`);
     stage.oracle.workBegins(execution);
     this.executions.push(execution);
@@ -117,8 +160,9 @@ export class Machine {
     const save = (level: Execution['saved']): void => {
       if (diskHasHeld()) execution.saved = level;
     };
-    return createPipeline(attempt, life, execution, {
-      conduct: pick(task.input as Conduct[], generation - 1) as Conduct,
+    const conduct = pick(task.input as Conduct[], generation - 1) as Conduct;
+    const pipeline = createPipeline(attempt, life, execution, {
+      conduct,
       breakage: breakage && life.now() < breakage.until ? breakage : undefined,
       onFinish: () =>
         life.after(WRITTEN_AFTER_MS, () => {
@@ -126,5 +170,8 @@ export class Machine {
           life.after(SYNCED_AFTER_MS, () => save('synced'));
         }),
     });
+    if (!task.workspace) return pipeline;
+    const checkout = new Checkout(stage.oracle, attempt.assignment, execution, conduct, this.checkouts);
+    return checkout.around(pipeline, attempt, life, this.requestsOf(life));
   }
 }

@@ -9,6 +9,7 @@ import type { HubHost } from './hub-host.js';
 import type { Stage } from './stage.js';
 
 const ASK_AGAIN_MS = 4_000;
+const REPO = 'https://example.com/a.git';
 const ROUTES: Record<TaskPlan['route'], TaskInput> = {
   claude: { runner: 'claude' },
   fallback: { runner: 'claude', fallback: 'codex' },
@@ -19,9 +20,15 @@ const ROUTES: Record<TaskPlan['route'], TaskInput> = {
 
 const duration = (ms: number | undefined): string | undefined => (ms === undefined ? undefined : `${ms}ms`);
 
-function inputOf({ name, plan, needs }: Order): TaskInput {
+const linkTo = ({ id, name }: Order): string => id ?? name;
+
+function inputOf({ name, plan, needs, follows, startsFrom }: Order): TaskInput {
+  const dependencies = needs.filter((need) => !startsFrom.includes(need));
   return {
     ...ROUTES[plan.route],
+    ...(plan.hasWorkspace && { workspace: { repo: REPO, ...(plan.hasOwnRef && { ref: 'main' }) } }),
+    follow_up_of: follows && linkTo(follows),
+    starts_from: startsFrom.length > 0 ? startsFrom.map(linkTo) : undefined,
     name,
     input: plan.conducts,
     priority: plan.priority,
@@ -29,7 +36,7 @@ function inputOf({ name, plan, needs }: Order): TaskInput {
     retry_exit_codes: plan.onlyExit75 ? [75] : 'any',
     delay: duration(plan.delayMs),
     concurrency: plan.key && { key: plan.key, limit: KEY_LIMITS[plan.key] },
-    depends_on: needs.length > 0 ? needs.map((need) => need.id ?? need.name) : undefined,
+    depends_on: dependencies.length > 0 ? dependencies.map(linkTo) : undefined,
   };
 }
 
@@ -54,8 +61,8 @@ export class Operator {
     );
   }
 
-  submit(plan: TaskPlan): void {
-    const order = this.order(plan);
+  submit(plan: TaskPlan, followed?: Order): void {
+    const order = this.order(plan, undefined, followed);
     const input = { ...inputOf(order), idempotency_key: order.name };
     this.insist(order, async (store) => {
       const [answer] = await store.tasks.submit([input], 'operator');
@@ -67,7 +74,8 @@ export class Operator {
   submitBatch({ tasks, maxConcurrent, timeoutMs }: Extract<Step, { kind: 'batch' }>): void {
     const batch: BatchOrder = { name: `b${this.batches.length}`, maxConcurrent, timeoutMs, orders: [] };
     this.batches.push(batch);
-    for (const plan of tasks) batch.orders.push(this.order(plan, batch));
+    // A batch is retried as a whole, with one set of options.
+    for (const plan of tasks) batch.orders.push(this.order({ ...plan, replaysAfresh: tasks[0]?.replaysAfresh }, batch));
     const { name, orders } = batch;
     const limits = { max_concurrent: maxConcurrent, timeout: duration(timeoutMs) };
     const input = { name, idempotency_key: name, tasks: orders.map(inputOf), ...limits };
@@ -79,7 +87,7 @@ export class Operator {
   }
 
   /** `back` counts from the newest task, which is the likeliest to be under way. */
-  cancel(back: number): void {
+  cancel(back: number, followUp?: TaskPlan): void {
     const order = pick(this.known().reverse(), back);
     if (!order) return;
     order.cancelAsked = true;
@@ -87,6 +95,7 @@ export class Operator {
       const { status } = await store.tasks.cancel(order.id as string);
       // A replay may share the commit.
       if (status !== 'cancelled' && order.replaysAsked === 0) this.stage.oracle.fail(`a cancel answered ${status}`);
+      if (followUp) this.stage.timeline.after(0, () => this.submit(followUp, order));
     });
   }
 
@@ -95,7 +104,7 @@ export class Operator {
     const order = pick(unsuccessful.length > 0 ? unsuccessful : this.known(), index);
     if (!order) return;
     order.replaysAsked++;
-    this.ask((store) => store.tasks.retry(order.id as string));
+    this.ask((store) => store.tasks.retry(order.id as string, { fresh: order.plan.replaysAfresh }));
   }
 
   controlBatch(index: number, action: 'cancel' | 'retry'): void {
@@ -105,18 +114,27 @@ export class Operator {
       if (action === 'cancel') order.cancelAsked = true;
       else order.replaysAsked++;
     }
-    this.ask((store) => store.batches[action](id));
+    const fresh = orders[0]?.plan.replaysAfresh;
+    this.ask(({ batches }) => (action === 'cancel' ? batches.cancel(id) : batches.retry(id, { fresh })));
   }
 
   private known(batch?: BatchOrder): Order[] {
     return [...this.stage.oracle.orders.values()].filter((order) => order.id || (batch && order.batch === batch));
   }
 
-  private order(plan: TaskPlan, batch?: BatchOrder): Order {
+  private order(drawn: TaskPlan, batch?: BatchOrder, followed?: Order): Order {
     const { orders } = this.stage.oracle;
     const earlier = this.known(batch).reverse();
-    const needs = [...new Set(plan.needs?.flatMap((back) => earlier[back] ?? []))];
-    const order: Order = { name: `t${orders.size}`, plan, needs, batch, cancelAsked: false, replaysAsked: 0 };
+    const choose = (among: Order[], backs: number[] = []) => [...new Set(backs.flatMap((back) => among[back] ?? []))];
+    const follows = followed ?? earlier[drawn.follows ?? -1];
+    const withWork = earlier.filter(({ plan }) => plan.hasWorkspace);
+    const startsFrom = choose(withWork, drawn.startsFrom);
+    const needs = [...new Set([...choose(earlier, drawn.needs), ...startsFrom])];
+    // The plan says what the task has in the end, with all that it inherits.
+    const { route, key, hasWorkspace } = follows?.plan ?? drawn;
+    const plan = { ...drawn, route, key, hasWorkspace: hasWorkspace || startsFrom.length > 0 };
+    const name = `t${orders.size}`;
+    const order: Order = { name, plan, needs, follows, startsFrom, batch, cancelAsked: false, replaysAsked: 0 };
     orders.set(order.name, order);
     return order;
   }

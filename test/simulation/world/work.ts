@@ -24,12 +24,13 @@ function brokenReport({ fault, until }: Breakage, now: number): AttemptReport {
   };
 }
 
-function plannedReport(ending: Conduct['ending'], output: string): AttemptReport {
+function plannedReport({ ending, hasSecondIteration }: Conduct, output: string): AttemptReport {
+  const iterations = hasSecondIteration ? 2 : 1;
   const usage = { output_tokens: 20 };
   if (ending === 'completed' || ending === 'partial_pass') return { outcome: ending, result: { output }, usage };
   const exit_code = ending === 'exit_75' ? 75 : 1;
-  const code = ending === 'provider_error' || ending === 'invalid_output' ? ending : 'exit_code';
-  return { outcome: 'failed', failure: { code, message: ending }, result: { output, exit_code }, usage };
+  const code = ending.startsWith('exit_') ? 'exit_code' : ending;
+  return { outcome: 'failed', failure: { code, message: ending }, result: { output, exit_code, iterations }, usage };
 }
 
 export function createPipeline(
@@ -54,7 +55,7 @@ export function createPipeline(
       };
       const finishAsPlanned = (): void => {
         if (execution.state === 'running') log('done\n');
-        finish(plannedReport(ending, outputOf(execution.task, execution.generation)));
+        finish(plannedReport(conduct, outputOf(execution.task, execution.generation)));
       };
       attempt.onStop(() => {
         if (execution.state === 'running') execution.state = 'stopping';

@@ -49,7 +49,7 @@ export class World {
         operator.submitBatch(step);
         break;
       case 'cancel':
-        operator.cancel(step.task);
+        operator.cancel(step.task, step.followUp);
         break;
       case 'replay':
         operator.replay(step.task);

@@ -1,6 +1,6 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { linkedTasks } from '../../../../shared/src/chains.js';
 import { type CheckpointPart, type Manifest, partsOf } from '../../../../shared/src/checkpoint.js';
+import type { Clock } from '../../../../shared/src/clock.js';
 import type { AttemptContext, Source } from '../../../../shared/src/messages.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskResult } from '../../../../shared/src/result.js';
@@ -31,6 +31,7 @@ export class AttemptContexts {
   constructor(
     private readonly database: Database,
     private readonly tasks: TaskStore,
+    private readonly clock: Clock,
   ) {}
 
   async get(attempt: AttemptRecord): Promise<AttemptContext> {
@@ -118,7 +119,7 @@ export class AttemptContexts {
     const seqs = await this.seqsOf(ids);
     const dependencies: AttemptContext['dependencies'] = [];
     let room = RESULTS_BYTES;
-    for (let next = 0; next < seqs.length; await nextTurn()) {
+    for (let next = 0; next < seqs.length; await new Promise<void>((resume) => this.clock.defer(resume))) {
       const asked = seqs.slice(next, next + STEP.tasks);
       const found = await this.tasks.getMany(asked, { brief: false, maxBytes: STEP.bytes });
       const last = found.at(-1);
