@@ -18,6 +18,7 @@ it('removes read-only folders and what a crash left, and says what it could not 
   const data_dir = tempDir();
   mkdirSync(join(data_dir, 'attempts', 'half-cloned.1', 'half-cloned.1', '.git'), { recursive: true });
   tempFile('attempts/stray-file', '', data_dir);
+  tempFile('attempts/damaged.1/attempt.json', '{"format":1}', data_dir);
   await startSidecar(hub, { data_dir }, { wrapper: WITHOUT_PRIVILEGE });
   const workspace = { repo: createRepository({ '.gitignore': 'pkg\n' }).path };
   const task = await hub.run({
@@ -25,7 +26,7 @@ it('removes read-only folders and what a crash left, and says what it could not 
     workspace,
   });
 
-  expect([task.status, readdirSync(join(data_dir, 'attempts'))]).toEqual(['completed', []]);
+  expect([task.status, readdirSync(join(data_dir, 'attempts'))]).toEqual(['completed', ['damaged.1']]);
   const closed = await hub.run({
     command: 'mkdir closed; touch closed/file unreadable open; chmod 0 closed unreadable',
     workspace,

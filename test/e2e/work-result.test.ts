@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, type TestSidecar } from '../support/index.js';
 import { warningCodes } from './fixtures/agent-tasks.js';
 import { applyPatch, createRepository } from './fixtures/repository.js';
-import { filesIn, followWarning, gate, patchOf, script, warningOf } from './fixtures/work.js';
+import { filesIn, followWarning, gate, patchOf, script, untilPatchHas, warningOf } from './fixtures/work.js';
 
 const FILES = { 'a.txt': 'a\n', 'b.txt': 'b\n' };
 /** Someone else's commit on the repository's own branch. */
@@ -177,6 +177,15 @@ describe('a result that is too large', () => {
   });
 });
 
+it("delivers although the task has removed Muster's files beside its checkout", async () => {
+  const pause = gate();
+  const command = `echo marker > a.txt; ${pause.wait}; rm -rf ../vault.git ../*.json`;
+  const { id } = await hub.client.submit({ command, workspace: { repo: createRepository(FILES).path } });
+  await untilPatchHas(hub, id, '+marker');
+  pause.open();
+  expect(await hub.client.wait(id)).toMatchObject({ status: 'completed', result: { warnings: [] } });
+});
+
 it('ends as partial_pass when the checkout has been moved away', async () => {
   const task = await runIn(createRepository(FILES), 'echo work > a.txt; mv "$PWD" ../moved');
   expect([task.status, warningOf(task, 'work_not_saved')]).toEqual([
@@ -229,6 +238,7 @@ describe('a known secret', () => {
       `printf '\\0%s' $NPM_TOKEN > key.bin; git add .; git commit -qm Oops; git rm -q key.bin; echo fix > a.txt`,
       [],
     ],
+    ["a file's name", 'touch $NPM_TOKEN', []],
     ['a commit message', 'echo fix > a.txt; git commit -qam "Use $NPM_TOKEN"', []],
   ])('in %s is not pushed', async (place, command, setup) => {
     const repo = createRepository(FILES);
@@ -239,10 +249,10 @@ describe('a known secret', () => {
   });
 
   it('that the repository already has, or that is dropped, is no obstacle', async () => {
-    const repo = createRepository({ 'a.txt': `${env.NPM_TOKEN}\n` });
+    const repo = createRepository({ [env.NPM_TOKEN]: `${env.NPM_TOKEN}\n` });
     const setup = ['echo "$NPM_TOKEN" > .npmrc'];
-    const task = await runIn(repo, 'echo fix >> a.txt', { push: true, setup_changes: 'drop' }, { env, setup });
-    expect(repo.git('ls-tree', '--name-only', task.result.branch)).toBe('a.txt');
+    const task = await runIn(repo, 'echo fix >> $NPM_TOKEN', { push: true, setup_changes: 'drop' }, { env, setup });
+    expect(repo.git('ls-tree', '--name-only', task.result.branch)).toBe(env.NPM_TOKEN);
   });
 });
 

@@ -1,6 +1,7 @@
 // The file in an attempt's folder from which a restarted sidecar finishes its delivery.
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { HUB_MESSAGES } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
@@ -36,12 +37,14 @@ export function writeSaved(folder: AttemptFolder, saved: SavedAttempt): void {
 }
 
 export function removeSaved(folder: AttemptFolder): void {
-  rmSync(join(folder.root, FILE), { force: true });
+  rmSync(join(folder.root, FILE), { force: true, recursive: true });
 }
 
 function readSaved(folder: AttemptFolder): SavedAttempt {
   const { format, ...saved } = JSON.parse(readFileSync(join(folder.root, FILE), 'utf8'));
   if (format !== FORMAT) throw new Error('another version of Muster wrote its record');
+  const { task_id, generation } = HUB_MESSAGES.task_assign.safeParse(saved.assignment).data ?? {};
+  if (basename(folder.root) !== `${task_id}.${generation}`) throw new Error('its record is damaged');
   if (++saved.resumes > MOST_RESUMES) throw new Error(`its delivery was begun ${MOST_RESUMES} times`);
   return saved;
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { CheckoutReader, type Look } from './checkout-reader.js';
@@ -14,6 +15,8 @@ import { Vault } from './vault.js';
 
 /** For an agent that moves HEAD or its stash while its files are read. */
 const READ_TRIES = 3;
+/** A repository that does not answer must not hold up the saving of the work. */
+const REFRESH_MS = 60_000;
 /** Text with short lines, or changes to tracked files, may make a patch too large although its new files fit. */
 const NEW_FILE_LIMITS = [1, 1 / 2, 1 / 8, 0].map((share) => share * LIMITS.newFileBytes);
 
@@ -39,12 +42,18 @@ export class Recorder {
     const { checkout, reader, local } = this;
     const mirror = new Mirror(access, this.shelf, checkout.repo);
     const vault = new Vault(access, this.folder, checkout, mirror.path);
-    return { vault, mirror, checkout, reader, local, now: this.shelf.clock.now() };
+    const refreshMirror = (): Promise<boolean> => {
+      const signal = AbortSignal.any([access.signal, AbortSignal.timeout(REFRESH_MS)]);
+      return new Mirror({ ...access, signal }, this.shelf, checkout.repo).use(async () => true).catch(() => false);
+    };
+    return { vault, mirror, checkout, reader, local, refreshMirror, now: this.shelf.clock.now() };
   }
 
   /** The files of a recording stay as they are until the next call. The last one trusts no earlier look. */
   record(access: GitAccess, isLast: boolean): Promise<Recording> {
     return this.reading(access, isLast, async (around) => {
+      // A task can reach the folder above its checkout.
+      if (this.latest && !existsSync(this.latest.recording.files.patch)) this.latest = undefined;
       for (let tries = 1; ; tries++) {
         const moves = movesStamp(around.vault.agentDir);
         const look = await this.reader.look(around.vault);
@@ -52,6 +61,11 @@ export class Recorder {
         // The listing says nothing of what is inside a submodule or another worktree.
         const isWhole = look.submodules.size + look.worktrees.length === 0;
         if (!isLast && isWhole && this.latest?.stamp === stamp) return this.latest.recording;
+        if (!this.latest || this.latest.recording.historyFault !== undefined) {
+          // No bundle has taken the place of what the last snapshot wrote, which may be large.
+          this.latest = undefined;
+          await around.vault.dropLoose();
+        }
         const snapshot = await takeSnapshot(around, this.rules, look, LIMITS.newFileBytes);
         if (tries < READ_TRIES && moves !== movesStamp(around.vault.agentDir)) continue;
         const recording = await this.packWithinLimits(around, look, snapshot);

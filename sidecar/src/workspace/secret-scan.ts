@@ -4,44 +4,56 @@ import type { Git } from './git.js';
 
 /** More than any secret is long, so that one which spans two reads is seen. */
 const OVERLAP = 8_192;
-const FILE_LINE = /^\+\+\+ b\/(.*)/;
-/** A removed line, or the head of a hunk, which quotes a line that was there before. */
-const OLD_TEXT = /^[-@]/;
+const MESSAGE_START = 'message';
+/** A message is indented, so that none of its lines passes for a part of a diff. */
+const FORMAT = [`--format=${MESSAGE_START}%n%w(0,1,1)%B`, '--always', '--root', '-r', '--find-renames'];
+const ADDED_LINES = ['--patch', '--cc', '--text', '--unified=0', '--no-ext-diff', '--no-textconv'];
+const FILE_START = /^diff --\w+ (?:.* b\/)?(.*)/;
+const NEW_NAME = /^(?:new file mode|rename to) /;
 
-/** Where the commits of `range` add a known secret, if they do: in a file, by its name, or in a message. */
+/** Reads that output in pieces, and notes the first place where a secret is added. */
+class Scan {
+  found?: string;
+  private place = '';
+  private inHeader = false;
+  private line = '';
+  private isAddition?: boolean;
+
+  constructor(private readonly masker: Masker) {}
+
+  take(piece: string, endsLine: boolean): void {
+    if (piece !== '') this.isAddition ??= !this.inHeader && /^[+ ]/.test(piece);
+    this.line = this.line.slice(-OVERLAP) + piece;
+    if (this.isAddition) this.check(this.line, this.place);
+    if (!endsLine) return;
+    if (!this.isAddition) this.readHeader(this.line);
+    this.line = '';
+    this.isAddition = undefined;
+  }
+
+  private readHeader(line: string): void {
+    const file = FILE_START.exec(line)?.[1];
+    if (file !== undefined) [this.place, this.inHeader] = [file, true];
+    else if (line === MESSAGE_START) [this.place, this.inHeader] = ['a commit message', false];
+    else if (line.startsWith('@@')) this.inHeader = false;
+    else if (NEW_NAME.test(line)) this.check(this.place, "a file's name");
+  }
+
+  private check(text: string, place: string): void {
+    if (this.masker.mask(text) !== text) this.found ??= place;
+  }
+}
+
+/** Where the commits of `range` add a known secret, if they do. What the repository already had does not count. */
 export async function findSecret(git: Git, masker: Masker, range: readonly string[]): Promise<string | undefined> {
   const decoder = new StringDecoder();
-  let found: string | undefined;
-  let place = '';
-  let line = '';
-  let isOld: boolean | undefined;
-  const take = (piece: string, isEnd: boolean): void => {
-    if (isOld === undefined && piece !== '') isOld = OLD_TEXT.test(piece);
-    line = line.slice(-OVERLAP) + piece;
-    if (line.startsWith('commit ')) place = 'a commit message';
-    else if (line.startsWith('diff --')) place = "a file's name";
-    else if (isEnd) place = FILE_LINE.exec(line)?.[1]?.trim() ?? place;
-    if (!isOld && masker.mask(line) !== line) found ??= place;
-    if (isEnd) [line, isOld] = ['', undefined];
-  };
+  const scan = new Scan(masker);
   const read = (chunk: Buffer): void => {
     const pieces = decoder.write(chunk).split('\n');
-    for (const [position, piece] of pieces.entries()) take(piece, position < pieces.length - 1);
+    for (const [position, piece] of pieces.entries()) scan.take(piece, position < pieces.length - 1);
   };
-  const format = [
-    '--pretty=raw',
-    '--root',
-    '-r',
-    '--patch',
-    '--cc',
-    '--text',
-    '--unified=0',
-    '--no-ext-diff',
-    '--no-textconv',
-  ];
-  const ran = await git
-    .fed(await git.bytes('rev-list', ...range))
-    .stream(read, 'diff-tree', '--stdin', '--always', '--find-renames', ...format);
+  const commits = await git.bytes('rev-list', ...range);
+  const ran = await git.fed(commits).stream(read, 'diff-tree', '--stdin', ...FORMAT, ...ADDED_LINES);
   if (ran.code !== 0) throw git.failure('Cannot search the commits for secrets', ran);
-  return found;
+  return scan.found;
 }

@@ -6,11 +6,10 @@ import type { Checkout } from './checkout-state.js';
 import { type GitPath, shown } from './git.js';
 import type { SideCommit } from './history.js';
 import { filesWithMarkers, MERGE_MESSAGE } from './merging.js';
-import type { Mirror } from './mirror.js';
 import type { Bulk } from './oversize.js';
 import { onlyByTools } from './tool-files.js';
 import { diffEntries, editTree, entryEdit } from './trees.js';
-import { followBase, nameAsides, sidesApart } from './upstream.js';
+import { followBase, nameAsides, sidesApart, type Upstream } from './upstream.js';
 import type { Vault } from './vault.js';
 
 export interface SnapshotRules {
@@ -36,13 +35,10 @@ export interface Snapshot extends Pick<Work, 'head' | 'commit' | 'branch' | 'con
   unsaved: string[];
 }
 
-export interface Surroundings {
+export interface Surroundings extends Upstream {
   vault: Vault;
-  mirror: Mirror;
   checkout: Checkout;
   reader: CheckoutReader;
-  /** For `followBase`. */
-  local: Set<string>;
   now: number;
 }
 
@@ -143,13 +139,13 @@ export async function takeSnapshot(
   look: Look,
   limit: number,
 ): Promise<Snapshot> {
-  const { vault, mirror, checkout, reader, local } = around;
+  const { vault, mirror, checkout, reader } = around;
   const { git } = vault;
   const { history } = look;
   const { inner, unsavedInner, tree: files, ...findings } = await reader.build(vault, look, limit);
   const { parents, unfinished, tree: finished } = await withoutUnfinished(around, look, files);
   const [head = ''] = parents;
-  const base = await followBase(git, mirror, checkout, { heads: parents, made: history.made, local });
+  const base = await followBase(git, around, checkout, parents, history.made);
   const [tree, toolFiles] = await withoutToolFiles(around, base, finished, rules.dropsToolFiles);
   const { concludedParents, ...conflict } = await judgeConflict(around, tree, parents);
   const isCommitted = !concludedParents && parents.length === 1 && tree === (await git.treeOf(head));

@@ -7,6 +7,14 @@ import type { Mirror } from './mirror.js';
 
 const MOST_BASES = 100;
 
+export interface Upstream {
+  mirror: Mirror;
+  /** Resolves to whether the repository could be reached. */
+  refreshMirror(): Promise<boolean>;
+  /** Commits of unknown origin that the repository was found to lack. */
+  local: Set<string>;
+}
+
 /** The commits in the history of `tips`, and not in that of `known`. Those that are missing count for nothing. */
 function newCommits(
   git: Git,
@@ -20,13 +28,14 @@ function newCommits(
 
 /**
  * The newest commit of the repository that `heads` build on. It moves only when the agent has brought in commits that
- * it did not make, by a rebase, a merge or a pull. `local` are such commits that the repository is known to lack.
+ * it did not make, by a rebase, a merge or a pull.
  */
 export async function followBase(
   git: Git,
-  mirror: Mirror,
+  { mirror, refreshMirror, local }: Upstream,
   { startBase, startHead }: Checkout,
-  { heads, made, local }: { heads: readonly string[]; made: ReadonlySet<string>; local: Set<string> },
+  heads: readonly string[],
+  made: ReadonlySet<string>,
 ): Promise<string> {
   if (heads.every((head) => head === startHead)) return startBase;
   const listed = (await newCommits(git, heads, [startBase, startHead], '--parents')).map((line) => line.split(' '));
@@ -36,7 +45,7 @@ export async function followBase(
   let own = await unpublished();
   if (brought.some(([commit = '']) => own.has(commit))) {
     // If the repository is out of reach, the base stays for now. The patch is then larger, and still right.
-    const isFresh = await mirror.use(async () => true).catch(() => false);
+    const isFresh = await refreshMirror();
     own = await unpublished();
     if (isFresh) for (const [commit = ''] of brought) if (own.has(commit)) local.add(commit);
   }

@@ -86,14 +86,19 @@ export class Vault {
 
   /** Keeps the objects of `bundle`, borrowed ones too, and drops those of earlier snapshots. */
   async keepOnly(bundle: string): Promise<void> {
-    const objects = join(this.path, 'objects');
-    const packs = join(objects, 'pack');
+    const packs = join(this.path, 'objects', 'pack');
     const before = await entriesOf(packs);
     await this.git.run('bundle', 'unbundle', bundle);
     // A bundle that is the same as the last one gives the same pack.
     const stale = (await entriesOf(packs)).length > before.length ? before : [];
-    const loose = (await entriesOf(objects)).filter((path) => basename(path).length === 2);
-    for (const path of [...stale, ...loose]) await removeTree(path);
+    for (const path of stale) await removeTree(path);
+    await this.dropLoose();
+  }
+
+  /** Drops what snapshots have written since the last `keepOnly`. */
+  async dropLoose(): Promise<void> {
+    for (const path of await entriesOf(join(this.path, 'objects')))
+      if (basename(path).length === 2) await removeTree(path);
   }
 
   private writingHere(git: Git): Git {
