@@ -118,9 +118,3 @@ export const deadLetterGroupSchema = z.object({
   message: z.string().describe("The newest task's"),
 });
 export type DeadLetterGroup = z.infer<typeof deadLetterGroupSchema>;
-
-/** Part of the answer to a retry of several tasks. */
-export const retryRefusalsSchema = z
-  .array(z.string())
-  .optional()
-  .describe('Why some were not queued: their budget is spent, or a task that they need is gone. The first 20');

@@ -4,6 +4,7 @@ import { describeRelease, releasedFile } from '../support/index.js';
 
 const isObject = (value) => typeof value === 'object' && value !== null;
 const isProse = (key, value) => ['description', 'summary'].includes(key) && typeof value === 'string';
+const isLonger = (key, before, after) => key === 'maxLength' && after > before;
 
 /** The paths of all that `before` says and `after` does not. The order of a list means nothing. */
 function losses(before, after, path = '') {
@@ -13,7 +14,7 @@ function losses(before, after, path = '') {
     return before.flatMap((item, index) => (isKept(item) ? [] : [`${path}[${index}]`]));
   }
   return Object.entries(before).flatMap(([key, value]) =>
-    isProse(key, value) ? [] : losses(value, after[key], `${path}/${key}`),
+    isProse(key, value) || isLonger(key, value, after[key]) ? [] : losses(value, after[key], `${path}/${key}`),
   );
 }
 

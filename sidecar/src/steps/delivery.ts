@@ -37,7 +37,7 @@ export class Delivery {
     },
   ) {
     this.startedAt = resources.host.clock.monotonic() - saved.ranMs;
-    this.session = new TravellingSession(saved.session, () => this.persist(), attempt.logbook.masker);
+    this.session = new TravellingSession(saved.session, () => this.persist(), attempt.logbook);
     if (saved.checkout) this.adopt(saved.checkout);
     if (!attempt.assignment.checkpoints) return;
     this.checkpoints = new Checkpoints(attempt, resources, {

@@ -1,6 +1,7 @@
 import type { SavedSession } from '../../../shared/src/checkpoint.js';
+import { messageOf } from '../../../shared/src/problem.js';
 import type { Usage } from '../../../shared/src/result.js';
-import type { Masker } from '../output/masker.js';
+import type { Logbook } from '../attempt/logbook.js';
 import type { GrowingSession, RestingSession } from '../runners/local-session.js';
 import { fuller, withEarlier } from '../runners/presets/metering.js';
 import type { SessionPacker } from '../runners/presets/session-packer.js';
@@ -31,12 +32,12 @@ export class TravellingSession {
   constructor(
     private readonly state: SessionState,
     private readonly save: () => void,
-    private readonly masker: Masker,
+    private readonly logbook: Pick<Logbook, 'masker' | 'say'>,
   ) {}
 
   grows(session: GrowingSession): void {
     this.state.growing = session;
-    this.persist();
+    this.save();
   }
 
   used(total: Usage): void {
@@ -50,7 +51,7 @@ export class TravellingSession {
     if (!session && !state.growing && !state.resting) return;
     Object.assign(state, { resting: session ?? state.resting, growing: undefined, charged });
     this.reported = undefined;
-    this.persist();
+    this.save();
   }
 
   /**
@@ -58,7 +59,12 @@ export class TravellingSession {
    * none is worth resuming, or if it is too large or cannot be read. It never throws.
    */
   pack(file: string): Promise<PackedSession | undefined> {
-    const packed = this.packing.then(() => this.packNow(file)).catch(() => undefined);
+    const packed = this.packing
+      .then(() => this.packNow(file))
+      .catch((error) => {
+        this.logbook.say(`The agent's session is not in this checkpoint: ${messageOf(error)}`);
+        return undefined;
+      });
     this.packing = packed;
     return packed;
   }
@@ -69,16 +75,8 @@ export class TravellingSession {
     const source = growing?.isWorthResuming ? growing : resting;
     if (!source) return undefined;
     // Loaded on demand, as the presets are.
-    this.packer ??= new (await import('../runners/presets/session-packer.js')).SessionPacker(this.masker);
+    this.packer ??= new (await import('../runners/presets/session-packer.js')).SessionPacker(this.logbook.masker);
     const packed = await this.packer.pack(source, file);
     return packed && { session: packed.session, usage: fuller(withEarlier(charged, packed.used), this.reported) };
-  }
-
-  private persist(): void {
-    try {
-      this.save();
-    } catch {
-      // The record matters only after a kill, and a full disk must not end a run that is being paid for.
-    }
   }
 }

@@ -27,32 +27,24 @@ export function caseTwins(refs: readonly string[]): string[] {
   return [...twins];
 }
 
+async function whyUnfit(git: Git, folder: string, said: string): Promise<string | undefined> {
+  if (/dubious ownership|unsafe repository/.test(said)) {
+    return `belongs to another user. Add it to "safe.directory" in the git settings of the sidecar's user.`;
+  }
+  if (said.includes(`${folder}' does not appear to be a git repository`)) {
+    return 'is not the top folder of a git repository. Check "workspace.repo".';
+  }
+  if (await git.succeeds('-C', folder, 'config', '--local', '--get-regexp', '\\.(promisor|partialclone)$')) {
+    return 'is a partial clone, which lacks the files of its history. Name the repository that it was cloned from.';
+  }
+  return undefined;
+}
+
 /** Why a fetch failed. It is `invalid_task` where trying again cannot help. */
 export async function fetchFailure(git: Git, repo: string, fetched: Exit): Promise<AttemptFailure> {
   const failure = git.failure(`Cannot fetch ${repo}`, fetched);
   const folder = repo.replace(/^file:\/\//, '');
   if (!isLocalRepo(repo) || !existsSync(folder)) return failure;
-  const refuse = (advice: string): AttemptFailure =>
-    new AttemptFailure('invalid_task', `${advice}\n${failure.message}`);
-  if (/dubious ownership|unsafe repository/.test(fetched.stderr)) {
-    return refuse(
-      `${folder} belongs to another user. Add it to "safe.directory" in the git settings of the sidecar's user.`,
-    );
-  }
-  if (/does not appear to be a git repository/.test(fetched.stderr)) {
-    return refuse(`${folder} is not the top folder of a git repository. Check "workspace.repo".`);
-  }
-  const isPartial = await git.succeeds(
-    '-C',
-    folder,
-    'config',
-    '--local',
-    '--get-regexp',
-    '\\.(promisor|partialclone)$',
-  );
-  return isPartial
-    ? refuse(
-        `${folder} is a partial clone, which lacks the files of its history. Name the repository that it was cloned from.`,
-      )
-    : failure;
+  const advice = await whyUnfit(git, folder, fetched.stderr);
+  return advice ? new AttemptFailure('invalid_task', `${folder} ${advice}\n${failure.message}`) : failure;
 }

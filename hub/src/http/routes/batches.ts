@@ -1,6 +1,5 @@
 import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
-import { retryRefusalsSchema } from '../../../../shared/src/operations.js';
 import { pageQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { RETRY_DETAILS, retryOptionsIn } from '../retry-options.js';
@@ -94,7 +93,6 @@ export function batchRoutes(api: Api, services: Services): void {
         operationId: 'retryBatch',
         summary: 'Retry all of its tasks that allow it',
         details: RETRY_DETAILS,
-        response: { 200: batchSchema.extend({ refusals: retryRefusalsSchema }) },
       },
     },
     ({ params, body }) => batches.retry(params.id, retryOptionsIn(body)),

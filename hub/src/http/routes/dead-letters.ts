@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { deadLetterGroupSchema, retryRefusalsSchema } from '../../../../shared/src/operations.js';
+import { retryRefusalsSchema } from '../../../../shared/src/batch.js';
+import { deadLetterGroupSchema } from '../../../../shared/src/operations.js';
 import { invalidRequest } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, type TaskFilter, taskFilterSchema } from '../../../../shared/src/queries.js';
 import { type RetryOptions, retryOptionsSchema } from '../../../../shared/src/task-spec.js';

@@ -20,14 +20,6 @@ interface BatchDraft {
   outsideIds: string[];
 }
 
-function refuseUnboundedGraph({ tasks, defaults }: BatchInput): void {
-  const edgesIn = (field: 'depends_on' | 'starts_from'): number =>
-    tasks.reduce((sum, task) => sum + ((task[field] ?? defaults?.[field])?.length ?? 0), 0);
-  const edges = edgesIn('depends_on') + edgesIn('starts_from');
-  if (edges <= LIMITS.batchDependencies) return;
-  throw new Refusal('too_large', `The batch is past the limit of ${LIMITS.batchDependencies} dependencies in all`);
-}
-
 async function draftBatch({ database, settings, clock, newId }: StoreContext, input: BatchInput): Promise<BatchDraft> {
   const batchId = newId();
   const ids: string[] = Array(input.tasks.length);
@@ -98,7 +90,6 @@ export async function submitBatch(
   input: BatchInput,
   submittedBy: string,
 ): Promise<{ created: boolean; receipt: BatchReceipt }> {
-  refuseUnboundedGraph(input);
   const keyHash = input.idempotency_key === undefined ? undefined : idempotencyHash('batch', input.idempotency_key);
   const hash = keyHash === undefined ? '' : bodyHash(input);
   // A repeat of an accepted request is answered as it was then, even if it would be refused now.
