@@ -8,7 +8,7 @@ import type { Logbook } from '../attempt/logbook.js';
 import { entriesOf, isOlderThan, removeTree } from '../execution/clean-up.js';
 import type { Host } from '../execution/host.js';
 import { type Exit, Git, type GitAccess, lineEnded, NO_SUCH_REF, withoutLogin } from './git.js';
-import { caseTwins, fetchFailure, objectFormatOf } from './source-repository.js';
+import { caseTwins, DAMAGED_SOURCE, fetchFailure, objectFormatOf } from './source-repository.js';
 import { inTurn, isTaken } from './turns.js';
 
 const UNUSED_MS = 14 * 86_400_000;
@@ -26,7 +26,7 @@ export type Shelf = Pick<Host, 'dataDir' | 'clock'>;
 
 const mirrorsOf = ({ dataDir }: Shelf): string => join(dataDir, 'mirrors');
 
-export const isDamage = (text: string): boolean => DAMAGED.test(text);
+export const isDamage = (text: string): boolean => DAMAGED.test(text) && !DAMAGED_SOURCE.test(text);
 
 /** The sidecar's kept copy of one repository. One attempt uses it at a time, so none meets a git lock. */
 export class Mirror {

@@ -6,6 +6,7 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Exit, Git } from './git.js';
 
 const HAS_SCHEME = /^[\w+.-]+:(?::|\/\/)/;
+export const DAMAGED_SOURCE = /corruption on the remote side/;
 const SHA256_LENGTH = 64;
 
 export const objectFormatOf = (objectId: string): string => (objectId.length === SHA256_LENGTH ? 'sha256' : 'sha1');
@@ -37,7 +38,7 @@ async function whyUnfit(git: Git, folder: string, said: string): Promise<string 
   if (await git.succeeds('-C', folder, 'config', '--local', '--get-regexp', '\\.(promisor|partialclone)$')) {
     return 'is a partial clone, which lacks the files of its history. Name the repository that it was cloned from.';
   }
-  return undefined;
+  return DAMAGED_SOURCE.test(said) ? 'lacks some of its objects. "git fsck" there names them.' : undefined;
 }
 
 /** Why a fetch failed. It is `invalid_task` where trying again cannot help. */
