@@ -79,6 +79,15 @@ function* auditTask(history: History | undefined, kind: TaskKind, runs: Executio
   }
 }
 
+export function auditFleet(evidence: Pick<Evidence, 'agents' | 'processes' | 'complaints'>) {
+  return [
+    ...evidence.agents.filter(({ running }) => running > 0).map(({ name }) => `${name} has a slot that is not free`),
+    ...evidence.agents.filter(({ status }) => status !== 'online').map(({ name }) => `${name} did not come back`),
+    ...evidence.processes.map((row) => `process left: ${row}`),
+    ...evidence.complaints,
+  ];
+}
+
 /** One line for each broken promise. */
 export function audit(evidence: Evidence) {
   const histories = new Map(evidence.histories.map((history) => [history.task.id, history]));
@@ -91,9 +100,6 @@ export function audit(evidence: Evidence) {
       return [...findings].map((finding) => `${id} ${finding}`);
     }),
     ...[...seen].filter((id) => !runs.has(id)).map((id) => `${id} has no receipt`),
-    ...evidence.agents.filter(({ running }) => running > 0).map(({ name }) => `${name} has a slot that is not free`),
-    ...evidence.agents.filter(({ status }) => status !== 'online').map(({ name }) => `${name} did not come back`),
-    ...evidence.processes.map((row) => `process left: ${row}`),
-    ...evidence.complaints,
+    ...auditFleet(evidence),
   ];
 }

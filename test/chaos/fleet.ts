@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { startHub, startPostgres, startProxy, startSidecar, type TestHub, type TestSidecar } from '../support/index.js';
-import { type ChaosOptions, killsOnlyHubs } from './plan.js';
+import type { ChaosOptions } from './plan.js';
 
 const SIDECARS = 3;
 const SLOTS = 6;
@@ -8,25 +8,36 @@ const ERROR_LEVEL = 50;
 const EXPECTED_ERRORS = new Set(['the store is unavailable']);
 
 /** The faults must outlast some of these for every kind of recovery to happen. */
-function hastyTimers({ longestFaultMs }: ChaosOptions) {
+export function hastyTimers({ longestFaultMs }: Pick<ChaosOptions, 'longestFaultMs'>) {
   const part = (share: number) => `${Math.round(longestFaultMs * share)}ms`;
   return { heartbeat_interval: '500ms', sweep_interval: '250ms', wake_timeout: part(0.5), stuck_after: part(0.25) };
 }
 
+interface Sidecars {
+  settings?: object;
+  /** What their links lead to in place of the hub. */
+  wayTo?(hub: TestHub): Promise<{ port: number }>;
+}
+
 /** Hubs and sidecars as processes, with a proxy on every link between them and to the database. */
-export async function startFleet(options: ChaosOptions) {
-  const postgres = options.store === 'postgres' ? await startPostgres() : undefined;
+export async function startFleet(
+  store: ChaosOptions['store'],
+  settings: Record<string, unknown>,
+  sidecars: Sidecars = {},
+) {
+  const postgres = store === 'postgres' ? await startPostgres() : undefined;
   const database = await postgres?.createDatabase();
-  const settings = killsOnlyHubs(options) ? {} : hastyTimers(options);
   const databaseLinks = postgres ? [await startProxy(postgres), await startProxy(postgres)] : [];
   const urls = databaseLinks.map(({ port }) => Object.assign(new URL(database as string), { port }).href);
   const hubs = await Promise.all(
     postgres ? urls.map((database_url) => startHub({ ...settings, database_url })) : [startHub(settings)],
   );
+  const ways = await Promise.all(hubs.map((hub) => sidecars.wayTo?.(hub) ?? hub));
   const agents = await Promise.all(
     Array.from({ length: SIDECARS }, async (_, index) => {
-      const links = await Promise.all(hubs.map((_, turn) => startProxy(hubs[(index + turn) % hubs.length])));
-      return { links, sidecar: await startSidecar(hubs[0], { hub: links.map(({ url }) => url), slots: SLOTS }) };
+      const links = await Promise.all(hubs.map((_, turn) => startProxy(ways[(index + turn) % hubs.length])));
+      const own = { hub: links.map(({ url }) => url), slots: SLOTS, ...sidecars.settings };
+      return { links, sidecar: await startSidecar(hubs[0], own) };
     }),
   );
   /** What no fault explains. */

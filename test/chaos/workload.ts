@@ -27,6 +27,12 @@ export interface Execution {
   exitCode?: number;
 }
 
+/** Found by their arguments, since a long run outlives its process ids. */
+export function processesOf(script: string) {
+  const table = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,args='], { encoding: 'utf8' });
+  return table.split('\n').filter((row) => row.includes(script));
+}
+
 export class Workload {
   private readonly folder = tempDir();
   private readonly script = tempFile('task.sh', SCRIPT, this.folder);
@@ -59,9 +65,7 @@ export class Workload {
     return new Set(this.executions().map(({ taskId }) => taskId)).size;
   }
 
-  /** Found by their arguments, since a long run outlives its process ids. */
   processes() {
-    const table = execFileSync('ps', ['-A', '-ww', '-o', 'pid=,args='], { encoding: 'utf8' });
-    return table.split('\n').filter((row) => row.includes(this.script));
+    return processesOf(this.script);
   }
 }
