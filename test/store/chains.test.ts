@@ -156,6 +156,24 @@ describeConformance('a chain', (kind) => {
     expect([await rig.startOf(next), (await rig.contextOf(next)).onto_ref]).toEqual([['one', 'two'], true]);
   });
 
+  it('fails, and does not start from less, when the work lies too far back', async () => {
+    const { rig, agent } = await open();
+    const root = await rig.submit({ ...TASK, name: '0' });
+    await rig.work(agent, { patch: 'root' });
+    await rig.store.fleet.setPaused(true);
+    const tasks = Array.from({ length: 256 }, (_, at) => ({ name: `${at + 1}`, follow_up_of: at ? `${at}` : root }));
+    const { receipt } = await rig.store.batches.submit({ tasks }, 'tester');
+    await rig.store.batches.cancel(receipt.id);
+    const tooFar = await rig.submit({ follow_up_of: receipt.task_ids[255] });
+    const dependent = await rig.submit({ ...TASK, depends_on: [tooFar] });
+    await rig.submit({ follow_up_of: receipt.task_ids[254] });
+    await rig.store.fleet.setPaused(false);
+    await rig.sweep();
+    expect((await rig.task(tooFar)).failure.message).toContain('more than 256 tasks');
+    expect((await rig.task(dependent)).status).toBe('cancelled');
+    expect(await rig.startOf(await agent.start())).toEqual(['root']);
+  });
+
   it('waits for a new sidecar when the followed task is retried, and its work becomes more than a patch', async () => {
     const { rig, agent } = await open();
     const followed = await rig.submit(TASK);

@@ -3,6 +3,7 @@ import { workSources } from '../../../../shared/src/chains.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
+import type { Change } from '../../core/change.js';
 import { awaitStop, isUnsettled } from '../../core/dependencies.js';
 import {
   chooseStart,
@@ -16,7 +17,7 @@ import {
 import type { AttemptId, Start, TaskRecord } from '../../core/model.js';
 import type { Pair } from '../../core/routes.js';
 import { hasSpentItsBudget } from '../../core/spend.js';
-import { readyIfDue } from '../../core/transitions.js';
+import { endTask, readyIfDue } from '../../core/transitions.js';
 import { PAST_THE_END } from '../db/page.js';
 import type { Sql } from '../db/sql.js';
 import { sharedTerms } from './rows.js';
@@ -52,14 +53,14 @@ async function earlierAttempts(sql: Reader, taskSeq: number, before: number): Pr
   });
 }
 
-/** Nearest first. A task that ended before it saved anything stands for its own sources. */
+/** Nearest first, and one past the bound at most. A task that saved nothing stands for its own sources. */
 async function findSources(sql: Reader, spec: TaskSpec): Promise<SourceTask[]> {
   const found: SourceTask[] = [];
   const others = new Set(spec.starts_from);
   const seen = new Set<string>();
   /** Resolves to the task that it follows, if it stands for that one. */
   async function visit(id: string, isFollowed: boolean): Promise<string | undefined> {
-    if (seen.has(id) || seen.size >= TASKS_SEARCHED) return undefined;
+    if (seen.has(id) || seen.size > TASKS_SEARCHED) return undefined;
     seen.add(id);
     const query = 'SELECT seq, terms FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ?';
     const [task] = await sql.all<{ seq: number; terms: string }>(query, id);
@@ -89,6 +90,14 @@ export async function findStart(
   return { start, sourceSeqs: isSelfContained(start) ? [] : sources.map(({ seq }) => seq) };
 }
 
+function failAsTooDeep(change: Change, task: TaskRecord): void {
+  const message = `The work that it starts from lies behind more than ${TASKS_SEARCHED} tasks that saved none. Name the task that has the work`;
+  task.state.failure = { code: 'invalid_task', class: 'deterministic', message };
+  endTask(change, task, 'failed');
+  // This commit has told dependents already, so the sweep tells its own.
+  change.sweepBy(change.now);
+}
+
 /**
  * Where a ready task would start on that agent. So that it never starts from less than it should, it is held back
  * instead while the work that it starts from may yet change, or if the sidecar is too old for that work.
@@ -110,6 +119,10 @@ export async function startOrHoldBack(
     isBudgetSpent: hasSpentItsBudget(task, spec.max_cost_usd),
   };
   const { start, sourceSeqs } = await findStart(sql, { taskSeq: seq, generation: state.generation + 1 }, heir, spec);
+  if (sourceSeqs.length > TASKS_SEARCHED) {
+    failAsTooDeep(change, task);
+    return undefined;
+  }
   const unsettled = (await unit.loadTasks(sourceSeqs)).find((source) => isUnsettled(change, source));
   if (unsettled) {
     // It has no such row for a task that another stands for.
