@@ -82,7 +82,7 @@ describeStores("an attempt's files", (store) => {
 
   it('carry interrupted work on from the newest attempt that saved a patch', async () => {
     const { id, peer, attempt } = await begin({ prompt: 'mend it' });
-    expect(await contextOf(attempt)).toEqual({ dependencies: [], previous: null, followed: null });
+    expect(await contextOf(attempt)).toEqual({ dependencies: [], previous: null, followed: null, sources: [] });
     await upload(hub, attempt, 'changes.patch', 'first');
     await peer.finish(attempt, failing('timeout', { base_commit: 'abc' }));
     const second = await peer.accept();

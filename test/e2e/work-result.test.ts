@@ -146,11 +146,12 @@ describe('a result that is too large', () => {
     const repo = createRepository(FILES);
     const task = await runIn(
       repo,
-      `head -c 68000000 /dev/zero | tr '\\0' a > large; git add .; git commit -qm Large; pwd`,
+      `head -c 68000000 /dev/zero | tr '\\0' a > large; echo fix > a.txt; git add .; git commit -qm Large; pwd`,
       { push: true },
     );
 
-    expect([task.status, warningCodes(task)]).toEqual(['partial_pass', ['work_not_saved', 'checkout_kept']]);
+    expect([task.status, warningCodes(task)]).toEqual(['partial_pass', ['commits_too_large', 'checkout_kept']]);
+    expect(filesIn(await patchOf(hub, task.id))).toEqual(['a.txt']);
     expect(warningOf(task, 'checkout_kept')).toContain(task.result.output.trim());
     expect(repo.git('cat-file', '-s', `${task.result.branch}:large`)).toBe('68000000');
   });
@@ -239,7 +240,8 @@ describe('a known secret', () => {
       [],
     ],
     ["a file's name", 'touch $NPM_TOKEN', []],
-    ['a commit message', 'echo fix > a.txt; git commit -qam "Use $NPM_TOKEN"', []],
+    ["a commit's message or author", 'echo fix > a.txt; git -c user.name=$NPM_TOKEN commit -qam Fix', []],
+    ["a commit's message or author", 'echo fix > a.txt; git commit -qam "Use $NPM_TOKEN"', []],
   ])('in %s is not pushed', async (place, command, setup) => {
     const repo = createRepository(FILES);
     const task = await runIn(repo, command, { push: true }, { env, setup });

@@ -19,7 +19,7 @@ export function openBench() {
   const host = { dataDir, clock, startFolder: dataDir };
 
   /** `earlier` is the recording to carry on from. */
-  async function attempt(repo: string, ref: { task_id: string; generation: number }, earlier?) {
+  async function attempt(repo: string, ref: { task_id: string; generation: number }, earlier?, workspace = {}) {
     const folder = AttemptFolder.of(dataDir, ref);
     const source = earlier && {
       ...{ task_id: ref.task_id, name: null, generation: ref.generation - 1, has_patch: true },
@@ -27,10 +27,20 @@ export function openBench() {
       checkpoint: { sequence: 1, work: earlier.work, session: null },
       download: (part, file) => copyFile(earlier.files[part], file),
     };
-    const request = { workspace: { repo }, taskId: ref.task_id, folder, ontoRef: false, buildsOnOthers: false };
+    const request = {
+      workspace: { repo, ...workspace },
+      taskId: ref.task_id,
+      folder,
+      ontoRef: false,
+      buildsOnOthers: false,
+    };
     const start = { ...request, sources: source ? [source] : [], continues: source && 'interrupted' };
     const { checkout } = await new StartingPoint(access, host, { say() {}, warn() {} }, start).make();
-    const rules = { message: commitMessage(ref, 'Work'), alwaysSigns: ref.generation > 1, dropsToolFiles: false };
+    const rules = {
+      message: commitMessage(ref, 'Work'),
+      alwaysSigns: ref.generation > 1,
+      dropsToolFiles: workspace.setup_changes === 'drop',
+    };
     const recorder = new Recorder(host, folder, checkout, rules);
     return { ref, checkout, recorder, record: (isLast = false) => recorder.record(access, isLast) };
   }

@@ -77,12 +77,7 @@ function openWorld() {
       if (text?.includes('mine-')) written.push(`mine-${n}.`);
     }
     const recording = await current.record(true);
-    const { warnings } = warningsOn(current.ref, {
-      ...recording,
-      hasBundle: true,
-      isByTools: () => false,
-      dropsToolFiles: false,
-    });
+    const warnings = warningsOn(current.ref, { ...recording, hasBundle: true, dropsToolFiles: false });
     return {
       origin,
       ref: current.ref,

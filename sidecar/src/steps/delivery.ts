@@ -5,7 +5,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import type { Executor } from '../execution/executor.js';
 import { Artifacts } from '../workspace/artifacts.js';
 import { lendIdentity } from '../workspace/checkout.js';
-import { type Checkout, gitIn } from '../workspace/checkout-state.js';
+import type { Checkout } from '../workspace/checkout-state.js';
 import { type GitAccess, gitEnvironment } from '../workspace/git.js';
 import { saveTaskArtifacts } from './artifact-steps.js';
 import { Checkpoints } from './checkpoints.js';
@@ -69,7 +69,7 @@ export class Delivery {
 
   async lendIdentity(): Promise<void> {
     const { checkout } = this.saved;
-    if (checkout) await lendIdentity(gitIn(this.gitAccess(this.attempt.signal), checkout.folder), this.executor.env);
+    if (checkout) await lendIdentity(this.gitAccess(this.attempt.signal), checkout.folder, this.executor.env);
   }
 
   /** From here on there may be work in `folder` that a kill must not lose. */
@@ -129,7 +129,8 @@ export class Delivery {
     await (checkpoints ? checkpoints.save(signal, true) : workspace?.record(signal, true));
     if (!workspace?.final) return;
     const patch = { file: workspace.final.files.patch };
-    if (!checkpoints) await resources.hub.uploadArtifact(attempt.assignment, PATCH_ARTIFACT, patch, signal);
+    if (checkpoints) return artifacts.warnOfSecrets(PATCH_ARTIFACT, patch);
+    await resources.hub.uploadArtifact(attempt.assignment, PATCH_ARTIFACT, patch, signal);
     await artifacts.count(PATCH_ARTIFACT, patch);
   }
 

@@ -32,7 +32,7 @@ export interface SavedAttempt {
 
 export function writeSaved(folder: AttemptFolder, saved: SavedAttempt): void {
   const draft = folder.file(`${FILE}.new`);
-  writeFileSync(draft, JSON.stringify({ format: FORMAT, ...saved }), { mode: 0o600 });
+  writeFileSync(draft, JSON.stringify({ format: FORMAT, ...saved }), { mode: 0o600, flush: true });
   renameSync(draft, folder.file(FILE));
 }
 

@@ -6,7 +6,7 @@ import type { AttemptFolder } from '../execution/attempt-folder.js';
 import type { Host } from '../execution/host.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import { type GitAccess, shown } from '../workspace/git.js';
-import { type Pushable, type Recording, TooLarge } from '../workspace/packing.js';
+import type { Recording } from '../workspace/packing.js';
 import { commitMessage, hasWorkToPush, pushBranch } from '../workspace/push.js';
 import { Recorder } from '../workspace/recorder.js';
 import { hasSucceeded } from './artifact-steps.js';
@@ -18,7 +18,6 @@ export class WorkspaceSteps {
   final?: Recording;
   /** Until the hub is known to have all of the work. */
   needsCheckout = true;
-  private pushable?: Pushable;
   private readonly recorder: Recorder;
   private readonly dropsToolFiles: boolean;
 
@@ -58,48 +57,35 @@ export class WorkspaceSteps {
   }
 
   async record(signal: AbortSignal, isLast: boolean): Promise<Recording> {
-    if (!isLast) return this.recorder.record(this.access(signal), false);
-    try {
-      this.final = await this.recorder.record(this.access(signal), true);
-      this.pushable = this.final;
-      return this.final;
-    } catch (error) {
-      if (error instanceof TooLarge) this.pushable = error.pushable;
-      throw error;
-    }
+    const recording = await this.recorder.record(this.access(signal), isLast);
+    if (isLast) this.final = recording;
+    return recording;
   }
 
   /** `fault` is why the hub lacks the work, if it does. Such a task is not `completed`, nor is one with conflicts. */
   judge(report: AttemptReport, fault: string | undefined): AttemptReport {
     const { assignment, logbook } = this.attempt;
-    const { checkout, dropsToolFiles } = this;
-    const snapshot = this.pushable?.snapshot;
+    const { checkout, dropsToolFiles, final } = this;
     if (fault !== undefined) {
       logbook.warn(
         'work_not_saved',
         `The work did not reach the hub: ${fault}. Any patch there is of an earlier checkpoint.`,
       );
     }
-    this.needsCheckout = fault !== undefined;
-    if (snapshot) {
-      const { warnings, needsCheckout } = warningsOn(assignment, {
-        ...{ snapshot, dropsToolFiles, historyFault: this.final?.historyFault },
-        hasBundle: assignment.checkpoints === true && fault === undefined,
-        isByTools: (path) => checkout.tools.leftOut.includes(path),
-      });
-      for (const { code, message } of warnings) logbook.warn(code, message);
-      if (snapshot.byProducts.length > 0)
-        logbook.say(`Left out as by-products of tools: ${some(snapshot.byProducts.map(shown))}.`);
-      this.needsCheckout ||= needsCheckout;
-    }
+    const hasBundle = assignment.checkpoints === true && fault === undefined;
+    const findings = final ? warningsOn(assignment, { ...final, hasBundle, dropsToolFiles }) : [];
+    for (const { code, message } of findings) logbook.warn(code, message);
+    const byProducts = final?.snapshot.byProducts ?? [];
+    if (byProducts.length > 0) logbook.say(`Left out as by-products of tools: ${some(byProducts.map(shown))}.`);
+    this.needsCheckout = fault !== undefined || findings.some(({ isOnlyHere }) => isOnlyHere);
     if (this.needsCheckout) {
       logbook.warn(
         'checkout_kept',
         `Some work is only in the checkout, which stays for 7 days in ${checkout.folder} on ${this.host.name}.`,
       );
     }
-    const isPartial = report.outcome === 'completed' && (fault !== undefined || Boolean(snapshot?.conflict));
-    const base_commit = fault === undefined && snapshot ? snapshot.base : checkout.last.base;
+    const isPartial = report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict);
+    const base_commit = checkout.last.base;
     return {
       ...report,
       outcome: isPartial ? 'partial_pass' : report.outcome,
@@ -110,16 +96,16 @@ export class WorkspaceSteps {
   /** Pushes if the task asks for that and has succeeded. Returns `report` with the branch. */
   async publish(report: AttemptReport, signal: AbortSignal): Promise<AttemptReport> {
     const { assignment, logbook } = this.attempt;
-    const { pushable } = this;
+    const { final } = this;
     const { branch } = this.checkout;
-    if (!pushable || !assignment.task.workspace?.push || !hasSucceeded(report)) return report;
+    if (!final || !assignment.task.workspace?.push || !hasSucceeded(report)) return report;
     try {
       const around = this.recorder.surroundings(this.access(signal));
-      if (!(await hasWorkToPush(around, pushable.snapshot))) {
+      if (!(await hasWorkToPush(around, final.snapshot))) {
         logbook.say('Nothing changed, so nothing was pushed.');
         return report;
       }
-      await pushBranch(around, assignment, pushable, logbook.masker);
+      await pushBranch(around, assignment, final, logbook.masker);
       logbook.say(`Pushed to ${branch}.`);
       return { ...report, result: { ...report.result, branch } };
     } catch (error) {

@@ -51,6 +51,10 @@ export class Artifacts {
   async count(name: string, source: ArtifactSource): Promise<void> {
     this.names.add(name);
     this.bytes += await sizeOf(source);
+    await this.warnOfSecrets(name, source);
+  }
+
+  async warnOfSecrets(name: string, source: ArtifactSource): Promise<void> {
     if ('file' in source && (await this.holdsSecret(source.file))) {
       this.warn('secret_in_artifact', `${name} holds the value of a secret variable. Files are not masked.`);
     }

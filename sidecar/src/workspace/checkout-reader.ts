@@ -1,12 +1,15 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { type Built, buildTree } from './build-tree.js';
 import type { Checkout } from './checkout-state.js';
 import type { Git } from './git.js';
 import { type History, NO_HISTORY, readHistory, repositoryStamp, type SideCommit } from './history.js';
-import { declaredSubmodules, InnerTrees, linkedWorktrees, pathWithin, type Submodules } from './inner-trees.js';
+import { declaredSubmodules, linkedWorktrees, pathWithin, type Submodules } from './inner-repositories.js';
+import { InnerTrees } from './inner-trees.js';
 import { unpackLfs } from './lfs.js';
+import { wasToolRunning } from './tool-files.js';
 import type { Vault } from './vault.js';
-import { type Built, type Listing, WorkTree } from './work-tree.js';
+import { type Listing, WorkTree } from './work-tree.js';
 
 /** The agent's repository, as it was when it last changed. */
 interface Repository {
@@ -61,8 +64,14 @@ export class CheckoutReader {
     const inner = new InnerTrees(vault, this.checkout);
     const links = await inner.ofSubmodules(this.checkout.folder, look.submodules);
     for (const { folder, head } of look.worktrees) await inner.ofWorktree(folder, head);
-    const built = await (this.tree as WorkTree).build(look.git, look.listing, limit, links);
-    return { ...built, inner: inner.saved, unsavedInner: inner.unsaved };
+    const { tools, startBase } = this.checkout;
+    const files = this.tree as WorkTree;
+    await inner.findUnsaved(files.nested);
+    const built = await buildTree(look.git, files, look.listing, {
+      ...{ limit, links, start: startBase },
+      isByTools: ({ ctimeMs }) => wasToolRunning(tools, ctimeMs),
+    });
+    return { ...built, inner: inner.saved, unsavedInner: [...inner.unsaved] };
   }
 
   private async readRepository(vault: Vault, tree: WorkTree): Promise<Omit<Repository, 'stamp'>> {
@@ -76,7 +85,7 @@ export class CheckoutReader {
     const head = isIntact ? (history.head as string) : await this.firstKept(vault, last.head);
     if (!isIntact) {
       await vault.git.run('update-ref', '--no-deref', 'HEAD', head);
-      if (last.lfs) await unpackLfs(vault.git, last.lfs, join(vault.path, 'lfs'), vault.file('edit'));
+      if (last.lfs) await unpackLfs(vault.git, last.lfs, vault.file('edit'));
     }
     const git = isIntact ? vault.agent : vault.over(checkout.folder);
     const links = isIntact

@@ -9,8 +9,8 @@ export type Workspace = NonNullable<TaskSpec['workspace']>;
 export interface ToolFiles {
   /** The mode and the blob that a tool left at each path. */
   written: [GitPath, string][];
-  /** What they wrote that is too large to record. */
-  leftOut: GitPath[];
+  /** When each ran. That tells whose a file is which is too large to read. */
+  spans: { from: number; to?: number }[];
   /** While a tool runs: the paths that the agent had changed before. */
   shielded?: GitPath[];
 }
@@ -24,6 +24,8 @@ export interface Checkout {
   branch: string;
   /** The commit of the repository that the attempt began on. */
   startBase: string;
+  /** The repository's branches at that time, unless they are too many. The agent may have pushed any other. */
+  branches?: string[];
   /** HEAD, as the agent first saw it. */
   startHead: string;
   madeAt: number;

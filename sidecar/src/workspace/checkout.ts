@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { rm, utimes } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
@@ -9,6 +10,7 @@ import { isDamage, type Mirror } from './mirror.js';
 
 /** A file's time may lag the clock by a tick. */
 const NEXT_SECOND_MS = 1_020;
+const SERVER_WITH_LOGIN = /^https?:\/\/[^/]*@[^/]*\//i;
 const SETTINGS_PLACES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM'];
 
 /** The hub checks this too, but a sidecar does not rest on that. */
@@ -53,7 +55,19 @@ export class Clone {
   async addSubmodules(): Promise<void> {
     // A repository from the network must not name this machine's folders.
     const local = `protocol.file.allow=${isLocalRepo(this.repo) ? 'always' : 'never'}`;
-    await new Git(this.access, this.folder).run('-c', local, 'submodule', 'update', '--quiet', '--init', '--recursive');
+    // The checkout's own address lacks the password, which a submodule on the same server needs too.
+    const [server] = SERVER_WITH_LOGIN.exec(this.repo) ?? [];
+    const login = server ? ['-c', `url.${server}.insteadOf=${withoutLogin(server)}`] : [];
+    await new Git(this.access, this.folder).run(
+      ...login,
+      '-c',
+      local,
+      'submodule',
+      'update',
+      '--quiet',
+      '--init',
+      '--recursive',
+    );
   }
 
   /**
@@ -74,14 +88,19 @@ export class Clone {
  * Gives the checkout Muster's name and address where the agent would have none, and takes them back once it has.
  * `agentEnv` says where the agent's git finds its settings.
  */
-export async function lendIdentity(git: Git, agentEnv: Record<string, string>): Promise<void> {
+export async function lendIdentity(access: GitAccess, folder: string, agentEnv: Record<string, string>): Promise<void> {
+  const git = gitIn(access, folder);
+  const hasSubmodules = existsSync(join(folder, '.git', 'modules'));
   const places = Object.entries(agentEnv).filter(([name]) => SETTINGS_PLACES.includes(name));
   const { stdout } = await git.with(Object.fromEntries(places)).try('config', '--get-regexp', '^user\\.(name|email)$');
   const settings = stdout.toString().split('\n');
   for (const [field, own] of Object.entries(MUSTER_IDENTITY)) {
     const key = `user.${field}`;
     const values = settings.filter((line) => line.startsWith(`${key} `));
-    if (values.length === 0) await git.try('config', key, own);
-    else if (values.length > 1 && values.at(-1) === `${key} ${own}`) await git.try('config', '--unset', key);
+    const isLent = values.at(-1) === `${key} ${own}`;
+    if (values.length > 0 && !isLent) continue;
+    const change = values.length > 1 ? ['config', '--unset', key] : ['config', key, own];
+    await git.try(...change);
+    if (hasSubmodules) await git.try('submodule', 'foreach', '--quiet', '--recursive', 'git', ...change);
   }
 }

@@ -10,6 +10,7 @@ const OBJECT_ID = /^[0-9a-f]{40,64}$/;
 const LEFT_DETACHED = /^checkout: moving from ([0-9a-f]{40,64}) to /;
 const MADE_HERE =
   /^(?:commit|cherry-pick|revert|am)\b|\((?:pick|continue|squash|fixup|reword|edit|merge)\):|: Merge made/;
+const FETCHED = /^fetch\b/;
 const REBASE_FOLDERS = ['rebase-merge', 'rebase-apply'];
 /** One of these changes whenever HEAD moves or a stash is made or dropped. */
 const MOVES = ['HEAD', 'logs/HEAD', 'logs/refs/stash', 'MERGE_HEAD', 'reftable/tables.list', ...REBASE_FOLDERS];
@@ -26,7 +27,7 @@ export interface History {
   rebasing?: string;
   /** Any of these may hold work that HEAD lacks. */
   sides: SideCommit[];
-  /** The commits of its remote-tracking branches. */
+  /** The commits of its remote-tracking branches, and those that it fetched into others. */
   remote: string[];
   /** The commits that were made in this checkout, as far as its reflog tells. */
   made: Set<string>;
@@ -45,9 +46,9 @@ function commitsIn(gitDir: string, ...names: string[]): string[] {
 }
 
 /** Newest first. A ref with no reflog has no entries. */
-async function reflogOf(git: Git, ref: string): Promise<{ commit: string; message: string }[]> {
+async function reflogOf(git: Git, ...refs: string[]): Promise<{ commit: string; message: string }[]> {
   const format = ['--no-show-signature', '--format=%H %gs', `--max-count=${REFLOG_ENTRIES}`];
-  const { stdout } = await git.try('log', '--walk-reflogs', ...format, ref, '--');
+  const { stdout } = await git.try('log', '--walk-reflogs', ...format, ...refs, '--');
   const lines = stdout.toString().split('\n').slice(0, -1);
   return lines.map((line) => ({
     commit: line.slice(0, line.indexOf(' ')),
@@ -74,7 +75,7 @@ export async function readHistory(git: Git, gitDir: string): Promise<History | u
   const branches = under('refs/heads/');
   const current = branches.find(({ isHead }) => isHead);
   const head = current?.commit ?? (await git.commitOf('HEAD'));
-  const moves = await reflogOf(git, 'HEAD');
+  const moves = await reflogOf(git, 'HEAD', '--branches');
   const stashes = under('refs/stash').length > 0 ? await reflogOf(git, 'refs/stash') : [];
   const autostashes = commitsIn(gitDir, 'MERGE_AUTOSTASH', ...REBASE_FOLDERS.map((folder) => `${folder}/autostash`));
   const [rebasing] = commitsIn(gitDir, ...REBASE_FOLDERS.map((folder) => `${folder}/orig-head`));
@@ -93,7 +94,14 @@ export async function readHistory(git: Git, gitDir: string): Promise<History | u
         (commit): SideCommit => ({ kind: 'detached', name: commit.slice(0, 12), commit }),
       ),
     ],
-    remote: under('refs/remotes/').map(({ commit }) => commit),
+    remote: [...under('refs/remotes/'), ...moves.filter(({ message }) => FETCHED.test(message))].map(
+      ({ commit }) => commit,
+    ),
     made: new Set(moves.filter(({ message }) => MADE_HERE.test(message)).map(({ commit }) => commit)),
   };
+}
+
+/** The commits that were made on HEAD, whether or not anything still holds them. */
+export async function commitsMadeIn(git: Git): Promise<string[]> {
+  return (await reflogOf(git, 'HEAD')).filter(({ message }) => MADE_HERE.test(message)).map(({ commit }) => commit);
 }

@@ -1,69 +1,36 @@
-// Submodules and linked worktrees. Their changes cannot be in the task's patch, so each gets a patch of its own.
-import { existsSync, lstatSync, readdirSync, realpathSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+// The changes inside a submodule or a linked worktree cannot be in the task's patch, so each gets a patch of its own.
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { LIMITS } from '../../../shared/src/limits.js';
+import { buildTree } from './build-tree.js';
 import type { Checkout } from './checkout-state.js';
-import { asGitPath, type Git, type GitPath, shown } from './git.js';
-import type { SideCommit } from './history.js';
-import { type Entry, GITLINK, patchCommand } from './trees.js';
+import { type Git, type GitPath, lineEnded, shown } from './git.js';
+import { commitsMadeIn, type SideCommit } from './history.js';
+import { declaredSubmodules, moduleRepositories, pathWithin, type Submodules } from './inner-repositories.js';
+import { collectLfs, lfsStoreOf } from './lfs.js';
+import { type Entry, GITLINK, PLAIN_FILE, patchCommand } from './trees.js';
 import type { Vault } from './vault.js';
-import { WorkTree } from './work-tree.js';
+import { statsOf, WorkTree } from './work-tree.js';
 
 const DEEPEST_SUBMODULE = 8;
 
-/** The folders of the repository's other worktrees, with the commit that each is at. */
-export async function linkedWorktrees(git: Git, gitDir: string): Promise<{ folder: string; head: string }[]> {
-  if (!existsSync(join(gitDir, 'worktrees'))) return [];
-  const listed = await git.run('worktree', 'list', '--porcelain');
-  const all = [...listed.matchAll(/^worktree (.*)\nHEAD (\w+)$/gm)].map(([, folder = '', head = '']) => ({
-    folder,
-    head,
-  }));
-  return all.slice(1).filter(({ folder }) => existsSync(join(folder, '.git')));
-}
-
-export function pathWithin(checkout: string, folder: string): GitPath {
-  return asGitPath(relative(realpathSync(checkout), folder));
-}
-
-/** Sorts the links of an index. A new repository that is in no `.gitmodules` is only a folder of files. */
-export async function declaredSubmodules(
+/** The commits of `tips` that no remote-tracking branch has, nor one of `known`. */
+function unpublished(
   git: Git,
-  tree: WorkTree,
-  links: ReadonlyMap<GitPath, string>,
-  base: string | undefined,
-): Promise<Map<GitPath, { staged: string; recorded?: string }>> {
-  if (links.size === 0) return new Map();
-  const declared = (await git.try('config', '-z', '--file=.gitmodules', '--get-regexp', '\\.path$')).stdout.toString(
-    'latin1',
-  );
-  const entries = base
-    ? await git.records('--literal-pathspecs', 'ls-tree', '-z', base, '--', ...[...links.keys()].map(shown))
-    : [];
-  const recorded = new Map(
-    entries
-      .filter((entry) => entry.startsWith(GITLINK))
-      .map((entry) => [entry.slice(entry.indexOf('\t') + 1), entry.split(/\s/)[2]]),
-  );
-  const isSubmodule = (path: GitPath): boolean =>
-    recorded.has(path) || declared.includes(`\n${path}\0`) || !existsSync(join(tree.folder, shown(path)));
-  await tree.forgetLinks(
-    git,
-    [...links.keys()].filter((path) => !isSubmodule(path)),
-  );
-  return new Map(
-    [...links].flatMap(([path, staged]) =>
-      isSubmodule(path) ? [[path, { staged, recorded: recorded.get(path) }]] : [],
-    ),
-  );
+  tips: readonly string[],
+  known: readonly string[],
+  ...flags: string[]
+): Promise<string[]> {
+  const input = lineEnded([...tips, ...known.map((commit) => `^${commit}`)]);
+  return git.fed(input).lines('rev-list', '--ignore-missing', ...flags, '--stdin', '--not', '--remotes');
 }
-
-export type Submodules = Awaited<ReturnType<typeof declaredSubmodules>>;
 
 export class InnerTrees {
   readonly saved: SideCommit[] = [];
   /** Folders with work that not even their own patch holds. */
-  readonly unsaved: string[] = [];
+  readonly unsaved = new Set<string>();
+  /** By the folder of each repository that has been read: the commits whose files are saved, or published. */
+  private readonly covered = new Map<string, string[]>();
   private count = 0;
 
   constructor(
@@ -76,10 +43,15 @@ export class InnerTrees {
     const links = new Map<GitPath, Entry | undefined>();
     for (const [path, { staged, recorded }] of submodules) {
       const folder = join(outer, shown(path));
-      const isThere = lstatSync(folder, { throwIfNoEntry: false })?.isDirectory();
+      const isThere = statsOf(folder)?.isDirectory();
       const isFilled = isThere && depth < DEEPEST_SUBMODULE && readdirSync(folder).length > 0;
-      const id = isFilled ? await this.ofSubmodule(folder, staged, recorded, depth) : staged;
-      links.set(path, isThere ? { mode: GITLINK, id } : undefined);
+      const checkedOut = isFilled ? await this.ofSubmodule(folder, recorded, depth) : undefined;
+      // The index may name another commit than the folder has, as after a pull.
+      const isStaged = (checkedOut ?? recorded) === recorded && staged !== recorded && !(await this.isOnlyHere(staged));
+      links.set(
+        path,
+        isThere ? { mode: GITLINK, id: isStaged ? staged : (checkedOut ?? recorded ?? staged) } : undefined,
+      );
     }
     return links;
   }
@@ -89,42 +61,52 @@ export class InnerTrees {
     if (git) await this.save('worktree', git, folder, head, 0);
   }
 
-  /** The outer tree never points to a commit that only this checkout has. */
-  private async ofSubmodule(
-    folder: string,
-    staged: string,
-    recorded: string | undefined,
-    depth: number,
-  ): Promise<string> {
-    const git = existsSync(join(folder, '.git')) ? await this.vault.inner(folder) : undefined;
-    const head = await git?.commitOf('HEAD');
-    if (!git || !head) {
-      await this.save('submodule', this.vault.over(folder), folder, undefined, depth);
-      return recorded ?? staged;
+  /** Call it last. It looks for stashes and other commits, which are not saved. `nested` are plain new repositories. */
+  async findUnsaved(nested: Iterable<GitPath>): Promise<void> {
+    for (const gitDir of new Set([...this.modules(), ...this.covered.keys()])) {
+      const git = this.vault.git.at(gitDir, gitDir);
+      const tips = [...(await commitsMadeIn(git)), 'refs/stash'];
+      if ((await unpublished(git, tips, this.covered.get(gitDir) ?? [], '--max-count=1')).length > 0)
+        this.noteUnsaved(gitDir);
     }
-    const published = ['--not', '--remotes', ...(recorded ? [recorded] : [])];
-    const own = await git.lines('rev-list', '--ignore-missing', '--boundary', head, ...published);
-    const isMoved = own.length === 0 && head === recorded && staged !== recorded;
-    const fork = own.find((line) => line.startsWith('-'))?.slice(1);
-    const pointer = own.length === 0 ? head : fork;
-    await this.save('submodule', git, folder, pointer, depth);
-    const others = await git.run(
-      'rev-list',
-      '--ignore-missing',
-      '--max-count=1',
-      '--branches',
-      'refs/stash',
-      ...published,
-      head,
-    );
-    if (others !== '') this.unsaved.push(this.nameOf(folder));
-    // The index may name a newer commit than the folder has, as after a pull.
-    if (isMoved && (await this.isPublished(git, staged, published))) return staged;
-    return pointer ?? recorded ?? staged;
+    for (const path of nested) {
+      const folder = join(this.checkout.folder, shown(path));
+      const git = await this.vault.inner(folder);
+      if (git && (await unpublished(git, ['refs/stash'], ['HEAD'], '--max-count=1', '--branches')).length > 0)
+        this.noteUnsaved(folder);
+    }
   }
 
-  private async isPublished(git: Git, commit: string, published: readonly string[]): Promise<boolean> {
-    return (await git.run('rev-list', '--ignore-missing', '--max-count=1', commit, ...published)) === '';
+  private modules(): string[] {
+    return moduleRepositories(join(this.vault.agentDir, 'modules')).map((gitDir) => realpathSync(gitDir));
+  }
+
+  private async isOnlyHere(commit: string): Promise<boolean> {
+    for (const gitDir of new Set([...this.modules(), ...this.covered.keys()])) {
+      if ((await unpublished(this.vault.git.at(gitDir, gitDir), [commit], [], '--max-count=1')).length > 0) return true;
+    }
+    return false;
+  }
+
+  /** Returns the newest commit of its HEAD that its repository has, so that the outer tree never points to nothing. */
+  private async ofSubmodule(folder: string, recorded: string | undefined, depth: number): Promise<string | undefined> {
+    if (!existsSync(join(folder, '.git'))) {
+      await this.save('submodule', this.vault.over(folder), folder, undefined, depth);
+      return undefined;
+    }
+    const git = await this.vault.inner(folder);
+    const head = await git?.commitOf('HEAD');
+    if (!git || !head) {
+      // Its repository went with the checkout's `.git`, so nothing tells what has changed.
+      this.noteUnsaved(folder);
+      return undefined;
+    }
+    const known = recorded ? [recorded] : [];
+    const own = await unpublished(git, [head], known, '--boundary');
+    const published = own.length === 0 ? head : own.find((line) => line.startsWith('-'))?.slice(1);
+    await this.save('submodule', git, folder, published, depth);
+    this.covered.set(await git.run('rev-parse', '--absolute-git-dir'), [head, ...known]);
+    return published;
   }
 
   private async save(
@@ -135,18 +117,30 @@ export class InnerTrees {
     depth: number,
   ): Promise<void> {
     const { vault, checkout } = this;
-    const tree = new WorkTree(folder, vault.file(`inner-${this.count++}`), checkout.startBase);
+    const files = new WorkTree(folder, vault.file(`inner-${this.count++}`), checkout.startBase);
     const index = from && resolve(folder, await git.run('rev-parse', '--git-path', 'index'));
-    const submodules = await declaredSubmodules(git, tree, await tree.seed(git, index, from), from);
+    const submodules = await declaredSubmodules(git, files, await files.seed(git, index, from), from);
     const links = await this.ofSubmodules(folder, submodules, depth + 1);
-    const built = await tree.build(git, await tree.list(git), LIMITS.newFileBytes, links);
-    const name = this.nameOf(folder);
-    if (built.leftOut.length + built.unreadable.length > 0) this.unsaved.push(name);
-    const patch = await git.bytes(...patchCommand(from ?? (await vault.git.run('mktree')), built.tree));
+    const rules = { limit: LIMITS.newFileBytes, links, start: from, isByTools: () => false };
+    const { tree, leftOut, unreadable } = await buildTree(git, files, await files.list(git), rules);
+    const base = from ?? (await vault.git.run('mktree'));
+    const { filled = tree, missing } = await collectLfs(
+      git,
+      { base, commit: tree, others: [] },
+      [await lfsStoreOf(git)],
+      vault.file('edit'),
+    );
+    if (leftOut.length + unreadable.length + missing.length > 0) this.noteUnsaved(folder);
+    const patch = await git.bytes(...patchCommand(base, filled));
     if (patch.length === 0) return;
+    const name = this.nameOf(folder);
     const blob = await vault.git.fed(patch).run('hash-object', '-w', '--stdin');
-    const holder = await vault.git.fed(`100644 blob ${blob}\tchanges.patch\n`).run('mktree');
+    const holder = await vault.git.fed(`${PLAIN_FILE} blob ${blob}\tchanges.patch\n`).run('mktree');
     this.saved.push({ kind, name, commit: await vault.git.commit(holder, [], `Changes in ${name}`, checkout.madeAt) });
+  }
+
+  private noteUnsaved(folder: string): void {
+    this.unsaved.add(this.nameOf(folder));
   }
 
   private nameOf(folder: string): string {

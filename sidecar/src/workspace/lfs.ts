@@ -1,14 +1,13 @@
 // Git LFS keeps a file's content beside the repository, and commits only a pointer. New content travels in the bundle.
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
-import { type Git, lineEnded } from './git.js';
-import { diffEntries, type Entry, editTree, entryEdit, parseRawDiff } from './trees.js';
+import { join, resolve } from 'node:path';
+import { type Git, type GitPath, lineEnded } from './git.js';
+import { diffEntries, type Entry, editTree, entryEdit, PLAIN_FILE, parseRawDiff } from './trees.js';
 
 const POINTER_LINE = '^oid sha256:[0-9a-f]{64}$';
 const POINTER = /^version https:\/\/\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n/;
 const LONGEST_POINTER = 1_024;
-const PLAIN_FILE = '100644';
 
 const placeOf = (oid: string): string => `${oid.slice(0, 2)}/${oid.slice(2, 4)}/${oid}`;
 
@@ -34,9 +33,17 @@ function lfsAddress(repo: string): string {
   return repo.startsWith('/') ? `file://${repo}` : repo;
 }
 
-/** Writes the files of a checkpoint's `lfs` commit into an LFS store. */
-export async function unpackLfs(git: Git, commit: string, store: string, index: string): Promise<void> {
-  const objects = join(store, 'objects');
+/** The folder in which Git LFS keeps the content of a repository's files. */
+export async function lfsStoreOf(git: Git): Promise<string> {
+  const gitDir = await git.run('rev-parse', '--absolute-git-dir');
+  const common = resolve(gitDir, await git.run('-C', gitDir, 'rev-parse', '--git-common-dir'));
+  const setting = (await git.try('config', 'lfs.storage')).stdout.toString().trim();
+  return resolve(common, setting || 'lfs', 'objects');
+}
+
+/** Writes the files of a checkpoint's `lfs` commit into the repository's LFS store. */
+export async function unpackLfs(git: Git, commit: string, index: string): Promise<void> {
+  const objects = await lfsStoreOf(git);
   await mkdir(objects, { recursive: true });
   const verbatim = ['-c', 'core.autocrlf=false', '-c', 'core.attributesFile=/dev/null'];
   const there = git.with({ GIT_INDEX_FILE: index, GIT_WORK_TREE: objects });
@@ -44,9 +51,8 @@ export async function unpackLfs(git: Git, commit: string, store: string, index: 
   await there.run(...verbatim, '-C', objects, 'checkout-index', '--all', '--force');
 }
 
-/** `store` is the one that `git` uses. */
-export async function pushLfs(git: Git, repo: string, commit: string, store: string, index: string): Promise<void> {
-  await unpackLfs(git, commit, store, index);
+export async function pushLfs(git: Git, repo: string, commit: string, index: string): Promise<void> {
+  await unpackLfs(git, commit, index);
   const oids = (await git.lines('ls-tree', '-r', '--name-only', commit)).map((path) =>
     path.slice(path.lastIndexOf('/') + 1),
   );
@@ -84,9 +90,11 @@ async function readPointers(git: Git, blobs: readonly string[]): Promise<Map<str
 
 export interface LfsContent {
   /** Laid out as an LFS store. */
-  objects: string;
+  objects?: string;
   /** The work's tree with content in place of the new pointers, so that a patch of it needs no server. */
-  filled: string;
+  filled?: string;
+  /** The work's new pointers whose content is in no store. */
+  missing: GitPath[];
 }
 
 /** Stores the content of the pointers that `commit` and `others` have gained since `base`, as far as `stores` have it. */
@@ -95,8 +103,8 @@ export async function collectLfs(
   { base, commit, others }: { base: string; commit: string; others: readonly string[] },
   stores: readonly string[],
   index: string,
-): Promise<LfsContent | undefined> {
-  if (!stores.some((store) => existsSync(join(store, 'objects')))) return undefined;
+): Promise<LfsContent> {
+  if (!stores.some((store) => existsSync(store))) return { missing: [] };
   const search = ['--text', `-G${POINTER_LINE}`, '--diff-filter=d'];
   const inResult = await diffEntries(git, base, commit, ...search);
   const commits = await git.bytes('rev-list', commit, ...others, `^${base}`);
@@ -105,10 +113,14 @@ export async function collectLfs(
     .records('diff-tree', '--stdin', '--no-commit-id', '--root', '-m', '-r', '-z', ...search);
   const pointers = await readPointers(git, [...new Set([...inResult, ...parseRawDiff(raw)].map(({ now }) => now.id))]);
   const files = [...new Set(pointers.values())].flatMap((oid) => {
-    const file = stores.map((store) => join(store, 'objects', placeOf(oid))).find(existsSync);
+    const file = stores.map((store) => join(store, placeOf(oid))).find(existsSync);
     return file ? [{ oid, file }] : [];
   });
-  if (files.length === 0) return undefined;
+  const found = new Set(files.map(({ oid }) => oid));
+  const missing = inResult.flatMap(({ path, now }) =>
+    pointers.has(now.id) && !found.has(pointers.get(now.id) as string) ? path : [],
+  );
+  if (files.length === 0) return { missing };
   const blobs = await git
     .fed(lineEnded(files.map(({ file }) => file)))
     .lines('hash-object', '-w', '--no-filters', '--stdin-paths');
@@ -116,6 +128,7 @@ export async function collectLfs(
   const stored = [...blobOf].map(([oid, id]) => entryEdit(placeOf(oid), { mode: PLAIN_FILE, id }));
   const contentOf = ({ mode, id }: Entry): Entry => ({ mode, id: blobOf.get(pointers.get(id) ?? '') ?? id });
   return {
+    missing,
     objects: await editTree(git, index, undefined, stored),
     filled: await editTree(
       git,

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { mkdir, utimes } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { messageOf } from '../../../shared/src/problem.js';
@@ -19,7 +19,7 @@ const PLAIN_REF = /^[^\s:*^~+?[\\][^\s:*^~?[\\]*$/;
 const AS_IN_A_CLONE = /^(?:refs\/)?(?:remotes\/)?origin\//;
 /** What a git that was killed, or a full disk, leaves behind. */
 const DAMAGED =
-  /\.lock|cannot lock ref|not a git repository: '|bad (?:object|config|tree)|corrupt|is empty|did not send all|unable to (?:read|unpack)|inflate|mismatched algorithms|invalid object|packfile|packed-refs/;
+  /\.lock|cannot lock ref|not a git repository: '|bad (?:object|config|tree)|corrupt|is empty|did not send all|unable to (?:read|unpack)|inflate|mismatched algorithms|invalid object|packfile|packed-refs|bad shallow|gitfile/;
 
 /** Where mirrors are kept, and the clock by which they age. */
 export type Shelf = Pick<Host, 'dataDir' | 'clock'>;
@@ -79,10 +79,25 @@ export class Mirror {
     return new AttemptFailure('invalid_task', `${withoutLogin(this.repo)} has ${lack}. Check "workspace.ref".`);
   }
 
-  /** The commits of its branches and tags. It needs no turn. */
+  /** Its branches and tags, with what each points to. It needs no turn. */
+  async refs(): Promise<Map<string, string>> {
+    const { stdout } = await this.git.try(
+      'for-each-ref',
+      '--format=%(refname) %(objectname)',
+      'refs/heads',
+      'refs/tags',
+    );
+    return new Map(
+      stdout
+        .toString()
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => line.split(' ') as [string, string]),
+    );
+  }
+
   async tips(): Promise<string[]> {
-    const { stdout } = await this.git.try('for-each-ref', '--format=%(objectname)', 'refs/heads', 'refs/tags');
-    return stdout.toString().split('\n').slice(0, -1);
+    return [...(await this.refs()).values()];
   }
 
   /** Whether a branch, a tag or one of `others` has `commit` in its history. */
@@ -95,6 +110,8 @@ export class Mirror {
   async cloneTo(folder: string): Promise<void> {
     // A shallow mirror is not linked but fetched from, which brings only what a ref names.
     const flags = ['--origin=origin', '--config=remote.origin.fetch=+refs/muster/*:refs/muster/*'];
+    // The reflog tells which commits the agent made.
+    flags.push('--config=core.logAllRefUpdates=true');
     await this.outside.run(
       '-c',
       'clone.rejectShallow=false',
@@ -127,6 +144,7 @@ export class Mirror {
   }
 
   private async refresh(): Promise<void> {
+    if (await this.hasEmptyObject()) throw new Error('an object file is empty');
     if (!existsSync(this.path)) await this.create();
     for (const path of await entriesOf(join(this.path, 'objects', 'pack'))) {
       if (basename(path).startsWith('tmp_')) await removeTree(path);
@@ -138,6 +156,15 @@ export class Mirror {
     if (fetched.code !== 0) throw await fetchFailure(this.outside, this.repo, fetched);
     const now = new Date(this.shelf.clock.now());
     await utimes(this.path, now, now);
+  }
+
+  /** A loss of power leaves such files, and no fetch looks at the older ones. */
+  private async hasEmptyObject(): Promise<boolean> {
+    for (const folder of await entriesOf(join(this.path, 'objects'))) {
+      if (basename(folder).length === 2 && (await entriesOf(folder)).some((file) => statSync(file).size === 0))
+        return true;
+    }
+    return false;
   }
 
   /** With the repository's own kind of hash, whatever this machine's default is. */

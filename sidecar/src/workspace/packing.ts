@@ -5,29 +5,31 @@ import { BUNDLE_REFS, type Work } from '../../../shared/src/checkpoint.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { Checkout } from './checkout-state.js';
-import type { Git } from './git.js';
-import { collectLfs } from './lfs.js';
+import { type Git, type GitPath, onDisk } from './git.js';
+import { collectLfs, type LfsContent } from './lfs.js';
+import { type Bulk, chooseLeftOut } from './oversize.js';
 import type { Snapshot } from './snapshot.js';
-import { patchCommand } from './trees.js';
+import { diffEntries, editTree, entryEdit, patchCommand } from './trees.js';
 import type { Vault } from './vault.js';
-
-/** What a push needs. `lfs` is the new LFS content of all the history. */
-export interface Pushable {
-  snapshot: Snapshot;
-  lfs: string | null;
-}
+import { statsOf } from './work-tree.js';
 
 export class TooLarge extends Error {
   override name = 'TooLarge';
-  /** The repository may take what the hub does not. */
-  pushable?: Pushable;
 }
 
-export interface Recording extends Pushable {
+export interface Recording {
+  /** All of the work, which a push takes. `work` may be less. */
+  snapshot: Snapshot;
+  /** The new LFS content of all the history. */
+  lfs: string | null;
+  /** New pointers whose content was not found. */
+  missingLfs: GitPath[];
   work: Work;
   files: { patch: string; bundle: string };
   /** Why the bundle has the result alone, without the agent's commits and what is set aside. */
   historyFault?: string;
+  /** Committed files that `work` lacks, since the patch would be too large. */
+  cut?: Bulk[];
 }
 
 /** Returns the hash of what git printed. `file` is replaced only once all of it is there. */
@@ -76,48 +78,85 @@ async function writeBundle(
   return saveOutput(vault.git, command, file, 'the bundle', LIMITS.checkpointPartBytes);
 }
 
-/** Throws `TooLarge` if the patch is. */
-export async function pack(vault: Vault, checkout: Checkout, snapshot: Snapshot, message: string): Promise<Recording> {
-  const { git } = vault;
-  const { base, commit, head, asides, conflict, branch, tree } = snapshot;
-  const files = { patch: vault.file('changes.patch'), bundle: vault.file('work.bundle') };
-  const lfsOf = async (tip: string, others: readonly string[]): Promise<{ lfs: string | null; filled?: string }> => {
-    const content = await collectLfs(git, { base, commit: tip, others }, vault.lfsStores, vault.file('edit'));
-    const lfs = content ? await git.commit(content.objects, [], 'Git LFS content', checkout.madeAt) : null;
-    return { lfs, filled: content?.filled };
-  };
-  const { lfs, filled } = await lfsOf(
-    commit,
-    asides.map((aside) => aside.commit),
-  );
-  const patch = await saveOutput(
-    git,
-    patchCommand(base, filled ?? tree),
-    files.patch,
-    'the patch',
-    LIMITS.artifactBytes,
-  ).catch((error) => {
-    if (error instanceof TooLarge) error.pushable = { snapshot, lfs };
-    throw error;
-  });
-  const rest = { branch, ref: checkout.ref, patch };
-  const whole: Commits = { base_commit: base, commit, head, asides, lfs, conflict };
-  try {
-    const bundle = await writeBundle(vault, whole, files.bundle);
-    if (bundle) await vault.keepOnly(files.bundle);
-    return { work: { ...whole, ...rest, bundle }, files, snapshot, lfs };
-  } catch (error) {
-    // A file that was committed and removed again may make the history too large, although the result is small.
-    const alone = await git.commit(tree, [base], message, checkout.madeAt);
-    const bare: Commits = {
-      base_commit: base,
-      commit: alone,
-      head: base,
-      asides: [],
-      conflict: null,
-      lfs: (await lfsOf(alone, [])).lfs,
+/** Packs one snapshot. */
+export class Packer {
+  private readonly files: Recording['files'];
+
+  /** `message` is that of the snapshot's commit. */
+  constructor(
+    private readonly vault: Vault,
+    private readonly checkout: Checkout,
+    private readonly snapshot: Snapshot,
+    private readonly message: string,
+  ) {
+    this.files = { patch: vault.file('changes.patch'), bundle: vault.file('work.bundle') };
+  }
+
+  /** Throws `TooLarge` if the patch is. */
+  async packWhole(): Promise<Recording> {
+    const { vault, snapshot, files } = this;
+    const { base, commit, head, asides, conflict, tree } = snapshot;
+    const { lfs, filled = tree, missing } = await this.lfsOf(commit, asides);
+    const patch = await this.writePatch(filled);
+    const whole: Commits = { base_commit: base, commit, head, asides, lfs, conflict };
+    const about = { files, snapshot, lfs, missingLfs: missing };
+    try {
+      const bundle = await writeBundle(vault, whole, files.bundle);
+      if (bundle) await vault.keepOnly(files.bundle);
+      return { ...about, work: this.workOf(whole, patch, bundle) };
+    } catch (error) {
+      // A file that was committed and removed again may make the history too large, although the result is small.
+      return { ...about, work: await this.packAlone(tree), historyFault: messageOf(error) };
+    }
+  }
+
+  /** For a patch that is too large through what the agent committed. The rest of the work still arrives. */
+  async packWithoutLargest(limit: number): Promise<Recording> {
+    const { vault, checkout, snapshot, files } = this;
+    const { base, commit, asides, tree } = snapshot;
+    const differences = await diffEntries(vault.git, base, tree);
+    const sized = differences.map(({ path }) => ({ path, bytes: statsOf(onDisk(checkout.folder, path))?.size ?? 0 }));
+    const cut = chooseLeftOut(sized, limit, () => true);
+    const shed = new Set(cut.flatMap((bulk) => bulk.files.map(({ path }) => path)));
+    const edits = differences.flatMap(({ path, was }) => (shed.has(path) ? entryEdit(path, was) : []));
+    const work = await this.packAlone(await editTree(vault.git, vault.file('edit'), tree, edits));
+    const { lfs, missing } = await this.lfsOf(commit, asides);
+    return {
+      files,
+      snapshot,
+      lfs,
+      missingLfs: missing,
+      work,
+      cut,
+      historyFault: 'they hold the files that were left out',
     };
-    const bundle = await writeBundle(vault, bare, files.bundle);
-    return { work: { ...bare, ...rest, bundle }, files, snapshot, lfs, historyFault: messageOf(error) };
+  }
+
+  /** One commit on the base. */
+  private async packAlone(tree: string): Promise<Work> {
+    const { vault, checkout, snapshot, message, files } = this;
+    const commit = await vault.git.commit(tree, [snapshot.base], message, checkout.madeAt);
+    const { lfs, filled = tree } = await this.lfsOf(commit, []);
+    const alone: Commits = { base_commit: snapshot.base, commit, head: snapshot.base, asides: [], conflict: null, lfs };
+    return this.workOf(alone, await this.writePatch(filled), await writeBundle(vault, alone, files.bundle));
+  }
+
+  private workOf(commits: Commits, patch: string, bundle: string | null): Work {
+    return { ...commits, branch: this.snapshot.branch, ref: this.checkout.ref, patch, bundle };
+  }
+
+  private writePatch(tree: string): Promise<string> {
+    const command = patchCommand(this.snapshot.base, tree);
+    return saveOutput(this.vault.git, command, this.files.patch, 'the patch', LIMITS.artifactBytes);
+  }
+
+  private async lfsOf(commit: string, asides: Work['asides']): Promise<LfsContent & { lfs: string | null }> {
+    const { vault, checkout, snapshot } = this;
+    const history = { base: snapshot.base, commit, others: asides.map((aside) => aside.commit) };
+    const content = await collectLfs(vault.git, history, await vault.lfsStores(), vault.file('edit'));
+    const lfs = content.objects
+      ? await vault.git.commit(content.objects, [], 'Git LFS content', checkout.madeAt)
+      : null;
+    return { ...content, lfs };
   }
 }

@@ -1,10 +1,9 @@
-import { join } from 'node:path';
 import type { AttemptRef } from '../../../shared/src/messages.js';
 import type { Masker } from '../output/masker.js';
 import type { Checkout } from './checkout-state.js';
-import type { Git } from './git.js';
+import { type Git, shown } from './git.js';
 import { pushLfs } from './lfs.js';
-import type { Pushable } from './packing.js';
+import type { Recording } from './packing.js';
 import { findSecret } from './secret-scan.js';
 import type { Snapshot, Surroundings } from './snapshot.js';
 
@@ -13,6 +12,7 @@ const TASK_TRAILER = 'Muster-Task';
 const GENERATION_TRAILER = 'Muster-Generation';
 /** For a branch that moves between the look at it and the push. */
 const PUSH_TRIES = 4;
+const SETUP_ADVICE = 'Setup wrote that file. List it in .gitignore, or have setup write it outside the checkout.';
 
 /** By its trailers, an older attempt that is late can tell whose the branch is. `title` is masked. */
 export function commitMessage({ task_id, generation }: AttemptRef, title: string): string {
@@ -47,34 +47,35 @@ async function generationAt(git: Git, { task_id }: AttemptRef, tip: string, base
   return Number(trailers.at(-1)?.[1] ?? 1);
 }
 
-/** An agent that only fast-forwards to another branch has no patch, and still has something to push. */
+/** A merge, a squash or a fast-forward to another branch may be the work, although it leaves no patch. */
 export async function hasWorkToPush(
-  { vault, mirror, checkout }: Surroundings,
-  { commit, base }: Snapshot,
+  { vault: { git }, mirror, checkout }: Surroundings,
+  { commit, base, tree }: Snapshot,
 ): Promise<boolean> {
-  if (commit !== base) return true;
-  if (base === checkout.startBase) return false;
+  if (tree !== (await git.treeOf(base)) || !(await git.isAncestor(base, commit))) return true;
+  if ((await git.run('rev-list', '--merges', '--max-count=1', commit, `^${base}`)) !== '') return true;
+  if (base === checkout.startBase || !(await git.isAncestor(checkout.startBase, base))) return false;
   const tip = await mirror.use(() => mirror.find(checkout.ref ?? 'HEAD'));
-  return tip === undefined || !(await vault.git.isAncestor(commit, tip));
+  return tip === undefined || !(await git.isAncestor(base, tip));
 }
 
 /** Pushes to the task's branch. It replaces what an earlier attempt pushed there, and never what a later one did. */
 export async function pushBranch(
   { vault, checkout }: Surroundings,
   attempt: AttemptRef,
-  { snapshot: { commit, base }, lfs }: Pushable,
+  { snapshot: { commit, base }, lfs }: Recording,
   masker: Masker,
 ): Promise<void> {
   const { repo, branch } = checkout;
-  const secret = await findSecret(vault.git, masker, [commit, ...(lfs ? [lfs] : []), `^${base}`]);
+  const inCommits = await findSecret(vault.git, masker, [commit, `^${base}`]);
+  const secret = inCommits ?? (lfs && (await findSecret(vault.git, masker, [lfs])) ? 'a Git LFS file' : undefined);
   if (secret !== undefined) {
-    const advice = 'If setup writes it, set "workspace.setup_changes" to "drop".';
-    throw new Error(`Nothing was pushed, because the value of a secret variable is in ${secret}. ${advice}`);
+    const advice = checkout.tools.written.some(([path]) => shown(path) === secret) && ` ${SETUP_ADVICE}`;
+    throw new Error(`Nothing was pushed, because the value of a secret variable is in ${secret}.${advice || ''}`);
   }
   // The checkout's own settings may hold the credentials.
-  const isIntact = (await vault.agent.commitOf(commit)) !== undefined;
-  const [git, gitDir] = isIntact ? [vault.agent, vault.agentDir] : [vault.over(checkout.folder), vault.path];
-  if (lfs) await pushLfs(git, repo, lfs, join(gitDir, 'lfs'), vault.file('edit'));
+  const git = (await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder);
+  if (lfs) await pushLfs(git, repo, lfs, vault.file('edit'));
   const ref = `refs/heads/${branch}`;
   let tip: string | undefined;
   for (let tries = 1; ; tries++) {

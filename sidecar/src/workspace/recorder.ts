@@ -1,12 +1,12 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statfsSync } from 'node:fs';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { CheckoutReader, type Look } from './checkout-reader.js';
 import type { Checkout } from './checkout-state.js';
-import type { GitAccess, GitPath } from './git.js';
+import type { GitAccess } from './git.js';
 import { movesStamp } from './history.js';
 import { Mirror, type Shelf } from './mirror.js';
-import { pack, type Recording, TooLarge } from './packing.js';
+import { Packer, type Recording, TooLarge } from './packing.js';
 import { type Snapshot, type SnapshotRules, type Surroundings, takeSnapshot } from './snapshot.js';
 import { afterTools, beforeTools } from './tool-files.js';
 import { type Difference, diffEntries } from './trees.js';
@@ -18,7 +18,9 @@ const READ_TRIES = 3;
 /** A repository that does not answer must not hold up the saving of the work. */
 const REFRESH_MS = 60_000;
 /** Text with short lines, or changes to tracked files, may make a patch too large although its new files fit. */
-const NEW_FILE_LIMITS = [1, 1 / 2, 1 / 8, 0].map((share) => share * LIMITS.newFileBytes);
+const SMALLER_LIMITS = [1 / 2, 1 / 8].map((share) => share * LIMITS.newFileBytes);
+/** A new file is stored as an object, in a patch, in a bundle and in the vault's pack. */
+const COPIES_ON_DISK = 5;
 
 const contentOf = ({ base, commit, head, branch, asides, conflict }: Snapshot): string =>
   JSON.stringify([base, commit, head, branch, asides, conflict]);
@@ -26,7 +28,7 @@ const contentOf = ({ base, commit, head, branch, asides, conflict }: Snapshot): 
 /** Records the work in one attempt's checkout, again and again, and changes nothing there. */
 export class Recorder {
   private readonly reader: CheckoutReader;
-  private readonly local = new Set<string>();
+  private readonly learnt: Surroundings['learnt'] = { local: new Set() };
   private latest?: { stamp: string; recording: Recording };
 
   constructor(
@@ -39,14 +41,15 @@ export class Recorder {
   }
 
   surroundings(access: GitAccess): Surroundings {
-    const { checkout, reader, local } = this;
+    const { checkout, reader, learnt } = this;
     const mirror = new Mirror(access, this.shelf, checkout.repo);
     const vault = new Vault(access, this.folder, checkout, mirror.path);
-    const refreshMirror = (): Promise<boolean> => {
+    const refreshMirror: Surroundings['refreshMirror'] = () => {
       const signal = AbortSignal.any([access.signal, AbortSignal.timeout(REFRESH_MS)]);
-      return new Mirror({ ...access, signal }, this.shelf, checkout.repo).use(async () => true).catch(() => false);
+      const bounded = new Mirror({ ...access, signal }, this.shelf, checkout.repo);
+      return bounded.use(async () => ({ tip: await bounded.find(checkout.ref ?? 'HEAD') })).catch(() => undefined);
     };
-    return { vault, mirror, checkout, reader, local, refreshMirror, now: this.shelf.clock.now() };
+    return { vault, mirror, checkout, reader, learnt, refreshMirror, now: this.shelf.clock.now() };
   }
 
   /** The files of a recording stay as they are until the next call. The last one trusts no earlier look. */
@@ -66,7 +69,7 @@ export class Recorder {
           this.latest = undefined;
           await around.vault.dropLoose();
         }
-        const snapshot = await takeSnapshot(around, this.rules, look, LIMITS.newFileBytes);
+        const snapshot = await takeSnapshot(around, this.rules, look, this.newFileLimit());
         if (tries < READ_TRIES && moves !== movesStamp(around.vault.agentDir)) continue;
         const recording = await this.packWithinLimits(around, look, snapshot);
         const { base, head, commit, asides } = recording.snapshot;
@@ -78,16 +81,22 @@ export class Recorder {
   }
 
   /** Call it before setup or the checks run, and `toolsEnd` after, to tell their files from the agent's. */
-  toolsBegin(access: GitAccess): Promise<void> {
-    return this.reading(access, true, async (around) =>
-      beforeTools(this.checkout.tools, ...(await this.changes(around))),
-    );
+  async toolsBegin(access: GitAccess): Promise<void> {
+    const { tools } = this.checkout;
+    const from = this.shelf.clock.now();
+    await this.reading(access, true, async (around) => beforeTools(tools, await this.changes(around)));
+    tools.spans.push({ from });
   }
 
   toolsEnd(access: GitAccess): Promise<void> {
-    return this.reading(access, true, async (around) =>
-      afterTools(this.checkout.tools, ...(await this.changes(around))),
-    );
+    const { tools } = this.checkout;
+    for (const span of tools.spans) span.to ??= this.shelf.clock.now();
+    return this.reading(access, true, async (around) => afterTools(tools, await this.changes(around)));
+  }
+
+  private newFileLimit(): number {
+    const { bavail, bsize } = statfsSync(this.folder.root);
+    return Math.min(LIMITS.newFileBytes, (bavail * bsize) / COPIES_ON_DISK);
   }
 
   private reading<T>(access: GitAccess, isAfresh: boolean, read: (around: Surroundings) => Promise<T>): Promise<T> {
@@ -102,16 +111,16 @@ export class Recorder {
     });
   }
 
-  private async changes(around: Surroundings): Promise<[Difference[], GitPath[]]> {
+  private async changes(around: Surroundings): Promise<Difference[]> {
     const rules = { ...this.rules, dropsToolFiles: false };
     const unrecorded = { ...around, checkout: { ...this.checkout, last: { ...this.checkout.last } } };
-    const { base, tree, leftOut } = await takeSnapshot(
+    const { base, tree } = await takeSnapshot(
       unrecorded,
       rules,
       await this.reader.look(around.vault),
-      LIMITS.newFileBytes,
+      this.newFileLimit(),
     );
-    return [await diffEntries(around.vault.git, base, tree), leftOut.map(({ path }) => path)];
+    return diffEntries(around.vault.git, base, tree);
   }
 
   private async packWithinLimits(around: Surroundings, look: Look, first: Snapshot): Promise<Recording> {
@@ -119,12 +128,14 @@ export class Recorder {
       const earlier = this.latest?.recording;
       if (earlier && contentOf(earlier.snapshot) === contentOf(snapshot)) return { ...earlier, snapshot };
       this.latest = undefined;
+      const packer = new Packer(around.vault, this.checkout, snapshot, this.rules.message);
       try {
-        return await pack(around.vault, this.checkout, snapshot, this.rules.message);
+        return await packer.packWhole();
       } catch (error) {
+        if (!(error instanceof TooLarge)) throw error;
         const { newBytes } = snapshot;
-        const limit = NEW_FILE_LIMITS.find((each) => each < newBytes);
-        if (!(error instanceof TooLarge) || limit === undefined) throw error;
+        const limit = SMALLER_LIMITS.find((each) => each < newBytes);
+        if (limit === undefined) return packer.packWithoutLargest(LIMITS.newFileBytes / 2);
         snapshot = await takeSnapshot(around, this.rules, look, limit);
       }
     }

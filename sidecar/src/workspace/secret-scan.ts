@@ -1,13 +1,20 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { Masker } from '../output/masker.js';
-import type { Git } from './git.js';
+import { type Git, MUSTER_IDENTITY } from './git.js';
 
 /** More than any secret is long, so that one which spans two reads is seen. */
 const OVERLAP = 8_192;
 const MESSAGE_START = 'message';
 /** A message is indented, so that none of its lines passes for a part of a diff. */
-const FORMAT = [`--format=${MESSAGE_START}%n%w(0,1,1)%B`, '--always', '--root', '-r', '--find-renames'];
+const FORMAT = [
+  `--format=${MESSAGE_START}%n %an %ae%n %cn %ce%n%w(0,1,1)%B`,
+  '--always',
+  '--root',
+  '-r',
+  '--find-renames',
+];
 const ADDED_LINES = ['--patch', '--cc', '--text', '--unified=0', '--no-ext-diff', '--no-textconv'];
+const OWN_SIGNATURE = ` ${MUSTER_IDENTITY.name} ${MUSTER_IDENTITY.email}`;
 const FILE_START = /^diff --\w+ (?:.* b\/)?(.*)/;
 const NEW_NAME = /^(?:new file mode|rename to) /;
 
@@ -15,6 +22,7 @@ const NEW_NAME = /^(?:new file mode|rename to) /;
 class Scan {
   found?: string;
   private place = '';
+  private header = '';
   private inHeader = false;
   private line = '';
   private isAddition?: boolean;
@@ -24,7 +32,7 @@ class Scan {
   take(piece: string, endsLine: boolean): void {
     if (piece !== '') this.isAddition ??= !this.inHeader && /^[+ ]/.test(piece);
     this.line = this.line.slice(-OVERLAP) + piece;
-    if (this.isAddition) this.check(this.line, this.place);
+    if (this.isAddition && this.line !== OWN_SIGNATURE) this.check(this.line, this.place);
     if (!endsLine) return;
     if (!this.isAddition) this.readHeader(this.line);
     this.line = '';
@@ -33,10 +41,10 @@ class Scan {
 
   private readHeader(line: string): void {
     const file = FILE_START.exec(line)?.[1];
-    if (file !== undefined) [this.place, this.inHeader] = [file, true];
-    else if (line === MESSAGE_START) [this.place, this.inHeader] = ['a commit message', false];
+    if (file !== undefined) [this.place, this.header, this.inHeader] = [file, line, true];
+    else if (line === MESSAGE_START) [this.place, this.inHeader] = ["a commit's message or author", false];
     else if (line.startsWith('@@')) this.inHeader = false;
-    else if (NEW_NAME.test(line)) this.check(this.place, "a file's name");
+    else if (NEW_NAME.test(line)) this.check(this.header, "a file's name");
   }
 
   private check(text: string, place: string): void {

@@ -1,13 +1,13 @@
 // From a look at the checkout to one commit that is the work, and others that stand beside it.
 import type { Aside, Work } from '../../../shared/src/checkpoint.js';
 import { LIMITS } from '../../../shared/src/limits.js';
+import type { Built } from './build-tree.js';
 import type { CheckoutReader, Look } from './checkout-reader.js';
 import type { Checkout } from './checkout-state.js';
-import { type GitPath, shown } from './git.js';
+import { type Git, type GitPath, shown } from './git.js';
 import type { SideCommit } from './history.js';
 import { filesWithMarkers, MERGE_MESSAGE } from './merging.js';
-import type { Bulk } from './oversize.js';
-import { onlyByTools } from './tool-files.js';
+import { onlyByTools, undoable } from './tool-files.js';
 import { diffEntries, editTree, entryEdit } from './trees.js';
 import { followBase, nameAsides, sidesApart, type Upstream } from './upstream.js';
 import type { Vault } from './vault.js';
@@ -20,13 +20,8 @@ export interface SnapshotRules {
   dropsToolFiles: boolean;
 }
 
-export interface Snapshot extends Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides'> {
+export interface Snapshot extends Built, Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides'> {
   base: string;
-  tree: string;
-  newBytes: number;
-  leftOut: Bulk[];
-  byProducts: GitPath[];
-  unreadable: GitPath[];
   /** Files in the result that only setup wrote. */
   toolFiles: GitPath[];
   /** Conflicts of Muster's merge that had no markers, and that the agent left as they were. */
@@ -48,15 +43,29 @@ interface Result {
   unfinished?: SideCommit;
 }
 
-/** A merge with no marker left is concluded. One with markers, or a rebase, stays out of the result. */
+/** A conflict that can have no markers, as in a binary file, is open while the file is still one side's. */
+async function hasOpenConflicts(
+  git: Git,
+  { listing }: Look,
+  tree: string,
+  parents: readonly string[],
+): Promise<boolean> {
+  const unmerged = listing.changes.filter(({ isUnmerged }) => isUnmerged).map(({ path }) => path);
+  if (unmerged.length === 0 && parents.length === 1) return false;
+  for (const parent of unmerged.length > 0 ? parents : []) {
+    const changed = new Set((await diffEntries(git, parent, tree)).map(({ path }) => path));
+    if (unmerged.some((path) => !changed.has(path))) return true;
+  }
+  return (await filesWithMarkers(git, tree, parents)).length > 0;
+}
+
+/** A merge with no conflict left is concluded. Any other, or a rebase, stays out of the result. */
 async function withoutUnfinished({ vault, checkout }: Surroundings, look: Look, tree: string): Promise<Result> {
   const { git } = vault;
   const { head, listing } = look;
   const { merging = [], rebasing = undefined } = look.isIntact ? look.history : {};
   const parents = [head, ...merging];
-  const mayHaveMarkers = merging.length > 0 || listing.changes.some(({ isUnmerged }) => isUnmerged);
-  if (!rebasing && !(mayHaveMarkers && (await filesWithMarkers(git, tree, parents)).length > 0))
-    return { tree, parents };
+  if (!rebasing && !(await hasOpenConflicts(git, look, tree, parents))) return { tree, parents };
   const name = rebasing ? 'rebase' : 'merge';
   const commit = await git.commit(tree, parents, `An unfinished ${name}`, checkout.madeAt);
   const unfinished: SideCommit = { kind: 'unfinished', name, commit };
@@ -77,17 +86,11 @@ async function withoutToolFiles(
 ): Promise<[string, GitPath[]]> {
   const { tools } = checkout;
   if (tools.written.length === 0 && !tools.shielded) return [tree, []];
-  const theirs = onlyByTools(tools, await diffEntries(vault.git, base, tree));
+  const differences = await diffEntries(vault.git, base, tree);
+  const theirs = onlyByTools(tools, differences);
   if (!drops) return [tree, theirs.map(({ path }) => path)];
-  return [
-    await editTree(
-      vault.git,
-      vault.file('edit'),
-      tree,
-      theirs.map(({ path, was }) => entryEdit(path, was)),
-    ),
-    [],
-  ];
+  const edits = undoable(theirs, differences).map(({ path, was }) => entryEdit(path, was));
+  return [await editTree(vault.git, vault.file('edit'), tree, edits), []];
 }
 
 /** If the agent has only edited files, its resolution takes the place of the commit with the markers. */
@@ -165,7 +168,7 @@ export async function takeSnapshot(
     branch: look.isIntact && history.branch !== checkout.branch ? (history.branch ?? null) : null,
     asides: nameAsides(sides.slice(0, LIMITS.asides)),
     unsaved: [
-      ...[...new Set(unsavedInner)].map((folder) => `some of the work in ${folder}`),
+      ...unsavedInner.map((folder) => `some of the work in ${folder}`),
       ...(sides.length > LIMITS.asides ? [`the branches and stashes after the first ${LIMITS.asides}`] : []),
     ],
   };

@@ -1,5 +1,4 @@
 // Makes an attempt's checkout: the task's ref, or the earlier work that the hub chose, merged.
-import { join } from 'node:path';
 import type { Aside } from '../../../shared/src/checkpoint.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
@@ -48,7 +47,10 @@ export interface Started {
 interface Bases {
   ofSources: string[];
   tip?: string;
+  branches: string[];
 }
+
+const MOST_BRANCHES = 5_000;
 
 export class StartingPoint {
   private readonly repo: string;
@@ -86,7 +88,11 @@ export class StartingPoint {
     if (!tip && (ontoRef || sources.length === 0)) throw mirror.noSuchRef(workspace.ref);
     const ofSources: string[] = [];
     for (const source of sources) ofSources.push(await this.baseOf(source, tip));
-    return { ofSources, tip };
+    return {
+      ofSources,
+      tip,
+      branches: [...(await mirror.refs()).keys()].filter((ref) => ref.startsWith('refs/heads/')),
+    };
   }
 
   /** The source's own base, unless a force-push has taken that out of the repository. */
@@ -134,7 +140,7 @@ export class StartingPoint {
     return imported;
   }
 
-  private async fill({ ofSources, tip }: Bases, imported: readonly Imported[]): Promise<Started> {
+  private async fill({ ofSources, tip, branches }: Bases, imported: readonly Imported[]): Promise<Started> {
     const { clone, access, host, repo } = this;
     const { workspace, taskId, continues, ontoRef, sources } = this.request;
     const { git } = clone;
@@ -167,9 +173,10 @@ export class StartingPoint {
       ...{ folder: clone.folder, repo, branch: ownBranch, madeAt, usesLfs, carried },
       ref: workspace.ref ?? imported[0]?.work?.ref ?? null,
       startBase: base,
+      branches: branches.length <= MOST_BRANCHES ? branches : undefined,
       startHead: head,
       conflict: await this.conflictOf(merged, imported),
-      tools: { written: [], leftOut: [] },
+      tools: { written: [], spans: [] },
       last: { base, head, commit: merged.commit, asides },
     };
     return {
@@ -202,7 +209,7 @@ export class StartingPoint {
   private async fetchLfs(commit: string, imported: readonly Imported[]): Promise<boolean> {
     const { git, folder } = this.clone;
     for (const content of imported.flatMap(({ work }) => work?.lfs ?? [])) {
-      await unpackLfs(git, content, join(folder, '.git', 'lfs'), this.request.folder.file('earlier.index'));
+      await unpackLfs(git, content, this.request.folder.file('earlier.index'));
     }
     if (!(await tracksLfs(git, commit))) return false;
     if (!(await enableLfs(git))) {

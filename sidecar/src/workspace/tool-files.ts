@@ -15,15 +15,25 @@ export function onlyByTools({ written, shielded }: ToolFiles, differences: reado
   return differences.filter((difference) => left.get(difference.path) === entryOf(difference));
 }
 
-export function beforeTools(tools: ToolFiles, differences: readonly Difference[], leftOut: readonly GitPath[]): void {
-  const theirs = new Set(onlyByTools(tools, differences));
-  const agents = differences.filter((difference) => !theirs.has(difference)).map(({ path }) => path);
-  tools.shielded = [...agents, ...leftOut.filter((path) => !tools.leftOut.includes(path))];
+/** Those of `theirs` that can be undone. A file cannot come back where the agent has since put a folder's files. */
+export function undoable(theirs: readonly Difference[], differences: readonly Difference[]): Difference[] {
+  const tools = new Set(theirs);
+  const agents = differences.filter((difference) => !tools.has(difference)).map(({ path }) => path);
+  const foldersOf = (path: GitPath): GitPath[] => [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+  const [files, folders] = [new Set(agents), new Set(agents.flatMap(foldersOf))];
+  return theirs.filter(({ path }) => !folders.has(path) && !foldersOf(path).some((folder) => files.has(folder)));
 }
 
-export function afterTools(tools: ToolFiles, differences: readonly Difference[], leftOut: readonly GitPath[]): void {
-  const agents = new Set(tools.shielded);
+export function wasToolRunning({ spans }: ToolFiles, time: number): boolean {
+  return spans.some(({ from, to = Number.POSITIVE_INFINITY }) => from <= time && time <= to);
+}
+
+export function beforeTools(tools: ToolFiles, differences: readonly Difference[]): void {
+  const theirs = new Set(onlyByTools(tools, differences));
+  tools.shielded = differences.filter((difference) => !theirs.has(difference)).map(({ path }) => path);
+}
+
+export function afterTools(tools: ToolFiles, differences: readonly Difference[]): void {
   tools.written = onlyByTools(tools, differences).map((difference) => [difference.path, entryOf(difference)]);
-  tools.leftOut = leftOut.filter((path) => !agents.has(path));
   tools.shielded = undefined;
 }

@@ -2,6 +2,8 @@
 import { rm } from 'node:fs/promises';
 import { type Git, type GitPath, nulEnded } from './git.js';
 
+export const PLAIN_FILE = '100644';
+export const EXECUTABLE = '100755';
 export const GITLINK = '160000';
 const ABSENT = '000000';
 
@@ -34,6 +36,19 @@ export function parseRawDiff(records: readonly GitPath[]): Difference[] {
 
 export async function diffEntries(git: Git, from: string, to: string, ...flags: string[]): Promise<Difference[]> {
   return parseRawDiff(await git.records('diff-tree', '-r', '-z', '--ignore-submodules=none', ...flags, from, to));
+}
+
+/** What `tree` has at those of `paths` that it holds. */
+export async function entriesAt(git: Git, tree: string, paths: readonly GitPath[]): Promise<Map<GitPath, Entry>> {
+  const wanted = new Set(paths);
+  const records = wanted.size > 0 ? await git.records('ls-tree', '-r', '-z', '--full-tree', tree) : [];
+  const found = new Map<GitPath, Entry>();
+  for (const record of records) {
+    const path = record.slice(record.indexOf('\t') + 1);
+    const [mode = '', , id = ''] = wanted.has(path) ? record.split(/\s/) : [];
+    if (mode) found.set(path, { mode, id });
+  }
+  return found;
 }
 
 export async function editIndex(git: Git, edits: readonly string[]): Promise<void> {

@@ -1,18 +1,20 @@
 // Tells the attempt's own commits from those of the repository.
 import type { Aside } from '../../../shared/src/checkpoint.js';
+import { LIMITS } from '../../../shared/src/limits.js';
 import type { Checkout } from './checkout-state.js';
-import { type Git, lineEnded } from './git.js';
+import { type Git, type GitPath, lineEnded } from './git.js';
 import type { History, SideCommit } from './history.js';
 import type { Mirror } from './mirror.js';
+import { diffEntries } from './trees.js';
 
 const MOST_BASES = 100;
 
 export interface Upstream {
   mirror: Mirror;
-  /** Resolves to whether the repository could be reached. */
-  refreshMirror(): Promise<boolean>;
-  /** Commits of unknown origin that the repository was found to lack. */
-  local: Set<string>;
+  /** Resolves to the commit of the task's ref, if the repository can be reached and still has that. */
+  refreshMirror(): Promise<{ tip?: string } | undefined>;
+  /** What refreshes have shown: commits of unknown origin that the repository lacks, and the tip of the task's ref. */
+  learnt: { local: Set<string>; tip?: string };
 }
 
 /** The commits in the history of `tips`, and not in that of `known`. Those that are missing count for nothing. */
@@ -32,22 +34,28 @@ function newCommits(
  */
 export async function followBase(
   git: Git,
-  { mirror, refreshMirror, local }: Upstream,
-  { startBase, startHead }: Checkout,
+  { mirror, refreshMirror, learnt }: Upstream,
+  { startBase, startHead, branches }: Checkout,
   heads: readonly string[],
   made: ReadonlySet<string>,
 ): Promise<string> {
   if (heads.every((head) => head === startHead)) return startBase;
   const listed = (await newCommits(git, heads, [startBase, startHead], '--parents')).map((line) => line.split(' '));
-  const brought = listed.filter(([commit = '']) => !made.has(commit) && !local.has(commit));
+  const brought = listed.filter(([commit = '']) => !made.has(commit) && !learnt.local.has(commit));
   if (brought.length === 0) return startBase;
-  const unpublished = async (): Promise<Set<string>> => new Set(await newCommits(git, heads, await mirror.tips()));
+  const known = branches && new Set(branches);
+  const isOthers = ([ref]: [string, string]): boolean => !known || known.has(ref) || ref.startsWith('refs/tags/');
+  const unpublished = async (): Promise<Set<string>> => {
+    const tips = [...(await mirror.refs())].filter(isOthers).map(([, commit]) => commit);
+    return new Set(await newCommits(git, heads, learnt.tip ? [...tips, learnt.tip] : tips));
+  };
   let own = await unpublished();
   if (brought.some(([commit = '']) => own.has(commit))) {
     // If the repository is out of reach, the base stays for now. The patch is then larger, and still right.
-    const isFresh = await refreshMirror();
+    const fresh = await refreshMirror();
+    learnt.tip = fresh?.tip ?? learnt.tip;
     own = await unpublished();
-    if (isFresh) for (const [commit = ''] of brought) if (own.has(commit)) local.add(commit);
+    if (fresh) for (const [commit = ''] of brought) if (own.has(commit)) learnt.local.add(commit);
   }
   const published = brought.filter(([commit = '']) => !own.has(commit));
   const older = new Set(published.flatMap(([, ...parents]) => parents));
@@ -77,11 +85,24 @@ export async function sidesApart(
     ),
   );
   const apart = unknown.filter(({ commit }) => own.delete(commit));
-  const trees = await git
-    .fed(lineEnded(apart.map(({ commit }) => `${commit}^{tree}`)))
-    .lines('cat-file', '--batch-check=%(objectname)');
-  // A stash keeps untracked files outside its tree.
-  return apart.filter(({ kind }, position) => kind === 'stash' || trees[position] !== result.tree);
+  const lacking: SideCommit[] = [];
+  for (const side of apart) {
+    const isHeld = lacking.length <= LIMITS.asides && (await isHeldBy(git, result.tree, side));
+    if (!isHeld) lacking.push(side);
+  }
+  return lacking;
+}
+
+/** Whether `tree` has all that a side holds, as after `git stash apply`. */
+async function isHeldBy(git: Git, tree: string, { kind, commit }: SideCommit): Promise<boolean> {
+  if (kind !== 'stash') return (await git.treeOf(commit)) === tree;
+  const paths = async (from: string, to: string): Promise<GitPath[]> =>
+    (await diffEntries(git, from, to)).map(({ path }) => path);
+  const differing = new Set(await paths(commit, tree));
+  if ((await paths(`${commit}^`, commit)).some((path) => differing.has(path))) return false;
+  // A stash keeps untracked files in a third parent.
+  const untracked = await git.commitOf(`${commit}^3`);
+  return !untracked || (await diffEntries(git, untracked, tree, '--diff-filter=a')).length === 0;
 }
 
 /** Gives each a name of its own in the bundle. */

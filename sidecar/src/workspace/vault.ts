@@ -1,12 +1,13 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, join, resolve } from 'node:path';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { entriesOf, removeTree } from '../execution/clean-up.js';
 import { type Checkout, gitIn } from './checkout-state.js';
 import { Git, type GitAccess, lineEnded } from './git.js';
-import { enableLfs } from './lfs.js';
+import { enableLfs, lfsStoreOf } from './lfs.js';
 import { objectFormatOf } from './source-repository.js';
+import { statsOf } from './work-tree.js';
 
 const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
 
@@ -18,7 +19,6 @@ export class Vault {
   readonly path: string;
   /** With no work tree. */
   readonly git: Git;
-  readonly agentDir: string;
 
   constructor(
     private readonly access: GitAccess,
@@ -27,13 +27,20 @@ export class Vault {
     private readonly mirrorPath: string,
   ) {
     this.path = folder.file('vault.git');
-    this.agentDir = join(checkout.folder, '.git');
     this.git = new Git(access, this.path).at(this.path);
   }
 
+  /** Where the checkout's `.git` is, or where it leads if the agent has made it a file. */
+  get agentDir(): string {
+    const dotGit = join(this.checkout.folder, '.git');
+    if (!statsOf(dotGit)?.isFile()) return dotGit;
+    return resolve(this.checkout.folder, /^gitdir: (.*)/.exec(readFileSync(dotGit, 'utf8'))?.[1] ?? '.git');
+  }
+
   /** The LFS stores that may hold the work's content. */
-  get lfsStores(): string[] {
-    return [this.agentDir, this.path].map((gitDir) => join(gitDir, 'lfs'));
+  async lfsStores(): Promise<string[]> {
+    const agents = await lfsStoreOf(this.agent).catch(() => []);
+    return [agents, await lfsStoreOf(this.git)].flat();
   }
 
   /** The path of a scratch file. */
