@@ -42,6 +42,15 @@ describeConformance('where an attempt starts', (kind) => {
     expect(await previousOf(fourth)).toMatchObject({ generation: 1, reason: 'timeout', has_patch: true });
   });
 
+  it('leaves the cost in doubt after a loss that a restarted sidecar reports', async () => {
+    const { rig, agent } = await open();
+    const id = await rig.submit(TASK);
+    const attempt = await agent.start();
+    await agent.say({ type: 'task_progress', ...ref(attempt), usage: { cost_usd: 2 } });
+    await agent.finish(attempt, { outcome: 'failed', failure: { code: 'agent_lost', message: '' } });
+    expect((await rig.task(id)).usage).toMatchObject({ cost_usd: 2, cost_complete: false });
+  });
+
   it('is nowhere after an interruption that left nothing', async () => {
     const { rig, agent } = await open();
     await rig.submit(TASK);

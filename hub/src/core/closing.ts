@@ -91,6 +91,11 @@ export function keepStaleReport(change: Change, attempt: AttemptRecord, report: 
   else discard(change, task, attempt, report);
 }
 
+/** It may have spent more since its last word. */
+function doubtCost(change: Change, task: TaskRecord, attempt: AttemptRecord): void {
+  if (attempt.usage) setUsage(change, task, attempt, { ...attempt.usage, cost_complete: false });
+}
+
 export function closeByReport(change: Change, attempt: AttemptRecord, report: AttemptReport): void {
   const task = change.task(attempt.taskSeq);
   const { outcome, result } = report;
@@ -104,6 +109,11 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   keepReport(change, task, attempt, report);
   close(change, task, attempt, outcome, ranMs);
   if (failure) attempt.failure = classify(task.terms, failure, result?.exit_code);
+  // A restarted sidecar reports this itself, once it has saved what the attempt left.
+  if (failure?.code === 'agent_lost') {
+    doubtCost(change, task, attempt);
+    recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
+  }
   const leavesNothing = outcome === 'released' && attempt.startedAt !== undefined && !result?.base_commit;
   if (failure || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
   if (attempt.cancelReason) {
@@ -127,8 +137,7 @@ export function closeAsLost(
   const task = change.task(attempt.taskSeq);
   const ranMs = ranFor(attempt, workedUntil);
   close(change, task, attempt, attempt.cancelReason ? 'cancelled' : 'failed', ranMs);
-  // It may have spent more since its last word.
-  if (attempt.usage) setUsage(change, task, attempt, { ...attempt.usage, cost_complete: false });
+  doubtCost(change, task, attempt);
   if (attempt.cancelReason) return;
   attempt.failure = classify(task.terms, failure);
   if (failure.code !== 'wake_timeout') {
