@@ -21,6 +21,7 @@ const ASIDE_TITLES: Record<Aside['kind'], string> = {
   branch: 'a branch',
   tag: 'a tag',
   detached: 'commits on no branch',
+  earlier: 'the work that the task started from',
   unfinished: 'an unfinished operation',
   submodule: 'edits in a submodule',
   worktree: 'edits in another worktree',

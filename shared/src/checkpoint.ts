@@ -11,7 +11,16 @@ const objectId = z.string().regex(/^[0-9a-f]{40}(?:[0-9a-f]{24})?$/);
 const sha256 = z.string().regex(/^[0-9a-f]{64}$/);
 const shortText = z.string().max(4_096);
 
-export const ASIDE_KINDS = ['stash', 'branch', 'tag', 'detached', 'unfinished', 'submodule', 'worktree'] as const;
+export const ASIDE_KINDS = [
+  'stash',
+  'branch',
+  'tag',
+  'detached',
+  'earlier',
+  'unfinished',
+  'submodule',
+  'worktree',
+] as const;
 
 /** Work that is saved, and is not in the result. */
 export const asideSchema = z.object({
@@ -24,13 +33,19 @@ export type Aside = z.infer<typeof asideSchema>;
 
 export const conflictSchema = z.object({
   commit: objectId.describe('The merge as Muster left it for the agent, with its markers'),
-  paths: z.array(shortText).max(LIMITS.conflictsNamed),
+  paths: z.array(shortText).max(LIMITS.conflictsNamed).describe('The files that have markers'),
+  unmarked: z
+    .array(shortText)
+    .max(LIMITS.conflictsNamed)
+    .optional()
+    .describe('Those that can have none, such as binary files, and are still as the merge left them'),
 });
 
 export const workSchema = z.object({
   base_commit: objectId.describe('The commit of the repository that the patch and the bundle build on'),
   commit: objectId.describe('All of the work'),
   head: objectId.describe("The agent's last commit. What `commit` adds to it was not committed"),
+  before_setup: objectId.optional().describe('The work without the files that only setup wrote, if it has any'),
   branch: shortText.nullable().describe("The branch that the agent was on, unless that was the task's own"),
   ref: shortText.nullable().describe("The task's `workspace.ref`"),
   asides: z.array(asideSchema).max(LIMITS.asides),

@@ -154,3 +154,26 @@ it('saves a checkpoint after each iteration, and none while nothing changes', as
   expect((await hub.client.attempts(id).all())[0].checkpoint).toEqual(saved);
   expect(existsSync(join(sidecar.dataDir, 'attempts', `${id}.1`))).toBe(false);
 });
+
+it('runs setup again without its earlier output, and says when a fresh retry leaves a branch behind', async () => {
+  const { hub, workspace } = await openFleet();
+  const setup = ['mkdir out && echo x > out/x && echo setup >> config && git checkout -qb made-by-setup'];
+  const fields = { verify: [`! ${FIRST}`], max_iterations: 1 };
+  const carried = await hub.run({
+    ...asAgent('echo $MUSTER_GENERATION >> work; cat config work'),
+    setup,
+    workspace,
+    ...fields,
+  });
+  await hub.client.retry(carried.id);
+  const task = await hub.untilStatus(carried.id, 'completed');
+  expect([task.result.output, warningCodes(task)]).toEqual(['setup\n1\n2\n', ['setup_changed_files']]);
+
+  const pushed = await hub.run({
+    ...asAgent(`! ${FIRST} || touch new; echo done`),
+    workspace: { ...workspace, push: true },
+    ...fields,
+  });
+  await hub.client.retry(pushed.id, { fresh: true });
+  expect(warningCodes(await hub.untilStatus(pushed.id, 'completed'))).toEqual(['branch_outdated']);
+});

@@ -2,7 +2,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub } from '../support/index.js';
 import { warningCodes } from './fixtures/agent-tasks.js';
 import { applyPatch, createRepository } from './fixtures/repository.js';
-import { asAgent, filesIn, gate, patchOf, script, warningOf } from './fixtures/work.js';
+import { asAgent, filesIn, followWarning, gate, patchOf, script, warningOf } from './fixtures/work.js';
 
 let hub: TestHub;
 
@@ -54,6 +54,26 @@ it("merges a diamond, with its root's work once", async () => {
   expect(last.result).toMatchObject({ output: 'left 2 3 4 5 6 7 8 right\n1\n', warnings: [] });
 });
 
+it("merges work from several branches in either order, with none of those branches' other commits", async () => {
+  const repo = createRepository({ a: '' });
+  repo.git('checkout', '-b', 'other');
+  repo.commit({ unreleased: '' });
+  repo.git('checkout', 'trunk');
+  const on = (ref) => ({ workspace: { repo: repo.path, ref } });
+  const { one, two, last } = await runBatch(repo, [
+    { name: 'here', command: 'touch here' },
+    { name: 'root', command: 'echo root > root', ...on('other') },
+    { name: 'one', starts_from: ['here', 'root'], command: 'ls; echo more >> root', ...on('trunk') },
+    { name: 'two', starts_from: ['root', 'here'], command: 'ls', ...on('trunk') },
+    { name: 'last', starts_from: ['one', 'two'], command: 'cat root' },
+  ]);
+  expect([one, two, last].map(({ result }) => result?.output)).toEqual([
+    'a\nhere\nroot\n',
+    'a\nhere\nroot\n',
+    'root\nmore\n',
+  ]);
+});
+
 describe('a conflict', () => {
   const sides = ['left', 'right', 'third'].map((name) => ({ name, command: `echo ${name} | tee ${name} > shared` }));
   const starts_from = ['left', 'right', 'third'];
@@ -89,14 +109,33 @@ describe('a conflict', () => {
     });
   });
 
-  it('that can have no markers is warned of if the agent leaves it', async () => {
+  it("is judged by the merge's own markers, also with no .git", async () => {
+    const fixture = `echo all > shared; printf '<<<<<<< ours\\n>>>>>>> theirs\\n' | tee fixture`;
+    const { removes, adds } = await runBatch(createRepository({ shared: 'base\n' }), [
+      ...sides.slice(0, 2),
+      { name: 'removes', starts_from: ['left', 'right'], ...asAgent('rm -rf .git') },
+      { name: 'adds', starts_from: ['left', 'right'], ...asAgent(fixture) },
+    ]);
+    expect([removes.status, adds.status]).toEqual(['partial_pass', 'completed']);
+  });
+
+  it('that can have no markers is warned of if the agent leaves it, also in a later attempt', async () => {
     const repo = createRepository({ shared: 'base\n' });
     const { last } = await runBatch(repo, [
       { name: 'edits', command: 'echo more >> shared' },
       { name: 'removes', command: 'rm shared' },
-      { name: 'last', starts_from: ['edits', 'removes'], ...asAgent('true') },
+      {
+        name: 'last',
+        starts_from: ['edits', 'removes'],
+        ...asAgent('cat'),
+        verify: ['[ $MUSTER_GENERATION = 2 ]'],
+        max_iterations: 1,
+      },
     ]);
-    expect(warningOf(last, 'conflict_untouched')).toContain('in shared,');
+    await hub.client.retry(last.id);
+    const again = await hub.untilStatus(last.id, 'completed');
+    expect(again.result.output).toContain('conflicts in: shared.');
+    expect(warningOf(again, 'conflict_untouched')).toContain('in shared,');
   });
 });
 
@@ -135,6 +174,29 @@ describe('a follow-up', () => {
 
     expect(task.result).toMatchObject({ output: 'mine\n', base_commit: repo.git('rev-parse', 'HEAD') });
     expect(warningCodes(task)).toEqual(['base_replaced']);
+  });
+
+  it.each(['git checkout -qb fix origin/trunk', 'git reset -q --hard origin/trunk'])(
+    'that leaves the earlier work behind is warned of it: %s',
+    async (leave) => {
+      const repo = createRepository({ a: '' });
+      const task = await hub.run({ follow_up_of: (await first(repo)).id, command: `${leave}; echo x > x` });
+
+      expect(warningCodes(task)).toEqual(['work_set_aside']);
+      followWarning(hub, warningOf(task, 'work_set_aside'), repo.path);
+      expect(repo.read('mine')).toBe('mine\n');
+    },
+  );
+
+  it('of work that did not all arrive is warned of that', async () => {
+    const lost = await hub.run({
+      command: 'touch a',
+      workspace: { repo: createRepository({ b: '' }).path },
+      verify: ['mv "$PWD" ../moved'],
+    });
+    expect(warningCodes(await hub.run({ follow_up_of: lost.id, command: 'test -e a', verify: [] }))).toEqual([
+      'start_incomplete',
+    ]);
   });
 
   it('right after a cancel starts from the cancelled work', async () => {

@@ -29,7 +29,7 @@ async function resultOf(work: string, { prepare = 'true', setup = '', settings =
   if (setup) {
     await recorder.toolsBegin(access);
     sh(setup, checkout.folder);
-    await recorder.toolsEnd(access);
+    await recorder.toolsEnd(access, 'setup');
   }
   sh(work, checkout.folder);
   const recording = await record(true);

@@ -15,6 +15,7 @@ import { describeAside, some } from './work-warnings.js';
 import type { WorkingFolder } from './working-folder.js';
 
 const CONFLICTS_NAMED = 100;
+const UNDELIVERED = ['work_not_saved', 'commits_too_large'];
 
 interface Request {
   workspace: Workspace;
@@ -42,16 +43,27 @@ function earlierWork(
   return [{ ...source, download: (_part, file) => hub.downloadPatch(assignment, file, signal) }];
 }
 
+const conflictsIn = ({ conflict }: Checkout): string[] => [...(conflict?.paths ?? []), ...(conflict?.unmarked ?? [])];
+
+/** The tasks among `sources` that could not deliver all of their work. */
+function incompleteSources(sources: readonly Source[], context: AttemptContext | undefined): Source[] {
+  const incomplete = context?.dependencies.filter(({ result }) =>
+    result?.warnings.some(({ code }) => UNDELIVERED.includes(code)),
+  );
+  return sources.filter(({ task_id }) => incomplete?.some(({ id }) => id === task_id));
+}
+
 function notesOn({ checkout, built, restored }: Started, taskId: string): string[] {
   const others = built
     .filter(({ task_id }) => task_id !== taskId)
     .map(({ name, task_id }) => JSON.stringify(name ?? task_id));
+  const conflicts = conflictsIn(checkout);
   const notes = [
     others.length > 0 &&
       `The work of ${some(others)} is committed in the working folder; \`git diff ${checkout.startBase}\` shows it.`,
     restored.length > 0 && `Git has these again, apart from HEAD: ${some(restored.map(describeAside))}.`,
-    checkout.conflict &&
-      `Merging the earlier work gave conflicts in: ${some(checkout.conflict.paths, CONFLICTS_NAMED)}. Resolve them first, so that what each side meant is kept and no conflict marker remains. Only edit the files; the merge is concluded for you.`,
+    conflicts.length > 0 &&
+      `Merging the earlier work gave conflicts in: ${some(conflicts, CONFLICTS_NAMED)}. Resolve them first, so that what each side meant is kept and no conflict marker remains. Only edit the files; the merge is concluded for you.`,
   ];
   return notes.filter((note) => typeof note === 'string');
 }
@@ -76,8 +88,14 @@ export async function checkOut(
   }).make();
   const { checkout, built, hasNewConflicts } = started;
   for (const source of built) logbook.say(`Carrying on from the changes of ${describeSource(source)}.`);
+  for (const source of incompleteSources(sources, context)) {
+    logbook.warn(
+      'start_incomplete',
+      `This task started from only a part of the work of ${describeSource(source)}. That task's warnings say where the rest is.`,
+    );
+  }
   if (hasNewConflicts && !takesPrompts) {
-    const paths = some(checkout.conflict?.paths ?? []);
+    const paths = some(conflictsIn(checkout));
     throw new AttemptFailure(
       'merge_conflict',
       `The work that this task starts from conflicts in ${paths}. A command cannot resolve that; give the merge to an agent.`,

@@ -120,7 +120,7 @@ export class Delivery {
     } catch {
       // The next start then delivers once more, which does no harm.
     }
-    if (!mustStay) await executor.removeFolder();
+    await (mustStay ? workspace.shrink() : executor.removeFolder());
   }
 
   private async saveWork(artifacts: Artifacts, signal: AbortSignal): Promise<void> {

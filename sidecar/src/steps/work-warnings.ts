@@ -26,6 +26,7 @@ export function describeAside({ kind, name }: Pick<Aside, 'kind' | 'name'>): str
     branch: `the commits on the branch ${quoted}`,
     tag: `the commits of the tag ${quoted}`,
     detached: `the commits up to ${name}, which are on no branch`,
+    earlier: 'all of the work that this task started from',
     unfinished: `a ${name} that was left half done`,
     submodule: `the changes in the submodule ${quoted}`,
     worktree: `the uncommitted changes in the worktree ${quoted}`,
@@ -65,15 +66,15 @@ export interface Delivered extends Pick<Recording, 'snapshot' | 'historyFault' |
 /** `isOnlyHere` says that the work which it speaks of is nowhere but in the checkout. */
 type Finding = Warning & { isOnlyHere?: boolean };
 
-function* onConflicts({ conflict, untouchedConflicts }: Snapshot): Generator<Finding> {
-  if (conflict) {
+function* onConflicts({ conflict }: Snapshot): Generator<Finding> {
+  if (conflict?.paths.length) {
     yield {
       code: 'merge_conflict',
       message: `The merge of the earlier work still has conflict markers in ${some(conflict.paths)}.`,
     };
   }
-  if (untouchedConflicts.length === 0) return;
-  const where = `The earlier work conflicts in ${some(untouchedConflicts.map(shown))}, where no marker can show it.`;
+  if (!conflict?.unmarked?.length) return;
+  const where = `The earlier work conflicts in ${some(conflict.unmarked)}, where no marker can show it.`;
   yield {
     code: 'conflict_untouched',
     message: `${where} The agent left one side's version. The tasks that this one starts from have the others.`,

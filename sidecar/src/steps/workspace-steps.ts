@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
@@ -51,7 +53,7 @@ export class WorkspaceSteps {
     await this.recorder.toolsBegin(access).catch(giveUp);
     save();
     const result = await step();
-    if (this.checkout.tools.shielded) await this.recorder.toolsEnd(access).catch(giveUp);
+    if (this.checkout.tools.shielded) await this.recorder.toolsEnd(access, kind).catch(giveUp);
     save();
     return result;
   }
@@ -78,19 +80,23 @@ export class WorkspaceSteps {
     const byProducts = final?.snapshot.byProducts ?? [];
     if (byProducts.length > 0) logbook.say(`Left out as by-products of tools: ${some(byProducts.map(shown))}.`);
     this.needsCheckout = fault !== undefined || findings.some(({ isOnlyHere }) => isOnlyHere);
-    if (this.needsCheckout) {
-      logbook.warn(
-        'checkout_kept',
-        `Some work is only in the checkout, which stays for 7 days in ${checkout.folder} on ${this.host.name}.`,
-      );
-    }
-    const isPartial = report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict);
+    // A checkout that was moved may still be in the attempt's folder.
+    const kept = [checkout.folder, dirname(checkout.folder)].find(existsSync);
+    this.needsCheckout &&= kept !== undefined;
+    if (this.needsCheckout)
+      logbook.warn('checkout_kept', `Some work may be only in ${kept} on ${this.host.name}, which stays for 7 days.`);
+    const isPartial =
+      report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict?.paths.length);
     const base_commit = checkout.last.base;
     return {
       ...report,
       outcome: isPartial ? 'partial_pass' : report.outcome,
       result: { ...report.result, base_commit },
     };
+  }
+
+  shrink(): Promise<void> {
+    return this.recorder.shrink(this.access(this.attempt.signal));
   }
 
   /** Pushes if the task asks for that and has succeeded. Returns `report` with the branch. */
@@ -103,6 +109,12 @@ export class WorkspaceSteps {
       const around = this.recorder.surroundings(this.access(signal));
       if (!(await hasWorkToPush(around, final.snapshot))) {
         logbook.say('Nothing changed, so nothing was pushed.');
+        if (this.checkout.branches?.includes(`refs/heads/${branch}`)) {
+          logbook.warn(
+            'branch_outdated',
+            `This attempt changed nothing, and ${branch} still has the work of an earlier one.`,
+          );
+        }
         return report;
       }
       await pushBranch(around, assignment, final, logbook.masker);

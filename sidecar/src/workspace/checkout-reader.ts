@@ -35,6 +35,11 @@ export class CheckoutReader {
 
   constructor(private readonly checkout: Checkout) {}
 
+  /** As of the latest look. */
+  get branch(): string | undefined {
+    return this.repository?.history.branch;
+  }
+
   /** After a read that was cut short. */
   forget(): void {
     this.repository = undefined;

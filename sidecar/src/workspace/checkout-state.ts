@@ -30,8 +30,12 @@ export interface Checkout {
   startHead: string;
   madeAt: number;
   usesLfs: boolean;
-  /** Muster's merge, if it has conflicts. `unmarked` are those that left no marker, such as in a binary file. */
-  conflict?: NonNullable<Work['conflict']> & { unmarked?: GitPath[] };
+  /** `startHead` holds the work of other tasks. */
+  inherits: boolean;
+  /** The branch that setup left HEAD on, which it will make again. */
+  setupBranch?: string;
+  /** Muster's merge, if it has conflicts. */
+  conflict?: NonNullable<Work['conflict']>;
   /** Earlier work that could not be put back into this checkout, and travels on. */
   carried: Aside[];
   tools: ToolFiles;

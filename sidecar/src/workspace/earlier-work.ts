@@ -42,13 +42,8 @@ async function commitPatch({ git }: Clone, folder: AttemptFolder, source: Earlie
     throw new DoesNotApply(git.failure('git apply failed', applied).message);
   }
   await rm(file);
-  const [, seconds] = await git.lines('rev-list', '--max-count=1', '--format=%ct', base);
-  return git.commit(
-    await scratch.run('write-tree'),
-    [base],
-    `The work of task ${source.task_id}`,
-    Number(seconds) * 1_000,
-  );
+  const message = `The work of task ${source.task_id}`;
+  return git.commit(await scratch.run('write-tree'), [base], message, await git.newestTime([base]));
 }
 
 /** `base` is the source's own, or what takes its place because the repository no longer has that. */

@@ -188,6 +188,12 @@ export class Git {
     return distinct.filter((commit) => kept.includes(commit));
   }
 
+  /** When the newest of `commits` was made, in milliseconds. */
+  async newestTime(commits: readonly string[]): Promise<number> {
+    const [, seconds] = await this.lines('rev-list', '--max-count=1', '--format=%ct', ...commits);
+    return Number(seconds) * 1_000;
+  }
+
   /** The same arguments give the same commit. `time` is in milliseconds. */
   commit(tree: string, parents: readonly string[], message: string, time: number): Promise<string> {
     const date = `@${Math.floor(time / 1_000)} +0000`;

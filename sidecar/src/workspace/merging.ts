@@ -3,7 +3,9 @@
 import type { Clone } from './checkout.js';
 import { type Git, type GitPath, nulEnded } from './git.js';
 
-const MARKER = '^(<{7,}|>{7,}) ';
+const ANY_MARKER = '^(<{7,}|>{7,}) ';
+/** Muster's merges name the other side by its commit. */
+export const OWN_MARKER = '^>{7,} [0-9a-f]{7,}';
 const MERGE = ['merge', '--quiet', '--no-commit', '--no-ff', '--no-verify-signatures', '--allow-unrelated-histories'];
 /** Whatever the user's settings say. */
 const OWN_WAY = ['-c', 'merge.ff=true', '-c', 'merge.autoStash=false'];
@@ -15,10 +17,15 @@ export interface Merged {
 }
 
 /** The files of `tree` that have other conflict markers than in each of `parents`, where some may be plain text. */
-export async function filesWithMarkers(git: Git, tree: string, parents: readonly string[]): Promise<GitPath[]> {
+export async function filesWithMarkers(
+  git: Git,
+  tree: string,
+  parents: readonly string[],
+  marker = ANY_MARKER,
+): Promise<GitPath[]> {
   let marked: GitPath[] | undefined;
   for (const parent of parents) {
-    const search = ['--pickaxe-regex', `-S${MARKER}`, '--diff-filter=d'];
+    const search = ['--pickaxe-regex', `-S${marker}`, '--diff-filter=d'];
     const differing = new Set(await git.records('diff-tree', '-r', '-z', '--name-only', ...search, parent, tree));
     marked = (marked ?? [...differing]).filter((path) => differing.has(path));
   }
@@ -28,38 +35,41 @@ export async function filesWithMarkers(git: Git, tree: string, parents: readonly
 export class Merger {
   private readonly conflicts = new Set<GitPath>();
 
-  constructor(
-    private readonly clone: Clone,
-    private readonly now: number,
-  ) {}
+  constructor(private readonly clone: Clone) {}
 
-  /** One commit that holds all of `works`, which build on `base`, and also the commit `onto` if there is one. */
-  async merge(works: readonly string[], base: string, onto: string | undefined): Promise<Merged> {
+  /** One commit that holds `target` and all of `works`. */
+  async merge(target: string, works: readonly { commit: string; base: string }[]): Promise<Merged> {
     const { git } = this.clone;
-    if (onto === undefined || (await git.isAncestor(base, onto))) {
-      return this.result(await this.mergeAll(onto === undefined ? works : [onto, ...works]));
+    const fitting: string[] = [];
+    const byOtherBase = new Map<string, string[]>();
+    for (const { commit, base } of works) {
+      if (await git.isAncestor(base, target)) fitting.push(commit);
+      else byOtherBase.set(base, [...(byOtherBase.get(base) ?? []), commit]);
     }
-    // A merge would bring along the other people's commits of the branch that the work began on.
-    const together = await git.commit(await git.treeOf(await this.mergeAll(works)), [base], MERGE_MESSAGE, this.now);
-    const tree = await this.treeAfter(onto, 'cherry-pick', '--no-commit', together);
-    return this.result(
-      tree === (await git.treeOf(onto)) ? onto : await git.commit(tree, [onto], MERGE_MESSAGE, this.now),
-    );
+    let merged = await this.mergeAll([target, ...fitting]);
+    // To merge these would bring along other people's commits, of the branch that the work began on.
+    for (const [base, commits] of byOtherBase) {
+      const together = await this.commit(await git.treeOf(await this.mergeAll(commits)), [base]);
+      const tree = await this.treeAfter(merged, 'cherry-pick', '--no-commit', together);
+      if (tree !== (await git.treeOf(merged))) merged = await this.commit(tree, [merged]);
+    }
+    return { commit: merged, conflicts: [...this.conflicts] };
   }
 
-  private result(commit: string): Merged {
-    return { commit, conflicts: [...this.conflicts] };
+  /** Two tasks that make the same merge get the same commit, so that a third can merge their work. */
+  private async commit(tree: string, parents: readonly string[]): Promise<string> {
+    const { git } = this.clone;
+    return git.commit(tree, parents, MERGE_MESSAGE, await git.newestTime(parents));
   }
 
   private async mergeAll(commits: readonly string[]): Promise<string> {
-    const { git } = this.clone;
-    const [first = '', ...others] = await git.independent(commits);
+    const [first = '', ...others] = await this.clone.git.independent(commits);
     const parents = [first];
     let merged = first;
     for (const other of others) {
       const tree = await this.treeAfter(merged, ...MERGE, other);
       parents.push(other);
-      merged = await git.commit(tree, parents, MERGE_MESSAGE, this.now);
+      merged = await this.commit(tree, parents);
     }
     return merged;
   }

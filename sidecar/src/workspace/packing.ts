@@ -57,17 +57,18 @@ async function saveOutput(git: Git, command: string[], file: string, what: strin
   }
 }
 
-type Commits = Pick<Work, 'base_commit' | 'commit' | 'head' | 'asides' | 'lfs' | 'conflict'>;
+type Commits = Pick<Work, 'base_commit' | 'commit' | 'head' | 'asides' | 'lfs' | 'conflict' | 'before_setup'>;
 
 async function writeBundle(
   vault: Vault,
-  { base_commit, commit, head, asides, lfs }: Commits,
+  { base_commit, commit, head, asides, lfs, before_setup }: Commits,
   file: string,
 ): Promise<string | null> {
   const named = [
     ['work', commit],
     ['head', head],
     ...(lfs ? [['lfs', lfs]] : []),
+    ...(before_setup ? [['before-setup', before_setup]] : []),
     ...asides.map((aside) => [aside.ref, aside.commit]),
   ];
   const refs = new Map(named.map(([name, id]) => [BUNDLE_REFS + name, id as string]));
@@ -98,7 +99,15 @@ export class Packer {
     const { base, commit, head, asides, conflict, tree } = snapshot;
     const { lfs, filled = tree, missing } = await this.lfsOf(commit, asides);
     const patch = await this.writePatch(filled);
-    const whole: Commits = { base_commit: base, commit, head, asides, lfs, conflict };
+    const whole: Commits = {
+      base_commit: base,
+      commit,
+      head,
+      asides,
+      lfs,
+      conflict,
+      before_setup: snapshot.beforeSetup,
+    };
     const about = { files, snapshot, lfs, missingLfs: missing };
     try {
       const bundle = await writeBundle(vault, whole, files.bundle);

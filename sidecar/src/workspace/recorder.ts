@@ -1,6 +1,7 @@
 import { existsSync, statfsSync } from 'node:fs';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
+import { removeTree } from '../execution/clean-up.js';
 import { CheckoutReader, type Look } from './checkout-reader.js';
 import type { Checkout } from './checkout-state.js';
 import type { GitAccess } from './git.js';
@@ -22,8 +23,8 @@ const SMALLER_LIMITS = [1 / 2, 1 / 8].map((share) => share * LIMITS.newFileBytes
 /** A new file is stored as an object, in a patch, in a bundle and in the vault's pack. */
 const COPIES_ON_DISK = 5;
 
-const contentOf = ({ base, commit, head, branch, asides, conflict }: Snapshot): string =>
-  JSON.stringify([base, commit, head, branch, asides, conflict]);
+const contentOf = ({ base, commit, head, branch, asides, conflict, beforeSetup }: Snapshot): string =>
+  JSON.stringify([base, commit, head, branch, asides, conflict, beforeSetup]);
 
 /** Records the work in one attempt's checkout, again and again, and changes nothing there. */
 export class Recorder {
@@ -88,10 +89,20 @@ export class Recorder {
     tools.spans.push({ from });
   }
 
-  toolsEnd(access: GitAccess): Promise<void> {
+  toolsEnd(access: GitAccess, kind: 'setup' | 'check'): Promise<void> {
     const { tools } = this.checkout;
     for (const span of tools.spans) span.to ??= this.shelf.clock.now();
-    return this.reading(access, true, async (around) => afterTools(tools, await this.changes(around)));
+    return this.reading(access, true, async (around) => {
+      afterTools(tools, await this.changes(around));
+      if (kind === 'setup') this.checkout.setupBranch = this.reader.branch;
+    });
+  }
+
+  /** For a checkout that is kept. The copies of its files would only fill the disk. */
+  async shrink(access: GitAccess): Promise<void> {
+    const { vault } = this.surroundings(access);
+    await vault.dropLoose();
+    await removeTree(vault.file(''));
   }
 
   private newFileLimit(): number {

@@ -6,7 +6,7 @@ import type { CheckoutReader, Look } from './checkout-reader.js';
 import type { Checkout } from './checkout-state.js';
 import { type Git, type GitPath, shown } from './git.js';
 import type { SideCommit } from './history.js';
-import { filesWithMarkers, MERGE_MESSAGE } from './merging.js';
+import { filesWithMarkers, MERGE_MESSAGE, OWN_MARKER } from './merging.js';
 import { onlyByTools, undoable } from './tool-files.js';
 import { diffEntries, editTree, entryEdit } from './trees.js';
 import { followBase, nameAsides, sidesApart, type Upstream } from './upstream.js';
@@ -24,8 +24,8 @@ export interface Snapshot extends Built, Pick<Work, 'head' | 'commit' | 'branch'
   base: string;
   /** Files in the result that only setup wrote. */
   toolFiles: GitPath[];
-  /** Conflicts of Muster's merge that had no markers, and that the agent left as they were. */
-  untouchedConflicts: GitPath[];
+  /** The work without those files. */
+  beforeSetup?: string;
   /** What holds work that only the checkout has. */
   unsaved: string[];
 }
@@ -78,43 +78,48 @@ async function withoutUnfinished({ vault, checkout }: Surroundings, look: Look, 
   return { tree: await editTree(git, vault.file('edit'), head, edits), parents: [head], unfinished };
 }
 
-async function withoutToolFiles(
-  { vault, checkout }: Surroundings,
+/** `without` is the tree as it would be if setup and the checks had written nothing. */
+async function findToolFiles(
+  { vault, checkout: { tools } }: Surroundings,
   base: string,
   tree: string,
-  drops: boolean,
-): Promise<[string, GitPath[]]> {
-  const { tools } = checkout;
-  if (tools.written.length === 0 && !tools.shielded) return [tree, []];
+): Promise<{ paths: GitPath[]; without: string }> {
+  if (tools.written.length === 0 && !tools.shielded) return { paths: [], without: tree };
   const differences = await diffEntries(vault.git, base, tree);
   const theirs = onlyByTools(tools, differences);
-  if (!drops) return [tree, theirs.map(({ path }) => path)];
   const edits = undoable(theirs, differences).map(({ path, was }) => entryEdit(path, was));
-  return [await editTree(vault.git, vault.file('edit'), tree, edits), []];
+  return { paths: theirs.map(({ path }) => path), without: await editTree(vault.git, vault.file('edit'), tree, edits) };
 }
 
 /** If the agent has only edited files, its resolution takes the place of the commit with the markers. */
 async function judgeConflict(
-  { vault: { git }, checkout: { conflict } }: Surroundings,
+  { vault: { git }, checkout: { conflict, startBase } }: Surroundings,
   tree: string,
   parents: string[],
-): Promise<Pick<Snapshot, 'conflict' | 'untouchedConflicts'> & { concludedParents?: string[] }> {
-  if (!conflict || !(await git.commitOf(conflict.commit))) return { conflict: null, untouchedConflicts: [] };
-  const sides = await git.lines('rev-parse', `${conflict.commit}^@`);
-  const marked = await filesWithMarkers(git, tree, sides);
-  const changed = new Set((await diffEntries(git, conflict.commit, tree)).map(({ path }) => path));
-  const untouchedConflicts = (conflict.unmarked ?? []).filter((path) => !changed.has(path));
-  if (marked.length > 0) {
-    return {
-      conflict: { commit: conflict.commit, paths: marked.slice(0, LIMITS.conflictsNamed).map(shown) },
-      untouchedConflicts,
-    };
-  }
+): Promise<Pick<Snapshot, 'conflict'> & { concludedParents?: string[] }> {
+  if (!conflict) return { conflict: null };
+  // The merge may have gone with `.git`.
+  const merge = await git.commitOf(conflict.commit);
+  const sides = merge ? await git.lines('rev-parse', `${merge}^@`) : [startBase];
+  // Elsewhere the agent may have written markers on purpose, as in a test's data.
+  const known = (await filesWithMarkers(git, tree, sides)).map(shown).filter((path) => conflict.paths.includes(path));
+  const moved = (await filesWithMarkers(git, tree, sides, OWN_MARKER)).map(shown);
+  const paths = [...new Set([...known, ...moved])].slice(0, LIMITS.conflictsNamed);
+  const changed = new Set((merge ? await diffEntries(git, merge, tree) : []).map(({ path }) => shown(path)));
+  const unmarked = conflict.unmarked?.filter((path) => !changed.has(path)) ?? [];
   return {
-    conflict: null,
-    untouchedConflicts,
-    concludedParents: parents.join() === conflict.commit ? sides : undefined,
+    conflict: paths.length + unmarked.length > 0 ? { commit: conflict.commit, paths, unmarked } : null,
+    concludedParents: paths.length === 0 && parents.join() === merge ? sides : undefined,
   };
+}
+
+/** The work of the tasks that this one builds on, if the agent has gone back behind it. A rebase of it is no loss. */
+async function abandonedWork({ vault: { git }, checkout }: Surroundings, commit: string): Promise<SideCommit[]> {
+  const { inherits, startBase, startHead } = checkout;
+  if (!inherits || !(await git.commitOf(startHead)) || (await git.isAncestor(startHead, commit))) return [];
+  const changed = new Set((await diffEntries(git, startBase, commit)).map(({ path }) => path));
+  const isUndone = (await diffEntries(git, startBase, startHead)).some(({ path }) => !changed.has(path));
+  return isUndone ? [{ kind: 'earlier', name: startHead.slice(0, 12), commit: startHead }] : [];
 }
 
 /** While the tree and the parents stay the same, so does the commit. */
@@ -149,7 +154,8 @@ export async function takeSnapshot(
   const { parents, unfinished, tree: finished } = await withoutUnfinished(around, look, files);
   const [head = ''] = parents;
   const base = await followBase(git, around, checkout, parents, history.made);
-  const [tree, toolFiles] = await withoutToolFiles(around, base, finished, rules.dropsToolFiles);
+  const tools = await findToolFiles(around, base, finished);
+  const [tree, toolFiles] = rules.dropsToolFiles ? [tools.without, []] : [finished, tools.paths];
   const { concludedParents, ...conflict } = await judgeConflict(around, tree, parents);
   const isCommitted = !concludedParents && parents.length === 1 && tree === (await git.treeOf(head));
   const needsNoCommit = isCommitted && (!rules.alwaysSigns || head === base);
@@ -160,12 +166,18 @@ export async function takeSnapshot(
     tree,
   });
   const remembered = await stillKept(vault, look.isIntact ? checkout.carried : checkout.last.asides);
-  const sides = [...(unfinished ? [unfinished] : []), ...apart, ...inner, ...remembered];
+  const abandoned = concludedParents ? [] : await abandonedWork(around, commit);
+  const sides = [...(unfinished ? [unfinished] : []), ...apart, ...abandoned, ...inner, ...remembered];
   return {
     ...{ base, commit, tree, toolFiles, ...findings, ...conflict },
     // The next attempt finds a concluded merge committed.
     head: concludedParents || parents.length > 1 ? commit : head,
-    branch: look.isIntact && history.branch !== checkout.branch ? (history.branch ?? null) : null,
+    branch:
+      (look.isIntact && ![checkout.branch, checkout.setupBranch].includes(history.branch) && history.branch) || null,
+    beforeSetup:
+      tools.without === tree
+        ? undefined
+        : await git.commit(tools.without, [commit], 'Without the files of setup', checkout.madeAt),
     asides: nameAsides(sides.slice(0, LIMITS.asides)),
     unsaved: [
       ...unsavedInner.map((folder) => `some of the work in ${folder}`),

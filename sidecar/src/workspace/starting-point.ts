@@ -5,6 +5,7 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { removeTree } from '../execution/clean-up.js';
+import { type Bases, type Footing, findBases } from './bases.js';
 import { Clone, refuseOptions } from './checkout.js';
 import { type Checkout, gitIn, type Workspace } from './checkout-state.js';
 import {
@@ -43,13 +44,6 @@ export interface Started {
   hasNewConflicts: boolean;
 }
 
-/** Where each source goes, and the commit of the task's ref if that is needed. */
-interface Bases {
-  ofSources: string[];
-  tip?: string;
-  branches: string[];
-}
-
 const MOST_BRANCHES = 5_000;
 
 export class StartingPoint {
@@ -72,52 +66,29 @@ export class StartingPoint {
   make(): Promise<Started> {
     return this.mirror.mending(this.logbook, async () => {
       await removeTree(this.clone.folder);
-      const bases = await this.mirror.use(async () => {
-        const found = await this.findBases();
+      const { workspace, sources, ontoRef } = this.request;
+      const [bases, refs] = await this.mirror.use(async () => {
+        const found = await findBases(this.mirror, workspace, sources, ontoRef);
         await this.clone.makeFrom(this.mirror);
-        return found;
+        return [found, await this.mirror.refs()] as const;
       });
-      return this.fill(bases, await this.importAll(bases));
+      const branches = [...refs.keys()].filter((ref) => ref.startsWith('refs/heads/'));
+      return this.fill(bases, await this.importAll(bases), branches.length <= MOST_BRANCHES ? branches : undefined);
     });
   }
 
-  private async findBases(): Promise<Bases> {
-    const { mirror } = this;
-    const { workspace, sources, ontoRef } = this.request;
-    const tip = await mirror.find(workspace.ref ?? 'HEAD');
-    if (!tip && (ontoRef || sources.length === 0)) throw mirror.noSuchRef(workspace.ref);
-    const ofSources: string[] = [];
-    for (const source of sources) ofSources.push(await this.baseOf(source, tip));
-    return {
-      ofSources,
-      tip,
-      branches: [...(await mirror.refs()).keys()].filter((ref) => ref.startsWith('refs/heads/')),
-    };
+  private warnOfReplacement(source: EarlierWork, { replacement }: Footing): void {
+    if (!replacement || !source.base_commit) return;
+    const gone = `The repository's history lacks ${source.base_commit.slice(0, 12)}, on which ${describeSource(source)}, built`;
+    const fetch = source.checkpoint
+      ? ` "muster fetch ${source.task_id} --generation ${source.generation}" gets its commits.`
+      : '';
+    this.logbook.warn('base_replaced', `${gone}. Its changes were applied to ${replacement.ref} instead.${fetch}`);
   }
 
-  /** The source's own base, unless a force-push has taken that out of the repository. */
-  private async baseOf(source: EarlierWork, ownTip: string | undefined): Promise<string> {
-    const { mirror } = this;
-    const { workspace, ontoRef } = this.request;
-    const base = source.base_commit ? await mirror.find(source.base_commit) : undefined;
-    const ref = source.checkpoint?.work?.ref ?? workspace.ref;
-    const tip = (ref !== undefined && ref !== workspace.ref && (await mirror.find(ref))) || ownTip;
-    // Work that is merged onto a ref needs its base only for that merge.
-    if (base && (ontoRef || !tip || (await mirror.reaches(base, [tip])))) return base;
-    if (!tip) throw mirror.noSuchRef(workspace.ref);
-    if (source.base_commit && source.has_patch) {
-      const gone = `The repository no longer has ${source.base_commit.slice(0, 12)}, on which ${describeSource(source)}, built`;
-      const fetch = source.checkpoint
-        ? ` "muster fetch ${source.task_id} --generation ${source.generation}" gets its commits.`
-        : '';
-      this.logbook.warn('base_replaced', `${gone}. Its patch is applied to ${ref ?? 'HEAD'} instead.${fetch}`);
-    }
-    return (ontoRef && ownTip) || tip;
-  }
-
-  private async importAll({ ofSources }: Bases): Promise<Imported[]> {
+  private async importAll({ ofSources }: Bases): Promise<(Imported & Footing)[]> {
     const { sources, continues, folder } = this.request;
-    const imported: Imported[] = [];
+    const imported: (Imported & Footing)[] = [];
     for (const [index, source] of sources.entries()) {
       const role = index === 0 ? continues : undefined;
       if (!source.has_patch) {
@@ -127,7 +98,9 @@ export class StartingPoint {
         continue;
       }
       try {
-        imported.push(await importWork(this.clone, folder, source, ofSources[index] as string));
+        const footing = ofSources[index] as Footing;
+        imported.push({ ...footing, ...(await importWork(this.clone, folder, source, footing.base)) });
+        this.warnOfReplacement(source, footing);
       } catch (error) {
         if (!(error instanceof DoesNotApply)) throw error;
         const message = `The changes of ${describeSource(source)}, do not apply: ${error.message}`;
@@ -140,42 +113,42 @@ export class StartingPoint {
     return imported;
   }
 
-  private async fill({ ofSources, tip, branches }: Bases, imported: readonly Imported[]): Promise<Started> {
+  private async fill(
+    { ofSources, tip }: Bases,
+    imported: readonly (Imported & Footing)[],
+    branches: string[] | undefined,
+  ): Promise<Started> {
     const { clone, access, host, repo } = this;
-    const { workspace, taskId, continues, ontoRef, sources } = this.request;
+    const { workspace, taskId, continues, ontoRef, sources, buildsOnOthers } = this.request;
     const { git } = clone;
-    const bases = imported.length > 0 ? imported.map(({ base }) => base) : [ofSources[0] ?? (tip as string)];
-    const [newestBase = ''] = await git.independent(bases);
-    const onto = ontoRef ? tip : undefined;
-    const base = onto ?? newestBase;
-    const works = imported.map(({ commit }) => commit);
-    const madeAt = host.clock.now();
-    const merged =
-      works.length > 0
-        ? await new Merger(clone, madeAt).merge(works, newestBase, onto)
-        : { commit: base, conflicts: [] };
+    const footings = imported.length > 0 ? imported : ofSources.slice(0, 1);
+    const anchors = ontoRef ? [] : footings.map((each) => each.replacement?.tip ?? each.base);
+    const [base = tip as string] = await git.independent(anchors);
     const continued = continues && imported[0]?.source === sources[0] ? imported[0] : undefined;
-    const isOwn = continued !== undefined && continues === 'interrupted';
+    const own = continues === 'interrupted' ? continued : undefined;
+    // Setup runs again, and might stumble over its own files, or write them twice.
+    const works = own ? [{ base: own.base, commit: own.work?.before_setup ?? own.commit }] : imported;
+    const merged = await new Merger(clone).merge(base, works);
     const ownBranch = `muster/${taskId}`;
-    const branch = (isOwn && continued.work?.branch) || ownBranch;
+    const branch = own?.work?.branch ?? ownBranch;
     await clone.switchTo(merged.commit, branch);
     const usesLfs = await this.fetchLfs(merged.commit, imported);
     if (workspace.submodules) await clone.addSubmodules();
     // What the agent had not committed is uncommitted again.
-    const head = isOwn ? (continued.work?.head ?? base) : merged.commit;
+    const head = own?.base === base ? (own.work?.head ?? base) : merged.commit;
     if (head !== merged.commit) await git.run('reset', '--quiet', '--soft', head);
     const asides = continued?.work?.asides ?? [];
     const carried = await restoreAsides(access, clone, asides, branch);
     // The commits that Muster passed through on its way here would look like work that the agent left behind.
-    if (works.length > 1 || onto) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
+    if (works.length > 0) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
     this.logbook.say(`Checked out ${withoutLogin(repo)} at ${base.slice(0, 12)}.`);
     const checkout: Checkout = {
-      ...{ folder: clone.folder, repo, branch: ownBranch, madeAt, usesLfs, carried },
+      ...{ folder: clone.folder, repo, branch: ownBranch, branches, madeAt: host.clock.now(), usesLfs, carried },
       ref: workspace.ref ?? imported[0]?.work?.ref ?? null,
       startBase: base,
-      branches: branches.length <= MOST_BRANCHES ? branches : undefined,
       startHead: head,
-      conflict: await this.conflictOf(merged, imported),
+      inherits: buildsOnOthers && head !== base,
+      conflict: await this.conflictOf(merged, imported, own),
       tools: { written: [], spans: [] },
       last: { base, head, commit: merged.commit, asides },
     };
@@ -187,22 +160,24 @@ export class StartingPoint {
     };
   }
 
+  /** Markers pass from task to task. A conflict without any has been warned of, and passes only within its task. */
   private async conflictOf(
     { commit, conflicts }: Merged,
     imported: readonly Imported[],
+    own: Imported | undefined,
   ): Promise<Checkout['conflict']> {
-    const inherited = imported.flatMap(({ work }) => work?.conflict ?? []);
-    const paths = [...new Set([...conflicts.map(shown), ...inherited.flatMap((each) => each.paths)])];
-    if (paths.length === 0) return undefined;
-    const named = paths.slice(0, LIMITS.conflictsNamed);
-    if (conflicts.length === 0) return { commit: inherited[0]?.commit ?? commit, paths: named };
     const { git } = this.clone;
-    const marked = new Set(await filesWithMarkers(git, commit, await git.lines('rev-parse', `${commit}^@`)));
-    return {
-      commit,
-      paths: named,
-      unmarked: conflicts.filter((path) => !marked.has(path)).slice(0, LIMITS.conflictsNamed),
-    };
+    const inherited = imported.flatMap(({ work }) => (work?.conflict?.paths.length ? work.conflict : []));
+    const isNew = conflicts.length > 0;
+    const marked = isNew ? await filesWithMarkers(git, commit, await git.lines('rev-parse', `${commit}^@`)) : [];
+    const named = (paths: string[]): string[] => [...new Set(paths)].slice(0, LIMITS.conflictsNamed);
+    const paths = named([...marked.map(shown), ...inherited.flatMap((each) => each.paths)]);
+    const unmarked = named([
+      ...conflicts.filter((path) => !marked.includes(path)).map(shown),
+      ...(own?.work?.conflict?.unmarked ?? []),
+    ]);
+    if (paths.length + unmarked.length === 0) return undefined;
+    return { commit: (!isNew && inherited[0]?.commit) || commit, paths, unmarked };
   }
 
   /** Returns whether the checkout uses Git LFS. */
