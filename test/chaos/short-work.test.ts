@@ -25,7 +25,10 @@ const FORGERIES: Record<string, (history: WorkHistory, evidence: WorkEvidence) =
 };
 
 describeStores('a short round of chaos with workspaces', (store) => {
-  it('has a kill in each phase, and an audit that notices lost work', { timeout: 2 * ROUND.timeLimitMs }, async () => {
+  it('has a kill in each phase, and an audit that notices lost work', {
+    tags: ['slow'],
+    timeout: 2 * ROUND.timeLimitMs,
+  }, async () => {
     const evidence = await runWorkRound({ ...ROUND, store: store.name });
     expect(auditWork(evidence)).toEqual([]);
     expect(evidence.kills.map((kill) => kill.split(' ').at(-1))).toEqual(PHASES);

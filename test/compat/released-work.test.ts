@@ -82,7 +82,7 @@ describeRelease('work in a mixed fleet', () => {
     }
   });
 
-  it("goes from a lost sidecar's checkpoint to a released sidecar", async () => {
+  it("goes from a lost sidecar's checkpoint to a released sidecar", { tags: ['slow'] }, async () => {
     const { task, workOf } = openRepository();
     const hub = await startHub({ stuck_after: '100ms' });
     const lost = await startSidecar(hub, { ...SETTINGS, checkpoint_interval: '100ms' });
@@ -95,7 +95,9 @@ describeRelease('work in a mixed fleet', () => {
     expect(await workOf(hub, id)).toBe('1\n2\n');
   });
 
-  it('arrives as a patch from an attempt that was assigned before its hub was upgraded', async () => {
+  it('arrives as a patch from an attempt that was assigned before its hub was upgraded', {
+    tags: ['slow'],
+  }, async () => {
     const { task, workOf } = openRepository();
     const released = await startReleasedHub();
     await startSidecar(released, SETTINGS);

@@ -136,7 +136,7 @@ describe("a sidecar's data folder", () => {
     expect(await hub.client.wait(id)).toMatchObject({ status: 'completed', retry_count: 0 });
   });
 
-  it('gets back a result that still waits for the hub', async () => {
+  it('gets back a result that still waits for the hub', { tags: ['slow'] }, async () => {
     const own = await startHub();
     const sidecar = await startSidecar(own);
     const { id } = await own.client.submit({ command: 'until test -e go; do sleep 0.05; done' });
@@ -152,18 +152,9 @@ describe("a sidecar's data folder", () => {
     await sidecar.start();
     expect(await own.untilStatus(id, 'completed')).toMatchObject({ assignment_generation: 1 });
   });
-
-  it("keeps a killed attempt's checkout where the manual says", async () => {
-    const sidecar = await startSidecar(hub);
-    const workspace = { repo: createRepository({ a: 'a' }).path };
-    const { id } = await hub.client.submit({ command: 'echo work > a; kill -KILL $PPID', workspace, ...on(sidecar) });
-    await sidecar.exited;
-    await sidecar.restart();
-    expect(readFileSync(join(sidecar.dataDir, 'checkouts', `${id}.1`, 'a'), 'utf8')).toBe('work\n');
-  });
 });
 
-describe('a sidecar with no name', () => {
+describe('a sidecar with no name', { tags: ['slow'] }, () => {
   it.each([
     ['given', 'office.local'],
     ['default', 'office.local'],

@@ -123,16 +123,18 @@ describe('generations', () => {
   it.each([
     [1, 'muster/a'],
     [3, undefined],
-  ])('looks again when attempt %i pushes between its look at the branch and its own push', async (rival, branch) => {
+  ])('looks again when attempt %i pushes just before it', async (rival, branch) => {
     const repo = createRepository({ a: 'a' });
     const message = `X\n\nMuster-Task: a\nMuster-Generation: ${rival}\nReviewed: yes`;
     const theirs = repo.git('commit-tree', '-m', message, 'HEAD^{tree}');
-    const interpose = `case "$*" in *' push '*) git --git-dir=${repo.path}/.git update-ref refs/heads/muster/a ${theirs};; esac`;
+    const rivalPush = `env -i PATH="$PATH" git -C ${repo.path} update-ref refs/heads/muster/a ${theirs} || exit 1`;
+    const interpose = `case "$*" in *' push '*) ${rivalPush};; esac`;
     const git = tempFile('git', `#!/bin/sh\nPATH='${process.env.PATH}'\n${interpose}\nexec git "$@"\n`);
     chmodSync(git, 0o755);
     const hub = await StandInHub.start((request, response) => request.resume().on('end', () => response.end()));
-    await hub.connect({ allow_commands: true, runners: { echo: { run: echo, env: { PATH: dirname(git) } } } });
-    hub.assign('a', 'echo', { generation: 2, task: { workspace: { repo: repo.path, push: true } } });
+    const run = (_task, { cwd }) => void tempFile('a', 'changed', cwd);
+    await hub.connect({ allow_commands: true, runners: { edit: { run, env: { PATH: dirname(git) } } } });
+    hub.assign('a', 'edit', { generation: 2, task: { workspace: { repo: repo.path, push: true } } });
 
     expect((await hub.result()).result.branch).toBe(branch);
     expect(repo.git('log', '-1', '--format=%b', 'muster/a')).toContain(`Generation: ${Math.max(2, rival)}`);

@@ -76,6 +76,7 @@ describe('after its sidecar is killed', () => {
 
 it.each(['killed', 'stopped'])(
   'delivers after a restart, when the hub was away and the sidecar was %s',
+  { tags: ['slow'] },
   async (how) => {
     const { hub, sidecar, repo, workspace } = await openFleet({ drain_timeout: '1ms' });
     const pause = gate();

@@ -33,6 +33,7 @@ it('removes read-only folders and what a crash left, and says what it could not 
   });
   expect(warningCodes(closed)).toEqual(['patch_incomplete', 'checkout_kept']);
   expect(closed.result.warnings[0].message).toBe('Git could not read closed/, unreadable.');
+  expect(readdirSync(join(data_dir, 'checkouts', `${closed.id}.1`))).toContain('unreadable');
 });
 
 it.skipIf(!canMount)(
