@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { applyPatch, createRepository } from '../e2e/fixtures/repository.js';
@@ -82,7 +83,7 @@ describeRelease('work in a mixed fleet', () => {
     }
   });
 
-  it("goes from a lost sidecar's checkpoint to a released sidecar", { tags: ['slow'] }, async () => {
+  it("goes from a lost sidecar's checkpoint to a released sidecar", async () => {
     const { task, workOf } = openRepository();
     const hub = await startHub({ stuck_after: '100ms' });
     const lost = await startSidecar(hub, { ...SETTINGS, checkpoint_interval: '100ms' });

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // Paid work outlives its attempt, its sidecar and an absent hub.
 import { existsSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
@@ -76,7 +77,6 @@ describe('after its sidecar is killed', () => {
 
 it.each(['killed', 'stopped'])(
   'delivers after a restart, when the hub was away and the sidecar was %s',
-  { tags: ['slow'] },
   async (how) => {
     const { hub, sidecar, repo, workspace } = await openFleet({ drain_timeout: '1ms' });
     const pause = gate();

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // Repositories as they are, and git as machines have it set up.
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // Unusual things to do in a checkout, and what must be in the result or be warned of after each.
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';

@@ -109,8 +109,13 @@ function openWorld() {
   return { play, recover };
 }
 
-const check = (names: string[], numRuns: number, test) =>
-  fc.assert(fc.asyncProperty(stepsOf(names), test), { seed: SEED, numRuns, endOnFailure: !process.env.WORK_SEED });
+const check = (names: string[], runs: number, test) =>
+  fc.assert(fc.asyncProperty(stepsOf(names), test), {
+    seed: SEED,
+    // With a fraction, fast-check never stops.
+    numRuns: Math.ceil(runs),
+    endOnFailure: !process.env.WORK_SEED,
+  });
 const timeout = 10_000 * RUNS;
 
 it('has every line in the result, or recovered by following a warning', { timeout }, async () => {
