@@ -4,26 +4,20 @@ import { join, resolve } from 'node:path';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { buildTree } from './build-tree.js';
 import type { Checkout } from './checkout-state.js';
-import { type Git, type GitPath, lineEnded, shown } from './git.js';
+import { type Git, type GitPath, shown } from './git.js';
 import { commitsMadeIn, type SideCommit } from './history.js';
 import { declaredSubmodules, moduleRepositories, pathWithin, type Submodules } from './inner-repositories.js';
 import { collectLfs, lfsStoreOf } from './lfs.js';
 import { type Entry, GITLINK, PLAIN_FILE, patchCommand } from './trees.js';
+import { newCommits } from './upstream.js';
 import type { Vault } from './vault.js';
 import { statsOf, WorkTree } from './work-tree.js';
 
 const DEEPEST_SUBMODULE = 8;
 
 /** The commits of `tips` that no remote-tracking branch has, nor one of `known`. */
-function unpublished(
-  git: Git,
-  tips: readonly string[],
-  known: readonly string[],
-  ...flags: string[]
-): Promise<string[]> {
-  const input = lineEnded([...tips, ...known.map((commit) => `^${commit}`)]);
-  return git.fed(input).lines('rev-list', '--ignore-missing', ...flags, '--stdin', '--not', '--remotes');
-}
+const unpublished: typeof newCommits = (git, tips, known, ...flags) =>
+  newCommits(git, tips, known, ...flags, '--not', '--remotes');
 
 export class InnerTrees {
   readonly saved: SideCommit[] = [];

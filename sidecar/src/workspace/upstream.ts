@@ -18,14 +18,14 @@ export interface Upstream {
 }
 
 /** The commits in the history of `tips`, and not in that of `known`. Those that are missing count for nothing. */
-function newCommits(
+export function newCommits(
   git: Git,
   tips: readonly string[],
   known: readonly string[],
   ...flags: string[]
 ): Promise<string[]> {
   const input = lineEnded([...tips, ...known.map((commit) => `^${commit}`)]);
-  return git.fed(input).lines('rev-list', '--ignore-missing', ...flags, '--stdin');
+  return git.fed(input).lines('rev-list', '--ignore-missing', '--stdin', ...flags);
 }
 
 /**
