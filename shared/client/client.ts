@@ -1,4 +1,5 @@
 import type { Agent } from '../src/agent.js';
+import type { ReviewInput } from '../src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
 import type { Checkpoint } from '../src/checkpoint.js';
 import { LIMITS } from '../src/limits.js';
@@ -15,6 +16,7 @@ import { isEnded } from '../src/statuses.js';
 import type { Artifact, Attempt, HubEvent, LogChunk, Task } from '../src/task.js';
 import type { RetryOptions, TaskInput } from '../src/task-spec.js';
 import type { CreatedToken, Identity, Token, TokenInput } from '../src/token.js';
+import type { TranscriptEntry } from '../src/transcript.js';
 import { type Call, type ClientOptions, Connection, route } from './connection.js';
 import { followEvents } from './event-stream.js';
 import type { Abortable, AttemptChoice, LogChoice, TaskFilter, TelemetryFilter } from './filters.js';
@@ -90,6 +92,11 @@ export class Client {
     return this.post(route`/api/tasks/${id}/retry`, retryCall(options));
   }
 
+  /** Gives a verdict on an ended task's result, which clears its `attention`. `conflict` if the task is open. */
+  review(id: string, input: ReviewInput): Promise<Task> {
+    return this.post(route`/api/tasks/${id}/review`, { body: JSON.stringify(input) });
+  }
+
   /** Oldest first. */
   attempts(id: string): Listing<Attempt> {
     return new Listing(this.connection, route`/api/tasks/${id}/attempts`);
@@ -122,6 +129,16 @@ export class Client {
       if (name === 'end') return;
       if (name === 'log') yield data as LogChunk;
     }
+  }
+
+  /**
+   * All that an agent said and did in one attempt, up to its latest checkpoint. By default of the latest attempt that
+   * has a transcript; `not_found` if there is none.
+   */
+  async transcript(id: string, options: AttemptChoice & Abortable = {}): Promise<TranscriptEntry[]> {
+    const { signal, ...query } = options;
+    const lines = await this.connection.text({ path: route`/api/tasks/${id}/transcript`, query, signal });
+    return lines.split('\n').flatMap((line) => (line ? [JSON.parse(line)] : []));
   }
 
   /** By default those of the latest attempt that has any. */

@@ -12,6 +12,8 @@ export interface TaskFilter {
   q?: string;
   /** A part of the id. */
   id?: string;
+  /** Whether it needs a person. */
+  attention?: boolean;
 }
 
 export interface TelemetryFilter {

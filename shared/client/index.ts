@@ -2,6 +2,7 @@ import { Client } from './client.js';
 import type { ClientOptions } from './connection.js';
 
 export type { Agent, AgentRunner, Circuit, Health as AgentHealth } from '../src/agent.js';
+export type { Review, ReviewInput } from '../src/attention.js';
 export type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
 export type { Aside, Checkpoint, Work } from '../src/checkpoint.js';
 export type {
@@ -14,11 +15,12 @@ export type {
   RuntimeEvent,
 } from '../src/operations.js';
 export type { FieldError, Problem } from '../src/problem.js';
-export type { TaskResult, Usage } from '../src/result.js';
+export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../src/result.js';
 export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
 export type { RetryOptions, TaskInput, TaskSpec } from '../src/task-spec.js';
 export type { CreatedToken, Identity, Role, Token, TokenInput } from '../src/token.js';
+export type { TranscriptEntry } from '../src/transcript.js';
 export type { Client, LogOptions, RetryRefusals } from './client.js';
 export type { ClientOptions } from './connection.js';
 export type { TaskFilter, TelemetryFilter } from './filters.js';

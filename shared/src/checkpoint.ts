@@ -1,7 +1,7 @@
 // What an attempt has made so far, as the hub keeps it: a manifest, and up to three parts that it names by their hash.
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
-import { usageSchema } from './result.js';
+import { changesSchema, usageSchema } from './result.js';
 
 /** `patch` is also the artifact `changes.patch`. `bundle` is a git bundle that builds on `base_commit`. */
 export const CHECKPOINT_PARTS = ['patch', 'bundle', 'session'] as const;
@@ -51,6 +51,7 @@ export const workSchema = z.object({
   asides: z.array(asideSchema).max(LIMITS.asides),
   lfs: objectId.nullable().describe('A commit whose files are the new Git LFS objects, laid out as in lfs/objects'),
   conflict: conflictSchema.nullable().describe('A merge of earlier work whose conflicts are not resolved yet'),
+  changes: changesSchema.optional().describe('What the patch holds'),
   patch: sha256,
   bundle: sha256.nullable().describe('Null when there is no commit but the base'),
 });
@@ -80,6 +81,7 @@ export const checkpointSchema = z.object({
   late: z.boolean().describe('It came after its attempt had closed, and no attempt starts from it'),
   work: workSchema.nullable(),
   has_session: z.boolean(),
+  has_transcript: z.boolean().optional(),
 });
 export type Checkpoint = z.infer<typeof checkpointSchema>;
 

@@ -15,30 +15,61 @@ export type Usage = z.infer<typeof usageSchema>;
 export const warningSchema = z.object({ code: z.string(), message: z.string() });
 export type Warning = z.infer<typeof warningSchema>;
 
+const CHECK_VERDICTS = ['passed', 'failed', 'cannot_run', 'cut_off', 'not_run'] as const;
+export type CheckVerdict = (typeof CHECK_VERDICTS)[number];
+
 export const checkResultSchema = z.object({
-  command: z.string(),
+  command: z.string().describe('For a guard: must_change, or protect and its globs'),
   passed: z.boolean(),
   exit_code: z.int().nullable(),
   output: z.string(),
+  verdict: z
+    .enum(CHECK_VERDICTS)
+    .catch('failed')
+    .optional()
+    .describe('cannot_run: its program was not found. cut_off, not_run: the attempt was stopped during it, or before'),
+  duration_ms: durationMs.optional(),
+  guard: z.string().max(64).optional().describe('must_change or protect, for a check that Muster makes itself'),
 });
 export type CheckResult = z.infer<typeof checkResultSchema>;
+
+const roundSchema = z.object({ iteration: z.int().min(0), checks: z.array(checkResultSchema) });
+export type Round = z.infer<typeof roundSchema>;
+
+const verificationSchema = z.object({
+  passed: z.boolean(),
+  checks: z.array(checkResultSchema).describe('Of the last round. Empty if only the baseline ran'),
+  baseline: z.array(checkResultSchema).optional().describe('Before the runner, with verify_first'),
+  rounds: z.array(roundSchema).optional().describe('Every round, the last included, with less of each output'),
+});
+export type Verification = z.infer<typeof verificationSchema>;
+
+export const changesSchema = z.object({
+  files: z.int().min(0),
+  insertions: z.int().min(0),
+  deletions: z.int().min(0),
+  paths: z.array(z.string()).describe('The first 1,000. A file that was renamed has its new name'),
+});
+export type Changes = z.infer<typeof changesSchema>;
 
 export const resultSchema = z.object({
   output: z.string(),
   exit_code: z.int().nullable(),
   truncated: z.boolean(),
   data: z.unknown(),
-  verification: z.object({ passed: z.boolean(), checks: z.array(checkResultSchema) }).nullable(),
+  verification: verificationSchema.nullable(),
   iterations: z.int().min(0).max(1_000),
   warnings: z.array(warningSchema),
   session_id: z.string().nullable(),
   base_commit: z.string().nullable(),
   branch: z.string().nullable(),
+  changes: changesSchema.nullish().describe('What the patch holds. Null with no workspace'),
+  own_changes: changesSchema.optional().describe("This task's part of that, if it started from other tasks' work"),
 });
 export type TaskResult = z.infer<typeof resultSchema>;
 
 export const phaseSchema = z.object({
-  name: z.string().max(64).describe('checkout, services, setup, run, verify or deliver'),
+  name: z.string().max(64).describe('checkout, services, setup, baseline, run, verify or deliver'),
   duration_ms: durationMs,
   iteration: z.int().optional(),
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { reviewSchema } from './attention.js';
 import { checkpointSchema } from './checkpoint.js';
 import { ATTEMPT_OUTCOMES, phaseSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
@@ -43,6 +44,12 @@ export const taskSchema = z.object({
   waiting: waitingSchema.nullable(),
   result: resultSchema.nullable(),
   failure: failureSchema.nullable(),
+  attention: z
+    .array(z.string())
+    .describe(
+      'Why it needs a person: failed, dead_letter, partial_pass, dependency_failed, batch_timeout, or the code of a warning. Empty once it has a verdict',
+    ),
+  review: reviewSchema.nullable(),
   usage: usageSchema,
   created_at: timeSchema,
   started_at: timeSchema.nullable().describe('When the first attempt started'),

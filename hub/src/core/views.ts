@@ -30,6 +30,8 @@ export function fillResult(result: Partial<TaskResult>): TaskResult {
     session_id: result.session_id ?? null,
     base_commit: result.base_commit ?? null,
     branch: result.branch ?? null,
+    changes: result.changes ?? null,
+    ...(result.own_changes && { own_changes: result.own_changes }),
   };
 }
 
@@ -58,6 +60,8 @@ export function taskView(
     waiting,
     result: result ? fillResult(result) : null,
     failure: state.failure ?? null,
+    attention: [],
+    review: null,
     usage: usageOf(state.usage),
     created_at: isoTime(task.createdAt),
     started_at: isoTimeOrNull(state.startedAt),

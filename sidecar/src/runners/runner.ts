@@ -1,5 +1,6 @@
 import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import type { ReportedFailure, Usage, Warning } from '../../../shared/src/result.js';
+import type { TranscriptEntry } from '../../../shared/src/transcript.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { Policy } from '../detection/policy.js';
 import type { Executor } from '../execution/executor.js';
@@ -46,6 +47,8 @@ export interface RunRequest {
   onUsage(usage: Usage): void;
   /** Receives the run's session as soon as it is known, if it can travel, and again whenever that changes. */
   onSession?(session: GrowingSession): void;
+  /** Receives each whole message, thought, tool call and tool result. It masks and bounds them itself. */
+  onEntry?(entry: Pick<TranscriptEntry, 'kind' | 'text' | 'tool' | 'call_id' | 'failed'>): void;
 }
 
 /** A session from a checkpoint, which a task wants to resume. */
@@ -79,6 +82,8 @@ export interface RunResult {
   warnings?: Warning[];
   /** The CLI ended at its own turn or cost limit; this says which. */
   limitReached?: string;
+  /** The files that the agent's edit tools wrote, as the CLI named them: absolute, or from the run's folder. */
+  editedFiles?: string[];
   /** How an agent CLI was started. */
   invocation?: { argv: string[]; version: string | null };
 }
