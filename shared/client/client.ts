@@ -12,6 +12,7 @@ import type {
   Issue,
   RuntimeEvent,
 } from '../src/operations.js';
+import type { RetryOutcome } from '../src/retry.js';
 import { isEnded } from '../src/statuses.js';
 import type { Artifact, Attempt, HubEvent, LogChunk, Task } from '../src/task.js';
 import type { RetryOptions, TaskInput } from '../src/task-spec.js';
@@ -33,12 +34,14 @@ export interface LogOptions extends LogChoice, FollowOptions {
 }
 
 /** Part of the answer to a retry of several tasks. */
-export interface RetryRefusals {
-  /** Why some were not queued, such as a budget that is spent. The first 20. */
-  refusals?: string[];
+export type RetryRefusals = Pick<RetryOutcome, 'refusals'>;
+
+export interface RetryChoices extends RetryOptions {
+  /** Also retry, with their own limits, the tasks that were cancelled because they depend on it. */
+  dependents?: boolean;
 }
 
-function retryCall(options: RetryOptions): Partial<Call> {
+function retryCall(options: RetryChoices & { task_ids?: readonly string[] }): Partial<Call> {
   const body = JSON.stringify(options);
   return body === '{}' ? {} : { body };
 }
@@ -88,8 +91,24 @@ export class Client {
    * Queues an ended task again, with all of its retries. `conflict` if it is open or completed, or has spent its
    * `max_cost_usd`. A hub of version 1.0.0 ignores the options.
    */
-  retry(id: string, options: RetryOptions = {}): Promise<Task> {
+  retry(id: string, options: RetryChoices = {}): Promise<Task> {
     return this.post(route`/api/tasks/${id}/retry`, retryCall(options));
+  }
+
+  /**
+   * Retries the tasks with these ids, or those that match a filter and ended without completing. A hub of version
+   * 1.0.0 answers `not_found`.
+   */
+  retryTasks(tasks: TaskFilter | readonly string[], options: RetryChoices = {}): Promise<RetryOutcome> {
+    const call = Array.isArray(tasks)
+      ? retryCall({ ...options, task_ids: tasks })
+      : { ...retryCall(options), query: tasks };
+    return this.post('/api/tasks/retry', call);
+  }
+
+  /** In brief and oldest first: the tasks that were cancelled for a dependency, and build on this one. */
+  cancelledDependents(id: string): Listing<Task> {
+    return new Listing(this.connection, route`/api/tasks/${id}/cancelled-dependents`);
   }
 
   /** Gives a verdict on an ended task's result, which clears its `attention`. `conflict` if the task is open. */
@@ -180,10 +199,7 @@ export class Client {
   }
 
   /** Retries every dead letter that matches. */
-  retryDeadLetters(
-    filter: Omit<TaskFilter, 'status'> = {},
-    options: RetryOptions = {},
-  ): Promise<{ retried: number } & RetryRefusals> {
+  retryDeadLetters(filter: Omit<TaskFilter, 'status'> = {}, options: RetryChoices = {}): Promise<RetryOutcome> {
     return this.post('/api/dead-letters/retry', { query: filter, ...retryCall(options) });
   }
 
@@ -213,8 +229,11 @@ export class Client {
     return this.post(route`/api/batches/${id}/cancel`);
   }
 
-  /** Retries the batch's tasks that ended without completing. */
-  retryBatch(id: string, options: RetryOptions = {}): Promise<Batch & RetryRefusals> {
+  /**
+   * Retries the batch's tasks that ended without completing; `retryTasks` takes some of them. A hub of version 1.0.0
+   * answers with the batch alone.
+   */
+  retryBatch(id: string, options: RetryChoices = {}): Promise<Batch & Partial<RetryOutcome>> {
     return this.post(route`/api/batches/${id}/retry`, retryCall(options));
   }
 

@@ -16,12 +16,13 @@ export type {
 } from '../src/operations.js';
 export type { FieldError, Problem } from '../src/problem.js';
 export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../src/result.js';
+export type { RetryOutcome } from '../src/retry.js';
 export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
 export type { RetryOptions, TaskInput, TaskSpec } from '../src/task-spec.js';
 export type { CreatedToken, Identity, Role, Token, TokenInput } from '../src/token.js';
 export type { TranscriptEntry } from '../src/transcript.js';
-export type { Client, LogOptions, RetryRefusals } from './client.js';
+export type { Client, LogOptions, RetryChoices, RetryRefusals } from './client.js';
 export type { ClientOptions } from './connection.js';
 export type { TaskFilter, TelemetryFilter } from './filters.js';
 export { HubError } from './hub-error.js';

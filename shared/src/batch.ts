@@ -24,12 +24,6 @@ export type BatchReceipt = z.infer<typeof batchReceiptSchema>;
 
 export const countsSchema = z.record(z.enum(TASK_STATUSES), z.int());
 
-/** Part of the answer to a retry of several tasks. */
-export const retryRefusalsSchema = z
-  .array(z.string())
-  .optional()
-  .describe('Why some were not queued: their budget is spent, or a task that they need is gone. The first 20');
-
 export const batchSchema = z.object({
   id: z.string(),
   name: z.string().nullable(),
@@ -48,6 +42,5 @@ export const batchSchema = z.object({
   early_terminations: z.int(),
   created_at: timeSchema,
   finished_at: timeSchema.nullable(),
-  refusals: retryRefusalsSchema,
 });
 export type Batch = z.infer<typeof batchSchema>;

@@ -12,6 +12,9 @@ export interface Problem {
   code: string;
   detail: string;
   errors?: FieldError[];
+  /** With `idempotency_mismatch`: the task, or the batch, that the key was first used for. */
+  task_id?: string;
+  batch_id?: string;
 }
 
 const PROBLEMS = {
@@ -36,6 +39,7 @@ export class Refusal extends Error {
     readonly code: ProblemCode,
     detail: string,
     readonly errors?: FieldError[],
+    private readonly about?: Pick<Problem, 'task_id' | 'batch_id'>,
   ) {
     super(detail);
     this.name = 'Refusal';
@@ -43,7 +47,8 @@ export class Refusal extends Error {
 
   toProblem(): Problem {
     const [status, title] = PROBLEMS[this.code];
-    return { type: 'about:blank', title, status, code: this.code, detail: this.message, errors: this.errors };
+    const { code, message: detail, errors, about } = this;
+    return { type: 'about:blank', title, status, code, detail, errors, ...about };
   }
 }
 

@@ -34,7 +34,9 @@ describeConformance('batches', (kind) => {
     expect((await rig.store.batches.get(receipt.id)).counts).toMatchObject({ dead_letter: 1, cancelled: 1_600 });
     expect((await rig.task(receipt.task_ids[400])).failure?.code).toBe('dependency_failed');
     await expect(rig.store.tasks.retry(receipt.task_ids[1])).rejects.toThrow(/"c0".*retry that first/);
-    expect(await rig.store.batches.retry(receipt.id)).toMatchObject({ status: 'running', counts: { cancelled: 0 } });
+    const dependents = await rig.store.tasks.cancelledDependents([1]);
+    expect(await rig.store.tasks.retryMany([1, ...dependents])).toMatchObject({ retried: 1_601 });
+    expect(await rig.store.batches.get(receipt.id)).toMatchObject({ status: 'running', counts: { cancelled: 0 } });
   });
 
   it('cancels at once a task whose dependency has already failed, and refuses an unknown one', async () => {

@@ -171,17 +171,18 @@ describeConformance('recovery', (kind) => {
     expect((await rig.task(id)).status).toBe('queued');
   });
 
-  it('requeues the tasks of a removed agent now, and refuses to remove one that is online', async () => {
+  it('requeues the tasks of a removed agent now and for free, and refuses to remove one that is online', async () => {
     const rig = await openRig(kind);
     const agent = await rig.connect('a');
-    const id = await rig.submit({ command: 'true' });
+    const id = await rig.submit({ command: 'true', max_retries: 0 });
     await agent.start();
     const other = rig.openHub();
     await expect(other.store.fleet.removeAgent('a')).rejects.toMatchObject({ code: 'conflict' });
     await rig.disconnect(agent);
     await other.store.fleet.removeAgent('a');
-    expect(await rig.task(id)).toMatchObject({ status: 'queued', failure: { code: 'agent_lost' } });
+    expect(await rig.task(id)).toMatchObject({ status: 'queued', retry_count: 0, failure: { code: 'agent_lost' } });
     expect((await rig.store.fleet.overview()).agents).toEqual([]);
+    expect(await (await rig.connect('b')).start()).toMatchObject({ task_id: id, generation: 2 });
   });
 
   it('marks the cost of a lost attempt as partial, until its report comes after all', async () => {

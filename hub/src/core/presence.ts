@@ -5,6 +5,7 @@ import type { Change } from './change.js';
 import { closeCircuit } from './circuit.js';
 import { closeAsLost } from './closing.js';
 import type { AgentRecord } from './model.js';
+import type { Setback } from './retries.js';
 
 /** How long routes still count on an agent that dropped, so that a restart changes none. */
 export const PRESENCE_MS = 30_000;
@@ -82,7 +83,8 @@ export function controlAgent(change: Change, agent: AgentRecord, action: 'drain'
 export function removeAgent(change: Change, agent: AgentRecord): void {
   if (agent.session) throw new Refusal('conflict', `The sidecar ${agent.name} is online; stop it first`);
   agent.present = false;
-  const failure = { code: 'agent_lost', message: `The sidecar ${agent.name} was offline, and an operator removed it` };
+  const message = `The sidecar ${agent.name} was offline, and an operator removed it`;
+  const failure: Setback = { code: 'agent_lost', message, byOperator: true };
   for (const attempt of [...agent.open]) closeAsLost(change, attempt, failure, agent.awaySince ?? change.now);
   change.reshape(agent);
   change.writes.agents.delete(agent);

@@ -16,6 +16,9 @@ const LONGEST_BACKOFF_MS = 5 * 60_000;
 const JITTER_SHARE = 0.25;
 const MESSAGE_LENGTH = 8_192;
 
+/** A failure, or an operator's order to give up on the attempt, which costs the task no retry. */
+export type Setback = ReportedFailure & { byOperator?: true };
+
 export function classify(terms: Terms, { code, message }: ReportedFailure, exitCode?: number | null): Failure {
   const notWorthRetry = code === 'exit_code' && terms.retryExitCodes?.includes(exitCode ?? -1) === false;
   return {
@@ -97,7 +100,12 @@ function tryElsewhere(change: Change, task: TaskRecord, attempt: AttemptRecord, 
   return requeueFree(change, task, code);
 }
 
-function isFree(change: Change, task: TaskRecord, attempt: AttemptRecord, failure: ReportedFailure): boolean {
+function isFree(change: Change, task: TaskRecord, attempt: AttemptRecord, failure: Setback): boolean {
+  if (failure.byOperator) {
+    // Each one takes a person's order, so it needs no allowance.
+    requeue(change, task, failure.code, true, 0);
+    return true;
+  }
   if (isUsageLimit(failure)) return outwaitLimit(change, task, attempt, failure);
   if (failure.code === 'wake_timeout') return requeueFree(change, task, failure.code);
   return failureRule(failure.code).local && tryElsewhere(change, task, attempt, failure.code);

@@ -21,6 +21,7 @@ import { eventRoutes } from './routes/events.js';
 import { logRoutes } from './routes/logs.js';
 import { operationRoutes } from './routes/operations.js';
 import { pageRoutes } from './routes/pages.js';
+import { retryRoutes } from './routes/retries.js';
 import { sidecarRoutes } from './routes/sidecars.js';
 import { submissionRoutes } from './routes/submissions.js';
 import { taskRoutes } from './routes/tasks.js';
@@ -36,6 +37,7 @@ interface AppOptions {
 const ROUTES = [
   submissionRoutes,
   taskRoutes,
+  retryRoutes,
   logRoutes,
   artifactRoutes,
   checkpointRoutes,

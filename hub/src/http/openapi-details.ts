@@ -66,7 +66,10 @@ export function addDetails(operation: Operation, details: OperationDetails = {})
   const json = operation.requestBody?.content['application/json'];
   if (json) json.example = example;
   if (optionalBody) {
-    operation.requestBody = { required: false, content: { 'application/json': { schema: optionalBody, example: {} } } };
+    operation.requestBody = {
+      required: false,
+      content: { 'application/json': { schema: optionalBody, example: example ?? {} } },
+    };
   }
   const headers = Object.fromEntries(responseHeaders.map((name) => [name, RESPONSE_HEADERS[name]]));
   for (const [status, response] of Object.entries(operation.responses)) {

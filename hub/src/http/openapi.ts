@@ -20,6 +20,8 @@ export const problemSchema = z.object({
   code: z.string(),
   detail: z.string(),
   errors: z.array(z.object({ path: z.string(), message: z.string() })).optional(),
+  task_id: z.string().optional().describe('With idempotency_mismatch: the task that has the key'),
+  batch_id: z.string().optional().describe('With idempotency_mismatch: the batch that has the key'),
 });
 
 /** Named as `muster/client` names its types. As a request's body, each has `Input` after its name. */

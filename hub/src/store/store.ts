@@ -18,7 +18,8 @@ export type Submitted = { created: boolean; task: Task } | Refusal;
 
 export interface Retried {
   retried: number;
-  /** Why some were not, where their status does not show it. */
+  refused: number;
+  /** Why, for the first few of them. */
   refusals: string[];
 }
 
@@ -41,8 +42,10 @@ export interface TaskStore {
   saveCheckpoint(ref: AttemptRef, manifest: Manifest): Promise<Checkpoint>;
   cancel(id: string): Promise<Task>;
   retry(id: string, options?: RetryOptions): Promise<Task>;
-  /** Retries those of at most 1,000 tasks that are still dead letters. */
-  retryDeadLetters(seqs: readonly number[], options?: RetryOptions): Promise<Retried>;
+  /** In one commit. With `statuses`, a task that has another is passed over, and not counted as refused. */
+  retryMany(seqs: readonly number[], options?: RetryOptions, statuses?: readonly TaskStatus[]): Promise<Retried>;
+  /** The tasks that were cancelled for a dependency and build on one of `seqs`, oldest first. */
+  cancelledDependents(seqs: readonly number[]): Promise<number[]>;
   /**
    * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters, tasks with
    * an open attempt, and tasks that are named by one which stays and has not completed.
@@ -55,7 +58,6 @@ export interface BatchStore {
   get(id: string): Promise<Batch>;
   list(page: PageQuery): Promise<Page<Batch>>;
   cancel(id: string): Promise<Batch>;
-  retry(id: string, options?: RetryOptions): Promise<Batch & { refusals?: string[] }>;
 }
 
 export interface Overview {

@@ -17,6 +17,7 @@ function afterFailure(run: Run, attempt: AttemptRow, plan: TaskPlan, wentElsewhe
   const { code, message } = attempt.failure ?? {};
   const cameBack = attempt.outcome !== 'failed' || code === 'wake_timeout';
   if (message === USAGE_LIMIT) return 'a usage limit costs nothing';
+  if (message?.endsWith('an operator removed it')) return 'a removed sidecar costs nothing';
   if (run.freeRequeues < FREE_REQUEUES && (cameBack || (code === 'auth_failed' && wentElsewhere))) {
     run.freeRequeues++;
     return `a free requeue after ${code ?? 'a release'}`;

@@ -115,7 +115,14 @@ export class Operator {
       else order.replaysAsked++;
     }
     const fresh = orders[0]?.plan.replaysAfresh;
-    this.ask(({ batches }) => (action === 'cancel' ? batches.cancel(id) : batches.retry(id, { fresh })));
+    this.ask(async ({ batches, tasks }) => {
+      if (action === 'cancel') return batches.cancel(id);
+      const places = await Promise.all(orders.map((order) => tasks.locate(order.id as string)));
+      return tasks.retryMany(
+        places.map(({ seq }) => seq),
+        { fresh },
+      );
+    });
   }
 
   private known(batch?: BatchOrder): Order[] {

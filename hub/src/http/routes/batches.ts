@@ -1,8 +1,12 @@
 import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
-import { pageQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
+import { invalidRequest } from '../../../../shared/src/problem.js';
+import { pageQuerySchema, taskFilterSchema, waitQuerySchema } from '../../../../shared/src/queries.js';
+import { retryOutcomeSchema } from '../../../../shared/src/retry.js';
+import { PAST_THE_END } from '../../store/db/page.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
-import { RETRY_DETAILS, retryOptionsIn } from '../retry-options.js';
+import { RETRY_SEVERAL_DETAILS, type RetryRequest, retryRequestIn } from '../retry-options.js';
+import { SeveralRetries } from '../retry-several.js';
 import { atMostTasks, withHeaderKey } from '../submission.js';
 import { waitForEnd } from '../wait.js';
 
@@ -14,6 +18,17 @@ const EXAMPLE: BatchInput = {
     { name: 'second', command: 'echo goodbye', depends_on: ['first'] },
   ],
 };
+
+async function checkWithinBatch({ store, records }: Services, id: string, request: RetryRequest): Promise<void> {
+  const { filter, taskIds } = request;
+  if ((filter.batch_id ?? id) !== id) throw invalidRequest([{ path: 'batch_id', message: 'names another batch' }]);
+  if (!taskIds) return;
+  const members = new Set(await records.search.find({ batch_id: id }, PAST_THE_END, LIMITS.batchTasks));
+  for (const [index, taskId] of taskIds.entries()) {
+    if (members.has((await store.tasks.locate(taskId)).seq)) continue;
+    throw invalidRequest([{ path: `task_ids[${index}]`, message: 'is not in this batch' }]);
+  }
+}
 
 export function batchRoutes(api: Api, services: Services): void {
   const { batches } = services.store;
@@ -91,10 +106,19 @@ export function batchRoutes(api: Api, services: Services): void {
       schema: {
         ...one,
         operationId: 'retryBatch',
-        summary: 'Retry all of its tasks that allow it',
-        details: RETRY_DETAILS,
+        summary: 'Retry its tasks that ended without completing: all, those that match the filters, or task_ids',
+        querystring: taskFilterSchema,
+        details: RETRY_SEVERAL_DETAILS,
+        response: { 200: batchSchema.extend(retryOutcomeSchema.shape) },
       },
     },
-    ({ params, body }) => batches.retry(params.id, retryOptionsIn(body)),
+    async ({ params: { id }, query, body, caller }) => {
+      const request = retryRequestIn(query, body);
+      await batches.get(id);
+      await checkWithinBatch(services, id, request);
+      const filter = { ...request.filter, batch_id: id };
+      const outcome = await new SeveralRetries(services, caller).retry({ ...request, filter });
+      return { ...(await batches.get(id)), ...outcome };
+    },
   );
 }

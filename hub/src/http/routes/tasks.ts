@@ -5,7 +5,6 @@ import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
-import { RETRY_DETAILS, retryOptionsIn } from '../retry-options.js';
 import { waitForEnd } from '../wait.js';
 
 const PAGE_BYTES = 16 * 1024 * 1024;
@@ -118,19 +117,5 @@ export function taskRoutes(api: Api, services: Services): void {
       schema: { ...action, operationId: 'cancelTask', summary: 'Cancel a task that has not ended' },
     },
     ({ params }) => store.tasks.cancel(params.id),
-  );
-
-  api.post(
-    '/api/tasks/:id/retry',
-    {
-      config: { role: 'submit' },
-      schema: {
-        ...action,
-        operationId: 'retryTask',
-        summary: 'Queue an ended task again, with fresh retries',
-        details: RETRY_DETAILS,
-      },
-    },
-    ({ params, body }) => store.tasks.retry(params.id, retryOptionsIn(body)),
   );
 }

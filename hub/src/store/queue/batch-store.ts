@@ -9,7 +9,6 @@ import type { StoreContext } from '../commit/context.js';
 import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
 import { numericCursor, PAST_THE_END } from '../db/page.js';
 import type { BatchStore } from '../store.js';
-import { retryAll } from './retry-tasks.js';
 import { submitBatch } from './submit-batch.js';
 
 async function requireBatch(unit: UnitOfWork, id: string): Promise<BatchRecord> {
@@ -53,13 +52,5 @@ export function createBatchStore(context: StoreContext): BatchStore {
         await cancelBatch(unit, batch);
         return batch;
       }, show),
-    retry: (id, options = {}) =>
-      committer.writeAndAnswer(
-        async (unit) => {
-          const batch = await requireBatch(unit, id);
-          return { batch, ...(await retryAll(unit, await loadTasksOf(unit, batch), options)) };
-        },
-        (unit, { batch, refusals }) => ({ ...show(unit, batch), ...(refusals.length > 0 && { refusals }) }),
-      ),
   };
 }

@@ -121,6 +121,7 @@ export async function findKeyUses(unit: UnitOfWork, hashes: readonly string[]): 
   return new Map(uses.map((use) => [use.key_hash, use]));
 }
 
-export function keyMismatch(): Refusal {
-  return new Refusal('idempotency_mismatch', 'This idempotency key was used with a different body; use a new key');
+export function keyMismatch(kind: 'task' | 'batch', id: string): Refusal {
+  const detail = `This idempotency key was used with a different body, for the ${kind} ${id}; use a new key`;
+  return new Refusal('idempotency_mismatch', detail, undefined, { [`${kind}_id`]: id });
 }

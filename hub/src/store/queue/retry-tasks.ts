@@ -55,7 +55,7 @@ export async function retryOne(unit: UnitOfWork, task: TaskRecord, options: Retr
   if (obstacle) throw new Refusal('conflict', obstacle);
 }
 
-/** Retries those that allow it, each after the tasks that it depends on. */
+/** Retries those that allow it, each after the tasks that it depends on, and says why not the rest. */
 export async function retryAll(
   unit: UnitOfWork,
   tasks: readonly TaskRecord[],
@@ -63,12 +63,11 @@ export async function retryAll(
 ): Promise<Retried> {
   await unit.flush();
   await loadDependencies(unit, tasks);
-  const outcome: Retried = { retried: 0, refusals: [] };
+  const outcome: Retried = { retried: 0, refused: 0, refusals: [] };
   for (const task of tasks.toSorted((first, second) => first.seq - second.seq)) {
-    if (whyNoRetry(unit.change, task) !== undefined) continue;
-    const obstacle = await retryWith(unit, task, options);
+    const obstacle = whyNoRetry(unit.change, task) ?? (await retryWith(unit, task, options));
     if (obstacle === undefined) outcome.retried++;
-    else if (outcome.refusals.length < REFUSALS_SHOWN) outcome.refusals.push(obstacle);
+    else if (++outcome.refused <= REFUSALS_SHOWN) outcome.refusals.push(obstacle);
   }
   return outcome;
 }

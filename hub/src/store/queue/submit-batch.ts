@@ -99,7 +99,7 @@ export async function submitBatch(
   });
   return context.committer.write(async (unit) => {
     const [use] = (await findKeyUses(unit, keyHash === undefined ? [] : [keyHash])).values();
-    if (use && use.body_hash !== hash) throw keyMismatch();
+    if (use && use.body_hash !== hash) throw keyMismatch('batch', (await storedReceipt(unit, use.seq)).id);
     if (use) return { created: false, receipt: await storedReceipt(unit, use.seq) };
     if (draft instanceof Refusal) throw draft;
     const firstSeq = await storeBatch(unit, input, draft, submittedBy);

@@ -30,7 +30,10 @@ async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy
   const stored = await unit.loadTasksById([...new Set(needed)]);
   return requests.map(({ draft, key }): Outcome => {
     const use = key && keyUses.get(key.key_hash);
-    if (use) return use.body_hash === key.body_hash ? { task: unit.change.task(use.seq) } : keyMismatch();
+    if (use) {
+      const first = unit.change.task(use.seq);
+      return use.body_hash === key.body_hash ? { task: first } : keyMismatch('task', first.id);
+    }
     if (draft instanceof Refusal) return draft;
     const errors = draft.terms.hasContext ? unknownLinks(draft.spec, (id) => stored.has(id)) : [];
     if (errors.length > 0) return invalidRequest(errors);

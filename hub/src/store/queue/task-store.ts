@@ -14,6 +14,7 @@ import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
 import { numericCursor } from '../db/page.js';
 import { checkpointView, findCheckpoints, storeCheckpoint } from '../outputs/checkpoints.js';
 import type { TaskStore } from '../store.js';
+import { cancelledDependents } from './cancelled-dependents.js';
 import { purgeTasks } from './purge.js';
 import { retryAll, retryOne } from './retry-tasks.js';
 import { showTask, showTasks } from './show-tasks.js';
@@ -144,11 +145,12 @@ export function createTaskStore(context: StoreContext): TaskStore {
     cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
     saveCheckpoint: (ref, manifest) => committer.write((unit) => saveCheckpoint(unit, ref, manifest)),
     retry: (id, options = {}) => control(id, (unit, task) => retryOne(unit, task, options)),
-    retryDeadLetters: (seqs, options = {}) =>
+    retryMany: (seqs, options = {}, statuses) =>
       committer.write(async (unit) => {
-        const deadLetters = (await unit.loadTasks(seqs)).filter((task) => task.status === 'dead_letter');
-        return retryAll(unit, deadLetters, options);
+        const tasks = (await unit.loadTasks(seqs)).filter(({ status }) => statuses?.includes(status) ?? true);
+        return retryAll(unit, tasks, options);
       }),
+    cancelledDependents: (seqs) => cancelledDependents(database.read, seqs),
     forget: (seqs, endedBefore) => committer.write((unit) => forget(unit, seqs, endedBefore)),
   };
 }

@@ -1,0 +1,89 @@
+import { LIMITS } from '../../../shared/src/limits.js';
+import type { TaskFilter } from '../../../shared/src/queries.js';
+import { RETRIABLE_STATUSES, type RetryOutcome } from '../../../shared/src/retry.js';
+import type { TaskStatus } from '../../../shared/src/statuses.js';
+import type { RetryOptions } from '../../../shared/src/task-spec.js';
+import { PAST_THE_END } from '../store/db/page.js';
+import { REFUSALS_SHOWN } from '../store/queue/retry-tasks.js';
+import type { Retried } from '../store/store.js';
+import { type Caller, revoked } from '../tokens/tokens.js';
+import type { Services } from './api.js';
+import type { RetryRequest } from './retry-options.js';
+
+const RETRIES_AT_ONCE = 500;
+
+interface Chosen {
+  /** Oldest first, which puts each after the tasks that it depends on. */
+  seqs: number[];
+  /** What a filter asked for. A task that has left these statuses since the search is passed over. */
+  statuses?: readonly TaskStatus[];
+}
+
+function sum(first: Retried, second: Retried): Retried {
+  return {
+    retried: first.retried + second.retried,
+    refused: first.refused + second.refused,
+    refusals: [...first.refusals, ...second.refusals].slice(0, REFUSALS_SHOWN),
+  };
+}
+
+/** Retries many tasks for one caller, in steps that let other requests pass. */
+export class SeveralRetries {
+  constructor(
+    private readonly services: Pick<Services, 'store' | 'records' | 'tokens'>,
+    private readonly caller: Caller,
+  ) {}
+
+  /** The tasks are chosen first, so that one which fails again meanwhile is not retried twice. */
+  async retry({ filter, taskIds, options, withDependents }: RetryRequest): Promise<RetryOutcome> {
+    const chosen = taskIds ? await this.named(taskIds) : await this.matching(filter);
+    // A batch is retried in one commit, so that it cannot end a second time between two steps.
+    const step = filter.batch_id === undefined ? RETRIES_AT_ONCE : LIMITS.batchTasks;
+    let all = await this.queue(chosen, options, step);
+    const dependents = await this.dependentsOf(chosen.seqs);
+    if (withDependents) all = sum(all, await this.queue(dependents));
+    const { retried, refused, refusals } = all;
+    const left = withDependents ? 0 : dependents.seqs.length;
+    return { retried, ...(refused > 0 && { refused, refusals }), ...(left > 0 && { dependents_left: left }) };
+  }
+
+  async retryDependentsOf(id: string): Promise<void> {
+    await this.queue(await this.dependentsOf((await this.named([id])).seqs));
+  }
+
+  private async named(ids: readonly string[]): Promise<Chosen> {
+    const seqs = new Set<number>();
+    for (const id of ids) seqs.add((await this.services.store.tasks.locate(id)).seq);
+    return { seqs: [...seqs].sort((first, second) => first - second) };
+  }
+
+  private async matching(filter: TaskFilter): Promise<Chosen> {
+    const { records, tokens } = this.services;
+    const statuses = RETRIABLE_STATUSES.filter((status) => filter.status?.includes(status) ?? true);
+    if (statuses.length === 0) return { seqs: [] };
+    const isAbandoned = (): boolean => !tokens.isValid(this.caller);
+    const all = Number.POSITIVE_INFINITY;
+    const seqs = await records.search.find({ ...filter, status: statuses }, PAST_THE_END, all, isAbandoned);
+    return { seqs: seqs.reverse(), statuses };
+  }
+
+  private async dependentsOf(seqs: readonly number[]): Promise<Chosen> {
+    const chosen = new Set(seqs);
+    const dependents = await this.services.store.tasks.cancelledDependents(seqs);
+    return { seqs: dependents.filter((seq) => !chosen.has(seq)), statuses: ['cancelled'] };
+  }
+
+  private async queue(
+    { seqs, statuses }: Chosen,
+    options: RetryOptions = {},
+    step: number = RETRIES_AT_ONCE,
+  ): Promise<Retried> {
+    const { store, tokens } = this.services;
+    let all: Retried = { retried: 0, refused: 0, refusals: [] };
+    for (let start = 0; start < seqs.length; start += step) {
+      if (!tokens.isValid(this.caller)) throw revoked();
+      all = sum(all, await store.tasks.retryMany(seqs.slice(start, start + step), options, statuses));
+    }
+    return all;
+  }
+}
