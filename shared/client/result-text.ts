@@ -1,6 +1,7 @@
 // How the CLI, the report and the dashboard word a result, so that they agree.
-import type { Changes, CheckResult, CheckVerdict } from '../src/result.js';
-import type { Task } from '../src/task.js';
+import { isCauseOfCancel } from '../src/failures.js';
+import type { Changes, CheckResult, CheckVerdict, Round, TaskResult, Verification } from '../src/result.js';
+import type { Failure, Task } from '../src/task.js';
 
 /** Such as `3 files +10 -2`. */
 export function changesText({ files, insertions, deletions }: Changes): string {
@@ -21,9 +22,67 @@ export const VERDICT_TEXT: Record<CheckVerdict, string> = {
   not_run: 'did not run',
 };
 
-/** Each reason in a task's `attention`, with the sentence that explains it. */
-export function explainAttention({ attention, failure, result }: Task): { reason: string; message: string }[] {
+/** The baseline as round 0, then each round. A sidecar of the first release gives only the last. */
+export function roundsOf({ verification, iterations }: TaskResult): (Round & { title: string })[] {
+  if (!verification) return [];
+  const { baseline, checks, rounds = [] } = verification;
+  // `checks` is the last round again, with more of each output.
+  const last = { iteration: rounds.at(-1)?.iteration ?? iterations, checks };
+  const after = checks.length > 0 ? [...rounds.slice(0, -1), last] : rounds;
+  return [
+    ...(baseline ? [{ iteration: 0, checks: baseline, title: 'Before the run' }] : []),
+    ...after.map((round) => ({
+      ...round,
+      title: round.iteration === 0 ? 'On the work of earlier attempts' : `After iteration ${round.iteration}`,
+    })),
+  ];
+}
+
+/** Such as `red → green`, if the checks ran both before the runner and after it. */
+export function baselineText({ baseline, checks }: Verification): string | undefined {
+  if (!baseline?.length || checks.length === 0) return undefined;
+  const colourOf = (round: readonly CheckResult[]): string => {
+    const verdicts = round.map(verdictOf);
+    if (verdicts.includes('failed')) return 'red';
+    return verdicts.every((verdict) => verdict === 'passed') ? 'green' : 'unknown';
+  };
+  return `${colourOf(baseline)} → ${colourOf(checks)}`;
+}
+
+/** A task keeps its latest failure. After a partial pass, or a cancel by a person, that is not why it ended. */
+export function failureOf({ status, failure }: Task): Failure | null {
+  if (status === 'partial_pass') return null;
+  return status === 'cancelled' && failure && !isCauseOfCancel(failure.code) ? null : failure;
+}
+
+/** In the order in which they best explain a partial pass. */
+const CAUSES_OF_PARTIAL_PASS = [
+  'checks_failed',
+  'cost_limit_reached',
+  'agent_limit_reached',
+  'check_cannot_run',
+  'work_not_saved',
+  'merge_conflict',
+  'commits_too_large',
+  'delivery_incomplete',
+];
+
+export function whyPartial({ result }: Task): string {
+  const warnings = result?.warnings ?? [];
+  const [cause] = CAUSES_OF_PARTIAL_PASS.flatMap((code) => warnings.filter((warning) => warning.code === code));
+  const failed = result?.verification?.checks.find(({ passed }) => !passed);
+  // A sidecar of the first release does not name the check in its warning.
+  if (failed && (!cause || (cause.code === 'checks_failed' && failed.verdict === undefined))) {
+    return `This check still fails: ${failed.command}`;
+  }
+  return (cause ?? warnings[0])?.message ?? 'Its sidecar gave no cause.';
+}
+
+/** Each reason in a task's `attention`, with the sentence that explains it. A hub of the first release gives none. */
+export function explainAttention(task: Task): { reason: string; message: string }[] {
+  const { attention = [], failure, result } = task;
   return attention.map((reason) => {
+    if (reason === 'partial_pass') return { reason, message: whyPartial(task) };
     const warning = result?.warnings.find(({ code }) => code === reason);
     return { reason, message: warning?.message ?? failure?.message ?? '' };
   });

@@ -2,6 +2,49 @@
 import { z } from 'zod';
 import { strictObject } from './validation.js';
 
+/**
+ * The warnings which mean that work may be missing, or not what was asked. The others only inform, or say why a task is
+ * a partial pass.
+ */
+const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
+  // The agent may not have done the job.
+  'no_changes',
+  'tests_weakened',
+  'check_cannot_run',
+  'background_stopped',
+  'no_model_call',
+  'permission_denied',
+  'empty_output',
+  // It started from less than it should have, or left a merge unfinished.
+  'start_incomplete',
+  'patch_not_applied',
+  'lfs_missing',
+  'merge_conflict',
+  'conflict_untouched',
+  // Some of its work is not where it is expected.
+  'ignored_files',
+  'work_set_aside',
+  'work_not_saved',
+  'checkout_kept',
+  'files_left_out',
+  'commits_too_large',
+  'patch_incomplete',
+  'delivery_incomplete',
+  'push_failed',
+  'branch_outdated',
+  'artifact_skipped',
+  'no_artifacts',
+  'invalid_result',
+  'data_too_large',
+  // What it delivered cannot be passed on as it is.
+  'secret_in_artifact',
+]);
+
+/** The codes of those warnings that put the work in doubt, each once. */
+export function doubtsAmong(warnings: readonly { code: string }[]): string[] {
+  return [...new Set(warnings.map(({ code }) => code))].filter((code) => DOUBTFUL_WARNINGS.has(code));
+}
+
 const VERDICTS = ['accepted', 'rejected'] as const;
 
 export const reviewInputSchema = strictObject({

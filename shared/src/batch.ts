@@ -34,6 +34,7 @@ export const batchSchema = z.object({
   submitted_by: z.string(),
   total: z.int(),
   counts: countsSchema,
+  attention: z.int().describe('Its tasks that need a person'),
   usage: usageSchema,
   duration_ms: z.number().describe('From submission to the end, or to now'),
   run_time_ms: z.number().describe('All closed attempts together'),

@@ -39,3 +39,8 @@ const UNKNOWN_FAILURE: FailureRule = { class: 'transient_infra', local: false, c
 export function failureRule(code: string): FailureRule {
   return Object.hasOwn(FAILURES, code) ? FAILURES[code as FailureCode] : UNKNOWN_FAILURE;
 }
+
+/** A cancelled task with any other failure was cancelled by a person, and the failure is an earlier attempt's. */
+export function isCauseOfCancel(code: string): boolean {
+  return code === 'dependency_failed' || code === 'batch_timeout';
+}

@@ -74,10 +74,16 @@ export const issueSchema = z.object({
 });
 export type Issue = z.infer<typeof issueSchema>;
 
+const costComplete = z
+  .boolean()
+  .optional()
+  .describe("False when some attempt's cost is unknown, or known only in part");
+
 export const budgetSchema = z.object({
   period: z.string().describe('The UTC month, as 2030-01'),
   limit_usd: z.number().nullable(),
   consumed_usd: z.number(),
+  cost_complete: costComplete,
   remaining_usd: z.number().nullable(),
   percent_consumed: z.number().nullable(),
   at_soft_limit: z.boolean(),
@@ -92,22 +98,34 @@ export const activityPointSchema = z.object({
   completed: z.int().describe('Tasks that ended as completed or partial_pass'),
   failed: z.int().describe('Tasks that ended as failed or dead_letter'),
   mean_wait_ms: z.number().nullable().describe('From ready to assigned'),
-  cost_usd: z.number(),
+  cost_usd: z.number().describe('useful_usd and wasted_usd together'),
+  cost_complete: costComplete,
+  useful_usd: z.number().describe('Spent in this bucket on work that stands, or is still running'),
   wasted_seconds: z.number(),
-  wasted_usd: z.number(),
+  wasted_usd: z.number().describe('Spent in this bucket on work that failed, or was lost, cancelled or rejected'),
 });
 export type ActivityPoint = z.infer<typeof activityPointSchema>;
+
+const attentionSchema = z.object({
+  total: z.int().describe('The four counts together'),
+  tasks: z.int(),
+  unavailable_runners: z.int(),
+  open_circuits: z.int().describe('Open or half open'),
+  offline_agents: z.int().describe('Less those that were drained and hold no task'),
+});
 
 export const dashboardSchema = z.object({
   now: timeSchema,
   version: z.string(),
   paused: z.boolean(),
   counts: countsSchema,
+  attention: attentionSchema.describe('What needs a person'),
   agents: z.array(agentSchema),
   issues: z.array(issueSchema),
   budget: budgetSchema,
   open_circuits: z.array(circuitSchema.extend({ agent: z.string(), runner: z.string() })),
-  oldest_waiting: taskSchema.nullable(),
+  oldest_waiting: taskSchema.nullable().describe('Of the queued tasks that no time or dependency holds back'),
+  oldest_waiting_since: timeSchema.nullable().describe('When that task became ready to run'),
   recent: z.object({ bucket_ms: z.int(), points: z.array(activityPointSchema) }),
 });
 export type Dashboard = z.infer<typeof dashboardSchema>;

@@ -51,6 +51,11 @@ const filterShape = {
     .regex(/^[0-9a-fA-F-]{1,36}$/, 'must be a part of a task id')
     .optional()
     .describe('A part of the id'),
+  // A filter may also come in a JSON body.
+  attention: z
+    .preprocess((value) => (typeof value === 'boolean' ? String(value) : value), flag)
+    .optional()
+    .describe('Whether it needs a person'),
 };
 export const taskFilterSchema = strictObject(filterShape);
 export type TaskFilter = z.infer<typeof taskFilterSchema>;

@@ -78,7 +78,7 @@ export type Attempt = z.infer<typeof attemptSchema>;
 
 /**
  * A task's events: `submitted`, `assigned`, `started`, `iteration_started`, `requeued`, `reconciled`,
- * `stale_result_discarded`, and each ended status. The others have no `task_id`: `agent_online`, `agent_offline`,
+ * `stale_result_discarded`, `reviewed`, and each ended status. The others have no `task_id`: `agent_online`, `agent_offline`,
  * `agent_updated`, `agent_removed`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
  * `issue_opened`, `issue_resolved`.
  */
@@ -97,6 +97,9 @@ export const eventSchema = z.looseObject({
   failure: failureSchema.optional(),
   retry_count: z.int().optional(),
   retry_budget_reset: z.boolean().optional(),
+  verdict: z.string().optional(),
+  by: z.string().optional(),
+  note: z.string().optional(),
 });
 export type HubEvent = z.infer<typeof eventSchema>;
 

@@ -3,7 +3,7 @@ import { timeSchema } from './task.js';
 import { nameSchema } from './task-spec.js';
 import { strictObject } from './validation.js';
 
-export const ROLES = ['read', 'submit', 'admin', 'agent'] as const;
+export const ROLES = ['read', 'submit', 'maintain', 'admin', 'agent'] as const;
 export type Role = (typeof ROLES)[number];
 
 export const tokenInputSchema = strictObject({

@@ -17,7 +17,7 @@ export function roundUsd(usd: number): number {
   return Math.round(usd * 1e9) / 1e9;
 }
 
-function lacksCost(usage: Usage): boolean {
+export function lacksCost(usage: Usage): boolean {
   return usage.cost_complete === false || (usage.cost_usd === null && usage.input_tokens + usage.output_tokens > 0);
 }
 

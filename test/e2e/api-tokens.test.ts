@@ -27,17 +27,18 @@ async function admitted(method: string, path: string, headers: Record<string, st
 
 /** Written apart from the routes, so that a route which asks for too little fails here. */
 function rolesFor(method: string, path: string) {
-  if (path === '/api/whoami') return ['read', 'submit', 'admin', 'agent'];
+  if (path === '/api/whoami') return ['read', 'submit', 'maintain', 'admin', 'agent'];
   if (path.startsWith('/api/attempts')) return ['admin', 'agent'];
   if (path.startsWith('/api/tokens')) return ['admin'];
-  if (method === 'get') return ['read', 'submit', 'admin'];
-  return /^\/api\/(agents|queue)/.test(path) ? ['admin'] : ['submit', 'admin'];
+  if (path.endsWith('/review')) return ['maintain', 'admin'];
+  if (method === 'get') return ['read', 'submit', 'maintain', 'admin'];
+  return /^\/api\/(agents|queue)/.test(path) ? ['admin'] : ['submit', 'maintain', 'admin'];
 }
 
 describe('roles', () => {
   it('guard every route', async () => {
     const { paths } = await (await fetch(`${hub.url}/openapi.json`)).json();
-    const tokens = await Promise.all(['read', 'submit', 'admin', 'agent'].map((role) => mint(role)));
+    const tokens = await Promise.all(['read', 'submit', 'maintain', 'admin', 'agent'].map((role) => mint(role)));
     const routes = Object.entries(paths).flatMap(([path, item]) => Object.keys(item).map((method) => [method, path]));
     expect(routes.length).toBeGreaterThan(35);
     for (const [method, path] of routes.filter(([, path]) => path !== '/health')) {

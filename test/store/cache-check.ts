@@ -8,7 +8,7 @@ import type { Sql } from '../../hub/src/store/db/sql.js';
 type Row = Record<string, unknown>;
 type Report = (difference: string) => void;
 
-const JSON_COLUMNS = ['terms', 'state'];
+const JSON_COLUMNS = ['terms', 'state', 'attention'];
 const FIRST_READY_TASKS = `SELECT route_key, priority, seq FROM (
   SELECT route_key, priority, seq, row_number() OVER (PARTITION BY route_key ORDER BY priority DESC, seq) AS place
   FROM tasks WHERE route_key IS NOT NULL) AS ready WHERE place = 1`;

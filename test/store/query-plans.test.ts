@@ -5,6 +5,7 @@ import { EARLIER_ATTEMPTS_QUERY } from '../../hub/src/store/commit/starts.js';
 import { TASKS_BY_ID_QUERY } from '../../hub/src/store/commit/unit-of-work.js';
 import type { SqlParam } from '../../hub/src/store/db/sql.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/queue/sweep.js';
+import { WITH_ATTENTION_QUERY } from '../../hub/src/store/queue/task-search.js';
 import { HEIRS_QUERY } from '../../hub/src/store/queue/task-store.js';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
@@ -13,6 +14,7 @@ const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
   [READY_TASKS_QUERY, ['route', 65], /tasks_ready[\s\S]*(specs USING INTEGER PRIMARY KEY|specs_pkey)/],
   [DUE_TASKS_QUERY, [0, 500], /tasks_due/],
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
+  [WITH_ATTENTION_QUERY, [0, 1_000, 64], /tasks_attention/],
   [DEPENDENTS_QUERY, [1, 0, 1_000], /PRIMARY KEY|dependencies_pkey/],
   [HEIRS_QUERY, [[1, 2]], /dependencies USING PRIMARY KEY|dependencies_pkey/],
   [EARLIER_ATTEMPTS_QUERY, [1, 9, 2_000], /artifacts_of_attempt/],

@@ -43,7 +43,8 @@ export class Writes {
   readonly runtimeEvents: Omit<RuntimeEvent, 'id' | 'at'>[] = [];
   readonly frictionEvents: Omit<FrictionEvent, 'id' | 'at'>[] = [];
   readonly waste = new Set<AttemptRecord>();
-  readonly minutes: (Activity & { at: number })[] = [];
+  /** What to add to the stored activity, by minute. */
+  readonly minutes = new Map<number, Activity>();
   readonly webhooks: { url: string; payload: string }[] = [];
 }
 

@@ -3,9 +3,11 @@ import type { AttemptOutcome, AttemptReport, ReportedFailure } from '../../../sh
 import { isEnded } from '../../../shared/src/statuses.js';
 import { fillUsage } from '../../../shared/src/usage.js';
 import { markStarted, reachIteration } from './assignment.js';
+import { noteDoubts } from './attention.js';
 import type { Change } from './change.js';
 import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './circuit.js';
 import { noteFailure, noteSuccess, runnerRecord } from './health.js';
+import { countAsWaste } from './ledger.js';
 import { leavesWork } from './lineage.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
 import { classify, failTask, requeueFree, requeueStale, setbacksOf } from './retries.js';
@@ -27,6 +29,8 @@ function close(change: Change, task: TaskRecord, attempt: AttemptRecord, outcome
   if (attempt.trial) change.reshape(agent);
   attempt.outcome = outcome;
   attempt.finishedAt = change.now;
+  if (attempt.cancelReason || outcome === 'cancelled')
+    countAsWaste(change, attempt, attempt.startedAt === undefined ? 0 : ranMs);
   if (!change.writes.attempts.has(attempt)) change.writes.attempts.set(attempt, undefined);
   const batch = change.editBatch(task);
   if (batch) batch.state.runTimeMs += ranMs;
@@ -121,7 +125,10 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
     return;
   }
   if (succeeded && !result) change.writes.attempts.set(attempt, {});
-  if (succeeded || result) task.resultGeneration = attempt.generation;
+  if (succeeded || result) {
+    task.resultGeneration = attempt.generation;
+    noteDoubts(task, result?.warnings);
+  }
   if (succeeded) succeed(change, task, attempt, outcome);
   else if (failure) fail(change, task, attempt, failure, ranMs);
   else handBack(change, task, attempt, 'released', 'agent_lost');
@@ -140,7 +147,8 @@ export function closeAsLost(
   doubtCost(change, task, attempt);
   if (attempt.cancelReason) return;
   attempt.failure = classify(task.terms, failure);
-  if (failure.code !== 'wake_timeout') {
+  if (failure.code === 'wake_timeout') countAsWaste(change, attempt, 0);
+  else {
     recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
     setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
   }

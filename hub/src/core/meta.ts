@@ -21,6 +21,7 @@ export function firstMeta(): Meta {
     lastEventId: 0,
     paused: false,
     counts: emptyCounts(),
+    attention: { tasks: 0, deadLetters: 0 },
     hubs: [],
     serviceUntil: 0,
     resumedAt: 0,
@@ -51,12 +52,36 @@ export function keepService(change: Change): void {
   }
 }
 
-export function count(change: Change, measure: keyof Activity, amount: number): void {
+export function minuteOf(time: number): number {
+  return time - (time % MINUTE_MS);
+}
+
+function add(activity: Activity, measure: keyof Activity, amount: number): void {
+  activity[measure] = (activity[measure] ?? 0) + amount;
+}
+
+function addToStored({ writes }: Change, at: number, measure: keyof Activity, amount: number): void {
+  const activity = writes.minutes.get(at) ?? noActivity();
+  writes.minutes.set(at, activity);
+  add(activity, measure, amount);
+}
+
+/** The minute being counted. One that is over moves to its table first. */
+export function currentMinute(change: Change): number {
   const { meta, now } = change;
   if (now >= meta.minute.at + MINUTE_MS || now < meta.minute.at - MINUTE_MS) {
-    if (meta.minute.at > 0) change.writes.minutes.push(meta.minute);
-    meta.minute = { ...noActivity(), at: now - (now % MINUTE_MS) };
+    const { at, ...over } = meta.minute;
+    const amounts = Object.entries(over) as [keyof Activity, number][];
+    if (at > 0) for (const [measure, amount] of amounts) addToStored(change, at, measure, amount);
+    meta.minute = { ...noActivity(), at: minuteOf(now) };
   }
-  meta.minute[measure] += amount;
-  meta.totals[measure] += amount;
+  return meta.minute.at;
+}
+
+/** Counts in the current minute, unless it is given another. */
+export function count(change: Change, measure: keyof Activity, amount: number, minute?: number): void {
+  const current = currentMinute(change);
+  if (minute === undefined || minute === current) add(change.meta.minute, measure, amount);
+  else if (amount !== 0) addToStored(change, minute, measure, amount);
+  add(change.meta.totals, measure, amount);
 }

@@ -1,5 +1,6 @@
 // What the rules work on. These shapes are stored as JSON, so a change to one needs a migration.
 // Times are milliseconds since the epoch, by the store's clock.
+import type { Review } from '../../../shared/src/attention.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { AttemptOutcome, Phase, Usage } from '../../../shared/src/result.js';
 import type { StatusCounts, TaskStatus } from '../../../shared/src/statuses.js';
@@ -115,6 +116,9 @@ export interface TaskState {
   notifiedUpTo?: number;
   /** The stuck sweep closed its latest attempt, which may yet come back. */
   revivable?: true;
+  /** The codes of its result's warnings that put the work in doubt. */
+  doubts?: string[];
+  review?: Omit<Review, 'at'> & { at: number };
 }
 
 export interface TaskRecord {
@@ -131,6 +135,8 @@ export interface TaskRecord {
   runner: string | null;
   /** The attempt whose result is the task's. */
   resultGeneration: number | null;
+  /** Why it needs a person. Never an empty list. */
+  attention: string[] | null;
   createdAt: number;
   finishedAt: number | null;
   terms: Terms;
@@ -157,6 +163,16 @@ export interface Start {
   needsCheckpoints?: true;
   /** The attempt whose answer it follows up. */
   followed?: AttemptId;
+}
+
+/** How an attempt stands in the activity of past minutes, so that those can be corrected. */
+export interface Ledger {
+  /** What it spent in each minute, oldest first. */
+  minutes: [at: number, usd: number][];
+  /** Present while all of it counts as waste. */
+  wastedMs?: number;
+  /** Its minutes are marked as lacking some cost. */
+  isPartial?: true;
 }
 
 export interface AttemptRecord {
@@ -192,8 +208,11 @@ export interface AttemptRecord {
   /** Its result names a commit or a session, which another attempt can take up. */
   leftWork?: true;
   lastLogSeq?: number;
-  /** Already counted as waste. */
+  /** What its failure or its loss cost, as the monitor counts it. */
   waste?: { ms: number; usd: number };
+  ledger?: Ledger;
+  /** It is waste only because the task was rejected, at this generation. */
+  rejectedIn?: number;
 }
 
 export interface CircuitRecord {
@@ -272,6 +291,8 @@ export interface BatchRecord {
     timedOut: boolean;
     total: number;
     counts: StatusCounts;
+    /** Its tasks that need a person. */
+    attention: number;
     usage?: Tally;
     runTimeMs: number;
     retries: number;
@@ -288,6 +309,8 @@ export interface Activity {
   costUsd: number;
   wastedMs: number;
   wastedUsd: number;
+  /** Attempts that lack some or all of their cost. Absent in what format 1 counted. */
+  unpriced?: number;
 }
 
 /** The one record that every commit reads and writes. */
@@ -301,6 +324,8 @@ export interface Meta {
   lastEventId: number;
   paused: boolean;
   counts: StatusCounts;
+  /** The tasks that need a person, and the dead letters among them. */
+  attention: { tasks: number; deadLetters: number };
   /** Each live hub's lease on its sessions, and the end of its own last stall. */
   hubs: { id: string; renewedAt: number; leaseMs: number; resumedAt: number }[];
   /** A commit later than this finds that no hub was in service. */
@@ -312,7 +337,7 @@ export interface Meta {
   /** When the monitor first saw tasks that no agent can take, while there still are some. */
   unroutableSince?: number;
   /** By UTC month. */
-  spend: Record<string, { usd: number; entries: number }>;
+  spend: Record<string, { usd: number; entries: number; unpriced?: number }>;
   /** The minute being counted, which moves to its own table when it is over. */
   minute: Activity & { at: number };
   totals: Activity;

@@ -53,13 +53,14 @@ function* queueIssues({ meta, settings }: Snapshot, found: Findings): Generator<
       details: { count, oldest_task_id: oldestTaskId },
     });
   }
-  if (meta.counts.dead_letter > 0) {
+  const { deadLetters } = meta.attention;
+  if (deadLetters > 0) {
     yield cause({
       condition: 'dead_letter',
       severity: 'warning',
-      message: `${tasks(meta.counts.dead_letter)} ran out of retries`,
-      suggested_action: 'Mend the cause, then retry the dead letters',
-      details: { count: meta.counts.dead_letter },
+      message: `${tasks(deadLetters)} ran out of retries`,
+      suggested_action: 'Mend the cause, then retry the dead letters. Reject those that are not worth it',
+      details: { count: deadLetters },
     });
   }
 }
@@ -93,9 +94,9 @@ function* agentIssues(agent: AgentRecord): Generator<Cause> {
 }
 
 function* budgetIssues(snapshot: Snapshot): Generator<Cause> {
-  const { at_soft_limit, at_hard_limit, consumed_usd, limit_usd, percent_consumed } = budgetOf(snapshot);
+  const { at_soft_limit, at_hard_limit, consumed_usd, cost_complete, limit_usd, percent_consumed } = budgetOf(snapshot);
   if (!at_soft_limit) return;
-  const spent = `$${consumed_usd.toFixed(2)} of this month's $${limit_usd?.toFixed(2)} is spent`;
+  const spent = `${cost_complete === false ? 'At least ' : ''}$${consumed_usd.toFixed(2)} of this month's $${limit_usd?.toFixed(2)} is spent`;
   yield cause({
     condition: at_hard_limit ? 'budget_hard_limit' : 'budget_soft_limit',
     severity: at_hard_limit ? 'critical' : 'warning',

@@ -4,6 +4,7 @@ import { markStarted } from './assignment.js';
 import type { Change } from './change.js';
 import { closeAsLost, closeAsUnstarted, closeByReport, keepStaleReport } from './closing.js';
 import { runnerRecord } from './health.js';
+import { countAsUseful } from './ledger.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { refundLoss } from './retries.js';
 import { setWaste } from './telemetry.js';
@@ -31,6 +32,7 @@ function reviveIfPossible(change: Change, attempt: AttemptRecord): void {
   const batch = change.editBatch(task);
   if (batch) batch.state.runTimeMs -= attempt.waste?.ms ?? 0;
   setWaste(change, attempt, 0, 0);
+  countAsUseful(change, attempt);
   const agent = change.fleet.agentOf(attempt);
   const trial = (attempt.trial && runnerRecord(agent, attempt.runner).circuit.state === 'half_open') || undefined;
   Object.assign(attempt, { outcome: undefined, finishedAt: undefined, failure: undefined, waste: undefined, trial });

@@ -1,25 +1,22 @@
 import type { Budget } from '../../../shared/src/operations.js';
 import type { Usage } from '../../../shared/src/result.js';
-import { NO_USAGE, roundUsd } from '../../../shared/src/usage.js';
+import { lacksCost, NO_USAGE, roundUsd } from '../../../shared/src/usage.js';
 import type { Change, Snapshot } from './change.js';
-import { count } from './meta.js';
+import { enterUsage, monthOf, periodOf } from './ledger.js';
 import type { AttemptRecord, Tally, TaskRecord } from './model.js';
 
 const SOFT_LIMIT_SHARE = 0.8;
 
-function periodOf(time: number): string {
-  return new Date(time).toISOString().slice(0, 7);
-}
-
 export function budgetOf({ meta, now, settings }: Snapshot): Budget {
   const period = periodOf(now);
-  const { usd, entries } = meta.spend[period] ?? { usd: 0, entries: 0 };
+  const { usd, entries, unpriced = 0 } = meta.spend[period] ?? { usd: 0, entries: 0 };
   const limit = settings.monthly_budget_usd ?? null;
   const percent = (of: number): number => (of > 0 ? Math.round((usd / of) * 10_000) / 100 : 100);
   return {
     period,
     limit_usd: limit,
     consumed_usd: usd,
+    ...(unpriced > 0 && { cost_complete: false }),
     remaining_usd: limit === null ? null : roundUsd(Math.max(0, limit - usd)),
     percent_consumed: limit === null ? null : percent(limit),
     at_soft_limit: limit !== null && usd >= roundUsd(limit * SOFT_LIMIT_SHARE),
@@ -38,8 +35,7 @@ function tallyUp(tally: Tally, usage: Usage, sign: 1 | -1): void {
   tally.output += sign * usage.output_tokens;
   tally.usd = roundUsd(tally.usd + sign * (usage.cost_usd ?? 0));
   if (usage.cost_usd !== null) tally.priced += sign;
-  const hasTokens = usage.input_tokens + usage.output_tokens > 0;
-  if (usage.cost_complete === false || (usage.cost_usd === null && hasTokens)) tally.unpriced += sign;
+  if (lacksCost(usage)) tally.unpriced += sign;
 }
 
 export function usageOf(tally: Tally | undefined): Usage {
@@ -56,6 +52,7 @@ export function usageOf(tally: Tally | undefined): Usage {
 /** Replaces an attempt's usage, so that a total reported many times is still counted once. */
 export function setUsage(change: Change, task: TaskRecord, attempt: AttemptRecord, usage: Usage): void {
   const before = attempt.usage ?? NO_USAGE;
+  enterUsage(change, attempt, usage);
   attempt.usage = usage;
   change.writes.tasks.add(task);
   for (const owner of [task.state, change.editBatch(task)?.state]) {
@@ -66,13 +63,9 @@ export function setUsage(change: Change, task: TaskRecord, attempt: AttemptRecor
   }
   if (usage.cost_usd === null && before.cost_usd === null) return;
   const addedUsd = (usage.cost_usd ?? 0) - (before.cost_usd ?? 0);
-  const period = periodOf(change.now);
-  const { usd, entries } = change.meta.spend[period] ?? { usd: 0, entries: 0 };
-  change.meta.spend[period] = {
-    usd: Math.max(0, roundUsd(usd + addedUsd)),
-    entries: entries + (before.cost_usd === null ? 1 : 0),
-  };
-  count(change, 'costUsd', addedUsd);
+  const month = monthOf(change.meta, change.now);
+  month.usd = Math.max(0, roundUsd(month.usd + addedUsd));
+  if (before.cost_usd === null) month.entries++;
 }
 
 /** For a total that comes before the attempt's report, and may have been overtaken on its way. */

@@ -3,6 +3,7 @@ import { isEnded } from '../../../shared/src/statuses.js';
 import type { Failure } from '../../../shared/src/task.js';
 import type { Change } from './change.js';
 import { awaitDependencies, describeTask, hasFailedItsDependents } from './dependencies.js';
+import { countAsWaste } from './ledger.js';
 import type { AgentRecord, TaskRecord } from './model.js';
 import { hasSpentItsBudget } from './spend.js';
 import { endTask, setStatus } from './transitions.js';
@@ -33,6 +34,7 @@ export function cancelTask(change: Change, task: TaskRecord, cause?: Failure): v
   for (const attempt of change.fleet.attemptsOf(task.id)) {
     const agent = change.fleet.agentOf(attempt);
     attempt.cancelReason ??= cause?.code ?? 'cancelled';
+    countAsWaste(change, attempt, 0);
     change.writes.agents.add(agent);
     if (agent.session?.reconciled) sendCancel(change, agent, task.id, attempt.generation, attempt.cancelReason);
   }

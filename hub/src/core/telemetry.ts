@@ -2,7 +2,7 @@
 import type { Execution } from '../../../shared/src/result.js';
 import { roundUsd } from '../../../shared/src/usage.js';
 import type { Change } from './change.js';
-import { count } from './meta.js';
+import { countAsWaste } from './ledger.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
 import { isFallback } from './terms.js';
 import { isoTime } from './views.js';
@@ -63,10 +63,9 @@ export function recordLostWork(change: Change, attempt: AttemptRecord, lostMs: n
   addFriction(change, attempt.taskId, 'lost_work', lostMs, `Attempt ${attempt.generation} on ${attempt.agent} ${why}`);
 }
 
-/** Replaces what an attempt is counted to have wasted. */
+/** Replaces what an attempt that failed or was lost has wasted. Only such waste can open an issue. */
 export function setWaste(change: Change, attempt: AttemptRecord, ms: number, usd: number): void {
-  count(change, 'wastedMs', ms - (attempt.waste?.ms ?? 0));
-  count(change, 'wastedUsd', usd - (attempt.waste?.usd ?? 0));
+  countAsWaste(change, attempt, ms);
   attempt.waste = { ms, usd };
   change.writes.waste.add(attempt);
 }

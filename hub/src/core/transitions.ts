@@ -2,6 +2,7 @@
 // Every change of status goes through here, which keeps the counts of the store and of each batch.
 import { parseDuration } from '../../../shared/src/duration.js';
 import type { EndedStatus, TaskStatus } from '../../../shared/src/statuses.js';
+import { clearAttention, raiseAttention } from './attention.js';
 import type { Change } from './change.js';
 import { count } from './meta.js';
 import type { BatchRecord, TaskRecord } from './model.js';
@@ -18,6 +19,9 @@ export function startBatchClock(change: Change, batch: BatchRecord): void {
 
 export function setStatus(change: Change, task: TaskRecord, status: TaskStatus): void {
   const batch = change.editBatch(task);
+  // Both are for the result with which it ended.
+  clearAttention(change, task);
+  if (task.state.review) task.state.review = undefined;
   change.meta.counts[task.status]--;
   change.meta.counts[status]++;
   if (batch) {
@@ -79,6 +83,7 @@ export function endTask(change: Change, task: TaskRecord, status: EndedStatus): 
   state.readyAt = undefined;
   const succeeded = status === 'completed' || status === 'partial_pass';
   if (status === 'completed') state.failure = undefined;
+  raiseAttention(change, task);
   if (status !== 'cancelled') count(change, succeeded ? 'completed' : 'failed', 1);
   change.taskEvent(task, status, state.failure && { failure: state.failure });
   change.webhook('task.ended', () => ({
@@ -91,6 +96,7 @@ export function endTask(change: Change, task: TaskRecord, status: EndedStatus): 
     runner: task.runner,
     batch_id: task.terms.batchId ?? null,
     failure: state.failure ?? null,
+    attention: task.attention ?? [],
     usage: usageOf(state.usage),
   }));
   tellDependents(change, task);

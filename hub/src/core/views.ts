@@ -1,7 +1,7 @@
 // Records as the API shows them.
 import type { Batch } from '../../../shared/src/batch.js';
 import type { Checkpoint } from '../../../shared/src/checkpoint.js';
-import type { TaskResult } from '../../../shared/src/result.js';
+import type { Changes, TaskResult } from '../../../shared/src/result.js';
 import { type Attempt, HIDDEN_VALUE, type Task, type Waiting } from '../../../shared/src/task.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { NO_USAGE } from '../../../shared/src/usage.js';
@@ -9,6 +9,7 @@ import type { AttemptRecord, BatchRecord, TaskRecord } from './model.js';
 import { usageOf } from './spend.js';
 
 const BRIEF_LENGTH = 300;
+const BRIEF_PATHS = 5;
 
 export function isoTime(time: number): string {
   return new Date(time).toISOString();
@@ -60,13 +61,17 @@ export function taskView(
     waiting,
     result: result ? fillResult(result) : null,
     failure: state.failure ?? null,
-    attention: [],
-    review: null,
+    attention: task.attention ?? [],
+    review: state.review ? { ...state.review, at: isoTime(state.review.at) } : null,
     usage: usageOf(state.usage),
     created_at: isoTime(task.createdAt),
     started_at: isoTimeOrNull(state.startedAt),
     finished_at: isoTimeOrNull(task.finishedAt),
   };
+}
+
+function withFewPaths(changes: Changes): Changes {
+  return { ...changes, paths: changes.paths.slice(0, BRIEF_PATHS) };
 }
 
 export function briefly(task: Task): Task {
@@ -81,6 +86,8 @@ export function briefly(task: Task): Task {
       truncated: result.truncated || result.output.length > BRIEF_LENGTH,
       data: null,
       verification: result.verification && { passed: result.verification.passed, checks: [] },
+      changes: result.changes && withFewPaths(result.changes),
+      ...(result.own_changes && { own_changes: withFewPaths(result.own_changes) }),
     },
   };
 }
@@ -120,6 +127,7 @@ export function batchView({ id, finishedAt, state }: BatchRecord, now: number): 
     submitted_by: state.submittedBy,
     total: state.total,
     counts: { ...state.counts },
+    attention: state.attention,
     usage: usageOf(state.usage),
     duration_ms: Math.max(0, (finishedAt ?? now) - state.createdAt),
     run_time_ms: state.runTimeMs,

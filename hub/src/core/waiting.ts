@@ -11,9 +11,10 @@ import { BATCH_GATE, KEY_GATE } from './terms.js';
 import { isoTime } from './views.js';
 
 const NAMES_SHOWN = 3;
+const SHORT_ID_LENGTH = 8;
 
-function some(names: readonly string[], separator = ', '): string {
-  const more = names.length - NAMES_SHOWN;
+function some(names: readonly string[], separator = ', ', total = names.length): string {
+  const more = total - NAMES_SHOWN;
   return names.slice(0, NAMES_SHOWN).join(separator) + (more > 0 ? ` and ${more} more` : '');
 }
 
@@ -92,18 +93,30 @@ export function whyRouteWaits(snapshot: Snapshot, route: Pick<Route, 'needs' | '
   return { reason: 'no_free_slot', message: plan.explanation };
 }
 
+/** The tasks that `whyTaskWaits` names, if they are loaded. */
+export function namedInWaiting({ status, state: { waitsFor, awaitsStopOf } }: TaskRecord): number[] {
+  if (status !== 'queued') return [];
+  return waitsFor?.slice(0, NAMES_SHOWN) ?? (awaitsStopOf === undefined ? [] : [awaitsStopOf]);
+}
+
+function nameOf({ tasks }: Snapshot, seq: number): string {
+  const task = tasks.get(seq);
+  if (!task) return 'another task';
+  return task.state.name === undefined ? `task ${task.id.slice(-SHORT_ID_LENGTH)}` : JSON.stringify(task.state.name);
+}
+
 /** Derived when read, so that it is never out of date. */
 export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | null {
   if (task.status !== 'queued') return null;
-  const { waitsFor, notBefore, failure } = task.state;
+  const { waitsFor, awaitsStopOf, notBefore, failure } = task.state;
   if (waitsFor) {
-    const tasks = waitsFor.length === 1 ? '1 task' : `${waitsFor.length} tasks`;
-    return { reason: 'dependency', message: `Waiting for ${tasks} that it depends on` };
+    const names = waitsFor.slice(0, NAMES_SHOWN).map((seq) => nameOf(snapshot, seq));
+    return { reason: 'dependency', message: `Waiting for ${some(names, ', ', waitsFor.length)}, which it depends on` };
   }
-  if (task.state.awaitsStopOf !== undefined) {
+  if (awaitsStopOf !== undefined) {
     return {
       reason: 'dependency',
-      message: 'Waiting for the task that it follows to stop and save its work',
+      message: `Waiting for ${nameOf(snapshot, awaitsStopOf)}, which it follows, to stop and save its work`,
     };
   }
   if (notBefore !== undefined && notBefore > snapshot.now) {

@@ -9,7 +9,8 @@ import type { Access, Services } from './api.js';
 const ALLOWED: Record<Role, readonly Access[]> = {
   read: ['any', 'read'],
   submit: ['any', 'read', 'submit'],
-  admin: ['any', 'read', 'submit', 'admin', 'agent'],
+  maintain: ['any', 'read', 'submit', 'maintain'],
+  admin: ['any', 'read', 'submit', 'maintain', 'admin', 'agent'],
   agent: ['any', 'agent'],
 };
 const BEARER = /^bearer +(\S+)$/i;

@@ -1,4 +1,5 @@
 import type { Agent } from '../../../shared/src/agent.js';
+import type { ReviewInput } from '../../../shared/src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
 import type { Checkpoint, Manifest } from '../../../shared/src/checkpoint.js';
 import type { AttemptRef, SidecarMessage } from '../../../shared/src/messages.js';
@@ -42,13 +43,16 @@ export interface TaskStore {
   saveCheckpoint(ref: AttemptRef, manifest: Manifest): Promise<Checkpoint>;
   cancel(id: string): Promise<Task>;
   retry(id: string, options?: RetryOptions): Promise<Task>;
+  /** `by` is the name of the caller's token. */
+  review(id: string, input: ReviewInput, by: string): Promise<Task>;
   /** In one commit. With `statuses`, a task that has another is passed over, and not counted as refused. */
   retryMany(seqs: readonly number[], options?: RetryOptions, statuses?: readonly TaskStatus[]): Promise<Retried>;
   /** The tasks that were cancelled for a dependency and build on one of `seqs`, oldest first. */
   cancelledDependents(seqs: readonly number[]): Promise<number[]>;
   /**
-   * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters, tasks with
-   * an open attempt, and tasks that are named by one which stays and has not completed.
+   * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters that have no
+   * verdict, tasks with a later verdict or an open attempt, and tasks that are named by one which stays and has
+   * not completed.
    */
   forget(seqs: readonly number[], endedBefore: number): Promise<number>;
 }

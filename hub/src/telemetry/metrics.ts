@@ -3,7 +3,6 @@ import { type AgentRunner, agentSchema } from '../../../shared/src/agent.js';
 import { VERSION } from '../../../shared/src/node/version.js';
 import { ISSUE_CONDITIONS } from '../../../shared/src/operations.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
-import type { Task } from '../../../shared/src/task.js';
 import type { Overview } from '../store/store.js';
 
 type Sample = [labels: Record<string, string>, value: number];
@@ -19,20 +18,25 @@ function countBy<Item>(
   return values.map((value) => [{ [label]: value }, items.filter((item) => read(item) === value).length]);
 }
 
-function queueMetrics({ now, meta, issues }: Overview, oldest: Task | null): Metric[] {
+function queueMetrics({ now, meta, issues }: Overview, readySince: number | undefined): Metric[] {
   const { totals } = meta;
-  const waitedMs = oldest ? Math.max(0, now - Date.parse(oldest.created_at)) : 0;
+  const waitedMs = Math.max(0, now - (readySince ?? now));
   return [
     ['muster_tasks', 'Stored tasks by status.', TASK_STATUSES.map((status) => [{ status }, meta.counts[status]])],
+    ['muster_tasks_needing_attention', 'Ended tasks that need a person.', meta.attention.tasks],
     ['muster_queue_paused', '1 while assignment is paused.', Number(meta.paused)],
-    ['muster_oldest_waiting_seconds', 'Age of the oldest queued task.', waitedMs / 1000],
+    ['muster_oldest_waiting_seconds', 'The longest wait of a task that is ready to run.', waitedMs / 1000],
     ['muster_attempts_started_total', 'Attempts assigned.', totals.started],
     ['muster_queue_wait_seconds_total', 'Time from ready to assigned, over all attempts.', totals.waitMs / 1000],
     ['muster_tasks_completed_total', 'Tasks that ended as completed or partial_pass.', totals.completed],
     ['muster_tasks_failed_total', 'Tasks that ended as failed or dead_letter.', totals.failed],
-    // These three are gauges: they fall when a lost attempt comes back, or a final cost corrects an estimate.
-    ['muster_wasted_seconds', 'Time spent in failed, lost and stale attempts.', totals.wastedMs / 1000],
-    ['muster_wasted_usd', 'Cost of failed, lost and stale attempts.', totals.wastedUsd],
+    // These three are gauges: they fall when a lost attempt comes back, a verdict changes, or a final cost is lower.
+    [
+      'muster_wasted_seconds',
+      'Time spent in failed, lost, stale, cancelled and rejected attempts.',
+      totals.wastedMs / 1000,
+    ],
+    ['muster_wasted_usd', 'Cost of failed, lost, stale, cancelled and rejected attempts.', totals.wastedUsd],
     ['muster_cost_usd', 'Cost of all attempts.', totals.costUsd],
     ['muster_issues', 'Open monitor issues.', countBy('condition', ISSUE_CONDITIONS, issues, (each) => each.condition)],
   ];
@@ -96,9 +100,14 @@ function processMetrics(): Metric[] {
 }
 
 /** Prometheus text. The figures come from the store, so they survive a restart and every hub gives the same. */
-export function renderMetrics(overview: Overview, oldest: Task | null): Promise<string> {
+export function renderMetrics(overview: Overview, readySince: number | undefined): Promise<string> {
   const registry = new Registry();
-  const metrics = [queueMetrics(overview, oldest), budgetMetrics(overview), fleetMetrics(overview), processMetrics()];
+  const metrics = [
+    queueMetrics(overview, readySince),
+    budgetMetrics(overview),
+    fleetMetrics(overview),
+    processMetrics(),
+  ];
   for (const [name, help, given] of metrics.flat()) {
     const samples: Sample[] = typeof given === 'number' ? [[{}, given]] : given;
     if (!samples[0]) continue;

@@ -45,8 +45,11 @@ export function deadLetterRoutes(api: Api, services: Services): void {
     async ({ query, body, caller }) => {
       const { filter, taskIds, ...request } = retryRequestIn(query, body);
       if (taskIds) throw invalidRequest([{ path: 'task_ids', message: 'is for POST /api/tasks/retry' }]);
-      if (filter.status && !filter.status.includes('dead_letter')) return { retried: 0 };
-      return new SeveralRetries(services, caller).retry({ ...request, filter: { ...filter, status: ['dead_letter'] } });
+      if (filter.attention === false || filter.status?.includes('dead_letter') === false) return { retried: 0 };
+      return new SeveralRetries(services, caller).retry({
+        ...request,
+        filter: { ...filter, status: ['dead_letter'], attention: true },
+      });
     },
   );
 }

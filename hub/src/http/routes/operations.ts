@@ -6,7 +6,8 @@ import { invalidRequest } from '../../../../shared/src/problem.js';
 import { dashboardQuerySchema, pageQuerySchema } from '../../../../shared/src/queries.js';
 import { numericCursor } from '../../store/db/page.js';
 import { StoreUnavailable } from '../../store/db/sql.js';
-import { LONGEST_WINDOW_MS, oldestWaiting, summarize } from '../../telemetry/summary.js';
+import { LONGEST_WINDOW_MS } from '../../telemetry/activity.js';
+import { summarize } from '../../telemetry/summary.js';
 import { within } from '../../within.js';
 import { type Api, media, pageSchema, type Services } from '../api.js';
 
@@ -84,7 +85,7 @@ export function operationRoutes(api: Api, services: Services): void {
     async (_request, reply) => {
       // A hub that nobody scrapes never loads the library.
       const { renderMetrics } = await import('../../telemetry/metrics.js');
-      const text = await renderMetrics(await store.fleet.overview(), await oldestWaiting(store, records));
+      const text = await renderMetrics(await store.fleet.overview(), (await records.search.longestReady())?.since);
       reply.type('text/plain; version=0.0.4; charset=utf-8');
       return text;
     },

@@ -1,6 +1,12 @@
-import { pageQuerySchema, taskListQuerySchema, waitQuerySchema } from '../../../../shared/src/queries.js';
+import { reviewInputSchema } from '../../../../shared/src/attention.js';
+import {
+  pageQuerySchema,
+  type TaskFilter,
+  taskListQuerySchema,
+  waitQuerySchema,
+} from '../../../../shared/src/queries.js';
 import { isEnded } from '../../../../shared/src/statuses.js';
-import { attemptSchema, eventSchema, taskSchema } from '../../../../shared/src/task.js';
+import { attemptSchema, eventSchema, type Task, taskSchema } from '../../../../shared/src/task.js';
 import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
 import { revoked } from '../../tokens/tokens.js';
@@ -9,6 +15,12 @@ import { waitForEnd } from '../wait.js';
 
 const PAGE_BYTES = 16 * 1024 * 1024;
 const tags = ['tasks'];
+
+/** A task may have moved on since the search. */
+function stillMatches(task: Task, { status, attention }: TaskFilter): boolean {
+  const needsPerson = task.attention.length > 0;
+  return (status?.includes(task.status) ?? true) && (attention ?? needsPerson) === needsPerson;
+}
 
 export function taskRoutes(api: Api, services: Services): void {
   const { store, records, tokens } = services;
@@ -35,8 +47,7 @@ export function taskRoutes(api: Api, services: Services): void {
       const asked = seqs.slice(0, limit);
       const found = await store.tasks.getMany(asked, { brief, maxBytes: PAGE_BYTES });
       const last = found.at(-1)?.seq ?? asked.at(-1);
-      // A task may have moved on since the search.
-      const items = found.map(({ task }) => task).filter(({ status }) => filter.status?.includes(status) ?? true);
+      const items = found.map(({ task }) => task).filter((task) => stillMatches(task, filter));
       return { items, next_cursor: last === seqs.at(-1) ? null : String(last) };
     },
   );
@@ -117,5 +128,20 @@ export function taskRoutes(api: Api, services: Services): void {
       schema: { ...action, operationId: 'cancelTask', summary: 'Cancel a task that has not ended' },
     },
     ({ params }) => store.tasks.cancel(params.id),
+  );
+
+  api.post(
+    '/api/tasks/:id/review',
+    {
+      config: { role: 'maintain' },
+      schema: {
+        ...action,
+        operationId: 'reviewTask',
+        summary: "Accept or reject an ended task's result, which clears its attention",
+        body: reviewInputSchema,
+        details: { example: { verdict: 'accepted', note: 'The test that it removed was obsolete' } },
+      },
+    },
+    ({ params, body, caller }) => store.tasks.review(params.id, body, caller.name),
   );
 }

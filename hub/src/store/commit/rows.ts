@@ -32,6 +32,7 @@ export interface TaskRow {
   agent: string | null;
   runner: string | null;
   result_generation: number | null;
+  attention: string | null;
   created_at: number;
   finished_at: number | null;
   terms: string;
@@ -51,6 +52,7 @@ export function decodeTask(row: TaskRow): TaskRecord {
     agent: row.agent,
     runner: row.runner,
     resultGeneration: row.result_generation,
+    attention: row.attention === null ? null : JSON.parse(row.attention),
     createdAt: row.created_at,
     finishedAt: row.finished_at,
     terms: sharedTerms(row.terms),
@@ -59,7 +61,7 @@ export function decodeTask(row: TaskRow): TaskRecord {
 }
 
 function changedTask(task: TaskRecord): SqlValue[] {
-  const { seq, status, routeKey, dueAt, agent, runner, resultGeneration, finishedAt, state } = task;
+  const { seq, status, routeKey, dueAt, agent, runner, resultGeneration, attention, finishedAt, state } = task;
   const failureCode = state.failure?.code ?? null;
   return [
     status,
@@ -69,6 +71,7 @@ function changedTask(task: TaskRecord): SqlValue[] {
     runner,
     failureCode,
     resultGeneration,
+    attention && JSON.stringify(attention),
     finishedAt,
     JSON.stringify(state),
     seq,
@@ -130,8 +133,8 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
   add('insert', TABLES.runtimeEvents, writes.runtimeEvents, (event) => [now, event.metadata.task_id, json(event)]);
   add('insert', TABLES.frictionEvents, writes.frictionEvents, (event) => [now, event.task_id, json(event)]);
   add('upsert', TABLES.waste, writes.waste, (a) => [a.taskId, a.generation, now, a.waste?.ms ?? 0, a.waste?.usd ?? 0]);
-  add('upsert', TABLES.activity, writes.minutes, (minute) => [
-    minute.at,
+  add('upsert', TABLES.activity, writes.minutes, ([at, minute]) => [
+    at,
     minute.started,
     minute.completed,
     minute.failed,
@@ -139,6 +142,7 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
     minute.costUsd,
     minute.wastedMs,
     minute.wastedUsd,
+    minute.unpriced ?? 0,
   ]);
   add('insert', TABLES.outbox, writes.webhooks, ({ url, payload }) => [url, `msg_${newId()}`, now, now, 0, payload]);
   return changes;

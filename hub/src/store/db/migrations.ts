@@ -155,6 +155,16 @@ const firstSchema: Migration = ({ integer, blob, serialKey, clustered }) => `
   );
 `;
 
+/** The warnings of format 1 that put work in doubt. A migration keeps its own list, since it must never change. */
+const FIRST_DOUBTS =
+  `permission_denied empty_output patch_not_applied checkout_kept patch_incomplete delivery_incomplete
+  push_failed artifact_skipped no_artifacts invalid_result data_too_large secret_in_artifact`.split(/\s+/);
+
+/** Each with a comma before it. Neither database's JSON functions can read every result, so this matches text. */
+const doubtsInResult = FIRST_DOUBTS.map(
+  (code) => `CASE WHEN result LIKE '%"warnings":[%{"code":"${code}","message":"%' THEN ',"${code}"' ELSE '' END`,
+).join(' || ');
+
 const secondSchema: Migration = ({ integer }) => `
   -- The parts of checkpoints are stored as artifacts are, and are neither listed nor counted with them.
   ALTER TABLE artifacts ADD COLUMN is_part ${integer} NOT NULL DEFAULT 0;
@@ -180,6 +190,30 @@ const secondSchema: Migration = ({ integer }) => `
   WHERE status <> 'completed' AND terms NOT LIKE '%"needsCommands":true%' AND EXISTS (
     SELECT 1 FROM specs WHERE task_seq = seq AND spec LIKE '%"artifacts":["%' AND spec NOT LIKE '%"workspace":{"repo":%'
   );
+
+  ALTER TABLE activity ADD COLUMN unpriced ${integer} NOT NULL DEFAULT 0;
+
+  -- Why a task needs a person, as a JSON list. It is gathered as items that each begin with a comma.
+  ALTER TABLE tasks ADD COLUMN attention TEXT;
+  UPDATE tasks SET attention = ',"' || CASE WHEN status = 'cancelled' THEN failure_code ELSE status END || '"'
+  WHERE status IN ('failed', 'dead_letter', 'partial_pass')
+  OR (status = 'cancelled' AND failure_code IN ('dependency_failed', 'batch_timeout'));
+  UPDATE tasks SET attention = NULLIF(COALESCE(attention, '') || (
+    SELECT ${doubtsInResult} FROM attempts WHERE task_seq = seq AND generation = result_generation
+  ), '')
+  WHERE (status = 'completed' OR attention IS NOT NULL) AND EXISTS (
+    SELECT 1 FROM attempts WHERE task_seq = seq AND generation = result_generation AND result LIKE '%"warnings":[{%'
+  );
+  UPDATE tasks SET attention = '[' || substr(attention, 2) || ']' WHERE attention IS NOT NULL;
+  CREATE INDEX tasks_attention ON tasks (seq) WHERE attention IS NOT NULL;
+  UPDATE batches SET state = '{"attention":' || (
+    SELECT count(*) FROM tasks WHERE attention IS NOT NULL AND seq >= batches.first_seq
+    AND seq < COALESCE((SELECT min(first_seq) FROM batches AS later WHERE later.first_seq > batches.first_seq), 9007199254740991)
+    AND terms LIKE '%"batchId":"' || batches.id || '"%'
+  ) || ',' || substr(state, 2);
+  UPDATE meta SET state = '{"attention":{"tasks":' || (SELECT count(*) FROM tasks WHERE attention IS NOT NULL)
+    || ',"deadLetters":' || (SELECT count(*) FROM tasks WHERE status = 'dead_letter') || '},' || substr(state, 2)
+  WHERE state <> '{}';
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */

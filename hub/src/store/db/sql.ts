@@ -10,6 +10,8 @@ export interface Table {
   key: readonly string[];
   /** In the order of a row's values. */
   columns: Readonly<Record<string, ColumnType>>;
+  /** An upsert adds its values to those of the row that is there. */
+  accumulates?: true;
 }
 
 export interface RowChange {

@@ -10,6 +10,10 @@ function table(name: string, key: readonly string[], columns: Table['columns']):
   return { name, key, columns };
 }
 
+function sums(name: string, key: readonly string[], columns: Table['columns']): Table {
+  return { name, key, columns, accumulates: true };
+}
+
 const changingTaskColumns = {
   status: text,
   route_key: text,
@@ -18,6 +22,7 @@ const changingTaskColumns = {
   runner: text,
   failure_code: text,
   result_generation: int,
+  attention: text,
   finished_at: int,
   state: text,
   seq: int,
@@ -66,7 +71,7 @@ export const TABLES = {
     wasted_ms: int,
     wasted_usd: real,
   }),
-  activity: table('activity', ['at'], {
+  activity: sums('activity', ['at'], {
     at: int,
     started: int,
     completed: int,
@@ -75,6 +80,7 @@ export const TABLES = {
     cost_usd: real,
     wasted_ms: int,
     wasted_usd: real,
+    unpriced: int,
   }),
   issues: table('issues', ['cause'], { cause: text, body: text }),
   outbox: table('outbox', [], { url: text, message_id: text, created_at: int, due_at: int, tries: int, payload: text }),
@@ -84,8 +90,9 @@ export function valueColumns({ columns, key }: Table): string[] {
   return Object.keys(columns).filter((column) => !key.includes(column));
 }
 
-/** The end of an insert that replaces a row with the same key; both databases spell it alike. */
+/** The end of an insert that replaces, or adds to, a row with the same key; both databases spell it alike. */
 export function upsertClause(of: Table): string {
-  const assignments = valueColumns(of).map((column) => `${column} = excluded.${column}`);
+  const before = (column: string): string => (of.accumulates ? `${of.name}.${column} + ` : '');
+  const assignments = valueColumns(of).map((column) => `${column} = ${before(column)}excluded.${column}`);
   return `ON CONFLICT (${of.key.join(', ')}) DO UPDATE SET ${assignments.join(', ')}`;
 }

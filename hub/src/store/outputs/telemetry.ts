@@ -53,7 +53,7 @@ export class TelemetryRecords {
     const rows = await this.database.read.all<Activity & { bucket: number }>(
       `SELECT (at - CAST(? AS BIGINT)) / CAST(? AS BIGINT) AS bucket, SUM(started) AS started,
          SUM(completed) AS completed, SUM(failed) AS failed, SUM(wait_ms) AS "waitMs", SUM(cost_usd) AS "costUsd",
-         SUM(wasted_ms) AS "wastedMs", SUM(wasted_usd) AS "wastedUsd"
+         SUM(wasted_ms) AS "wastedMs", SUM(wasted_usd) AS "wastedUsd", SUM(unpriced) AS unpriced
        FROM activity WHERE at >= ? AND at < ? GROUP BY 1`,
       from,
       bucketMs,

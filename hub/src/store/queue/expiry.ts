@@ -1,3 +1,5 @@
+import type { TaskStatus } from '../../../../shared/src/statuses.js';
+import { isOpenDeadLetter } from '../../core/attention.js';
 import type { BatchRecord } from '../../core/model.js';
 import type { Database, Sql } from '../db/sql.js';
 import { deleteArtifacts } from '../outputs/artifacts.js';
@@ -32,17 +34,18 @@ export class ExpiryRecords {
   async nextTasks(after: number, cutoff: number): Promise<{ seqs: number[]; next: number } | undefined> {
     const rows = await this.database.read.all<{
       seq: number;
-      status: string;
+      status: TaskStatus;
+      attention: string | null;
       created_at: number;
       finished_at: number | null;
     }>(
-      'SELECT seq, status, created_at, finished_at FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?',
+      'SELECT seq, status, attention, created_at, finished_at FROM tasks WHERE seq > ? ORDER BY seq LIMIT ?',
       after,
       TASKS_IN_STEP,
     );
     const last = rows.findLast(({ created_at }) => created_at < cutoff);
     if (!last) return undefined;
-    const ended = rows.filter((row) => row.status !== 'dead_letter' && (row.finished_at ?? cutoff) < cutoff);
+    const ended = rows.filter((row) => !isOpenDeadLetter(row) && (row.finished_at ?? cutoff) < cutoff);
     const seqs: number[] = [];
     let room = BYTES_IN_STEP;
     for (const { seq, bytes } of await this.sizes(ended.map((row) => row.seq))) {

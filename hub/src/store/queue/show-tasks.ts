@@ -2,7 +2,7 @@ import type { Task } from '../../../../shared/src/task.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { TaskRecord } from '../../core/model.js';
 import { briefly, taskView } from '../../core/views.js';
-import { whyTaskWaits } from '../../core/waiting.js';
+import { namedInWaiting, whyTaskWaits } from '../../core/waiting.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 
 /** A spec and a result may be megabytes each, so few are in memory at once. */
@@ -25,6 +25,7 @@ export async function showTasks(
   { brief, maxBytes }: { brief: boolean; maxBytes: number },
 ): Promise<{ seq: number; task: Task }[]> {
   await unit.flush();
+  await unit.loadTasks([...new Set(tasks.flatMap(namedInWaiting))]);
   const shown: { seq: number; task: Task }[] = [];
   let bytes = 0;
   for (let start = 0; start < tasks.length; start += TASKS_PER_QUERY) {

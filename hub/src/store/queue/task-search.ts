@@ -32,6 +32,12 @@ const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'complet
 const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
   ORDER BY task_seq DESC LIMIT ?`;
 const WITH_ID = 'SELECT task_seq AS seq FROM task_ids WHERE task_id = ? AND task_seq >= ? AND task_seq < ? LIMIT ?';
+export const WITH_ATTENTION_QUERY = `SELECT seq FROM tasks WHERE attention IS NOT NULL AND seq >= ? AND seq < ?
+  ORDER BY seq DESC LIMIT ?`;
+const FIRST_READY = `SELECT seq, state FROM tasks WHERE status = 'queued' AND status <> 'completed'
+  AND (route_key || '') IS NOT NULL ORDER BY seq LIMIT ?`;
+/** An old task may have become ready only just now, so the longest wait is looked for among this many. */
+const READY_TASKS_COMPARED = 200;
 // The LIMIT keeps PostgreSQL from making a join of these, which would read the whole of the other table.
 const HAS_LABEL = '(SELECT 1 FROM labels WHERE label = ? AND task_seq = tasks.seq LIMIT 1) = 1';
 const HAS_TEXT = "(SELECT 1 FROM specs WHERE task_seq = tasks.seq AND search LIKE ? ESCAPE '!' LIMIT 1) = 1";
@@ -51,6 +57,7 @@ function conditionsOf(filter: TaskFilter): Clause[] {
   const clauses = labelKeys(filter).map((key): Clause => [HAS_LABEL, key]);
   // The concatenation hides the column, so that no planner prefers its index to the window.
   if (filter.status) clauses.push(["(status || '') = ANY(?)", filter.status]);
+  if (filter.attention !== undefined) clauses.push([`(attention || '') IS ${filter.attention ? 'NOT NULL' : 'NULL'}`]);
   if (filter.runner !== undefined) clauses.push(['(runner = ? OR runner IS NULL)', filter.runner]);
   for (const column of ['agent', 'failure_code'] as const) {
     const value = filter[column];
@@ -61,15 +68,16 @@ function conditionsOf(filter: TaskFilter): Clause[] {
   return clauses;
 }
 
-/** For each index that every match is in: its query, and the keys of which a match has one. */
-function indexesOf(filter: TaskFilter): { query: string; keys: readonly string[] }[] {
-  const indexes = labelKeys(filter).map((key) => ({ query: WITH_LABEL, keys: [key] }));
+/** For each index that every match is in: the look-ups of which one finds a match. */
+function indexesOf(filter: TaskFilter): Clause[][] {
+  const indexes = labelKeys(filter).map((key): Clause[] => [[WITH_LABEL, key]]);
+  if (filter.attention) indexes.push([[WITH_ATTENTION_QUERY]]);
   const id = filter.id?.toLowerCase();
-  if (id && isTaskId(id)) indexes.push({ query: WITH_ID, keys: [id] });
+  if (id && isTaskId(id)) indexes.push([[WITH_ID, id]]);
   const statuses = new Set(filter.status ?? TASK_STATUSES);
   // A completed task has no failure.
   if (filter.failure_code !== undefined) statuses.delete('completed');
-  if (!statuses.has('completed')) indexes.push({ query: IN_STATUS, keys: [...statuses] });
+  if (!statuses.has('completed')) indexes.push([...statuses].map((status) => [IN_STATUS, status]));
   return indexes;
 }
 
@@ -96,19 +104,19 @@ export class TaskSearch {
     return found;
   }
 
-  async oldestQueued(): Promise<number | undefined> {
-    const [seq] = await this.seqs(
-      "SELECT seq FROM tasks WHERE status = 'queued' AND status <> 'completed' ORDER BY seq LIMIT 1",
-    );
-    return seq;
+  /** Of the tasks that could run now. One that waits for its time or for another task is not late. */
+  async longestReady(): Promise<{ seq: number; since: number } | undefined> {
+    const rows = await this.database.read.all<{ seq: number; state: string }>(FIRST_READY, READY_TASKS_COMPARED);
+    const ready = rows.map(({ seq, state }) => ({ seq, since: (JSON.parse(state) as TaskState).readyAt ?? 0 }));
+    return ready.sort((first, second) => first.since - second.since)[0];
   }
 
-  /** The largest group first. */
+  /** Of those that have no verdict, the largest group first. */
   async deadLetterGroups(offset: number, limit: number): Promise<DeadLetterGroup[]> {
     const rows = await this.database.read.all<{ code: string | null; total: number; state: string }>(
       `SELECT causes.code, causes.total, tasks.state FROM (
          SELECT failure_code AS code, COUNT(*) AS total, MAX(seq) AS newest FROM tasks
-         WHERE status = 'dead_letter' AND status <> 'completed' GROUP BY failure_code
+         WHERE status = 'dead_letter' AND status <> 'completed' AND attention IS NOT NULL GROUP BY failure_code
        ) AS causes JOIN tasks ON tasks.seq = causes.newest
        ORDER BY causes.total DESC, causes.newest DESC LIMIT ? OFFSET ?`,
       limit,
@@ -147,8 +155,8 @@ export class TaskSearch {
 
   private async indexedWindow(filter: TaskFilter, { low, high }: Range, size: number): Promise<Window | undefined> {
     let best: Window | undefined;
-    for (const { query, keys } of indexesOf(filter)) {
-      const lists = await Promise.all(keys.map((key) => this.seqs(query, key, low, high, size)));
+    for (const lookUps of indexesOf(filter)) {
+      const lists = await Promise.all(lookUps.map((lookUp) => this.seqs(...lookUp, low, high, size)));
       const merged = lists.flat().sort((first, second) => second - first);
       const floor = merged[size - 1] ?? low;
       if (!best || floor < best.floor) best = { floor, clause: ['seq = ANY(?)', merged.slice(0, size)] };

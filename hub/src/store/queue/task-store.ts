@@ -4,6 +4,7 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import type { PageQuery } from '../../../../shared/src/queries.js';
 import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Attempt, Page, Task } from '../../../../shared/src/task.js';
+import { clearAttention, isOpenDeadLetter } from '../../core/attention.js';
 import { isCheckpointLate } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { takeSavedUsage } from '../../core/spend.js';
@@ -17,6 +18,7 @@ import type { TaskStore } from '../store.js';
 import { cancelledDependents } from './cancelled-dependents.js';
 import { purgeTasks } from './purge.js';
 import { retryAll, retryOne } from './retry-tasks.js';
+import { storeVerdict } from './review-task.js';
 import { showTask, showTasks } from './show-tasks.js';
 import { submitTasks } from './submit-tasks.js';
 
@@ -105,12 +107,15 @@ async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: nu
   const { change, sql } = unit;
   await unit.flush();
   const old = (await unit.loadTasks(seqs)).filter((task) => {
-    const isOld = isEnded(task.status) && task.status !== 'dead_letter' && (task.finishedAt ?? 0) < endedBefore;
+    // A verdict starts the time again, so that one given by mistake can still be changed.
+    const settledAt = task.state.review?.at ?? task.finishedAt ?? 0;
+    const isOld = isEnded(task.status) && !isOpenDeadLetter(task) && settledAt < endedBefore;
     return isOld && task.dueAt === null && change.fleet.attemptsOf(task.id).length === 0;
   });
   const expired = await withoutNeeded(unit, old);
   if (expired.length === 0) return 0;
   for (const task of expired) {
+    clearAttention(change, task);
     change.meta.counts[task.status]--;
     change.tasks.delete(task.seq);
   }
@@ -120,6 +125,12 @@ async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: nu
   );
   unit.markChanged();
   return expired.length;
+}
+
+/** A retry of the dead letters passes over those that a person has dealt with. */
+function isChosen(task: TaskRecord, statuses: readonly TaskStatus[]): boolean {
+  const isOfDeadLetters = statuses.every((status) => status === 'dead_letter');
+  return isOfDeadLetters ? isOpenDeadLetter(task) : statuses.includes(task.status);
 }
 
 export function createTaskStore(context: StoreContext): TaskStore {
@@ -145,9 +156,10 @@ export function createTaskStore(context: StoreContext): TaskStore {
     cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
     saveCheckpoint: (ref, manifest) => committer.write((unit) => saveCheckpoint(unit, ref, manifest)),
     retry: (id, options = {}) => control(id, (unit, task) => retryOne(unit, task, options)),
+    review: (id, input, by) => control(id, (unit, task) => storeVerdict(unit, task, input, by)),
     retryMany: (seqs, options = {}, statuses) =>
       committer.write(async (unit) => {
-        const tasks = (await unit.loadTasks(seqs)).filter(({ status }) => statuses?.includes(status) ?? true);
+        const tasks = (await unit.loadTasks(seqs)).filter((task) => !statuses || isChosen(task, statuses));
         return retryAll(unit, tasks, options);
       }),
     cancelledDependents: (seqs) => cancelledDependents(database.read, seqs),
