@@ -6,7 +6,7 @@ export const TOKENS_PER_ANSWER = { input: 1_200, cached: 200, output: 50 };
 
 const { input, cached, output } = TOKENS_PER_ANSWER;
 const newId = (prefix) => `${prefix}_${randomUUID().replaceAll('-', '').slice(0, 20)}`;
-const named = (events) => events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+const named = (events) => events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`);
 const listOf = (content) => (typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []));
 
 const anthropic = {
@@ -21,30 +21,40 @@ const anthropic = {
       schema: body.tools?.find(({ name }) => name === 'StructuredOutput')?.input_schema,
     };
   },
-  stream(reply, request) {
-    const tool = reply.command
-      ? { name: 'Bash', input: { command: reply.command } }
-      : reply.json && request.schema && { name: 'StructuredOutput', input: reply.json };
-    const [content_block, delta] = tool
+  call: ({ command, write, json }, request) =>
+    (command && { name: 'Bash', input: { command } }) ||
+    (write && { name: 'Write', input: { file_path: write.path, content: write.content } }) ||
+    (json && request.schema && { name: 'StructuredOutput', input: json }),
+  stream({ tool, thinking, text, stopReason, cacheWrites = 0, thinkingTokens = 0 }, request) {
+    const thought = [
+      { type: 'thinking', thinking: '' },
+      { type: 'thinking_delta', thinking },
+      { type: 'signature_delta', signature: 'c2lnbmVk' },
+    ];
+    const act = tool
       ? [
           { type: 'tool_use', id: newId('toolu'), name: tool.name, input: {} },
           { type: 'input_json_delta', partial_json: JSON.stringify(tool.input) },
         ]
-      : [
-          { type: 'text', text: '' },
-          { type: 'text_delta', text: reply.text },
-        ];
-    const usage = { input_tokens: input - cached, cache_read_input_tokens: cached, output_tokens: 1 };
+      : [{ type: 'text', text: '' }, ...[text].flat().map((piece) => ({ type: 'text_delta', text: piece }))];
+    const usage = {
+      input_tokens: input - cached - cacheWrites,
+      cache_read_input_tokens: cached,
+      cache_creation_input_tokens: cacheWrites,
+      output_tokens: 1,
+    };
     const message = { id: newId('msg'), type: 'message', role: 'assistant', model: request.model, content: [], usage };
     return named([
       { type: 'message_start', message },
-      { type: 'content_block_start', index: 0, content_block },
-      { type: 'content_block_delta', index: 0, delta },
-      { type: 'content_block_stop', index: 0 },
+      ...(thinking ? [thought, act] : [act]).flatMap(([content_block, ...deltas], index) => [
+        { type: 'content_block_start', index, content_block },
+        ...deltas.map((delta) => ({ type: 'content_block_delta', index, delta })),
+        { type: 'content_block_stop', index },
+      ]),
       {
         type: 'message_delta',
-        delta: { stop_reason: tool ? 'tool_use' : 'end_turn' },
-        usage: { output_tokens: output },
+        delta: { stop_reason: stopReason ?? (tool ? 'tool_use' : 'end_turn') },
+        usage: { output_tokens: output + thinkingTokens },
       },
       { type: 'message_stop' },
     ]);
@@ -55,6 +65,12 @@ const anthropic = {
   },
 };
 
+/** A tool whose input is text is one that OpenAI calls custom. */
+const openaiCall = ({ name, input }) =>
+  typeof input === 'string'
+    ? { type: 'custom_tool_call', call_id: newId('call'), name, input }
+    : { type: 'function_call', call_id: newId('call'), name, arguments: JSON.stringify(input) };
+
 const openai = {
   serves: (path) => path === '/v1/responses',
   read: (body) => ({
@@ -63,28 +79,30 @@ const openai = {
     toolResults: body.input
       .filter(({ type }) => type === 'function_call_output')
       .map(({ output }) => JSON.stringify(output)),
-    afterTool: body.input.at(-1).type === 'function_call_output',
+    afterTool: /_call_output$/.test(body.input.at(-1).type),
     schema: body.text?.format?.schema,
   }),
-  stream(reply) {
+  call: ({ command, write }) =>
+    (command && { name: 'exec_command', input: { cmd: command } }) ||
+    (write && {
+      name: 'apply_patch',
+      input: `*** Begin Patch\n*** Add File: ${write.path}\n+${write.content.trimEnd()}\n*** End Patch\n`,
+    }),
+  stream({ tool, thinking, text, cacheWrites = 0, thinkingTokens = 0 }) {
     const id = newId('resp');
-    const item = reply.command
-      ? {
-          type: 'function_call',
-          call_id: newId('call'),
-          name: 'exec_command',
-          arguments: JSON.stringify({ cmd: reply.command }),
-        }
-      : { type: 'message', role: 'assistant', id: newId('msg'), content: [{ type: 'output_text', text: reply.text }] };
+    const content = [{ type: 'output_text', text: [text].flat().join('') }];
+    const item = tool ? openaiCall(tool) : { type: 'message', role: 'assistant', id: newId('msg'), content };
+    const thought = { type: 'reasoning', id: newId('rs'), summary: [{ type: 'summary_text', text: thinking }] };
     const usage = {
       input_tokens: input,
-      input_tokens_details: { cached_tokens: cached },
-      output_tokens: output,
-      total_tokens: input + output,
+      input_tokens_details: { cached_tokens: cached, cache_write_tokens: cacheWrites },
+      output_tokens: output + thinkingTokens,
+      output_tokens_details: { reasoning_tokens: thinkingTokens },
+      total_tokens: input + output + thinkingTokens,
     };
     return named([
       { type: 'response.created', response: { id } },
-      { type: 'response.output_item.done', item },
+      ...(thinking ? [thought, item] : [item]).map((each) => ({ type: 'response.output_item.done', item: each })),
       { type: 'response.completed', response: { id, usage } },
     ]);
   },
@@ -103,18 +121,26 @@ const google = {
       afterTool: 'functionResponse' in parts.at(-1),
     };
   },
-  stream(reply) {
-    const part = reply.command
-      ? { functionCall: { name: 'run_shell_command', args: { command: reply.command } } }
-      : { text: reply.text };
+  call: ({ command, write }) =>
+    (command && { name: 'run_shell_command', input: { command } }) ||
+    (write && { name: 'write_file', input: { file_path: write.path, content: write.content } }),
+  stream({ tool, thinking, text, stopReason = 'STOP', thinkingTokens = 0 }) {
+    const acts = tool
+      ? [{ functionCall: { name: tool.name, args: tool.input } }]
+      : [text].flat().map((piece) => ({ text: piece }));
+    const parts = thinking ? [{ text: thinking, thought: true }, ...acts] : acts;
     const usageMetadata = {
       promptTokenCount: input,
       cachedContentTokenCount: cached,
       candidatesTokenCount: output,
-      totalTokenCount: input + output,
+      thoughtsTokenCount: thinkingTokens,
+      totalTokenCount: input + output + thinkingTokens,
     };
-    const candidates = [{ content: { role: 'model', parts: [part] }, finishReason: 'STOP' }];
-    return `data: ${JSON.stringify({ candidates, usageMetadata })}\n\n`;
+    return parts.map((part, index) => {
+      const isLast = index === parts.length - 1;
+      const candidates = [{ content: { role: 'model', parts: [part] }, ...(isLast && { finishReason: stopReason }) }];
+      return `data: ${JSON.stringify({ candidates, ...(isLast && { usageMetadata }) })}\n\n`;
+    });
   },
   error(code, message) {
     const names = { 401: 'UNAUTHENTICATED', 404: 'NOT_FOUND', 429: 'RESOURCE_EXHAUSTED', 500: 'INTERNAL' };
