@@ -15,6 +15,8 @@ export const FAILURES = {
   model_unavailable: { class: 'deterministic', local: true, circuit: 'always' },
   invalid_task: { class: 'deterministic', local: true, circuit: 'never' },
   invalid_output: { class: 'deterministic', local: false, circuit: 'never' },
+  refused: { class: 'deterministic', local: false, circuit: 'never' },
+  prompt_too_long: { class: 'deterministic', local: false, circuit: 'never' },
   baseline_failed: { class: 'deterministic', local: false, circuit: 'never' },
   merge_conflict: { class: 'deterministic', local: false, circuit: 'never' },
   exit_code: { class: 'transient_infra', local: false, circuit: 'once_a_task' },

@@ -6,8 +6,9 @@ import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { shellQuote } from '../../../shared/src/shell.js';
 import { loadSidecarSettings } from '../../../sidecar/src/settings/load.js';
+import { PASSED_NAME } from '../../../sidecar/src/settings/runner-settings.js';
 import { openSidecar } from '../../../sidecar/src/start.js';
-import { positiveInteger } from '../flag-values.js';
+import { collectList, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { locateHub } from '../hub-access/locate.js';
 import { findOnPath, invocation } from '../invocation.js';
@@ -51,6 +52,7 @@ function welcome(hub: Hub, dataDir: string, agentClis: string[]): string[] {
 
 export function define(command: Command): void {
   command.option('--slots <n>', 'how many tasks run at once (the number of cores)', positiveInteger);
+  command.option('--pass-env <names>', 'variables to pass on to tasks, such as GITHUB_TOKEN or "AWS_*"', collectList);
   // Its sidecar is on loopback, which a certificate seldom names.
   const { tls_cert, tls_key, log_level, ...table } = HUB_SETTINGS;
   const sources = addSettingFlags(command, {
@@ -58,11 +60,13 @@ export function define(command: Command): void {
     log_level: { ...log_level, help: 'such as info or debug (warn)' },
   });
   addExamples(command, 'muster dev', 'muster dev --port 4100 --data-dir /tmp/muster');
-  command.action(async ({ slots }: { slots?: number }) => {
+  command.action(async ({ slots, passEnv: pass_env = [] }: { slots?: number; passEnv?: string[] }) => {
     const given = sources();
     const quiet = given.configFile === undefined && { MUSTER_LOG_LEVEL: 'warn' };
     const settings = loadHubSettings({ ...given, env: { ...quiet, ...given.env } });
     if (settings.tls_cert) command.error('dev does not serve TLS; start muster hub and muster sidecar instead');
+    const odd = pass_env.find((name) => !PASSED_NAME.test(name));
+    if (odd) command.error(`--pass-env: "${odd}" is not the name of a variable, or a prefix and "*"`);
     const stopping = stopRequested();
     const hub = await startHub(settings, createLogger('hub', settings.log_level));
     try {
@@ -73,7 +77,10 @@ export function define(command: Command): void {
         name: SIDECAR_NAME,
         slots,
         allow_commands: true,
-        runners: Object.fromEntries(agentClis.map((preset) => [preset, { preset }])),
+        runners: {
+          shell: { pass_env },
+          ...Object.fromEntries(agentClis.map((preset) => [preset, { preset, pass_env }])),
+        },
         data_dir: join(settings.data_dir, 'sidecars', SIDECAR_NAME),
       };
       const sidecar = await openSidecar(loadSidecarSettings({ flags }), createLogger('sidecar', settings.log_level));

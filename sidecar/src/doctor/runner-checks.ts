@@ -50,10 +50,10 @@ export async function checkRunner(
   let result: ProbeResult = { ok: true, message: 'it is built in' };
   if (command !== undefined && !preset) result = await findProgram(command, cwd, env, host);
   const probe = probeOf(configured, host);
-  if (result.ok && probe) result = await runProbe(probe, env, host);
+  if (result.ok && probe) result = await runProbe(probe, env, host, settings.probe_timeout);
   const findings = [{ name, ...result }];
   if (result.ok && models && runner.probeModel) {
-    const answer = await runProbe(runner.probeModel.bind(runner), env, host, undefined, MODEL_PROBE_MS);
+    const answer = await runProbe(runner.probeModel.bind(runner), env, host, MODEL_PROBE_MS);
     findings.push({ name: `${name} model`, ...answer });
   }
   const unset = settings.pass_env.filter((each) => !each.endsWith('*') && env[each] === undefined);

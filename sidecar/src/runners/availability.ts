@@ -51,8 +51,8 @@ export class Availability {
     while (!signal.aborted && !(await this.check(runner, probe)));
   }
 
-  private async check({ settings: { name }, env }: ConfiguredRunner, probe: Probe): Promise<boolean> {
-    const { ok, message, fix } = await runProbe(probe, env, this.host, this.stopping.signal);
+  private async check({ settings: { name, probe_timeout }, env }: ConfiguredRunner, probe: Probe): Promise<boolean> {
+    const { ok, message, fix } = await runProbe(probe, env, this.host, probe_timeout, this.stopping.signal);
     if (this.stopping.signal.aborted || (!ok && this.reasons.get(name) === message)) return ok;
     if (ok) {
       this.reasons.delete(name);

@@ -37,5 +37,6 @@ export async function configureRunner(
   host: Host,
 ): Promise<ConfiguredRunner> {
   const runner = await createRunner(settings, host);
-  return { settings, runner, env: environmentOf(settings, token, runner.variables) };
+  const variables = runner.variables?.({ ...process.env, ...settings.env });
+  return { settings, runner, env: { ...runner.defaultEnv, ...environmentOf(settings, token, variables) } };
 }

@@ -37,13 +37,13 @@ async function probing(probe) {
   return { availability, started: availability.start(), timers, folder, pids };
 }
 
-it('stops a hanging probe and its child after 10s', async () => {
+it('stops a hanging probe and its child after a minute', async () => {
   const { availability, started, timers, pids } = await probing(HANGS);
   const running = await pids();
-  timers.get(10_000)();
+  timers.get(60_000)();
   await started;
   expect(running.map(isGone)).toEqual([true, true]);
-  expect(availability.offers()).toMatchObject([{ available: false, reason: 'its probe did not finish within 10s' }]);
+  expect(availability.offers()).toMatchObject([{ available: false, reason: 'its probe did not finish within 1m' }]);
 });
 
 it('stops a hanging probe and its child on a cancel, and leaves no timer', async () => {

@@ -11,7 +11,6 @@ import type { ConfiguredRunner, ProbeContext, ProbeResult } from './runner.js';
 export type ProbeHost = Pick<Host, 'processes' | 'clock' | 'secrets' | 'startFolder'>;
 export type Probe = (context: ProbeContext) => Promise<ProbeResult>;
 
-const PROBE_TIMEOUT_MS = 10_000;
 const LONGEST_MESSAGE = 1_000;
 
 function commandProbe(command: Command, cwd: string): Probe {
@@ -43,8 +42,8 @@ export async function runProbe(
   probe: Probe,
   env: Record<string, string>,
   host: ProbeHost,
+  timeoutMs: number,
   cancel?: AbortSignal,
-  timeoutMs: number = PROBE_TIMEOUT_MS,
 ): Promise<ProbeResult> {
   const bound = new AbortController();
   const abort = (): void => bound.abort();
@@ -57,7 +56,11 @@ export async function runProbe(
   cancel?.removeEventListener('abort', abort);
   if (bound.signal.aborted) {
     const message = `its probe did not finish within ${formatDuration(timeoutMs)}`;
-    return { ok: false, message, fix: 'Run the probe by hand, and see what it waits for.' };
+    return {
+      ok: false,
+      message,
+      fix: 'Run the probe by hand, and see what it waits for. If it is only slow, raise "probe_timeout".',
+    };
   }
   const masker = host.secrets.masker();
   const message = masker.mask(result.message).slice(0, LONGEST_MESSAGE);

@@ -78,7 +78,7 @@ export interface RunResult {
   resting?: RestingSession;
   failure?: ReportedFailure;
   /** The kind of its failure, where a step or the runner itself can do something about it. */
-  fault?: 'schema_rejected' | 'schema_unmet' | 'session_missing';
+  fault?: 'schema_rejected' | 'schema_unmet' | 'session_missing' | 'context_full' | 'login_race';
   warnings?: Warning[];
   /** The CLI ended at its own turn or cost limit; this says which. */
   limitReached?: string;
@@ -105,8 +105,13 @@ export interface ProbeResult {
 
 export interface Runner {
   readonly abilities: Abilities;
-  /** Variables of the sidecar that its processes get without `pass_env`. A closing `*` makes a prefix. */
-  readonly variables?: readonly string[];
+  /**
+   * Variables of the sidecar that its processes get without `pass_env`. A closing `*` makes a prefix. `env` is the
+   * sidecar's environment with the runner's over it.
+   */
+  variables?(env: Record<string, string | undefined>): readonly string[];
+  /** Set for its processes, unless they are set already. */
+  readonly defaultEnv?: Record<string, string>;
   run(request: RunRequest, attempt: Attempt, executor: Executor): Promise<RunResult>;
   /** Makes a saved session one that `run` can resume, perhaps under a new id. Undefined if it is another CLI's. */
   restoreSession?(request: RestoreRequest): Promise<RestingSession | undefined>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { parseDuration } from '../../../shared/src/duration.js';
 import type { FailureCode } from '../../../shared/src/failures.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { DEFAULT_RUNNER } from '../../../shared/src/statuses.js';
@@ -9,7 +10,7 @@ import {
   nameSchema,
   policySchema,
 } from '../../../shared/src/task-spec.js';
-import { durationMs, strictObject } from '../../../shared/src/validation.js';
+import { durationMs, durationText, strictObject } from '../../../shared/src/validation.js';
 import type { RunnerFunction } from './runner-function.js';
 
 const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
@@ -18,7 +19,12 @@ export type PresetName = (typeof PRESET_NAMES)[number];
 export const slotsSchema = z.int().min(1).max(100_000);
 
 const usdPerMillionTokens = z.number().min(0);
-const rates = { input: usdPerMillionTokens, cached_input: usdPerMillionTokens.optional(), output: usdPerMillionTokens };
+const rates = {
+  input: usdPerMillionTokens,
+  cached_input: usdPerMillionTokens.optional(),
+  cache_write: usdPerMillionTokens.optional(),
+  output: usdPerMillionTokens,
+};
 const pricesSchema = strictObject({ ...rates, models: z.record(z.string(), strictObject(rates)).optional() });
 /** US dollars for a million tokens. `models` holds the rates of the models that differ. */
 export type Prices = z.output<typeof pricesSchema>;
@@ -48,6 +54,8 @@ const errorPatternSchema = z.preprocess(
   strictObject({ pattern: patternSchema, code: z.enum(PATTERN_CODES).default('provider_error') }),
 );
 
+export const PASSED_NAME = /^[A-Za-z_]\w*\*?$/;
+
 const isFunction = (value: unknown): value is RunnerFunction => typeof value === 'function';
 
 const runnerFields = strictObject({
@@ -58,10 +66,13 @@ const runnerFields = strictObject({
   args: z.array(z.string()).default([]),
   slots: slotsSchema.optional(),
   probe: commandSchema.optional(),
+  probe_timeout: durationMs.prefault('1m'),
+  background_wait: durationText.transform(parseDuration).prefault('10m'),
+  repository_settings: z.boolean().default(true),
   policy: policySchema.optional(),
   error_patterns: z.array(errorPatternSchema).max(64).default([]),
   env: (envSchema as z.ZodType<Record<string, string>, Record<string, string>>).default({}),
-  pass_env: z.array(z.string().regex(/^[A-Za-z_]\w*\*?$/, 'must be a variable name, or a prefix and "*"')).default([]),
+  pass_env: z.array(z.string().regex(PASSED_NAME, 'must be a variable name, or a prefix and "*"')).default([]),
   cwd: z.string().min(1).optional(),
   allow_artifacts: z.boolean().default(false),
   services: z.array(nameSchema).default([]),

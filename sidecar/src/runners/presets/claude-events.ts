@@ -1,5 +1,8 @@
+import { readFileSync, statSync } from 'node:fs';
+import type { Clock } from '../../../../shared/src/clock.js';
 import type { Usage } from '../../../../shared/src/result.js';
-import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
+import { NO_USAGE } from '../../../../shared/src/usage.js';
+import { type BackgroundTask, ClaudeBackground, SCHEDULING_TOOLS, type Scheduled } from './claude-background.js';
 import {
   fromModels,
   fromTokens,
@@ -10,22 +13,24 @@ import {
   type Tokens,
 } from './claude-usage.js';
 import { type Fault, type FaultKind, faultOf } from './faults.js';
-import { usageOf } from './metering.js';
+import { addMetered, count, tokensIn, usageOf } from './metering.js';
 import type { EventReader } from './preset.js';
-import type { Ending, Transcript } from './transcript.js';
+import type { Ending, RunState } from './run-state.js';
 
 interface Block {
   type: string;
   id?: string;
   name?: string;
-  input?: unknown;
+  input?: { file_path?: unknown; notebook_path?: unknown };
   text?: string;
+  thinking?: string;
   tool_use_id?: string;
   content?: string | Block[];
   is_error?: boolean;
 }
 
 interface Message extends MeteredMessage {
+  model?: string;
   content?: string | Block[];
 }
 
@@ -39,6 +44,16 @@ export interface ClaudeEvent {
   content?: string;
   error?: string;
   error_status?: number | null;
+  retry_delay_ms?: number;
+  tasks?: BackgroundTask[];
+  task_id?: string;
+  patch?: { status?: string };
+  summary?: string;
+  scheduled_for?: number;
+  tool_use_result?: (Scheduled & { persistedOutputPath?: string }) | null;
+  stop_reason?: string | null;
+  terminal_reason?: string;
+  num_turns?: number;
   rate_limit_info?: { status?: string; resetsAt?: number; isUsingOverage?: boolean };
   is_error?: boolean;
   api_error_status?: number | null;
@@ -61,6 +76,10 @@ const ERROR_KINDS = new Map<string | undefined, FaultKind>([
   ['server_error', 'provider'],
 ]);
 const OWN_LIMITS = new Set(['error_max_turns', 'error_max_budget_usd']);
+const EDIT_TOOLS = new Set(['Write', 'Edit', 'MultiEdit', 'NotebookEdit']);
+/** The model named in a message that the CLI made up itself. */
+const NO_MODEL = '<synthetic>';
+const LARGEST_SAVED_OUTPUT_BYTES = 8 * 1024 * 1024;
 
 const blocksOf = (content: Message['content']): Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []);
@@ -68,6 +87,18 @@ const textOf = (content: Message['content']): string =>
   blocksOf(content)
     .flatMap(({ text }) => text ?? [])
     .join('\n');
+
+/** Of a long output Claude Code prints only the beginning, and names a file with all of it. */
+function savedOutput(path: string | undefined): string | undefined {
+  if (!path) return undefined;
+  try {
+    const stats = statSync(path);
+    return stats.isFile() && stats.size <= LARGEST_SAVED_OUTPUT_BYTES ? readFileSync(path, 'utf8') : undefined;
+  } catch {
+    // The CLI may run in a container, or on another machine.
+    return undefined;
+  }
+}
 
 export class ClaudeReader implements EventReader<ClaudeEvent> {
   /** What the results so far account for. A run has several when background work wakes the agent. */
@@ -78,32 +109,57 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
   private lastError?: string;
   private limitResetsAt?: number;
 
-  constructor(private readonly transcript: Transcript) {}
+  private readonly background: ClaudeBackground;
+  /** The open calls of `SCHEDULING_TOOLS`. */
+  private readonly scheduling = new Set<string>();
+
+  constructor(
+    private readonly state: RunState,
+    private readonly clock: Clock,
+  ) {
+    this.background = new ClaudeBackground((text) => state.narration.masker.mask(text));
+  }
 
   event(event: ClaudeEvent): void {
-    this.transcript.began(event.session_id);
+    this.state.began(event.session_id);
     if (event.type === 'system') this.system(event);
     else if (event.type === 'stream_event') this.streamed(event);
     else if (event.type === 'assistant') this.assistant(event);
-    else if (event.type === 'user') this.toolResults(event);
+    else if (event.type === 'user') this.user(event);
+    else if (event.type === 'command_lifecycle') this.background.woke(event.scheduled_for ?? 0);
     else if (event.type === 'result') this.result(event);
     else if (event.type === 'rate_limit_event') {
       // It only informs, even when `rejected`: the run may go on with paid extra usage or another model.
       const { status, resetsAt, isUsingOverage } = event.rate_limit_info ?? {};
       this.limitResetsAt = status === 'rejected' && !isUsingOverage && resetsAt ? resetsAt * 1_000 : undefined;
     }
+    this.state.pending = this.background.pending;
   }
 
-  private system({ subtype, error, error_status, content }: ClaudeEvent): void {
-    if (subtype === 'model_fallback' && content) this.transcript.note(content);
-    if (subtype !== 'api_retry') return;
+  private system(event: ClaudeEvent): void {
+    const { state } = this;
+    const { subtype, content } = event;
+    if (subtype === 'api_retry') this.retrying(event);
+    else if (subtype === 'background_tasks_changed') this.background.tasksChanged(event.tasks ?? []);
+    // While a tool is open, it is the agent that stops a task.
+    else if (event.patch?.status === 'killed' && !state.inTool) this.background.taskCutOff(event.task_id);
+    else if (subtype === 'model_fallback' && content) state.narration.note(content);
+    else if (subtype === 'compact_boundary') state.narration.aside('note', 'The conversation was compacted');
+    else if (subtype === 'init') {
+      // Each turn begins with this, well before the model's first word.
+      state.ending = undefined;
+      this.background.woke(this.clock.now());
+    } else state.narration.aside('note', (subtype === 'task_notification' ? event.summary : content) ?? '');
+  }
+
+  private retrying({ error, error_status, retry_delay_ms }: ClaudeEvent): void {
     const text = error_status ? `HTTP ${error_status} (${error})` : 'The connection to the provider failed';
-    this.transcript.note(`${text}; retrying`);
-    this.transcript.retrying(this.fault(text, error, error_status, 'provider'));
+    this.state.narration.note(`${text}; retrying`);
+    this.state.retrying(this.fault(text, error, error_status, 'provider'), count(retry_delay_ms));
   }
 
   private streamed({ event, parent_tool_use_id: thread }: ClaudeEvent): void {
-    this.transcript.progressed();
+    this.state.progressed();
     if (event?.type === 'message_start' && event.message) {
       if (this.streaming.size >= MAX_MESSAGES) this.streaming.clear();
       this.streaming.set(thread, event.message);
@@ -115,49 +171,66 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     }
   }
 
-  private assistant({ message = {}, error }: ClaudeEvent): void {
+  private assistant({ message = {}, error, parent_tool_use_id: parent }: ClaudeEvent): void {
+    const { state } = this;
     this.lastError = error;
-    if (error) {
-      this.transcript.note(textOf(message.content));
+    if (error || message.model === NO_MODEL) {
+      state.narration.note(textOf(message.content));
       return;
     }
     this.meter(message);
-    for (const { type, id = '', name = '', input, text = '' } of blocksOf(message.content)) {
-      if (type === 'text') this.transcript.said(text);
-      else if (type === 'tool_use') this.transcript.toolStarted(id, name, input);
+    if (!parent) this.background.modelAnswered();
+    for (const { type, id = '', name = '', input, text = '', thinking = '' } of blocksOf(message.content)) {
+      if (type === 'tool_use') {
+        state.toolStarted(id, name, input, EDIT_TOOLS.has(name) ? [input?.file_path ?? input?.notebook_path] : []);
+        if (SCHEDULING_TOOLS.has(name) && this.scheduling.size < MAX_MESSAGES) this.scheduling.add(id);
+      } else if (parent) {
+        const words = text || thinking;
+        state.progressed();
+        if (words) state.narration.aside(type === 'text' ? 'message' : 'thinking', `(subagent) ${words}`);
+      } else if (type === 'text') state.said(text);
+      else if (type === 'thinking') state.thought(thinking);
     }
   }
 
-  private toolResults({ message }: ClaudeEvent): void {
-    for (const { type, tool_use_id = '', content, is_error = false } of blocksOf(message?.content)) {
-      if (type === 'tool_result') this.transcript.toolEnded(tool_use_id, textOf(content), is_error);
+  private user({ message, tool_use_result: details }: ClaudeEvent): void {
+    for (const { type, tool_use_id: id = '', content, text = '', is_error = false } of blocksOf(message?.content)) {
+      if (type === 'text') this.state.narration.aside('note', text);
+      if (type !== 'tool_result') continue;
+      this.state.toolEnded(id, textOf(content), is_error, savedOutput(details?.persistedOutputPath));
+      if (this.scheduling.delete(id) && !is_error && details) this.background.toolEnded(details);
     }
   }
 
   private meter(message: Message): void {
     const added = this.messages.add(message);
-    if (added) this.transcript.usage = addUsage(this.transcript.usage ?? NO_USAGE, added);
+    if (added) this.state.usage = addMetered(this.state.usage ?? NO_USAGE, added);
   }
 
   private result(event: ClaudeEvent): void {
-    const { transcript } = this;
+    const { state } = this;
     const { modelUsage, model_usage_since_last_result: recent, total_cost_usd: cost } = event;
     const hasModels = modelUsage && Object.keys(modelUsage).length > 0;
     const totals = hasModels ? fromModels(modelUsage) : fromTokens(event.usage ?? {});
-    transcript.sessionTotals = usageOf(totals.input_tokens, totals.cached_input_tokens, totals.output_tokens, cost);
+    state.sessionTotals = { ...totals, cost_usd: usageOf(0, 0, 0, cost).cost_usd };
     // Versions without `recent` leave this run's share to be worked out from the totals.
-    if (recent) this.settled = addUsage(this.settled, fromModels(recent));
-    transcript.usage = recent ? this.settled : undefined;
+    if (recent) this.settled = addMetered(this.settled, fromModels(recent));
+    state.usage = recent ? this.settled : undefined;
     this.messages = new MessageTally();
-    for (const { tool_name } of event.permission_denials ?? []) transcript.denied(tool_name);
-    if (!event.is_error && typeof event.result === 'string') transcript.answer = event.result;
-    transcript.structured = event.structured_output;
-    transcript.end(this.ending(event));
+    for (const { tool_name } of event.permission_denials ?? []) state.denied(tool_name);
+    if (!event.is_error && typeof event.result === 'string') state.answer = event.result;
+    // A turn that background work began need not repeat the structured answer.
+    state.structured = event.structured_output ?? state.structured;
+    state.skippedModel = !state.worked && event.num_turns === 0 && tokensIn(state.usage) === 0;
+    state.end(this.ending(event));
   }
 
-  private ending({ subtype = 'success', is_error, result, errors, api_error_status }: ClaudeEvent): Ending {
+  private ending(event: ClaudeEvent): Ending {
+    const { subtype = 'success', is_error, result, errors, api_error_status } = event;
     const message = errors?.join('; ') || result || subtype;
     if (OWN_LIMITS.has(subtype)) return { kind: 'limit', message };
+    if (event.stop_reason === 'refusal') return { kind: 'fault', fault: { kind: 'refusal', message } };
+    if (event.terminal_reason === 'prompt_too_long') return { kind: 'fault', fault: { kind: 'overflow', message } };
     if (subtype === 'success' && !is_error) return { kind: 'answered' };
     const fault: Fault =
       subtype === 'error_max_structured_output_retries'

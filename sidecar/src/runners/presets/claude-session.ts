@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import type { Usage } from '../../../../shared/src/result.js';
-import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
+import { NO_USAGE } from '../../../../shared/src/usage.js';
 import { fromModels, MessageTally, type MeteredMessage, type ModelUsage } from './claude-usage.js';
-import { usageSince } from './metering.js';
+import { addMetered, usageSince } from './metering.js';
 import type { SessionFormat, SessionMeter } from './preset.js';
 import { entryWith } from './session-file.js';
 
@@ -24,7 +24,7 @@ class ClaudeMeter implements SessionMeter {
 
   get used(): Usage | undefined {
     const settled = this.totals && usageSince(this.before, this.totals);
-    return settled && this.sinceTotals ? addUsage(settled, this.sinceTotals) : (settled ?? this.sinceTotals);
+    return settled && this.sinceTotals ? addMetered(settled, this.sinceTotals) : (settled ?? this.sinceTotals);
   }
 
   read(line: Buffer): void {
@@ -34,7 +34,7 @@ class ClaudeMeter implements SessionMeter {
       this.sinceTotals = undefined;
     } else if (type === 'assistant' && message) {
       const added = this.messages.add(message);
-      if (added) this.sinceTotals = addUsage(this.sinceTotals ?? NO_USAGE, added);
+      if (added) this.sinceTotals = addMetered(this.sinceTotals ?? NO_USAGE, added);
     }
   }
 }

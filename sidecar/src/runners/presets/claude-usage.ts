@@ -1,7 +1,7 @@
 // Claude Code's figures, which have the same shapes in its events and in its session's file.
 import type { Usage } from '../../../../shared/src/result.js';
-import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
-import { count, usageOf, usageSince } from './metering.js';
+import { NO_USAGE } from '../../../../shared/src/usage.js';
+import { addMetered, count, usageOf, usageSince, withCacheWrites } from './metering.js';
 
 export type Tokens = Partial<
   Record<`${'input' | 'cache_read_input' | 'cache_creation_input' | 'output'}_tokens`, number>
@@ -19,7 +19,7 @@ export const MAX_MESSAGES = 1_000;
 export function fromTokens(tokens: Tokens): Usage {
   const cached = count(tokens.cache_read_input_tokens);
   const input = count(tokens.input_tokens) + count(tokens.cache_creation_input_tokens) + cached;
-  return usageOf(input, cached, tokens.output_tokens);
+  return withCacheWrites(usageOf(input, cached, tokens.output_tokens), tokens.cache_creation_input_tokens);
 }
 
 export function fromModels(models: ModelUsage): Usage {
@@ -27,9 +27,10 @@ export function fromModels(models: ModelUsage): Usage {
     .map((model) => {
       const input =
         count(model.inputTokens) + count(model.cacheCreationInputTokens) + count(model.cacheReadInputTokens);
-      return usageOf(input, model.cacheReadInputTokens, model.outputTokens, model.costUSD);
+      const usage = usageOf(input, model.cacheReadInputTokens, model.outputTokens, model.costUSD);
+      return withCacheWrites(usage, model.cacheCreationInputTokens);
     })
-    .reduce(addUsage, NO_USAGE);
+    .reduce(addMetered, NO_USAGE);
 }
 
 /** Counts each message once, however often it is repeated as it grows. */

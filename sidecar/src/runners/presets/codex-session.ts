@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Usage } from '../../../../shared/src/result.js';
-import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
-import { usageOf, usageSince } from './metering.js';
+import { NO_USAGE } from '../../../../shared/src/usage.js';
+import { addMetered, usageOf, usageSince, withCacheWrites } from './metering.js';
 import type { SessionFormat, SessionMeter } from './preset.js';
 import { entryWith } from './session-file.js';
 
@@ -16,7 +16,10 @@ const MARKS = ['"token_usage_record"', '"total_token_usage"'];
 const BEGAN_AT = /rollout-((\d{4})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d)-/;
 
 export const fromTokens = (tokens: CodexTokens): Usage =>
-  usageOf(tokens.input_tokens, tokens.cached_input_tokens, tokens.output_tokens);
+  withCacheWrites(
+    usageOf(tokens.input_tokens, tokens.cached_input_tokens, tokens.output_tokens),
+    tokens.cache_write_input_tokens,
+  );
 
 /**
  * Codex records each answer's tokens at once, but adds them to its totals only when the answer's tools have ended. If it
@@ -37,7 +40,7 @@ class CodexMeter implements SessionMeter {
     const totals = payload?.info?.total_token_usage;
     if (totals) this.totals = fromTokens(totals);
     if (type === 'token_usage_record' && payload?.usage) {
-      this.recorded = addUsage(this.recorded ?? NO_USAGE, fromTokens(payload.usage));
+      this.recorded = addMetered(this.recorded ?? NO_USAGE, fromTokens(payload.usage));
     }
   }
 }

@@ -1,35 +1,13 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { type CodexTokens, codexSessions, fromTokens } from './codex-session.js';
-import { faultOf } from './faults.js';
+import { type CodexEvent, CodexReader } from './codex-events.js';
+import { codexSessions } from './codex-session.js';
 import { option, type Preset, unlessGiven } from './preset.js';
 import { strictSchema } from './strict-schema.js';
-import type { Transcript } from './transcript.js';
-
-interface Item {
-  id: string;
-  type: string;
-  status?: string;
-  text?: string;
-  message?: string;
-  command?: string;
-  aggregated_output?: string;
-  changes?: { path: string; kind: string }[];
-  server?: string;
-  tool?: string;
-  query?: string;
-}
-
-interface CodexEvent {
-  type: string;
-  thread_id?: string;
-  item?: Item;
-  message?: string;
-  error?: { message?: string };
-  usage?: CodexTokens;
-}
 
 const SANDBOX_FLAGS = ['--sandbox', '-s', '--dangerously-bypass-approvals-and-sandbox', '--yolo'];
+const NO_SANDBOX = /^(?:(?:--sandbox=|-s=?)?danger-full-access|--dangerously-bypass-approvals-and-sandbox|--yolo)$/;
+const CONFIG_FLAGS = ['-c', '--config', '--enable', '--disable', '-p', '--profile'];
 
 /** An empty `.git` folder makes no repository, and Codex's sandbox can leave one behind in /tmp. */
 function inRepository(folder: string): boolean {
@@ -38,36 +16,13 @@ function inRepository(folder: string): boolean {
   return isRoot || (dirname(folder) !== folder && inRepository(dirname(folder)));
 }
 
-function toolCall({ type, command, changes, server, tool, query }: Item): [name: string, input: unknown] | undefined {
-  if (type === 'command_execution') return ['shell', command];
-  if (type === 'file_change') return ['edit', changes?.map(({ kind, path }) => `${kind} ${path}`).join(', ')];
-  if (type === 'web_search') return ['search', query];
-  return type.endsWith('_tool_call') ? [server ?? 'tool', tool] : undefined;
-}
-
-function readItem(transcript: Transcript, item: Item, completed: boolean): void {
-  const call = toolCall(item);
-  if (call) {
-    transcript.toolStarted(item.id, ...call);
-    if (item.status === 'declined') transcript.denied(call[0]);
-    if (completed) transcript.toolEnded(item.id, item.aggregated_output ?? '', item.status === 'failed');
-  } else if (item.type === 'error') transcript.note(item.message ?? '');
-  else if (item.type === 'agent_message' && completed) transcript.said(item.text ?? '');
-  else transcript.progressed();
-}
-
-function readEvent(transcript: Transcript, { type, thread_id, item, message = '', error, usage }: CodexEvent): void {
-  if (item) readItem(transcript, item, type === 'item.completed');
-  else if (type === 'thread.started') transcript.began(thread_id);
-  else if (type === 'error') {
-    // Runs that recover have these too. Only `turn.failed` ends one.
-    transcript.note(message);
-    transcript.retrying(faultOf(message, undefined, 'provider'));
-  } else if (type === 'turn.failed') transcript.end({ kind: 'fault', fault: faultOf(error?.message ?? '') });
-  else if (type === 'turn.completed') {
-    if (usage) transcript.sessionTotals = fromTokens(usage);
-    transcript.end({ kind: 'answered' });
-  }
+/** Runs `true` in the sandbox, with those of `args` that may change how it starts. */
+function sandboxArgv(args: readonly string[]): string[] | undefined {
+  if (process.platform !== 'linux' || args.some((arg) => NO_SANDBOX.test(arg))) return undefined;
+  const configuring = args.filter(
+    (arg, index) => CONFIG_FLAGS.includes(arg.split('=')[0] ?? '') || CONFIG_FLAGS.includes(args[index - 1] ?? ''),
+  );
+  return ['sandbox', ...configuring, '--', 'true'];
 }
 
 export const codex: Preset<CodexEvent> = {
@@ -76,7 +31,16 @@ export const codex: Preset<CodexEvent> = {
   install: 'npm install -g @openai/codex@latest',
   login: 'run "codex login", or set CODEX_API_KEY (OPENAI_API_KEY alone is not used)',
   variables: ['CODEX_*', 'OPENAI_*'],
+  keyVariables: ['CODEX_API_KEY'],
   help: { args: ['exec', '--help'], flags: ['--json', '--sandbox', '--skip-git-repo-check'] },
+  // Where it cannot, every command fails, and Codex still reports a success.
+  sandboxCheck: {
+    argv: sandboxArgv,
+    failure: /\bbwrap\b|bubblewrap|user namespace/i,
+    fix:
+      'Allow user namespaces (Ubuntu 24.04 needs an AppArmor profile for bwrap). ' +
+      'If the machine is itself the sandbox, give the runner args: [--sandbox, danger-full-access].',
+  },
   argv: ({ folder, model, session, schema, args }) => [
     ...['exec', '--json'],
     ...unlessGiven(args, SANDBOX_FLAGS, ['--sandbox', 'workspace-write']),
@@ -89,6 +53,6 @@ export const codex: Preset<CodexEvent> = {
     '-',
   ],
   schemaFor: strictSchema,
-  read: (transcript) => ({ event: (event) => readEvent(transcript, event) }),
+  read: (state) => new CodexReader(state),
   sessions: codexSessions,
 };

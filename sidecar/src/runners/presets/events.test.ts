@@ -1,37 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { readRecording } from '../../../../test/e2e/fixtures/recordings.js';
-import { Masker } from '../../output/masker.js';
-import { claude } from './claude.js';
+import { replay, SECRET } from '../../../../test/e2e/fixtures/replay.js';
 import { codex } from './codex.js';
 import { faultOf } from './faults.js';
-import { gemini } from './gemini.js';
-import { Transcript } from './transcript.js';
-import { failureOf, finalFault } from './verdict.js';
-import { watch } from './watch.js';
-
-const PRESETS = { claude, codex, gemini };
-const SECRET = 'a-secret-of-some-length';
-
-/** Reads entries as a run would. `stop` is the wait after which the CLI is now due to be stopped. */
-function replay(name: string, entries, killOnError = true) {
-  const preset = PRESETS[name];
-  const seen = { log: '', stop: undefined, stops: 0 };
-  const transcript = new Transcript((text) => (seen.log += text), new Masker([SECRET]));
-  const reader = preset.read(transcript);
-  const stopAfter = (ms) => {
-    Object.assign(seen, { stop: ms, stops: seen.stops + 1 });
-    return { cancel: () => (seen.stop = undefined) };
-  };
-  const output = watch(reader, transcript, { holdSilence: () => {}, stopAfter }, { killOnError });
-  for (const { stdout, stderr } of entries) {
-    if (stdout !== undefined) output.stdout(JSON.stringify(stdout));
-    if (stderr !== undefined) output.stderr(stderr);
-  }
-  const exit = entries.at(-1).exit ?? null;
-  reader.exited?.(exit);
-  const fault = finalFault(transcript, exit, '');
-  return { ...seen, transcript, failure: fault && failureOf(fault, preset, entries[0].at, 'UTC') };
-}
+import { PRESETS } from './preset-runner.js';
 
 const isRetry = (entry) => /api_retry|Reconnecting|Attempt \d+ failed/.test(JSON.stringify(entry));
 
@@ -44,39 +16,55 @@ describe.each(Object.keys(PRESETS))('the recorded runs of %s', (name) => {
     ['404', 'model_unavailable'],
     ['429', 'rate_limited'],
     ['500', 'provider_error'],
-  ])('take a %s for %s', (recording, code) => {
-    expect(replay(name, readRecording(name, recording)).failure).toMatchObject({ code, from_preset: true });
+  ])('take a %s for %s', async (recording, code) => {
+    expect((await replay(name, readRecording(name, recording))).failure).toMatchObject({ code, from_preset: true });
   });
 
-  it.each(['401', '404', 'usage-limit'])('get 1.5s at most to end after a %s', (recording) => {
-    expect(replay(name, readRecording(name, recording)).stop).toBeLessThanOrEqual(1_500);
+  it.each(['401', '404', 'usage-limit'])('get 1.5s at most to end after a %s', async (recording) => {
+    expect((await replay(name, readRecording(name, recording))).stop).toBeLessThanOrEqual(1_500);
   });
 
-  it('name the reset of a usage limit, two hours on', () => {
-    const { failure } = replay(name, readRecording(name, 'usage-limit'));
+  it('name the reset of a usage limit, two hours on', async () => {
+    const { failure } = await replay(name, readRecording(name, 'usage-limit'));
     expect(failure.code).toBe('rate_limited');
     expect(Math.abs(failure.retry_after_ms - 7_200_000)).toBeLessThan(61_000);
   });
 
-  it('get one wait of 5s for retries before any work, 2m after some, and none under a policy that is off', () => {
+  const failing = (times: number, waitMs: number) =>
+    Array.from({ length: times }, (_, index) => [
+      { waitMs },
+      JSON.parse(JSON.stringify(retries[0]).replace(/(?<=Attempt |Reconnecting\.\.\. )1/, String(index + 1))),
+    ]).flat();
+
+  it('are stopped at a third failure 5s on before any work, 2m on after some, and never under a policy that is off', async () => {
     const working = success.slice(
       0,
       success.findIndex((entry) => JSON.stringify(entry).includes('All done.')),
     );
-    expect(replay(name, [...retries, ...retries])).toMatchObject({ stop: 5_000, stops: 1 });
-    expect(replay(name, [...working, ...retries]).stop).toBe(120_000);
-    expect(replay(name, retries, false).stop).toBeUndefined();
+    expect(await replay(name, failing(3, 3_000))).toMatchObject({ stop: 0, failure: { code: 'provider_error' } });
+    expect((await replay(name, [...working, ...failing(3, 3_000)])).stop).toBeUndefined();
+    expect((await replay(name, [...working, ...failing(3, 60_000)])).stop).toBe(0);
+    expect((await replay(name, failing(9, 60_000), { killOnError: false })).stop).toBeUndefined();
   });
 
-  it('succeed when the retries recover', () => {
-    const { failure, transcript } = replay(name, [...retries, ...success]);
-    expect([failure, transcript.answer]).toEqual([undefined, 'All done.']);
+  it.each([
+    [1, 0],
+    [2, 30_000],
+    [4, 100],
+  ])('may think for minutes after %d failures that are %dms apart', async (times, waitMs) => {
+    const run = await replay(name, [...failing(times, waitMs), { waitMs: 600_000 }, ...success]);
+    expect(run).toMatchObject({ wasStopped: false, failure: undefined });
   });
 
-  it('survive lines of any shape', () => {
+  it('succeed when the retries recover', async () => {
+    const { failure, state } = await replay(name, [...retries, ...success]);
+    expect([failure, state.answer]).toEqual([undefined, 'All done.']);
+  });
+
+  it('survive lines of any shape', async () => {
     const odd = [null, 7, [], { type: 'result', errors: 1, modelUsage: 'x', stats: 1 }, { item: {} }, { type: 'new' }];
-    const { failure, transcript } = replay(name, [...odd.map((stdout) => ({ stdout })), ...success]);
-    expect([failure, transcript.answer]).toEqual([undefined, 'All done.']);
+    const { failure, state } = await replay(name, [...odd.map((stdout) => ({ stdout })), ...success]);
+    expect([failure, state.answer]).toEqual([undefined, 'All done.']);
   });
 });
 
@@ -84,27 +72,29 @@ describe('Claude Code', () => {
   const changed = (entries, change) =>
     entries.map((entry) => (entry.stdout?.type === 'result' ? { stdout: { ...entry.stdout, ...change } } : entry));
 
-  it("gives a resumed run's own share beside the session's totals", () => {
-    const [first, second] = [0, 1].map((run) => replay('claude', readRecording('claude', 'resume', run)).transcript);
+  it("gives a resumed run's own share beside the session's totals", async () => {
+    const [first, second] = await Promise.all(
+      [0, 1].map(async (run) => (await replay('claude', readRecording('claude', 'resume', run))).state),
+    );
     expect(second.usage).toEqual(first.usage);
     expect(second.sessionTotals.input_tokens).toBe(2 * first.usage.input_tokens);
   });
 
-  it('goes on after a rate limit event that only informs', () => {
+  it('goes on after a rate limit event that only informs', async () => {
     const notice = { stdout: { type: 'rate_limit_event', rate_limit_info: { status: 'rejected', resetsAt: 2e9 } } };
-    expect(replay('claude', [notice]).stop).toBeUndefined();
-    expect(replay('claude', [notice, ...readRecording('claude', 'edit')]).failure).toBeUndefined();
+    expect((await replay('claude', [notice])).stop).toBeUndefined();
+    expect((await replay('claude', [notice, ...readRecording('claude', 'edit')])).failure).toBeUndefined();
   });
 
-  it('reports denied tools', () => {
+  it('reports denied tools', async () => {
     const entries = changed(readRecording('claude', 'edit'), { permission_denials: [{ tool_name: 'WebFetch' }] });
-    expect([...replay('claude', entries).transcript.deniedTools]).toEqual(['WebFetch']);
+    expect([...(await replay('claude', entries)).state.deniedTools]).toEqual(['WebFetch']);
   });
 });
 
-it('masks a secret in the output of a tool before it cuts the line', () => {
+it('masks a secret in the output of a tool before it cuts the line', async () => {
   const item = { id: '1', type: 'command_execution', command: 'env', aggregated_output: 'x'.repeat(290) + SECRET };
-  expect(replay('codex', [{ stdout: { type: 'item.completed', item } }]).log).toBe(
+  expect((await replay('codex', [{ stdout: { type: 'item.completed', item } }])).log).toBe(
     `> shell: env\n  ${'x'.repeat(290)}[masked]\n`,
   );
 });
@@ -117,7 +107,20 @@ it.each([
   ['Your access token could not be refreshed. Please log out and sign in again.', undefined, 'credentials'],
   ['unexpected status 503 Service Unavailable: the model is not available right now', undefined, 'provider'],
   ['stream disconnected before completion: error sending request', undefined, 'provider'],
-  ['Prompt is too long', 400, 'other'],
+  ['[API Error: terminated]', undefined, 'provider'],
+  ['Prompt is too long', 400, 'overflow'],
+  ["Codex ran out of room in the model's context window.", undefined, 'overflow'],
+  ['The input token count (2000000) exceeds the maximum number of tokens allowed (1048576).', 400, 'overflow'],
+  ['Request too large for gpt-5.5 on tokens per min (TPM)', 429, 'throttled'],
+  ['This organization has been disabled.', 400, 'credentials'],
+  ['Your ANTHROPIC_API_KEY belongs to a disabled organization', 400, 'credentials'],
+  ['{"error":{"code":"account_deactivated"}}', 400, 'credentials'],
+  ['Another Claude Code process is refreshing the OAuth token. Retry in a moment.', undefined, 'credentials'],
+  ['Invalid prompt: your prompt was flagged as potentially violating our usage policy.', undefined, 'refusal'],
+  ['This request has been flagged for possible cybersecurity risk.', undefined, 'refusal'],
+  ['Output blocked by content filtering policy', 400, 'refusal'],
+  ['The model response was blocked due to safety settings.', undefined, 'refusal'],
+  ['messages.1: tool_use ids must be unique', 400, 'other'],
 ])('classifies "%s"', (message, status, kind) => {
   expect(faultOf(message, status).kind).toBe(kind);
 });

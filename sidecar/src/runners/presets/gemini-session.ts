@@ -4,7 +4,7 @@ import { glob } from 'tinyglobby';
 import type { Usage } from '../../../../shared/src/result.js';
 import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
 import { LineSplitter } from '../../output/line-splitter.js';
-import { usageOf } from './metering.js';
+import { count, usageOf } from './metering.js';
 
 const MAX_FILES = 100;
 const MAX_MESSAGES = 100_000;
@@ -13,25 +13,36 @@ const READ_WITHIN_MS = 3_000;
 /** A session's file is named after this much of its id. */
 const SHORT_ID_LENGTH = 8;
 
+/** The files in which Gemini keeps a session. */
+export async function findChats(
+  session: string,
+  env: Record<string, string>,
+  { subagents }: { subagents: boolean },
+): Promise<string[]> {
+  const home = env.GEMINI_CLI_HOME || env.HOME;
+  if (!home) return [];
+  const patterns = [`*/chats/session-*-${session.slice(0, SHORT_ID_LENGTH)}.jsonl`];
+  if (subagents) patterns.push(`*/chats/${session}/*.jsonl`);
+  const signal = AbortSignal.timeout(READ_WITHIN_MS);
+  return glob(patterns, { cwd: join(home, '.gemini', 'tmp'), absolute: true, signal });
+}
+
 /** Gemini prints usage only in its result, but writes each answer's tokens to the session's file, or a subagent's. */
 export async function savedTotals(session: string, env: Record<string, string>): Promise<Usage | undefined> {
-  const home = env.GEMINI_CLI_HOME || env.HOME;
-  if (!home) return undefined;
   // By id, since a message is written again whenever it changes.
   const messages = new Map<string, Usage>();
   const readLine = (line: string): void => {
     if (!line.includes('"tokens":{') || messages.size >= MAX_MESSAGES) return;
     try {
       const { id, tokens } = JSON.parse(line);
-      if (tokens) messages.set(id, usageOf(tokens.input, tokens.cached, tokens.output));
+      if (tokens) messages.set(id, usageOf(tokens.input, tokens.cached, count(tokens.output) + count(tokens.thoughts)));
     } catch {
       // A kill can tear a line, which the next run then continues.
     }
   };
   try {
     const signal = AbortSignal.timeout(READ_WITHIN_MS);
-    const patterns = [`*/chats/session-*-${session.slice(0, SHORT_ID_LENGTH)}.jsonl`, `*/chats/${session}/*.jsonl`];
-    const files = await glob(patterns, { cwd: join(home, '.gemini', 'tmp'), absolute: true, signal });
+    const files = await findChats(session, env, { subagents: true });
     for (const file of files.slice(0, MAX_FILES)) {
       const lines = new LineSplitter(readLine);
       for await (const piece of createReadStream(file, { encoding: 'utf8', end: READ_BYTES, signal }))

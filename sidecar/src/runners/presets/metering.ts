@@ -1,6 +1,9 @@
 import type { Usage } from '../../../../shared/src/result.js';
 import { addUsage, roundUsd } from '../../../../shared/src/usage.js';
 
+/** Usage that also says how much of the input was written to the provider's cache, which has a price of its own. */
+export type Metered = Usage & { cache_write_tokens?: number };
+
 const MOST_TOKENS = 1e12;
 const MOST_USD = 1e6;
 
@@ -18,16 +21,25 @@ export function usageOf(input: unknown, cached: unknown, output: unknown, cost?:
   };
 }
 
+export function withCacheWrites(usage: Usage, tokens: unknown): Metered {
+  return count(tokens) > 0 ? { ...usage, cache_write_tokens: count(tokens) } : usage;
+}
+
+export function addMetered(first: Metered, second: Metered): Metered {
+  return withCacheWrites(addUsage(first, second), count(first.cache_write_tokens) + count(second.cache_write_tokens));
+}
+
 /** What a run added to its session's totals. */
-export function usageSince(before: Usage | undefined, totals: Usage): Usage {
+export function usageSince(before: Metered | undefined, totals: Metered): Metered {
   // Totals that went down were not carried over from the earlier runs.
   if (!before || totals.input_tokens < before.input_tokens) return totals;
-  return usageOf(
+  const added = usageOf(
     totals.input_tokens - before.input_tokens,
     totals.cached_input_tokens - before.cached_input_tokens,
     totals.output_tokens - before.output_tokens,
     totals.cost_usd === null ? null : totals.cost_usd - (before.cost_usd ?? 0),
   );
+  return withCacheWrites(added, count(totals.cache_write_tokens) - count(before.cache_write_tokens));
 }
 
 export const tokensIn = (usage: Usage | undefined): number => (usage ? usage.input_tokens + usage.output_tokens : 0);

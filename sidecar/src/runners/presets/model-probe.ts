@@ -8,10 +8,11 @@ import { lastBytes, TextTail } from '../../output/text-tail.js';
 import type { RunnerSettings } from '../../settings/runner-settings.js';
 import type { ProbeContext, ProbeResult } from '../runner.js';
 import { commandLine } from './command-line.js';
+import { Narration } from './narration.js';
 import type { Preset } from './preset.js';
-import { Transcript } from './transcript.js';
+import { RunState } from './run-state.js';
 import { failureOf, finalFault } from './verdict.js';
-import { watch } from './watch.js';
+import { Watch } from './watch.js';
 
 const TINY_PROMPT = 'Reply with the single word OK. Use no tools.';
 const QUOTED_BYTES = 400;
@@ -25,18 +26,19 @@ export async function probeModel(
   const { processes, env, signal } = context;
   const folder = await mkdtemp(join(tmpdir(), 'muster-doctor-'));
   const masker = new Secrets([env]).masker();
-  const transcript = new Transcript(() => {}, masker);
-  const reader = preset.read(transcript);
+  const state = new RunState(new Narration(() => {}, masker));
+  const reader = preset.read(state, { env, clock: systemClock });
   const timers: Timer[] = [];
   const stopAfter = (ms: number): Timer => {
     const timer = systemClock.after(ms, () => running.stop());
     timers.push(timer);
     return timer;
   };
-  const output = watch(reader, transcript, { holdSilence: () => {}, stopAfter }, { killOnError: true });
+  const around = { clock: systemClock, killOnError: true, backgroundWaitMs: () => 0 };
+  const watch = new Watch(reader, state, { holdSilence: () => {}, stopAfter }, around);
   const errors = new TextTail();
-  const stdout = textStream(masker, { rawLine: output.stdout });
-  const stderr = textStream(masker, { rawLine: output.stderr, masked: (text) => errors.add(text) });
+  const stdout = textStream(masker, { rawLine: (line) => watch.stdout(line) });
+  const stderr = textStream(masker, { rawLine: (line) => watch.stderr(line), masked: (text) => errors.add(text) });
   const running = processes.start({
     command: commandLine(preset, settings, preset.argv({ folder, model: settings.model, args: settings.args })),
     cwd: folder,
@@ -49,17 +51,18 @@ export async function probeModel(
   const { code, stopped, startError } = await running.ended;
   stdout.end();
   stderr.end();
+  watch.close();
   for (const timer of timers) timer.cancel();
   await rm(folder, { recursive: true, force: true });
-  reader.exited?.(code);
+  await reader.exited?.(code);
 
   const complaints = errors.text();
-  const fault = finalFault(transcript, stopped ? null : code, complaints);
+  const fault = finalFault(state, stopped ? null : code, complaints);
   if (fault) {
     const masked = { ...fault, message: masker.mask(fault.message) };
     return { ok: false, message: failureOf(masked, preset, systemClock.now(), env.TZ).message };
   }
-  if (transcript.ending) return { ok: true, message: `${settings.model ?? 'The default model'} answered` };
+  if (state.ending) return { ok: true, message: `${settings.model ?? 'The default model'} answered` };
   const cause = startError?.message ?? (stopped ? 'it took too long' : lastBytes(complaints, QUOTED_BYTES).trim());
   return { ok: false, message: `${preset.title} gave no answer: ${cause}` };
 }

@@ -1,3 +1,4 @@
+import type { Attempt } from '../../attempt/attempt.js';
 import { POLICIES } from '../../detection/policy.js';
 import type { Executor } from '../../execution/executor.js';
 import type { Host } from '../../execution/host.js';
@@ -30,10 +31,25 @@ const CODING_AGENT: Abilities = {
   costAdvice: `Give it "prices" in the sidecar's settings.`,
 };
 
+const isOn = (value: string = ''): boolean => !/^(?:0|false|no|off)?$/i.test(value.trim());
+
+function variablesOf({ variables, switchedVariables = {} }: Preset, env: Record<string, string | undefined>): string[] {
+  const switchedOn = Object.entries(switchedVariables).filter(([name]) => isOn(env[name]));
+  return [...variables, ...switchedOn.flatMap(([, names]) => names)];
+}
+
 export function createPresetRunner(name: PresetName, settings: RunnerSettings, host: Host): Runner {
   const preset = PRESETS[name];
   const { clock } = host;
-  const cli = { name, preset, settings, clock, ledger: new SessionLedger(host, settings.name) };
+  const cli = {
+    name,
+    preset,
+    settings,
+    clock,
+    ledger: new SessionLedger(host, settings.name),
+    runs: { open: 0, begun: 0 },
+  };
+  const firstRunAt = new WeakMap<Attempt, number>();
   let known: { version: string; at: number } | undefined;
 
   async function version(executor: Executor, stopped: AbortSignal): Promise<string | null> {
@@ -50,10 +66,14 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
 
   return {
     abilities: CODING_AGENT,
-    variables: preset.variables,
+    variables: (env) => variablesOf(preset, env),
+    defaultEnv: preset.defaultEnv,
     async run(request, attempt, executor): Promise<RunResult> {
       const asked = version(executor, attempt.signal);
-      const run = await new PresetRun(cli, request, attempt, executor).run().finally(() => asked);
+      const begunAt = firstRunAt.get(attempt) ?? clock.monotonic();
+      firstRunAt.set(attempt, begunAt);
+      const deadline = begunAt + attempt.assignment.timeout_ms;
+      const run = await new PresetRun(cli, request, attempt, executor, deadline).run().finally(() => asked);
       return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
     },
     async restoreSession(request): Promise<RestingSession | undefined> {

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
+import type { Clock } from '../../../../shared/src/clock.js';
 import type { Usage } from '../../../../shared/src/result.js';
-import type { Transcript } from './transcript.js';
+import type { RunState } from './run-state.js';
 
 export type JsonSchema = Record<string, unknown>;
 
@@ -14,13 +15,21 @@ export interface Invocation {
   budgetUsd?: number;
   /** The runner's `args`. */
   args: readonly string[];
+  /** The runner's `repository_settings`. */
+  repositorySettings?: boolean;
 }
 
-/** Reads one run into its transcript. */
+export interface ReadingContext {
+  /** The CLI's environment. */
+  env: Record<string, string>;
+  clock: Clock;
+}
+
+/** Reads one run into its state. */
 export interface EventReader<Event> {
   event(event: Event): void;
   stderr?(line: string): void;
-  exited?(code: number | null): void;
+  exited?(code: number | null): Promise<void>;
 }
 
 /** Adds up the tokens in the lines of a session's file. */
@@ -55,16 +64,26 @@ export interface Preset<Event = never> {
   /** How to sign in, as a clause. */
   login: string;
   variables: readonly string[];
+  /** By the variable that switches it to a cloud, those that it then gets too. */
+  switchedVariables?: Record<string, readonly string[]>;
+  /** Set for its runs, unless they are set already. */
+  defaultEnv?: Record<string, string>;
+  /** With one of these it does not use the login that it has stored. */
+  keyVariables: readonly string[];
   /** The arguments that print help, and the flags that it must list. */
   help: { args: readonly string[]; flags: readonly string[] };
   /** Added to the environment when the CLI is only asked for its help or its version. */
   quickStart?: Record<string, string>;
+  /** A free check that the CLI's own sandbox starts, if it uses one with these `args`. */
+  sandboxCheck?: { argv(args: readonly string[]): string[] | undefined; failure: RegExp; fix: string };
+  /** What to add to the runner's `args` so that these tools are allowed. */
+  argumentToAllow?(tools: readonly string[], args: readonly string[]): string;
   /** It finds a session only from the folder that the session began in. */
   sessionsByFolder?: boolean;
   argv(invocation: Invocation): string[];
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;
-  read(transcript: Transcript): EventReader<Event>;
+  read(state: RunState, context: ReadingContext): EventReader<Event>;
   /** With this, its sessions travel with checkpoints. */
   sessions?: SessionFormat;
   /** Without `sessions`: a session's totals from the CLI's own files, for a run that ended before it printed them. */

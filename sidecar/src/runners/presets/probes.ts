@@ -28,7 +28,7 @@ export async function readVersion(
   return code === 0 ? (/\d+\.\d+\.\d+[\w.+-]*/.exec(stdout.slice(0, QUOTED_BYTES))?.[0] ?? null) : null;
 }
 
-/** Checks, for free, that the CLI starts and knows the flags that the preset passes. */
+/** Checks, for free, that the CLI starts and knows the flags that the preset passes, and can run commands. */
 export async function probeFlags(
   preset: Preset,
   settings: RunnerSettings,
@@ -44,5 +44,29 @@ export async function probeFlags(
   if (code !== 0) return refuse(`${title} exits with ${code}: ${lastBytes(stderr || stdout, QUOTED_BYTES).trim()}`);
   const missing = help.flags.filter((flag) => !stdout.includes(flag) && !stderr.includes(flag));
   if (missing.length > 0) return refuse(`This version of ${title} does not know ${missing.join(', ')}`);
-  return { ok: true, message: `${title} runs and knows the preset's flags` };
+  return (
+    (await sandboxFault(preset, settings, context)) ?? {
+      ok: true,
+      message: `${title} runs and knows the preset's flags`,
+    }
+  );
+}
+
+async function sandboxFault(
+  preset: Preset,
+  settings: RunnerSettings,
+  context: ProbeContext,
+): Promise<ProbeResult | undefined> {
+  const check = preset.sandboxCheck;
+  const args = check?.argv(settings.args);
+  if (!check || !args) return undefined;
+  const { code, stderr } = await ask(preset, settings, context, args);
+  // Any other failure may be that of a version which has no such command.
+  if (code === 0 || !check.failure.test(stderr)) return undefined;
+  const cause = lastBytes(stderr, QUOTED_BYTES).trim();
+  return {
+    ok: false,
+    message: `${preset.title} cannot start its sandbox, so every command would fail: ${cause}`,
+    fix: check.fix,
+  };
 }

@@ -15,11 +15,18 @@ it.each([
   ['Your quota will reset after 2h3m4s.', 'UTC', '2030-12-30T14:03:34Z'],
   ['Please retry in 1.5s', 'UTC', '2030-12-30T12:00:31.500Z'],
   ['Please try again in 20ms.', 'UTC', '2030-12-30T12:00:30.020Z'],
+  ['You will regain access on 2031-01-01 at 00:00 UTC.', 'Asia/Tokyo', '2031-01-01T00:00:00Z'],
+  ['resets at 2031-01-01T08:30:15+02:00', 'UTC', '2031-01-01T06:30:15Z'],
+  ['Try again on 2031-01-01 09:00.', 'Europe/Berlin', '2031-01-01T08:00:00Z'],
+  ['You will regain access on 2031-02-01.', 'UTC', '2031-02-01T00:00:00Z'],
   ['Claude AI usage limit reached|1924992000', 'UTC', '2031-01-01T00:00:00Z'],
 ])('reads "%s" in %s', (message, zone, expected) => {
   expect(resetTimeIn(message, NOW, zone)).toBe(Date.parse(expected));
 });
 
-it.each(['Try again later.', 'resets 2pm (Nowhere/Land)', 'retry in 3 months'])('finds no time in "%s"', (message) => {
-  expect(resetTimeIn(message, NOW, 'UTC')).toBeUndefined();
-});
+it.each(['Try again later.', 'resets 2pm (Nowhere/Land)', 'retry in 3 months', 'resets 2031-13-45'])(
+  'finds no time in "%s"',
+  (message) => {
+    expect(resetTimeIn(message, NOW, 'UTC')).toBeUndefined();
+  },
+);

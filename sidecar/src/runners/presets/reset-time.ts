@@ -8,8 +8,14 @@ const JUST_PASSED_MS = 5 * MINUTE_MS;
 const AMOUNT = String.raw`(\d+(?:\.\d+)?) ?(ms|days?|hours?|minutes?|seconds?|[dhms])(?![a-z])`;
 const IN_A_WHILE = new RegExp(`(?:try again|retry|resets?) (?:in|after) ((?:${AMOUNT}[ ,]*){1,4})`, 'i');
 const AT_EPOCH = /limit reached\|(\d{10})\b/i;
+const LEAD_IN = '(?:try again|resets?|regain access) (?:at |on )?';
+const AT_A_DATE = new RegExp(
+  LEAD_IN +
+    String.raw`(?<date>\d{4}-\d\d-\d\d)(?:(?:T|,? (?:at )?)(?<time>\d\d:\d\d(?::\d\d)?)(?:\.\d+)? ?(?<offset>Z|UTC|GMT|[+-]\d\d:\d\d)?)?`,
+  'i',
+);
 const AT_A_TIME = new RegExp(
-  '(?:try again|resets?) (?:at |on )?' +
+  LEAD_IN +
     String.raw`(?:(?<month>${MONTHS.join('|')})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?<year>\d{4}),? )?(?:at )?)?` +
     String.raw`(?<hour>\d\d?)(?::(?<minute>\d\d))?\s?(?<half>[ap])m(?: \((?<zone>[\w/+-]+)\))?`,
   'i',
@@ -41,6 +47,15 @@ function namedInstant(time: Record<string, string | undefined>, now: number, zon
   return instantOf(wall.getTime(), zone) + MINUTE_MS;
 }
 
+function datedInstant(
+  { date, time = '00:00', offset }: Record<string, string | undefined>,
+  zone: string | undefined,
+): number | undefined {
+  const instant = Date.parse(`${date}T${time}${offset && /^[+-]/.test(offset) ? offset : 'Z'}`);
+  if (Number.isNaN(instant)) return undefined;
+  return offset ? instant : instantOf(instant, zone);
+}
+
 /**
  * When a usage limit ends, in milliseconds since the epoch, if an agent CLI's error message says so.
  * A time that names no zone is in `localZone`, by default this machine's.
@@ -56,8 +71,10 @@ export function resetTimeIn(message: string, now: number, localZone?: string): n
     }
     return instant;
   }
+  const date = AT_A_DATE.exec(message)?.groups;
   const time = AT_A_TIME.exec(message)?.groups;
   try {
+    if (date) return datedInstant(date, localZone);
     return time && namedInstant(time, now, time.zone ?? localZone);
   } catch {
     // A zone that this machine does not know: no time is better than a wrong one.

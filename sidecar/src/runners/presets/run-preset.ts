@@ -14,10 +14,11 @@ import { commandLine } from './command-line.js';
 import { conclude } from './conclude.js';
 import { type FileAccount, LaunchSession } from './launch-session.js';
 import { fuller, usageSince, withEarlier } from './metering.js';
+import { Narration } from './narration.js';
 import { homeOf, type Invocation, type Preset } from './preset.js';
+import { RunState } from './run-state.js';
 import type { SessionLedger, SessionUse } from './session-ledger.js';
-import { Transcript } from './transcript.js';
-import { watch } from './watch.js';
+import { Watch } from './watch.js';
 
 /** An agent CLI, as one runner of this sidecar has it. */
 interface Cli {
@@ -26,6 +27,8 @@ interface Cli {
   settings: RunnerSettings;
   ledger: SessionLedger;
   clock: Clock;
+  /** How many of its runs are going on, and how many there have been. */
+  runs: { open: number; begun: number };
 }
 
 /** One start of the CLI. `before` is what the resumed session had used. */
@@ -35,12 +38,18 @@ interface Launch {
   before?: Usage;
 }
 
+interface Launched {
+  run: RunResult;
+  state: RunState;
+}
+
 /** A new session would meet these too. */
 const NOT_THE_SESSIONS_FAULT: ReadonlySet<string> = new Set<FailureCode>([
   'auth_failed',
   'rate_limited',
   'provider_error',
   'wake_failed',
+  'refused',
 ]);
 
 /** Runs the CLI once, in the request's session if that can be resumed, and else in a new one. */
@@ -48,72 +57,115 @@ export class PresetRun {
   private readonly use: SessionUse;
   /** What a launch used that failed to resume. */
   private usedEarlier?: Usage;
+  /** What `cli.runs` was as this run began. */
+  private readonly others: Cli['runs'];
 
   constructor(
     private readonly cli: Cli,
     private readonly request: RunRequest,
     private readonly attempt: Pick<Attempt, 'logbook' | 'stopping'>,
     private readonly executor: Executor,
+    /** On the monotonic clock. */
+    private readonly deadline: number,
   ) {
+    this.others = { ...cli.runs };
     this.use = { holder: request.task.id, place: cli.preset.sessionsByFolder ? request.folder : undefined };
   }
 
   async run(): Promise<RunResult> {
+    const { runs } = this.cli;
+    runs.open++;
+    runs.begun++;
+    try {
+      return await this.resumeOrBegin();
+    } finally {
+      runs.open--;
+    }
+  }
+
+  private async resumeOrBegin(): Promise<RunResult> {
     const { ledger, preset } = this.cli;
     const { task, resume } = this.request;
     if (task.model?.startsWith('-')) throw new AttemptFailure('invalid_task', 'A "model" must not begin with "-".');
     await ledger.forgetOld();
     const entry = resume && ledger.claim(resume.session, resume.holder, this.use);
+    let editedEarlier: string[] = [];
     if (entry) {
-      const { run, hasAnswer } = await this.launch({
+      const { run, state } = await this.deliver({
         prompt: resume.prompt,
         session: resume.session,
         before: entry.totals,
       });
-      if (!this.failedToResume(run, hasAnswer)) return run;
+      if (!this.failedToResume(run, state.worked)) return run;
+      editedEarlier = run.editedFiles ?? [];
       this.usedEarlier = run.usage;
       if (run.failure && run.fault !== 'session_missing') this.attempt.logbook.say(run.failure.message);
       this.attempt.logbook.say(`${preset.title} cannot resume the earlier session here, so it starts a new one.`);
     }
-    return (await this.launch({ prompt: task.prompt })).run;
+    const { run } = await this.deliver({ prompt: task.prompt });
+    return { ...run, editedFiles: [...new Set([...editedEarlier, ...(run.editedFiles ?? [])])] };
+  }
+
+  /**
+   * A leading slash may name a command or a skill of the user's, which only the CLI knows. If the CLI then answers by
+   * itself, the prompt is sent again as text.
+   */
+  private async deliver(start: Launch): Promise<Launched> {
+    const first = await this.launch(start);
+    if (!first.state.skippedModel || !start.prompt.startsWith('/') || this.attempt.stopping) return first;
+    this.attempt.logbook.say(
+      `${this.cli.preset.title} took the prompt for a command of its own, so it is sent as text.`,
+    );
+    return this.launch({ ...start, prompt: ` ${start.prompt}` });
   }
 
   /** A session may be too long, damaged, or of another version or account, and no CLI says so in words that last. */
   private failedToResume({ fault, failure }: RunResult, hasAnswer: boolean): boolean {
-    if (fault) return fault === 'session_missing';
+    if (fault) return fault === 'session_missing' || fault === 'context_full';
     if (!failure || hasAnswer || this.attempt.stopping || !this.cli.preset.sessions) return false;
     return !NOT_THE_SESSIONS_FAULT.has(failure.code);
   }
 
-  private async launch(start: Launch): Promise<{ run: RunResult; hasAnswer: boolean }> {
+  private async launch(start: Launch): Promise<Launched> {
     const { preset, settings, clock } = this.cli;
     const { task, folder, budgetUsd, policy, schema: wanted } = this.request;
     const { logbook } = this.attempt;
     const { model } = task;
     const schema = this.handOverSchema();
-    const args = preset.argv({ folder, model, session: start.session, schema, budgetUsd, args: settings.args });
+    const own = { args: settings.args, repositorySettings: settings.repository_settings };
+    const args = preset.argv({ folder, model, session: start.session, schema, budgetUsd, ...own });
     const command = commandLine(preset, settings, args);
     const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(wanted)}\n`;
-    const transcript = new Transcript((text) => logbook.write('stdout', text), logbook.masker);
+    const state = new RunState(
+      new Narration((text) => logbook.write('stdout', text), logbook.masker, this.request.onEntry),
+    );
     const prompt = wanted && !schema ? start.prompt + form : start.prompt;
     const session = this.openSession();
     const before = session && start.session ? await session.resume(start.session, start.before) : start.before;
-    const ran = await this.execute(command, prompt, transcript, session).catch(async (error) => {
+    const ran = await this.execute(command, prompt, state, session).catch(async (error) => {
       await session?.close();
       throw error;
     });
-    const { usage, resting } = await this.account({ ...start, before }, transcript, (await session?.close()) ?? {});
-    const result = conclude(preset, transcript, ran, {
+    const { usage, resting } = await this.account({ ...start, before }, state, (await session?.close()) ?? {});
+    const result = conclude(preset, state, ran, {
       logbook,
       wasStopped: this.attempt.stopping,
       hadSchema: schema !== undefined,
       expectOutput: policy.expectOutput,
-      errorPatterns: settings.error_patterns,
+      settings,
+      sharedLogin: this.mayHaveLostLogin(state),
       now: clock.now(),
       timeZone: this.executor.env.TZ,
     });
     const invocation = { argv: command, version: null };
-    return { run: { ...result, usage: this.runTotal(usage), resting, invocation }, hasAnswer: transcript.worked };
+    return { run: { ...result, usage: this.runTotal(usage), resting, invocation }, state };
+  }
+
+  /** A stored login is renewed by whichever run comes first, which leaves the others with a token that is spent. */
+  private mayHaveLostLogin({ worked }: RunState): boolean {
+    const { preset, runs } = this.cli;
+    if (preset.keyVariables.some((name) => this.executor.env[name])) return false;
+    return worked || this.others.open > 0 || runs.begun > this.others.begun + 1;
   }
 
   private runTotal(launched: Usage | undefined): Usage | undefined {
@@ -151,19 +203,28 @@ export class PresetRun {
   private async execute(
     command: string[],
     prompt: string,
-    transcript: Transcript,
+    state: RunState,
     session: LaunchSession | undefined,
   ): Promise<CommandResult> {
-    const { preset, settings } = this.cli;
+    const { preset, settings, clock } = this.cli;
     const { task, folder, policy } = this.request;
-    const reader = preset.read(transcript);
+    const reader = preset.read(state, { env: this.executor.env, clock });
     let shown: Usage | undefined;
     const onEvent = (): void => {
-      session?.notice(transcript.session, transcript.worked);
-      if (transcript.usage && transcript.usage !== shown) this.report(transcript.usage);
-      shown = transcript.usage;
+      session?.notice(state.session, state.worked);
+      if (state.usage && state.usage !== shown) this.report(state.usage);
+      shown = state.usage;
     };
-    const ran = await this.executor.run({
+    const around = {
+      clock,
+      onEvent,
+      killOnError: policy.killOnError,
+      isStopping: () => this.attempt.stopping,
+      // The other half is for the agent to finish in, and for the checks.
+      backgroundWaitMs: () => Math.min(settings.background_wait, (this.deadline - clock.monotonic()) / 2),
+    };
+    let watch: Watch | undefined;
+    const running = this.executor.run({
       kind: 'runner',
       command,
       folder,
@@ -171,26 +232,30 @@ export class PresetRun {
       input: prompt,
       policy,
       setting: commandSetting(settings),
-      read: (control) => watch(reader, transcript, control, { killOnError: policy.killOnError, onEvent }),
+      read: (control) => {
+        watch = new Watch(reader, state, control, around);
+        return watch;
+      },
     });
-    reader.exited?.(ran.exitCode);
+    const ran = await running.finally(() => watch?.close());
+    await reader.exited?.(ran.exitCode);
     return ran;
   }
 
   /** Notes the session's totals in the ledger, and returns what this launch used. */
   private async account(
     start: Launch,
-    transcript: Transcript,
+    state: RunState,
     file: FileAccount,
   ): Promise<Pick<RunResult, 'usage' | 'resting'>> {
     const { preset, ledger } = this.cli;
-    const { session, usage, sessionTotals: printed } = transcript;
+    const { session, usage, sessionTotals: printed } = state;
     const totals = printed ?? (session ? await preset.savedTotals?.(session, this.executor.env) : undefined);
     // Saved totals that could not be read now will still include this run when they are read next.
     const counted = preset.savedTotals && usage ? addUsage(start.before ?? NO_USAGE, usage) : start.before;
     const carried = file.totals ?? totals ?? counted;
     // A session that never heard from the model is not worth resuming: each new try would add the prompt again.
-    if (session && (transcript.worked || start.session)) ledger.record(session, this.use, carried, file.stamp);
+    if (session && (state.worked || start.session)) ledger.record(session, this.use, carried, file.stamp);
     const told = usage ?? (totals && usageSince(start.before, totals));
     return {
       // A CLI that is cut short has printed less than it wrote down, or nothing.

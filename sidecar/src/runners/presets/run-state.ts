@@ -1,47 +1,53 @@
-import type { Usage } from '../../../../shared/src/result.js';
-import type { Masker } from '../../output/masker.js';
 import type { Fault } from './faults.js';
+import type { Metered } from './metering.js';
+import type { Narration } from './narration.js';
 
 export type Ending = { kind: 'answered' } | { kind: 'limit'; message: string } | { kind: 'fault'; fault: Fault };
 
+/** Something that the agent has left running or scheduled, and expects to be woken by. */
+export interface Pending {
+  /** Such as `the background command "npm test"`. */
+  name: string;
+  /** When it is scheduled for, in milliseconds since the epoch. */
+  dueAt?: number;
+}
+
+/** Failed requests in a row, with nothing from the model between them. */
+export interface Retry {
+  /** The latest. */
+  fault: Fault;
+  count: number;
+  /** How long the CLI waits before its next try, and all such waits so far, if it says. */
+  delayMs: number;
+  totalDelayMs: number;
+}
+
 const SESSION_ID = /^\w[\w-]{0,127}$/;
-const CALL_LENGTH = 400;
-const OUTPUT_LINES = 20;
-const OUTPUT_LINE_LENGTH = 300;
 const MAX_TRACKED = 1_000;
+const MAX_EDITED_FILES = 10_000;
+const LONGEST_PATH = 4_096;
 
-function clip(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
-}
-
-function describeInput(input: unknown): string {
-  if (typeof input !== 'object' || input === null) return String(input ?? '');
-  const { command, file_path, pattern, url, query, description } = input as Record<string, unknown>;
-  const main = [command, file_path, pattern, url, query, description].find((value) => typeof value === 'string');
-  return main ?? JSON.stringify(input);
-}
-
-/** What one run of an agent CLI has said so far. It writes the part that a person would read to the log. */
-export class Transcript {
+/** Where one run of an agent CLI stands, by its events so far. */
+export class RunState {
   session?: string;
   answer = '';
   structured?: unknown;
   /** Of this run alone. */
-  usage?: Usage;
+  usage?: Metered;
   /** Of the whole session, which for a resumed one includes earlier runs. */
-  sessionTotals?: Usage;
+  sessionTotals?: Metered;
   ending?: Ending;
-  /** The CLI is retrying after this fault, and has got nothing from the model since. */
-  retry?: { fault: Fault; count: number };
+  retry?: Retry;
   worked = false;
+  /** The CLI answered by itself, as it does for one of its own slash commands. */
+  skippedModel = false;
+  pending: readonly Pending[] = [];
   readonly deniedTools = new Set<string>();
-  private readonly openTools = new Set<string>();
-  private midLine = false;
+  readonly editedFiles = new Set<string>();
+  /** By the call's id, the files that it writes if it succeeds. */
+  private readonly openTools = new Map<string, readonly unknown[]>();
 
-  constructor(
-    private readonly log: (text: string) => void,
-    private readonly masker: Masker,
-  ) {}
+  constructor(readonly narration: Narration) {}
 
   get inTool(): boolean {
     return this.openTools.size > 0;
@@ -62,62 +68,52 @@ export class Transcript {
   /** A piece of the agent's words. */
   spoke(text: string): void {
     this.progressed();
-    if (text === '') return;
-    this.midLine = !text.endsWith('\n');
-    this.log(text);
+    this.narration.words(text);
   }
 
   /** A whole message of the agent. The last one is its answer. */
   said(text: string): void {
-    this.answer = text;
     this.spoke(text);
-    this.endLine();
+    this.narration.endMessage();
+    this.answer = text;
   }
 
-  note(text: string): void {
-    this.line(`! ${clip(this.masker.mask(text), CALL_LENGTH)}`);
+  thought(text: string): void {
+    this.progressed();
+    this.narration.aside('thinking', text);
   }
 
-  toolStarted(id: string, name: string, input: unknown): void {
+  toolStarted(id: string, name: string, input: unknown, writes: readonly unknown[] = []): void {
     this.progressed();
     if (this.openTools.has(id)) return;
-    if (this.openTools.size < MAX_TRACKED) this.openTools.add(id);
-    this.line(`> ${name}: ${clip(this.masker.mask(describeInput(input)), CALL_LENGTH)}`);
+    if (this.openTools.size < MAX_TRACKED) this.openTools.set(id, writes);
+    this.narration.toolCall(id, name, input);
   }
 
-  toolEnded(id: string, output: string, failed: boolean): void {
+  toolEnded(id: string, output: string, failed: boolean, whole?: string): void {
+    if (!failed) for (const path of this.openTools.get(id) ?? []) this.edited(path);
     this.openTools.delete(id);
-    // Masked before it is cut, since half of a secret would no longer be recognised.
-    const lines = output.trim() === '' ? [] : this.masker.mask(output).trimEnd().split('\n');
-    if (lines.length > OUTPUT_LINES) {
-      const hidden = lines.length - OUTPUT_LINES;
-      lines.splice(OUTPUT_LINES / 2, hidden, `… ${hidden} more lines`);
-    }
-    if (failed) lines.push('(failed)');
-    for (const line of lines) this.line(`  ${clip(line, OUTPUT_LINE_LENGTH)}`);
+    this.narration.toolResult(id, output, failed, whole);
   }
 
   denied(tool: string): void {
     if (this.deniedTools.size < MAX_TRACKED) this.deniedTools.add(tool);
   }
 
-  retrying(fault: Fault): void {
-    this.retry = { fault, count: (this.retry?.count ?? 0) + 1 };
+  retrying(fault: Fault, delayMs: number = 0): void {
+    const { count = 0, totalDelayMs = 0 } = this.retry ?? {};
+    this.retry = { fault, count: count + 1, delayMs, totalDelayMs: totalDelayMs + delayMs };
+    this.narration.endMessage();
   }
 
   end(ending: Ending): void {
     this.ending = ending;
     this.retry = undefined;
-    this.endLine();
+    this.narration.endMessage();
   }
 
-  line(text: string): void {
-    this.endLine();
-    this.log(`${text}\n`);
-  }
-
-  private endLine(): void {
-    if (this.midLine) this.log('\n');
-    this.midLine = false;
+  private edited(path: unknown): void {
+    const isPath = typeof path === 'string' && path !== '' && path.length <= LONGEST_PATH;
+    if (isPath && this.editedFiles.size < MAX_EDITED_FILES) this.editedFiles.add(path);
   }
 }

@@ -3,9 +3,10 @@ import type { FailureCode } from '../../../../shared/src/failures.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import type { ReportedFailure } from '../../../../shared/src/result.js';
 import { type Fault, type FaultKind, faultOf } from './faults.js';
+import { LONGEST_RETRY_DELAY_MS } from './patience.js';
 import type { Preset } from './preset.js';
 import { resetTimeIn } from './reset-time.js';
-import type { Transcript } from './transcript.js';
+import type { RunState } from './run-state.js';
 
 const QUOTED_LENGTH = 1_000;
 
@@ -15,6 +16,9 @@ const FAILURE_OF: Record<FaultKind, [code: FailureCode, what: string]> = {
   quota: ['rate_limited', 'has reached a usage limit'],
   throttled: ['rate_limited', 'is being rate limited'],
   provider: ['provider_error', 'got no answer from its provider'],
+  refusal: ['refused', 'was refused by its model or its provider'],
+  overflow: ['prompt_too_long', 'has no room for the prompt'],
+  outgrown: ['exit_code', "has outgrown its model's context"],
   schema_rejected: ['invalid_output', 'refused the output schema'],
   schema_unmet: ['invalid_output', 'could not answer in the form of the output schema'],
   session_missing: ['exit_code', 'could not resume its session'],
@@ -23,12 +27,13 @@ const FAILURE_OF: Record<FaultKind, [code: FailureCode, what: string]> = {
 
 /** The fault that ended a run, if the CLI itself named one. */
 export function finalFault(
-  { ending, retry, worked }: Transcript,
+  { ending, retry, worked }: RunState,
   exitCode: number | null,
   stderr: string,
 ): Fault | undefined {
-  if (ending) return ending.kind === 'fault' ? ending.fault : undefined;
-  if (retry) return retry.fault;
+  if (ending?.kind === 'fault') return ending.fault;
+  if (ending) return undefined;
+  if (retry) return retry.delayMs > LONGEST_RETRY_DELAY_MS ? { waitMs: retry.delayMs, ...retry.fault } : retry.fault;
   if (exitCode === 0) return { kind: 'provider', message: 'It exited with 0, but printed no final result.' };
   // Before any work, standard error can hold only the CLI's own complaints.
   const complaint = worked || exitCode === null ? undefined : faultOf(stderr.slice(-QUOTED_LENGTH));
@@ -37,6 +42,8 @@ export function finalFault(
 
 function nextStep({ kind }: Fault, preset: Preset, waitMs: number | undefined): string {
   if (kind === 'credentials') return ` As the sidecar's user, ${preset.login}.`;
+  if (kind === 'refusal') return ' Reword the prompt, or choose another model.';
+  if (kind === 'overflow') return ' Shorten the prompt, or the files that it brings in.';
   if (kind === 'model') return ' Check "model" on the task and on the runner.';
   return waitMs === undefined ? '' : ` The limit resets in ${formatDuration(waitMs, 2)}.`;
 }
@@ -45,7 +52,9 @@ function nextStep({ kind }: Fault, preset: Preset, waitMs: number | undefined): 
 export function failureOf(fault: Fault, preset: Preset, now: number, zone?: string): ReportedFailure {
   const [code, what] = FAILURE_OF[fault.kind];
   const quoted = fault.message.slice(0, QUOTED_LENGTH).toWellFormed();
-  const resetsAt = code === 'rate_limited' ? (fault.resetsAt ?? resetTimeIn(quoted, now, zone)) : undefined;
+  const named = (): number | undefined =>
+    fault.resetsAt ?? (fault.waitMs ? now + fault.waitMs : resetTimeIn(quoted, now, zone));
+  const resetsAt = code === 'rate_limited' ? named() : undefined;
   const waitMs = resetsAt && resetsAt > now ? Math.min(Math.ceil(resetsAt - now), LIMITS.durationMs) : undefined;
   return {
     code,

@@ -1,55 +1,77 @@
-import type { Timer } from '../../../../shared/src/clock.js';
+import type { Clock, Timer } from '../../../../shared/src/clock.js';
+import { formatDuration } from '../../../../shared/src/duration.js';
 import type { OutputReader, RunControl } from '../../execution/command-types.js';
-import { HOPELESS } from './faults.js';
+import { type Countdown, countdownFor, type Leeway } from './patience.js';
 import type { EventReader } from './preset.js';
-import type { Transcript } from './transcript.js';
+import type { RunState } from './run-state.js';
 
-/** Time to save its session and exit, after a CLI's last event. */
-const EXIT_MS = 3_000;
-const EXIT_AFTER_FAULT_MS = 1_500;
-/** Time for one more try, since a login that has merely expired is renewed on the first refusal. */
-const HOPELESS_RETRY_MS = 1_500;
-const IDLE_RETRY_MS = 5_000;
-const WORKING_RETRY_MS = 120_000;
-
-/** How long the CLI may go on as it is now. Undefined while all is well. */
-function patienceMs({ ending, retry, worked }: Transcript, killOnError: boolean): number | undefined {
-  if (ending) return ending.kind === 'fault' ? EXIT_AFTER_FAULT_MS : EXIT_MS;
-  if (!retry || !killOnError) return undefined;
-  if (HOPELESS.has(retry.fault.kind) && (!worked || retry.count > 1)) return HOPELESS_RETRY_MS;
-  return worked ? WORKING_RETRY_MS : IDLE_RETRY_MS;
+interface Surroundings extends Leeway {
+  clock: Clock;
+  /** Whether something else, such as the deadline, is stopping the CLI. */
+  isStopping?(): boolean;
+  onEvent?(): void;
 }
 
 /** Feeds a CLI's lines to its reader, and stops the CLI when it has finished or is getting nowhere. */
-export function watch(
-  reader: EventReader<never>,
-  transcript: Transcript,
-  control: RunControl,
-  { killOnError, onEvent }: { killOnError: boolean; onEvent?(): void },
-): OutputReader {
-  let armed: { ms: number; timer: Timer } | undefined;
-  const review = (): void => {
-    control.holdSilence(transcript.inTool);
-    const ms = patienceMs(transcript, killOnError);
-    // Further retries do not restart the wait.
-    if (ms === armed?.ms) return;
-    armed?.timer.cancel();
-    armed = ms === undefined ? undefined : { ms, timer: control.stopAfter(ms) };
-  };
-  return {
-    stdout(line: string): void {
-      try {
-        reader.event(JSON.parse(line) as never);
-      } catch {
-        // A banner from a wrapper script, or an event in a shape that this version does not know.
-        if (line.trim() !== '') transcript.note(line);
-      }
-      review();
-      onEvent?.();
-    },
-    stderr(line: string): void {
-      reader.stderr?.(line);
-      review();
-    },
-  };
+export class Watch implements OutputReader {
+  private armed?: { reason: Countdown['reason']; timer: Timer };
+  private hasStopped = false;
+  private failing = { count: 0, firstAt: 0, latestAt: 0 };
+
+  constructor(
+    private readonly reader: EventReader<never>,
+    private readonly state: RunState,
+    private readonly control: RunControl,
+    private readonly around: Surroundings,
+  ) {}
+
+  stdout(line: string): void {
+    // As it is stopped, a CLI reports its background work as ended, which would hide that it was cut off.
+    if (this.state.ending?.kind === 'answered' && (this.hasStopped || this.around.isStopping?.())) return;
+    try {
+      this.reader.event(JSON.parse(line) as never);
+    } catch {
+      // A banner from a wrapper script, a line that was cut short, or an event in a shape that this version does not know.
+      if (line.trim() !== '') this.state.narration.note(line);
+    }
+    this.review();
+    this.around.onEvent?.();
+  }
+
+  stderr(line: string): void {
+    this.reader.stderr?.(line);
+    this.review();
+  }
+
+  /** Call it when the CLI has gone, however that came about. */
+  close(): void {
+    this.armed?.timer.cancel();
+    this.state.narration.endMessage();
+  }
+
+  private review(): void {
+    const { state, control, around } = this;
+    const countdown = countdownFor(state, around, around.clock.now(), this.failingForMs());
+    control.holdSilence(state.inTool || countdown?.reason === 'background');
+    if (countdown?.reason === this.armed?.reason || this.hasStopped) return;
+    this.armed?.timer.cancel();
+    this.armed = countdown && { reason: countdown.reason, timer: around.clock.after(countdown.ms, () => this.stop()) };
+    if (countdown?.reason !== 'background') return;
+    const names = state.pending.map(({ name }) => name).join(', ');
+    state.narration.note(`Waiting up to ${formatDuration(countdown.ms, 2)} for ${names}`);
+  }
+
+  private failingForMs(): number {
+    const count = this.state.retry?.count ?? 0;
+    if (count !== this.failing.count) {
+      const now = this.around.clock.monotonic();
+      this.failing = { count, firstAt: count > 1 ? this.failing.firstAt : now, latestAt: now };
+    }
+    return this.failing.latestAt - this.failing.firstAt;
+  }
+
+  private stop(): void {
+    this.hasStopped = true;
+    this.control.stopAfter(0);
+  }
 }
