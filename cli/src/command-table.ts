@@ -28,6 +28,11 @@ export const COMMANDS: CommandEntry[] = [
     ['wait', 'Wait for tasks or a batch to end', () => import('./commands/wait.js')],
     ['cancel', 'Cancel tasks or a batch', () => import('./commands/cancel.js')],
     ['retry', 'Queue ended tasks, a batch or the dead letters again', () => import('./commands/retry.js')],
+    [
+      'review',
+      'Accept or reject ended tasks, so that they need no more attention',
+      () => import('./commands/review.js'),
+    ],
     ['diff', "Print a task's patch, or its latest checkpoint's", () => import('./commands/diff.js')],
     ['fetch', "Fetch a task's commits, stashes and branches into this clone", () => import('./commands/fetch.js')],
     ['artifacts', "List or download a task's artifacts", () => import('./commands/artifacts.js')],

@@ -1,6 +1,8 @@
 // How the CLI, the report and the dashboard word a result, so that they agree.
+import type { Review } from '../src/attention.js';
 import { isCauseOfCancel } from '../src/failures.js';
 import type { Changes, CheckResult, CheckVerdict, Round, TaskResult, Verification } from '../src/result.js';
+import { isEnded } from '../src/statuses.js';
 import type { Failure, Task } from '../src/task.js';
 
 /** Such as `3 files +10 -2`. */
@@ -86,4 +88,14 @@ export function explainAttention(task: Task): { reason: string; message: string 
     const warning = result?.warnings.find(({ code }) => code === reason);
     return { reason, message: warning?.message ?? failure?.message ?? '' };
   });
+}
+
+/** Such as `rejected by lead: it removed a test`. */
+export function reviewText({ verdict, by, note }: Review): string {
+  return `${verdict} by ${by}${note ? `: ${note}` : ''}`;
+}
+
+/** Whether its `result` is from before the task was queued again or cancelled. */
+export function hasEarlierResult({ status, result }: Task): boolean {
+  return result !== null && (!isEnded(status) || status === 'cancelled');
 }

@@ -88,6 +88,7 @@ const anyStep = fc.oneof(
   }),
   step(3, 'cancel', { task: fc.nat(5), followUp: sometimes(task, 2) }),
   step(3, 'replay', { task: index }),
+  step(2, 'review', { task: index, verdict: oneOf('accepted', 'rejected') }),
   step(1, 'control batch', { batch: index, action: oneOf('retry', 'cancel') }),
   step(1, 'hold back', { machine: index, what: oneOf('agent', 'queue'), forMs }),
   step(1, 'control agent', { machine: index, action: oneOf('reset-circuits', 'remove') }),

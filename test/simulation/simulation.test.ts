@@ -29,6 +29,7 @@ const SITUATIONS = [
   'a start through a task with no work',
   'a task waits for an upgrade',
   'a usage limit costs nothing',
+  'a verdict',
   'an assignment never arrives',
   'carrying on after a failure in a later iteration',
   'carrying on after agent_lost',

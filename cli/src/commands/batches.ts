@@ -4,8 +4,8 @@ import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
 import { table } from '../output/table.js';
-import { batchStatus } from '../views/batch-page.js';
-import { ago, cost, duration, shortId, statusCounts } from '../views/values.js';
+import { batchCounts, batchStatus } from '../views/batch-page.js';
+import { ago, cost, duration, shortId } from '../views/values.js';
 
 function batchTable(batches: Batch[]): string[] {
   return table(batches, [
@@ -15,7 +15,7 @@ function batchTable(batches: Batch[]): string[] {
     { title: 'SUBMITTED', text: ({ created_at }) => ago(created_at) },
     { title: 'TIME', text: ({ duration_ms }) => duration(duration_ms) },
     { title: 'COST', text: ({ usage }) => cost(usage) },
-    { title: 'TASKS', text: ({ counts }) => statusCounts(counts) },
+    { title: 'TASKS', text: batchCounts },
   ]);
 }
 

@@ -4,6 +4,7 @@ import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import { collectList } from '../flag-values.js';
 import { addExamples, BATCH_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { requireNewHub } from '../hub-access/old-hub.js';
 import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
 import { oneLine } from '../output/text.js';
@@ -11,28 +12,37 @@ import { taskTable } from '../views/task-table.js';
 
 interface Options extends HubOptions, FilterOptions, ListOptions {
   status?: TaskStatus[];
+  attention?: boolean;
   ids?: boolean;
 }
 
 export function define(command: Command): void {
   command.option('--status <a,b>', TASK_STATUSES.join(', '), collectList).option('--batch <batch>', BATCH_HELP);
+  command.option('--attention', 'only tasks that need a person, and have no verdict yet');
   addFilterFlags(command);
   addLimitFlags(command);
   command.option('--ids', 'print whole ids and nothing else');
   addHubFlags(command);
-  addExamples(command, 'muster ls --status queued', 'muster ls --batch friday --status failed,dead_letter');
+  addExamples(
+    command,
+    'muster ls --attention',
+    'muster ls --status queued',
+    'muster ls --batch friday --status failed,dead_letter',
+  );
   command.action((options: Options) =>
     withHub(options, async (client) => {
       if (options.status?.length === 0 || options.status?.some((status) => !TASK_STATUSES.includes(status))) {
         command.error(`--status must be one of ${TASK_STATUSES.join(', ')}`);
       }
+      if (options.attention) await requireNewHub(client, '--attention');
       const tasks = client.tasks({
         ...(await filterOf(client, options)),
         status: options.status,
+        attention: options.attention,
         brief: !options.json,
       });
       const view = options.ids ? (items: Task[]) => items.map(({ id }) => oneLine(id)) : taskTable;
-      await printList(tasks, options, view, 'no tasks found');
+      await printList(tasks, options, view, options.attention ? 'no task needs attention' : 'no tasks found');
     }),
   );
 }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { type Client, HubError, type Task, type TaskInput } from '../../../shared/client/index.js';
+import { changesText, failureOf } from '../../../shared/client/result-text.js';
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
@@ -22,16 +23,17 @@ function exitStatusOf({ status, failure, result }: Task): number {
 }
 
 function sayHowItEnded(task: Task): void {
-  const { status, failure, result, spec, usage } = task;
+  const { status, result, spec, usage } = task;
   const id = shortId(task.id);
   for (const { code, message } of result?.warnings ?? []) note(`warning (${code}): ${message}`);
   // A command that failed has spoken for itself, and its failure would only quote it.
   const detail =
-    failure?.code === 'exit_code' && result?.exit_code ? `exit code ${result.exit_code}` : taskDetail(task);
+    failureOf(task)?.code === 'exit_code' && result?.exit_code ? `exit code ${result.exit_code}` : taskDetail(task);
   const parts = [
     status !== 'completed' && detail?.replace(/\.$/, ''),
     cost(usage) && `cost ${cost(usage)}`,
-    spec.workspace && result?.base_commit && `see its changes with muster diff ${id}`,
+    result?.changes && changesText(result.changes),
+    spec.workspace && result?.base_commit && result.changes?.files !== 0 && `see its changes with muster diff ${id}`,
   ].filter(Boolean);
   if (status !== 'completed' || parts.length > 0) note([`task ${id} ended as ${status}`, ...parts].join('; '));
 }

@@ -27,6 +27,7 @@ function defineCreate(command: Command): void {
   addExamples(
     command,
     'muster token create ci --role submit',
+    'muster token create reviewer --role maintain',
     'muster token create mini-1 --role agent --agent mini-1',
   );
   command.action((name: string, options: HubOptions & { role?: Role; agent?: string }) => {

@@ -9,16 +9,17 @@ export function batchLine({ id, counts }: Batch): string {
   return oneLine(`${id} ${statusCounts(counts)}`);
 }
 
-/** Cancels or retries each of some tasks. One that refuses does not hold up the others. */
+/** Cancels, retries or reviews each of some tasks. One that refuses does not hold up the others. */
 export async function changeTasks(
   client: Client,
   change: (id: string) => Promise<Task>,
   given: readonly string[],
   options: { json?: boolean },
+  outcomeOf: (task: Task) => string = ({ status }) => status,
 ): Promise<void> {
   for (const id of await resolveTasks(client, given)) {
     try {
-      present(options, await change(id), ({ status }: Task) => oneLine(`${id} ${status}`));
+      present(options, await change(id), (task) => oneLine(`${id} ${outcomeOf(task)}`));
     } catch (error) {
       if (!(error instanceof HubError) || (error.code !== 'conflict' && error.code !== 'not_found')) throw error;
       process.exitCode = EXIT.failed;

@@ -1,4 +1,5 @@
 import { type Client, HubError } from '../../../shared/client/index.js';
+import { UserError } from '../../../shared/src/problem.js';
 
 const NO_TASK = '00000000-0000-0000-0000-000000000000';
 
@@ -12,4 +13,9 @@ export async function isOldHub(client: Client): Promise<boolean> {
     // A missing task has the same code. The words are those of a release, and so cannot change.
     return error.message.startsWith('there is no route');
   }
+}
+
+/** For what only a newer hub can do. An old one would answer with a word on a route or a parameter. */
+export async function requireNewHub(client: Client, feature: string): Promise<void> {
+  if (await isOldHub(client)) throw new UserError(`this hub is too old for ${feature}; upgrade it`);
 }

@@ -41,14 +41,15 @@ export function agentTable(agents: readonly Agent[]): string[] {
   ]);
 }
 
-function runnerTable(runners: readonly AgentRunner[]): string[] {
+function runnerTable({ runners, status }: Agent): string[] {
   if (runners.length === 0) return [];
+  const obstacle = (runner: AgentRunner): string | undefined => (status === 'offline' ? status : trouble(runner));
   return table(runners, [
     { title: 'RUNNER', text: ({ name }) => name },
     {
       title: 'STATE',
-      text: (runner) => trouble(runner) ?? 'ready',
-      style: (runner) => (trouble(runner) ? 'red' : 'green'),
+      text: (runner) => obstacle(runner) ?? 'ready',
+      style: (runner) => (obstacle(runner) ? 'red' : 'green'),
     },
     { title: 'BUSY', text: ({ running, slots }) => (slots === null ? running : `${running}/${slots}`) },
     { title: 'SUCCEEDED', text: ({ health }) => health.successes },
@@ -77,6 +78,6 @@ export function agentPage(agent: Agent): string[] {
       ['Time to detect', meanTime(health.mean_time_to_detect_ms)],
       ['Time to recover', meanTime(health.mean_time_to_recover_ms)],
     ]),
-    ...section('Runners', runnerTable(agent.runners)),
+    ...section('Runners', runnerTable(agent)),
   ];
 }

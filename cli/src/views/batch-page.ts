@@ -1,16 +1,21 @@
-import type { Batch, Client, TaskStatus } from '../../../shared/client/index.js';
+import type { Batch, Client, Task, TaskStatus } from '../../../shared/client/index.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
-import { facts } from '../output/table.js';
+import { facts, section } from '../output/table.js';
 import { print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
+import { attentionLines } from './attention-list.js';
 import { taskTable } from './task-table.js';
-import { cost, duration, shortId, statusCounts, tokens } from './values.js';
+import { cost, duration, needsAttention, shortId, statusCounts, tokens } from './values.js';
 
 const SHOWN_TASKS = 100;
 const NOT_COMPLETED: TaskStatus[] = TASK_STATUSES.filter((status) => status !== 'completed');
 
 export function batchStatus({ status, timed_out }: Batch): string {
   return timed_out ? 'timed out' : status;
+}
+
+export function batchCounts({ counts, attention }: Batch): string {
+  return statusCounts(counts) + (attention ? `; ${counted(attention, 'needs', 'need')} attention` : '');
 }
 
 function summary(batch: Batch): string[] {
@@ -23,7 +28,7 @@ function summary(batch: Batch): string[] {
     ['Batch', batch.id],
     ['Name', batch.name],
     ['Status', batchStatus(batch)],
-    ['Tasks', statusCounts(batch.counts)],
+    ['Tasks', batchCounts(batch)],
     ['Time', `${duration(batch.duration_ms)}, with ${duration(batch.run_time_ms)} of work`],
     ['Tokens', tokens(batch.usage)],
     ['Cost', cost(batch.usage)],
@@ -31,18 +36,41 @@ function summary(batch: Batch): string[] {
   ]);
 }
 
-/** A batch's tasks, oldest first, and then its summary. Of a large batch, people see only what did not complete. */
-export async function printBatch(client: Client, batch: Batch, options: { json?: boolean }): Promise<void> {
+/** Those that need a person first, and otherwise oldest first. Of a large batch, only what did not end well. */
+async function tasksToShow(client: Client, batch: Batch): Promise<Task[]> {
   const filter = { batch_id: batch.id, brief: true };
-  if (options.json) return printJson({ ...batch, tasks: (await client.tasks(filter).all()).reverse() });
-  const status = batch.total > SHOWN_TASKS ? NOT_COMPLETED : undefined;
-  const tasks = (await client.tasks({ ...filter, status }).all(SHOWN_TASKS)).reverse();
+  const isLarge = batch.total > SHOWN_TASKS;
+  const needy =
+    isLarge && batch.attention > 0 ? await client.tasks({ ...filter, attention: true }).all(SHOWN_TASKS) : [];
+  const others = await client.tasks({ ...filter, status: isLarge ? NOT_COMPLETED : undefined }).all(SHOWN_TASKS);
+  const tasks = [...new Map([...needy, ...others].map((task) => [task.id, task])).values()];
+  return tasks
+    .slice(0, SHOWN_TASKS)
+    .reverse()
+    .sort((first, second) => Number(needsAttention(second)) - Number(needsAttention(first)));
+}
+
+/** A table cuts its last column to fit, so the reasons are given again in full. */
+function whatNeedsAttention({ id, attention }: Batch, tasks: readonly Task[]): string[] {
+  if (!attention) return [];
+  const lines = attentionLines(tasks.filter(needsAttention), attention, `muster ls --attention --batch ${shortId(id)}`);
+  const heading = `${counted(attention, 'task needs', 'tasks need')} attention`;
+  return [...section(heading, lines).slice(1), ''];
+}
+
+/** A batch's tasks, and then its summary. */
+export async function printBatch(client: Client, batch: Batch, options: { json?: boolean }): Promise<void> {
+  if (options.json) {
+    return printJson({ ...batch, tasks: (await client.tasks({ batch_id: batch.id, brief: true }).all()).reverse() });
+  }
+  const tasks = await tasksToShow(client, batch);
   const hidden = batch.total - tasks.length;
   print([
     ...(tasks.length > 0 ? [...taskTable(tasks), ''] : []),
     ...(hidden > 0
       ? [`${counted(hidden, 'task')} not shown; see muster ls --all --batch ${shortId(batch.id)}`, '']
       : []),
+    ...whatNeedsAttention(batch, tasks),
     ...summary(batch),
   ]);
 }

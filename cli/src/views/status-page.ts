@@ -1,7 +1,9 @@
 import type { Budget, Dashboard, Issue, Task } from '../../../shared/client/index.js';
+import { type FleetTrouble, troublesWithNoIssue } from '../../../shared/src/fleet-troubles.js';
 import { facts, section } from '../output/table.js';
 import { paint } from '../output/terminal.js';
-import { oneLine } from '../output/text.js';
+import { counted, oneLine } from '../output/text.js';
+import { attentionLines } from './attention-list.js';
 import { taskDetail } from './task-table.js';
 import { ago, dollars, shortId, statusCounts } from './values.js';
 
@@ -10,10 +12,24 @@ function issueLines({ severity, condition, message, suggested_action, opened_at 
   return [`${heading} (opened ${ago(opened_at)})`, `  ${oneLine(message)}`, `  ${oneLine(suggested_action)}`];
 }
 
-function spend({ period, consumed_usd, limit_usd, percent_consumed }: Budget): string {
+function troubleLines({ message, suggested_action }: FleetTrouble): string[] {
+  return [paint('yellow', oneLine(message)), `  ${oneLine(suggested_action)}`];
+}
+
+function attentionCounts(attention: Dashboard['attention']): string {
+  const counts: [number, string][] = [
+    [attention.tasks, 'task'],
+    [attention.unavailable_runners, 'unavailable runner'],
+    [attention.open_circuits, 'open circuit'],
+    [attention.offline_agents, 'offline sidecar'],
+  ];
+  return counts.flatMap(([count, noun]) => (count > 0 ? counted(count, noun) : [])).join(', ') || 'nothing';
+}
+
+function spend({ period, consumed_usd, cost_complete, limit_usd, percent_consumed }: Budget): string {
   const limit =
     limit_usd === null ? 'with no limit' : `of ${dollars(limit_usd)} (${Math.floor(percent_consumed ?? 100)}%)`;
-  return `${dollars(consumed_usd)} in ${period}, ${limit}`;
+  return `${dollars(consumed_usd)}${cost_complete === false ? '+' : ''} in ${period}, ${limit}`;
 }
 
 function fleet({ agents }: Dashboard): string {
@@ -27,24 +43,31 @@ function fleet({ agents }: Dashboard): string {
   return `${byStatus.join(', ')}; ${total('running')} of ${total('slots')} slots busy`;
 }
 
-function longestWait(task: Task): string {
-  return [`${shortId(task.id)}, submitted ${ago(task.created_at)}`, taskDetail(task)].filter(Boolean).join('; ');
+function longestWait(task: Task, since: string | null): string {
+  const when = since ? `ready ${ago(since)}` : `submitted ${ago(task.created_at)}`;
+  return [`${shortId(task.id)}, ${when}`, taskDetail(task)].filter(Boolean).join('; ');
 }
 
-export function statusPage(hub: string, dashboard: Dashboard): string[] {
-  const { issues, budget, paused, oldest_waiting } = dashboard;
+/** `needy` are the newest tasks that need a person. A hub of the first release knows of none, and has no `attention`. */
+export function statusPage(hub: string, dashboard: Dashboard, needy: readonly Task[]): string[] {
+  const { attention, issues, budget, paused, oldest_waiting } = dashboard;
   const circuits = dashboard.open_circuits.map(({ agent, runner, state }) => `${runner} on ${agent} (${state})`);
   return [
     ...facts([
       ['Hub', `${hub} (version ${dashboard.version})`],
+      ['Attention', attention && attentionCounts(attention), attention?.total ? 'yellow' : 'green'],
       ['Issues', issues.length || 'none', issues.length > 0 ? 'red' : 'green'],
       ['Queue', paused && 'paused; muster queue resume starts it again', 'yellow'],
       ['Tasks', statusCounts(dashboard.counts)],
-      ['Oldest waiting', oldest_waiting && longestWait(oldest_waiting)],
+      ['Oldest waiting', oldest_waiting && longestWait(oldest_waiting, dashboard.oldest_waiting_since)],
       ['Sidecars', fleet(dashboard)],
       ['Circuits', circuits.join(', '), 'red'],
       ['Spent', spend(budget), budget.at_hard_limit ? 'red' : budget.at_soft_limit ? 'yellow' : undefined],
     ]),
-    ...section('Needs attention', issues.flatMap(issueLines)),
+    ...section('Needs attention', [
+      ...issues.flatMap(issueLines),
+      ...troublesWithNoIssue(dashboard).flatMap(troubleLines),
+      ...attentionLines(needy, attention?.tasks ?? 0, 'muster ls --attention'),
+    ]),
   ];
 }

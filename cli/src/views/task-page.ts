@@ -1,39 +1,19 @@
-import type { Attempt, Task, TaskResult } from '../../../shared/client/index.js';
+import type { Attempt, Task } from '../../../shared/client/index.js';
+import { baselineText, failureOf, hasEarlierResult, reviewText } from '../../../shared/client/result-text.js';
 import { asideTitle } from '../../../shared/client/saved-work.js';
 import { commandText } from '../../../shared/src/shell.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { facts, section, table } from '../output/table.js';
-import { paint } from '../output/terminal.js';
-import { oneLine, safeLines } from '../output/text.js';
+import { oneLine } from '../output/text.js';
+import { reasonLines } from './attention-list.js';
 import { checkpointText } from './checkpoint-text.js';
-import { ago, cost, elapsed, STATUS_STYLES, shortId, tokens } from './values.js';
-
-const SHOWN_LINES = 40;
-const SHOWN_CHARACTERS = 8_000;
-const CUT = '[cut; --json has all of it]';
-
-function head(text: string | undefined): string[] {
-  if (!text) return [];
-  const lines = safeLines(text.slice(0, SHOWN_CHARACTERS));
-  return lines.length > SHOWN_LINES || text.length > SHOWN_CHARACTERS ? [...lines.slice(0, SHOWN_LINES), CUT] : lines;
-}
-
-function tail(text: string | undefined): string[] {
-  if (!text) return [];
-  const lines = safeLines(text.slice(-SHOWN_CHARACTERS));
-  return lines.length > SHOWN_LINES || text.length > SHOWN_CHARACTERS ? [CUT, ...lines.slice(-SHOWN_LINES)] : lines;
-}
+import { head, tail } from './excerpt.js';
+import { changeLines, checkLines } from './result-lines.js';
+import { ago, cost, elapsed, shortId, statusStyle, tokens } from './values.js';
 
 function commandLine(command: Command | undefined): string | undefined {
   return command && commandText(command);
-}
-
-function checkLines(result: TaskResult | null): string[] {
-  return (result?.verification?.checks ?? []).flatMap(({ command, passed, output }) => [
-    `${passed ? paint('green', 'passed') : paint('red', 'failed')}  ${oneLine(command)}`,
-    ...(passed ? [] : tail(output).map((line) => `  ${line}`)),
-  ]);
 }
 
 function attemptTable(attempts: readonly Attempt[]): string[] {
@@ -65,7 +45,8 @@ function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
 }
 
 export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
-  const { spec, result, failure, waiting, usage } = task;
+  const { spec, result, review, waiting, usage } = task;
+  const failure = failureOf(task);
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
   const saved = attempts.findLast(({ checkpoint }) => checkpoint);
   const data = result?.data ?? undefined;
@@ -73,7 +54,8 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
     ...facts([
       ['Task', task.id],
       ['Name', spec.name],
-      ['Status', task.status, STATUS_STYLES[task.status]],
+      ['Status', task.status, statusStyle(task)],
+      ['Review', review && `${reviewText(review)} (${ago(review.at)})`],
       ['Waiting', waiting && `${waiting.reason}: ${waiting.message}`],
       ['Runner', task.runner ?? listOf(spec.runner).join(', ')],
       ['Model', spec.model],
@@ -91,17 +73,22 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Time', elapsed(task.started_at, task.finished_at)],
       ['Timeout', spec.timeout],
       ['Retries', `${task.retry_count} of ${spec.max_retries}`],
+      ['Result', hasEarlierResult(task) && 'what follows is from an earlier attempt'],
+      ['Checks', result?.verification && baselineText(result.verification)],
       ['Iterations', (result?.iterations ?? 0) > 1 && result?.iterations],
       ['Exit code', result?.exit_code],
       ['Tokens', tokens(usage)],
       ['Cost', cost(usage)],
     ]),
+    ...section('Needs attention', reasonLines(task)),
     ...section('Command', head(commandLine(spec.command))),
     ...section('Prompt', head(spec.prompt)),
     ...section('Attempts', attemptTable(attempts)),
     ...section('Failure', failure ? head(`${failure.code}: ${failure.message}`) : []),
     ...section('Warnings', result?.warnings.map(({ code, message }) => oneLine(`${code}: ${message}`)) ?? []),
     ...section('Set aside', asideLines(task.id, saved)),
+    ...section('Changes', changeLines(result?.changes)),
+    ...section('Of those, its own', changeLines(result?.own_changes)),
     ...section('Checks', checkLines(result)),
     ...section('Output', tail(result?.output)),
     ...section('Data', head(JSON.stringify(data, null, 2))),

@@ -1,31 +1,55 @@
 import type { Task } from '../../../shared/client/index.js';
+import {
+  changesText,
+  explainAttention,
+  failureOf,
+  reviewText,
+  whyPartial,
+} from '../../../shared/client/result-text.js';
+import { doubtsAmong } from '../../../shared/src/attention.js';
+import { isEnded } from '../../../shared/src/statuses.js';
 import { listOf, taskTitle } from '../../../shared/src/task-rules.js';
-import { table } from '../output/table.js';
-import { ago, cost, elapsed, STATUS_STYLES, shortId } from './values.js';
+import { type Column, table } from '../output/table.js';
+import { ago, cost, elapsed, shortId, statusStyle } from './values.js';
 
 /** Why a task waits, or why it did not complete. */
-export function taskDetail({ waiting, failure, status, result }: Task): string | undefined {
+export function taskDetail(task: Task): string | undefined {
+  const { waiting, status } = task;
   if (waiting) return `${waiting.reason}: ${waiting.message}`;
-  if (status === 'partial_pass') {
-    const failed = result?.verification?.checks.find((check) => !check.passed);
-    return failed ? `this check still fails: ${failed.command}` : 'it reached a limit before it had passed';
-  }
+  if (status === 'partial_pass') return whyPartial(task);
+  const failure = failureOf(task);
   if (!failure) return undefined;
-  return status === 'assigned' || status === 'running'
-    ? `after ${failure.code}`
-    : `${failure.code}: ${failure.message}`;
+  return isEnded(status) ? `${failure.code}: ${failure.message}` : `after ${failure.code}`;
+}
+
+/** That, with the verdict or the warnings that put its work in doubt. */
+function fullDetail(task: Task): string {
+  const detail = taskDetail(task);
+  const doubtful = doubtsAmong(task.result?.warnings ?? []);
+  const doubts = explainAttention(task)
+    .filter(({ reason, message }) => doubtful.includes(reason) && message !== detail)
+    .map(({ reason, message }) => `${reason}: ${message}`);
+  const parts = [task.review && reviewText(task.review), detail, ...doubts].flatMap((part) => part || []);
+  return parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd().replace(/\.$/, '') : part)).join('; ');
+}
+
+/** An open task's result is an earlier attempt's. */
+function changesOf({ status, result }: Task): string | undefined {
+  return isEnded(status) && result?.changes ? changesText(result.changes) : undefined;
 }
 
 export function taskTable(tasks: readonly Task[]): string[] {
+  const changes: Column<Task>[] = tasks.some(changesOf) ? [{ title: 'CHANGES', text: changesOf }] : [];
   return table(tasks, [
     { title: 'ID', text: ({ id }) => shortId(id) },
-    { title: 'STATUS', text: ({ status }) => status, style: ({ status }) => STATUS_STYLES[status] },
+    { title: 'STATUS', text: ({ status }) => status, style: statusStyle },
     { title: 'RUNNER', text: ({ runner, spec }) => runner ?? listOf(spec.runner).join(',') },
     { title: 'SIDECAR', text: ({ agent }) => agent },
     { title: 'SUBMITTED', text: ({ created_at }) => ago(created_at) },
     { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
     { title: 'COST', text: ({ usage }) => cost(usage) },
+    ...changes,
     { title: 'TASK', text: ({ spec }) => taskTitle(spec), maxWidth: 48 },
-    { title: 'DETAIL', text: taskDetail, maxWidth: 200 },
+    { title: 'DETAIL', text: fullDetail, maxWidth: 200 },
   ]);
 }

@@ -1,9 +1,9 @@
-import type { TaskStatus, Usage } from '../../../shared/client/index.js';
+import type { Task, TaskStatus, Usage } from '../../../shared/client/index.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import { type StatusCounts, TASK_STATUSES } from '../../../shared/src/statuses.js';
 import type { Style } from '../output/terminal.js';
 
-export const STATUS_STYLES: Partial<Record<TaskStatus, Style>> = {
+const STATUS_STYLES: Partial<Record<TaskStatus, Style>> = {
   assigned: 'cyan',
   running: 'cyan',
   completed: 'green',
@@ -12,6 +12,17 @@ export const STATUS_STYLES: Partial<Record<TaskStatus, Style>> = {
   dead_letter: 'red',
   cancelled: 'dim',
 };
+
+/** A hub of the first release sends no `attention`. */
+export function needsAttention({ attention }: Task): boolean {
+  return attention?.length > 0;
+}
+
+/** Green and dim would say that all is well. */
+export function statusStyle(task: Task): Style | undefined {
+  const style = STATUS_STYLES[task.status];
+  return needsAttention(task) && style !== 'red' ? 'yellow' : style;
+}
 
 /** The end of an id, since ids made close together begin alike. */
 export function shortId(id: string): string {

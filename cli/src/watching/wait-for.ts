@@ -3,9 +3,9 @@ import { every, systemClock } from '../../../shared/src/clock.js';
 import { OPEN_STATUSES } from '../../../shared/src/statuses.js';
 import { EXIT } from '../exit-status.js';
 import { clearProgress, print, printJson, showProgress } from '../output/terminal.js';
-import { printBatch } from '../views/batch-page.js';
+import { batchCounts, printBatch } from '../views/batch-page.js';
 import { taskDetail, taskTable } from '../views/task-table.js';
-import { cost, duration, shortId, statusCounts } from '../views/values.js';
+import { cost, duration, shortId } from '../views/values.js';
 import { outageNotes } from './outage-notes.js';
 import { isStuck, WaitingNotes } from './waiting-notes.js';
 
@@ -17,9 +17,10 @@ interface WaitOptions {
 
 const BATCH_NOTES_MS = 10_000;
 
-function batchProgress({ counts, total, duration_ms, usage }: Batch): string {
+function batchProgress(batch: Batch): string {
+  const { counts, total, duration_ms, usage } = batch;
   const open = OPEN_STATUSES.reduce((sum, status) => sum + counts[status], 0);
-  return [`${total - open}/${total} ended`, statusCounts(counts), duration(duration_ms), cost(usage)]
+  return [`${total - open}/${total} ended`, batchCounts(batch), duration(duration_ms), cost(usage)]
     .filter(Boolean)
     .join(' | ');
 }

@@ -72,9 +72,10 @@ export function Activity({ recent, window }: { recent: Dashboard['recent']; wind
           {...axis}
           title="Spend"
           series={[
-            summed('useful', 'busy', (point) => Math.max(0, point.cost_usd - point.wasted_usd)),
+            summed('useful', 'busy', (point) => point.useful_usd),
             summed('wasted', 'warn', (point) => point.wasted_usd),
           ]}
+          partial={points.map((point) => point.cost_complete === false)}
           format={dollars}
           steps={DOLLAR_STEPS}
           whenEmpty="No cost was reported in this window"
@@ -82,7 +83,7 @@ export function Activity({ recent, window }: { recent: Dashboard['recent']; wind
         <Chart
           {...axis}
           title="Wasted time"
-          series={[summed('in failed attempts', 'warn', (point) => point.wasted_seconds * 1_000)]}
+          series={[summed('failed, cancelled or rejected', 'warn', (point) => point.wasted_seconds * 1_000)]}
           format={duration}
           steps={TIME_STEPS}
           whenEmpty="Nothing was wasted in this window"

@@ -20,6 +20,8 @@ interface ChartProps {
   bucketMs: number;
   /** Stacked from the bottom up. */
   series: Series[];
+  /** For each bucket, whether its values are only a part of the truth. */
+  partial?: boolean[];
   format(value: number): string;
   /** The distances between grid lines that read well in this unit, from the smallest. */
   steps: number[];
@@ -92,7 +94,7 @@ function plotOptions(host: HTMLElement, props: () => ChartProps, onPoint: (at: n
 }
 
 export function Chart(props: ChartProps): VNode {
-  const { title, times, series, format, whenEmpty } = props;
+  const { title, times, series, partial = [], format, whenEmpty } = props;
   const host = useRef<HTMLDivElement>(null);
   const plot = useRef<uPlot | null>(null);
   const latest = useRef(props);
@@ -119,6 +121,7 @@ export function Chart(props: ChartProps): VNode {
   useEffect(() => plot.current?.setData(stacked(props)), [props]);
 
   const time = pointed === null ? undefined : times[pointed];
+  const isPartial = pointed === null ? partial.includes(true) : partial[pointed];
   const empty = series.every(({ values }) => !values.some(Boolean));
   return (
     <figure class={empty ? 'panel chart blank' : 'panel chart'}>
@@ -139,7 +142,7 @@ export function Chart(props: ChartProps): VNode {
             const value = pointed === null ? summary : values[pointed];
             return (
               <span key={label} class={tone}>
-                <b>{typeof value === 'number' ? format(value) : NONE}</b> {label}
+                <b>{typeof value === 'number' ? format(value) + (isPartial ? '+' : '') : NONE}</b> {label}
               </span>
             );
           })}

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import type { Dashboard, Issue } from '../../../shared/client/index.js';
-import type { StatusCounts } from '../../../shared/src/statuses.js';
+import { troublesWithNoIssue } from '../../../shared/src/fleet-troubles.js';
 import { href, taskHref } from '../app/route.js';
-import { duration, plural, shortId } from '../controls/format.js';
+import { duration, shortId } from '../controls/format.js';
 import { InSteps } from '../controls/layout.js';
 import { Mark } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
@@ -19,8 +19,11 @@ interface Concern {
 
 const COSTLY_TASKS_SHOWN = 3;
 
+function linkToAgent(agent: string): Link {
+  return [`See ${agent}`, href('/agents', { q: agent })];
+}
+
 function linksOf({ condition, details }: Issue): Link[] {
-  const agent = String(details.agent ?? '');
   switch (condition) {
     case 'expensive_failed_task':
       return ((details.top_tasks ?? []) as { task_id: string; wasted_seconds: number }[])
@@ -33,15 +36,18 @@ function linksOf({ condition, details }: Issue): Link[] {
       return [['See what waits', href('/tasks', { status: 'queued' })]];
     case 'circuit_open':
     case 'agent_offline':
-      return [[`See ${agent}`, href('/agents', { q: agent })]];
+      return [linkToAgent(String(details.agent ?? ''))];
     default:
       return [];
   }
 }
 
-/** The monitor's issues, and two states that it has none for although no work can start. The gravest come first. */
+/** The monitor's issues, and the states of the queue and the fleet that it has none for. The gravest come first. */
 export function concernsOf({ issues, paused, agents, counts }: Dashboard): Concern[] {
   const concerns: Concern[] = issues.map((issue) => ({ ...issue, links: linksOf(issue) }));
+  for (const trouble of troublesWithNoIssue({ agents, issues })) {
+    concerns.push({ ...trouble, severity: 'warning', links: [linkToAgent(trouble.agent)] });
+  }
   if (paused) {
     const suggested_action = 'No task is assigned until an admin resumes it. Running tasks go on.';
     concerns.push({ severity: 'warning', message: 'The queue is paused', suggested_action, links: [] });
@@ -56,6 +62,12 @@ export function concernsOf({ issues, paused, agents, counts }: Dashboard): Conce
     });
   }
   return concerns.sort((a, b) => Number(b.severity === 'critical') - Number(a.severity === 'critical'));
+}
+
+/** The dead letters are among the tasks, so their issue is not one thing more. */
+export function thingsNeedingYou(status: Dashboard): number {
+  const ofDeadLetters = status.issues.filter(({ condition }) => condition === 'dead_letter');
+  return concernsOf(status).length - ofDeadLetters.length + status.attention.tasks;
 }
 
 function ConcernRow({ concern }: { concern: Concern }): VNode {
@@ -92,19 +104,5 @@ export function ConcernList({ concerns }: { concerns: Concern[] }): VNode | null
         {(shown) => shown.map((concern) => <ConcernRow key={concern.message} concern={concern} />)}
       </InSteps>
     </section>
-  );
-}
-
-/** These open no issue, since nothing would ever resolve it, but someone should read them. */
-export function Unsuccessful({ counts }: { counts: StatusCounts }): VNode | null {
-  const parts = [
-    counts.failed > 0 && plural(counts.failed, 'failed task'),
-    counts.partial_pass > 0 && plural(counts.partial_pass, 'partial pass', 'partial passes'),
-  ].filter(Boolean);
-  if (parts.length === 0) return null;
-  return (
-    <p class="muted">
-      Worth a look: <a href={href('/tasks', { status: 'failed,partial_pass' })}>{parts.join(' and ')}</a>.
-    </p>
   );
 }

@@ -5,13 +5,16 @@ import { count, dollars, NONE, words } from '../controls/format.js';
 import { Meter, STATUS_GROUPS, toneOf } from '../controls/status.js';
 
 function Spend({ budget }: { budget: Budget }): VNode {
-  const { limit_usd, consumed_usd, percent_consumed, total_entries } = budget;
+  const { limit_usd, consumed_usd, cost_complete, percent_consumed, total_entries } = budget;
+  const isPartial = cost_complete === false;
   const tone = budget.at_hard_limit ? 'bad' : budget.at_soft_limit ? 'warn' : 'busy';
   return (
-    <div title={`${budget.period}, UTC`}>
+    <div
+      title={`${budget.period}, UTC${isPartial ? '. The cost of some attempts is unknown, or known only in part' : ''}`}
+    >
       Spent this month
       <b>
-        {total_entries > 0 ? dollars(consumed_usd) : NONE}{' '}
+        {total_entries > 0 ? dollars(consumed_usd) + (isPartial ? '+' : '') : NONE}{' '}
         {limit_usd !== null && <small>of {dollars(limit_usd)}</small>}
       </b>
       {percent_consumed !== null && (

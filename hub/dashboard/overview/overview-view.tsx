@@ -6,19 +6,20 @@ import { PageHead } from '../controls/layout.js';
 import { Mark } from '../controls/status.js';
 import { SubmitLink } from '../tasks/submit-view.js';
 import { Activity } from './activity.js';
-import { ConcernList, concernsOf, Unsuccessful } from './concerns.js';
+import { ConcernList, concernsOf, thingsNeedingYou } from './concerns.js';
 import { Counts } from './counts.js';
 import { Fleet } from './fleet.js';
+import { Inbox } from './inbox.js';
 import { RecentWork } from './recent-work.js';
 
 export function OverviewView({ status, window, stale }: { status: Dashboard; window: string; stale: boolean }): VNode {
   const concerns = concernsOf(status);
-  const { failed, partial_pass } = status.counts;
-  const calm = failed + partial_pass > 0 ? 'No open issues' : 'Nothing needs you';
+  const things = thingsNeedingYou(status);
+  const gravest = concerns[0]?.severity ?? 'warning';
   const title = (
     <>
-      <Mark state={concerns[0]?.severity ?? 'completed'} />
-      {concerns.length > 0 ? `${plural(concerns.length, 'thing needs', 'things need')} you` : calm}
+      <Mark state={things > 0 ? gravest : 'completed'} />
+      {things > 0 ? `${plural(things, 'thing needs', 'things need')} you` : 'Nothing needs you'}
     </>
   );
   return (
@@ -32,13 +33,13 @@ export function OverviewView({ status, window, stale }: { status: Dashboard; win
         <SubmitLink />
       </PageHead>
       <ConcernList concerns={concerns} />
-      <Unsuccessful counts={status.counts} />
+      {status.attention.tasks > 0 && <Inbox total={status.attention.tasks} />}
       <Counts status={status} />
       <div class={stale ? 'stale' : ''}>
         <Activity recent={status.recent} window={window} />
       </div>
       <div class="pair">
-        <RecentWork oldestWaiting={status.oldest_waiting} />
+        <RecentWork oldestWaiting={status.oldest_waiting} readySince={status.oldest_waiting_since} />
         <Fleet agents={status.agents} />
       </div>
     </>

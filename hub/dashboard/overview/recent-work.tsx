@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { Batch, Task } from '../../../shared/client/index.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, taskHref } from '../app/route.js';
-import { cost, count } from '../controls/format.js';
+import { cost, count, plural } from '../controls/format.js';
 import { Empty, Panel, Pending } from '../controls/layout.js';
 import { StatusBar } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
@@ -18,7 +18,16 @@ function BatchRow({ batch }: { batch: Batch }): VNode {
         {batchName(batch)}
       </a>
       <span class="muted">
-        {count(batch.counts.completed)} of {count(batch.total)} completed · <Ago time={batch.created_at} />
+        {count(batch.counts.completed)} of {count(batch.total)} completed ·{' '}
+        {batch.attention > 0 && (
+          <>
+            <a href={href('/tasks', { batch_id: batch.id, attention: 'true' })}>
+              {plural(batch.attention, 'needs', 'need')} attention
+            </a>{' '}
+            ·{' '}
+          </>
+        )}
+        <Ago time={batch.created_at} />
       </span>
       <StatusBar counts={batch.counts} />
       <span class="number muted">{cost(batch.usage)}</span>
@@ -26,7 +35,13 @@ function BatchRow({ batch }: { batch: Batch }): VNode {
   );
 }
 
-export function RecentWork({ oldestWaiting }: { oldestWaiting: Task | null }): VNode {
+export function RecentWork({
+  oldestWaiting,
+  readySince,
+}: {
+  oldestWaiting: Task | null;
+  readySince: string | null;
+}): VNode {
   const { data, error } = useQuery('batches', (client) => client.batches().all(BATCHES_SHOWN));
   return (
     <div class="stack">
@@ -50,7 +65,7 @@ export function RecentWork({ oldestWaiting }: { oldestWaiting: Task | null }): V
           title="Waiting longest"
           aside={
             <span class="muted">
-              submitted <Ago time={oldestWaiting.created_at} />
+              ready <Ago time={readySince ?? oldestWaiting.created_at} />
             </span>
           }
         >

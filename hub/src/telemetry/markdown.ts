@@ -1,3 +1,6 @@
+/** A document's blocks. Those that are empty are left out. */
+export type Blocks = (string | false | null | undefined)[];
+
 /** One line in which nothing is markup. */
 export function plain(text: string): string {
   return text

@@ -1,12 +1,12 @@
+import { explainAttention, failureOf, hasEarlierResult, reviewText } from '../../../shared/client/result-text.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Budget } from '../../../shared/src/operations.js';
-import type { TaskResult, Usage } from '../../../shared/src/result.js';
+import type { Usage } from '../../../shared/src/result.js';
 import type { Attempt, Task } from '../../../shared/src/task.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import type { Store } from '../store/store.js';
-import { fenced, plain, table } from './markdown.js';
-
-type Blocks = (string | false | null | undefined)[];
+import { type Blocks, fenced, plain, table } from './markdown.js';
+import { changeBlocks, checkBlocks } from './result-blocks.js';
 
 const ATTEMPTS_SHOWN = 1_000;
 const MESSAGE_LENGTH = 200;
@@ -15,7 +15,7 @@ function dollars(usd: number): string {
   return `$${usd.toFixed(4).replace(/0{1,2}$/, '')}`;
 }
 
-function costOf({ cost_usd, cost_complete }: Usage): string {
+function costOf({ cost_usd, cost_complete }: Pick<Usage, 'cost_usd' | 'cost_complete'>): string {
   return cost_usd === null ? 'unknown' : `${cost_complete === false ? 'at least ' : ''}${dollars(cost_usd)}`;
 }
 
@@ -28,6 +28,7 @@ function heading(task: Task, attempts: readonly Attempt[]): Blocks {
   const facts = [
     ['Task', task.id],
     ['Status', task.status],
+    ['Review', task.review && `${task.review.at}, ${reviewText(task.review)}`],
     ['Waiting', task.waiting?.message],
     ['Submitted', `${task.created_at} by ${task.submitted_by}`],
     ['Ended', task.finished_at && `${task.finished_at}, after ${between(task.created_at, task.finished_at)}`],
@@ -41,6 +42,11 @@ function heading(task: Task, attempts: readonly Attempt[]): Blocks {
   return [`# ${plain(taskTitle(task.spec))}`, lines.join('\n')];
 }
 
+function attention(task: Task): Blocks {
+  const lines = explainAttention(task).map(({ reason, message }) => `- ${plain(reason)}: ${plain(message)}`);
+  return lines.length > 0 ? ['## Needs attention', lines.join('\n')] : [];
+}
+
 function ask({ spec: { command, prompt, input } }: Task): Blocks {
   return [
     '## The ask',
@@ -50,21 +56,18 @@ function ask({ spec: { command, prompt, input } }: Task): Blocks {
   ];
 }
 
-function checks({ verification, iterations }: TaskResult): Blocks {
-  if (!verification) return [];
-  const rows = verification.checks.map((check) => [check.command, check.passed ? 'passed' : 'failed']);
-  return [`Checks, after iteration ${iterations}:`, table(['Check', 'Result'], rows)];
-}
-
-function answer({ result, failure }: Task): Blocks {
+function answer(task: Task): Blocks {
+  const { result } = task;
+  const failure = failureOf(task);
   return [
     '## The answer',
+    hasEarlierResult(task) && 'This result is from an earlier attempt.',
     result?.output ? fenced(result.output) : 'There is no output.',
     result?.truncated && 'Only the end of the output was kept.',
     result && result.data != null && `Data:\n\n${fenced(JSON.stringify(result.data))}`,
-    ...(result ? checks(result) : []),
     result?.warnings.map(({ code, message }) => `- Warning, ${plain(code)}: ${plain(message)}`).join('\n'),
     failure && `Latest failure, ${plain(failure.code)}:\n\n${fenced(failure.message)}`,
+    ...(result ? [...changeBlocks(result), ...checkBlocks(result)] : []),
   ];
 }
 
@@ -97,7 +100,7 @@ function timeByPhase(task: Task, attempts: readonly Attempt[]): Blocks {
   return ['## Time by phase', table(['Phase', 'Time'], [queued, ...rows])];
 }
 
-function spend({ usage, spec }: Task, { period, consumed_usd, limit_usd }: Budget): Blocks {
+function spend({ usage, spec }: Task, { period, consumed_usd, cost_complete, limit_usd }: Budget): Blocks {
   const row = [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens, costOf(usage)];
   const limit = limit_usd === null ? 'with no monthly budget' : `of a monthly budget of ${dollars(limit_usd)}`;
   return [
@@ -105,7 +108,7 @@ function spend({ usage, spec }: Task, { period, consumed_usd, limit_usd }: Budge
     table(['Input tokens', 'Of them cached', 'Output tokens', 'Cost'], [row]),
     '## Budget',
     spec.max_cost_usd !== undefined && `This task may spend ${dollars(spec.max_cost_usd)}.`,
-    `All tasks have spent ${dollars(consumed_usd)} in ${period}, ${limit}.`,
+    `All tasks have spent ${costOf({ cost_usd: consumed_usd, cost_complete })} in ${period}, ${limit}.`,
   ];
 }
 
@@ -127,6 +130,7 @@ export async function taskReport(store: Store, id: string): Promise<string> {
   const [attempts, { budget }] = await Promise.all([attemptsOf(store, id), store.fleet.overview()]);
   const sections = [
     heading(task, attempts),
+    attention(task),
     ask(task),
     answer(task),
     history(attempts, task.assignment_generation),

@@ -1,5 +1,6 @@
 import type { Database } from '../../../hub/src/store/db/sql.js';
 import { type MachinePlan, TIMES } from '../scenario.js';
+import { checkAttention } from './attention.js';
 import { checkCounts, checkOpenAttempts, checkRunningWork } from './capacity.js';
 import { Checkpoints } from './checkpoints.js';
 import { Circuits } from './circuits.js';
@@ -64,6 +65,7 @@ export class Oracle implements Evidence {
       checkRuns(this);
       checkOpenAttempts(this);
       checkCounts(this);
+      checkAttention(this);
       this.circuits.check(this);
       this.paidWork.check(this);
       // In a commit, checkpoints are stored before tasks are assigned.

@@ -25,7 +25,7 @@ export interface AttemptRow {
   reported?: true;
   stale?: true;
   iteration?: number;
-  result?: { output?: string; exit_code?: number };
+  result?: { output?: string; exit_code?: number; warnings?: { code: string }[] };
   checkpoint?: CheckpointRow;
   lateCheckpoint?: CheckpointRow;
   /** The hashes of its parts and artifacts, by name. */
@@ -42,6 +42,8 @@ export interface TaskRow {
   failure?: { code: string };
   usage?: { output: number };
   resultGeneration: number | null;
+  attention: string[] | null;
+  review?: { generation: number };
   createdAt: number;
   finishedAt: number | null;
   /** The attempt of generation n is at n - 1. */
@@ -77,8 +79,9 @@ export interface Rows {
   /** Rows, so that two of one name are noticed. */
   taskCount: number;
   agents: Map<string, AgentRow>;
-  batches: { name: string; createdAt: number; counts: Counts; finishedAt: number | null }[];
+  batches: { name: string; createdAt: number; counts: Counts; attention: number; finishedAt: number | null }[];
   counts: Counts;
+  attention: { tasks: number; deadLetters: number };
   paused: boolean;
   /** Those since the rows before. */
   events: EventRow[];
@@ -91,6 +94,7 @@ export const NO_ROWS: Rows = {
   agents: new Map(),
   batches: [],
   counts: {},
+  attention: { tasks: 0, deadLetters: 0 },
   paused: false,
   events: [],
   lastEventId: 0,
@@ -98,8 +102,8 @@ export const NO_ROWS: Rows = {
 
 /** One text for all tables: this runs after every commit, and a row costs more to fetch than to parse. */
 const EVERYTHING = `SELECT '[' || (SELECT state FROM meta)
-  || ',[' || (SELECT coalesce(group_concat(printf('[%d,"%s","%s",%d,%d,%d,%s]',
-       seq, id, status, result_generation, created_at, finished_at, state)), '') FROM tasks)
+  || ',[' || (SELECT coalesce(group_concat(printf('[%d,"%s","%s",%d,%d,%d,%s,%s]',
+       seq, id, status, result_generation, created_at, finished_at, state, coalesce(attention, 'null'))), '') FROM tasks)
   || '],[' || (SELECT coalesce(group_concat(state), '') FROM agents)
   || '],[' || (SELECT coalesce(group_concat(printf('[%s,%s]', state, coalesce(result, 'null'))), '') FROM attempts)
   || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', finished_at, state)), '') FROM batches)
@@ -112,8 +116,8 @@ const EVERYTHING = `SELECT '[' || (SELECT state FROM meta)
 
 /** A null number is read as 0. */
 type Everything = [
-  meta: Pick<Rows, 'counts' | 'paused'>,
-  tasks: [number, string, string, number, number, number, TaskRow][],
+  meta: Pick<Rows, 'counts' | 'attention' | 'paused'>,
+  tasks: [number, string, string, number, number, number, TaskRow, TaskRow['attention']][],
   agents: AgentRow[],
   attempts: [AttemptRow, AttemptRow['result'] | null][],
   batches: [number, Rows['batches'][number]][],
@@ -128,8 +132,8 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
     row?.text as string,
   );
   const bySeq = new Map<number, TaskRow>();
-  for (const [seq, id, status, resultGeneration, createdAt, finishedAt, state] of tasks) {
-    const { name, generation, retryCount, failure, usage } = state;
+  for (const [seq, id, status, resultGeneration, createdAt, finishedAt, state, attention] of tasks) {
+    const { name, generation, retryCount, failure, usage, review } = state;
     bySeq.set(seq, {
       seq,
       id,
@@ -139,6 +143,8 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
       retryCount,
       failure,
       usage,
+      attention,
+      review,
       createdAt,
       resultGeneration: resultGeneration || null,
       finishedAt: finishedAt || null,
@@ -169,6 +175,7 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
     agents: new Map(agents.map((agent) => [agent.name, agent])),
     batches: batches.map(([finishedAt, state]) => Object.assign(state, { finishedAt: finishedAt || null })),
     counts: meta.counts,
+    attention: meta.attention,
     paused: meta.paused,
     events: events.flatMap(([lastId, run]) =>
       run.map((body, index) =>

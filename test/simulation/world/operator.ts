@@ -107,6 +107,11 @@ export class Operator {
     this.ask((store) => store.tasks.retry(order.id as string, { fresh: order.plan.replaysAfresh }));
   }
 
+  review(index: number, verdict: 'accepted' | 'rejected'): void {
+    const { id } = pick(this.known(), index) ?? {};
+    if (id !== undefined) this.ask((store) => store.tasks.review(id, { verdict }, 'operator'));
+  }
+
   controlBatch(index: number, action: 'cancel' | 'retry'): void {
     const { id, orders = [] } = pick(this.batches, index) ?? {};
     if (id === undefined) return;

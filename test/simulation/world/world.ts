@@ -54,6 +54,9 @@ export class World {
       case 'replay':
         operator.replay(step.task);
         break;
+      case 'review':
+        operator.review(step.task, step.verdict);
+        break;
       case 'control batch':
         operator.controlBatch(step.batch, step.action);
         break;

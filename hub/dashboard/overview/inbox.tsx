@@ -1,0 +1,57 @@
+import type { VNode } from 'preact';
+import type { Task } from '../../../shared/client/index.js';
+import { changesText, explainAttention } from '../../../shared/client/result-text.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
+import { href, taskHref } from '../app/route.js';
+import { count, plural, words } from '../controls/format.js';
+import { Panel, Pending } from '../controls/layout.js';
+import { Mark, toneOf } from '../controls/status.js';
+import { Ago } from '../controls/time.js';
+import { useQuery } from '../live/query.js';
+
+const TASKS_SHOWN = 8;
+
+function InboxRow({ task }: { task: Task }): VNode {
+  const { id, status, spec, result, finished_at } = task;
+  return (
+    <li class="issue">
+      <Mark state={toneOf(status) === 'bad' ? status : 'warning'} />
+      <div>
+        <a class="clip" href={taskHref(id)}>
+          {taskTitle(spec)}
+        </a>
+        {explainAttention(task).map(({ reason, message }) => (
+          <p key={reason} class="clamp muted">
+            <b>{words(reason)}.</b> {message}
+          </p>
+        ))}
+      </div>
+      <div class="actions muted">
+        {result?.changes && <span>{changesText(result.changes)}</span>}
+        {finished_at && <Ago time={finished_at} />}
+      </div>
+    </li>
+  );
+}
+
+/** The newest of the `total` tasks that need a person. */
+export function Inbox({ total }: { total: number }): VNode {
+  const { data, error } = useQuery('attention', (client) =>
+    client.tasks({ attention: true, brief: true }).all(TASKS_SHOWN),
+  );
+  const all = (
+    <a href={href('/tasks', { attention: 'true' })}>
+      {total > TASKS_SHOWN ? `See all ${count(total)}` : 'See the list'}
+    </a>
+  );
+  return (
+    <Panel title={`${plural(total, 'task needs', 'tasks need')} attention`} aside={all}>
+      {!data && <Pending error={error} />}
+      <ul class="inbox" aria-label="Tasks that need attention">
+        {data?.map((task) => (
+          <InboxRow key={task.id} task={task} />
+        ))}
+      </ul>
+    </Panel>
+  );
+}
