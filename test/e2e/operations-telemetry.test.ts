@@ -101,7 +101,7 @@ describeStores('telemetry', (store) => {
   it('adds up past minutes by bucket', async () => {
     const { points } = (await hub.client.dashboard({ window: '24h' })).recent;
     const start = Date.parse(points[40].at);
-    const rows = [0, 14, 15].map((minute) => `(${start + minute * 60_000}, 2, 1, 1, 500, 0.1, 1500, 0.05)`);
+    const rows = [0, 14, 15].map((minute) => `(${start + minute * 60_000}, 2, 1, 1, 500, 0.1, 1500, 0.05, 0)`);
     await queryStore(hub, `INSERT INTO activity VALUES ${rows.join()} RETURNING at`);
     const { recent } = await hub.client.dashboard({ window: '24h' });
     expect(recent.points).toContainEqual({
@@ -111,9 +111,22 @@ describeStores('telemetry', (store) => {
       failed: 2,
       mean_wait_ms: 250,
       cost_usd: 0.2,
+      useful_usd: 0.1,
       wasted_seconds: 3,
       wasted_usd: 0.1,
     });
+  });
+
+  it('gives waste that format 1 counted late to the bucket in which the money was spent', async () => {
+    const { points } = (await hub.client.dashboard({ window: '24h' })).recent;
+    const [spent, failed] = [points[10].at, points[12].at];
+    const rows = [`(${Date.parse(spent)}, 1, 0, 0, 0, 5, 0, 0, 0)`, `(${Date.parse(failed)}, 0, 0, 1, 0, 0, 9, 5, 0)`];
+    await queryStore(hub, `INSERT INTO activity VALUES ${rows.join()} RETURNING at`);
+    const { recent } = await hub.client.dashboard({ window: '24h' });
+    expect(recent.points.filter(({ at }) => at === spent || at === failed)).toMatchObject([
+      { cost_usd: 5, useful_usd: 0, wasted_usd: 5 },
+      { cost_usd: 0, useful_usd: 0, wasted_usd: 0 },
+    ]);
   });
 
   it("writes a report in which a task's text is not markup", async () => {

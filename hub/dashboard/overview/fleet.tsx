@@ -30,7 +30,8 @@ function AgentRow({ agent }: { agent: Agent }): VNode {
         <Status state={agent.status} />
         {agent.runners.map((runner) => {
           const { tone, label } = runnerState(runner);
-          if (tone === 'good') return null;
+          // What an offline sidecar last said of its runners no longer holds.
+          if (tone === 'good' || agent.status === 'offline') return null;
           return (
             <Tag key={runner.name} tone={tone}>
               {runner.name}: {label.toLowerCase()}
