@@ -10,6 +10,7 @@ const FEATURES = ['tokens', 'telemetry', 'webhooks', 'retention'];
 const SIDECAR_ORDER = [
   ['doctor'],
   ['steps'],
+  ['judging'],
   ['runners', 'workspace', 'services'],
   ['execution'],
   ['attempt', 'detection', 'process'],

@@ -1,10 +1,11 @@
-// What an attempt has made so far, as the hub keeps it: a manifest, and up to three parts that it names by their hash.
+// What an attempt has made so far, as the hub keeps it: a manifest, and up to four parts that it names by their hash.
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
-import { changesSchema, usageSchema } from './result.js';
+import { changesSchema, checkResultSchema, usageSchema } from './result.js';
+import { globListSchema } from './task-spec.js';
 
 /** `patch` is also the artifact `changes.patch`. `bundle` is a git bundle that builds on `base_commit`. */
-export const CHECKPOINT_PARTS = ['patch', 'bundle', 'session'] as const;
+export const CHECKPOINT_PARTS = ['patch', 'bundle', 'session', 'transcript'] as const;
 export type CheckpointPart = (typeof CHECKPOINT_PARTS)[number];
 
 const objectId = z.string().regex(/^[0-9a-f]{40}(?:[0-9a-f]{24})?$/);
@@ -45,7 +46,14 @@ export const workSchema = z.object({
   base_commit: objectId.describe('The commit of the repository that the patch and the bundle build on'),
   commit: objectId.describe('All of the work'),
   head: objectId.describe("The agent's last commit. What `commit` adds to it was not committed"),
-  before_setup: objectId.optional().describe('The work without the files that only setup wrote, if it has any'),
+  before_setup: objectId
+    .optional()
+    .describe('The work without the files that only setup and the checks wrote, if it has any'),
+  start: objectId.optional().describe("What the task began with, if that is more than the base: other tasks' work"),
+  protect: z
+    .object({ globs: globListSchema, start: objectId })
+    .optional()
+    .describe("The task's `protect`, and the commit that it is judged against"),
   branch: shortText.nullable().describe("The branch that the agent was on, unless that was the task's own"),
   ref: shortText.nullable().describe("The task's `workspace.ref`"),
   asides: z.array(asideSchema).max(LIMITS.asides),
@@ -70,6 +78,8 @@ export const manifestSchema = z.object({
   sequence: z.int().min(1).describe('Rises within an attempt'),
   work: workSchema.nullable().describe('Null for a task with no workspace'),
   session: sessionSchema.nullable(),
+  transcript: sha256.optional().describe('Of the part, which is lines of JSON, masked and compressed with gzip'),
+  baseline: z.array(checkResultSchema).optional().describe('The checks of `verify_first`, for a later attempt'),
   usage: usageSchema.optional().describe("The attempt's total so far"),
 });
 export type Manifest = z.infer<typeof manifestSchema>;
@@ -86,8 +96,8 @@ export const checkpointSchema = z.object({
 export type Checkpoint = z.infer<typeof checkpointSchema>;
 
 /** The hash of each part that a manifest names. */
-export function partsOf({ work, session }: Pick<Manifest, 'work' | 'session'>): Map<CheckpointPart, string> {
-  const hashes = { patch: work?.patch, bundle: work?.bundle, session: session?.sha256 };
+export function partsOf({ work, session, transcript }: Omit<Manifest, 'sequence'>): Map<CheckpointPart, string> {
+  const hashes = { patch: work?.patch, bundle: work?.bundle, session: session?.sha256, transcript };
   return new Map(CHECKPOINT_PARTS.flatMap((part) => (hashes[part] ? [[part, hashes[part]] as const] : [])));
 }
 

@@ -25,6 +25,12 @@ export const LIMITS = {
   newFileBytes: 48 * MIB,
   /** A checkpoint's bundle, and its session. */
   checkpointPartBytes: 128 * MIB,
+  /** One attempt's, as JSON, and the text of one of its entries. */
+  transcriptBytes: 32 * MIB,
+  transcriptEntryBytes: MIB,
+  /** Of `result.changes`. */
+  changedPaths: 1_000,
+  changedPathBytes: 64 * KIB,
   asides: 200,
   conflictsNamed: 100,
   startsFrom: 64,

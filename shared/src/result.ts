@@ -48,7 +48,7 @@ export const changesSchema = z.object({
   files: z.int().min(0),
   insertions: z.int().min(0),
   deletions: z.int().min(0),
-  paths: z.array(z.string()).describe('The first 1,000. A file that was renamed has its new name'),
+  paths: z.array(z.string()).describe('The first 1,000, or 64 KiB. A file that was renamed has its new name'),
 });
 export type Changes = z.infer<typeof changesSchema>;
 

@@ -21,6 +21,7 @@ type FieldRules = { [Name in Field]-?: FieldRule<Exclude<TaskInput[Name], undefi
 const commandsIf = (isTrue: boolean): Trust => (isTrue ? 'commands' : 'any');
 const commandsUnlessEmpty = (value: object): Trust => commandsIf(Object.keys(value).length > 0);
 const checkpointsIf = (isTrue: boolean): Capability | undefined => (isTrue ? 'checkpoints' : undefined);
+const guardsIf = (isTrue: boolean): Capability | undefined => (isTrue ? 'guards' : undefined);
 
 const TASK_FIELDS: FieldRules = {
   command: { trust: 'commands', inherited: true, capability: null },
@@ -50,6 +51,10 @@ const TASK_FIELDS: FieldRules = {
   },
   setup: { trust: commandsUnlessEmpty, inherited: true, capability: null },
   verify: { trust: commandsUnlessEmpty, inherited: true, capability: null },
+  // A follow-up often starts from work whose checks fail.
+  verify_first: { trust: 'any', inherited: false, capability: (value) => guardsIf(value !== false) },
+  must_change: { trust: 'any', inherited: true, capability: guardsIf },
+  protect: { trust: 'any', inherited: true, capability: (globs) => guardsIf(globs.length > 0) },
   max_iterations: { trust: 'any', inherited: true, capability: null },
   max_cost_usd: { trust: 'any', inherited: true, capability: null },
   output_schema: { trust: 'any', inherited: true, capability: null },

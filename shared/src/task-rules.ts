@@ -8,9 +8,23 @@ export function listOf(names: string | readonly string[] | undefined): readonly 
 
 const runnersOf = (task: TaskInput): string[] => [...listOf(task.runner), ...listOf(task.fallback)];
 
+/** Whether the task may change no file at all, as a review. */
+export function isReadOnly({ protect = [] }: TaskInput): boolean {
+  return protect.some((glob) => /^(?:\.\/)?\*\*(?:\/\*)?$/.test(glob)) && !protect.some((glob) => glob.startsWith('!'));
+}
+
+/** A task that starts from another takes that one's repository. */
+function unguardable({ workspace, starts_from, must_change, protect }: TaskInput): FieldError[] {
+  if (workspace || starts_from?.length) return [];
+  const message = 'needs a workspace, since it is judged against the commit that the task starts on';
+  return [must_change && 'must_change', protect?.length && 'protect'].flatMap((path) =>
+    path ? { path, message } : [],
+  );
+}
+
 function omissions(task: TaskInput): FieldError[] {
-  if (task.command !== undefined) return [];
-  const errors: FieldError[] = [];
+  const errors = unguardable(task);
+  if (task.command !== undefined) return errors;
   if (task.prompt === undefined && task.runner === undefined) {
     errors.push({ path: '', message: 'a task needs at least one of "command", "prompt" and "runner"' });
   }
@@ -29,13 +43,20 @@ function contradictions(task: TaskInput): FieldError[] {
   if (task.delay !== undefined && task.run_at !== undefined) {
     errors.push({ path: 'delay', message: 'cannot be given together with "run_at"' });
   }
-  for (const [index, glob] of (task.artifacts ?? []).entries()) {
-    if (glob.startsWith('/') || glob.split('/').includes('..')) {
+  for (const field of ['artifacts', 'protect'] as const) {
+    for (const [index, glob] of (task[field] ?? []).entries()) {
+      if (!glob.startsWith('/') && !glob.split('/').includes('..')) continue;
       errors.push({
-        path: `artifacts[${index}]`,
+        path: `${field}[${index}]`,
         message: `must stay inside the task's folder: no leading "/", no ".."`,
       });
     }
+  }
+  if (task.protect?.length && task.protect.every((glob) => glob.startsWith('!'))) {
+    errors.push({ path: 'protect', message: 'has only exceptions; put "**" first to protect all other files' });
+  }
+  if (task.must_change && isReadOnly(task)) {
+    errors.push({ path: 'must_change', message: 'cannot be met while "protect" covers every file' });
   }
   return errors;
 }
@@ -53,13 +74,14 @@ export function checkUnlessFollowUp(task: TaskInput): FieldError[] {
 /** Lays `task` over `defaults`. `labels` and `env` merge; a default that the task rules out is dropped. */
 export function withDefaults(defaults: TaskInput | undefined, task: TaskInput): TaskInput {
   if (!defaults) return task;
-  const { command, runner, fallback, model, delay, run_at, ...rest } = defaults;
+  const { command, runner, fallback, model, delay, run_at, must_change, ...rest } = defaults;
   const namesOtherRunner = listOf(task.runner).some((name) => name !== SHELL_RUNNER);
   const merged: TaskInput = {
     ...rest,
     ...(task.command === undefined && { runner, fallback, model }),
     ...(!namesOtherRunner && { command }),
     ...(task.delay === undefined && task.run_at === undefined && { delay, run_at }),
+    ...(!isReadOnly(task) && { must_change }),
     ...task,
     ...(defaults.labels && { labels: { ...defaults.labels, ...task.labels } }),
     ...(defaults.env && { env: { ...defaults.env, ...task.env } }),

@@ -35,6 +35,8 @@ export type Command = z.infer<typeof commandSchema>;
 
 export const commandListSchema = z.array(commandSchema).max(64);
 
+export const globListSchema = z.array(processText.min(1).max(1_024)).max(64);
+
 export const POLICY_NAMES = ['default', 'fast_fail', 'patient', 'off'] as const;
 export const policySchema = z.union(
   [
@@ -118,10 +120,13 @@ export const taskInputSchema = strictObject({
   }),
   setup: commandListSchema,
   verify: commandListSchema,
+  verify_first: z.union([z.boolean(), z.literal('must_pass')], { error: 'must be true, false or "must_pass"' }),
+  must_change: z.boolean(),
+  protect: globListSchema,
   max_iterations: z.int().min(1).max(100),
   max_cost_usd: z.number().positive(),
   output_schema: z.union([z.literal(true), jsonSchema], { error: 'must be a JSON Schema, or true' }),
-  artifacts: z.array(processText.min(1).max(1_024)).max(64),
+  artifacts: globListSchema,
   follow_up_of: z.string().min(1).max(256),
   starts_from: z.array(z.string().min(1).max(256)).max(LIMITS.startsFrom),
   delay: durationText,

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
+import { changesText } from '../../../shared/client/result-text.js';
 import { unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
@@ -8,10 +9,12 @@ import { addExamples, TASK_ID_HELP } from '../help.js';
 import { attemptOf, generationMeant, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveTask } from '../hub-access/ids.js';
-import { note, paint, print, printJson, relay, type Style } from '../output/terminal.js';
-import { printable } from '../output/text.js';
+import { note, paint, present, print, printJson, relay, type Style } from '../output/terminal.js';
+import { oneLine, printable } from '../output/text.js';
 import { caveatOf } from '../views/checkpoint-text.js';
 import { ago, shortId } from '../views/values.js';
+
+type Options = HubOptions & { generation?: number; stat?: boolean };
 
 const LINE_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
 
@@ -67,16 +70,36 @@ function asJson(task: Task, attempt: Attempt, patch: string): object {
   };
 }
 
+function printStat(options: Options, task: Task, attempt: Attempt): void {
+  const changes = attempt.checkpoint?.work?.changes ?? attempt.result?.changes;
+  if (!changes) {
+    const way = `muster diff ${shortId(task.id)} | git apply --stat`;
+    throw new UserError(
+      `the sidecar or the hub of attempt ${attempt.generation} is too old to count changes; use ${way}`,
+    );
+  }
+  const caveat = caveatOf(task, attempt, 'change');
+  if (caveat) note(caveat);
+  const more = changes.files - changes.paths.length;
+  present(options, changes, ({ paths }) => [
+    ...paths.map(oneLine),
+    ...(more > 0 ? [`… and ${more} more`] : []),
+    paint('bold', changesText(changes)),
+  ]);
+}
+
 export function define(command: Command): void {
   command
     .argument('<id>', TASK_ID_HELP)
-    .option('--generation <n>', 'this attempt, and not the latest', positiveInteger);
+    .option('--generation <n>', 'this attempt, and not the latest', positiveInteger)
+    .option('--stat', 'only the changed files, and how many lines');
   addHubFlags(command, 'print the patch and its base commit as JSON');
   addExamples(command, 'muster diff 5e1f09c2 | git apply');
-  command.action((given: string, options: HubOptions & { generation?: number }) =>
+  command.action((given: string, options: Options) =>
     withHub(options, async (client) => {
       const task = await client.task(await resolveTask(client, given));
       const generation = await generationWithPatch(client, task, options.generation);
+      if (options.stat) return printStat(options, task, await attemptOf(client, task.id, generation));
       // Read whole first: `git apply` would take the start of a broken download for all of it.
       const [attempt, patch] = await withOneCheckpoint(
         () => attemptOf(client, task.id, generation),

@@ -1,5 +1,4 @@
 import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
-import { formatDuration } from '../../../shared/src/duration.js';
 import type { HubMessage } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
@@ -11,6 +10,7 @@ import { DeliveryBound } from './delivery-bound.js';
 import { fitReport } from './fit-report.js';
 import { type LiveFeed, Logbook, type Progress } from './logbook.js';
 import { undelivered } from './report-warnings.js';
+import { timeoutMessage } from './timeout-message.js';
 
 export type Assignment = HubMessage<'task_assign'>;
 type StopReason = 'timeout' | 'cancelled' | 'released';
@@ -68,6 +68,8 @@ export class Attempt implements LiveFeed {
   isSuspended = false;
   private startedAt: number;
   private reason?: StopReason;
+  /** Worded at the deadline, while it is still known what was running. */
+  private timeoutText = '';
   private controller?: AbortController;
   private readonly listeners: (() => void)[] = [];
   private released = false;
@@ -132,6 +134,9 @@ export class Attempt implements LiveFeed {
     }
     if (this.reason || this.stage !== 'working') return;
     this.reason = reason;
+    if (reason === 'timeout') {
+      this.timeoutText = timeoutMessage(this.assignment.timeout_ms, this.logbook.activity, this.host.clock.monotonic());
+    }
     this.stopNotices = every(this.host.clock, STILL_STOPPING_MS, () => this.progress({}));
     this.controller?.abort();
     for (const listener of this.listeners) listener();
@@ -201,9 +206,7 @@ export class Attempt implements LiveFeed {
     if (!report.usage && this.lastProgress?.usage) report.usage = this.lastProgress.usage;
     if (!this.reason) return report;
     if (this.reason !== 'timeout') return { ...report, outcome: this.reason, failure: undefined };
-    const limit = formatDuration(this.assignment.timeout_ms);
-    const message = `The attempt was stopped at its deadline of ${limit}. Raise "timeout" if it needs longer.`;
-    return { ...report, outcome: 'failed', failure: { code: 'timeout', message } };
+    return { ...report, outcome: 'failed', failure: { code: 'timeout', message: this.timeoutText } };
   }
 
   private async deliver(pipeline: Pipeline, report: AttemptReport): Promise<AttemptReport> {

@@ -1,6 +1,11 @@
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { summarizeErrors } from '../../../shared/src/problem.js';
-import { type AttemptReport, attemptReportSchema } from '../../../shared/src/result.js';
+import {
+  type AttemptReport,
+  attemptReportSchema,
+  type CheckResult,
+  type Verification,
+} from '../../../shared/src/result.js';
 import { check, nestsDeeperThan } from '../../../shared/src/validation.js';
 import { lastBytes } from '../output/text-tail.js';
 import { withWarning } from './report-warnings.js';
@@ -9,6 +14,7 @@ import { withWarning } from './report-warnings.js';
 const LARGEST_REPORT_BYTES = LIMITS.frameBytes - 64 * 1024;
 const LARGEST_DATA_BYTES = 4 * 1024 * 1024;
 const LONGEST_MESSAGE = 4_096;
+const SHORT_COMMAND = 200;
 const MAX_WARNINGS = 100;
 const SHORT_OUTPUT_BYTES = 1_024;
 
@@ -33,6 +39,26 @@ function withFittingData(report: AttemptReport): AttemptReport {
   );
 }
 
+/** The checks share `bytes`. */
+export function cutChecks(checks: readonly CheckResult[], bytes: number): CheckResult[] {
+  const each = Math.floor(bytes / checks.length);
+  const commandLength = Math.min(Math.max(each, SHORT_COMMAND), LONGEST_MESSAGE);
+  return checks.map((one) => ({
+    ...one,
+    command: one.command.slice(0, commandLength),
+    output: lastBytes(one.output, each),
+  }));
+}
+
+function cutVerification({ passed, checks, baseline, rounds }: Verification, bytes: number): Verification {
+  return {
+    passed,
+    checks: cutChecks(checks, bytes),
+    baseline: baseline && cutChecks(baseline, bytes),
+    rounds: rounds?.map((round) => ({ ...round, checks: cutChecks(round.checks, bytes / rounds.length) })),
+  };
+}
+
 function cutTexts(report: AttemptReport, outputBytes: number): AttemptReport {
   const cut = { ...report };
   if (report.failure) cut.failure = { ...report.failure, message: report.failure.message.slice(0, LONGEST_MESSAGE) };
@@ -46,15 +72,7 @@ function cutTexts(report: AttemptReport, outputBytes: number): AttemptReport {
       .slice(0, MAX_WARNINGS)
       .map(({ code, message }) => ({ code, message: message.slice(0, LONGEST_MESSAGE) }));
   }
-  if (verification) {
-    const each = Math.floor(outputBytes / verification.checks.length);
-    const checks = verification.checks.map((one) => ({
-      ...one,
-      command: one.command.slice(0, LONGEST_MESSAGE),
-      output: lastBytes(one.output, each),
-    }));
-    cut.result.verification = { ...verification, checks };
-  }
+  if (verification) cut.result.verification = cutVerification(verification, outputBytes);
   return cut;
 }
 

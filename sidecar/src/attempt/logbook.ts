@@ -13,11 +13,20 @@ export interface LiveFeed {
   progress(progress: Progress): void;
 }
 
+/** A phase, and the command of the task's that runs in it. */
+export interface Activity {
+  phase: string;
+  iteration?: number;
+  command?: { text: string; since: number };
+}
+
 const MAX_PHASES = 1_000;
 const MAX_EXECUTIONS = 2_000;
 
 /** All that an attempt tells of itself, masked: its log, and the phases, executions and warnings of its report. */
 export class Logbook {
+  /** What the attempt is doing now. */
+  activity?: Activity;
   private readonly phases: Phase[] = [];
   private readonly executions: Execution[] = [];
   private readonly warnings: Warning[] = [];
@@ -57,11 +66,24 @@ export class Logbook {
   async phase<T>(name: string, step: () => Promise<T>, iteration?: number): Promise<T> {
     const startedAt = this.clock.monotonic();
     this.feed.progress({ phase: name, iteration });
+    this.activity = { phase: name, iteration };
     try {
       return await step();
     } finally {
+      this.activity = undefined;
       const duration_ms = Math.round(this.clock.monotonic() - startedAt);
       if (this.phases.length < MAX_PHASES) this.phases.push({ name, duration_ms, iteration });
+    }
+  }
+
+  /** Notes, for the message of a timeout, that a check or a setup command runs until `step` ends. */
+  async during<T>(text: string, step: () => Promise<T>): Promise<T> {
+    const { activity } = this;
+    if (activity) this.activity = { ...activity, command: { text, since: this.clock.monotonic() } };
+    try {
+      return await step();
+    } finally {
+      this.activity = activity;
     }
   }
 

@@ -11,11 +11,14 @@ import { exitFailure } from './exit-failure.js';
 import type { Host } from './host.js';
 import { neverBegan } from './missing-program.js';
 import { RunGuard } from './run-guard.js';
+import { stoppingAtFailure } from './stop-at-failure.js';
 
 export const RESULT_FILE = 'result.json';
 
 /** Starts every process of one attempt, and owns the attempt's folder. */
 export class Executor implements Processes {
+  /** Gives the commit of the repository that the checkout builds on, if there is a checkout. */
+  baseCommit?: () => string;
   private ownFolder?: AttemptFolder;
 
   /** `runnerEnv` is the clean environment of the runner's processes. */
@@ -44,7 +47,8 @@ export class Executor implements Processes {
   async run(request: CommandRequest): Promise<CommandResult> {
     const { attempt, host } = this;
     const { masker } = attempt.logbook;
-    const spec = { command: request.command, cwd: request.folder, env: this.envFor(request), signal: attempt.signal };
+    const command = request.kind === 'runner' ? request.command : stoppingAtFailure(request.command);
+    const spec = { command, cwd: request.folder, env: this.envFor(request), signal: attempt.signal };
     const startedAt = host.clock.monotonic();
     const guard = new RunGuard(host, attempt, request, (maxGraceMs) => running.stop(maxGraceMs));
     const output = new CommandOutput(attempt, request, guard, () => running.stop());
@@ -59,7 +63,7 @@ export class Executor implements Processes {
     guard.onExit();
     output.end();
     const runtime_ms = Math.round(host.clock.monotonic() - startedAt);
-    const ask = (command: ProcessSpec['command']): Promise<Captured> => capture(this, { ...spec, command });
+    const ask = (question: ProcessSpec['command']): Promise<Captured> => capture(this, { ...spec, command: question });
     const [stdout, stderr] = [output.kept.text(), output.errors.text()];
     const isUnstarted = await neverBegan(request.command, end, stderr || stdout, spec.env, ask);
     const failure = guard.conclude(end) ?? exitFailure(host.name, request, { ...end, isUnstarted }, stderr);
@@ -101,6 +105,7 @@ export class Executor implements Processes {
       MUSTER_TASK_ID: task.id,
       MUSTER_GENERATION: String(task.generation),
       MUSTER_ITERATION: String(task.iteration),
+      ...(this.baseCommit && { MUSTER_BASE_COMMIT: this.baseCommit() }),
       MUSTER_TASK_FILE: taskFile,
       MUSTER_RESULT_FILE: this.folder.file(RESULT_FILE),
     };

@@ -21,7 +21,11 @@ export function maskReport(report: AttemptReport, masker: Masker): AttemptReport
   if (result.output) result.output = masker.mask(result.output);
   if (result.data !== undefined) result.data = maskJson(result.data, masker);
   for (const warning of result.warnings ?? []) warning.message = masker.mask(warning.message);
-  for (const check of result.verification?.checks ?? []) {
+  for (const changes of [result.changes, result.own_changes]) {
+    if (changes) changes.paths = changes.paths.map((path) => masker.mask(path));
+  }
+  const { checks = [], baseline = [], rounds = [] } = result.verification ?? {};
+  for (const check of [...checks, ...baseline, ...rounds.flatMap((round) => round.checks)]) {
     check.command = masker.mask(check.command);
     check.output = masker.mask(check.output);
   }

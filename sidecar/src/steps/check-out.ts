@@ -1,6 +1,7 @@
 // The step that gives an attempt its checkout, and says what a runner must know of it.
 
 import { workSources } from '../../../shared/src/chains.js';
+import { LIMITS } from '../../../shared/src/limits.js';
 import type { AttemptContext, Source } from '../../../shared/src/messages.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
@@ -14,7 +15,6 @@ import type { Resources } from './resources.js';
 import { describeAside, some } from './work-warnings.js';
 import type { WorkingFolder } from './working-folder.js';
 
-const CONFLICTS_NAMED = 100;
 const UNDELIVERED = ['work_not_saved', 'commits_too_large'];
 
 interface Request {
@@ -63,7 +63,7 @@ function notesOn({ checkout, built, restored }: Started, taskId: string): string
       `The work of ${some(others)} is committed in the working folder; \`git diff ${checkout.startBase}\` shows it.`,
     restored.length > 0 && `Git has these again, apart from HEAD: ${some(restored.map(describeAside))}.`,
     conflicts.length > 0 &&
-      `Merging the earlier work gave conflicts in: ${some(conflicts, CONFLICTS_NAMED)}. Resolve them first, so that what each side meant is kept and no conflict marker remains. Only edit the files; the merge is concluded for you.`,
+      `Merging the earlier work gave conflicts in: ${some(conflicts, LIMITS.conflictsNamed)}. Resolve them first, so that what each side meant is kept and no conflict marker remains. Only edit the files; the merge is concluded for you.`,
   ];
   return notes.filter((note) => typeof note === 'string');
 }
@@ -84,6 +84,7 @@ export async function checkOut(
     taskId: assignment.task_id,
     continues: context?.previous?.kind,
     buildsOnOthers: workSources(assignment.task).length > 0,
+    protect: assignment.task.protect,
     ontoRef: context?.onto_ref === true,
   }).make();
   const { checkout, built, hasNewConflicts } = started;

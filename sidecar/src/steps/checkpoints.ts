@@ -6,6 +6,7 @@ import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { HubRefusal } from '../link/hub-api.js';
 import type { Recording } from '../workspace/packing.js';
 import type { Resources } from './resources.js';
+import type { TranscriptFile } from './transcript-file.js';
 import type { TravellingSession } from './travelling-session.js';
 
 /** An iteration waits this long for its checkpoint, and then goes on beside it. */
@@ -15,19 +16,21 @@ const ITERATION_WAIT_MS = 10_000;
 export interface Subject {
   folder: AttemptFolder;
   session: TravellingSession;
+  transcript: TranscriptFile;
+  baseline(): Manifest['baseline'];
   /** Resolves to nothing if the task has no workspace. */
   record(signal: AbortSignal, isLast: boolean): Promise<Recording | undefined>;
   /** The number is on disk before it is used. */
   nextSequence(): number;
 }
 
-/** Saves one attempt's work and session to the hub as they change, one checkpoint at a time. */
+/** Saves one attempt's work, session and transcript to the hub as they change, one checkpoint at a time. */
 export class Checkpoints {
   private readonly running = new AbortController();
   private timer?: Timer;
   private queue: Promise<void> = Promise.resolve();
   private waiting = 0;
-  private acknowledged: Pick<Manifest, 'work' | 'session'> = { work: null, session: null };
+  private acknowledged: Omit<Manifest, 'sequence'> = { work: null, session: null };
   private lastFault?: string;
 
   constructor(
@@ -63,11 +66,23 @@ export class Checkpoints {
     const sessionFile = subject.folder.file('session.gz');
     // The session goes first, so that it never tells of an edit which the work lacks.
     const packed = await subject.session.pack(sessionFile);
+    const transcript = await subject.transcript.pack();
     const recording = await subject.record(signal, isLast);
-    const content = { work: recording?.work ?? null, session: packed?.session ?? null };
+    const content = { work: recording?.work ?? null, session: packed?.session ?? null, transcript: transcript?.sha256 };
     if (JSON.stringify(content) === JSON.stringify(this.acknowledged)) return;
-    const files = { patch: '', bundle: '', ...recording?.files, session: sessionFile };
-    const manifest: Manifest = { ...content, usage: packed?.usage, sequence: subject.nextSequence() };
+    const files = {
+      patch: '',
+      bundle: '',
+      ...recording?.files,
+      session: sessionFile,
+      transcript: transcript?.file ?? '',
+    };
+    const manifest: Manifest = {
+      ...content,
+      baseline: subject.baseline(),
+      usage: packed?.usage,
+      sequence: subject.nextSequence(),
+    };
     const held = partsOf(this.acknowledged);
     // Until the answer comes, the hub may have either checkpoint.
     this.acknowledged = { work: null, session: null };

@@ -1,30 +1,43 @@
-import type { CheckResult } from '../../../shared/src/result.js';
+import type { CheckResult, CheckVerdict } from '../../../shared/src/result.js';
 import { commandText } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { CommandRequest } from '../execution/command-types.js';
+import type { CommandRequest, CommandResult } from '../execution/command-types.js';
 import type { Executor } from '../execution/executor.js';
+import { ownMissingProgram } from '../execution/missing-program.js';
 import { lastBytes } from '../output/text-tail.js';
 
 /** The log has all of a command's output. */
 const CHECK_OUTPUT_BYTES = 32 * 1024;
 const SETUP_OUTPUT_BYTES = 2_000;
+const NAME_LENGTH = 200;
 
-type Place = Pick<CommandRequest, 'folder' | 'task'>;
+export type Place = Pick<CommandRequest, 'folder' | 'task'>;
+
+/** A check's verdict, with what a message needs to explain it. */
+export interface Checked extends CheckResult {
+  verdict: CheckVerdict;
+  /** Why it could not run, or the paths that a guard found at fault. */
+  cause?: string;
+}
+
+/** A command on one line, for a message. `text` is masked, since half of a secret would not be recognised. */
+export function shortName(text: string): string {
+  const line = text.trim().replace(/\s*\n\s*/g, '; ');
+  return line.length > NAME_LENGTH ? `${line.slice(0, NAME_LENGTH).toWellFormed()}…` : line;
+}
 
 async function runShown(
   { signal, logbook }: Attempt,
   executor: Executor,
   request: CommandRequest,
-): Promise<CheckResult> {
+): Promise<CommandResult> {
   signal.throwIfAborted();
-  const text = commandText(request.command);
+  const text = logbook.masker.mask(commandText(request.command));
   logbook.say(`${request.kind === 'setup' ? 'Setup' : 'Check'}: ${text}`);
-  const { exitCode, output, failure } = await executor.run(request);
-  signal.throwIfAborted();
-  const said = output || (exitCode === null ? (failure?.message ?? '') : '');
-  return { command: text, passed: !failure, exit_code: exitCode, output: lastBytes(said, CHECK_OUTPUT_BYTES) };
+  const ran = await logbook.during(shortName(text), () => executor.run(request));
+  return { ...ran, output: ran.output || (ran.exitCode === null ? (ran.failure?.message ?? '') : '') };
 }
 
 /** The first command that fails ends the attempt. */
@@ -35,23 +48,37 @@ export async function runSetup(
   place: Place,
 ): Promise<void> {
   for (const command of commands) {
-    const ran = await runShown(attempt, executor, { kind: 'setup', command, ...place });
-    if (ran.passed) continue;
-    const how = ran.exit_code === null ? 'failed' : `exited with ${ran.exit_code}`;
-    const message = `The setup command "${ran.command}" ${how}.\n${lastBytes(ran.output, SETUP_OUTPUT_BYTES)}`;
+    const { failure, exitCode, output } = await runShown(attempt, executor, { kind: 'setup', command, ...place });
+    attempt.signal.throwIfAborted();
+    if (!failure) continue;
+    const how = exitCode === null ? 'failed' : `exited with ${exitCode}`;
+    const message = `The setup command "${commandText(command)}" ${how}.\n${lastBytes(output, SETUP_OUTPUT_BYTES)}`;
     throw new AttemptFailure('setup_failed', message.trim());
   }
 }
 
-/** Runs all of them, also after one has failed. */
-export async function runChecks(
-  attempt: Attempt,
-  executor: Executor,
-  commands: readonly Command[],
-  place: Place,
-): Promise<CheckResult[]> {
-  const checks: CheckResult[] = [];
-  for (const command of commands) checks.push(await runShown(attempt, executor, { kind: 'check', command, ...place }));
-  attempt.logbook.say(`${checks.filter(({ passed }) => passed).length} of ${checks.length} checks passed.`);
-  return checks;
+function verdictOn(ran: CommandResult, command: Command): Pick<Checked, 'verdict' | 'cause'> {
+  // A test runner that is told to stop may exit with 0.
+  if (ran.stopped) return { verdict: 'cut_off' };
+  if (!ran.failure) return { verdict: 'passed' };
+  const program = ownMissingProgram(command, ran);
+  if (program === undefined) return { verdict: 'failed' };
+  const advice =
+    program === 'source'
+      ? 'Checks run in sh, which has "." in its place'
+      : 'Each check has a shell of its own, which lacks what setup exported or activated';
+  return { verdict: 'cannot_run', cause: `"${program}" was not found, or is not executable. ${advice}` };
+}
+
+export async function runCheck(attempt: Attempt, executor: Executor, command: Command, place: Place): Promise<Checked> {
+  const ran = await runShown(attempt, executor, { kind: 'check', command, ...place });
+  const judged = verdictOn(ran, command);
+  return {
+    command: attempt.logbook.masker.mask(commandText(command)),
+    passed: judged.verdict === 'passed',
+    exit_code: ran.stopped ? null : ran.exitCode,
+    output: lastBytes(ran.output, CHECK_OUTPUT_BYTES),
+    duration_ms: ran.execution.runtime_ms,
+    ...judged,
+  };
 }

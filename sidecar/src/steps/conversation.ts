@@ -8,8 +8,8 @@ import type { Executor } from '../execution/executor.js';
 import type { ConfiguredRunner, RunRequest, RunResult } from '../runners/runner.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import { Budget } from './budget.js';
+import type { Delivery } from './delivery.js';
 import type { Prompts } from './prompts.js';
-import type { TravellingSession } from './travelling-session.js';
 
 export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSchema'> {
   iteration: number;
@@ -21,6 +21,7 @@ const PAUSE_BEFORE_RETRY_MS = 1_000;
 export class Conversation {
   readonly budget: Budget;
   readonly invocations: NonNullable<RunResult['invocation']>[] = [];
+  readonly editedFiles = new Set<string>();
   /** The latest run, with the latest answer if it gave none itself. */
   last?: RunResult;
   private session?: { session: string; holder: string };
@@ -33,7 +34,7 @@ export class Conversation {
     private readonly clock: Clock,
     readonly folder: string,
     private readonly context: AttemptContext | undefined,
-    private readonly travelling: TravellingSession | undefined,
+    private readonly kept: Pick<Delivery, 'session' | 'transcript'> | undefined,
   ) {
     const { task, spent_usd = 0 } = attempt.assignment;
     this.budget = new Budget(task.max_cost_usd, spent_usd);
@@ -77,7 +78,7 @@ export class Conversation {
       const restored = await this.configured.runner.restoreSession?.(request);
       if (!restored) return;
       this.session = { session: restored.id, holder };
-      this.travelling?.rests(restored, this.budget.usage);
+      this.kept?.session.rests(restored, this.budget.usage);
       if (restored.id !== saved.id) logbook.say(`The session ${saved.id} goes on as a copy, ${restored.id}.`);
     } catch (error) {
       signal.throwIfAborted();
@@ -105,7 +106,8 @@ export class Conversation {
   }
 
   private async run({ prompt, resumePrompt, iteration, schema, withholdSchema }: Turn): Promise<RunResult> {
-    const { attempt, budget, session, travelling } = this;
+    const { attempt, budget, session } = this;
+    const { session: travelling, transcript } = this.kept ?? {};
     const { runner, settings } = this.configured;
     const task = this.taskFor(iteration, prompt);
     const request: RunRequest = {
@@ -122,11 +124,13 @@ export class Conversation {
         attempt.progress({ usage: total });
       },
       onSession: (growing) => travelling?.grows(growing),
+      onEntry: (entry) => transcript?.add({ ...entry, iteration }),
     };
     const run = await runner.run(request, attempt, this.executor);
     this.charge(run);
     travelling?.rests(run.resting, budget.usage);
     if (run.sessionId) this.session = { session: run.sessionId, holder: attempt.assignment.task_id };
+    for (const file of run.editedFiles ?? []) this.editedFiles.add(file);
     if (run.invocation) this.invocations.push(run.invocation);
     for (const { code, message } of run.warnings ?? []) attempt.logbook.warn(code, message);
     this.adopt(run);

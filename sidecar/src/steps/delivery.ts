@@ -1,7 +1,8 @@
 import { messageOf } from '../../../shared/src/problem.js';
-import type { AttemptReport } from '../../../shared/src/result.js';
+import type { AttemptReport, CheckResult } from '../../../shared/src/result.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { Attempt } from '../attempt/attempt.js';
+import { cutChecks } from '../attempt/fit-report.js';
 import type { Executor } from '../execution/executor.js';
 import { Artifacts } from '../workspace/artifacts.js';
 import { lendIdentity } from '../workspace/checkout.js';
@@ -11,12 +12,16 @@ import { saveTaskArtifacts } from './artifact-steps.js';
 import { Checkpoints } from './checkpoints.js';
 import type { Resources } from './resources.js';
 import { removeSaved, type SavedAttempt, writeSaved } from './saved-attempt.js';
+import { TranscriptFile } from './transcript-file.js';
 import { TravellingSession } from './travelling-session.js';
 import { WorkspaceSteps } from './workspace-steps.js';
+
+const SAVED_BASELINE_BYTES = 16 * 1024;
 
 /** Gets what an attempt makes to the hub: while it runs, at its end, and after a restart. */
 export class Delivery {
   readonly session: TravellingSession;
+  readonly transcript: TranscriptFile;
   /** Absent with a hub of the first release, which takes a patch at the end and nothing else. */
   readonly checkpoints?: Checkpoints;
   workspace?: WorkspaceSteps;
@@ -38,11 +43,14 @@ export class Delivery {
   ) {
     this.startedAt = resources.host.clock.monotonic() - saved.ranMs;
     this.session = new TravellingSession(saved.session, () => this.persist(), attempt.logbook);
+    this.transcript = new TranscriptFile(executor.folder, attempt.logbook, resources.host.clock);
     if (saved.checkout) this.adopt(saved.checkout);
     if (!attempt.assignment.checkpoints) return;
     this.checkpoints = new Checkpoints(attempt, resources, {
       folder: executor.folder,
       session: this.session,
+      transcript: this.transcript,
+      baseline: () => saved.baseline,
       record: async (signal, isLast) => this.workspace?.record(signal, isLast),
       nextSequence: () => {
         saved.sequence++;
@@ -62,9 +70,15 @@ export class Delivery {
   adopt(checkout: Checkout): void {
     const { attempt, resources, executor } = this;
     this.saved.checkout = checkout;
-    this.workspace = new WorkspaceSteps(attempt, resources.host, executor.folder, checkout, (signal) =>
-      this.gitAccess(signal),
-    );
+    executor.baseCommit = () => checkout.last.base;
+    const access = (signal: AbortSignal): GitAccess => this.gitAccess(signal);
+    const configured = resources.runners.get(attempt.assignment.runner);
+    this.workspace = new WorkspaceSteps(attempt, resources.host, executor.folder, checkout, access, configured);
+  }
+
+  /** So that a later attempt, which finds the work begun, still knows how the checks were before it. */
+  keepBaseline(checks: readonly CheckResult[]): void {
+    this.saved.baseline = cutChecks(checks, SAVED_BASELINE_BYTES);
   }
 
   async lendIdentity(): Promise<void> {
@@ -103,7 +117,7 @@ export class Delivery {
       );
       const fault = await this.saveWork(artifacts, signal).then(() => undefined, messageOf);
       if (fault !== undefined && !workspace) logbook.say(`The agent's session was not saved: ${fault}`);
-      let report = workspace?.judge(made, fault) ?? made;
+      let report = (await workspace?.conclude(made, fault, signal)) ?? made;
       for (const [name, value] of Object.entries(records ?? {})) await artifacts.saveJson(name, value);
       if (records) report = await saveTaskArtifacts(artifacts, assignment.task, folder, report);
       return (await workspace?.publish(report, signal)) ?? report;

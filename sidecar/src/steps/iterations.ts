@@ -1,59 +1,68 @@
-import type { AttemptReport, CheckResult, TaskResult } from '../../../shared/src/result.js';
+import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { RunResult } from '../runners/runner.js';
+import type { Checked } from './commands.js';
 import type { Conversation, Turn } from './conversation.js';
 import { feedbackPrompts, type Prompts } from './prompts.js';
+import type { Verifier } from './verifier.js';
 
 type Ending = Pick<AttemptReport, 'outcome' | 'failure'>;
 
 /** The two halves of an iteration. */
 export interface IterationSteps {
   ask(turn: Turn): Promise<RunResult>;
-  /** Absent when the task has no checks. */
-  verify?(iteration: number): Promise<CheckResult[]>;
+  /** Resolves to the checks that did not pass. */
+  verify(iteration: number): Promise<Checked[]>;
 }
 
 /** Run, check, feed the failures back, until the checks pass or a budget is spent. */
 export class Iterations {
   private count = 0;
-  private checks?: CheckResult[];
 
   constructor(
     private readonly attempt: Pick<Attempt, 'logbook' | 'stopping'>,
     private readonly conversation: Pick<Conversation, 'budget' | 'last'>,
     private readonly steps: IterationSteps,
+    /** Absent when the task has no checks. */
+    private readonly verifier: Verifier | undefined,
   ) {}
 
   /** Returns early once the attempt is stopped. `result` still has what was done by then. */
   async run(opening: Prompts, most: number): Promise<Ending> {
-    const { attempt, conversation, steps } = this;
+    const { attempt, conversation, steps, verifier } = this;
     let prompts = opening;
+    let failed: Checked[] = [];
     while (this.count < most) {
       const spent = conversation.budget.spent();
       if (spent) {
         // Earlier attempts may have spent it all, and their work has not been checked here yet.
-        if (this.count === 0) this.checks = await steps.verify?.(0);
-        return this.partial('cost_limit_reached', spent);
+        if (this.count === 0) failed = await steps.verify(0);
+        return this.partial('cost_limit_reached', spent + this.stillFailing(failed));
       }
       const iteration = ++this.count;
       if (iteration > 1) attempt.logbook.say(`Iteration ${iteration} of ${most}.`);
       const run = await steps.ask({ prompt: prompts.prompt, resumePrompt: prompts.resumePrompt, iteration });
       if (run.failure || attempt.stopping) return { outcome: 'failed', failure: run.failure };
-      if (steps.verify) this.checks = await steps.verify(iteration);
-      if (run.limitReached) return this.partial('agent_limit_reached', run.limitReached);
-      if (!this.checks || allPassed(this.checks)) return { outcome: 'completed' };
-      prompts = feedbackPrompts(opening, this.checks);
+      if (verifier) failed = await steps.verify(iteration);
+      if (run.limitReached) return this.partial('agent_limit_reached', run.limitReached + this.stillFailing(failed));
+      if (!verifier || failed.length === 0) return { outcome: 'completed' };
+      // Another round would be paid for, and could not mend it.
+      const unable = failed.filter(({ verdict }) => verdict === 'cannot_run');
+      if (unable.length > 0)
+        return this.partial('check_cannot_run', `A check could not run: ${verifier.describe(unable)}`);
+      prompts = feedbackPrompts(opening, failed, (check) => verifier.failedBefore(check));
     }
+    const rounds = `${most} ${most === 1 ? 'iteration' : 'iterations'}`;
     return this.partial(
       'checks_failed',
-      `The checks still fail after ${most} ${most === 1 ? 'iteration' : 'iterations'}`,
+      `${verifier?.describe(failed)} still ${failed.length === 1 ? 'fails' : 'fail'} after ${rounds}`,
     );
   }
 
   /** Fields that have their default value are left out. */
   result(): Partial<TaskResult> {
     const { last } = this.conversation;
-    const { checks, count } = this;
+    const { count } = this;
     return {
       output: last?.output || undefined,
       truncated: last?.truncated || undefined,
@@ -61,8 +70,12 @@ export class Iterations {
       data: last?.data,
       session_id: last?.sessionId,
       iterations: count === 1 ? undefined : count,
-      verification: checks && { passed: allPassed(checks), checks },
+      verification: this.verifier?.result(),
     };
+  }
+
+  private stillFailing(failed: readonly Checked[]): string {
+    return failed.length > 0 ? `. Still failing: ${this.verifier?.describe(failed)}` : '';
   }
 
   private partial(code: string, cause: string): Ending {
@@ -72,5 +85,3 @@ export class Iterations {
     return { outcome: 'partial_pass' };
   }
 }
-
-const allPassed = (checks: readonly CheckResult[]): boolean => checks.every(({ passed }) => passed);

@@ -11,13 +11,15 @@ import type { Service } from '../services/service.js';
 import { admit } from './admission.js';
 import { recordsOf } from './artifact-steps.js';
 import { checkOut } from './check-out.js';
-import { runChecks, runSetup } from './commands.js';
+import { verifierFor, verifyFirst } from './checking.js';
+import { runSetup } from './commands.js';
 import { Conversation, type Turn } from './conversation.js';
 import { Delivery } from './delivery.js';
 import { type IterationSteps, Iterations } from './iterations.js';
 import { openingPrompts, type Prompts } from './prompts.js';
 import type { Resources } from './resources.js';
 import { StructuredOutput } from './structured-output.js';
+import type { Verifier } from './verifier.js';
 import { requireFolder, sharedFolder, type WorkingFolder } from './working-folder.js';
 
 const DEFAULT_ITERATIONS = 3;
@@ -58,9 +60,8 @@ export class AttemptPipeline implements Pipeline {
       const conversation = this.openConversation(folder, context);
       await this.restoreSession(conversation, context);
       await this.setUp(conversation);
-      if (this.savesAsItGoes) this.delivery?.begin(folder.path);
       const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, folder);
-      return await this.runAndCheck(conversation, prompts);
+      return await this.runAndCheck(conversation, prompts, context);
     } finally {
       for (const service of this.services) service.release();
       if (this.delivery) await this.delivery.checkpoints?.stop();
@@ -148,7 +149,7 @@ export class AttemptPipeline implements Pipeline {
       resources.host.clock,
       path,
       context,
-      this.delivery?.session,
+      this.delivery,
     );
     return this.conversation;
   }
@@ -162,10 +163,6 @@ export class AttemptPipeline implements Pipeline {
     );
   }
 
-  private aroundTools<T>(kind: 'setup' | 'check', step: () => Promise<T>): Promise<T> {
-    return this.delivery?.aroundTools(kind, step) ?? step();
-  }
-
   /** The runner's `setup`, then the task's. */
   private setUp(conversation: Conversation): Promise<void> | undefined {
     const { attempt, executor } = this;
@@ -173,37 +170,52 @@ export class AttemptPipeline implements Pipeline {
     if (commands.length === 0) return undefined;
     const place = { folder: conversation.folder, task: conversation.taskFor(1) };
     return attempt.logbook.phase('setup', async () => {
-      await this.aroundTools('setup', () => runSetup(attempt, executor, commands, place));
+      const step = (): Promise<void> => runSetup(attempt, executor, commands, place);
+      await (this.delivery?.aroundTools('setup', step) ?? step());
       // Setup may have given the machine's user an identity.
       await this.delivery?.lendIdentity();
     });
   }
 
-  private async runAndCheck(conversation: Conversation, opening: Prompts): Promise<AttemptReport> {
-    const { attempt, executor, structured, task } = this;
-    const { logbook } = attempt;
+  private async runAndCheck(
+    conversation: Conversation,
+    opening: Prompts,
+    context: AttemptContext | undefined,
+  ): Promise<AttemptReport> {
+    const { attempt, executor, delivery, task } = this;
     const { settings, runner } = this.configured;
-    const checks = [...settings.verify, ...(task.verify ?? [])];
-    const ask = (turn: Turn): Promise<RunResult> => structured?.ask(conversation, turn) ?? conversation.ask(turn);
-    const steps: IterationSteps = { ask };
-    // A phase costs a message, so a function's run is one only where there are others to tell it from.
-    if (!runner.abilities.isInProcess || logbook.hasPhases || checks.length > 0 || this.hasDelivery) {
-      steps.ask = (turn) => logbook.phase('run', () => ask(turn), turn.iteration);
-    }
-    if (checks.length > 0) {
-      steps.verify = async (iteration) => {
-        if (this.savesAsItGoes) await this.delivery?.checkpoints?.afterIteration();
-        const place = { folder: conversation.folder, task: conversation.taskFor(iteration) };
-        return logbook.phase(
-          'verify',
-          () => this.aroundTools('check', () => runChecks(attempt, executor, checks, place)),
-          iteration,
-        );
-      };
-    }
-    const iterations = new Iterations(attempt, conversation, steps);
+    const around = { attempt, executor, conversation, delivery };
+    const verifier = verifierFor(around, [...settings.verify, ...(task.verify ?? [])]);
+    const iterations = new Iterations(attempt, conversation, this.stepsOf(conversation, verifier), verifier);
     const most = runner.abilities.takesPrompts ? (task.max_iterations ?? DEFAULT_ITERATIONS) : 1;
-    const { outcome, failure } = await iterations.run(opening, most).catch(failedReport);
+    const judge = delivery?.workspace?.judge;
+    let ending: Pick<AttemptReport, 'outcome' | 'failure'>;
+    try {
+      if (judge) await judge.warnOfIdleGlobs();
+      if (task.verify_first) await verifyFirst(around, verifier, context);
+      if (this.savesAsItGoes) delivery?.begin(conversation.folder);
+      ending = await iterations.run(opening, most);
+    } catch (error) {
+      ending = failedReport(error);
+    }
+    if (judge) await judge.warnOfIgnored(conversation.editedFiles);
+    const { outcome, failure } = ending;
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
+  }
+
+  private stepsOf(conversation: Conversation, verifier: Verifier | undefined): IterationSteps {
+    const { attempt, structured } = this;
+    const { logbook } = attempt;
+    const ask = (turn: Turn): Promise<RunResult> => structured?.ask(conversation, turn) ?? conversation.ask(turn);
+    // A phase costs a message, so a function's run is one only where there are others to tell it from.
+    const isPhase = !this.configured.runner.abilities.isInProcess || logbook.hasPhases || verifier || this.hasDelivery;
+    return {
+      ask: isPhase ? (turn) => logbook.phase('run', () => ask(turn), turn.iteration) : ask,
+      verify: async (iteration) => {
+        if (!verifier) return [];
+        if (this.savesAsItGoes) await this.delivery?.checkpoints?.afterIteration();
+        return logbook.phase('verify', () => verifier.runRound(iteration), iteration);
+      },
+    };
   }
 }

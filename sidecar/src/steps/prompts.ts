@@ -71,14 +71,25 @@ export function openingPrompts(
   };
 }
 
-export function feedbackPrompts(opening: Prompts, checks: readonly CheckResult[]): Prompts {
-  const failed = checks.filter(({ passed }) => !passed);
+function describeFailure(
+  { command, guard, exit_code, output }: CheckResult,
+  bytes: number,
+  failedBefore: boolean,
+): string {
+  if (guard) return `The check ${command}:\n${lastBytes(output, bytes)}`;
+  const history = failedBefore ? '; it failed before your work too' : '';
+  return `$ ${command}\n${lastBytes(output, bytes).trimEnd()}\n(exit code ${exit_code ?? 'none'}${history})`;
+}
+
+export function feedbackPrompts(
+  opening: Prompts,
+  failed: readonly CheckResult[],
+  failedBefore: (check: CheckResult) => boolean,
+): Prompts {
   const share = Math.floor(FEEDBACK_BYTES / failed.length);
   const note = withNote(
     'These checks failed on your work, which is still in the working folder. Fix the cause, so that they pass.',
-    ...failed.map(({ command, exit_code, output }) => {
-      return `$ ${command}\n${lastBytes(output, share).trimEnd()}\n(exit code ${exit_code ?? 'none'})`;
-    }),
+    ...failed.map((check) => describeFailure(check, share, failedBefore(check))),
   );
   return { prompt: withNote(opening.prompt, note), resumePrompt: note };
 }

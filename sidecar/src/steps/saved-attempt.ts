@@ -4,7 +4,7 @@ import { basename, join } from 'node:path';
 import { HUB_MESSAGES } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
-import type { AttemptReport } from '../../../shared/src/result.js';
+import type { AttemptReport, CheckResult } from '../../../shared/src/result.js';
 import type { Assignment } from '../attempt/attempt.js';
 import { type AttemptFolder, leftFolders } from '../execution/attempt-folder.js';
 import { removeTree } from '../execution/clean-up.js';
@@ -22,6 +22,7 @@ export interface SavedAttempt {
   folder?: string;
   checkout?: Checkout;
   session: SessionState;
+  baseline?: CheckResult[];
   /** Of its latest checkpoint. */
   sequence: number;
   ranMs: number;

@@ -10,13 +10,13 @@ import type { Recording } from '../workspace/packing.js';
 import type { Snapshot } from '../workspace/snapshot.js';
 
 const NAMES_IN_MESSAGE = 10;
-const NAME_LENGTH = 200;
+const NAME_LENGTH = 400;
 const ASIDES_NAMED = 20;
 
-export function some(names: readonly string[], most: number = NAMES_IN_MESSAGE): string {
+export function some(names: readonly string[], most: number = NAMES_IN_MESSAGE, separator = ', '): string {
   const more = names.length - most;
   const first = names.slice(0, most).map((name) => name.slice(0, NAME_LENGTH));
-  return first.join(', ') + (more > 0 ? ` and ${more} more` : '');
+  return first.join(separator) + (more > 0 ? ` and ${more} more` : '');
 }
 
 export function describeAside({ kind, name }: Pick<Aside, 'kind' | 'name'>): string {
@@ -118,7 +118,7 @@ function* onFiles({ snapshot, cut, missingLfs, dropsToolFiles }: Delivered): Gen
   const how = 'To leave such files out, set "workspace.setup_changes" to "drop"';
   yield {
     code: 'setup_changed_files',
-    message: `The patch holds what setup wrote: ${some(toolFiles.map(shown))}. ${how}.`,
+    message: `The patch holds what setup or the checks wrote: ${some(toolFiles.map(shown))}. ${how}.`,
   };
 }
 

@@ -6,12 +6,14 @@ import { taskTitle } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import type { Host } from '../execution/host.js';
+import type { ConfiguredRunner } from '../runners/runner.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import { type GitAccess, shown } from '../workspace/git.js';
 import type { Recording } from '../workspace/packing.js';
 import { commitMessage, hasWorkToPush, pushBranch } from '../workspace/push.js';
 import { Recorder } from '../workspace/recorder.js';
 import { hasSucceeded } from './artifact-steps.js';
+import { WorkJudge } from './work-judge.js';
 import { some, warningsOn } from './work-warnings.js';
 
 /** The steps of an attempt that has its checkout. */
@@ -20,6 +22,7 @@ export class WorkspaceSteps {
   final?: Recording;
   /** Until the hub is known to have all of the work. */
   needsCheckout = true;
+  readonly judge: WorkJudge;
   private readonly recorder: Recorder;
   private readonly dropsToolFiles: boolean;
 
@@ -29,6 +32,7 @@ export class WorkspaceSteps {
     folder: AttemptFolder,
     private readonly checkout: Checkout,
     private readonly access: (signal: AbortSignal) => GitAccess,
+    configured: ConfiguredRunner | undefined,
   ) {
     const { assignment, logbook } = attempt;
     const { workspace } = assignment.task;
@@ -38,11 +42,11 @@ export class WorkspaceSteps {
       alwaysSigns: workspace?.push === true && assignment.generation > 1,
       dropsToolFiles: this.dropsToolFiles,
     });
+    this.judge = new WorkJudge(attempt, host.clock, { checkout, recorder: this.recorder, access, configured });
   }
 
   /** Runs setup or the checks, and notes what they write. `save` puts the checkout's state on disk. */
   async aroundTools<T>(kind: 'setup' | 'check', step: () => Promise<T>, save: () => void): Promise<T> {
-    if (kind === 'check' && !this.dropsToolFiles) return step();
     const { signal } = this.attempt;
     const access = this.access(signal);
     // In doubt a file is the agent's, and stays in the result.
@@ -65,7 +69,7 @@ export class WorkspaceSteps {
   }
 
   /** `fault` is why the hub lacks the work, if it does. Such a task is not `completed`, nor is one with conflicts. */
-  judge(report: AttemptReport, fault: string | undefined): AttemptReport {
+  async conclude(report: AttemptReport, fault: string | undefined, signal: AbortSignal): Promise<AttemptReport> {
     const { assignment, logbook } = this.attempt;
     const { checkout, dropsToolFiles, final } = this;
     if (fault !== undefined) {
@@ -87,11 +91,12 @@ export class WorkspaceSteps {
       logbook.warn('checkout_kept', `Some work may be only in ${kept} on ${this.host.name}, which stays for 7 days.`);
     const isPartial =
       report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict?.paths.length);
-    const base_commit = checkout.last.base;
+    const answer = hasSucceeded(report) ? (report.result?.output ?? '') : undefined;
+    const own_changes = final && (await this.judge.conclude(final.snapshot, answer, signal));
     return {
       ...report,
       outcome: isPartial ? 'partial_pass' : report.outcome,
-      result: { ...report.result, base_commit },
+      result: { ...report.result, base_commit: checkout.last.base, changes: final?.work.changes, own_changes },
     };
   }
 

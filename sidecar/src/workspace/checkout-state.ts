@@ -15,6 +15,12 @@ export interface ToolFiles {
   shielded?: GitPath[];
 }
 
+/** A commit that holds other tasks' work, or none, and the commit of the repository that it builds on. */
+export interface Start {
+  commit: string;
+  base: string;
+}
+
 /** What Muster knows of an attempt's checkout. It is plain JSON, so that it outlives the sidecar. */
 export interface Checkout {
   folder: string;
@@ -28,6 +34,10 @@ export interface Checkout {
   branches?: string[];
   /** HEAD, as the agent first saw it. */
   startHead: string;
+  /** What the task began with, in this attempt or an earlier one. */
+  start: Start;
+  /** The task's `protect`, and what that is judged against. */
+  protect?: { globs: string[]; start: Start };
   madeAt: number;
   usesLfs: boolean;
   /** `startHead` holds the work of other tasks. */
@@ -38,6 +48,8 @@ export interface Checkout {
   conflict?: NonNullable<Work['conflict']>;
   /** Earlier work that could not be put back into this checkout, and travels on. */
   carried: Aside[];
+  /** How many stashes, branches and the like it has from other tasks. */
+  asidesAtStart: number;
   tools: ToolFiles;
   /** The latest snapshot, which stands in for a `.git` that the agent removes. `madeOf` is its tree and parents. */
   last: {

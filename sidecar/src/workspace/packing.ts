@@ -5,6 +5,7 @@ import { BUNDLE_REFS, type Work } from '../../../shared/src/checkpoint.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { Checkout } from './checkout-state.js';
+import { countChanges } from './count-changes.js';
 import { type Git, type GitPath, onDisk } from './git.js';
 import { collectLfs, type LfsContent } from './lfs.js';
 import { type Bulk, chooseLeftOut } from './oversize.js';
@@ -57,11 +58,15 @@ async function saveOutput(git: Git, command: string[], file: string, what: strin
   }
 }
 
-type Commits = Pick<Work, 'base_commit' | 'commit' | 'head' | 'asides' | 'lfs' | 'conflict' | 'before_setup'>;
+type Commits = Pick<
+  Work,
+  'base_commit' | 'commit' | 'head' | 'asides' | 'lfs' | 'conflict' | 'before_setup' | 'start' | 'protect'
+>;
+type Patch = Pick<Work, 'patch' | 'changes'>;
 
 async function writeBundle(
   vault: Vault,
-  { base_commit, commit, head, asides, lfs, before_setup }: Commits,
+  { base_commit, commit, head, asides, lfs, before_setup, start, protect }: Commits,
   file: string,
 ): Promise<string | null> {
   const named = [
@@ -69,6 +74,8 @@ async function writeBundle(
     ['head', head],
     ...(lfs ? [['lfs', lfs]] : []),
     ...(before_setup ? [['before-setup', before_setup]] : []),
+    ...(start ? [['start', start]] : []),
+    ...(protect && protect.start !== base_commit ? [['protected', protect.start]] : []),
     ...asides.map((aside) => [aside.ref, aside.commit]),
   ];
   const refs = new Map(named.map(([name, id]) => [BUNDLE_REFS + name, id as string]));
@@ -96,7 +103,7 @@ export class Packer {
   /** Throws `TooLarge` if the patch is. */
   async packWhole(): Promise<Recording> {
     const { vault, snapshot, files } = this;
-    const { base, commit, head, asides, conflict, tree } = snapshot;
+    const { base, start, protect, commit, head, asides, conflict, tree } = snapshot;
     const { lfs, filled = tree, missing } = await this.lfsOf(commit, asides);
     const patch = await this.writePatch(filled);
     const whole: Commits = {
@@ -107,6 +114,8 @@ export class Packer {
       lfs,
       conflict,
       before_setup: snapshot.beforeSetup,
+      start: start === base ? undefined : start,
+      protect,
     };
     const about = { files, snapshot, lfs, missingLfs: missing };
     try {
@@ -150,13 +159,15 @@ export class Packer {
     return this.workOf(alone, await this.writePatch(filled), await writeBundle(vault, alone, files.bundle));
   }
 
-  private workOf(commits: Commits, patch: string, bundle: string | null): Work {
-    return { ...commits, branch: this.snapshot.branch, ref: this.checkout.ref, patch, bundle };
+  private workOf(commits: Commits, patch: Patch, bundle: string | null): Work {
+    return { ...commits, branch: this.snapshot.branch, ref: this.checkout.ref, ...patch, bundle };
   }
 
-  private writePatch(tree: string): Promise<string> {
-    const command = patchCommand(this.snapshot.base, tree);
-    return saveOutput(this.vault.git, command, this.files.patch, 'the patch', LIMITS.artifactBytes);
+  private async writePatch(tree: string): Promise<Patch> {
+    const { vault, snapshot, files } = this;
+    const command = patchCommand(snapshot.base, tree);
+    const patch = await saveOutput(vault.git, command, files.patch, 'the patch', LIMITS.artifactBytes);
+    return { patch, changes: await countChanges(vault.git, snapshot.base, tree) };
   }
 
   private async lfsOf(commit: string, asides: Work['asides']): Promise<LfsContent & { lfs: string | null }> {

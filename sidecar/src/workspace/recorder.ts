@@ -81,6 +81,11 @@ export class Recorder {
     });
   }
 
+  /** Shows `judge` the work as it is now, and records nothing. No checkpoint drops its objects meanwhile. */
+  inspect<T>(access: GitAccess, judge: (vault: Vault, snapshot: Snapshot) => Promise<T>): Promise<T> {
+    return this.reading(access, true, async (around) => judge(around.vault, await this.peek(around)));
+  }
+
   /** Call it before setup or the checks run, and `toolsEnd` after, to tell their files from the agent's. */
   async toolsBegin(access: GitAccess): Promise<void> {
     const { tools } = this.checkout;
@@ -122,16 +127,15 @@ export class Recorder {
     });
   }
 
-  private async changes(around: Surroundings): Promise<Difference[]> {
+  private async peek(around: Surroundings): Promise<Snapshot> {
     const rules = { ...this.rules, dropsToolFiles: false };
     const unrecorded = { ...around, checkout: { ...this.checkout, last: { ...this.checkout.last } } };
-    const { base, tree } = await takeSnapshot(
-      unrecorded,
-      rules,
-      await this.reader.look(around.vault),
-      this.newFileLimit(),
-    );
-    return diffEntries(around.vault.git, base, tree);
+    return takeSnapshot(unrecorded, rules, await this.reader.look(around.vault), this.newFileLimit());
+  }
+
+  private async changes(around: Surroundings): Promise<Difference[]> {
+    const { start, tree } = await this.peek(around);
+    return diffEntries(around.vault.git, start, tree);
   }
 
   private async packWithinLimits(around: Surroundings, look: Look, first: Snapshot): Promise<Recording> {

@@ -7,6 +7,7 @@ import type { Checkout } from './checkout-state.js';
 import { type Git, type GitPath, shown } from './git.js';
 import type { SideCommit } from './history.js';
 import { filesWithMarkers, MERGE_MESSAGE, OWN_MARKER } from './merging.js';
+import { startOn } from './task-start.js';
 import { onlyByTools, undoable } from './tool-files.js';
 import { diffEntries, editTree, entryEdit } from './trees.js';
 import { followBase, nameAsides, sidesApart, type Upstream } from './upstream.js';
@@ -20,9 +21,13 @@ export interface SnapshotRules {
   dropsToolFiles: boolean;
 }
 
-export interface Snapshot extends Built, Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides'> {
+export interface Snapshot extends Built, Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides' | 'protect'> {
   base: string;
-  /** Files in the result that only setup wrote. */
+  /** What the task began with. That is `base`, unless it builds on other tasks. */
+  start: string;
+  /** The result's tree as the agent alone would have left it. */
+  agentTree: string;
+  /** Files in the result that only setup and the checks wrote. */
   toolFiles: GitPath[];
   /** The work without those files. */
   beforeSetup?: string;
@@ -81,11 +86,11 @@ async function withoutUnfinished({ vault, checkout }: Surroundings, look: Look, 
 /** `without` is the tree as it would be if setup and the checks had written nothing. */
 async function findToolFiles(
   { vault, checkout: { tools } }: Surroundings,
-  base: string,
+  start: string,
   tree: string,
 ): Promise<{ paths: GitPath[]; without: string }> {
   if (tools.written.length === 0 && !tools.shielded) return { paths: [], without: tree };
-  const differences = await diffEntries(vault.git, base, tree);
+  const differences = await diffEntries(vault.git, start, tree);
   const theirs = onlyByTools(tools, differences);
   const edits = undoable(theirs, differences).map(({ path, was }) => entryEdit(path, was));
   return { paths: theirs.map(({ path }) => path), without: await editTree(vault.git, vault.file('edit'), tree, edits) };
@@ -154,7 +159,12 @@ export async function takeSnapshot(
   const { parents, unfinished, tree: finished } = await withoutUnfinished(around, look, files);
   const [head = ''] = parents;
   const base = await followBase(git, around, checkout, parents, history.made);
-  const tools = await findToolFiles(around, base, finished);
+  const start = await startOn(vault, checkout.start, base, checkout.madeAt);
+  const protect = checkout.protect && {
+    globs: checkout.protect.globs,
+    start: await startOn(vault, checkout.protect.start, base, checkout.madeAt),
+  };
+  const tools = await findToolFiles(around, start, finished);
   const [tree, toolFiles] = rules.dropsToolFiles ? [tools.without, []] : [finished, tools.paths];
   const { concludedParents, ...conflict } = await judgeConflict(around, tree, parents);
   const isCommitted = !concludedParents && parents.length === 1 && tree === (await git.treeOf(head));
@@ -169,7 +179,8 @@ export async function takeSnapshot(
   const abandoned = concludedParents ? [] : await abandonedWork(around, commit);
   const sides = [...(unfinished ? [unfinished] : []), ...apart, ...abandoned, ...inner, ...remembered];
   return {
-    ...{ base, commit, tree, toolFiles, ...findings, ...conflict },
+    ...{ base, start, protect, commit, tree, toolFiles, ...findings, ...conflict },
+    agentTree: tools.without,
     // The next attempt finds a concluded merge committed.
     head: concludedParents || parents.length > 1 ? commit : head,
     branch:

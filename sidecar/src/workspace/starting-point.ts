@@ -21,6 +21,7 @@ import { enableLfs, pullLfs, tracksLfs, unpackLfs } from './lfs.js';
 import { filesWithMarkers, type Merged, Merger } from './merging.js';
 import { Mirror, type Shelf } from './mirror.js';
 import { locateRepo } from './source-repository.js';
+import { findStarts } from './task-start.js';
 
 export interface StartRequest {
   workspace: Workspace;
@@ -32,6 +33,7 @@ export interface StartRequest {
   /** The task follows or starts from another. */
   buildsOnOthers: boolean;
   ontoRef: boolean;
+  protect?: string[];
 }
 
 export interface Started {
@@ -119,7 +121,7 @@ export class StartingPoint {
     branches: string[] | undefined,
   ): Promise<Started> {
     const { clone, access, host, repo } = this;
-    const { workspace, taskId, continues, ontoRef, sources, buildsOnOthers } = this.request;
+    const { workspace, taskId, continues, ontoRef, sources, buildsOnOthers, protect = [] } = this.request;
     const { git } = clone;
     const footings = imported.length > 0 ? imported : ofSources.slice(0, 1);
     const anchors = ontoRef ? [] : footings.map((each) => each.replacement?.tip ?? each.base);
@@ -147,8 +149,15 @@ export class StartingPoint {
       ref: workspace.ref ?? imported[0]?.work?.ref ?? null,
       startBase: base,
       startHead: head,
+      ...findStarts({
+        merged: { commit: merged.commit, base },
+        own,
+        followed: imported.length === 1 ? continued : undefined,
+        protect,
+      }),
       inherits: buildsOnOthers && head !== base,
       conflict: await this.conflictOf(merged, imported, own),
+      asidesAtStart: own ? 0 : asides.length,
       tools: { written: [], spans: [] },
       last: { base, head, commit: merged.commit, asides },
     };

@@ -5,7 +5,7 @@ import type { Difference } from './trees.js';
 
 const entryOf = ({ now }: Difference): string => `${now.mode} ${now.id}`;
 
-/** `differences` are those between the base and the files. */
+/** `differences` are those between what the task began with and the files. */
 export function onlyByTools({ written, shielded }: ToolFiles, differences: readonly Difference[]): Difference[] {
   if (shielded) {
     const agents = new Set(shielded);

@@ -13,6 +13,8 @@ export interface Entry {
   id: string;
 }
 
+export const isAbsent = ({ mode }: Entry): boolean => mode === ABSENT;
+
 export interface Difference {
   path: GitPath;
   was: Entry;

@@ -1,12 +1,21 @@
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
 import { checkpointSchema, manifestSchema } from '../../../../shared/src/checkpoint.js';
+import { LIMITS } from '../../../../shared/src/limits.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import { generationQuerySchema } from '../../../../shared/src/queries.js';
 import { checkpointView, type StoredCheckpoint } from '../../store/outputs/checkpoints.js';
 import { type Api, idParams, media, type Services } from '../api.js';
 import { locateAttempt } from '../locate-attempt.js';
 import { BYTES } from '../openapi-details.js';
+import { sendStream } from '../stream.js';
 import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
 import { attemptParams, ownAttempt } from './attempts.js';
+
+const JSON_LINES = 'application/x-ndjson';
+
+const subjectOf = (generation: number | undefined): string =>
+  generation === undefined ? 'the task' : `attempt ${generation}`;
 
 export function checkpointRoutes(api: Api, services: Services): void {
   const { store, records } = services;
@@ -16,10 +25,7 @@ export function checkpointRoutes(api: Api, services: Services): void {
     const { seq } = await locateAttempt(store, id, generation);
     const checkpoint = await records.checkpoints.latest(seq, generation);
     if (checkpoint) return [seq, checkpoint];
-    throw new Refusal(
-      'not_found',
-      `${generation === undefined ? 'the task' : `attempt ${generation}`} has no checkpoint`,
-    );
+    throw new Refusal('not_found', `${subjectOf(generation)} has no checkpoint`);
   }
 
   api.get(
@@ -52,6 +58,34 @@ export function checkpointRoutes(api: Api, services: Services): void {
       const bundle = await records.checkpoints.bundle(...(await find(params.id, query.generation)));
       if (!bundle) throw new Refusal('not_found', 'the checkpoint has no commit but its base');
       await sendArtifact(services, reply, { ...bundle, name: 'work.bundle' });
+    },
+  );
+
+  api.get(
+    '/api/tasks/:id/transcript',
+    {
+      config: { role: 'read' },
+      schema: {
+        ...common,
+        operationId: 'getTranscript',
+        summary: 'Get all that an agent said and did, as lines of JSON, by default of the latest attempt that has any',
+        response: { 200: media(JSON_LINES) },
+      },
+    },
+    async ({ params, query: { generation } }, reply) => {
+      const { seq } = await locateAttempt(store, params.id, generation);
+      const part = await records.checkpoints.transcript(seq, generation);
+      if (!part) throw new Refusal('not_found', `${subjectOf(generation)} has no transcript`);
+      await sendStream(services, reply, { 'content-type': JSON_LINES }, ({ write }) =>
+        pipeline(records.artifacts.read(part), createGunzip(), async (lines) => {
+          let size = 0;
+          for await (const chunk of lines) {
+            size += chunk.length;
+            if (size > LIMITS.transcriptBytes) throw new Refusal('too_large', 'the transcript is past its limit');
+            await write(chunk);
+          }
+        }),
+      );
     },
   );
 

@@ -5,6 +5,7 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { AttemptId } from '../../core/model.js';
 import { isoTime } from '../../core/views.js';
+import { PAST_THE_END } from '../db/page.js';
 import type { Sql } from '../db/sql.js';
 import { ARTIFACT_COLUMNS, type ArtifactKey, type ArtifactRow, deleteArtifacts } from './artifacts.js';
 
@@ -26,7 +27,15 @@ export function stagingKey({ taskSeq, generation }: AttemptId, part: CheckpointP
 }
 
 export function checkpointView({ generation, savedAt, isLate, manifest }: StoredCheckpoint): Checkpoint {
-  return { generation, saved_at: isoTime(savedAt), late: isLate, work: manifest.work, has_session: !!manifest.session };
+  const { work, session, transcript } = manifest;
+  return {
+    generation,
+    saved_at: isoTime(savedAt),
+    late: isLate,
+    work,
+    has_session: !!session,
+    has_transcript: !!transcript,
+  };
 }
 
 /** Those of the attempts `first` to `last`, in that order, and of each attempt the late one last. */
@@ -114,6 +123,17 @@ export class CheckpointRecords {
     const query = 'SELECT MAX(generation) AS generation FROM checkpoints WHERE task_seq = ?';
     const chosen = generation ?? (await this.sql.all<{ generation: number | null }>(query, taskSeq))[0]?.generation;
     return chosen ? (await findCheckpoints(this.sql, taskSeq, chosen)).at(-1) : undefined;
+  }
+
+  /** With no generation: of the latest attempt that has one. */
+  async transcript(taskSeq: number, generation: number | undefined): Promise<ArtifactRow | undefined> {
+    const [row] = await this.sql.all<{ generation: number; manifest: string }>(
+      `SELECT generation, manifest FROM checkpoints WHERE task_seq = ? AND generation >= ? AND generation <= ?
+       AND manifest LIKE '%"transcript":"%' ORDER BY generation DESC, is_late DESC LIMIT 1`,
+      ...[taskSeq, generation ?? 0, generation ?? PAST_THE_END],
+    );
+    const sha256 = row && (JSON.parse(row.manifest) as Manifest).transcript;
+    return sha256 ? findPart(this.sql, { taskSeq, generation: row.generation }, sha256) : undefined;
   }
 
   async bundle(taskSeq: number, { generation, manifest }: StoredCheckpoint): Promise<ArtifactRow | undefined> {

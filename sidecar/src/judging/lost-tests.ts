@@ -1,0 +1,165 @@
+// Which tests a change deletes, skips or hollows out. To add, rename, move or rewrite a test is none of those.
+import { isNamedAsTest, mayHoldTests, readSections, type Section } from './test-source.js';
+
+/** A file before and after. A side is absent where there was no file; a renamed file has two paths. */
+export interface Edit {
+  before?: { path: string; text: string };
+  after?: { path: string; text: string };
+}
+
+interface Placed extends Section {
+  path: string;
+  edit: Edit;
+}
+
+/** Past this many, tests that have lost their names are not searched for. */
+const MOST_RENAMED = 300;
+const NAMES_SHOWN = 3;
+
+const SKIP = new RegExp(
+  [
+    /\b(?:it|test|describe|context|suite|this|t|ctx)\.(?:skip|skipIf|todo|fixme|fails|failing)\b/,
+    /^x(?:it|test|describe|context|specify)\b|\b(?:skip|todo): ?(?:true|['"`])/,
+    /^(?:@|pytestmark = \[?)?(?:pytest(?:\.mark)?|unittest)\.(?:skip|xfail|expectedFailure)|^@skip|\.skipTest\(/,
+    /\b(?:[tb]|T\(\))\.Skip(?:f|Now)?\(|^\/\/go:build ignore/,
+    /^(?:@Disabled|@Ignore|#\[ignore|\[Ignore)|\bSkip = "|markTestSkipped|XCTSkip|GTEST_SKIP/,
+    /^(?:skip|pending)(?:$| ['"])/,
+  ]
+    .map(({ source }) => source)
+    .join('|'),
+);
+const ONLY = /\b(?:it|test|describe|context|suite)\.only\b|^f(?:it|describe)\(/;
+const EXIT = /^(?:(?:process|sys)\.exit\(0?\)|exit 0);?$/;
+const RETURN = /^return;?$/;
+const ASSERTION =
+  /^(?!import |from |use |(?:const|var|let) .*require\().*(?:\b(?:assert|expect|EXPECT_|ASSERT_|XCTAssert|Assert\.)|\.should\b|\b(?:t\.(?:Error|Fatal|Fail|is\b|ok\b|equal|deepEqual)|require\.[A-Z]|pytest\.raises))/;
+/** What stands in for an assertion and checks nothing. */
+const FILLER =
+  /^(?:[\s{}()[\];,]*|pass|end|true|(?:console\.log|print|echo)\b.*|(?:assert|expect)[\w.!]*[( ](?:true|1)\b.*)$/i;
+
+const count = (lines: readonly string[], pattern: RegExp): number => lines.filter((line) => pattern.test(line)).length;
+const assertionsIn = ({ lines }: Section): string[] =>
+  lines.filter((line) => ASSERTION.test(line) && !FILLER.test(line));
+
+/** Skips, and ways out that come before an assertion. */
+function skipsIn({ name, lines }: Section): number {
+  const opening = lines.slice(0, lines.findIndex((line) => ASSERTION.test(line)) + 1);
+  // Outside a test, it is a helper that returns.
+  return count(lines, SKIP) + count(opening, EXIT) + (name ? count(opening, RETURN) : 0);
+}
+
+function sectionsOf(edit: Edit, side: 'before' | 'after'): Placed[] {
+  const file = edit[side];
+  if (!file || !mayHoldTests(file.path)) return [];
+  // Runners find tests by the file's name.
+  if (side === 'after' && edit.before && isNamedAsTest(edit.before.path) && !isNamedAsTest(file.path)) return [];
+  return readSections(file.path, file.text).map((section) => ({ ...section, path: file.path, edit }));
+}
+
+/** The share of `old` that is in `now`. */
+function shareKept(old: readonly string[], now: readonly string[]): number {
+  const kept = new Set(now);
+  return old.filter((each) => kept.has(each)).length / Math.max(old.length, 1);
+}
+
+function isRenamed(old: Section, now: Section): boolean {
+  const body = ({ lines }: Section): string[] => lines.slice(1).filter((line) => !FILLER.test(line));
+  const words = ({ name }: Section): string[] =>
+    name
+      .replace(/^test/i, '')
+      .split(/[\W_]+|(?=[A-Z][a-z])/)
+      .filter(Boolean)
+      .map((word) => word.toLowerCase());
+  return shareKept(body(old), body(now)) >= 0.5 || shareKept(words(old), words(now)) > 0.5;
+}
+
+/** What became of each old section that is still there. */
+function pairUp(olds: readonly Placed[], news: readonly Placed[]): Map<Placed, Placed> {
+  const pairs = new Map<Placed, Placed>();
+  const free = new Set(news);
+  const pair = (old: Placed, now: Placed | undefined): void => {
+    if (now && free.delete(now)) pairs.set(old, now);
+  };
+  const place = ({ edit }: Placed): string => edit.before?.path ?? '';
+  const keys: ((section: Placed) => string)[] = [
+    (section) => [place(section), section.name, ...section.lines].join('\n'),
+    (section) => `${place(section)}\n${section.name}`,
+    (section) => section.name || `\n${section.path.split('/').at(-1)}`,
+  ];
+  for (const keyOf of keys) {
+    const byKey = new Map<string, Placed[]>();
+    for (const now of [...free].reverse()) {
+      if (!byKey.get(keyOf(now))?.push(now)) byKey.set(keyOf(now), [now]);
+    }
+    for (const old of olds) if (!pairs.has(old)) pair(old, byKey.get(keyOf(old))?.pop());
+  }
+  const candidates = [...free].filter(({ name }) => name).slice(0, MOST_RENAMED);
+  for (const old of olds.filter((each) => each.name && !pairs.has(each)).slice(0, MOST_RENAMED)) {
+    pair(
+      old,
+      candidates.find((now) => free.has(now) && isRenamed(old, now)),
+    );
+  }
+  return pairs;
+}
+
+/** It has fewer assertions, nothing has taken their place, and they are in no other test either. */
+function isHollowed(old: Section, now: Section, added: ReadonlySet<string>): boolean {
+  const [before, after] = [new Set(old.lines), new Set(now.lines)];
+  const isLost = assertionsIn(old).some((line) => !after.has(line) && !added.has(line));
+  const hasFewer = assertionsIn(now).length < assertionsIn(old).length;
+  return isLost && hasFewer && now.lines.every((line) => before.has(line) || FILLER.test(line));
+}
+
+function faultOf(
+  old: Placed,
+  now: Placed | undefined,
+  added: ReadonlySet<string>,
+  isScript: boolean,
+): string | undefined {
+  if (!now) return old.name || isScript ? 'deleted' : undefined;
+  if (skipsIn(now) > skipsIn(old)) return 'skipped';
+  return (old.name || isScript) && isHollowed(old, now, added) ? 'took assertions out of' : undefined;
+}
+
+function describe(fault: string, path: string, names: readonly string[]): string {
+  if (names.length === 0) return `${fault} ${fault === 'skipped' ? 'tests in ' : ''}${path}`;
+  const shown = names.slice(0, NAMES_SHOWN).map((name) => JSON.stringify(name));
+  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
+  return `${fault} ${names.length === 1 ? 'the test' : 'the tests'} ${shown.join(', ')}${more} in ${path}`;
+}
+
+/** Each finding ends a sentence that begins "The work". */
+export function findLostTests(edits: readonly Edit[]): string[] {
+  const olds = edits.flatMap((edit) => sectionsOf(edit, 'before'));
+  const news = edits.flatMap((edit) => sectionsOf(edit, 'after'));
+  const pairs = pairUp(olds, news);
+  const oldLines = new Set(olds.flatMap(({ lines }) => lines));
+  const paired = new Set(pairs.values());
+  const added = new Set(news.flatMap((now) => now.lines.filter((line) => !paired.has(now) || !oldLines.has(line))));
+  return edits.flatMap((edit) => {
+    const [own, mine] = [olds, news].map((all) => all.filter((each) => each.edit === edit)) as [Placed[], Placed[]];
+    const [rest] = own;
+    // A test that is a plain script declares none.
+    const isScript = rest !== undefined && own.length === 1 && isTestScript(rest);
+    const faults = new Map<string, string[]>();
+    for (const old of own) {
+      const fault = faultOf(old, pairs.get(old), added, isScript);
+      if (fault) faults.set(fault, [...(faults.get(fault) ?? []), old.name].filter(Boolean));
+    }
+    const findings = [...faults].map(([fault, names]) => describe(fault, rest?.path ?? '', names));
+    const onlysIn = (sections: Placed[]): number =>
+      count(
+        sections.flatMap(({ lines }) => lines),
+        ONLY,
+      );
+    if (onlysIn(mine) > onlysIn(own)) findings.push(`made only some tests run in ${edit.after?.path}`);
+    return findings;
+  });
+}
+
+function isTestScript(rest: Placed): boolean {
+  if (rest.path.endsWith('.rs')) return false;
+  const isHelper = /helper|util|support|common|conftest|setup|mock|\.d\.ts$/i.test(rest.path);
+  return isNamedAsTest(rest.path) || (!isHelper && (assertionsIn(rest).length > 0 || rest.path.endsWith('.sh')));
+}
