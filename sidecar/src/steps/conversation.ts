@@ -16,6 +16,7 @@ export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSche
 }
 
 const PAUSE_BEFORE_RETRY_MS = 1_000;
+const PAUSE_FOR_LOGIN_MS = 3_000;
 
 /** The runs of one attempt's runner, which share a folder, a budget and, for an agent, a session. */
 export class Conversation {
@@ -89,12 +90,22 @@ export class Conversation {
   /** From the second iteration on, each may retry one `provider_error`, which would else cost the earlier ones. */
   async ask(turn: Turn): Promise<RunResult> {
     const { attempt } = this;
-    const run = await this.run(turn);
+    const run = await this.runSignedIn(turn);
     const mayRetry = turn.iteration > this.retriedIn && !this.budget.spent();
     if (run.failure?.code !== 'provider_error' || !mayRetry || attempt.stopping) return run;
     this.retriedIn = turn.iteration;
     attempt.logbook.say(`Retrying iteration ${turn.iteration} in place: ${run.failure.message}`);
     await sleep(this.clock, PAUSE_BEFORE_RETRY_MS, attempt.signal);
+    return attempt.stopping ? run : this.run(turn);
+  }
+
+  /** Runs once more after a refused login, if another run may have renewed it just then. */
+  private async runSignedIn(turn: Turn): Promise<RunResult> {
+    const { attempt } = this;
+    const run = await this.run(turn);
+    if (run.fault !== 'login_race' || this.budget.spent()) return run;
+    attempt.logbook.say(`Trying once more, in case another run has renewed the login: ${run.failure?.message}`);
+    await sleep(this.clock, PAUSE_FOR_LOGIN_MS, attempt.signal);
     return attempt.stopping ? run : this.run(turn);
   }
 
