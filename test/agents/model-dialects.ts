@@ -124,17 +124,17 @@ const google = {
   call: ({ command, write }) =>
     (command && { name: 'run_shell_command', input: { command } }) ||
     (write && { name: 'write_file', input: { file_path: write.path, content: write.content } }),
-  stream({ tool, thinking, text, stopReason = 'STOP', thinkingTokens = 0 }) {
+  stream({ tool, thinking, text, stopReason = 'STOP', thinkingTokens = 0, promptTokens = input }) {
     const acts = tool
       ? [{ functionCall: { name: tool.name, args: tool.input } }]
       : [text].flat().map((piece) => ({ text: piece }));
     const parts = thinking ? [{ text: thinking, thought: true }, ...acts] : acts;
     const usageMetadata = {
-      promptTokenCount: input,
+      promptTokenCount: promptTokens,
       cachedContentTokenCount: cached,
       candidatesTokenCount: output,
       thoughtsTokenCount: thinkingTokens,
-      totalTokenCount: input + output + thinkingTokens,
+      totalTokenCount: promptTokens + output + thinkingTokens,
     };
     return parts.map((part, index) => {
       const isLast = index === parts.length - 1;

@@ -9,14 +9,17 @@ import { DIALECTS } from './model-dialects.js';
  * with the whole `body`, and `toolResults` for Claude Code and Codex. It returns a refusal,
  * `{status, message | body, headers}`, or an answer: `{text}` (a list is sent in pieces), `{json}`, `{command}` for a shell
  * tool call, `{write: {path, content}}` for an edit tool's, or `{tool: {name, input}}`. An answer may also have
- * `thinking`, `thinkingTokens`, `cacheWrites`, `stopReason`, `silentMs` before it begins, and `dropAfter` so many events.
+ * `thinking`, `thinkingTokens`, `cacheWrites`, `stopReason`, `promptTokens` (Gemini), `silentMs` before it begins, and `dropAfter` so many events.
  */
 export async function startModelServer() {
-  const model = { script: () => ({ text: 'All done.' }), requests: [] };
+  const model = { script: () => ({ text: 'All done.' }), requests: [], unserved: [] };
   const server = createServer(async (incoming, response) => {
     const path = new URL(incoming.url, 'http://localhost').pathname;
     const dialect = DIALECTS.find(({ serves }) => serves(path));
-    if (!dialect || incoming.method !== 'POST') return response.writeHead(404).end();
+    if (!dialect || incoming.method !== 'POST') {
+      model.unserved.push({ path, headers: incoming.headers });
+      return response.writeHead(404).end();
+    }
     const body = await json(incoming);
     const request = { ...dialect.read(body, path), body, at: Date.now() };
     model.requests.push(request);

@@ -3,9 +3,7 @@ import { firstAttempt, jsonArtifact } from '../e2e/fixtures/agent-tasks.js';
 import { applyPatch, createRepository, type Repository } from '../e2e/fixtures/repository.js';
 import { runCli, until } from '../support/index.js';
 import { isRunning, processesOf, runThenAnswer, tokensOf } from './observations.js';
-import { DUMMY_KEY, MODELS, startRealFleet } from './real-fleet.js';
-
-type Fleet = Awaited<ReturnType<typeof startRealFleet>>;
+import { DUMMY_KEY, MODELS, type RealFleet, startRealFleet } from './real-fleet.js';
 
 const HOUR_S = 3_600;
 
@@ -36,11 +34,11 @@ const UNKNOWN_MODEL = {
 };
 
 describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
-  let model: Fleet['model'];
-  let hub: Fleet['hub'];
+  let model: RealFleet['model'];
+  let hub: RealFleet['hub'];
   let doctorConfig: string;
-  let env: Fleet['env'];
-  let recorded: Fleet['recorded'];
+  let env: RealFleet['env'];
+  let recorded: RealFleet['recorded'];
   let repo: Repository;
 
   beforeAll(async () => {

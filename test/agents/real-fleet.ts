@@ -47,17 +47,17 @@ export async function startRealHub(preset: string) {
   const command = RECORD_TO && ['node', join(import.meta.dirname, 'recorder.js'), preset];
   const runner = { preset, model: MODELS[preset], command };
   const hub = await startHub();
-  // On a busy machine Gemini may not start within a probe's 10s. The preset's own probe is left to `doctorConfig`.
-  const runners = { [preset]: { ...runner, probe: ['true'] } };
+  const runners = { [preset]: runner };
   const addSidecar = (settings = {}, env: Environment = agentEnvironment(model.url)) =>
     startSidecar(hub, { runners, ...settings }, { env });
   return { model, hub, runner, addSidecar };
 }
 
-/** The same, with one sidecar. */
-export async function startRealFleet(preset: string) {
+/** The same, with one sidecar. `variants` are further runners of the CLI, by what differs in their settings. */
+export async function startRealFleet(preset: string, variants: Record<string, object> = {}) {
   const { model, hub, runner, addSidecar } = await startRealHub(preset);
-  const sidecar = await addSidecar();
+  const others = Object.entries(variants).map(([name, settings]) => [name, { ...runner, ...settings }]);
+  const sidecar = await addSidecar({ runners: { [preset]: runner, ...Object.fromEntries(others) } });
   const { env } = sidecar;
   const doctorConfig = tempFile('sidecar.json', JSON.stringify({ ...sidecar.settings, runners: { [preset]: runner } }));
 
@@ -69,5 +69,13 @@ export async function startRealFleet(preset: string) {
     rmSync(file, { force: true });
     return { runner: preset, env: { RECORDING: file } };
   };
-  return { model, hub, doctorConfig, env, recorded };
+  /** Runs one attempt, in which the model gives `replies` in turn. The last one repeats. */
+  const runWith = (replies: object[], fields = {}) => {
+    model.requests.length = 0;
+    model.script = () => replies[model.requests.length - 1] ?? replies.at(-1);
+    return hub.run({ runner: preset, prompt: 'Go.', max_retries: 0, ...fields }, 200_000);
+  };
+  return { model, hub, sidecar, doctorConfig, env, recorded, runWith };
 }
+
+export type RealFleet = Awaited<ReturnType<typeof startRealFleet>>;

@@ -9,7 +9,11 @@ const isRun = RECORDING && !args.includes('--version');
 
 function record(entry) {
   if (!isRun) return;
-  const text = JSON.stringify(entry).replaceAll(process.cwd(), '/repo').replaceAll(HOME, '/home/user');
+  // Claude Code also names folders after the path, with dashes.
+  const text = JSON.stringify(entry)
+    .replaceAll(process.cwd(), '/repo')
+    .replaceAll(process.cwd().replace(/\W/g, '-'), '-repo')
+    .replaceAll(HOME, '/home/user');
   appendFileSync(RECORDING, `${text.replace(/\/tmp\/[\w.-]+/g, '/tmp/report')}\n`);
 }
 

@@ -85,6 +85,16 @@ describe('a recorded run that succeeds', () => {
     expect(isGone(calls()[0].pid)).toBe(true);
   });
 
+  it('keeps its answer, and is warned of, when its background command outlasts the wait', {
+    tags: ['slow'],
+  }, async () => {
+    const { env } = plan({ replay: 'background', upTo: '"type":"result"', exit: null });
+    const task = await hub.run({ runner: 'claude', prompt: 'Go', env, timeout: '8s' });
+
+    expect(task).toMatchObject({ status: 'completed', result: { output: 'Waiting.' } });
+    expect(warningCodes(task)).toContain('background_stopped');
+  });
+
   it('counts each token once when a session is resumed and its result is sent twice', async () => {
     const proxy = await startProxy(hub);
     const far = await startSidecar(hub, { hub: proxy.url, runners: { far: fakeRunners().codex } });
@@ -136,6 +146,23 @@ describe('a recorded run that fails', () => {
   it('is stopped when the CLI keeps retrying bad credentials, and the message says how to sign in', async () => {
     const { failure } = await attemptOf('claude', { replay: '401', exit: null });
     expect(failure).toMatchObject({ code: 'auth_failed', message: expect.stringContaining('ANTHROPIC_API_KEY') });
+  });
+
+  it('runs once more, and only once, when another run may have renewed the login', { tags: ['slow'] }, async () => {
+    const spent = 'Your access token could not be refreshed because your refresh token was already used';
+    const lost = { replay: '401', swap: { 'Incorrect API key provided': spent } };
+    const [mended, broken] = [plan(lost, { replay: 'edit' }), plan(lost)];
+    const task = await hub.run({ runner: 'codex', prompt: 'Go', env: mended.env });
+    const { failure } = await firstAttempt(hub, { runner: 'codex', prompt: 'Go', env: broken.env });
+
+    expect(task).toMatchObject({ status: 'completed', assignment_generation: 1 });
+    expect([failure.code, broken.calls().length]).toEqual(['auth_failed', 2]);
+  });
+
+  it('does not run again for a key that is refused', async () => {
+    const { env, calls } = plan({ replay: '401' });
+    await firstAttempt(hub, { runner: 'codex', prompt: 'Go', env: { ...env, CODEX_API_KEY: 'dummy-key' } });
+    expect(calls()).toHaveLength(1);
   });
 
   it('has not succeeded when the CLI exits with 0 and no result', async () => {

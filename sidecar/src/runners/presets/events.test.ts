@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
 import { readRecording } from '../../../../test/e2e/fixtures/recordings.js';
-import { replay, SECRET } from '../../../../test/e2e/fixtures/replay.js';
+import { BACKGROUND_WAIT_MS, replay, SECRET } from '../../../../test/e2e/fixtures/replay.js';
+import { priced } from '../prices.js';
+import { claude } from './claude.js';
 import { codex } from './codex.js';
 import { faultOf } from './faults.js';
 import { PRESETS } from './preset-runner.js';
@@ -86,11 +88,98 @@ describe('Claude Code', () => {
     expect((await replay('claude', [notice, ...readRecording('claude', 'edit')])).failure).toBeUndefined();
   });
 
+  it.each([
+    ['background', 'the background command "node -e'],
+    ['wake-up', 'the wake-up scheduled for'],
+  ])('is left to wait for its %s, and then to think', async (name, pending) => {
+    const recording = readRecording('claude', name);
+    const answered = recording.findIndex(({ stdout }) => stdout?.type === 'result') + 1;
+    const woken = recording.findLastIndex(({ stdout }) => stdout?.subtype === 'init') + 1;
+    const pausedAt = (index, waitMs) => replay('claude', recording.toSpliced(index, 0, { waitMs }));
+
+    expect(await replay('claude', recording.slice(0, answered))).toMatchObject({
+      stop: BACKGROUND_WAIT_MS,
+      isSilenceHeld: true,
+    });
+    for (const run of [await pausedAt(answered, 300_000), await pausedAt(woken, 300_000)]) {
+      expect(run).toMatchObject({ wasStopped: false, stop: 3_000, state: { answer: 'All done.', pending: [] } });
+    }
+    const { wasStopped, state } = await pausedAt(answered, BACKGROUND_WAIT_MS);
+    expect([wasStopped, state.answer, state.pending[0].name]).toEqual([
+      true,
+      'Waiting.',
+      expect.stringContaining(pending),
+    ]);
+  });
+
+  it.each([
+    [8_000, undefined, undefined],
+    [600_000, 0, 600_000],
+  ])('is stopped for one 429 only if the wait is long: %dms', async (retry_delay_ms, stop, resetsInMs) => {
+    const stdout = { type: 'system', subtype: 'api_retry', error_status: 429, error: 'rate_limit', retry_delay_ms };
+    const run = await replay('claude', [{ stdout }]);
+    expect([run.stop, run.failure.retry_after_ms]).toEqual([stop, resetsInMs]);
+  });
+
+  it.each([
+    [[], true],
+    [['--allowedTools', 'WebFetch(domain:localhost)', 'mcp__docs', '--add-dir', 'other'], true],
+    [['--allowed-tools=WebFetch,WebSearch'], true],
+    [['--allowedTools', 'WebFetch Bash(npm test)'], false],
+    [['--allowedTools=Read'], false],
+    [['--allowedTools', ''], false],
+  ])('may run any command with the args %j: %s', (args, mayRun) => {
+    expect(claude.argv({ folder: '/', args }).includes('--allowedTools=Bash')).toBe(mayRun);
+    expect(claude.argumentToAllow(['Edit'], args)).toBe(mayRun ? '--allowedTools=Bash,Edit' : '--allowedTools=Edit');
+  });
+
   it('reports denied tools', async () => {
     const entries = changed(readRecording('claude', 'edit'), { permission_denials: [{ tool_name: 'WebFetch' }] });
     expect([...(await replay('claude', entries)).state.deniedTools]).toEqual(['WebFetch']);
   });
 });
+
+it('lets Codex give up on WebSockets in its own time', async () => {
+  const recording = readRecording('codex', 'no-websocket').flatMap((entry) => [entry, { waitMs: 2_000 }]);
+  const beforeItsEnd = recording.findIndex(({ stdout }) => stdout?.type === 'turn.completed');
+  expect(await replay('codex', recording.slice(0, beforeItsEnd))).toMatchObject({
+    wasStopped: false,
+    state: { answer: 'All done.' },
+  });
+});
+
+it("takes Gemini's loop for a limit, although it reports a success", async () => {
+  const { state } = await replay('gemini', readRecording('gemini', 'loop'));
+  expect(state.ending).toEqual({ kind: 'limit', message: 'Loop detected, stopping execution' });
+});
+
+it.each([
+  [
+    'gemini',
+    { type: 'result', status: 'success', stats: { total_tokens: 6_250, input_tokens: 1_200, output_tokens: 50 } },
+    0.0517,
+  ],
+  [
+    'codex',
+    { type: 'turn.completed', usage: { input_tokens: 1_200, cache_write_input_tokens: 300, output_tokens: 5_050 } },
+    0.052,
+  ],
+  [
+    'claude',
+    {
+      type: 'assistant',
+      message: { usage: { input_tokens: 900, cache_creation_input_tokens: 300, output_tokens: 5_050 } },
+    },
+    0.052,
+  ],
+])(
+  'prices the thinking of %s as output, and its writes to the cache at their own rate',
+  async (name, stdout, cost_usd) => {
+    const { state } = await replay(name, [{ stdout }]);
+    const usage = priced(state.usage ?? state.sessionTotals, { input: 1, cache_write: 2, output: 10 }, undefined);
+    expect(usage).toEqual({ input_tokens: 1_200, cached_input_tokens: 0, output_tokens: 5_050, cost_usd });
+  },
+);
 
 it('masks a secret in the output of a tool before it cuts the line', async () => {
   const item = { id: '1', type: 'command_execution', command: 'env', aggregated_output: 'x'.repeat(290) + SECRET };
