@@ -46,6 +46,12 @@ function retryCall(options: RetryChoices & { task_ids?: readonly string[] }): Pa
   return body === '{}' ? {} : { body };
 }
 
+async function blobOf(stream: AsyncIterable<Uint8Array>): Promise<Blob> {
+  const pieces: Uint8Array<ArrayBuffer>[] = [];
+  for await (const piece of stream) pieces.push(piece as Uint8Array<ArrayBuffer>);
+  return new Blob(pieces);
+}
+
 /** The REST API of one hub. A refusal or a network fault rejects with a `HubError`. */
 export class Client {
   /** The hub's address, with no trailing slash. */
@@ -156,7 +162,9 @@ export class Client {
    */
   async transcript(id: string, options: AttemptChoice & Abortable = {}): Promise<TranscriptEntry[]> {
     const { signal, ...query } = options;
-    const lines = await this.connection.text({ path: route`/api/tasks/${id}/transcript`, query, signal });
+    // As a stream it is bounded by silence, and not by the time that many megabytes take on a slow link.
+    const pieces = this.connection.stream({ path: route`/api/tasks/${id}/transcript`, query, signal });
+    const lines = await (await blobOf(pieces)).text();
     return lines.split('\n').flatMap((line) => (line ? [JSON.parse(line)] : []));
   }
 
@@ -172,10 +180,8 @@ export class Client {
   }
 
   /** A whole artifact. */
-  async artifact(id: string, name: string, options: AttemptChoice & Abortable = {}): Promise<Blob> {
-    const pieces: Uint8Array<ArrayBuffer>[] = [];
-    for await (const piece of this.download(id, name, options)) pieces.push(piece as Uint8Array<ArrayBuffer>);
-    return new Blob(pieces);
+  artifact(id: string, name: string, options: AttemptChoice & Abortable = {}): Promise<Blob> {
+    return blobOf(this.download(id, name, options));
   }
 
   /** An attempt's latest checkpoint, by default of the latest attempt that has one. `not_found` if there is none. */

@@ -120,6 +120,7 @@ export const dashboardSchema = z.object({
   paused: z.boolean(),
   counts: countsSchema,
   attention: attentionSchema.describe('What needs a person'),
+  open_dead_letters: z.int().describe('The dead letters that have no verdict'),
   agents: z.array(agentSchema),
   issues: z.array(issueSchema),
   budget: budgetSchema,

@@ -43,6 +43,8 @@ describeStores('retrying several tasks', (store) => {
     await fail(ids[1], 'invalid_output');
     await fail(ids[2]);
     await hub.client.cancel(ids[3]);
+    await hub.client.review(ids[0], { verdict: 'accepted' });
+    expect(await hub.client.retryTasks({ id: ids[0] })).toEqual({ retried: 0 });
 
     const filtered = await post(hub, `/api/batches/${id}/retry?status=failed`, {});
     expect(await filtered.json()).toMatchObject({

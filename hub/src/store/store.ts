@@ -45,7 +45,7 @@ export interface TaskStore {
   retry(id: string, options?: RetryOptions): Promise<Task>;
   /** `by` is the name of the caller's token. */
   review(id: string, input: ReviewInput, by: string): Promise<Task>;
-  /** In one commit. With `statuses`, a task that has another is passed over, and not counted as refused. */
+  /** In one commit. `statuses` are a filter's: a task with another, or with an accepted result, is passed over. */
   retryMany(seqs: readonly number[], options?: RetryOptions, statuses?: readonly TaskStatus[]): Promise<Retried>;
   /** The tasks that were cancelled for a dependency and build on one of `seqs`, oldest first. */
   cancelledDependents(seqs: readonly number[]): Promise<number[]>;

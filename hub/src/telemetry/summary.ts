@@ -36,6 +36,7 @@ export async function summarize(store: Store, records: Records, windowMs: number
     paused: meta.paused,
     counts: meta.counts,
     attention: attentionOf(overview),
+    open_dead_letters: meta.attention.deadLetters,
     agents,
     issues,
     budget,

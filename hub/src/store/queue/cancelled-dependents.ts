@@ -1,8 +1,8 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
 import type { Sql } from '../db/sql.js';
 
-const WAS_CANCELLED_FOR_ONE =
-  "(SELECT 1 FROM tasks WHERE tasks.seq = task_seq AND status = 'cancelled' AND failure_code = 'dependency_failed') = 1";
+const WAS_CANCELLED_FOR_ONE = `(SELECT 1 FROM tasks WHERE tasks.seq = task_seq
+  AND status = 'cancelled' AND failure_code = 'dependency_failed' AND attention IS NOT NULL) = 1`;
 const QUERY = `WITH RECURSIVE cancelled (seq) AS (
     SELECT task_seq FROM dependencies WHERE needed_seq = ANY(?) AND ${WAS_CANCELLED_FOR_ONE}
     UNION
@@ -10,8 +10,8 @@ const QUERY = `WITH RECURSIVE cancelled (seq) AS (
   ) SELECT seq FROM cancelled ORDER BY seq LIMIT ?`;
 
 /**
- * The tasks that the hub cancelled for a dependency, and that build on one of `seqs`, directly or through each other.
- * They come oldest first, so each is after those that it needs, even when the list is cut.
+ * The tasks that the hub cancelled for a dependency, that have no verdict, and that build on one of `seqs`, directly or
+ * through each other. They come oldest first, so each is after those that it needs, even in a list that is cut.
  */
 export async function cancelledDependents(sql: Pick<Sql, 'all'>, seqs: readonly number[]): Promise<number[]> {
   const rows = await sql.all<{ seq: number }>(QUERY, seqs, LIMITS.batchDependencies);

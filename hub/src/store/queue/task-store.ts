@@ -127,8 +127,9 @@ async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: nu
   return expired.length;
 }
 
-/** A retry of the dead letters passes over those that a person has dealt with. */
+/** A filter passes over an accepted result, and one for dead letters over all that a person has dealt with. */
 function isChosen(task: TaskRecord, statuses: readonly TaskStatus[]): boolean {
+  if (task.state.review?.verdict === 'accepted') return false;
   const isOfDeadLetters = statuses.every((status) => status === 'dead_letter');
   return isOfDeadLetters ? isOpenDeadLetter(task) : statuses.includes(task.status);
 }
