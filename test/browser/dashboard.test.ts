@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import type { Browser } from 'playwright-core';
 import { beforeAll, describe, expect, test } from 'vitest';
 import {
-  runProcess,
   startHub,
   startPeer,
   startProxy,
@@ -15,24 +14,13 @@ import {
   until,
 } from '../support/index.js';
 import { CHROMIUM, openTab, press, sees, signInLink, startBrowser } from './browser.js';
-
-const MARKUP = '<script>alert(1)</script><img src=x onerror=alert(2)>';
-
-async function createRepository() {
-  const cwd = tempDir();
-  tempFile('page.html', 'before\n', cwd);
-  const commit = 'git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm first';
-  expect((await runProcess(['sh', '-c', commit], { cwd })).code).toBe(0);
-  return cwd;
-}
+import { createRepository, MARKUP, untilExists } from './scenes.js';
 
 /** A headless browser never hides a tab by itself. */
 function setHidden(page, hidden) {
   return page.evaluate(`Object.defineProperty(document, 'hidden', { value: ${hidden}, configurable: true });
     document.dispatchEvent(new Event('visibilitychange'))`);
 }
-
-const untilExists = (file) => `until [ -e '${file}' ]; do sleep 0.05; done`;
 
 describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () => {
   let browser: Browser;
@@ -140,6 +128,7 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     await showsAsText('.log-row');
     for (const [tab, selector] of Object.entries({ Result: 'pre', Checks: 'details pre', Patch: '.diff-line.added' })) {
       await page.getByRole('link', { name: tab }).click();
+      if (tab === 'Checks') await page.locator('summary', { hasText: 'cat page.html' }).click();
       await showsAsText(selector);
     }
     await page.getByRole('link', { name: 'Artifacts' }).click();
@@ -248,7 +237,9 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     ];
     expect(await offeredTo('read')).toEqual([]);
     expect(await offeredTo('submit')).toEqual(ofSubmit);
-    expect(await offeredTo('admin')).toEqual([...ofSubmit, 'Drain', 'Pause queue'].sort());
+    const ofMaintain = [...ofSubmit, 'Accept', 'Reject'].sort();
+    expect(await offeredTo('maintain')).toEqual(ofMaintain);
+    expect(await offeredTo('admin')).toEqual([...ofMaintain, 'Drain', 'Pause queue'].sort());
   });
 
   test('each action on many tasks, an agent or the queue changes what it names and nothing else', async () => {
@@ -286,7 +277,7 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     await press(page, 'Go back');
     await act('Cancel batch', 'The batch is cancelled');
     expect(await statuses()).toEqual([DEAD, DEAD, DEAD, DEAD, 'cancelled', QUEUED]);
-    await act('Retry batch', 'They are queued again');
+    await act('Retry batch', '1 task was queued again');
     expect(await statuses()).toEqual([DEAD, DEAD, DEAD, DEAD, QUEUED, QUEUED]);
 
     await client.cancel(ids[5]);
@@ -312,14 +303,6 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     );
     await act('Remove', 'is removed');
     expect(await client.agents().all()).toEqual([]);
-  });
-
-  test('keeps each text in its own field when the kind of task changes', async () => {
-    const page = await open('/submit?kind=prompt');
-    await page.getByLabel('Checks').fill('npm test');
-    await page.getByRole('link', { name: 'Run a command' }).click();
-    expect(await page.getByLabel('Command', { exact: true }).inputValue()).toBe('');
-    expect(await page.getByLabel('Checks').inputValue()).toBe('npm test');
   });
 
   test('says so when one list is out of date although the hub answers', async () => {

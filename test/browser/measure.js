@@ -1,4 +1,5 @@
 // Prints the figures in docs/dashboard.md: node test/browser/measure.js [--build dist] [--chromium /usr/bin/chromium]
+// [--only logs|transcript|tasks]
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -7,7 +8,11 @@ import { chromium } from 'playwright-core';
 import { QUIET_FLAGS } from './quiet-flags.js';
 
 const { values: options } = parseArgs({
-  options: { build: { type: 'string', default: 'dist' }, chromium: { type: 'string', default: '/usr/bin/chromium' } },
+  options: {
+    build: { type: 'string', default: 'dist' },
+    chromium: { type: 'string', default: '/usr/bin/chromium' },
+    only: { type: 'string' },
+  },
 });
 const load = (path) => import(resolve(options.build, path));
 const { startHub } = await load('hub/src/index.js');
@@ -70,6 +75,34 @@ async function measureLog(page, client, name, command) {
   );
 }
 
+async function measureLogs(page, client) {
+  await startAgent('printer', { allow_commands: true });
+  for (const [name, command] of Object.entries(LOGS)) await measureLog(page, client, name, command);
+}
+
+async function measureTranscript(page, client) {
+  const command = [process.execPath, join(import.meta.dirname, 'long-talker.js')];
+  await startAgent('talker', { runners: { talker: { preset: 'claude', command } } });
+  const { id } = await client.submit({ runner: 'talker', prompt: 'Talk' });
+  await client.wait(id);
+  const entries = await client.transcript(id);
+  const size = `${(JSON.stringify(entries).length / 2 ** 20).toFixed(1)} MiB in ${entries.length} entries`;
+  await page.evaluate('longest = 0');
+  await timed(`A transcript of ${size}`, async () => {
+    await page.evaluate(`location.hash = '/tasks/${id}?tab=transcript'`);
+    await page.getByText('step 0.').waitFor();
+  });
+  await timed('  its last page', async () => {
+    await page.getByRole('button', { name: 'Last' }).click();
+    await page.getByText('step 6999.').waitFor();
+  });
+  await timed('  a search, with the pause after typing', async () => {
+    await page.getByRole('searchbox').fill('end 3456.');
+    await page.getByText('step 3456.').waitFor();
+  });
+  console.log(`  longest stall ${await page.evaluate('longest')} ms`);
+}
+
 async function measureTasks(page, client) {
   for (let from = 0; from < 100_000; from += 10_000) {
     const tasks = Array.from({ length: 10_000 }, (_, n) => ({ name: `task ${from + n}.`, runner: 'nothing' }));
@@ -117,9 +150,8 @@ try {
   await page.evaluate(`new PerformanceObserver((list) => {
     longest = Math.max(globalThis.longest ?? 0, ...list.getEntries().map((entry) => entry.duration));
   }).observe({ type: 'longtask' })`);
-  await startAgent('printer', { allow_commands: true });
-  for (const [name, command] of Object.entries(LOGS)) await measureLog(page, client, name, command);
-  await measureTasks(page, client);
+  const parts = { logs: measureLogs, transcript: measureTranscript, tasks: measureTasks };
+  for (const [name, measure] of Object.entries(parts)) if ((options.only ?? name) === name) await measure(page, client);
 } finally {
   await browser.close();
   for (const sidecar of sidecars) await sidecar.stop();

@@ -34,7 +34,7 @@ function AgentActions({ agent }: { agent: Agent }): VNode {
         <Action
           label="Remove"
           needs="admin"
-          confirm={`Remove ${name}?${running > 0 ? ` Its ${plural(running, 'task')} will be requeued.` : ''}`}
+          confirm={`Remove ${name}?${running > 0 ? ` Its ${plural(running, 'task')} will be requeued without using a retry, unless already cancelled.` : ''}`}
           run={(client) => client.removeAgent(name)}
           done={`${name} is removed`}
         />
@@ -79,7 +79,7 @@ export function AgentCard({ agent }: { agent: Agent }): VNode {
       {agent.runners.length === 0 ? (
         <p class="padded muted">It offers no runner. Add one to its settings, or allow commands.</p>
       ) : (
-        <RunnerTable runners={agent.runners} />
+        <RunnerTable agent={agent} />
       )}
     </Panel>
   );

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { AgentRunner } from '../../../shared/client/index.js';
+import type { Agent, AgentRunner } from '../../../shared/client/index.js';
 import { count, duration } from '../controls/format.js';
 import { Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
@@ -21,8 +21,16 @@ const FIGURES: Figure[] = [
   ['Time to recover', 'medium', ({ health }) => duration(health.mean_time_to_recover_ms)],
 ];
 
-function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
-  const { tone, label, reason } = runnerState(runner);
+/** A runner with no fault of its own is ready only while its sidecar takes work. */
+function stateOn({ status, reason }: Agent, runner: AgentRunner): ReturnType<typeof runnerState> {
+  const own = runnerState(runner);
+  if (own.tone !== 'good') return own;
+  if (status === 'offline') return { tone: 'quiet', label: 'Offline' };
+  return status === 'draining' || reason !== null ? { tone: 'warn', label: 'Takes no new work' } : own;
+}
+
+function RunnerRow({ agent, runner }: { agent: Agent; runner: AgentRunner }): VNode {
+  const { tone, label, reason } = stateOn(agent, runner);
   const { name, circuit } = runner;
   return (
     <tr>
@@ -31,7 +39,7 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
       </td>
       <td>
         <Tag tone={tone}>{label}</Tag>{' '}
-        {circuit?.state === 'open' && circuit.retry_at && (
+        {agent.status !== 'offline' && circuit?.state === 'open' && circuit.retry_at && (
           <span class="muted">
             next trial <Ago time={circuit.retry_at} />
           </span>
@@ -51,7 +59,7 @@ function RunnerRow({ runner }: { runner: AgentRunner }): VNode {
   );
 }
 
-export function RunnerTable({ runners }: { runners: AgentRunner[] }): VNode {
+export function RunnerTable({ agent }: { agent: Agent }): VNode {
   return (
     <table class="runner-table">
       <thead>
@@ -66,8 +74,8 @@ export function RunnerTable({ runners }: { runners: AgentRunner[] }): VNode {
         </tr>
       </thead>
       <tbody>
-        {runners.map((runner) => (
-          <RunnerRow key={runner.name} runner={runner} />
+        {agent.runners.map((runner) => (
+          <RunnerRow key={runner.name} agent={agent} runner={runner} />
         ))}
       </tbody>
     </table>

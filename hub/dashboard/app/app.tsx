@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useCallback, useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../../shared/src/problem.js';
+import { announce } from '../controls/toast.js';
 import { isOutage, isRefusedToken, openSession, type Session, SessionContext } from '../live/session.js';
 import { takeTokenFromAddress } from './route.js';
 import { Shell } from './shell.js';
@@ -13,6 +14,8 @@ interface Entry {
   refused?: boolean;
   /** A token to try again once the hub is back. */
   waiting?: string;
+  /** Why the page is not signed in with the token that was offered last. */
+  notice?: string;
 }
 
 const RETRY_MS = 3_000;
@@ -20,16 +23,19 @@ const RETRY_MS = 3_000;
 export function App(): VNode | null {
   const [entry, setEntry] = useState<Entry>();
   const tries = useRef(0);
+  /** Known here too, since a browser may forbid storage. */
+  const tokenInUse = useRef<string | undefined>(undefined);
 
-  const signIn = useCallback(async (token: string): Promise<void> => {
+  const signIn = useCallback(async (token: string, notice?: string): Promise<void> => {
     const thisTry = ++tries.current;
     const signOut = (problem?: string): void => {
       // That this tab's token is refused says nothing of one that another tab has stored since.
       if (problem === undefined || token === recall('token')) remember('token', undefined);
+      tokenInUse.current = undefined;
       setEntry({ problem });
     };
     const next = await openSession(token, signOut).then(
-      (session): Entry => ({ session }),
+      (session): Entry => ({ session, notice }),
       (error): Entry => {
         if (isOutage(error)) return { waiting: token, problem: 'The hub does not answer. Trying again…' };
         if (isRefusedToken(error)) return { refused: true, problem: 'The hub does not accept that token.' };
@@ -37,8 +43,16 @@ export function App(): VNode | null {
       },
     );
     if (thisTry !== tries.current) return;
-    if (next.session) remember('token', token);
-    else if (next.refused && token === recall('token')) remember('token', undefined);
+    if (next.session) {
+      remember('token', token);
+      tokenInUse.current = token;
+    } else if (!next.waiting) {
+      // A bad link signs nobody out.
+      const earlier = tokenInUse.current ?? recall('token');
+      if (earlier && earlier !== token && notice === undefined) return signIn(earlier, next.problem);
+      if (next.refused && token === recall('token')) remember('token', undefined);
+      tokenInUse.current = undefined;
+    }
     setEntry(next);
   }, []);
 
@@ -52,7 +66,11 @@ export function App(): VNode | null {
       if (linked) void signIn(linked);
     };
     const onChangeInOtherTab = (): void => {
-      if (recall('token') === undefined) setEntry({});
+      const stored = recall('token');
+      if (stored === undefined) {
+        tokenInUse.current = undefined;
+        setEntry({});
+      } else if (tokenInUse.current === undefined) void signIn(stored);
     };
     addEventListener('hashchange', onAddress);
     addEventListener('storage', onChangeInOtherTab);
@@ -68,6 +86,11 @@ export function App(): VNode | null {
     const timer = setTimeout(() => signIn(token), RETRY_MS);
     return () => clearTimeout(timer);
   }, [entry, signIn]);
+
+  useEffect(() => {
+    if (entry?.notice)
+      announce(`${entry.notice} You are still signed in as ${entry.session?.identity.name}.`, 'warning');
+  }, [entry]);
 
   if (!entry) return null;
   if (!entry.session) return <SignIn problem={entry.problem} onToken={signIn} />;

@@ -32,6 +32,13 @@ export function replaceAddress(address: string): void {
   dispatchEvent(new HashChangeEvent('hashchange'));
 }
 
+/** For a link within one view, so that Back leaves the view. */
+export function followInPlace(event: MouseEvent): void {
+  if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  event.preventDefault();
+  replaceAddress((event.currentTarget as HTMLAnchorElement).hash);
+}
+
 /** Takes a sign-in link's token out of the address bar and the tab's history. */
 export function takeTokenFromAddress(): string | undefined {
   const { path, params } = currentRoute();

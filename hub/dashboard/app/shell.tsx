@@ -1,7 +1,9 @@
 import type { VNode } from 'preact';
-import { useEffect, useLayoutEffect, useReducer, useRef } from 'preact/hooks';
+import { useEffect, useReducer, useRef } from 'preact/hooks';
 import type { Dashboard } from '../../../shared/client/index.js';
 import { AgentsView } from '../agents/agents-view.js';
+import { DialogHost } from '../controls/dialog.js';
+import { ignoreRepeatedPresses } from '../controls/double-press.js';
 import { shortId } from '../controls/format.js';
 import { Empty, Pending } from '../controls/layout.js';
 import { Ago, setHubTime } from '../controls/time.js';
@@ -9,11 +11,13 @@ import { Toast } from '../controls/toast.js';
 import { DeadLettersView } from '../dead-letters/dead-letters-view.js';
 import { OutdatedContext, type Query, useQuery } from '../live/query.js';
 import { windowOf } from '../overview/activity.js';
-import { concernsOf } from '../overview/concerns.js';
+import { thingsNeedingYou } from '../overview/concerns.js';
 import { OverviewView } from '../overview/overview-view.js';
 import { TaskView } from '../task/task-view.js';
 import { SubmitView } from '../tasks/submit-view.js';
 import { TasksView } from '../tasks/tasks-view.js';
+import { keepFocus } from './focus.js';
+import { usePlace } from './place.js';
 import { type Route, useRoute } from './route.js';
 import { listenForShortcuts } from './shortcuts.js';
 import { SECTIONS, TopBar } from './top-bar.js';
@@ -59,17 +63,16 @@ export function Shell(): VNode {
   });
   const lost = status.error !== undefined;
   const [outdated, countOutdated] = useReducer((total: number, change: 1 | -1) => total + change, 0);
-  const issues = status.data && concernsOf(status.data).length;
+  const issues = status.data && thingsNeedingYou(status.data);
 
   useEffect(listenForShortcuts, []);
+  useEffect(ignoreRepeatedPresses, []);
+  useEffect(keepFocus, []);
   useEffect(() => {
     const prefix = lost ? '(offline) ' : issues ? `(${issues}) ` : '';
     document.title = `${prefix}${TITLES[path] ?? `Task ${shortId(path)}`} · Muster`;
   }, [path, lost, issues]);
-  useLayoutEffect(() => {
-    main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }, [path, route.params.cursor]);
+  usePlace(main, route);
 
   return (
     <>
@@ -94,7 +97,8 @@ export function Shell(): VNode {
           <View route={route} status={status} />
         </OutdatedContext.Provider>
       </main>
-      <Toast />
+      <DialogHost />
+      <Toast answeredAt={status.data?.now} />
     </>
   );
 }

@@ -3,11 +3,16 @@ import type { Dashboard } from '../../../shared/client/index.js';
 import { count } from '../controls/format.js';
 import { Tag } from '../controls/status.js';
 import { useSession } from '../live/session.js';
-import { concernsOf } from '../overview/concerns.js';
+import { thingsNeedingYou } from '../overview/concerns.js';
 import { SHORTCUTS } from './shortcuts.js';
 import { switchTheme } from './theme.js';
 
-export const SECTIONS = { '/': 'Overview', '/tasks': 'Tasks', '/dead-letters': 'Dead letters', '/agents': 'Sidecars' };
+export const SECTIONS: Record<string, string> = {
+  '/': 'Overview',
+  '/tasks': 'Tasks',
+  '/dead-letters': 'Dead letters',
+  '/agents': 'Sidecars',
+};
 
 export function Brand(): VNode {
   return (
@@ -40,8 +45,8 @@ export function TopBar({ path, status, lost }: { path: string; status?: Dashboar
   const { identity, signOut } = useSession();
   const section = path === '/submit' ? '/tasks' : `/${path.split('/')[1]}`;
   const badges: Record<string, number | undefined> = {
-    '/': status && concernsOf(status).length,
-    '/dead-letters': status?.counts.dead_letter,
+    '/': status && thingsNeedingYou(status),
+    '/dead-letters': status?.open_dead_letters,
   };
   return (
     <header class="top">

@@ -44,6 +44,14 @@ export function shortId(id: string): string {
   return id.slice(-8);
 }
 
+export const NAMES_SHOWN = 4;
+
+/** Such as `a, b, c, d and 2 more`. */
+export function someOf(names: readonly string[], total: number = names.length): string {
+  const shown = names.slice(0, NAMES_SHOWN);
+  return shown.join(', ') + (total > shown.length ? ` and ${count(total - shown.length)} more` : '');
+}
+
 export function runnersOf({ runner, spec }: Task): string {
   return runner ?? listOf(spec.runner).join(', ');
 }

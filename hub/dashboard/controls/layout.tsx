@@ -90,7 +90,7 @@ export function InSteps<Item>({ items, step, noun, children }: ListProps<Item>):
     <>
       {children(items.slice(0, limit))}
       {left > 0 && (
-        <button type="button" class="more" onClick={() => setLimit(limit + step)}>
+        <button type="button" class="more repeatable" onClick={() => setLimit(limit + step)}>
           Show more {noun} ({count(left)} left)
         </button>
       )}

@@ -1,29 +1,32 @@
 import type { VNode } from 'preact';
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Client, RetryOptions, RetryRefusals, TaskSpec } from '../../../shared/client/index.js';
+import type { Client, RetryChoices, RetryOutcome, TaskSpec } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { useSession } from '../live/session.js';
-import { Notice } from './layout.js';
+import { ActionButton } from './action.js';
+import { DialogForm, type Objection, openDialog } from './dialog.js';
+import { count, plural } from './format.js';
 import { announce } from './toast.js';
 
-interface RetryProps {
+export interface RetryProps {
   label: string;
-  confirmLabel?: string;
   question: string;
   /** The limits as they are, for one task. */
   present?: TaskSpec;
   suggestedCostUsd?: number;
-  run(client: Client, options: RetryOptions): Promise<RetryRefusals>;
-  done: string;
+  /** Offers to retry as well the tasks that were cancelled because of these. */
+  dependents?: { label: string; isChecked: boolean };
+  run(client: Client, choices: RetryChoices): Promise<RetryOutcome>;
 }
 
+export const ANY_DEPENDENTS = 'Also retry any tasks that were cancelled because they depend on these';
 const UNCHANGED = 'Unchanged';
 
-function optionsOf(form: FormData): RetryOptions {
+function choicesOf(form: FormData): RetryChoices {
   const text = (name: string): string | undefined => String(form.get(name)).trim() || undefined;
   const number = (name: string): number | undefined => (text(name) === undefined ? undefined : Number(text(name)));
   return {
     fresh: form.has('fresh') || undefined,
+    dependents: form.has('dependents') || undefined,
     timeout: text('timeout'),
     max_iterations: number('max_iterations'),
     max_cost_usd: number('max_cost_usd'),
@@ -68,81 +71,53 @@ function Fields({ present, suggestedCostUsd }: Pick<RetryProps, 'present' | 'sug
   );
 }
 
+export function queuedText({ retried, dependents_left }: RetryOutcome): string {
+  const queued = retried === 0 ? 'No task was queued' : `${plural(retried, 'task was', 'tasks were')} queued again`;
+  if (!dependents_left) return queued;
+  return `${queued}, and ${plural(dependents_left, 'dependent task stays', 'dependent tasks stay')} cancelled`;
+}
+
+function objectionTo(outcome: RetryOutcome): Objection | undefined {
+  const { refused = 0, refusals = [] } = outcome;
+  if (refused === 0) return undefined;
+  const more = refused > refusals.length ? [`And ${count(refused - refusals.length)} more.`] : [];
+  return { title: `${queuedText(outcome)}. ${count(refused)} could not be:`, lines: [...refusals, ...more] };
+}
+
 /** It stays open after a refusal, so that the limit in question can be raised there and then. */
-function RetryDialog({ onClose, ...props }: RetryProps & { onClose(): void }): VNode {
+function RetryForm({ close, ...props }: RetryProps & { close(): void }): VNode {
   const { client, feed } = useSession();
-  const dialog = useRef<HTMLDialogElement>(null);
-  const id = useId();
-  const [busy, setBusy] = useState(false);
-  const [problem, setProblem] = useState<{ title: string; lines: string[] }>();
-  const back = useRef<HTMLButtonElement>(null);
-  const isForMany = props.present === undefined;
-  useLayoutEffect(() => {
-    dialog.current?.showModal();
-    // A stray Enter must not pay for many tasks again.
-    if (isForMany) back.current?.focus();
-  }, [isForMany]);
-
-  const refused = (title: string, lines: string[]): void => {
-    if (dialog.current?.open) setProblem({ title, lines });
-    else announce(`${title}: ${lines[0]}`, true);
-  };
-  const submit = async (event: Event): Promise<void> => {
-    event.preventDefault();
-    setBusy(true);
+  const { label, question, present, dependents } = props;
+  const submit = async (form: FormData): Promise<Objection | undefined> => {
     try {
-      const { refusals = [] } = await props.run(
-        client,
-        optionsOf(new FormData(event.currentTarget as HTMLFormElement)),
-      );
-      if (refusals.length > 0) refused('Some tasks were not queued', refusals);
-      else {
-        announce(props.done);
-        dialog.current?.close();
-      }
+      const outcome = await props.run(client, choicesOf(form));
+      const objection = objectionTo(outcome);
+      if (!objection) announce(queuedText(outcome), outcome.retried > 0 ? 'completed' : 'warning');
+      return objection;
     } catch (error) {
-      refused('The retry was not confirmed', [messageOf(error)]);
+      return { title: 'The retry was not confirmed', lines: [messageOf(error)] };
+    } finally {
+      feed.hint('action');
     }
-    setBusy(false);
-    feed.hint('action');
   };
-
   return (
-    <dialog ref={dialog} class="confirm" aria-labelledby={id} onClose={onClose}>
-      <form class="stack" onSubmit={submit}>
-        <p id={id}>{props.question}</p>
-        <Fields present={props.present} suggestedCostUsd={props.suggestedCostUsd} />
-        {problem && (
-          <div role="alert">
-            <Notice state="critical" title={problem.title}>
-              <p>{problem.lines.join('\n\n')}</p>
-            </Notice>
-          </div>
-        )}
-        <div class="actions">
-          <button type="button" ref={back} onClick={() => dialog.current?.close()}>
-            Go back
-          </button>
-          <button type="submit" class="primary" disabled={busy}>
-            {props.confirmLabel ?? props.label}
-          </button>
-        </div>
-      </form>
-    </dialog>
+    <DialogForm question={question} confirmLabel={label} isCostly={!present} onSubmit={submit} close={close}>
+      {dependents && (
+        <label class="field check">
+          <input name="dependents" type="checkbox" defaultChecked={dependents.isChecked} />
+          {dependents.label}
+        </label>
+      )}
+      <Fields present={present} suggestedCostUsd={props.suggestedCostUsd} />
+    </DialogForm>
   );
 }
 
-/** A button that asks before it retries, and offers to change the limits. */
-export function RetryAction(props: RetryProps): VNode | null {
-  const { may } = useSession();
-  const [asking, setAsking] = useState(false);
-  if (!may('submit')) return null;
-  return (
-    <>
-      <button type="button" onClick={() => setAsking(true)}>
-        {props.label}
-      </button>
-      {asking && <RetryDialog {...props} onClose={() => setAsking(false)} />}
-    </>
-  );
+/** Asks before it retries, and offers to change the limits. */
+export function askToRetry(props: RetryProps): void {
+  openDialog((close) => <RetryForm {...props} close={close} />);
+}
+
+export function RetryAction(props: RetryProps): VNode {
+  return <ActionButton label={props.label} needs="submit" onPress={() => askToRetry(props)} />;
 }

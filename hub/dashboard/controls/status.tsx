@@ -28,6 +28,8 @@ const LOOKS = {
   draining: ['warn', 'clock'],
   offline: ['bad', 'dash'],
   passed: ['good', 'tick'],
+  accepted: ['good', 'tick'],
+  rejected: ['quiet', 'cross'],
   warning: ['warn', 'alert'],
   critical: ['bad', 'alert'],
 } as const satisfies Record<TaskStatus, unknown> & Record<string, readonly [Tone, keyof typeof MARKS]>;
@@ -54,11 +56,11 @@ export function Mark({ state }: { state: State }): VNode {
   );
 }
 
-export function Status({ state }: { state: State }): VNode {
+export function Status({ state, label = words(state) }: { state: State; label?: string }): VNode {
   return (
     <span class={`status ${toneOf(state)}`}>
       <Mark state={state} />
-      <span>{words(state)}</span>
+      <span>{label}</span>
     </span>
   );
 }

@@ -3,10 +3,10 @@ import type { DeadLetterGroup } from '../../../shared/client/index.js';
 import { href } from '../app/route.js';
 import { count, plural } from '../controls/format.js';
 import { Empty, PageHead, Panel, Pending } from '../controls/layout.js';
-import { RetryAction } from '../controls/retry-action.js';
+import { ANY_DEPENDENTS, RetryAction } from '../controls/retry-action.js';
 import { Tag } from '../controls/status.js';
 import { useQuery } from '../live/query.js';
-import { RetryTask } from '../task/task-actions.js';
+import { RetryTask } from '../task/retry-task.js';
 import { TaskTable } from '../tasks/task-table.js';
 
 const TASKS_SHOWN = 10;
@@ -16,14 +16,15 @@ function RetryMany({ label, total, code }: { label: string; total: number; code?
     <RetryAction
       label={label}
       question={`Queue ${plural(total, 'task')} again, with all retries restored? Mend the cause first, or the same cost is spent again.`}
-      run={(client, options) => client.retryDeadLetters({ failure_code: code }, options)}
-      done="The dead letters are queued again"
+      dependents={{ label: ANY_DEPENDENTS, isChecked: true }}
+      run={(client, choices) => client.retryDeadLetters({ failure_code: code }, choices)}
     />
   );
 }
 
 function Cause({ group }: { group: DeadLetterGroup }): VNode {
-  const filter = { status: 'dead_letter', failure_code: group.failure_code } as const;
+  // One that has a verdict is in no group.
+  const filter = { status: 'dead_letter', failure_code: group.failure_code, attention: true } as const;
   const { data, error } = useQuery(group.failure_code, (client) =>
     client.tasks({ ...filter, brief: true }).all(TASKS_SHOWN),
   );
@@ -34,11 +35,10 @@ function Cause({ group }: { group: DeadLetterGroup }): VNode {
   );
   return (
     <Panel title={title} aside={<RetryMany label="Retry these" total={group.count} code={group.failure_code} />}>
-      <pre class="cause">{group.message}</pre>
       {data ? <TaskTable tasks={data} action={(task) => <RetryTask task={task} />} /> : <Pending error={error} />}
       {group.count > TASKS_SHOWN && (
         <div class="pager">
-          <a href={href('/tasks', filter)}>See all {count(group.count)}</a>
+          <a href={href('/tasks', { ...filter, attention: 'true' })}>See all {count(group.count)}</a>
         </div>
       )}
     </Panel>
@@ -56,8 +56,9 @@ export function DeadLettersView(): VNode {
         <div class="panel">
           <Empty title="No dead letters">
             <p>
-              A task that uses up its retries waits here, under its cause, until you retry it. Tasks that failed in a
-              way that no retry would mend are under <a href={href('/tasks', { status: 'failed' })}>failed tasks</a>.
+              A task that uses up its retries waits here, under its cause, until you retry it or give it a verdict.
+              Tasks that failed in a way that no retry would mend are under{' '}
+              <a href={href('/tasks', { status: 'failed' })}>failed tasks</a>.
             </p>
           </Empty>
         </div>

@@ -1,5 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useMemo, useState } from 'preact/hooks';
+import { useMemo } from 'preact/hooks';
+import { LineTotals } from '../controls/changes.js';
+import { Fold } from '../controls/fold.js';
 import { count, plural } from '../controls/format.js';
 import { InSteps } from '../controls/layout.js';
 import { Tag } from '../controls/status.js';
@@ -18,37 +20,28 @@ function lineText({ text, changed }: DiffLine): ComponentChildren {
   return [text.slice(0, changed[0]), <mark key="changed">{text.slice(...changed)}</mark>, text.slice(changed[1])];
 }
 
-function Totals({ added, removed }: { added: number; removed: number }): VNode {
-  return (
-    <span class="diff-totals">
-      <span class="good">+{count(added)}</span> <span class="bad">−{count(removed)}</span>
-    </span>
-  );
-}
-
 function FileView({ file, startsOpen }: { file: FileDiff; startsOpen: boolean }): VNode {
-  const [open, setOpen] = useState(startsOpen);
+  const summary = (
+    <>
+      <code>{file.renamedFrom ? `${file.renamedFrom} → ${file.path}` : file.path}</code>
+      {file.notes.map((note) => (
+        <Tag key={note}>{note}</Tag>
+      ))}
+      <LineTotals added={file.added} removed={file.removed} />
+    </>
+  );
   return (
-    <details class="panel fold" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>
-        <code>{file.renamedFrom ? `${file.renamedFrom} → ${file.path}` : file.path}</code>
-        {file.notes.map((note) => (
-          <Tag key={note}>{note}</Tag>
-        ))}
-        <Totals added={file.added} removed={file.removed} />
-      </summary>
-      {open && (
-        <InSteps items={file.lines} step={LINES_A_STEP} noun="lines">
-          {(lines) =>
-            lines.map((line, index) => (
-              <div key={index} class={`diff-line ${line.kind}`} data-old={line.oldNumber} data-new={line.newNumber}>
-                <code>{lineText(line)}</code>
-              </div>
-            ))
-          }
-        </InSteps>
-      )}
-    </details>
+    <Fold summary={summary} startsOpen={startsOpen}>
+      <InSteps items={file.lines} step={LINES_A_STEP} noun="lines">
+        {(lines) =>
+          lines.map((line, index) => (
+            <div key={index} class={`diff-line ${line.kind}`} data-old={line.oldNumber} data-new={line.newNumber}>
+              <code>{lineText(line)}</code>
+            </div>
+          ))
+        }
+      </InSteps>
+    </Fold>
   );
 }
 
@@ -65,7 +58,7 @@ export function DiffView({ patch, children }: { patch: string; children: Compone
     <div class="stack">
       <div class="section-head">
         <p>
-          {plural(files.length, 'file')} changed <Totals added={total('added')} removed={total('removed')} />
+          {plural(files.length, 'file')} changed <LineTotals added={total('added')} removed={total('removed')} />
         </p>
         <div class="actions">{children}</div>
       </div>

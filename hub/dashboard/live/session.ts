@@ -6,11 +6,15 @@ import { Feed } from './feed.js';
 
 const ANSWER_TIMEOUT_MS = 15_000;
 
+/** Each may do all that those before it may. */
+const ACTING_ROLES = ['submit', 'maintain', 'admin'] as const;
+export type ActingRole = (typeof ACTING_ROLES)[number];
+
 export interface Session {
   client: Client;
   feed: Feed;
   identity: Identity;
-  may(role: 'submit' | 'admin'): boolean;
+  may(role: ActingRole): boolean;
   signOut(reason?: string): void;
 }
 
@@ -38,8 +42,9 @@ export async function openSession(token: string, signOut: Session['signOut']): P
   const client = createClient({ hub: hubAddress(), token, timeoutMs: ANSWER_TIMEOUT_MS });
   const identity = await client.whoami();
   if (identity.role === 'agent') {
-    throw new UserError("That is a sidecar's token. The dashboard needs the role read, submit or admin.");
+    throw new UserError("That is a sidecar's token. The dashboard needs the role read, submit, maintain or admin.");
   }
-  const may: Session['may'] = (role) => identity.role === 'admin' || identity.role === role;
+  const rank = ACTING_ROLES.indexOf(identity.role as ActingRole);
+  const may: Session['may'] = (role) => rank >= ACTING_ROLES.indexOf(role);
   return { client, feed: new Feed(client), identity, may, signOut };
 }

@@ -57,6 +57,23 @@ test('find goes both ways, ignores case and colours, and goes round', () => {
   ]);
 });
 
+test('find takes a tab, or a space, for the columns that a tab fills', () => {
+  const buffer = filled(['FAILpkg\n', 'FAIL\tpkg\t0.1s\n']);
+  expect(['FAIL\tpkg', 'fail pkg 0.1s', '\tpkg'].map((text) => buffer.find(text, -1, 1))).toEqual([1, 1, 1]);
+});
+
+test('find sees a match wherever it lies in a very long line, also while the line arrives', () => {
+  for (let before = 20_460; before < 20_490; before++) {
+    const buffer = filled([`${'x'.repeat(before)}nee`]);
+    const { bookmark } = buffer;
+    expect(buffer.findSince('needle', 0)).toBeNull();
+    buffer.append('stdout', `dle${'x'.repeat(40_000)}\n`);
+    expect(buffer.findSince('needle', bookmark)).not.toBeNull();
+    const whole = filled([`${'x'.repeat(before)}needle${'x'.repeat(40_000)}\n`]);
+    expect(whole.find('needle', -1, 1)).toBe(Math.floor(before / 80));
+  }
+});
+
 test('past its bound it lets the oldest lines go and keeps their numbers', () => {
   const buffer = filled(['123456789\n'.repeat(20_000)], 80, 100_000);
   expect(buffer.trimmed).toBe(true);

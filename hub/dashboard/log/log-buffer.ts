@@ -1,10 +1,20 @@
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { LogStream } from '../../../shared/src/task.js';
+import { literalPattern } from '../controls/literal-pattern.js';
 import { type Block, layOut, measure, type Row, type Size } from './rows.js';
 import { coloursInForce, lastDrawn, normalize, safeCut, withoutColours } from './terminal-text.js';
 
 const BLOCK_CHARS = 8_192;
 const LAYOUTS_KEPT = 16;
+
+/** A tab is stored as the spaces that it fills, so white space in a search stands for as much or more. */
+function searchPattern(text: string): RegExp {
+  // Trying each run of spaces from its start alone keeps the search linear.
+  return new RegExp(
+    literalPattern(text).replace(/[ \t]+/g, (run) => `(?<! ) {${run.length},}`),
+    'gi',
+  );
+}
 
 /**
  * A log as rows of a fixed width. It holds blocks of text and their row counts, and no object for each line, so
@@ -16,6 +26,7 @@ export class LogBuffer {
   /** The number of the line that the next text belongs to. */
   lastLine = 1;
   private blocks: Block[] = [];
+  private blocksLetGo = 0;
   private chars = 0;
   private columns = 120;
   private colours = '';
@@ -56,20 +67,45 @@ export class LogBuffer {
     return rows;
   }
 
+  /** Grows as text is added. `findSince` takes it. */
+  get bookmark(): number {
+    return this.blocksLetGo + this.blocks.length;
+  }
+
   /** The next row after `row` (or before it) in which `text` begins, in any case, going round at the ends. */
   find(text: string, row: number, direction: 1 | -1): number | null {
-    const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'gi');
+    const pattern = searchPattern(text);
     const blocks = [...this.blocks, this.tail()];
     const start = this.blockAt(row);
     for (let step = 0; step <= blocks.length; step++) {
-      const block = blocks.at((start + step * direction) % blocks.length) as Block;
-      const plain = withoutColours(block.text);
-      const found = [...plain.matchAll(pattern)]
-        .map(({ index }) => block.firstRow + measure(plain.slice(0, index + 1), this.columns).rows - 1)
-        .filter((match) => step > 0 || (match - row) * direction > 0);
+      const index = (start + step * direction + blocks.length) % blocks.length;
+      const found = this.rowsMatching(pattern, blocks, index).filter(
+        (match) => step > 0 || (match - row) * direction > 0,
+      );
       if (found.length > 0) return found.at(direction === 1 ? 0 : -1) as number;
     }
     return null;
+  }
+
+  /** The first row in which `text` begins, given that it was nowhere when the `bookmark` was taken. */
+  findSince(text: string, bookmark: number): number | null {
+    const pattern = searchPattern(text);
+    const blocks = [...this.blocks, this.tail()];
+    // The last block of that time may have grown, and a match may run into it from the one before.
+    for (let index = Math.max(0, bookmark - this.blocksLetGo - 2); index < blocks.length; index++) {
+      const [first] = this.rowsMatching(pattern, blocks, index);
+      if (first !== undefined) return first;
+    }
+    return null;
+  }
+
+  private rowsMatching(pattern: RegExp, blocks: Block[], index: number): number[] {
+    const block = blocks[index] as Block;
+    const plain = withoutColours(block.text);
+    const restOfLine = plain.endsWith('\n') ? '' : withoutColours(blocks[index + 1]?.text ?? '');
+    return [...(plain + restOfLine).matchAll(pattern)]
+      .filter((match) => match.index < plain.length)
+      .map((match) => block.firstRow + measure(plain.slice(0, match.index + 1), this.columns).rows - 1);
   }
 
   private take(text: string): void {
@@ -132,7 +168,9 @@ export class LogBuffer {
   }
 
   private trim(): void {
-    while (this.chars > this.maxChars * 0.75) this.chars -= (this.blocks.shift() as Block).text.length;
+    for (; this.chars > this.maxChars * 0.75; this.blocksLetGo++) {
+      this.chars -= (this.blocks.shift() as Block).text.length;
+    }
     this.trimmed = true;
     this.renumber();
   }

@@ -80,7 +80,11 @@ export function LogView({ taskId, attempt }: { taskId: string; attempt: Attempt 
   const { generation } = attempt;
   const { buffer, ended, error } = useLog(taskId, attempt);
   return (
-    <Terminal buffer={buffer} placeholder={ended ? 'This attempt printed nothing.' : 'Waiting for output…'}>
+    <Terminal
+      buffer={buffer}
+      isWhole={ended === true}
+      placeholder={ended ? 'This attempt printed nothing.' : 'Waiting for output…'}
+    >
       {!ended && <span>{error ? `The log broke off: ${error}` : 'Streaming…'}</span>}
       {buffer.trimmed && <span>The oldest lines are only in the download</span>}
       <Download

@@ -39,6 +39,8 @@ function LogRow({ row, found }: { row: Row; found: boolean }): VNode {
 
 interface TerminalProps {
   buffer: LogBuffer;
+  /** No more text will come. */
+  isWhole: boolean;
   /** Shown while there is no text. */
   placeholder: string;
   /** Goes in the tool bar. */
@@ -46,13 +48,14 @@ interface TerminalProps {
 }
 
 /** Draws only the rows that are in view. */
-export function Terminal({ buffer, placeholder, children }: TerminalProps): VNode {
+export function Terminal({ buffer, isWhole, placeholder, children }: TerminalProps): VNode {
   const view = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
   const ruler = useRef<HTMLDivElement>(null);
   const [scroller, setScroller] = useState<Scroller>();
   const [, setFrame] = useState(0);
   const [search, setSearch] = useState<{ text: string; row?: number | null }>({ text: '' });
+  const searched = useRef({ buffer, bookmark: 0 });
   const redraw = (): void => setFrame((frame) => frame + 1);
 
   useLayoutEffect(() => {
@@ -86,12 +89,26 @@ export function Terminal({ buffer, placeholder, children }: TerminalProps): VNod
     scroller?.moveBy(pixels);
     redraw();
   };
+  const showMatch = (row: number): void => {
+    setSearch({ ...search, row });
+    moveTo(row * ROW_PX - (scroller?.viewPx ?? 0) / 2);
+    if (scroller) scroller.following = false;
+  };
   const findNext = (event: KeyboardEvent): void => {
     if (event.key !== 'Enter' || !search.text) return;
     const row = buffer.find(search.text, search.row ?? -1, event.shiftKey ? -1 : 1);
-    setSearch({ ...search, row });
-    if (row !== null) moveTo(row * ROW_PX - (scroller?.viewPx ?? 0) / 2);
+    searched.current = { buffer, bookmark: buffer.bookmark };
+    if (row === null) setSearch({ ...search, row });
+    else showMatch(row);
   };
+  // A search that has found nothing goes on in the text that arrives.
+  useLayoutEffect(() => {
+    if (search.row !== null) return;
+    const row = buffer.findSince(search.text, searched.current.buffer === buffer ? searched.current.bookmark : 0);
+    searched.current = { buffer, bookmark: buffer.bookmark };
+    if (row !== null) showMatch(row);
+  });
+  const notFound = isWhole ? 'Not found' : 'Still looking…';
 
   return (
     <div class="terminal">
@@ -104,7 +121,7 @@ export function Terminal({ buffer, placeholder, children }: TerminalProps): VNod
           onInput={(event) => setSearch({ text: event.currentTarget.value })}
           onKeyDown={findNext}
         />
-        <output>{search.row === null ? 'Not found' : ''}</output>
+        <output>{search.row === null ? notFound : ''}</output>
         {children}
         <button type="button" onClick={() => moveTo(0)}>
           Top

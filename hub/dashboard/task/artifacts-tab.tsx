@@ -15,10 +15,11 @@ export function DownloadArtifact({ taskId, artifact: { name, generation } }: Art
   );
 }
 
-export function ArtifactsTab({ taskId, artifacts }: { taskId: string; artifacts: Artifact[] }): VNode {
+export function ArtifactsTab(props: { taskId: string; artifacts: Artifact[]; isOpen: boolean }): VNode {
+  const { taskId, artifacts, isOpen } = props;
   if (artifacts.length === 0) {
     return (
-      <Empty title="No artifacts">
+      <Empty title={isOpen ? 'No artifacts yet' : 'No artifacts'}>
         <p>
           Files that match the globs in a task's <code>artifacts</code> are kept when an attempt ends.
         </p>

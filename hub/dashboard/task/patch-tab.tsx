@@ -3,7 +3,7 @@ import type { Artifact, Attempt, Checkpoint, Task } from '../../../shared/client
 import { asideTitle, unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
 import { fetchedRef } from '../../../shared/src/checkpoint.js';
 import { formatBytes } from '../../../shared/src/limits.js';
-import { taskHref } from '../app/route.js';
+import { followInPlace, taskHref } from '../app/route.js';
 import { shortId, words } from '../controls/format.js';
 import { Empty, InSteps, Notice, Panel, Pending } from '../controls/layout.js';
 import { Ago } from '../controls/time.js';
@@ -57,7 +57,7 @@ function NoPatch({ task, attempt, attempts }: PatchProps): VNode {
       )}
       {unsavedWork(attempt) && <p>{unsavedWork(attempt)?.message}</p>}
       {earlier && (
-        <a href={taskHref(task.id, { tab: 'patch', attempt: String(earlier.generation) })}>
+        <a href={taskHref(task.id, { tab: 'patch', attempt: String(earlier.generation) })} onClick={followInPlace}>
           See what attempt {earlier.generation} saved
         </a>
       )}
@@ -70,6 +70,7 @@ function Changes(props: PatchProps): VNode {
   if (!artifact) return <NoPatch {...props} />;
   if (artifact.size_bytes === 0) {
     if (attempt.checkpoint && whyNotFinal(attempt)) return <Empty title="This checkpoint's patch is empty" />;
+    if (attempt.outcome === null) return <Empty title="No changes so far; the attempt is still running" />;
     return <Empty title={attempt.checkpoint?.work?.asides.length ? 'The patch is empty' : 'No changes'} />;
   }
   if (artifact.size_bytes <= LARGEST_DIFF_BYTES) return <Patch taskId={task.id} artifact={artifact} />;

@@ -1,20 +1,48 @@
 import type { VNode } from 'preact';
-import type { Task } from '../../../shared/client/index.js';
-import { unsavedWork } from '../../../shared/client/saved-work.js';
+import type { Task, TaskResult } from '../../../shared/client/index.js';
+import { LINK_FIELDS, linksIn } from '../../../shared/src/chains.js';
 import { href, taskHref } from '../app/route.js';
-import { cost, count, plural, runnersOf, shortId, words } from '../controls/format.js';
-import { Facts, Notice } from '../controls/layout.js';
-import { Status, Tag } from '../controls/status.js';
+import { ChangeTotals } from '../controls/changes.js';
+import { cost, count, runnersOf, shortId, words } from '../controls/format.js';
+import { Facts } from '../controls/layout.js';
+import { Mark, Status, Tag } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';
+import { never, useQuery } from '../live/query.js';
+import { batchName } from '../tasks/batch-summary.js';
+import { type KnownTasks, titleOf, useLinkedTasks } from './linked-tasks.js';
 
-function taskLinks(ids: string[] | undefined): VNode | undefined {
+const LINKS_SHOWN = 20;
+
+function taskLinks(ids: string[] | undefined, linked: KnownTasks): VNode | undefined {
   if (!ids?.length) return undefined;
   return (
     <span class="actions">
-      {ids.map((id) => (
-        <a key={id} href={taskHref(id)}>
-          {shortId(id)}
-        </a>
+      {ids.slice(0, LINKS_SHOWN).map((id) => {
+        const status = linked.get(id)?.status;
+        return (
+          <a key={id} class="status" href={taskHref(id)} title={status && words(status)}>
+            {status && <Mark state={status} />}
+            <span class="clip linked">{titleOf(id, linked)}</span>
+          </a>
+        );
+      })}
+      {ids.length > LINKS_SHOWN && <span class="muted">and {count(ids.length - LINKS_SHOWN)} more</span>}
+    </span>
+  );
+}
+
+function BatchLink({ id }: { id: string }): VNode {
+  const { data: batch } = useQuery(id, (client) => client.batch(id), never);
+  return <a href={href('/tasks', { batch_id: id })}>{batch ? batchName(batch) : shortId(id)}</a>;
+}
+
+function AttentionTags({ task }: { task: Task }): VNode {
+  return (
+    <span class="actions">
+      {task.attention.map((reason) => (
+        <Tag key={reason} tone="warn">
+          {words(reason)}
+        </Tag>
       ))}
     </span>
   );
@@ -26,11 +54,19 @@ function tokensOf({ usage }: Task): string | undefined {
   return `${count(usage.input_tokens)} in${cached}, ${count(usage.output_tokens)} out`;
 }
 
-export function TaskSummary({ task }: { task: Task }): VNode {
-  const { spec, result } = task;
+/** `result` is the latest attempt's. */
+export function TaskSummary({ task, result }: { task: Task; result: TaskResult | null }): VNode {
+  const { spec } = task;
+  const linked = useLinkedTasks(
+    LINK_FIELDS.flatMap((field) => linksIn(spec, field).slice(0, LINKS_SHOWN)),
+    { live: true },
+  );
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
   const facts = {
     Status: <Status state={task.status} />,
+    'Needs attention': task.attention.length > 0 && <AttentionTags task={task} />,
+    Changes: result?.changes && <ChangeTotals changes={result.changes} />,
+    'Its own part': result?.own_changes && <ChangeTotals changes={result.own_changes} />,
     Runner: runnersOf(task),
     Model: spec.model,
     Sidecar: task.agent && <a href={href('/agents', { q: task.agent })}>{task.agent}</a>,
@@ -45,10 +81,10 @@ export function TaskSummary({ task }: { task: Task }): VNode {
     Cost: task.usage.cost_usd === null ? tokensOf(task) && 'Unknown' : cost(task.usage),
     Tokens: tokensOf(task),
     Branch: result?.branch,
-    Batch: task.batch_id && <a href={href('/tasks', { batch_id: task.batch_id })}>{shortId(task.batch_id)}</a>,
-    Follows: taskLinks(spec.follow_up_of ? [spec.follow_up_of] : []),
-    'Starts from': taskLinks(spec.starts_from),
-    'Depends on': taskLinks(spec.depends_on),
+    Batch: task.batch_id && <BatchLink id={task.batch_id} />,
+    Follows: taskLinks(spec.follow_up_of ? [spec.follow_up_of] : [], linked),
+    'Starts from': taskLinks(spec.starts_from, linked),
+    'Depends on': taskLinks(spec.depends_on, linked),
     Labels: labels.length > 0 && (
       <span class="actions">
         {labels.map((label) => (
@@ -63,47 +99,5 @@ export function TaskSummary({ task }: { task: Task }): VNode {
     <section class="panel" aria-label="Summary">
       <Facts facts={facts} />
     </section>
-  );
-}
-
-/** Why it waits, or why it did not complete. The timeline has the failures of a task that is being retried. */
-export function TaskNotices({ task: { id, waiting, failure, status, result } }: { task: Task }): VNode {
-  const checks = result?.verification?.checks ?? [];
-  const failing = checks.filter((check) => !check.passed).length;
-  const failed = status === 'failed' || status === 'dead_letter' || status === 'cancelled';
-  return (
-    <>
-      {waiting && (
-        <Notice state="queued" title={`Waiting: ${waiting.reason.replaceAll('_', ' ')}`}>
-          <p>{waiting.message}</p>
-        </Notice>
-      )}
-      {failed && failure && (
-        <Notice state={status} title={failure.code}>
-          <p>{failure.message}</p>
-        </Notice>
-      )}
-      {status === 'partial_pass' && (
-        <Notice state="partial_pass" title={`Stopped short after ${plural(result?.iterations ?? 1, 'iteration')}`}>
-          {result?.warnings.map(({ code, message }) => (
-            <p key={code + message}>{message}</p>
-          ))}
-          <p>
-            {unsavedWork({ result }) ? 'The hub lacks some of its work.' : 'Its work so far is saved.'}{' '}
-            {failing > 0 && (
-              <a href={taskHref(id, { tab: 'checks' })}>
-                {failing} of {plural(checks.length, 'check')} did not pass.
-              </a>
-            )}
-          </p>
-        </Notice>
-      )}
-      {status !== 'partial_pass' &&
-        result?.warnings.map(({ code, message }) => (
-          <Notice key={code + message} state="warning" title={words(code)}>
-            <p>{message}</p>
-          </Notice>
-        ))}
-    </>
   );
 }

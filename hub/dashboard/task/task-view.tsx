@@ -1,24 +1,34 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type Artifact, type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
-import { type Params, taskHref } from '../app/route.js';
+import { lastList } from '../app/place.js';
+import { followInPlace, type Params, taskHref } from '../app/route.js';
+import { SECTIONS } from '../app/top-bar.js';
+import { Fold } from '../controls/fold.js';
 import { count, words } from '../controls/format.js';
 import { Empty, PageHead, Pending } from '../controls/layout.js';
-import { Mark, Tag } from '../controls/status.js';
+import { Mark, Status, Tag } from '../controls/status.js';
 import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 import { LogView } from '../log/log-view.js';
+import { TranscriptTab } from '../transcript/transcript-tab.js';
 import { ArtifactsTab } from './artifacts-tab.js';
+import { ChecksTab } from './checks-tab.js';
 import { EventsTab } from './events-tab.js';
 import { PatchTab } from './patch-tab.js';
-import { ChecksTab, RequestTab, ResultTab } from './result-tabs.js';
+import { RequestTab, ResultTab } from './result-tabs.js';
 import { TaskActions } from './task-actions.js';
-import { TaskNotices, TaskSummary } from './task-summary.js';
+import { TaskNotices } from './task-notices.js';
+import { TaskSummary } from './task-summary.js';
 import { Timeline } from './timeline.js';
 
-const TABS = ['log', 'result', 'checks', 'patch', 'artifacts', 'events', 'request'] as const;
+const TABS = ['log', 'transcript', 'result', 'checks', 'patch', 'artifacts', 'events', 'request'] as const;
 type Tab = (typeof TABS)[number];
+const LEAST_CONTENT_PX = 240;
+/** As in the style sheets. */
+const PHONE = '(max-width: 720px)';
 
 interface Details {
   task: Task;
@@ -63,10 +73,12 @@ function TabContent({ tab, details: { task, attempt, attempts, artifacts } }: { 
   switch (tab) {
     case 'log':
       return <LogView taskId={task.id} attempt={attempt} />;
+    case 'transcript':
+      return <TranscriptTab taskId={task.id} attempt={attempt} />;
     case 'result':
-      return <ResultTab result={attempt.result} />;
+      return <ResultTab attempt={attempt} />;
     case 'checks':
-      return <ChecksTab result={attempt.result} />;
+      return <ChecksTab task={task} attempt={attempt} />;
     case 'patch':
       return (
         <PatchTab
@@ -77,31 +89,60 @@ function TabContent({ tab, details: { task, attempt, attempts, artifacts } }: { 
         />
       );
     case 'artifacts':
-      return <ArtifactsTab taskId={task.id} artifacts={artifacts} />;
+      return <ArtifactsTab taskId={task.id} artifacts={artifacts} isOpen={attempt.outcome === null} />;
   }
 }
 
-export function TaskView({ id, params }: { id: string; params: Params }): VNode {
-  const { data: details, error } = useQuery(
-    params.attempt ?? 'latest',
-    (client) => loadDetails(client, id, params.attempt),
-    (hint, known) => mayConcern(hint, id) || (hint === 'tick' && !isSettled(known)),
+/** On a phone the summary and the attempts would fill the screen, and hide the tab that the user came for. */
+function FoldedOnPhone({ task, children }: { task: Task; children: ComponentChildren }): VNode {
+  const [isPhone] = useState(() => matchMedia(PHONE).matches);
+  if (!isPhone) return <>{children}</>;
+  const summary = (
+    <>
+      <Status state={task.status} />
+      <span class="muted">Details and attempts</span>
+    </>
   );
-  const crumbs = (
-    <p class="crumbs">
-      <a href="#/tasks">Tasks</a> / <code>{id}</code>
-    </p>
+  return (
+    <Fold class="panel task-details" summary={summary}>
+      {children}
+    </Fold>
   );
-  if (!details) {
-    return (
-      <>
-        {crumbs}
-        <Pending error={error} />
-      </>
-    );
-  }
-  const { task, attempts, attempt } = details;
+}
+
+function Tabs({ params, details }: { params: Params; details: Details }): VNode {
   const tab = TABS.find((each) => each === params.tab) ?? 'log';
+  const bar = useRef<HTMLElement>(null);
+  useLayoutEffect(() => {
+    const roomBelow = innerHeight - (bar.current?.getBoundingClientRect().bottom ?? 0);
+    if (params.tab && roomBelow < LEAST_CONTENT_PX) bar.current?.scrollIntoView();
+  }, [params.tab]);
+  return (
+    <>
+      <nav ref={bar} class="tabs" aria-label="Parts of the task">
+        {TABS.map((each) => (
+          <a
+            key={each}
+            href={taskHref(details.task.id, { ...params, tab: each })}
+            aria-current={each === tab}
+            onClick={followInPlace}
+          >
+            {words(each)}
+            <Badge tab={each} details={details} />
+          </a>
+        ))}
+      </nav>
+      <div class="tab-content">
+        <TabContent key={details.attempt?.generation} tab={tab} details={details} />
+      </div>
+    </>
+  );
+}
+
+function LoadedTask({ params, details }: { params: Params; details: Details }): VNode {
+  const { task, attempts, attempt } = details;
+  // The task's own result may be that of an earlier attempt.
+  const result = isEnded(task.status) ? (attempts.at(-1)?.result ?? null) : null;
   const title = (
     <>
       <Mark state={task.status} />
@@ -110,28 +151,38 @@ export function TaskView({ id, params }: { id: string; params: Params }): VNode 
   );
   return (
     <>
-      {crumbs}
       <PageHead title={title}>
         <TaskActions task={task} />
       </PageHead>
-      <TaskNotices task={task} />
-      <TaskSummary task={task} />
-      {attempt && (
-        <Timeline
-          attempts={attempts}
-          selected={attempt}
-          addressOf={({ generation }) => taskHref(id, { ...params, attempt: String(generation) })}
-        />
-      )}
-      <nav class="tabs" aria-label="Parts of the task">
-        {TABS.map((each) => (
-          <a key={each} href={taskHref(id, { ...params, tab: each })} aria-current={each === tab}>
-            {words(each)}
-            <Badge tab={each} details={details} />
-          </a>
-        ))}
-      </nav>
-      <TabContent key={attempt?.generation} tab={tab} details={details} />
+      <TaskNotices task={task} result={result} />
+      <FoldedOnPhone task={task}>
+        <TaskSummary task={task} result={result} />
+        {attempt && (
+          <Timeline
+            attempts={attempts}
+            selected={attempt}
+            addressOf={({ generation }) => taskHref(task.id, { ...params, attempt: String(generation) })}
+          />
+        )}
+      </FoldedOnPhone>
+      <Tabs params={params} details={details} />
+    </>
+  );
+}
+
+export function TaskView({ id, params }: { id: string; params: Params }): VNode {
+  const { data: details, error } = useQuery(
+    params.attempt ?? 'latest',
+    (client) => loadDetails(client, id, params.attempt),
+    (hint, known) => mayConcern(hint, id) || (hint === 'tick' && !isSettled(known)),
+  );
+  const { path, address } = lastList();
+  return (
+    <>
+      <p class="crumbs">
+        <a href={address}>{SECTIONS[path] ?? 'Back'}</a> / <code>{id}</code>
+      </p>
+      {details ? <LoadedTask params={params} details={details} /> : <Pending error={error} />}
     </>
   );
 }

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import type { Attempt } from '../../../shared/client/index.js';
+import { followInPlace } from '../app/route.js';
 import { cost, dateTime, duration } from '../controls/format.js';
 import { Panel } from '../controls/layout.js';
 import { type State, Status, toneOf } from '../controls/status.js';
 import { Elapsed, useNow } from '../controls/time.js';
-
-const NOTE_CHARS = 300;
+import { briefFailure } from './failure-text.js';
 
 function stateOf({ outcome, started_at }: Attempt): State {
   return outcome ?? (started_at ? 'running' : 'assigned');
@@ -13,7 +13,7 @@ function stateOf({ outcome, started_at }: Attempt): State {
 
 function noteOf({ outcome, stale, failure, phase, iteration, phases }: Attempt): string | undefined {
   if (stale) return 'Its result came too late to count';
-  if (failure) return `${failure.code}: ${failure.message.slice(0, NOTE_CHARS)}`;
+  if (failure) return briefFailure(failure);
   if (outcome === null) return phase ? `Phase: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
   if (phases.length < 2) return undefined;
   const byName = new Map<string, number>();
@@ -61,7 +61,7 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
       <ol>
         {attempts.map((attempt) => (
           <li key={attempt.generation}>
-            <a class="attempt" href={addressOf(attempt)} aria-current={attempt === selected}>
+            <a class="attempt" href={addressOf(attempt)} onClick={followInPlace} aria-current={attempt === selected}>
               <span class="actions">
                 <span class="muted">{attempt.generation}</span>
                 <Status state={stateOf(attempt)} />
@@ -80,7 +80,7 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
                 <Elapsed from={attempt.assigned_at} to={attempt.finished_at} />
               </span>
               <span class="number">{cost(attempt.usage)}</span>
-              {noteOf(attempt) && <span class="attempt-note clip">{noteOf(attempt)}</span>}
+              {noteOf(attempt) && <span class="attempt-note">{noteOf(attempt)}</span>}
             </a>
           </li>
         ))}

@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import type { Batch } from '../../../shared/client/index.js';
-import { TASK_STATUSES } from '../../../shared/src/statuses.js';
+import { RETRIABLE_STATUSES } from '../../../shared/src/retry.js';
+import { TASK_STATUSES, type TaskStatus } from '../../../shared/src/statuses.js';
 import { href } from '../app/route.js';
 import { Action } from '../controls/action.js';
 import { cost, count, duration, plural, shortId, words } from '../controls/format.js';
 import { Facts, Panel, Pending } from '../controls/layout.js';
-import { RetryAction } from '../controls/retry-action.js';
+import { ANY_DEPENDENTS, RetryAction } from '../controls/retry-action.js';
 import { Mark, StatusBar, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
 import { useQuery } from '../live/query.js';
@@ -14,24 +15,32 @@ export function batchName(batch: Batch): string {
   return batch.name ?? `Batch ${shortId(batch.id)}`;
 }
 
-function BatchActions({ batch: { id, counts } }: { batch: Batch }): VNode {
+/** Such as `2 failed, 1 cancelled`. */
+export function statusesText(countOf: (status: TaskStatus) => number): string {
+  const present = RETRIABLE_STATUSES.filter((status) => countOf(status) > 0);
+  return present.map((status) => `${count(countOf(status))} ${words(status).toLowerCase()}`).join(', ');
+}
+
+/** Under a filter, the list below offers to retry what it shows. */
+function BatchActions({ batch: { id, counts }, isFiltered }: { batch: Batch; isFiltered: boolean }): VNode {
   const unfinished = counts.queued + counts.assigned + counts.running;
-  const unsuccessful = counts.partial_pass + counts.failed + counts.dead_letter + counts.cancelled;
+  const unsuccessful = statusesText((status) => counts[status]);
+  const scope = isFiltered ? ' of the whole batch, whatever the filters show' : '';
   return (
     <>
-      {unsuccessful > 0 && (
+      {unsuccessful && !isFiltered && (
         <RetryAction
           label="Retry batch"
-          question={`Run again the ${plural(unsuccessful, 'task')} that ended without completing?`}
-          run={(client, options) => client.retryBatch(id, options)}
-          done="They are queued again"
+          question={`Run again every task that ended without completing (${unsuccessful})? An accepted result is left as it is.`}
+          dependents={{ label: ANY_DEPENDENTS, isChecked: false }}
+          run={(client, choices) => client.retryTasks({ batch_id: id }, choices)}
         />
       )}
       {unfinished > 0 && (
         <Action
           label="Cancel batch"
           needs="submit"
-          confirm={`Cancel ${plural(unfinished, 'unfinished task')}? Finished results stay.`}
+          confirm={`Cancel ${plural(unfinished, 'unfinished task')}${scope}? Finished results stay.`}
           run={(client) => client.cancelBatch(id)}
           done="The batch is cancelled"
         />
@@ -40,7 +49,7 @@ function BatchActions({ batch: { id, counts } }: { batch: Batch }): VNode {
   );
 }
 
-export function BatchSummary({ id }: { id: string }): VNode {
+export function BatchSummary({ id, isFiltered }: { id: string; isFiltered: boolean }): VNode {
   const { data: batch, error } = useQuery(id, (client) => client.batch(id));
   if (!batch) return <Pending error={error} />;
   const title = (
@@ -51,7 +60,7 @@ export function BatchSummary({ id }: { id: string }): VNode {
     </>
   );
   return (
-    <Panel title={title} aside={<BatchActions batch={batch} />}>
+    <Panel title={title} aside={<BatchActions batch={batch} isFiltered={isFiltered} />}>
       <div class="padded stack">
         <StatusBar counts={batch.counts} />
         <div class="actions">
@@ -66,6 +75,9 @@ export function BatchSummary({ id }: { id: string }): VNode {
       <Facts
         facts={{
           Tasks: count(batch.total),
+          'Need attention': batch.attention > 0 && (
+            <a href={href('/tasks', { batch_id: id, attention: 'true' })}>{count(batch.attention)}</a>
+          ),
           Submitted: (
             <>
               <Ago time={batch.created_at} /> by {batch.submitted_by}

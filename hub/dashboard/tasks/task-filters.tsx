@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Agent, TaskFilter, TaskStatus } from '../../../shared/client/index.js';
+import type { Agent } from '../../../shared/client/index.js';
 import { href, navigate, type Params, replaceAddress } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
 import { words } from '../controls/format.js';
@@ -10,25 +10,10 @@ import { batchName } from './batch-summary.js';
 type Choice = [value: string, label: string];
 
 const BATCHES_OFFERED = 30;
-/** Eight or more characters that could be part of an id. */
-const ID_PART = /^[0-9a-f-]{8,36}$/i;
-
-export function filterOf({ status, runner, agent, batch_id, failure_code, label, q }: Params): TaskFilter {
-  return {
-    status: status?.split(',') as TaskStatus[] | undefined,
-    runner,
-    agent,
-    batch_id,
-    failure_code,
-    label: label && /^[^:]+:/.test(label) ? label : undefined,
-    q: q?.trim() || undefined,
-  };
-}
-
-/** The same filter with its text read as an id, if it could be one. */
-export function asIdFilter({ q, ...rest }: TaskFilter): TaskFilter | undefined {
-  return q && ID_PART.test(q) ? { ...rest, id: q } : undefined;
-}
+const ATTENTION_CHOICES: Choice[] = [
+  ['true', 'Needs attention'],
+  ['false', 'Needs none'],
+];
 
 export function runnerNames(agents: Agent[]): string[] {
   return [...new Set(agents.flatMap((agent) => agent.runners.map((runner) => runner.name)))].sort();
@@ -78,11 +63,12 @@ export function TaskFilters({ params, agents }: { params: Params; agents: Agent[
     <search class="filters">
       {input('q', 'search', 'Search name, prompt, command or id')}
       {select('status', 'status', statuses)}
+      {select('attention', 'attention', ATTENTION_CHOICES)}
       {select('batch_id', 'batch', batchChoices)}
       {select('runner', 'runner', named(runnerNames(agents)))}
       {select('agent', 'sidecar', named(agents.map((agent) => agent.name)))}
       {params.failure_code && select('failure_code', 'failure', [])}
-      {input('label', 'text', 'Label as name:value')}
+      {input('label', 'text', 'Label=value')}
     </search>
   );
 }

@@ -1,7 +1,13 @@
 import type { Task, TaskInput } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 
-function otherFields(json: string | undefined): TaskInput {
+type Fields = Record<string, unknown>;
+
+function isObject(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+function otherFields(json: string | undefined): Fields {
   if (json === undefined) return {};
   let fields: unknown;
   try {
@@ -9,10 +15,21 @@ function otherFields(json: string | undefined): TaskInput {
   } catch (error) {
     throw new UserError(`The other fields are not JSON: ${messageOf(error)}`);
   }
-  if (typeof fields !== 'object' || fields === null || Array.isArray(fields)) {
+  if (!isObject(fields)) {
     throw new UserError('The other fields must be a JSON object, such as {"priority": 10}');
   }
   return fields;
+}
+
+/** Neither may replace the other in silence. Objects are joined, so that `{"workspace": {"push": true}}` works. */
+function joined(typed: Fields, other: Fields, prefix: string = ''): Fields {
+  const both = Object.entries(other).map(([name, value]) => {
+    const own = Object.hasOwn(typed, name) ? typed[name] : undefined;
+    if (isObject(own) && isObject(value)) return [name, joined(own, value, `${prefix}${name}.`)];
+    if (own === undefined || JSON.stringify(own) === JSON.stringify(value)) return [name, value];
+    throw new UserError(`"${prefix}${name}" is both in the form and in the other fields. Take it out of one of them.`);
+  });
+  return { ...typed, ...Object.fromEntries(both) };
 }
 
 /** Leaves out what is blank, so that the hub's defaults apply, or those of the `earlier` task. The hub does the validating. */
@@ -22,22 +39,36 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
     return typeof value === 'string' && value.trim() ? value : undefined;
   };
   const word = (name: string): string | undefined => text(name)?.trim();
+  const lines = (name: string): string[] | undefined =>
+    text(name)
+      ?.split(/\r?\n/)
+      .filter((line) => line.trim());
+  const choice = (name: string): unknown => JSON.parse(word(name) ?? 'null') ?? undefined;
+
+  const kind = form.has('prompt') ? 'prompt' : 'command';
+  if (!text(kind)) throw new UserError(`The ${kind} is blank`);
+  const other = otherFields(text('other'));
+  if (kind === 'prompt' && 'command' in other) {
+    throw new UserError('A "command" in the other fields would run in place of the prompt. Choose "Run a command".');
+  }
   const [ref, retries] = [word('ref'), word('max_retries')];
-  const repo = word('repo') ?? (ref && earlier?.spec.workspace?.repo);
+  const otherRepo = isObject(other.workspace) ? other.workspace.repo : undefined;
+  const repo = word('repo') ?? (ref && (otherRepo ?? earlier?.spec.workspace?.repo));
   if (ref && !repo) throw new UserError('A branch or commit needs a repository');
-  return {
+  const typed = {
     follow_up_of: earlier?.id,
-    command: text('command'),
-    prompt: text('prompt'),
+    [kind]: text(kind),
     runner: word('runner'),
     model: word('model'),
     name: word('name'),
     timeout: word('timeout'),
     max_retries: retries === undefined ? undefined : Number(retries),
     workspace: repo ? { repo, ref } : undefined,
-    verify: text('verify')
-      ?.split(/\r?\n/)
-      .filter((line) => line.trim()),
-    ...otherFields(text('other')),
+    setup: lines('setup'),
+    verify: lines('verify'),
+    verify_first: choice('verify_first'),
+    must_change: choice('must_change'),
+    protect: lines('protect')?.map((glob) => glob.trim()),
   };
+  return joined(typed, other);
 }

@@ -1,46 +1,60 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { Task } from '../../../shared/client/index.js';
-import { LINK_FIELDS, type LinkField, linksIn } from '../../../shared/src/chains.js';
+import type { Changes, Task } from '../../../shared/client/index.js';
+import { hasEarlierResult } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { taskHref } from '../app/route.js';
-import { cost, count, NONE, plural, runnersOf, shortId } from '../controls/format.js';
+import { ChangeTotals } from '../controls/changes.js';
+import { cost, NONE, runnersOf, shortId } from '../controls/format.js';
 import { Status } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';
 import { useSession } from '../live/session.js';
+import { type KnownTasks, useLinkedTasks } from '../task/linked-tasks.js';
+import { isRetriable } from '../task/retry-task.js';
+import { namedBy, TaskNotes } from './task-notes.js';
 
-const NOTE_CHARS = 300;
-const LINKS_NAMED = 4;
-const LINK_WORDS: Record<LinkField, string> = {
-  depends_on: 'Depends on',
-  starts_from: 'Starts from',
-  follow_up_of: 'Follows',
-};
-
-type Names = ReadonlyMap<string, string | undefined>;
-
-/** The tasks that it builds on, by name if they are in the same list. */
-function linksOf({ spec }: Task, names: Names): string {
-  const parts = LINK_FIELDS.toReversed().flatMap((field) => {
-    const ids = linksIn(spec, field);
-    const named = ids.slice(0, LINKS_NAMED).map((id) => names.get(id) ?? shortId(id));
-    const more = ids.length > LINKS_NAMED ? ` and ${count(ids.length - LINKS_NAMED)} more` : '';
-    return ids.length > 0 ? `${LINK_WORDS[field]} ${named.join(', ')}${more}` : [];
-  });
-  return parts.join(' · ');
+/** Which of the rows that can be retried are ticked. */
+interface Selection {
+  ids: ReadonlySet<string>;
+  set(tasks: Task[], selected: boolean): void;
 }
 
-/** Why it waits, or what went wrong. */
-function noteOf({ waiting, failure, status, result }: Task): string | undefined {
-  if (waiting) return waiting.message;
-  if (status === 'partial_pass') return `Stopped short after ${plural(result?.iterations ?? 1, 'iteration')}`;
-  return failure ? `${failure.code}: ${failure.message}` : result?.warnings[0]?.message;
+function changesOf(task: Task): Changes | null | undefined {
+  return hasEarlierResult(task) ? null : (task.result?.own_changes ?? task.result?.changes);
 }
 
-function TaskRow({ task, names, children }: { task: Task; names: Names; children: ComponentChildren }): VNode {
-  const note = noteOf(task)?.slice(0, NOTE_CHARS);
-  const links = linksOf(task, names);
+function Choice({ label, tasks, selection }: { label: string; tasks: Task[]; selection: Selection }): VNode | null {
+  const retriable = tasks.filter(isRetriable);
+  if (retriable.length === 0) return null;
+  return (
+    <label>
+      <input
+        type="checkbox"
+        aria-label={label}
+        checked={retriable.every(({ id }) => selection.ids.has(id))}
+        onChange={(event) => selection.set(retriable, event.currentTarget.checked)}
+      />
+    </label>
+  );
+}
+
+interface RowProps {
+  task: Task;
+  known: KnownTasks;
+  showsChanges: boolean;
+  selection?: Selection;
+  children: ComponentChildren;
+}
+
+function TaskRow({ task, known, showsChanges, selection, children }: RowProps): VNode {
+  const changes = changesOf(task);
+  const totals = changes && <ChangeTotals changes={changes} />;
   return (
     <tr>
+      {selection && (
+        <td class="choice">
+          <Choice label={`Select ${taskTitle(task.spec)}`} tasks={[task]} selection={selection} />
+        </td>
+      )}
       <td>
         <Status state={task.status} />
       </td>
@@ -48,17 +62,15 @@ function TaskRow({ task, names, children }: { task: Task; names: Names; children
         <a class="row-link clip" href={taskHref(task.id)}>
           {taskTitle(task.spec)}
         </a>
-        {links && <span class="muted clip">{links}</span>}
-        {note && <span class="muted clip">{note}</span>}
+        <TaskNotes task={task} known={known} />
+        {totals && !task.attention.includes('no_changes') && <span class="narrow-only">{totals}</span>}
       </td>
+      {showsChanges && <td class="wide-only">{totals}</td>}
       <td class="widest-only muted">
         <code>{shortId(task.id)}</code>
       </td>
-      <td class="wide-only">
-        <span class="clip">
-          {runnersOf(task)}
-          {task.agent && <span class="muted"> on {task.agent}</span>}
-        </span>
+      <td class={showsChanges ? 'widest-only' : 'wide-only'}>
+        {runnersOf(task)} {task.agent && <span class="muted phrase">on {task.agent}</span>}
       </td>
       <td class="number widest-only">{task.assignment_generation || NONE}</td>
       <td class="number wide-only">
@@ -73,27 +85,50 @@ function TaskRow({ task, names, children }: { task: Task; names: Names; children
   );
 }
 
-export function TaskTable({ tasks, action }: { tasks: Task[]; action?(task: Task): VNode }): VNode {
+/** The listed tasks, and those that they name. */
+function useKnownTasks(tasks: Task[]): KnownTasks {
+  const listed = new Map(tasks.map((task) => [task.id, task]));
+  const elsewhere = tasks.flatMap(namedBy).filter((id) => !listed.has(id));
+  return new Map([...useLinkedTasks(elsewhere, { live: false }), ...listed]);
+}
+
+interface TableProps {
+  tasks: Task[];
+  /** The tasks of another table on the page, whose columns line up with this one's. */
+  alongside?: Task[];
+  selection?: Selection;
+  action?(task: Task): VNode;
+}
+
+export function TaskTable({ tasks, alongside = [], selection, action }: TableProps): VNode {
   const offered = useSession().may('submit') ? action : undefined;
-  const names = new Map(tasks.map(({ id, spec }) => [id, spec.name]));
+  const onPage = [...tasks, ...alongside];
+  const known = useKnownTasks(onPage);
+  const showsChanges = onPage.some(({ spec }) => spec.workspace);
   return (
     <table class="task-table">
       <thead>
         <tr>
-          <th class="medium">Status</th>
+          {selection && (
+            <th class="choice">
+              <Choice label="Select all" tasks={tasks} selection={selection} />
+            </th>
+          )}
+          <th class="medium state">Status</th>
           <th>Task</th>
+          {showsChanges && <th class="medium wide-only">Changes</th>}
           <th class="short widest-only">Id</th>
-          <th class="long wide-only">Runner</th>
-          <th class="number short widest-only">Attempts</th>
-          <th class="number short wide-only">Time</th>
-          <th class="number short wide-only">Cost</th>
+          <th class={showsChanges ? 'long widest-only' : 'long wide-only'}>Runner</th>
+          <th class="number tiny widest-only">Attempts</th>
+          <th class="number tiny wide-only">Time</th>
+          <th class="number tiny wide-only">Cost</th>
           <th class="number short age">Submitted</th>
           {offered && <th class="short" aria-label="Action" />}
         </tr>
       </thead>
       <tbody>
         {tasks.map((task) => (
-          <TaskRow key={task.id} task={task} names={names}>
+          <TaskRow key={task.id} task={task} known={known} showsChanges={showsChanges} selection={selection}>
             {offered && <td class="number">{offered(task)}</td>}
           </TaskRow>
         ))}

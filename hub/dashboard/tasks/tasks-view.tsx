@@ -1,46 +1,105 @@
 import type { VNode } from 'preact';
-import { useRef } from 'preact/hooks';
-import type { Client, Dashboard, Page, Task, TaskFilter } from '../../../shared/client/index.js';
+import { useState } from 'preact/hooks';
+import type { Dashboard, Task, TaskFilter } from '../../../shared/client/index.js';
 import { href, type Params } from '../app/route.js';
 import { count, plural } from '../controls/format.js';
 import { Empty, PageHead, Pending } from '../controls/layout.js';
 import { useQuery } from '../live/query.js';
+import { useSession } from '../live/session.js';
+import { isRetriable } from '../task/retry-task.js';
 import { BatchSummary } from './batch-summary.js';
+import { RetryBar } from './retry-bar.js';
 import { SubmitLink } from './submit-view.js';
-import { asIdFilter, filterOf, TaskFilters } from './task-filters.js';
+import { TaskFilters } from './task-filters.js';
+import { filterOf, isFiltered, isNarrowed, loadTaskList, type TaskList } from './task-list.js';
 import { TaskTable } from './task-table.js';
 
-async function loadPage(client: Client, filter: TaskFilter, cursor: string | undefined): Promise<Page<Task>> {
-  const load = (by: TaskFilter): Promise<Page<Task>> => client.tasks({ ...by, brief: true }).page({ cursor });
-  const idFilter = asIdFilter(filter);
-  const byId = idFilter && (await load(idFilter));
-  return byId?.items.length ? byId : load(filter);
-}
+const PAGES_REMEMBERED = 1_000;
+/** The hub pages one way only, so the way back is the way that the user came. By the address of the later page. */
+const newerPages = new Map<string, string>();
 
-function NoTasks({ filtered }: { filtered: boolean }): VNode {
-  return filtered ? (
-    <Empty title="No task matches">
+function NoTasks({ filter, cursor }: { filter: TaskFilter; cursor: string | undefined }): VNode {
+  if (!isFiltered(filter) && !cursor) {
+    return (
+      <Empty title="No tasks yet">
+        <p>
+          Try <code>muster run -- echo hello</code> in a terminal. It shows up here at once.
+        </p>
+      </Empty>
+    );
+  }
+  const isInbox = filter.attention && !cursor && !isFiltered({ ...filter, attention: undefined });
+  return (
+    <Empty title={isInbox ? 'No task needs attention' : 'No task matches'}>
       <a href="#/tasks">Clear the filters</a>
     </Empty>
-  ) : (
-    <Empty title="No tasks yet">
-      <p>
-        Try <code>muster run -- echo hello</code> in a terminal. It shows up here at once.
-      </p>
-    </Empty>
+  );
+}
+
+function PageLinks({ params, older }: { params: Params; older: string | null }): VNode {
+  const pageAt = (cursor: string | undefined): string => href('/tasks', { ...params, cursor });
+  const here = pageAt(params.cursor);
+  const rememberWayBack = (cursor: string): void => {
+    if (newerPages.size >= PAGES_REMEMBERED) newerPages.clear();
+    newerPages.set(pageAt(cursor), here);
+  };
+  return (
+    <span class="actions">
+      {params.cursor && (
+        <a class="button" href={newerPages.get(here) ?? pageAt(undefined)}>
+          {newerPages.has(here) ? 'Newer' : 'Newest'}
+        </a>
+      )}
+      {older && (
+        <a class="button" href={pageAt(older)} onClick={() => rememberWayBack(older)}>
+          Older
+        </a>
+      )}
+    </span>
+  );
+}
+
+/** `stale` rows answer an earlier filter, so they offer no retry. */
+function Rows({ list, isPaged, stale }: { list: TaskList; isPaged: boolean; stale: boolean }): VNode {
+  const { filter, leading, rest } = list;
+  const [ids, setIds] = useState<ReadonlySet<string>>(new Set());
+  const retriable = [...leading, ...rest].filter(isRetriable);
+  const set = (tasks: Task[], selected: boolean): void => {
+    const changed = tasks.map(({ id }) => id);
+    setIds(new Set(selected ? [...ids, ...changed] : [...ids].filter((id) => !changed.includes(id))));
+  };
+  const selection = useSession().may('submit') && retriable.length > 0 ? { ids, set } : undefined;
+  return (
+    <div inert={stale}>
+      {selection && (
+        <RetryBar
+          retriable={retriable}
+          selected={retriable.filter(({ id }) => ids.has(id))}
+          wholeList={isPaged ? filter : undefined}
+          isNarrowed={isNarrowed(filter)}
+          onDone={() => setIds(new Set())}
+        />
+      )}
+      {leading.length > 0 && (
+        <section aria-label="Need attention">
+          <h2 class="list-group">
+            <a href={href('/tasks', { batch_id: filter.batch_id, attention: 'true' })}>These need attention</a>
+          </h2>
+          <TaskTable tasks={leading} alongside={rest} selection={selection} />
+          {rest.length > 0 && <h2 class="list-group">The rest</h2>}
+        </section>
+      )}
+      {rest.length > 0 && <TaskTable tasks={rest} alongside={leading} selection={selection} />}
+    </div>
   );
 }
 
 export function TasksView({ status, params }: { status: Dashboard; params: Params }): VNode {
   const { cursor } = params;
   const filter = filterOf(params);
-  const filtered = Object.values(filter).some(Boolean);
-  const query = useQuery(JSON.stringify([filter, cursor]), (client) => loadPage(client, filter, cursor));
-  const { data: page, stale } = query;
-  // The hub pages one way only, so the way back is the way that the user came.
-  const cursorBefore = useRef(new Map<string, string | undefined>()).current;
-  const pageAt = (at: string | undefined): string => href('/tasks', { ...params, cursor: at });
-  const older = page?.next_cursor;
+  const key = JSON.stringify([filter, cursor]);
+  const { data: list, error, stale } = useQuery(key, (client) => loadTaskList(client, filter, cursor));
+  const shown = list ? list.leading.length + list.rest.length : 0;
   const total = Object.values(status.counts).reduce((sum, each) => sum + each, 0);
 
   return (
@@ -49,31 +108,21 @@ export function TasksView({ status, params }: { status: Dashboard; params: Param
         <SubmitLink />
       </PageHead>
       <TaskFilters params={params} agents={status.agents} />
-      {params.batch_id && <BatchSummary key={params.batch_id} id={params.batch_id} />}
+      {params.batch_id && <BatchSummary key={params.batch_id} id={params.batch_id} isFiltered={isNarrowed(filter)} />}
       <div class={stale ? 'panel stale' : 'panel'}>
-        {!page && <Pending error={query.error} />}
-        {page?.items.length === 0 && <NoTasks filtered={filtered || !!cursor} />}
-        {page && page.items.length > 0 && <TaskTable tasks={page.items} />}
-        {page && (page.items.length > 0 || older) && (
+        {!list && <Pending error={error} />}
+        {list && shown === 0 && <NoTasks filter={filter} cursor={cursor} />}
+        {list && shown > 0 && <Rows list={list} isPaged={!!(cursor || list.nextCursor)} stale={stale} />}
+        {list && (shown > 0 || cursor || list.nextCursor) && (
           <nav class="pager" aria-label="Pages">
-            <span>
-              {filtered
-                ? `${count(page.items.length)} shown · `
-                : `${count(page.items.length)} of ${plural(total, 'task')}`}
-              {filtered && <a href="#/tasks">Clear the filters</a>}
-            </span>
-            <span class="actions">
-              {cursor && (
-                <a class="button" href={pageAt(cursorBefore.get(cursor))}>
-                  {cursorBefore.has(cursor) ? 'Newer' : 'Newest'}
-                </a>
-              )}
-              {older && !stale && (
-                <a class="button" href={pageAt(older)} onClick={() => cursorBefore.set(older, cursor)}>
-                  Older
-                </a>
-              )}
-            </span>
+            {isFiltered(filter) ? (
+              <span>
+                {count(shown)} shown · <a href="#/tasks">Clear the filters</a>
+              </span>
+            ) : (
+              <span>{`${count(shown)} of ${plural(total, 'task')}`}</span>
+            )}
+            <PageLinks params={params} older={stale ? null : list.nextCursor} />
           </nav>
         )}
       </div>

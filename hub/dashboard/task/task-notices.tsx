@@ -1,0 +1,66 @@
+import type { VNode } from 'preact';
+import type { Failure, Task, TaskResult } from '../../../shared/client/index.js';
+import { unsavedWork } from '../../../shared/client/saved-work.js';
+import { followInPlace, taskHref } from '../app/route.js';
+import { plural, words } from '../controls/format.js';
+import { Notice } from '../controls/layout.js';
+import type { State } from '../controls/status.js';
+import { causeOfEnd, plainMessage } from './failure-text.js';
+import { CancelledDependents } from './retry-task.js';
+import { ReviewNotice } from './review.js';
+
+function FailureNotice({ state, failure }: { state: State; failure: Failure }): VNode {
+  return (
+    <Notice state={state} title={failure.code}>
+      <p class="from-end">
+        <span>{plainMessage(failure)}</span>
+      </p>
+    </Notice>
+  );
+}
+
+function PartialPassNotice({ id, result }: { id: string; result: TaskResult | null }): VNode {
+  const checks = result?.verification?.checks ?? [];
+  const failing = checks.filter((check) => !check.passed).length;
+  return (
+    <Notice state="partial_pass" title={`Stopped short after ${plural(result?.iterations ?? 1, 'iteration')}`}>
+      {result?.warnings.map(({ code, message }) => (
+        <p key={code + message}>{message}</p>
+      ))}
+      <p>
+        {unsavedWork({ result }) ? 'The hub lacks some of its work.' : 'Its work so far is saved.'}{' '}
+        {failing > 0 && (
+          <a href={taskHref(id, { tab: 'checks' })} onClick={followInPlace}>
+            {failing} of {plural(checks.length, 'check')} did not pass.
+          </a>
+        )}
+      </p>
+    </Notice>
+  );
+}
+
+/** Why it waits, or why it did not complete. `result` is the latest attempt's, and the timeline has the others. */
+export function TaskNotices({ task, result }: { task: Task; result: TaskResult | null }): VNode {
+  const { id, waiting, status, review } = task;
+  const cause = causeOfEnd(task);
+  return (
+    <>
+      {review && <ReviewNotice review={review} />}
+      {waiting && (
+        <Notice state="queued" title={`Waiting: ${waiting.reason.replaceAll('_', ' ')}`}>
+          <p>{waiting.message}</p>
+        </Notice>
+      )}
+      {cause && <FailureNotice state={status} failure={cause} />}
+      {status === 'cancelled' && !cause && <Notice state="cancelled" title="Cancelled on request" />}
+      {status === 'partial_pass' && <PartialPassNotice id={id} result={result} />}
+      {status !== 'partial_pass' &&
+        result?.warnings.map(({ code, message }) => (
+          <Notice key={code + message} state="warning" title={words(code)}>
+            <p>{message}</p>
+          </Notice>
+        ))}
+      <CancelledDependents task={task} />
+    </>
+  );
+}
