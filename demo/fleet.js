@@ -7,7 +7,13 @@ const common = { allow_commands: true, kill_grace: '1s', runners: { 'sample-agen
 
 export const SIDECARS = [
   { ...common, name: 'sample-mini', slots: 2 },
-  { ...common, name: 'sample-server', slots: 4, tags: ['large'] },
+  {
+    ...common,
+    name: 'sample-server',
+    slots: 4,
+    tags: ['large'],
+    runners: { ...common.runners, 'sample-talker': { ...sample('talker.js'), preset: 'claude' } },
+  },
   {
     ...common,
     name: 'sample-laptop',

@@ -23,15 +23,22 @@ function chore(number, input) {
 
 export async function submitSamples(client, repo) {
   const checked = { workspace: { repo }, verify: ['git diff --check', [process.execPath, 'check.js']] };
+  const guarded = { ...checked, verify_first: true, must_change: true, protect: ['check.js'] };
   const fallingBack = { runner: 'sample-outage', fallback: 'sample-agent' };
   await client.submitBatch({
     name: 'Sample fixes',
     defaults: { labels: { costs: 'sample' } },
     tasks: [
-      agentTask('Mend the rounding and the bulk discount', { seconds: 2, mends: 2 }, checked),
+      agentTask('Mend the rounding and the bulk discount', undefined, { ...guarded, runner: 'sample-talker' }),
       agentTask('Mend the prices within two iterations', { seconds: 2, mends: 1 }, { ...checked, max_iterations: 2 }),
       agentTask('Succeed at the third attempt', { seconds: 2, failures: 2 }),
       agentTask('Fail until the retries run out', { seconds: 1, failures: 3 }, { max_retries: 2 }),
+      agentTask(
+        'Wait for the task that fails',
+        { seconds: 1 },
+        { depends_on: ['Sample: Fail until the retries run out'] },
+      ),
+      agentTask('Say "Done!" and change nothing', { seconds: 1 }, { workspace: { repo } }),
       agentTask('Fall back when the provider is down', { seconds: 2 }, fallingBack),
       agentTask('Fall back again, and open the circuit', { seconds: 2 }, fallingBack),
     ],

@@ -1,16 +1,13 @@
 // A sample runner that acts out a coding agent. It calls no model; its tokens and cost are made up.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
+import { MENDS } from './mends.js';
 
 const { input, generation, iteration, prompt } = JSON.parse(readFileSync(process.env.MUSTER_TASK_FILE, 'utf8'));
 const { seconds = 5, failures = 0, mends = 0 } = input ?? {};
 
 const STEPS = ['Read the task', 'Search the code', 'Draft a change', 'Look it over'];
 const FRAME_MS = 250;
-const MENDS = [
-  ['Math.floor(', 'Math.round('],
-  ['quantity > BULK_QUANTITY', 'quantity >= BULK_QUANTITY'],
-];
 
 const paint = (code, text) => `\x1b[${code}m${text}\x1b[0m`;
 

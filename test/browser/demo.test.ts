@@ -16,11 +16,16 @@ test(
 
     const fixes = (await client.batches().all()).find((batch) => batch.name === 'Sample fixes');
     const summary = await client.waitBatch(fixes.id, { signal: AbortSignal.timeout(50_000) });
-    expect(summary.counts).toMatchObject({ completed: 4, partial_pass: 1, dead_letter: 1 });
+    expect(summary.counts).toMatchObject({ completed: 5, partial_pass: 1, dead_letter: 1, cancelled: 1 });
+    const needy = await client.tasks({ batch_id: fixes.id, attention: true }).all();
+    const reasons = needy.flatMap(({ attention }) => attention);
+    expect(reasons.sort()).toEqual(['dead_letter', 'dependency_failed', 'no_changes', 'partial_pass']);
     expect(summary.retries).toBeGreaterThan(0);
     expect((await client.dashboard()).open_circuits).toMatchObject([{ runner: 'sample-outage' }]);
     const [mended] = await client.tasks({ q: 'rounding' }).all();
     expect(await (await client.artifact(mended.id, 'changes.patch')).text()).toContain('+  return Math.round(');
+    expect(mended.result.verification.rounds).toHaveLength(2);
+    expect(await client.transcript(mended.id)).toContainEqual(expect.objectContaining({ kind: 'thinking' }));
 
     const children = descendantsOf(demo.pid);
     expect(children.length).toBeGreaterThan(0);
