@@ -140,6 +140,7 @@ export class PresetRun {
       new Narration((text) => logbook.write('stdout', text), logbook.masker, this.request.onEntry),
     );
     const prompt = wanted && !schema ? start.prompt + form : start.prompt;
+    this.request.onEntry?.({ kind: 'prompt', text: prompt });
     const session = this.openSession();
     const before = session && start.session ? await session.resume(start.session, start.before) : start.before;
     const ran = await this.execute(command, prompt, state, session).catch(async (error) => {
