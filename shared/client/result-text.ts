@@ -99,3 +99,12 @@ export function reviewText({ verdict, by, note }: Review): string {
 export function hasEarlierResult({ status, result }: Task): boolean {
   return result !== null && (!isEnded(status) || status === 'cancelled');
 }
+
+const ABRIDGED = { start: 80, end: 180 };
+
+/** The start and the end of a long message. A command's own error is at the end. */
+export function abridged(message: string): string {
+  const characters = Array.from(message.replace(/\s+/g, ' ').trim());
+  if (characters.length <= ABRIDGED.start + ABRIDGED.end) return characters.join('');
+  return `${characters.slice(0, ABRIDGED.start).join('')} … ${characters.slice(-ABRIDGED.end).join('')}`;
+}

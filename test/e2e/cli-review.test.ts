@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { expect, it } from 'vitest';
 import { describeRelease, startHub, startPeer, startReleasedHub } from '../support/index.js';
 import { bearer, post, problemOf } from './api-requests.js';
@@ -36,7 +37,7 @@ async function runFriday(hub) {
 
 const namesIn = (text: string) => text.match(/\b(good|gutted|reader|idle|costly)\b/g);
 
-it('names exactly the tasks that need a person, until each has a verdict', { tags: ['slow'] }, async () => {
+it('names exactly the tasks that need a person, until each has a verdict', async () => {
   const hub = await startHub();
   const ids = await runFriday(hub);
   const [listed, closing, status, batches] = await Promise.all(
@@ -82,9 +83,11 @@ it('refuses a verdict that is malformed, early or from a submitter, and spares a
   const hub = await startHub();
   const peer = await startPeer(hub);
   const { id } = await hub.client.submit({ command: 'work', max_retries: 0 });
+  const message = `It exited. ${'noise\n'.repeat(500)}the disk is full`;
   const review = (body, headers = {}) => problemOf(post(hub, `/api/tasks/${id}/review`, body, headers));
   expect(await review({ verdict: 'accepted' })).toMatchObject({ status: 409 });
-  await peer.finish(await peer.accept(), { outcome: 'failed', failure: { code: 'exit_code', message: 'no' } });
+  await peer.finish(await peer.accept(), { outcome: 'failed', failure: { code: 'exit_code', message } });
+  expect((await hub.cli(['status'])).stdout).toMatch(/dead_letter: It exited\. noise.* … .*the disk is full\n/);
   const { token } = await hub.client.createToken({ name: 'agent', role: 'submit' });
   expect((await review({ verdict: 'accepted' }, bearer(token))).detail).toMatch(/maintain.*submit/);
   for (const body of [{}, { verdict: 'fine' }, { verdict: 'accepted', note: 'x'.repeat(5_000) }]) {
@@ -141,7 +144,7 @@ it('shows what changed and every round of checks, and no old error as the reason
 });
 
 describeRelease('with a released hub', () => {
-  it('shows tasks, batches and the status, and says what needs a newer hub', { tags: ['slow'] }, async () => {
+  it('shows tasks, batches and the status, and says what needs a newer hub', async () => {
     const hub = await startReleasedHub();
     const { costly } = await runFriday(hub);
     for (const args of [['ls'], ['show', costly], ['show', '--batch', 'friday']]) {

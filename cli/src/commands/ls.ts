@@ -8,7 +8,7 @@ import { requireNewHub } from '../hub-access/old-hub.js';
 import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
 import { oneLine } from '../output/text.js';
-import { taskTable } from '../views/task-table.js';
+import { attentionTable, taskTable } from '../views/task-table.js';
 
 interface Options extends HubOptions, FilterOptions, ListOptions {
   status?: TaskStatus[];
@@ -41,7 +41,8 @@ export function define(command: Command): void {
         attention: options.attention,
         brief: !options.json,
       });
-      const view = options.ids ? (items: Task[]) => items.map(({ id }) => oneLine(id)) : taskTable;
+      const tableOf = options.attention ? attentionTable : taskTable;
+      const view = options.ids ? (items: Task[]) => items.map(({ id }) => oneLine(id)) : tableOf;
       await printList(tasks, options, view, options.attention ? 'no task needs attention' : 'no tasks found');
     }),
   );

@@ -1,5 +1,5 @@
 import type { Task } from '../../../shared/client/index.js';
-import { explainAttention } from '../../../shared/client/result-text.js';
+import { abridged, explainAttention } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { paint } from '../output/terminal.js';
 import { counted, oneLine, shorten } from '../output/text.js';
@@ -7,11 +7,10 @@ import { shortId } from './values.js';
 
 export const TASKS_EXPLAINED = 10;
 const TITLE_WIDTH = 60;
-const MESSAGE_WIDTH = 300;
 
 export function reasonLines(task: Task): string[] {
   return explainAttention(task).map(
-    ({ reason, message }) => `${paint('yellow', oneLine(reason))}: ${shorten(oneLine(message), MESSAGE_WIDTH)}`,
+    ({ reason, message }) => `${paint('yellow', oneLine(reason))}: ${oneLine(abridged(message))}`,
   );
 }
 

@@ -38,9 +38,9 @@ function changesOf({ status, result }: Task): string | undefined {
   return isEnded(status) && result?.changes ? changesText(result.changes) : undefined;
 }
 
-export function taskTable(tasks: readonly Task[]): string[] {
+function columnsFor(tasks: readonly Task[]): Column<Task>[] {
   const changes: Column<Task>[] = tasks.some(changesOf) ? [{ title: 'CHANGES', text: changesOf }] : [];
-  return table(tasks, [
+  return [
     { title: 'ID', text: ({ id }) => shortId(id) },
     { title: 'STATUS', text: ({ status }) => status, style: statusStyle },
     { title: 'RUNNER', text: ({ runner, spec }) => runner ?? listOf(spec.runner).join(',') },
@@ -51,5 +51,18 @@ export function taskTable(tasks: readonly Task[]): string[] {
     ...changes,
     { title: 'TASK', text: ({ spec }) => taskTitle(spec), maxWidth: 48 },
     { title: 'DETAIL', text: fullDetail, maxWidth: 200 },
-  ]);
+  ];
+}
+
+export function taskTable(tasks: readonly Task[]): string[] {
+  return table(tasks, columnsFor(tasks));
+}
+
+/** With fewer columns, which leaves a terminal's width to the reasons. */
+export function attentionTable(tasks: readonly Task[]): string[] {
+  const omitted = ['RUNNER', 'SIDECAR', 'SUBMITTED', 'TIME'];
+  return table(
+    tasks,
+    columnsFor(tasks).filter(({ title }) => !omitted.includes(title)),
+  );
 }

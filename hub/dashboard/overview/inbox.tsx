@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
-import { changesText, explainAttention } from '../../../shared/client/result-text.js';
+import { abridged, changesText, explainAttention } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, taskHref } from '../app/route.js';
 import { count, plural, words } from '../controls/format.js';
@@ -21,8 +21,8 @@ function InboxRow({ task }: { task: Task }): VNode {
           {taskTitle(spec)}
         </a>
         {explainAttention(task).map(({ reason, message }) => (
-          <p key={reason} class="clamp muted">
-            <b>{words(reason)}.</b> {message}
+          <p key={reason} class="muted">
+            <b>{words(reason)}.</b> {abridged(message)}
           </p>
         ))}
       </div>
