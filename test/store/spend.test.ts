@@ -209,6 +209,16 @@ describeStores('spend', (kind) => {
     expect(await sum('wasted_seconds')).toBe(0);
   });
 
+  it('keeps rejected work as waste when the retry is accepted', async () => {
+    const { agent, attempt, id, store, sum } = await startRun();
+    await agent.finish(attempt, { outcome: 'partial_pass', usage: { cost_usd: 3 } });
+    await store.tasks.review(id, { verdict: 'rejected' }, 'lead');
+    await store.tasks.retry(id);
+    await agent.finish(await agent.start(), { usage: { cost_usd: 1 } });
+    for (const verdict of ['rejected', 'accepted'] as const) await store.tasks.review(id, { verdict }, 'lead');
+    expect([await sum('useful_usd'), await sum('wasted_usd')]).toEqual([1, 3]);
+  });
+
   it('is marked as partial, in its buckets and its month, until the cost is known', async () => {
     const { agent, attempt, report, pass, recent, store } = await startRun();
     const marks = async () => [
