@@ -114,3 +114,18 @@ describeRelease('work in a mixed fleet', () => {
     expect(await workOf(hub, followUp.id)).toBe('1\nmore\n');
   });
 });
+
+describeRelease('a task with a guard', () => {
+  it('waits for a sidecar that would not ignore it', async () => {
+    const hub = await startHub();
+    await startReleasedSidecar(hub, SETTINGS);
+    const { id } = await hub.client.submit(openRepository().task(NOTE, { protect: ['work.txt'], max_iterations: 1 }));
+    expect((await hub.client.task(id)).waiting).toMatchObject({
+      reason: 'no_agent',
+      message: expect.stringContaining('protect'),
+    });
+
+    await startSidecar(hub, SETTINGS);
+    expect((await hub.client.wait(id)).status).toBe('partial_pass');
+  });
+});

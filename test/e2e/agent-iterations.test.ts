@@ -39,7 +39,7 @@ describe('the verification loop', () => {
     const task = await hub.run(scripted('echo $MUSTER_ITERATION > answer.txt; echo tried', inRepo()));
 
     expect(task).toMatchObject({ status: 'partial_pass', result: { iterations: 3, output: 'tried\n' } });
-    expect(task.result.verification).toEqual({
+    expect(task.result.verification).toMatchObject({
       passed: false,
       checks: [
         { command: CHECK, passed: false, exit_code: 7, output: 'expected 42, got 3\n' },

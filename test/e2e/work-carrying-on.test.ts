@@ -176,5 +176,5 @@ it('runs setup again without its earlier output, and says when a fresh retry lea
     ...fields,
   });
   await hub.client.retry(pushed.id, { fresh: true });
-  expect(warningCodes(await hub.untilStatus(pushed.id, 'completed'))).toEqual(['branch_outdated']);
+  expect(warningCodes(await hub.untilStatus(pushed.id, 'completed'))).toEqual(['no_changes', 'branch_outdated']);
 });

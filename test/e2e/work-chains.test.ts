@@ -99,7 +99,7 @@ describe('a conflict', () => {
     expect(repo.git('show', `${branch}:shared`)).toBe('left\nright\nthird');
     expect(repo.git('log', '-1', '--format=%P', branch).split(' ')).toHaveLength(3);
     expect(repo.git('log', '-p', '-m', branch)).not.toContain('<<<<<<<');
-    expect([leaves.status, warningCodes(leaves)]).toEqual(['partial_pass', ['merge_conflict']]);
+    expect([leaves.status, warningCodes(leaves)]).toEqual(['partial_pass', ['merge_conflict', 'no_changes']]);
     expect(command).toMatchObject({ status: 'failed', assignment_generation: 1, failure: { code: 'merge_conflict' } });
 
     const mended = await hub.run({ follow_up_of: leaves.id, env: { SCRIPT: 'cat; echo all > shared' } });

@@ -30,7 +30,7 @@ beforeAll(async () => {
   repo = createRepository(FILES);
   hub = await startHub();
   await startSidecar(hub, {
-    runners: { script: { command: 'said=$(eval "$SCRIPT") && echo "${said:-ok}"', circuit: false } },
+    runners: { script: { command: 'eval "$SCRIPT" | grep . || echo ok', circuit: false } },
   });
 });
 
@@ -59,8 +59,11 @@ describe('what changed', () => {
 
   it('gives setup, the runner and the checks MUSTER_BASE_COMMIT', async () => {
     const same = `test $MUSTER_BASE_COMMIT = ${repo.git('rev-parse', 'HEAD')}`;
-    const task = await work(`${same} && git commit -q --allow-empty -m x`, { setup: [same], verify: [same] });
-    expect(task.status).toBe('completed');
+    const task = await work(`${same} && echo same; git commit -q --allow-empty -m x`, {
+      setup: [same],
+      verify: [same],
+    });
+    expect([task.status, task.result.output]).toEqual(['completed', 'same\n']);
   });
 });
 

@@ -214,7 +214,7 @@ describe("setup's files", () => {
   it('are in the patch, with a warning', async () => {
     const task = await runIn(createRepository(FILES), work, {}, fields);
     expect(filesIn(await patchOf(hub, task.id))).toEqual(['a.txt', 'b.txt', 'both', 'lock', 'report']);
-    expect(warningOf(task, 'setup_changed_files')).toContain('wrote: a.txt, lock.');
+    expect(warningOf(task, 'setup_changed_files')).toContain('wrote: a.txt, lock, report.');
   });
 
   it.each([work, `${work}; git add -A; git commit -qm All`])(

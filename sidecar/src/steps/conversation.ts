@@ -8,8 +8,9 @@ import type { Executor } from '../execution/executor.js';
 import type { ConfiguredRunner, RunRequest, RunResult } from '../runners/runner.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import { Budget } from './budget.js';
-import type { Delivery } from './delivery.js';
 import type { Prompts } from './prompts.js';
+import type { TranscriptFile } from './transcript-file.js';
+import type { TravellingSession } from './travelling-session.js';
 
 export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSchema'> {
   iteration: number;
@@ -35,7 +36,7 @@ export class Conversation {
     private readonly clock: Clock,
     readonly folder: string,
     private readonly context: AttemptContext | undefined,
-    private readonly kept: Pick<Delivery, 'session' | 'transcript'> | undefined,
+    private readonly kept: { session: TravellingSession; transcript: TranscriptFile } | undefined,
   ) {
     const { task, spent_usd = 0 } = attempt.assignment;
     this.budget = new Budget(task.max_cost_usd, spent_usd);

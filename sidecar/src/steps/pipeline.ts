@@ -191,14 +191,14 @@ export class AttemptPipeline implements Pipeline {
     const judge = delivery?.workspace?.judge;
     let ending: Pick<AttemptReport, 'outcome' | 'failure'>;
     try {
-      if (judge) await judge.warnOfIdleGlobs();
+      await judge?.warnOfIdleGlobs();
       if (task.verify_first) await verifyFirst(around, verifier, context);
       if (this.savesAsItGoes) delivery?.begin(conversation.folder);
       ending = await iterations.run(opening, most);
     } catch (error) {
       ending = failedReport(error);
     }
-    if (judge) await judge.warnOfIgnored(conversation.editedFiles);
+    await judge?.warnOfIgnored(conversation.editedFiles);
     const { outcome, failure } = ending;
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
   }
