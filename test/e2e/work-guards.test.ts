@@ -269,3 +269,21 @@ describe('guards', () => {
     await expect(work('true', fields)).rejects.toThrow(message);
   });
 });
+
+it('takes the guards and the baseline from flags, and a follow-up can drop them', async () => {
+  const flags = ['--must-change', '--protect', 'test', '--protect', '*.{js,json}', '--must-pass-first'];
+  const submit = async (...args) => JSON.parse((await hub.cli(['submit', '--json', '--delay', '1h', ...args])).stdout);
+  const first = await submit('--runner', 'script', '--repo', repo.path, ...flags, 'Work.');
+  const next = await submit(
+    '--follow-up-of',
+    first.id,
+    '--no-must-change',
+    '--protect',
+    'none',
+    '--verify-first',
+    'More.',
+  );
+
+  expect(first.spec).toMatchObject({ must_change: true, protect: ['test', '*.{js,json}'], verify_first: 'must_pass' });
+  expect(next.spec).toMatchObject({ must_change: false, protect: [], verify_first: true, prompt: 'More.' });
+});

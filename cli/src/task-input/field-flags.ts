@@ -48,6 +48,8 @@ const each: Reader = (uses) => uses;
 const list = (uses: string[]): string[] => collectList(uses.join(','));
 const names: Reader = (uses) => (list(uses).length === 1 ? list(uses)[0] : list(uses));
 
+const globs: Reader = (uses) => (uses.join() === 'none' ? [] : uses);
+
 const exitCodes: Reader = (uses, flag) => {
   const given = uses.join(',');
   if (given === 'any') return given;
@@ -98,8 +100,14 @@ const GROUPS: Record<string, Row[]> = {
       () => 'must_pass',
       'the same, and fail before anything is paid if one is red',
     ],
-    ['must_change', '--must-change', () => true, 'a check that fails if no file was changed'],
-    ['protect', '--protect <glob>', each, 'a check that fails if such a path was changed; may be repeated'],
+    ['must_change', '--must-change', (isOn) => isOn, 'a check that fails if no file was changed'],
+    ['must_change', '--no-must-change', (isOn) => isOn, 'without that check, which a follow-up inherits'],
+    [
+      'protect',
+      '--protect <glob>',
+      globs,
+      'a check that fails if such a path was changed; may be repeated, or be none',
+    ],
     ['max_iterations', '--max-iterations <n>', number, 'the most rounds of running and verifying (3)'],
     ['max_cost_usd', '--max-cost-usd <usd>', number, 'start no further round past this cost'],
     ['output_schema', '--output-schema <schema>', once(toSchema), 'a JSON Schema, a file that holds one, or true'],
