@@ -56,6 +56,7 @@ it.each([
   ['t.yaml', 'name: a\nprompt: Fix\n  issue #12\n', /^t.yaml:3: YAML drops the text from #/],
   ['t.yaml', 'command: ! grep x y', /^t.yaml:1: YAML reads a leading !/],
   ['t.yaml', 'command: !important', /^t.yaml:1: YAML reads a leading !/],
+  ['t.yaml', 'prompt: x\nprotect: [**]', /^t.yaml:2: YAML reads a leading \* as an alias/],
   ['t.yaml', 'prompt: Note: this', /^t.yaml:1: .*put text that holds ": " in quotes/],
   ['t.yaml', 'prompt: x\ninput: {version: 1.10}', /^t.yaml:2: 1.10 would become 1.1/],
   ['t.yaml', 'prompt: x\ninput: [007]', /^t.yaml:2: 007 would become 7/],

@@ -46,8 +46,15 @@ export function parseYaml(text: string, source: string): ParsedFile {
   if (second) fail('a second YAML document begins here; write the tasks as one list', second.range[0]);
   if (!document) return { value: undefined, lineOf: () => 1 };
 
+  const anchors = new Set<string | undefined>();
   visit(document, {
+    Collection: (_, { anchor }) => void anchors.add(anchor),
+    Alias(_, { source: name, range }): void {
+      const advice = 'YAML reads a leading * as an alias, and no such anchor comes before it; put a glob in quotes';
+      if (!anchors.has(name)) fail(advice, range?.[0]);
+    },
     Scalar(_, scalar, ancestors): void {
+      anchors.add(scalar.anchor);
       // Elsewhere the schema knows whether a number is wanted.
       const inInput = ancestors.some((node) => isPair(node) && isScalar(node.key) && node.key.value === 'input');
       const trap = trapIn(scalar, inInput, text);
