@@ -47,7 +47,7 @@ export interface RunRequest {
   onUsage(usage: Usage): void;
   /** Receives the run's session as soon as it is known, if it can travel, and again whenever that changes. */
   onSession?(session: GrowingSession): void;
-  /** Receives each whole message, thought, tool call and tool result. It masks and bounds them itself. */
+  /** Receives each prompt that is sent, and each whole message, thought, tool call and tool result. It masks and bounds them itself. */
   onEntry?(entry: Pick<TranscriptEntry, 'kind' | 'text' | 'tool' | 'call_id' | 'failed'>): void;
 }
 

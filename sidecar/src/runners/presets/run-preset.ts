@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { FailureCode } from '../../../../shared/src/failures.js';
 import type { Usage } from '../../../../shared/src/result.js';
-import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
+import { addUsage, NO_USAGE, roundUsd } from '../../../../shared/src/usage.js';
 import type { Attempt } from '../../attempt/attempt.js';
 import { AttemptFailure } from '../../attempt/attempt-failure.js';
 import type { CommandResult } from '../../execution/command-types.js';
@@ -42,6 +42,8 @@ interface Launched {
   run: RunResult;
   state: RunState;
 }
+
+const LEAST_BUDGET_USD = 0.000_001;
 
 /** A new session would meet these too. */
 const NOT_THE_SESSIONS_FAULT: ReadonlySet<string> = new Set<FailureCode>([
@@ -128,7 +130,8 @@ export class PresetRun {
 
   private async launch(start: Launch): Promise<Launched> {
     const { preset, settings, clock } = this.cli;
-    const { task, folder, budgetUsd, policy, schema: wanted } = this.request;
+    const { task, folder, policy, schema: wanted } = this.request;
+    const budgetUsd = this.budgetLeft();
     const { logbook } = this.attempt;
     const { model } = task;
     const schema = this.handOverSchema();
@@ -140,6 +143,7 @@ export class PresetRun {
       new Narration((text) => logbook.write('stdout', text), logbook.masker, this.request.onEntry),
     );
     const prompt = wanted && !schema ? start.prompt + form : start.prompt;
+    // Only here is it known which prompt the CLI gets.
     this.request.onEntry?.({ kind: 'prompt', text: prompt });
     const session = this.openSession();
     const before = session && start.session ? await session.resume(start.session, start.before) : start.before;
@@ -167,6 +171,13 @@ export class PresetRun {
     const { preset, runs } = this.cli;
     if (preset.keyVariables.some((name) => this.executor.env[name])) return false;
     return worked || this.others.open > 0 || runs.begun > this.others.begun + 1;
+  }
+
+  /** Claude Code refuses a limit that is not positive. */
+  private budgetLeft(): number | undefined {
+    const { budgetUsd } = this.request;
+    const spentUsd = this.usedEarlier?.cost_usd;
+    return budgetUsd && spentUsd ? Math.max(roundUsd(budgetUsd - spentUsd), LEAST_BUDGET_USD) : budgetUsd;
   }
 
   private runTotal(launched: Usage | undefined): Usage | undefined {
