@@ -1,5 +1,6 @@
 // Why a task needs a person, and the verdict that settles it.
 import { z } from 'zod';
+import { ownChanges, type TaskResult } from './result.js';
 import { strictObject } from './validation.js';
 
 /**
@@ -41,8 +42,11 @@ const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
 ]);
 
 /** The codes of those warnings that put the work in doubt, each once. */
-export function doubtsAmong(warnings: readonly { code: string }[]): string[] {
-  return [...new Set(warnings.map(({ code }) => code))].filter((code) => DOUBTFUL_WARNINGS.has(code));
+export function doubtsOn(result: Partial<TaskResult> | null | undefined): string[] {
+  const codes = new Set(result?.warnings?.map(({ code }) => code));
+  // A patch is an answer too.
+  if (ownChanges(result)?.files) codes.delete('empty_output');
+  return [...codes].filter((code) => DOUBTFUL_WARNINGS.has(code));
 }
 
 const VERDICTS = ['accepted', 'rejected'] as const;

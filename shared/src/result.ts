@@ -68,6 +68,11 @@ export const resultSchema = z.object({
 });
 export type TaskResult = z.infer<typeof resultSchema>;
 
+/** What the task itself changed, without the work that it started from. */
+export function ownChanges(result: Partial<TaskResult> | null | undefined): Changes | undefined {
+  return result?.own_changes ?? result?.changes ?? undefined;
+}
+
 export const phaseSchema = z.object({
   name: z.string().max(64).describe('checkout, services, setup, baseline, run, verify or deliver'),
   duration_ms: durationMs,

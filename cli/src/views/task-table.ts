@@ -6,7 +6,8 @@ import {
   reviewText,
   whyPartial,
 } from '../../../shared/client/result-text.js';
-import { doubtsAmong } from '../../../shared/src/attention.js';
+import { doubtsOn } from '../../../shared/src/attention.js';
+import { ownChanges } from '../../../shared/src/result.js';
 import { isEnded } from '../../../shared/src/statuses.js';
 import { listOf, taskTitle } from '../../../shared/src/task-rules.js';
 import { type Column, table } from '../output/table.js';
@@ -25,7 +26,7 @@ export function taskDetail(task: Task): string | undefined {
 /** That, with the verdict or the warnings that put its work in doubt. */
 function fullDetail(task: Task): string {
   const detail = taskDetail(task);
-  const doubtful = doubtsAmong(task.result?.warnings ?? []);
+  const doubtful = doubtsOn(task.result);
   const doubts = explainAttention(task)
     .filter(({ reason, message }) => doubtful.includes(reason) && message !== detail)
     .map(({ reason, message }) => `${reason}: ${message}`);
@@ -35,7 +36,8 @@ function fullDetail(task: Task): string {
 
 /** An open task's result is an earlier attempt's. */
 function changesOf({ status, result }: Task): string | undefined {
-  return isEnded(status) && result?.changes ? changesText(result.changes) : undefined;
+  const changes = ownChanges(result);
+  return isEnded(status) && changes ? changesText(changes) : undefined;
 }
 
 function columnsFor(tasks: readonly Task[]): Column<Task>[] {

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
 import { abridged, changesText, explainAttention } from '../../../shared/client/result-text.js';
+import { ownChanges } from '../../../shared/src/result.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, taskHref } from '../app/route.js';
 import { count, plural, words } from '../controls/format.js';
@@ -13,6 +14,7 @@ const TASKS_SHOWN = 8;
 
 function InboxRow({ task }: { task: Task }): VNode {
   const { id, status, spec, result, finished_at } = task;
+  const changes = ownChanges(result);
   return (
     <li class="issue">
       <Mark state={toneOf(status) === 'bad' ? status : 'warning'} />
@@ -27,7 +29,7 @@ function InboxRow({ task }: { task: Task }): VNode {
         ))}
       </div>
       <div class="actions muted">
-        {result?.changes && <span>{changesText(result.changes)}</span>}
+        {changes && <span>{changesText(changes)}</span>}
         {finished_at && <Ago time={finished_at} />}
       </div>
     </li>

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Changes, Task } from '../../../shared/client/index.js';
 import { hasEarlierResult } from '../../../shared/client/result-text.js';
+import { ownChanges } from '../../../shared/src/result.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { taskHref } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
@@ -19,7 +20,7 @@ interface Selection {
 }
 
 function changesOf(task: Task): Changes | null | undefined {
-  return hasEarlierResult(task) ? null : (task.result?.own_changes ?? task.result?.changes);
+  return hasEarlierResult(task) ? null : ownChanges(task.result);
 }
 
 function Choice({ label, tasks, selection }: { label: string; tasks: Task[]; selection: Selection }): VNode | null {

@@ -1,16 +1,16 @@
 // Which ended tasks need a person, and the verdict that settles one.
-import { doubtsAmong, type ReviewInput } from '../../../shared/src/attention.js';
+import { doubtsOn, type ReviewInput } from '../../../shared/src/attention.js';
 import { isCauseOfCancel } from '../../../shared/src/failures.js';
 import { Refusal } from '../../../shared/src/problem.js';
-import type { Warning } from '../../../shared/src/result.js';
+import type { AttemptReport } from '../../../shared/src/result.js';
 import { isEnded } from '../../../shared/src/statuses.js';
 import type { Change } from './change.js';
 import { countAsUseful, countAsWaste, isWasted } from './ledger.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
 
 /** For the warnings of the result that has just become the task's. */
-export function noteDoubts({ state }: TaskRecord, warnings: readonly Warning[] | undefined): void {
-  const doubts = warnings && doubtsAmong(warnings);
+export function noteDoubts({ state }: TaskRecord, result: AttemptReport['result']): void {
+  const doubts = result?.warnings && doubtsOn(result);
   state.doubts = doubts?.length ? doubts : undefined;
 }
 

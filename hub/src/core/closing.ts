@@ -127,7 +127,7 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   if (succeeded && !result) change.writes.attempts.set(attempt, {});
   if (succeeded || result) {
     task.resultGeneration = attempt.generation;
-    noteDoubts(task, result?.warnings);
+    noteDoubts(task, result);
   }
   if (succeeded) succeed(change, task, attempt, outcome);
   else if (failure) fail(change, task, attempt, failure, ranMs);

@@ -104,6 +104,11 @@ export class Attempt implements LiveFeed {
     return this.reason === 'timeout';
   }
 
+  /** Until the deadline. */
+  get leftMs(): number {
+    return this.startedAt + this.assignment.timeout_ms - this.host.clock.monotonic();
+  }
+
   onStop(listener: () => void): void {
     if (this.reason) listener();
     else this.listeners.push(listener);

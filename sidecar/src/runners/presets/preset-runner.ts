@@ -1,4 +1,3 @@
-import type { Attempt } from '../../attempt/attempt.js';
 import { POLICIES } from '../../detection/policy.js';
 import type { Executor } from '../../execution/executor.js';
 import type { Host } from '../../execution/host.js';
@@ -49,7 +48,6 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
     ledger: new SessionLedger(host, settings.name),
     runs: { open: 0, begun: 0 },
   };
-  const firstRunAt = new WeakMap<Attempt, number>();
   let known: { version: string; at: number } | undefined;
 
   async function version(executor: Executor, stopped: AbortSignal): Promise<string | null> {
@@ -70,10 +68,7 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
     defaultEnv: preset.defaultEnv,
     async run(request, attempt, executor): Promise<RunResult> {
       const asked = version(executor, attempt.signal);
-      const begunAt = firstRunAt.get(attempt) ?? clock.monotonic();
-      firstRunAt.set(attempt, begunAt);
-      const deadline = begunAt + attempt.assignment.timeout_ms;
-      const run = await new PresetRun(cli, request, attempt, executor, deadline).run().finally(() => asked);
+      const run = await new PresetRun(cli, request, attempt, executor).run().finally(() => asked);
       return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
     },
     async restoreSession(request): Promise<RestingSession | undefined> {

@@ -65,10 +65,8 @@ export class PresetRun {
   constructor(
     private readonly cli: Cli,
     private readonly request: RunRequest,
-    private readonly attempt: Pick<Attempt, 'logbook' | 'stopping'>,
+    private readonly attempt: Pick<Attempt, 'logbook' | 'stopping' | 'leftMs'>,
     private readonly executor: Executor,
-    /** On the monotonic clock. */
-    private readonly deadline: number,
   ) {
     this.others = { ...cli.runs };
     this.use = { holder: request.task.id, place: cli.preset.sessionsByFolder ? request.folder : undefined };
@@ -233,7 +231,7 @@ export class PresetRun {
       killOnError: policy.killOnError,
       isStopping: () => this.attempt.stopping,
       // The other half is for the agent to finish in, and for the checks.
-      backgroundWaitMs: () => Math.min(settings.background_wait, (this.deadline - clock.monotonic()) / 2),
+      backgroundWaitMs: () => Math.min(settings.background_wait, this.attempt.leftMs / 2),
     };
     let watch: Watch | undefined;
     const running = this.executor.run({
