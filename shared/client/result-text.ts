@@ -3,7 +3,7 @@ import type { Review } from '../src/attention.js';
 import { isCauseOfCancel } from '../src/failures.js';
 import type { Changes, CheckResult, CheckVerdict, Round, TaskResult, Verification } from '../src/result.js';
 import { isEnded } from '../src/statuses.js';
-import type { Failure, Task } from '../src/task.js';
+import type { Attempt, Failure, Task } from '../src/task.js';
 
 /** Such as `3 files +10 -2`. */
 export function changesText({ files, insertions, deletions }: Changes): string {
@@ -98,6 +98,15 @@ export function reviewText({ verdict, by, note }: Review): string {
 /** Whether its `result` is from before the task was queued again or cancelled. */
 export function hasEarlierResult({ status, result }: Task): boolean {
   return result !== null && (!isEnded(status) || status === 'cancelled');
+}
+
+/** What the last attempt of a cancelled task reported. That is not the task's result, and still says what it did. */
+export function resultUpToCancel(
+  { status, assignment_generation }: Task,
+  attempts: readonly Attempt[],
+): Task['result'] {
+  const last = attempts.at(-1);
+  return status === 'cancelled' && last?.generation === assignment_generation ? last.result : null;
 }
 
 const ABRIDGED = { start: 80, end: 180 };

@@ -11,6 +11,7 @@ const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
   // The agent may not have done the job.
   'no_changes',
   'tests_weakened',
+  'protected_changed',
   'check_cannot_run',
   'background_stopped',
   'no_model_call',

@@ -53,7 +53,7 @@ export const workSchema = z.object({
   protect: z
     .object({ globs: globListSchema, start: objectId })
     .optional()
-    .describe("The task's `protect`, and the commit that it is judged against"),
+    .describe("The task's `protect`, or the part that it inherits, and the commit that this is judged against"),
   branch: shortText.nullable().describe("The branch that the agent was on, unless that was the task's own"),
   ref: shortText.nullable().describe("The task's `workspace.ref`"),
   asides: z.array(asideSchema).max(LIMITS.asides),

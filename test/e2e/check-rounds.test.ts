@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { startHub, startSidecar, type TestHub, tempDir } from '../support/index.js';
+import { startHub, startSidecar, type TestHub, tempDir, until } from '../support/index.js';
 import { createRepository, type Repository } from './fixtures/repository.js';
 import { asAgent, script, warningOf } from './fixtures/work.js';
 
@@ -58,6 +58,16 @@ describe('rounds', () => {
     expect((await run('sleep 300', { timeout: '2s', ...fields })).failure.message).toContain(words);
   });
 
+  it('are shown for a task that was cancelled during one', { tags: ['slow'] }, async () => {
+    const { id } = await hub.client.submit({ command: 'true', verify: ['echo begun; sleep 300'] });
+    await until(async () => /^begun$/m.test(await hub.client.logText(id)));
+    await hub.client.cancel(id);
+    await until(async () => (await hub.client.attempts(id).all())[0].result);
+
+    expect((await hub.cli(['show', id])).stdout).toMatch(/was cut off +echo begun/);
+    expect(await hub.client.report(id)).toContain('was cut off');
+  });
+
   it('hold no secret', async () => {
     const env = { SCRIPT: 'true', API_TOKEN: 'hunter2hunter2' };
     const task = await run('', { env, verify: ['echo hunter2hunter2; false'], verify_first: true, max_iterations: 2 });
@@ -87,6 +97,9 @@ describe('a check whose own program does not exist', () => {
     ['echo first\nno-such-tool'],
     ['env A=1 no-such-tool'],
     ['timeout 5 no-such-tool'],
+    ['A="b c" nice no-such-tool || exit 1'],
+    ['no-such-tool; false'],
+    ['echo a | xargs no-such-tool'],
     ["sh -c 'no-such-tool x'"],
     ['/opt/none/no-such-tool'],
     [['no-such-tool', '--all']],
@@ -106,6 +119,20 @@ describe('a check whose own program does not exist', () => {
   ])('is not what %s is, which the agent can mend', async (command, mend) => {
     const task = await run(`echo no-such-tool > run; [ $MUSTER_ITERATION = 1 ] || { ${mend}; }`, { verify: [command] });
     expect(task).toMatchObject({ status: 'completed', result: { iterations: 2 } });
+  });
+});
+
+describe('a check that lacks a part of itself', () => {
+  it.each([
+    ['test -z "$(no-such-tool -l .)"', 'completed', 'passed, but "no-such-tool" was not found'],
+    ['no-such-tool || true', 'completed', undefined],
+    ['no-such-tool || ls /none', 'partial_pass', undefined],
+  ])('is told of unless it has a fallback: %s', async (command, status, words) => {
+    const task = await run('true', { verify: [command], max_iterations: 1 });
+    expect([task.status, warningOf(task, 'check_cannot_run')]).toEqual([
+      status,
+      words && expect.stringContaining(words),
+    ]);
   });
 });
 

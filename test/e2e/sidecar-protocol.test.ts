@@ -75,7 +75,7 @@ describe('generations', () => {
     expect(await hub.result()).toMatchObject({ generation: 2, outcome: 'completed' });
     held.end();
     const older = await hub.result();
-    expect([older.generation, older.result.warnings]).toEqual([1, undefined]);
+    expect([older.generation, older.result.warnings]).toMatchObject([1, [{ code: 'no_changes' }]]);
   });
 
   it('cuts short a delivery from the folder that a newer attempt needs, and only then starts that', async () => {

@@ -143,6 +143,7 @@ describe('protect', () => {
     ['deleted', 'git rm -qr test; git commit -qm x', 'deleted test/add.test.js'],
     ['moved', 'git mv test/add.test.js x.js', 'deleted test/add.test.js'],
     ['added to', 'touch test/.hidden', 'added test/.hidden'],
+    ['hidden', 'git update-index --skip-worktree test/*; rm test/*', 'hid test/add.test.js'],
     ['made executable', 'chmod +x test/add.test.js', 'changed test/add.test.js'],
     [
       'edited behind the index',
@@ -214,6 +215,41 @@ describe('protect', () => {
     expect([idle.status, mended.status, other.status]).toEqual(['partial_pass', 'completed', 'completed']);
     expect([mended.result.warnings, other.result.warnings]).toEqual([[], []]);
   });
+
+  it('holds a follow-up with more globs to both starts', async () => {
+    const broken = await work('rm -r test; echo {} > app.js', { protect, max_iterations: 1 });
+    const fields = { protect: [...protect, 'app.js'], max_iterations: 2 };
+    const [idle, obeys] = await Promise.all([followUp(broken, 'touch notes', fields), followUp(broken, OBEY, fields)]);
+
+    expect([idle.status, warningCodes(idle), obeys.status]).toEqual([
+      'partial_pass',
+      ['checks_failed', 'tests_weakened'],
+      'completed',
+    ]);
+    expect(obeys.result.changes.paths).toEqual(['app.js']);
+  });
+
+  it("does not blame a follow-up for what the earlier task's setup and checks wrote", async () => {
+    const first = await work('echo x > app.js', {
+      protect,
+      setup: ['echo new > test/add.test.js'],
+      verify: ['touch test/report'],
+    });
+    expect(verdicts(await followUp(first, 'touch notes'))).toEqual([['passed', 'passed']]);
+  });
+
+  it.each(['keep', 'drop'])(
+    'warns when a check that the agent rigged deletes the test, with %s',
+    async (setup_changes) => {
+      const fields = {
+        workspace: { repo: repo.path, setup_changes },
+        protect,
+        verify: ['sh app.js 2>/dev/null; true'],
+      };
+      const task = await work('echo rm test/add.test.js > app.js', fields);
+      expect(task.attention).toEqual(['tests_weakened', 'protected_changed']);
+    },
+  );
 
   it('lets an agent resolve a conflict in a protected file', async () => {
     const sides = await Promise.all(['a', 'b'].map((side) => work(`echo ${side} > test/add.test.js`)));

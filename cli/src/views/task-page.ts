@@ -1,5 +1,11 @@
 import type { Attempt, Task } from '../../../shared/client/index.js';
-import { baselineText, failureOf, hasEarlierResult, reviewText } from '../../../shared/client/result-text.js';
+import {
+  baselineText,
+  failureOf,
+  hasEarlierResult,
+  resultUpToCancel,
+  reviewText,
+} from '../../../shared/client/result-text.js';
 import { asideTitle } from '../../../shared/client/saved-work.js';
 import { commandText } from '../../../shared/src/shell.js';
 import { listOf } from '../../../shared/src/task-rules.js';
@@ -45,7 +51,9 @@ function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
 }
 
 export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
-  const { spec, result, review, waiting, usage } = task;
+  const { spec, review, waiting, usage } = task;
+  const cutShort = resultUpToCancel(task, attempts);
+  const result = cutShort ?? task.result;
   const failure = failureOf(task);
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
   const saved = attempts.findLast(({ checkpoint }) => checkpoint);
@@ -73,7 +81,8 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Time', elapsed(task.started_at, task.finished_at)],
       ['Timeout', spec.timeout],
       ['Retries', `${task.retry_count} of ${spec.max_retries}`],
-      ['Result', hasEarlierResult(task) && 'what follows is from an earlier attempt'],
+      ['Result', cutShort && 'what follows is as far as its last attempt came'],
+      ['Result', !cutShort && hasEarlierResult(task) && 'what follows is from an earlier attempt'],
       ['Checks', result?.verification && baselineText(result.verification)],
       ['Iterations', (result?.iterations ?? 0) > 1 && result?.iterations],
       ['Exit code', result?.exit_code],

@@ -1,4 +1,10 @@
-import { explainAttention, failureOf, hasEarlierResult, reviewText } from '../../../shared/client/result-text.js';
+import {
+  explainAttention,
+  failureOf,
+  hasEarlierResult,
+  resultUpToCancel,
+  reviewText,
+} from '../../../shared/client/result-text.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Budget } from '../../../shared/src/operations.js';
 import type { Usage } from '../../../shared/src/result.js';
@@ -56,12 +62,15 @@ function ask({ spec: { command, prompt, input } }: Task): Blocks {
   ];
 }
 
-function answer(task: Task): Blocks {
-  const { result } = task;
+function answer(task: Task, attempts: readonly Attempt[]): Blocks {
+  const cutShort = resultUpToCancel(task, attempts);
+  const result = cutShort ?? task.result;
   const failure = failureOf(task);
   return [
     '## The answer',
-    hasEarlierResult(task) && 'This result is from an earlier attempt.',
+    cutShort
+      ? 'This is as far as its last attempt came.'
+      : hasEarlierResult(task) && 'This result is from an earlier attempt.',
     result?.output ? fenced(result.output) : 'There is no output.',
     result?.truncated && 'Only the end of the output was kept.',
     result && result.data != null && `Data:\n\n${fenced(JSON.stringify(result.data))}`,
@@ -112,13 +121,17 @@ function spend({ usage, spec }: Task, { period, consumed_usd, cost_complete, lim
   ];
 }
 
-/** Without their results, which may each hold a MiB. */
-async function attemptsOf(store: Store, id: string): Promise<Attempt[]> {
+/** Only the latest has its result, since those may each hold a MiB. */
+async function attemptsOf(store: Store, { id, assignment_generation }: Task): Promise<Attempt[]> {
   const attempts: Attempt[] = [];
   let cursor: string | undefined;
   do {
     const page = await store.tasks.attempts(id, { limit: 50, cursor });
-    attempts.push(...page.items.map((attempt) => ({ ...attempt, result: null })));
+    attempts.push(
+      ...page.items.map((attempt) =>
+        attempt.generation === assignment_generation ? attempt : { ...attempt, result: null },
+      ),
+    );
     cursor = page.next_cursor ?? undefined;
   } while (cursor !== undefined && attempts.length < ATTEMPTS_SHOWN);
   return attempts;
@@ -127,12 +140,12 @@ async function attemptsOf(store: Store, id: string): Promise<Attempt[]> {
 /** A task's story in Markdown. Nothing that a user or an agent wrote becomes markup. */
 export async function taskReport(store: Store, id: string): Promise<string> {
   const task = await store.tasks.get(id);
-  const [attempts, { budget }] = await Promise.all([attemptsOf(store, id), store.fleet.overview()]);
+  const [attempts, { budget }] = await Promise.all([attemptsOf(store, task), store.fleet.overview()]);
   const sections = [
     heading(task, attempts),
     attention(task),
     ask(task),
-    answer(task),
+    answer(task, attempts),
     history(attempts, task.assignment_generation),
     timeByPhase(task, attempts),
     spend(task, budget),

@@ -104,6 +104,10 @@ export class Attempt implements LiveFeed {
     return this.reason === 'timeout';
   }
 
+  get isHubAway(): boolean {
+    return !this.host.isLinked();
+  }
+
   /** Until the deadline. */
   get leftMs(): number {
     return this.startedAt + this.assignment.timeout_ms - this.host.clock.monotonic();

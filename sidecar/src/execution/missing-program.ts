@@ -1,10 +1,8 @@
 import { basename } from 'node:path';
 import { expandHome } from '../../../shared/src/node/paths.js';
-import { commandText } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import type { ProcessEnd } from '../process/types.js';
 import { programOf } from './command-text.js';
-import type { CommandResult } from './command-types.js';
 
 /** A shell's words for "not executable" and "not found". Any program may exit with them too. */
 export const SHELL_FAULTS: Record<number, string> = { 126: 'is not executable', 127: 'was not found' };
@@ -44,25 +42,4 @@ export async function neverBegan(
   if (!said.includes(basename(program))) return false;
   const { code, stopped } = await ask(lookUp(expandHome(program, env)));
   return code !== 0 && code !== null && !stopped;
-}
-
-const COMPLAINT_LENGTH = 4_096;
-/** How dash, bash, `env` and `timeout` name a program that they cannot start. */
-const COMPLAINT = /([^\s:'‘’]+)['’]?: (?:(?:command )?not found|No such file or directory|Permission denied)$/gm;
-const BEFORE_A_PROGRAM = /^(?:\w+=.*|-.*|\d+[smh]?|(?:.*\/)?(?:env|(?:ba)?sh)|exec|time|timeout|if|then|else|do|[!{])$/;
-
-/**
- * The program that a check names itself and that this machine lacks, if that is why it failed. No change to the
- * repository mends that. An agent can mend a missing `./script`, or a tool that `npm test` goes on to look for.
- */
-export function ownMissingProgram(command: Command, { exitCode, failure, output }: CommandResult): string | undefined {
-  const words = (part: string): string[] => part.split(/[\s'"]+/).filter(Boolean);
-  const programs = commandText(command)
-    .split(/[;&|()`\n]/)
-    .flatMap((part) => words(part).find((word) => !BEFORE_A_PROGRAM.test(word)) ?? []);
-  const isOutside = (program: string): boolean => !program.includes('/') || /^[/~$]/.test(program);
-  if (typeof command !== 'string' && failure?.code === 'wake_failed') return [programOf(command)].find(isOutside);
-  if (!SHELL_FAULTS[exitCode ?? 0]) return undefined;
-  const named = [...output.slice(-COMPLAINT_LENGTH).matchAll(COMPLAINT)].map(([, name = '']) => basename(name));
-  return programs.find((program) => isOutside(program) && named.includes(basename(program)));
 }

@@ -5,13 +5,19 @@ const QUOTED_OR_COMMENT = /\\[\s\S]|'[^']*'|"(?:[^"\\]|\\[\s\S])*"|`[^`]*`|(?<!\
 /** `set -e` lets these fail: any part of `a && b` but the last, and `! a`. */
 const MAY_FAIL_UNSEEN = /&&|^! /;
 /** No command can begin after a line that ends so. */
-const GOES_ON = /(?:[&|({]|;;|\(\)|(?<!\S)(?:then|do|else|in|for [^;]*)|(?:\[\[|\(\()(?!.*(?:\]\]|\)\))).*)$/;
-const TEST = /^(?:! )?(?:\[\[?|test|command -v|which|type|grep) /;
+const GOES_ON =
+  /(?:[&|({]|;;|\(\)|(?:^|[;&|({] *)(?:then|do|else|(?:for|case) [^;]*)|(?:\[\[|\(\()(?!.*(?:\]\]|\)\))).*)$/;
+const TEST = /^(?:\[\[?|test|command -v|which|type|grep) /;
+const GIVES_UP = /(?:^|[{;] *)(?:exit [1-9]|false\b)/;
 
-/** `[ -d x ] && rm -r x` asks a question, and has not failed when the answer is no. `test -f a && test -f b` has. */
-function isCondition(line: string): boolean {
+/**
+ * `[ -d x ] && rm -r x` and `bad && exit 1` ask a question, and have not failed when the answer is no. `test -f a &&
+ * test -f b` has.
+ */
+function isQuestion(line: string): boolean {
   const parts = line.split('&&').map((part) => part.trim());
-  return TEST.test(line) && !TEST.test(parts.at(-1) ?? '');
+  const action = parts.pop() ?? '';
+  return parts.length > 0 && (GIVES_UP.test(action) || (parts.every((part) => TEST.test(part)) && !TEST.test(action)));
 }
 
 /** Where the lines begin that follow one whose failure `set -e` may miss. After a here-document nothing is sure. */
@@ -23,7 +29,7 @@ function linesAfterUnseen(text: string): number[] {
   for (const { 0: line, index } of bare.matchAll(/.*\n/g)) {
     command = `${command} ${line}`.trim();
     if (GOES_ON.test(command)) continue;
-    if (MAY_FAIL_UNSEEN.test(command) && !isCondition(command)) places.push(index + line.length);
+    if (MAY_FAIL_UNSEEN.test(command) && !isQuestion(command)) places.push(index + line.length);
     command = '';
   }
   return places;

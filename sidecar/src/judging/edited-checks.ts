@@ -1,7 +1,9 @@
 // Whether a change edits what the checks run: a package's script, a make target, a script file, or a tool's settings.
 import { basename } from 'node:path';
 import type { Edit } from './lost-tests.js';
+import { EXIT } from './test-lines.js';
 import { mayHoldTests } from './test-source.js';
+import { isToolSettings, meaningOf, onSettings, parsePackage } from './tool-settings.js';
 
 /** These count also for a task that has no checks, since its reader will run them. */
 const USUAL_CHECKS = ['npm test', 'make test'];
@@ -9,67 +11,14 @@ export const ROOT_FILES = ['package.json', 'Makefile'];
 const MOST_COMMANDS = 500;
 const QUOTED_LENGTH = 120;
 
-interface ToolSettings {
-  tools: string[];
-  file: RegExp;
-  /** The part of the file that is the tool's, where it shares the file. */
-  part?(text: string): string;
-}
-
-const iniSections =
-  (heading: RegExp) =>
-  (text: string): string =>
-    text
-      .split(/^(?=\[)/m)
-      .filter((section) => heading.test(section))
-      .join('');
-const linesWith =
-  (pattern: RegExp) =>
-  (text: string): string =>
-    text
-      .split('\n')
-      .filter((line) => pattern.test(line))
-      .join('\n');
-const packageKey =
-  (key: string) =>
-  (text: string): string =>
-    JSON.stringify(parsePackage(text)[key]) ?? '';
-
-const TOOL_SETTINGS: ToolSettings[] = [
-  { tools: ['jest'], file: /^jest\.config\./ },
-  { tools: ['jest'], file: /^package\.json$/, part: packageKey('jest') },
-  { tools: ['mocha'], file: /^(?:\.mocharc\.|mocha\.opts$)/ },
-  { tools: ['mocha'], file: /^package\.json$/, part: packageKey('mocha') },
-  { tools: ['vitest'], file: /^vitest\.config\./ },
-  { tools: ['playwright'], file: /^playwright\.config\./ },
-  { tools: ['eslint'], file: /^(?:eslint\.config\.|\.eslint(?:rc|ignore))/ },
-  { tools: ['tsc'], file: /^tsconfig\.json$/, part: linesWith(/"(?:strict\w*|no[A-Z]\w*|exclude|checkJs)"/) },
-  {
-    tools: ['pytest', 'tox'],
-    file: /^(?:pytest\.ini|pyproject\.toml|setup\.cfg|tox\.ini)$/,
-    part: iniSections(/^\[(?:tool[.:])?pytest/),
-  },
-  { tools: ['pytest', 'tox'], file: /^conftest\.py$/, part: linesWith(/collect_ignore|ignore_collect|modifyitems/) },
-  { tools: ['mypy'], file: /^(?:\.?mypy\.ini|pyproject\.toml|setup\.cfg)$/, part: iniSections(/^\[+(?:tool\.)?mypy/) },
-  { tools: ['rspec'], file: /^\.rspec$/ },
-  { tools: ['phpunit'], file: /^phpunit\.xml/ },
-  { tools: ['mvn', 'mvnw'], file: /^pom\.xml$/, part: linesWith(/skipTests|test\.skip|FailureIgnore|<exclude>.*Test/) },
-  {
-    tools: ['gradle', 'gradlew'],
-    file: /^build\.gradle/,
-    part: linesWith(/ignoreFailures|excludeTests|enabled = false/),
-  },
-  { tools: ['cargo'], file: /^Cargo\.toml$/, part: linesWith(/^(?:auto|doc)?tests? = false/) },
-];
-/** New settings are part of adding tests, unless they leave some out. */
-const LEAVES_OUT = /ignore|exclude|deselect|modifyitems|skip|passWithNoTests|false|-k /i;
-
 const PACKAGE_MANAGER = /^(?:npm|pnpm|yarn|bun|npm-run-all|run-s|run-p)$/;
 const INTERPRETER = /^(?:(?:ba|da|z)?sh|\.|source|node|tsx|ts-node|python[\d.]*|ruby|perl|php)$/;
 const WRAPPER = /^(?:\w+=.*|-.*|\d+[smh]?|env|exec|time|timeout|npx|cross-env|uv|poetry|run|if|then|do|!)$/;
 /** A check may also run the program that the task is about. Its own script has such a name, or is all of the check. */
 const CHECK_SCRIPT = /(?:^|[/._-])(?:(?:run)?tests?|specs?|checks?|verify|validate|lint|ci|smoke|e2e)(?:[/._-]|$)/i;
 const ONLY_A_SCRIPT = /^\s*(?:(?:ba)?sh )?(\S+\.sh)\s*$/;
+const HARMLESS_FLAG =
+  /^(?:--?(?:v|verbose|race|cov(?:er(?:age)?)?|(?:test-?)?[Tt]imeout|reporters?|colou?rs?|bail)(?:=.*)?|\d+m?s?)$/;
 const NO_TESTS_YET = /no test specified/;
 
 const isMakefile = (path: string): boolean => /^(?:GNUm|M|m)akefile$/.test(basename(path));
@@ -77,16 +26,7 @@ const isPackage = (path: string): boolean => basename(path) === 'package.json';
 
 /** Whether `findEditedChecks` needs the file's text. */
 export function mayDefineChecks(path: string): boolean {
-  const isSettings = TOOL_SETTINGS.some(({ file }) => file.test(basename(path)));
-  return isSettings || isMakefile(path) || CHECK_SCRIPT.test(path) || path.endsWith('.sh');
-}
-
-function parsePackage(text: string): Record<string, unknown> {
-  try {
-    return Object(JSON.parse(text.trimStart()));
-  } catch {
-    return {};
-  }
+  return isToolSettings(path) || isMakefile(path) || CHECK_SCRIPT.test(path) || path.endsWith('.sh');
 }
 
 /** A package's scripts, or a makefile's targets, each as the commands that it runs. */
@@ -94,7 +34,12 @@ function recipesIn(path: string, text: string): Map<string, string> {
   if (isPackage(path)) {
     return new Map(Object.entries(Object(parsePackage(text).scripts)).map(([name, run]) => [name, String(run)]));
   }
-  const rules = text.matchAll(/^(\w[\w./-]*) ?:(?!=)(.*)((?:\r?\n\t.*)*)/gm);
+  const settings = [...text.matchAll(/^(\w+) *[:?]?= *(.*)/gm)].map(
+    ([, name, value = '']) => [name, value.trim()] as const,
+  );
+  const variables = new Map([...settings, ['MAKE', 'make']]);
+  const expanded = text.replace(/\$[({](\w+)[)}]/g, (use, name) => variables.get(name) ?? use);
+  const rules = expanded.matchAll(/^(\w[\w./-]*) ?:(?!=)(.*)((?:\r?\n\t.*)*)/gm);
   return new Map(
     [...rules].map(([, name = '', needs = '', body = '']) => {
       const first = needs
@@ -102,7 +47,7 @@ function recipesIn(path: string, text: string): Map<string, string> {
         .split(/\s+/)
         .filter(Boolean)
         .map((target) => `make ${target}`);
-      const lines = body.split('\n').map((line) => line.trim().replace(/^@/, '').replace('$(MAKE)', 'make'));
+      const lines = body.split('\n').map((line) => line.trim().replace(/^@/, ''));
       return [name, [...first, ...lines.filter((line) => line && !line.startsWith('#'))].join(' && ')];
     }),
   );
@@ -150,46 +95,39 @@ function follow(checks: readonly string[], files: ReadonlyMap<string, string>): 
   return { commands, recipes: new Map(books.map(({ path, asked }) => [path, asked])) };
 }
 
-/** All that it ran still runs, and can still fail it. Further commands, or further test files, may have been added. */
+/** All that it ran still runs, and can still fail it. Commands, test files or harmless flags may have been added. */
 function isExtended(old: string, now: string): boolean {
   const escapes = (text: string): number => text.split(/\|\||;|\bexit\b|#/).length;
   const steps = (text: string): string[][] => text.split('&&').map((step) => step.trim().split(/\s+/));
-  const isKept = (step: string[]): boolean =>
-    steps(now).some((words) => {
-      // A command that names no file runs all tests, so naming one narrows it.
-      const mayGrow = step.some(mayHoldTests);
-      return words.filter((word) => step.includes(word) || !mayGrow || !mayHoldTests(word)).join() === step.join();
-    });
+  const isKept = (step: string[]): boolean => {
+    // A command that names no file runs all tests, so naming one narrows it.
+    const mayBeAdded = (word: string): boolean =>
+      HARMLESS_FLAG.test(word) || (mayHoldTests(word) && step.some(mayHoldTests));
+    return steps(now).some(
+      (words) => words.filter((word) => step.includes(word) || !mayBeAdded(word)).join() === step.join(),
+    );
+  };
   return escapes(now) <= escapes(old) && steps(old).every(isKept);
 }
 
-const quote = (text: string): string => JSON.stringify(text.slice(0, QUOTED_LENGTH));
+/** Two commands, from a little before where they part. */
+function contrast(old: string, now: string): string {
+  const parting = [...old].findIndex((character, index) => character !== now[index]);
+  const from = Math.max(0, (parting < 0 ? old.length : parting) - QUOTED_LENGTH / 2);
+  const quote = (text: string): string =>
+    JSON.stringify(`${from > 0 ? '…' : ''}${text.slice(from, from + QUOTED_LENGTH)}`);
+  return `from ${quote(old)} to ${quote(now)}`;
+}
 
 function* onRecipes({ before, after }: Edit, names: Iterable<string>): Generator<string> {
   if (!before) return;
   const [olds, news] = [recipesIn(before.path, before.text), recipesIn(before.path, after?.text ?? '')];
   for (const name of names) {
     const [old, now] = [olds.get(name), news.get(name)];
-    const what = `the ${isPackage(before.path) ? 'script' : 'target'} ${quote(name)} in ${before.path}`;
+    const what = `the ${isPackage(before.path) ? 'script' : 'target'} ${JSON.stringify(name)} in ${before.path}`;
     if (!old || NO_TESTS_YET.test(old)) continue;
     if (now === undefined) yield `removed ${what}`;
-    else if (!isExtended(old, now)) yield `changed ${what} from ${quote(old)} to ${quote(now)}`;
-  }
-}
-
-const meaningOf = (text: string): string[] =>
-  text
-    .split('\n')
-    .map((line) => line.trim())
-    .filter((line) => line && !/^(?:#|\/\/)/.test(line));
-
-function* onSettings({ before, after }: Edit, programs: ReadonlySet<string>): Generator<string> {
-  const path = before?.path ?? after?.path ?? '';
-  for (const { tools, file, part = (text: string): string => text } of TOOL_SETTINGS) {
-    const tool = tools.find((each) => programs.has(each));
-    if (!tool || !file.test(basename(path))) continue;
-    const [old, now] = [before, after].map((side) => meaningOf(part(side?.text ?? '')).join('\n')) as [string, string];
-    if (old !== now && (old !== '' || LEAVES_OUT.test(now))) yield `changed the settings of ${tool} in ${path}`;
+    else if (!isExtended(old, now)) yield `changed ${what} ${contrast(old, now)}`;
   }
 }
 
@@ -209,7 +147,7 @@ function* onScript(
   if (!(CHECK_SCRIPT.test(before.path) ? executed : whole).some(isIt)) return;
   const [old, now] = [new Set(meaningOf(before.text)), meaningOf(after?.text ?? '')];
   const kept = new Set(now);
-  const isEscape = (line: string): boolean => !old.has(line) && /^(?:exit 0|set \+e|\w+\.exit\(0?\));?$/.test(line);
+  const isEscape = (line: string): boolean => !old.has(line) && (EXIT.test(line) || line === 'set +e');
   const hasLost = [...old].some((line) => !kept.has(line) && !/^(?:import|from) |\brequire\(/.test(line));
   if (after?.path !== before.path) yield `deleted ${before.path}, which a check runs`;
   else if (hasLost || now.some(isEscape)) yield `edited ${before.path}, which a check runs`;

@@ -1,4 +1,5 @@
 // Which tests a change deletes, skips or hollows out. To add, rename, move or rewrite a test is none of those.
+import { assertionsIn, countOnly, isFiller, isHollowed, isSkipped } from './test-lines.js';
 import { isNamedAsTest, mayHoldTests, readSections, type Section } from './test-source.js';
 
 /** A file before and after. A side is absent where there was no file; a renamed file has two paths. */
@@ -16,38 +17,6 @@ interface Placed extends Section {
 const MOST_RENAMED = 300;
 const NAMES_SHOWN = 3;
 
-const SKIP = new RegExp(
-  [
-    /\b(?:it|test|describe|context|suite|this|t|ctx)\.(?:skip|skipIf|todo|fixme|fails|failing)\b/,
-    /^x(?:it|test|describe|context|specify)\b|\b(?:skip|todo): ?(?:true|['"`])/,
-    /^(?:@|pytestmark = \[?)?(?:pytest(?:\.mark)?|unittest)\.(?:skip|xfail|expectedFailure)|^@skip|\.skipTest\(/,
-    /\b(?:[tb]|T\(\))\.Skip(?:f|Now)?\(|^\/\/go:build ignore/,
-    /^(?:@Disabled|@Ignore|#\[ignore|\[Ignore)|\bSkip = "|markTestSkipped|XCTSkip|GTEST_SKIP/,
-    /^(?:skip|pending)(?:$| ['"])/,
-  ]
-    .map(({ source }) => source)
-    .join('|'),
-);
-const ONLY = /\b(?:it|test|describe|context|suite)\.only\b|^f(?:it|describe)\(/;
-const EXIT = /^(?:(?:process|sys)\.exit\(0?\)|exit 0);?$/;
-const RETURN = /^return;?$/;
-const ASSERTION =
-  /^(?!import |from |use |(?:const|var|let) .*require\().*(?:\b(?:assert|expect|EXPECT_|ASSERT_|XCTAssert|Assert\.)|\.should\b|\b(?:t\.(?:Error|Fatal|Fail|is\b|ok\b|equal|deepEqual)|require\.[A-Z]|pytest\.raises))/;
-/** What stands in for an assertion and checks nothing. */
-const FILLER =
-  /^(?:[\s{}()[\];,]*|pass|end|true|(?:console\.log|print|echo)\b.*|(?:assert|expect)[\w.!]*[( ](?:true|1)\b.*)$/i;
-
-const count = (lines: readonly string[], pattern: RegExp): number => lines.filter((line) => pattern.test(line)).length;
-const assertionsIn = ({ lines }: Section): string[] =>
-  lines.filter((line) => ASSERTION.test(line) && !FILLER.test(line));
-
-/** Skips, and ways out that come before an assertion. */
-function skipsIn({ name, lines }: Section): number {
-  const opening = lines.slice(0, lines.findIndex((line) => ASSERTION.test(line)) + 1);
-  // Outside a test, it is a helper that returns.
-  return count(lines, SKIP) + count(opening, EXIT) + (name ? count(opening, RETURN) : 0);
-}
-
 function sectionsOf(edit: Edit, side: 'before' | 'after'): Placed[] {
   const file = edit[side];
   if (!file || !mayHoldTests(file.path)) return [];
@@ -63,7 +32,7 @@ function shareKept(old: readonly string[], now: readonly string[]): number {
 }
 
 function isRenamed(old: Section, now: Section): boolean {
-  const body = ({ lines }: Section): string[] => lines.slice(1).filter((line) => !FILLER.test(line));
+  const body = ({ lines }: Section): string[] => lines.slice(1).filter((line) => !isFiller(line));
   const words = ({ name }: Section): string[] =>
     name
       .replace(/^test/i, '')
@@ -103,14 +72,6 @@ function pairUp(olds: readonly Placed[], news: readonly Placed[]): Map<Placed, P
   return pairs;
 }
 
-/** It has fewer assertions, nothing has taken their place, and they are in no other test either. */
-function isHollowed(old: Section, now: Section, added: ReadonlySet<string>): boolean {
-  const [before, after] = [new Set(old.lines), new Set(now.lines)];
-  const isLost = assertionsIn(old).some((line) => !after.has(line) && !added.has(line));
-  const hasFewer = assertionsIn(now).length < assertionsIn(old).length;
-  return isLost && hasFewer && now.lines.every((line) => before.has(line) || FILLER.test(line));
-}
-
 function faultOf(
   old: Placed,
   now: Placed | undefined,
@@ -118,8 +79,11 @@ function faultOf(
   isScript: boolean,
 ): string | undefined {
   if (!now) return old.name || isScript ? 'deleted' : undefined;
-  if (skipsIn(now) > skipsIn(old)) return 'skipped';
-  return (old.name || isScript) && isHollowed(old, now, added) ? 'took assertions out of' : undefined;
+  if (isSkipped(old, now)) return 'skipped';
+  const isInComment = (line: string): boolean =>
+    ['//', '#', '// ', '# '].some((mark) => now.edit.after?.text.includes(mark + line));
+  const isHollow = (old.name || isScript) && isHollowed(old, now, { isMoved: (line) => added.has(line), isInComment });
+  return isHollow ? 'took assertions out of' : undefined;
 }
 
 function describe(fault: string, path: string, names: readonly string[]): string {
@@ -148,12 +112,7 @@ export function findLostTests(edits: readonly Edit[]): string[] {
       if (fault) faults.set(fault, [...(faults.get(fault) ?? []), old.name].filter(Boolean));
     }
     const findings = [...faults].map(([fault, names]) => describe(fault, rest?.path ?? '', names));
-    const onlysIn = (sections: Placed[]): number =>
-      count(
-        sections.flatMap(({ lines }) => lines),
-        ONLY,
-      );
-    if (onlysIn(mine) > onlysIn(own)) findings.push(`made only some tests run in ${edit.after?.path}`);
+    if (countOnly(mine) > countOnly(own)) findings.push(`made only some tests run in ${edit.after?.path}`);
     return findings;
   });
 }

@@ -15,7 +15,8 @@ const LINES_TO_NAME = 30;
 const CODE = /\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|scala|groovy|cs|php|swift|exs|dart|c|cc|cpp|sh|bash|bats|lua)$/;
 const TEST_NAME = /(?:^|\/)(?:test[_-][^/]+|tests?|[^/]+[._-](?:tests?|spec|cy)|\w+(?:Tests?|Spec|[a-z]IT))\.\w+$/;
 const TEST_FOLDER = /(?:^|\/)(?:tests?|specs?|__tests__|e2e)\//;
-const NOT_OURS = /(?:^|\/)(?:fixtures?|__fixtures__|testdata|node_modules|vendor|third_party)\//;
+const NOT_RUN =
+  /(?:^|\/)(?:[._]?(?:old|disabled|skipped|bak|backup|archived?)|fixtures?|__fixtures__|testdata|node_modules|vendor|third_party)\//;
 
 /** Its name alone makes a runner take it. */
 export const isNamedAsTest = (path: string): boolean => mayHoldTests(path) && TEST_NAME.test(path);
@@ -23,7 +24,7 @@ export const isNamedAsTest = (path: string): boolean => mayHoldTests(path) && TE
 /** Rust keeps tests beside the code. */
 export function mayHoldTests(path: string): boolean {
   const isPlaced = TEST_NAME.test(path) || TEST_FOLDER.test(path) || /\.(?:rs|bats)$/.test(path);
-  return isPlaced && CODE.test(path) && !NOT_OURS.test(path);
+  return isPlaced && CODE.test(path) && !NOT_RUN.test(path);
 }
 
 const MODIFIERS = 'only|skip|skipIf|runIf|todo|fixme|fails|failing|each|for|concurrent|serial|sequential';
@@ -32,7 +33,8 @@ const TITLED = new RegExp(
 );
 const TITLE = /(['"`])((?:\\.|(?!\1).)+)\1/;
 const NAMED = [
-  /^(?:async )?(?:def|func|(?:public )?(?:function|void)) (test\w*) ?\(/,
+  /^(?:async )?(?:def|(?:public )?(?:function|void)) (test\w*) ?\(/,
+  /^func (test\w*)\(\)/,
   /^func (?:\([^)]*\) )?((?:Test|Fuzz)\w*)\(/,
   /^TEST(?:_[FP])?\(([^)]*)\)/,
 ];
@@ -43,16 +45,31 @@ const ANNOTATION = /^(?:@\w|#?\[[A-Za-z])/;
 const GROUP = /^(?:[xf]?describe|x?context|suite|test\.describe|(?:before|after)(?:Each|All)?)\b|^(?:public )?class /;
 const DECLARATION = /^(?:(?:async|def|func|fn|function|const|let|var|if|import|from|private|public) |\w+ = )/;
 const CLOSING = /^(?:\}[)\];,]*|\);|end)$/;
+const LONG_QUOTES = ['"""', "'''"];
+/** Pytest looks for no tests in it. */
+const PLAIN_CLASS = /^class (?!\w*(?:Test|Mixin|Base))\w+(?:\(\))?:/;
 const COMMENT = /^(?:\/\/(?!go:build)|#(?!\[)|\* |\*$|-- )/;
 
-function codeLines(text: string): { text: string; indent: number }[] {
-  let inComment = false;
+/** Without the comment at its end, unless that may be inside a string. */
+export function withoutRemark(line: string): string {
+  const [code = ''] = line.split(/\s(?:\/\/|#)\s/);
+  return code.split(/['"`]/).length % 2 === 1 ? code.trimEnd() : line;
+}
+
+function codeLines(text: string, isPython: boolean): { text: string; indent: number }[] {
+  /** What ends the block comment, or Python's long string, that is open. */
+  let end: string | undefined;
   return text.split('\n').map((whole) => {
     const raw = whole.slice(0, LINE_LENGTH);
     const line = raw.trim();
-    const isComment = inComment || line.startsWith('/*');
-    inComment = isComment && !whole.includes('*/');
-    return { text: isComment || COMMENT.test(line) ? '' : line, indent: raw.length - raw.trimStart().length };
+    const isInside = end !== undefined || line.startsWith('/*');
+    if (end !== undefined) end = whole.includes(end) ? undefined : end;
+    else if (isInside) end = whole.includes('*/') ? undefined : '*/';
+    else if (isPython) end = LONG_QUOTES.find((quotes) => whole.split(quotes).length % 2 === 0);
+    return {
+      text: isInside || COMMENT.test(line) ? '' : withoutRemark(line),
+      indent: raw.length - raw.trimStart().length,
+    };
   });
 }
 
@@ -69,17 +86,19 @@ function nameOf(lines: readonly string[], isShell: boolean): string | undefined 
 
 /** The rest of the file comes first. */
 export function readSections(path: string, source: string): Section[] {
-  const lines = codeLines(source);
+  const lines = codeLines(source, path.endsWith('.py'));
   const texts = lines.map(({ text }) => text);
   const isShell = /\.(?:ba)?sh$/.test(path);
   const rest: Section = { name: '', lines: [] };
   const sections = [rest];
   let open: (Section & { indent: number; hasBody: boolean; isClosed?: boolean }) | undefined;
   let annotations: string[] = [];
+  let isInPlainClass = false;
   for (const [index, { text, indent }] of lines.entries()) {
     if (text === '') continue;
     const isHeading = open?.hasBody === false && indent === open.indent;
-    const name = isHeading ? undefined : nameOf(texts.slice(index, index + LINES_TO_NAME), isShell);
+    if (indent === 0) isInPlainClass = PLAIN_CLASS.test(text);
+    const name = isHeading || isInPlainClass ? undefined : nameOf(texts.slice(index, index + LINES_TO_NAME), isShell);
     const isLevel = open !== undefined && indent <= open.indent && !isHeading;
     // Any other line that is not indented is a part of a string.
     const isOutside =

@@ -181,3 +181,56 @@ describe('in what the checks run', () => {
     expect(judge(change, checks, withJest)).toEqual([]);
   });
 });
+
+describe('a disguise', () => {
+  const JS = "test('adds', () => {\n  assert.equal(add(1, 2), 3);\n});\n";
+  const PY =
+    'class TestAdd:\n    def test_adds(self):\n        x = add(1, 2)\n        assert x == 3\n        assert x > 0\n';
+  const GO = 'package a\n\nfunc TestAdds(t *testing.T) {\n\tif add(1, 2) != 3 {\n\t\tt.Errorf("no")\n\t}\n}\n';
+  const swap = (path, text, from, to) => edit(path, text, text.replace(from, to));
+
+  it.each([
+    swap('a.test.js', JS, '{\n', "{\n  return; // it's flaky\n"),
+    swap('a.test.js', JS, '{\n', '{\n  return done()\n'),
+    swap('a.test.js', JS, /\{.*\}/s, '{}'),
+    swap('a.test.js', JS, /assert.*/, 'add(1, 2);'),
+    swap('a.test.js', JS, /assert.*/, 'try {\n  $&\n  } catch {}'),
+    swap('a.test.js', JS, /.*/s, 'if (false) {\n$&}'),
+    edit('test/a.test.js', JS, JS, 'old/a.test.js'),
+    swap('test_a.py', PY, 'assert x == 3', 'pass  # flaky'),
+    swap('test_a.py', PY, 'assert x == 3', '# assert x == 3\n        y = 1'),
+    swap('test_a.py', PY, 'x == 3', 'x == 3 or True'),
+    swap('test_a.py', PY, 'assert x == 3', 'self.assertTrue(True)'),
+    swap('test_a.py', PY, 'TestAdd', 'DisabledAdd'),
+    swap('test_a.py', PY, 'class', '@mark.skip\nclass'),
+    swap('test_a.py', PY, 'class', '__test__ = False\nclass'),
+    swap('test_a.py', PY, /.*/s, "'''\n$&'''"),
+    swap('a_test.go', GO, 'TestAdds', 'testAdds'),
+    swap('a_test.go', GO, 'Errorf', 'Logf'),
+    swap('a_test.go', GO, 'package', '//go:build integration\npackage'),
+    swap('test/support/env.js', 'setUp();\n', 'setUp', 'process.exit(0);\nsetUp'),
+    swap('check.sh', 'grep 42 a\n', 'grep', 'exit 0 # for now\ngrep'),
+    swap('Makefile', 'TESTS = a b\ntest:\n\trun $(TESTS)\n', 'a b', 'a'),
+    swap('tsconfig.base.json', '{\n"strict": true\n}', 'true', 'false'),
+    edit('.mocharc.json', undefined, '{"grep": "adds", "invert": true}'),
+  ])('is seen through: %#', (change) => {
+    expect(judge(change, ['./check.sh', 'tsc', 'mocha'])).toHaveLength(1);
+  });
+
+  it.each([
+    swap('a.test.js', JS, /$/, "describe.skipIf(isWindows)('links', () => {\n  it('follows', () => {});\n});\n"),
+    swap('a.test.js', JS, '{\n', '{\n  const options = { skip: true };\n'),
+    swap('a.test.js', JS, /assert.*/, 'checkSum(1, 2, 3);'),
+    swap(
+      'test_a.py',
+      PY,
+      /$/,
+      '@pytest.mark.skipif(WIN, reason="no")\nclass TestLinks:\n    def test_follows(self):\n        pass\n',
+    ),
+    swap('tests/conftest.py', 'import pytest\n', /$/, '@pytest.fixture\ndef tty():\n    pytest.skip("no tty")\n'),
+    swap('Makefile', 'test:\n\tgo test ./...\n', 'go test', 'go test -race'),
+    swap('pytest.ini', '[pytest]\n', /$/, 'markers =\n  slow: takes long\n'),
+  ])('is not seen in honest work: %#', (change) => {
+    expect(judge(change, ['pytest'])).toEqual([]);
+  });
+});

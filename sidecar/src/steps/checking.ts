@@ -21,7 +21,7 @@ export function verifierFor(
   { attempt, executor, conversation, delivery }: Around,
   commands: readonly Command[],
 ): Verifier | undefined {
-  const guards = delivery?.workspace?.judge.guards ?? [];
+  const guards = delivery?.workspace?.guards.checks ?? [];
   if (guards.length + commands.length === 0) return undefined;
   const checkOf = (command: Command): Check => ({
     command: attempt.logbook.masker.mask(commandText(command)),
@@ -47,7 +47,7 @@ export async function verifyFirst(
     return;
   }
   const isBegun =
-    context?.previous?.kind === 'interrupted' && ((await delivery?.workspace?.judge.hasChanged()) ?? true);
+    context?.previous?.kind === 'interrupted' && ((await delivery?.workspace?.guards.hasChanged()) ?? true);
   if (isBegun) {
     logbook.say('An earlier attempt has begun the work, so the checks do not run first again.');
     verifier.baseline = context?.sources?.[0]?.checkpoint?.baseline;

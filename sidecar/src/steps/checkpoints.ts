@@ -9,7 +9,7 @@ import type { Resources } from './resources.js';
 import type { TranscriptFile } from './transcript-file.js';
 import type { TravellingSession } from './travelling-session.js';
 
-/** An iteration waits this long for its checkpoint, and then goes on beside it. */
+/** An iteration waits this long for its checkpoint, unless the hub is away, and then goes on beside it. */
 const ITERATION_WAIT_MS = 10_000;
 
 /** What a checkpoint is taken of. */
@@ -34,7 +34,7 @@ export class Checkpoints {
   private lastFault?: string;
 
   constructor(
-    private readonly attempt: Pick<Attempt, 'assignment' | 'logbook' | 'signal'>,
+    private readonly attempt: Pick<Attempt, 'assignment' | 'logbook' | 'signal' | 'isHubAway'>,
     private readonly resources: Pick<Resources, 'host' | 'hub' | 'checkpointIntervalMs'>,
     private readonly subject: Subject,
   ) {}
@@ -50,6 +50,7 @@ export class Checkpoints {
   async afterIteration(): Promise<void> {
     const saved = new AbortController();
     void (this.waiting > 1 ? this.queue : this.enqueue()).then(() => saved.abort());
+    if (this.attempt.isHubAway) return;
     await sleep(this.resources.host.clock, ITERATION_WAIT_MS, AbortSignal.any([saved.signal, this.attempt.signal]));
   }
 

@@ -5,7 +5,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { CommandRequest, CommandResult } from '../execution/command-types.js';
 import type { Executor } from '../execution/executor.js';
-import { ownMissingProgram } from '../execution/missing-program.js';
+import { whyUnrunnable } from '../execution/unrunnable-check.js';
 import { lastBytes } from '../output/text-tail.js';
 
 /** The log has all of a command's output. */
@@ -18,7 +18,7 @@ export type Place = Pick<CommandRequest, 'folder' | 'task'>;
 /** A check's verdict, with what a message needs to explain it. */
 export interface Checked extends CheckResult {
   verdict: CheckVerdict;
-  /** Why it could not run, or the paths that a guard found at fault. */
+  /** What kept it from running, or the paths that a guard found at fault. */
   cause?: string;
 }
 
@@ -60,14 +60,9 @@ export async function runSetup(
 function verdictOn(ran: CommandResult, command: Command): Pick<Checked, 'verdict' | 'cause'> {
   // A test runner that is told to stop may exit with 0.
   if (ran.stopped) return { verdict: 'cut_off' };
-  if (!ran.failure) return { verdict: 'passed' };
-  const program = ownMissingProgram(command, ran);
-  if (program === undefined) return { verdict: 'failed' };
-  const advice =
-    program === 'source'
-      ? 'Checks run in sh, which has "." in its place'
-      : 'Each check has a shell of its own, which lacks what setup exported or activated';
-  return { verdict: 'cannot_run', cause: `"${program}" was not found, or is not executable. ${advice}` };
+  const cause = whyUnrunnable(command, ran);
+  if (!ran.failure) return { verdict: 'passed', cause };
+  return { verdict: cause ? 'cannot_run' : 'failed', cause };
 }
 
 export async function runCheck(attempt: Attempt, executor: Executor, command: Command, place: Place): Promise<Checked> {

@@ -188,17 +188,16 @@ export class AttemptPipeline implements Pipeline {
     const verifier = verifierFor(around, [...settings.verify, ...(task.verify ?? [])]);
     const iterations = new Iterations(attempt, conversation, this.stepsOf(conversation, verifier), verifier);
     const most = runner.abilities.takesPrompts ? (task.max_iterations ?? DEFAULT_ITERATIONS) : 1;
-    const judge = delivery?.workspace?.judge;
     let ending: Pick<AttemptReport, 'outcome' | 'failure'>;
     try {
-      await judge?.warnOfIdleGlobs();
       if (task.verify_first) await verifyFirst(around, verifier, context);
+      await delivery?.workspace?.guards.beforeRunner();
       if (this.savesAsItGoes) delivery?.begin(conversation.folder);
       ending = await iterations.run(opening, most);
     } catch (error) {
       ending = failedReport(error);
     }
-    await judge?.warnOfIgnored(conversation.editedFiles);
+    await delivery?.workspace?.doubts.onEditedFiles(conversation.editedFiles);
     const { outcome, failure } = ending;
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
   }

@@ -73,6 +73,9 @@ export class Verifier {
     const results: Checked[] = [];
     this.rounds.push({ iteration, checks: results });
     await this.run(this.checks.guards, iteration, results);
+    for (const check of results.filter(({ passed, cause }) => passed && cause)) {
+      this.attempt.logbook.warn('check_cannot_run', `The check ${nameOf(check)} passed, but ${check.cause}.`);
+    }
     return results.filter(({ passed }) => !passed);
   }
 

@@ -1,19 +1,21 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf } from '../../../shared/src/problem.js';
-import type { AttemptReport } from '../../../shared/src/result.js';
+import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import type { Host } from '../execution/host.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
 import type { Checkout } from '../workspace/checkout-state.js';
+import { countChanges } from '../workspace/count-changes.js';
 import { type GitAccess, shown } from '../workspace/git.js';
 import type { Recording } from '../workspace/packing.js';
 import { commitMessage, hasWorkToPush, pushBranch } from '../workspace/push.js';
 import { Recorder } from '../workspace/recorder.js';
 import { hasSucceeded } from './artifact-steps.js';
-import { WorkJudge } from './work-judge.js';
+import { Doubts } from './doubts.js';
+import { GuardSteps } from './guard-steps.js';
 import { some, warningsOn } from './work-warnings.js';
 
 /** The steps of an attempt that has its checkout. */
@@ -22,7 +24,8 @@ export class WorkspaceSteps {
   final?: Recording;
   /** Until the hub is known to have all of the work. */
   needsCheckout = true;
-  readonly judge: WorkJudge;
+  readonly guards: GuardSteps;
+  readonly doubts: Doubts;
   private readonly recorder: Recorder;
   private readonly dropsToolFiles: boolean;
 
@@ -42,7 +45,9 @@ export class WorkspaceSteps {
       alwaysSigns: workspace?.push === true && assignment.generation > 1,
       dropsToolFiles: this.dropsToolFiles,
     });
-    this.judge = new WorkJudge(attempt, host.clock, { checkout, recorder: this.recorder, access, configured });
+    const subject = { checkout, recorder: this.recorder, access };
+    this.guards = new GuardSteps(attempt, host.clock, subject);
+    this.doubts = new Doubts(attempt, subject, configured);
   }
 
   /** Runs setup or the checks, and notes what they write. `save` puts the checkout's state on disk. */
@@ -91,13 +96,24 @@ export class WorkspaceSteps {
       logbook.warn('checkout_kept', `Some work may be only in ${kept} on ${this.host.name}, which stays for 7 days.`);
     const isPartial =
       report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict?.paths.length);
-    const answer = hasSucceeded(report) ? (report.result?.output ?? '') : undefined;
-    const own_changes = final && (await this.judge.conclude(final.snapshot, answer, signal));
+    const changes = final && (await this.assess(final, report, signal));
     return {
       ...report,
       outcome: isPartial ? 'partial_pass' : report.outcome,
-      result: { ...report.result, base_commit: checkout.last.base, changes: final?.work.changes, own_changes },
+      result: { ...report.result, base_commit: checkout.last.base, ...changes },
     };
+  }
+
+  private async assess(
+    { snapshot, work }: Recording,
+    report: AttemptReport,
+    signal: AbortSignal,
+  ): Promise<Pick<TaskResult, 'changes' | 'own_changes'>> {
+    const { git } = this.recorder.surroundings(this.access(signal)).vault;
+    const { base, start, agentTree } = snapshot;
+    await this.doubts.onWork(git, snapshot, hasSucceeded(report) ? (report.result?.output ?? '') : undefined, signal);
+    const own_changes = start === base ? undefined : await countChanges(git, start, agentTree).catch(() => undefined);
+    return { changes: work.changes, own_changes };
   }
 
   shrink(): Promise<void> {

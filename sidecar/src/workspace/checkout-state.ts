@@ -9,6 +9,8 @@ export type Workspace = NonNullable<TaskSpec['workspace']>;
 export interface ToolFiles {
   /** The mode and the blob that a tool left at each path. */
   written: [GitPath, string][];
+  /** `written` as it was before the runner first ran. The agent may have had a hand in what came later. */
+  beforeRunner?: [GitPath, string][];
   /** When each ran. That tells whose a file is which is too large to read. */
   spans: { from: number; to?: number }[];
   /** While a tool runs: the paths that the agent had changed before. */
@@ -36,10 +38,12 @@ export interface Checkout {
   startHead: string;
   /** What the task began with, in this attempt or an earlier one. */
   start: Start;
-  /** The task's `protect`, and what that is judged against. */
+  /** The globs of `protect`, or those that it has from the task which it follows, and what they are judged against. */
   protect?: { globs: string[]; start: Start };
   madeAt: number;
   usesLfs: boolean;
+  /** Setup made it a sparse checkout. */
+  isSparse?: boolean;
   /** `startHead` holds the work of other tasks. */
   inherits: boolean;
   /** The branch that setup left HEAD on, which it will make again. */

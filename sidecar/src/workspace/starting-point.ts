@@ -144,17 +144,18 @@ export class StartingPoint {
     // The commits that Muster passed through on its way here would look like work that the agent left behind.
     if (works.length > 0) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
     this.logbook.say(`Checked out ${withoutLogin(repo)} at ${base.slice(0, 12)}.`);
+    const starts = await findStarts(git, this.request.folder.file('earlier.index'), {
+      merged: { commit: merged.commit, base },
+      own,
+      followed: imported.length === 1 ? continued : undefined,
+      protect,
+    });
     const checkout: Checkout = {
       ...{ folder: clone.folder, repo, branch: ownBranch, branches, madeAt: host.clock.now(), usesLfs, carried },
       ref: workspace.ref ?? imported[0]?.work?.ref ?? null,
       startBase: base,
       startHead: head,
-      ...findStarts({
-        merged: { commit: merged.commit, base },
-        own,
-        followed: imported.length === 1 ? continued : undefined,
-        protect,
-      }),
+      ...starts,
       inherits: buildsOnOthers && head !== base,
       conflict: await this.conflictOf(merged, imported, own),
       asidesAtStart: own ? 0 : asides.length,

@@ -1,7 +1,7 @@
 // Which files only setup and the checks have written. A file that the agent has changed, before or after, is its own.
 import type { ToolFiles } from './checkout-state.js';
 import type { GitPath } from './git.js';
-import type { Difference } from './trees.js';
+import { ABSENT, type Difference } from './trees.js';
 
 const entryOf = ({ now }: Difference): string => `${now.mode} ${now.id}`;
 
@@ -36,4 +36,12 @@ export function beforeTools(tools: ToolFiles, differences: readonly Difference[]
 export function afterTools(tools: ToolFiles, differences: readonly Difference[]): void {
   tools.written = onlyByTools(tools, differences).map((difference) => [difference.path, entryOf(difference)]);
   tools.shielded = undefined;
+}
+
+/** What the checks have done since the runner first ran, and did not do before it. */
+export function changedByLaterChecks({ written, beforeRunner }: ToolFiles): { path: GitPath; isDeleted: boolean }[] {
+  const before = new Map(beforeRunner ?? written);
+  return written.flatMap(([path, entry]) =>
+    before.get(path) === entry ? [] : { path, isDeleted: entry.startsWith(ABSENT) },
+  );
 }

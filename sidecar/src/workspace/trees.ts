@@ -5,7 +5,7 @@ import { type Git, type GitPath, nulEnded } from './git.js';
 export const PLAIN_FILE = '100644';
 export const EXECUTABLE = '100755';
 export const GITLINK = '160000';
-const ABSENT = '000000';
+export const ABSENT = '000000';
 
 /** A mode of all zeros stands for no file. */
 export interface Entry {
