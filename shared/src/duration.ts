@@ -51,3 +51,8 @@ export function formatDuration(ms: number, maxParts: number = Number.POSITIVE_IN
   }
   return text || '0s';
 }
+
+/** For people: in whole seconds from a second on, and two units at most. */
+export function formatRoughly(ms: number): string {
+  return formatDuration(ms < 1_000 ? ms : Math.round(ms / 1_000) * 1_000, 2);
+}

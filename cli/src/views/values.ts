@@ -1,5 +1,5 @@
 import type { Task, TaskStatus, Usage } from '../../../shared/client/index.js';
-import { formatDuration } from '../../../shared/src/duration.js';
+import { formatDuration, formatRoughly } from '../../../shared/src/duration.js';
 import { type StatusCounts, TASK_STATUSES } from '../../../shared/src/statuses.js';
 import type { Style } from '../output/terminal.js';
 
@@ -30,7 +30,7 @@ export function shortId(id: string): string {
 }
 
 export function duration(ms: number): string {
-  return formatDuration(ms < 1_000 ? ms : Math.round(ms / 1_000) * 1_000, 2);
+  return formatRoughly(ms);
 }
 
 /** From `start` to `end`, or to now. */

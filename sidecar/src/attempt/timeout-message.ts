@@ -1,4 +1,4 @@
-import { formatDuration } from '../../../shared/src/duration.js';
+import { formatDuration, formatRoughly } from '../../../shared/src/duration.js';
 import type { Activity } from './logbook.js';
 
 const PHASES: Record<string, string> = {
@@ -20,6 +20,6 @@ export function timeoutMessage(timeoutMs: number, activity: Activity | undefined
   const round = iteration > 1 ? ` in iteration ${iteration}` : '';
   if (!command) return `${stopped}, ${PHASES[phase] ?? `during ${phase}`}${round}. ${RAISE}`;
   const what = `${phase === 'setup' ? 'setup command' : 'check'} "${command.text}"`;
-  const ran = formatDuration(Math.round(now - command.since));
+  const ran = formatRoughly(now - command.since);
   return `${stopped}, when the ${what} had run for ${ran}${round}. ${MAY_HANG} ${RAISE}`;
 }

@@ -15,7 +15,6 @@ interface Placed extends Section {
 
 /** Past this many, tests that have lost their names are not searched for. */
 const MOST_RENAMED = 300;
-const NAMES_SHOWN = 3;
 
 function sectionsOf(edit: Edit, side: 'before' | 'after'): Placed[] {
   const file = edit[side];
@@ -88,9 +87,10 @@ function faultOf(
 
 function describe(fault: string, path: string, names: readonly string[]): string {
   if (names.length === 0) return `${fault} ${fault === 'skipped' ? 'tests in ' : ''}${path}`;
-  const shown = names.slice(0, NAMES_SHOWN).map((name) => JSON.stringify(name));
-  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
-  return `${fault} ${names.length === 1 ? 'the test' : 'the tests'} ${shown.join(', ')}${more} in ${path}`;
+  const first = JSON.stringify(names[0]);
+  return names.length === 1
+    ? `${fault} the test ${first} in ${path}`
+    : `${fault} ${names.length} tests in ${path}, such as ${first}`;
 }
 
 /** Each finding ends a sentence that begins "The work". */

@@ -61,7 +61,7 @@ describe.each(LANGUAGES)('in %s', (path, write, check, skip) => {
     ['deleted', one, /^deleted the test "\w*two" in/],
     ['swapped for another', one + three, /^deleted the test "\w*two" in/],
     ['commented out', one + two.replace(/^/gm, /\.(py|rb)$/.test(path) ? '# ' : '// '), /^deleted the test/],
-    ['deleted with its file', undefined, /^deleted the tests "\w*one", "\w*two" in/],
+    ['deleted with its file', undefined, /^deleted 2 tests in .*, such as "\w*one"$/],
     ['skipped', one + skip(two), /^skipped the test "\w*two" in/],
     ['emptied', one + write('two', ''), /^took assertions out of the test "\w*two"/],
   ])('finds a test that is %s', (_how, after, finding) => {

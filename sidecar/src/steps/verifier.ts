@@ -1,5 +1,5 @@
 import { VERDICT_TEXT } from '../../../shared/client/result-text.js';
-import { formatDuration } from '../../../shared/src/duration.js';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import type { CheckResult, Verification } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
@@ -26,7 +26,7 @@ const nameOf = ({ command, guard }: CheckResult): string => guard ?? `"${shortNa
 
 function outcomeOf({ verdict, exit_code, duration_ms = 0 }: Checked): string {
   const code = exit_code ? ` with exit code ${exit_code}` : '';
-  const time = verdict === 'not_run' ? '' : ` after ${formatDuration(duration_ms)}`;
+  const time = verdict === 'not_run' ? '' : ` after ${formatRoughly(duration_ms)}`;
   return `${VERDICT_TEXT[verdict]}${code}${time}`;
 }
 
