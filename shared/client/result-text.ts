@@ -57,6 +57,10 @@ export function failureOf({ status, failure }: Task): Failure | null {
   return status === 'cancelled' && failure && !isCauseOfCancel(failure.code) ? null : failure;
 }
 
+export function offlineText({ agent, agent_offline }: Task): string | undefined {
+  return agent_offline && `Its sidecar ${agent} is offline, so the hub cannot tell whether it still runs`;
+}
+
 /** In the order in which they best explain a partial pass. */
 const CAUSES_OF_PARTIAL_PASS = [
   'checks_failed',
@@ -83,11 +87,16 @@ export function whyPartial({ result }: Task): string {
 /** Each reason in a task's `attention`, with the sentence that explains it. A hub of the first release gives none. */
 export function explainAttention(task: Task): { reason: string; message: string }[] {
   const { attention = [], failure, result } = task;
-  return attention.map((reason) => {
+  const all = attention.map((reason) => {
     if (reason === 'partial_pass') return { reason, message: whyPartial(task) };
     const warning = result?.warnings.find(({ code }) => code === reason);
     return { reason, message: warning?.message ?? failure?.message ?? '' };
   });
+  // The cause of a partial pass may be a reason of its own too.
+  const [first, ...rest] = all;
+  const cause = first?.reason === 'partial_pass' && rest.find(({ message }) => message === first.message);
+  if (!cause) return all;
+  return [{ ...cause, reason: `partial_pass, ${cause.reason}` }, ...rest.filter((each) => each !== cause)];
 }
 
 /** Such as `rejected by lead: it removed a test`. */

@@ -24,9 +24,12 @@ export const retryOutcomeSchema = z.object({
     .array(z.string())
     .optional()
     .describe('Why not, for the first 20: a budget is spent, or a task that they need has failed or is gone'),
+  refused_ids: z.array(z.string()).optional().describe('The first 1,000 of them, to give as `task_ids`'),
+  passed_over: z.int().optional().describe('How many were left as they are because they have a verdict'),
+  passed_over_ids: z.array(z.string()).optional().describe('The first 1,000 of those'),
   dependents_left: z
     .int()
     .optional()
-    .describe('Without `dependents`: how many other tasks stay cancelled because they depend on these'),
+    .describe('Without `dependents`: how many other tasks stay cancelled because they depend on those queued'),
 });
 export type RetryOutcome = z.infer<typeof retryOutcomeSchema>;

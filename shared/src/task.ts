@@ -37,6 +37,7 @@ export const taskSchema = z.object({
   assignment_generation: z.int(),
   retry_count: z.int(),
   agent: z.string().nullable().describe('Of the latest attempt'),
+  agent_offline: z.literal(true).optional().describe('The task is assigned or running, and its sidecar is offline'),
   runner: z.string().nullable().describe('Of the latest attempt'),
   batch_id: z.string().nullable(),
   submitted_by: z.string(),

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { startSidecar } from '../support/index.js';
+import { startSidecar, tempDir } from '../support/index.js';
 import { sees } from './browser.js';
 import { createRepository, describePage } from './scenes.js';
 
@@ -51,6 +51,22 @@ describePage('the Checks tab', (scene) => {
       'Did not runecho never',
     ]);
     await sees(page.locator('details pre'), 'began');
+  });
+
+  test("says that a runner's own checks are running, and that their sidecar has gone", async () => {
+    const { hub, open } = await scene();
+    const runners = { checked: { command: ['true'], verify: [`while [ -d '${tempDir()}' ]; do sleep 0.05; done`] } };
+    const sidecar = await startSidecar(hub, { runners });
+    const { id } = await hub.client.submit({ runner: 'checked', prompt: 'Do it' });
+    const page = await open(`/tasks/${id}?tab=checks`);
+    await sees(page, 'The checks are running');
+    await sidecar.kill();
+    const offline = `Its sidecar ${sidecar.name} is offline`;
+    await sees(page.locator('.notice'), offline);
+    await sees(page.locator('.empty'), 'Its sidecar is offline');
+    await page.goto(`${hub.url}/dashboard#/tasks`);
+    await sees(page.getByRole('row'), offline);
+    for (const args of [['ls'], ['show', id]]) expect((await hub.cli(args)).stdout).toContain(offline);
   });
 
   test('claims no more than an older sidecar, or a running attempt, has told', async () => {

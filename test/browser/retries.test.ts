@@ -18,11 +18,55 @@ describePage('retrying', (scene) => {
     const page = await open(`/tasks?batch_id=${batch.id}`);
     const alert = page.getByRole('dialog').getByRole('alert');
     await confirm(page, 'Retry batch', '1 dead letter, 1 cancelled');
-    await sees(alert, '1 task was queued again. 1 could not be:');
+    await sees(alert, '1 task was queued again. 1 could not be queued:');
     await sees(alert, /depends on "outside" .* ended as dead_letter/);
     await press(page.getByRole('dialog'), 'Retry batch');
-    await sees(alert, 'No task was queued. 1 could not be:');
+    await sees(alert, 'No task was queued. 1 could not be queued:');
     expect(await statuses(batch.task_ids)).toEqual(['cancelled', 'assigned']);
+  });
+
+  test('a second press raises the limit of the refused task, and leaves the others alone', async () => {
+    const { client, open, finish, fail, statuses } = await scene();
+    const tasks = [task('spent', { max_cost_usd: 1 }), task('other', { max_cost_usd: 50 })];
+    const { id, task_ids: ids } = await client.submitBatch({ tasks });
+    await finish(ids[0], { outcome: 'partial_pass', usage: { cost_usd: 2 } });
+    await fail(ids[1]);
+    const page = await open(`/tasks?batch_id=${id}`);
+    const dialog = page.getByRole('dialog');
+    await confirm(page, 'Retry batch');
+    await sees(dialog, 'Try again with only the 1 task');
+    await fail(ids[1]);
+    await dialog.getByLabel('Cost limit').fill('5');
+    await press(dialog, 'Retry batch');
+    await sees(page.getByRole('status'), '1 task was queued again');
+    expect(await statuses(ids)).toEqual(['assigned', 'dead_letter']);
+    expect(await Promise.all(ids.map(async (each) => (await client.task(each)).spec.max_cost_usd))).toEqual([5, 50]);
+  });
+
+  test.for([3, 53])('Retry these passes over verdicts in a list of %i', async (length) => {
+    const { client, open } = await scene();
+    const tasks = Array.from({ length }, (_, n) => task(`task ${n}`, { delay: '1d' }));
+    const { id, task_ids: ids } = await client.submitBatch({ tasks });
+    await client.cancelBatch(id);
+    for (const each of ids.slice(1)) await client.review(each, { verdict: 'rejected' });
+    const page = await open('/tasks?status=cancelled');
+    await confirm(page, 'Retry these', 'passed over');
+    await sees(page.getByRole('status'), '1 task was queued again');
+    await sees(page, `${Math.min(length - 1, 50)} shown`);
+    await confirm(page, 'Retry these');
+    await sees(page.getByRole('status'), `No task was queued. ${length - 1} tasks with a verdict are passed over`);
+  });
+
+  test('ticks outlast a turn of the page', async () => {
+    const { client, open } = await scene();
+    const tasks = Array.from({ length: 52 }, (_, n) => task(`task ${n}`, { delay: '1d' }));
+    await client.cancelBatch((await client.submitBatch({ tasks })).id);
+    const page = await open('/tasks');
+    await page.getByLabel('Select task 51').check();
+    await page.getByRole('link', { name: 'Older' }).click();
+    await page.getByLabel('Select task 0').check();
+    await confirm(page, 'Retry selected', 'these 2 tasks');
+    await sees(page.getByRole('status'), '2 tasks were queued again');
   });
 
   test('under a filter it retries what is shown, and rows can be selected', async () => {

@@ -71,6 +71,10 @@ describePage('the Submit form', (scene) => {
       await page.getByLabel('Other fields').fill(JSON.stringify(other));
       await refuses(text);
     }
+    await page.getByLabel('Other fields').fill('{"priority": 1, "priority": 2}');
+    await refuses('the key "priority" is given twice');
+    await page.getByLabel('Other fields').fill('{"input": 9007199254740993}');
+    await refuses('cannot be kept exactly');
     expect(await client.tasks().all()).toEqual([]);
     await page.getByLabel('Other fields').fill('{"workspace": {"push": true}, "priority": 3}');
     await press(page, 'Submit');

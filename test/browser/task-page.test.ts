@@ -66,6 +66,16 @@ describePage("a task's page", (scene) => {
     expect(await page.evaluate('document.documentElement.scrollWidth <= innerWidth')).toBe(true);
   });
 
+  test("on a phone a dead letter's log begins on the first screen", async () => {
+    const { open, submit, fail } = await scene();
+    const id = await submit('dead');
+    await submit('child', { depends_on: [id] });
+    await fail(id, `It exited. Standard error ends:\n${'npm warn deprecated\n'.repeat(30)}FATAL disk quota`);
+    const page = await open(`/tasks/${id}`, PHONE);
+    const { y } = await page.locator('.tab-content').boundingBox();
+    expect(y).toBeLessThan(PHONE.viewport.height - 120);
+  });
+
   test('a search of the log waits for text that is still to come, and finds it across a wrap or a tab', async () => {
     const { hub, client, open } = await scene();
     const sidecar = await startSidecar(hub);

@@ -44,7 +44,7 @@ describeStores('retrying several tasks', (store) => {
     await fail(ids[2]);
     await hub.client.cancel(ids[3]);
     await hub.client.review(ids[0], { verdict: 'accepted' });
-    expect(await hub.client.retryTasks({ id: ids[0] })).toEqual({ retried: 0 });
+    expect(await hub.client.retryTasks({ id: ids[0] })).toMatchObject({ retried: 0, passed_over: 1 });
 
     const filtered = await post(hub, `/api/batches/${id}/retry?status=failed`, {});
     expect(await filtered.json()).toMatchObject({
@@ -58,6 +58,7 @@ describeStores('retrying several tasks', (store) => {
       retried: 1,
       refused: 1,
       refusals: [expect.stringContaining(`${ids[1]} is still`)],
+      refused_ids: [ids[1]],
     });
     expect(await statuses([ids[3]])).toEqual(['cancelled']);
   });
@@ -95,6 +96,45 @@ describeStores('retrying several tasks', (store) => {
     await fail(id);
     await hub.untilStatus(batch.task_ids[1], 'cancelled');
     expect(await hub.client.retryDeadLetters({ id }, { dependents: true })).toEqual({ retried: 3 });
+  });
+
+  it('passes over either verdict under every filter, and says so', { tags: ['slow'] }, async () => {
+    const { id, task_ids: ids } = await hub.client.submitBatch({ tasks: [task('accepted'), task('rejected')] });
+    for (const [at, verdict] of ['accepted', 'rejected'].entries()) {
+      await fail(ids[at]);
+      await hub.client.review(ids[at], { verdict });
+    }
+    for (const status of [undefined, ['dead_letter'], ['dead_letter', 'failed']]) {
+      expect(await hub.client.retryTasks({ batch_id: id, status })).toEqual({
+        retried: 0,
+        passed_over: 2,
+        passed_over_ids: ids,
+      });
+    }
+    for (const flags of [[], ['--status', 'dead_letter'], ['--dead-letters']]) {
+      const stderr = expect.stringMatching(`2 tasks passed over, .*verdict.*: ${ids.join(' ')}`);
+      expect(await hub.cli(['retry', '--batch', id, ...flags])).toMatchObject({ code: 0, stderr });
+    }
+    expect(await hub.client.retryTasks(ids)).toEqual({ retried: 2 });
+  });
+
+  it('names each dependent that it skips, with what holds it back now', { tags: ['slow'] }, async () => {
+    const needing = (name, ...depends_on) => task(name, { depends_on });
+    const tasks = [task('p1'), task('p2'), needing('both', 'p1', 'p2'), needing('judged', 'p1')];
+    const [p1, p2, both, judged] = (await hub.client.submitBatch({ tasks })).task_ids;
+    await fail(p1);
+    await fail(p2);
+    await hub.client.review(judged, { verdict: 'rejected' });
+    const told = await hub.cli(['retry', p1, '--dependents']);
+    expect(told).toMatchObject({ code: 1, stdout: expect.stringContaining(p1) });
+    expect(told.stderr).toContain(`${both} depends on "p2"`);
+    expect(told.stderr).toMatch(new RegExp(`1 task passed over, .*verdict.*: ${judged}`));
+    expect((await hub.client.task(both)).failure.message).toMatch(
+      /because "p1" .* had ended .* once each task that it/,
+    );
+    await fail(p1);
+    expect((await hub.cli(['retry', p1, p2, '--dependents'])).code).toBe(0);
+    expect(await statuses([both, judged])).toEqual(['queued', 'cancelled']);
   });
 
   it('names the task or the batch that has an idempotency key', async () => {

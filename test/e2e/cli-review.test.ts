@@ -1,6 +1,6 @@
 /** @module-tag slow */
 import { expect, it } from 'vitest';
-import { describeRelease, startHub, startPeer, startReleasedHub } from '../support/index.js';
+import { describeRelease, startHub, startPeer, startReleasedHub, until } from '../support/index.js';
 import { bearer, post, problemOf } from './api-requests.js';
 
 const warning = (code: string, message: string) => [{ code, message }];
@@ -97,7 +97,7 @@ it('refuses a verdict that is malformed, early or from a submitter, and spares a
   expect(await hub.client.tasks({ attention: true, id: id.slice(-6) }).all()).toMatchObject([{ id }]);
 
   await hub.client.review(id, { verdict: 'rejected' });
-  expect(await hub.client.retryDeadLetters()).toEqual({ retried: 0 });
+  expect(await hub.client.retryDeadLetters()).toMatchObject({ retried: 0, passed_over: 1 });
   expect(await hub.client.retry(id)).toMatchObject({ review: null, attention: [] });
 });
 
@@ -141,6 +141,31 @@ it('shows what changed and every round of checks, and no old error as the reason
   const [answer, attempts] = (await hub.client.report(cancelled)).split('## Attempts');
   expect(answer).toContain('| npm test | was cut off |  | 1m |');
   expect([answer, attempts].map((part) => part.includes('It took too long'))).toEqual([false, true]);
+});
+
+it('gives the cause of a partial pass once, and a doubtful warning once and in full', async () => {
+  const hub = await startHub();
+  const peer = await startPeer(hub);
+  const { id } = await hub.client.submit({ command: 'work' });
+  const long = `It deleted ${'a.test.ts, '.repeat(40)}and more.`;
+  const warnings = [...warning('check_cannot_run', 'No such tool.'), ...warning('tests_weakened', long)];
+  await peer.finish(await peer.accept(), { outcome: 'partial_pass', result: { warnings } });
+  const [shown, status] = await Promise.all([hub.cli(['show', id]), hub.cli(['status'])]);
+  for (const { stdout } of [shown, status]) {
+    expect(stdout.match(/.*No such tool/g)).toEqual([expect.stringContaining('partial_pass, check_cannot_run: ')]);
+  }
+  expect(shown.stdout.match(/It deleted.*/g)).toEqual([long]);
+});
+
+it('does not point to the tasks of a batch that retention has removed', async () => {
+  const hub = await startHub({ retention: '1s', sweep_interval: '200ms' });
+  const peer = await startPeer(hub);
+  const tasks = [{ command: 'good' }, { command: 'bad', max_retries: 0 }];
+  const { id } = await hub.client.submitBatch({ tasks });
+  await peer.finish(await peer.accept());
+  await peer.finish(await peer.accept(), { outcome: 'failed', failure: { code: 'exit_code', message: 'No' } });
+  await until(async () => (await hub.client.tasks().all()).length === 1);
+  expect((await hub.cli(['show', '--batch', id])).stdout).toContain("1 task removed after the hub's retention");
 });
 
 describeRelease('with a released hub', () => {

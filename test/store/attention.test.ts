@@ -80,6 +80,9 @@ describeStores('attention', (kind) => {
     await agent.finish(await agent.start(), warned('no_changes'));
     await pass('1h');
     expect(await Promise.all(receipt.task_ids.map(reasons))).toEqual([[], ['no_changes'], ['batch_timeout']]);
+    expect((await store.tasks.get(receipt.task_ids[2])).failure.message).toMatch(
+      /1h again\. If the task needs longer, submit/,
+    );
     const [{ payload }] = await database.read.all('SELECT payload FROM outbox');
     expect(JSON.parse(payload).data).toMatchObject({ status: 'ended', attention: 2 });
     await review(receipt.task_ids[1], 'accepted');
@@ -132,7 +135,11 @@ describeStores('attention', (kind) => {
     expect(await expire(time.now - HOUR_MS)).toBe(1);
     await expect(store.tasks.get(broken)).rejects.toMatchObject({ code: 'not_found' });
     expect((await dashboard()).attention.tasks).toBe(1);
-    expect(await store.tasks.retryMany([1], {}, ['dead_letter'])).toMatchObject({ retried: 0 });
+    expect(await store.tasks.retryMany([1], {}, ['dead_letter'])).toEqual({
+      queued: [],
+      refused: [],
+      passedOver: [rejected],
+    });
     expect(await expire(time.now + 1)).toBe(1);
     await expect(store.tasks.get(rejected)).rejects.toMatchObject({ code: 'not_found' });
 

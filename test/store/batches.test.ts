@@ -35,7 +35,7 @@ describeConformance('batches', (kind) => {
     expect((await rig.task(receipt.task_ids[400])).failure?.code).toBe('dependency_failed');
     await expect(rig.store.tasks.retry(receipt.task_ids[1])).rejects.toThrow(/"c0".*retry that first/);
     const dependents = await rig.store.tasks.cancelledDependents([1]);
-    expect(await rig.store.tasks.retryMany([1, ...dependents])).toMatchObject({ retried: 1_601 });
+    expect((await rig.store.tasks.retryMany([1, ...dependents])).queued).toHaveLength(1_601);
     expect(await rig.store.batches.get(receipt.id)).toMatchObject({ status: 'running', counts: { cancelled: 0 } });
   });
 

@@ -172,10 +172,10 @@ describeConformance("a retry's options", (kind) => {
     const { receipt } = await rig.store.batches.submit({ tasks: [task, task] }, 'tester');
     await agent.fail('timeout', {}, { usage: usage(1, 2) });
     await agent.fail('timeout');
-    const refusals = [expect.stringContaining(`${receipt.task_ids[0]} has cost $2`)];
-    expect(await rig.store.tasks.retryMany([1, 2], { timeout: '1s' })).toMatchObject({ refusals });
+    const refused = [{ why: expect.stringContaining(`${receipt.task_ids[0]} has cost $2`) }];
+    expect(await rig.store.tasks.retryMany([1, 2], { timeout: '1s' })).toMatchObject({ refused });
     expect(await agent.fail('timeout')).toMatchObject({ task_id: receipt.task_ids[1], timeout_ms: 1_000 });
-    expect(await rig.store.tasks.retryMany([1, 2], options)).toEqual({ retried: 2, refused: 0, refusals: [] });
+    expect(await rig.store.tasks.retryMany([1, 2], options)).toEqual({ queued: [1, 2], refused: [], passedOver: [] });
     expect(await agent.start()).toMatchObject({ task: options, spent_usd: 2 });
   });
 });

@@ -219,6 +219,44 @@ describeStores('spend', (kind) => {
     expect([await sum('useful_usd'), await sum('wasted_usd')]).toEqual([1, 3]);
   });
 
+  it('keeps rejected work as waste after a retry that never ran, and takes back a rejection that came after one', async () => {
+    const { agent, attempt, id, store, sum } = await startRun();
+    await agent.finish(attempt, { outcome: 'partial_pass', usage: { cost_usd: 2 } });
+    await store.fleet.setPaused(true);
+    const usefulAfter = async (...steps) => {
+      for (const step of steps) {
+        if (step === 'retry') await store.tasks.retry(id).then(() => store.tasks.cancel(id));
+        else await store.tasks.review(id, { verdict: step }, 'lead');
+      }
+      return sum('useful_usd');
+    };
+    expect(await usefulAfter('retry', 'rejected', 'accepted')).toBe(2);
+    expect(await usefulAfter('rejected', 'retry', 'accepted')).toBe(0);
+    expect(await usefulAfter('rejected', 'accepted')).toBe(0);
+  });
+
+  it.for([
+    ['is partial after a runner was lost before its first report', 'paid', 'lost', false],
+    ['is partial when the sidecar reports that loss itself', 'paid', 'reported', false],
+    ['is whole when the lost attempt comes back and has spent nothing', 'paid', 'late', undefined],
+    ['is whole after a plain command was lost', 'shell', 'lost', undefined],
+  ])('%s', async ([, runner, how, isComplete]) => {
+    const { connect, disconnect, submit, pass, task, store } = await openBooks(kind);
+    const offer = { runners: [{ name: 'paid', circuit: false }] };
+    const before = await connect('mini', offer);
+    const id = await submit(runner === 'shell' ? TASK : { ...TASK, command: undefined, runner, prompt: 'work' });
+    const attempt = ref(await before.start());
+    await disconnect(before);
+    if (how === 'late') await pass('3m');
+    const result = { outcome: 'failed', failure: { code: how === 'late' ? 'exit_code' : 'agent_lost', message: 'No' } };
+    const entry = how === 'lost' ? { ...attempt, state: 'lost' } : { ...attempt, state: 'finished', result };
+    const after = await connect('mini', offer, [entry]);
+    await pass('1m');
+    await after.finish(await after.start(), { usage: { cost_usd: 4 } });
+    const [{ usage }, { budget }] = [await task(id), await store.fleet.overview()];
+    expect([usage.cost_usd, usage.cost_complete, budget.cost_complete]).toEqual([4, isComplete, isComplete]);
+  });
+
   it('is marked as partial, in its buckets and its month, until the cost is known', async () => {
     const { agent, attempt, report, pass, recent, store } = await startRun();
     const marks = async () => [

@@ -13,11 +13,11 @@ import { resolveBatch, resolveTasks } from '../hub-access/ids.js';
 import { isOldHub } from '../hub-access/old-hub.js';
 import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
 import { note, present } from '../output/terminal.js';
-import { counted } from '../output/text.js';
+import { counted, oneLine } from '../output/text.js';
 import { toNumber } from '../task-input/field-flags.js';
 import { refuse } from '../task-input/from-flags.js';
 
-const DEPENDENTS_NAMED = 20;
+const TASKS_NAMED = 20;
 
 interface Options extends HubOptions, FilterOptions {
   deadLetters?: boolean;
@@ -53,27 +53,49 @@ async function refuseOldHub(client: Client, changes: RetryChoices, options: Opti
   );
 }
 
-function tellOutcome({ refused = 0, refusals = [], dependents_left }: Partial<RetryOutcome>): void {
+function someIds(ids: readonly string[]): string {
+  return ids.slice(0, TASKS_NAMED).join(' ') + (ids.length > TASKS_NAMED ? ' and more' : '');
+}
+
+function tellOutcome(outcome: Partial<RetryOutcome>): void {
+  const { refused = 0, refusals = [], passed_over, passed_over_ids = [], dependents_left } = outcome;
   for (const refusal of refusals) note(refusal);
   if (refusals.length > 0) process.exitCode = EXIT.failed;
   if (refused > refusals.length) note(`${counted(refused - refusals.length, 'more task')} could not be queued`);
+  if (passed_over) {
+    const advice = 'a task with a verdict is retried only by its id';
+    note(`${counted(passed_over, 'task')} passed over, since ${advice}: ${someIds(passed_over_ids)}`);
+  }
   if (dependents_left) {
     const advice = 'see muster ls --failure-code dependency_failed, or give --dependents next time';
     note(`still cancelled: ${counted(dependents_left, 'dependent task')}; ${advice}`);
   }
 }
 
-async function mentionDependents(client: Client, ids: string[], { dependents }: RetryChoices): Promise<void> {
-  const advice = dependents ? 'retry one to see why' : 'retry them too, or give --dependents next time';
+async function mentionDependents(client: Client, ids: string[]): Promise<void> {
+  const advice = 'retry them too, or give --dependents next time';
   for (const id of ids) {
     // The retry is done, so a hub that is too old for this list must not make it look failed.
     const listing = client.cancelledDependents(id);
-    const left = await listing.all(DEPENDENTS_NAMED + 1).catch(() => []);
+    const left = await listing.all(TASKS_NAMED + 1).catch(() => []);
     if (left.length === 0) continue;
-    const named = left.slice(0, DEPENDENTS_NAMED).map((dependent) => dependent.id);
-    const more = left.length > DEPENDENTS_NAMED ? ' and more' : '';
-    note(`these depend on ${id} and are still cancelled: ${named.join(' ')}${more}; ${advice}`);
+    const named = someIds(left.map((dependent) => dependent.id));
+    note(`these depend on ${id} and are still cancelled: ${named}; ${advice}`);
   }
+}
+
+/** In one call, since a dependent may need several of them. */
+async function retryWithDependents(
+  client: Client,
+  ids: string[],
+  changes: RetryChoices,
+  options: Options,
+): Promise<void> {
+  const outcome = await client.retryTasks(ids, changes);
+  for (const id of ids.filter((each) => !outcome.refused_ids?.includes(each))) {
+    present(options, await client.task(id), ({ status }) => oneLine(`${id} ${status}`));
+  }
+  tellOutcome(outcome);
 }
 
 async function retryBatch(
@@ -100,10 +122,12 @@ async function retry(client: Client, ids: string[], changes: RetryChoices, optio
     present(options, answer, batchLine);
     if (answer.retried !== undefined) note(`${counted(answer.retried, 'task')} queued again`);
     tellOutcome(answer);
+  } else if (changes.dependents) {
+    await retryWithDependents(client, await resolveTasks(client, ids), changes, options);
   } else {
     const whole = await resolveTasks(client, ids);
     await changeTasks(client, (id) => client.retry(id, changes), whole, options);
-    await mentionDependents(client, whole, changes);
+    await mentionDependents(client, whole);
   }
 }
 

@@ -1,6 +1,6 @@
 import widthOf from 'fast-string-width';
 import { paint, type Style } from './terminal.js';
-import { oneLine, shorten } from './text.js';
+import { oneLine, shorten, shortenKeepingEnd } from './text.js';
 
 export interface Column<Row> {
   title: string;
@@ -8,18 +8,24 @@ export interface Column<Row> {
   style?(row: Row): Style | undefined;
   /** Longer text is cut. On a terminal such a column also gives way until the table fits. */
   maxWidth?: number;
+  /** Its part of a terminal's width, beside the other columns that give way. The default is 1. */
+  share?: number;
+  /** Whether this row's text is cut in the middle, and not at the end. */
+  keepsEnd?(row: Row): boolean;
 }
 
 const GAP = '  ';
 const NARROWEST = 20;
 
-function fitToTerminal(widths: number[], flexible: number[]): void {
+function fitToTerminal(widths: number[], flexible: { index: number; share: number }[]): void {
   let excess = widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length) - process.stdout.columns;
   const widthAt = (index: number): number => widths[index] ?? 0;
   for (; excess > 0; excess--) {
-    const [widest] = flexible.toSorted((a, b) => widthAt(b) - widthAt(a));
-    if (widest === undefined || widthAt(widest) <= NARROWEST) return;
-    widths[widest] = widthAt(widest) - 1;
+    const [widest] = flexible
+      .filter(({ index }) => widthAt(index) > NARROWEST)
+      .sort((a, b) => widthAt(b.index) / b.share - widthAt(a.index) / a.share);
+    if (!widest) return;
+    widths[widest.index] = widthAt(widest.index) - 1;
   }
 }
 
@@ -37,21 +43,24 @@ export function table<Row>(rows: readonly Row[], all: readonly Column<Row>[]): s
   if (process.stdout.isTTY && process.stdout.columns > 0) {
     fitToTerminal(
       widths,
-      columns.flatMap(({ maxWidth }, index) => (maxWidth ? [index] : [])),
+      columns.flatMap(({ maxWidth, share = 1 }, index) => (maxWidth ? [{ index, share }] : [])),
     );
   }
-  const line = (cellOf: (column: (typeof columns)[number]) => [string, Style | undefined]): string => {
+  const line = (cellOf: (column: (typeof columns)[number]) => [string, Style?, boolean?]): string => {
     const cells = columns.map((column, index) => {
-      const [whole, style] = cellOf(column);
+      const [whole, style, keepsEnd] = cellOf(column);
       const width = widths[index] as number;
-      const text = shorten(whole || (index === columns.length - 1 ? '' : '-'), width);
+      const cut = keepsEnd ? shortenKeepingEnd : shorten;
+      const text = cut(whole || (index === columns.length - 1 ? '' : '-'), width);
       return paint(style, text) + ' '.repeat(Math.max(0, width - widthOf(text)));
     });
     return cells.join(GAP).trimEnd();
   };
   return [
     line(({ title }) => [title, 'dim']),
-    ...rows.map((row, index) => line(({ cells, style }) => [cells[index] as string, style?.(row)])),
+    ...rows.map((row, index) =>
+      line(({ cells, style, keepsEnd }) => [cells[index] as string, style?.(row), keepsEnd?.(row)]),
+    ),
   ];
 }
 

@@ -19,17 +19,37 @@ export function oneLine(text: string): string {
   return printable(text.replace(/[\t\n\r]+ */g, ' ').trim());
 }
 
+function graphemesOf(text: string): Iterable<Intl.SegmentData> {
+  return new Intl.Segmenter().segment(text);
+}
+
+/** The first of `graphemes` that fit in `width` columns. */
+function fitting(graphemes: Iterable<Intl.SegmentData>, width: number): string[] {
+  const kept: string[] = [];
+  let used = 0;
+  for (const { segment } of graphemes) {
+    used += widthOf(segment);
+    if (used > width) break;
+    kept.push(segment);
+  }
+  return kept;
+}
+
 /** Cuts `text` to `width` columns of a terminal, never within what shows as one character. */
 export function shorten(text: string, width: number): string {
   if (widthOf(text) <= width) return text;
-  let kept = '';
-  let used = 0;
-  for (const { segment } of new Intl.Segmenter().segment(text)) {
-    used += widthOf(segment);
-    if (used >= width) break;
-    kept += segment;
-  }
-  return `${kept}…`;
+  return `${fitting(graphemesOf(text), width - 1).join('')}…`;
+}
+
+/** Below this width, all of it goes to the end of a text. */
+const ROOM_FOR_A_START = 44;
+
+/** The same, for a text whose end matters most. */
+export function shortenKeepingEnd(text: string, width: number): string {
+  if (widthOf(text) <= width) return text;
+  const start = fitting(graphemesOf(text), width < ROOM_FOR_A_START ? 0 : width / 4).join('');
+  const end = fitting([...graphemesOf(text)].reverse(), width - widthOf(start) - 1);
+  return `${start}…${end.reverse().join('')}`;
 }
 
 export function counted(count: number, noun: string, plural = `${noun}s`): string {

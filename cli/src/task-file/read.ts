@@ -1,9 +1,9 @@
 import { extname } from 'node:path';
+import type { ParsedFile } from '../../../shared/src/documents/document.js';
+import { parseJson } from '../../../shared/src/documents/json.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { decodeText, readTextFile, refuseCodeFence } from '../../../shared/src/node/text-file.js';
 import { UserError } from '../../../shared/src/problem.js';
-import type { ParsedFile } from './document.js';
-import { parseJson } from './json.js';
 import { parseYaml } from './yaml.js';
 
 /** The largest batch, indented and in UTF-16. */

@@ -2,12 +2,12 @@ import type { z } from 'zod';
 import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
 import { isTaskId, planBatch } from '../../../shared/src/batch-plan.js';
 import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
+import type { ParsedFile, Path } from '../../../shared/src/documents/document.js';
 import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
 import { withAbsolutePaths } from '../task-input/local-paths.js';
-import type { ParsedFile, Path } from './document.js';
 
 export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: BatchInput };
 

@@ -8,9 +8,10 @@ import { shortId } from './values.js';
 export const TASKS_EXPLAINED = 10;
 const TITLE_WIDTH = 60;
 
-export function reasonLines(task: Task): string[] {
+/** `cut` shortens a message. */
+export function reasonLines(task: Task, cut: (message: string) => string = abridged): string[] {
   return explainAttention(task).map(
-    ({ reason, message }) => `${paint('yellow', oneLine(reason))}: ${oneLine(abridged(message))}`,
+    ({ reason, message }) => `${paint('yellow', oneLine(reason))}: ${oneLine(cut(message))}`,
   );
 }
 

@@ -58,18 +58,23 @@ function whatNeedsAttention({ id, attention }: Batch, tasks: readonly Task[]): s
   return [...section(heading, lines).slice(1), ''];
 }
 
+/** A batch goes on counting the tasks that retention has removed. */
+function missingLines({ id, total }: Batch, shown: number): string[] {
+  if (shown >= total) return [];
+  const missing = counted(total - shown, 'task');
+  if (total <= SHOWN_TASKS) return [`${missing} removed after the hub's retention`, ''];
+  return [`${missing} not shown; muster ls --all --batch ${shortId(id)} lists those that the hub still keeps`, ''];
+}
+
 /** A batch's tasks, and then its summary. */
 export async function printBatch(client: Client, batch: Batch, options: { json?: boolean }): Promise<void> {
   if (options.json) {
     return printJson({ ...batch, tasks: (await client.tasks({ batch_id: batch.id, brief: true }).all()).reverse() });
   }
   const tasks = await tasksToShow(client, batch);
-  const hidden = batch.total - tasks.length;
   print([
     ...(tasks.length > 0 ? [...taskTable(tasks), ''] : []),
-    ...(hidden > 0
-      ? [`${counted(hidden, 'task')} not shown; see muster ls --all --batch ${shortId(batch.id)}`, '']
-      : []),
+    ...missingLines(batch, tasks.length),
     ...whatNeedsAttention(batch, tasks),
     ...summary(batch),
   ]);

@@ -1,8 +1,11 @@
 import type { Attempt, Task } from '../../../shared/client/index.js';
 import {
+  abridged,
   baselineText,
+  explainAttention,
   failureOf,
   hasEarlierResult,
+  offlineText,
   resultUpToCancel,
   reviewText,
 } from '../../../shared/client/result-text.js';
@@ -57,6 +60,10 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
   const failure = failureOf(task);
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
   const saved = attempts.findLast(({ checkpoint }) => checkpoint);
+  const explained = explainAttention(task).map(({ message }) => message);
+  const otherWarnings = result?.warnings.filter(({ message }) => !explained.includes(message)) ?? [];
+  // A failure has a section of its own, and a warning is given only once, so in full.
+  const reasons = reasonLines(task, (message) => (message === failure?.message ? abridged(message) : message));
   const data = result?.data ?? undefined;
   return [
     ...facts([
@@ -65,6 +72,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Status', task.status, statusStyle(task)],
       ['Review', review && `${reviewText(review)} (${ago(review.at)})`],
       ['Waiting', waiting && `${waiting.reason}: ${waiting.message}`],
+      ['Offline', offlineText(task), 'yellow'],
       ['Runner', task.runner ?? listOf(spec.runner).join(', ')],
       ['Model', spec.model],
       ['Sidecar', task.agent],
@@ -89,12 +97,15 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Tokens', tokens(usage)],
       ['Cost', cost(usage)],
     ]),
-    ...section('Needs attention', reasonLines(task)),
+    ...section('Needs attention', reasons),
     ...section('Command', head(commandLine(spec.command))),
     ...section('Prompt', head(spec.prompt)),
     ...section('Attempts', attemptTable(attempts)),
     ...section('Failure', failure ? head(`${failure.code}: ${failure.message}`) : []),
-    ...section('Warnings', result?.warnings.map(({ code, message }) => oneLine(`${code}: ${message}`)) ?? []),
+    ...section(
+      'Warnings',
+      otherWarnings.map(({ code, message }) => oneLine(`${code}: ${message}`)),
+    ),
     ...section('Set aside', asideLines(task.id, saved)),
     ...section('Changes', changeLines(result?.changes)),
     ...section('Of those, its own', changeLines(result?.own_changes)),

@@ -1,8 +1,10 @@
+import { stripVTControlCharacters } from 'node:util';
 import type { Task } from '../../../shared/client/index.js';
 import {
   changesText,
   explainAttention,
   failureOf,
+  offlineText,
   reviewText,
   whyPartial,
 } from '../../../shared/client/result-text.js';
@@ -17,10 +19,16 @@ import { ago, cost, elapsed, shortId, statusStyle } from './values.js';
 export function taskDetail(task: Task): string | undefined {
   const { waiting, status } = task;
   if (waiting) return `${waiting.reason}: ${waiting.message}`;
+  if (task.agent_offline) return offlineText(task);
   if (status === 'partial_pass') return whyPartial(task);
   const failure = failureOf(task);
   if (!failure) return undefined;
-  return isEnded(status) ? `${failure.code}: ${failure.message}` : `after ${failure.code}`;
+  return isEnded(status) ? `${failure.code}: ${stripVTControlCharacters(failure.message)}` : `after ${failure.code}`;
+}
+
+/** A message of several lines quotes a program, whose cause comes last. Muster's own begin with the cause. */
+function endsWithOutput(task: Task): boolean {
+  return isEnded(task.status) && (failureOf(task)?.message.includes('\n') ?? false);
 }
 
 /** That, with the verdict or the warnings that put its work in doubt. */
@@ -30,7 +38,8 @@ function fullDetail(task: Task): string {
   const doubts = explainAttention(task)
     .filter(({ reason, message }) => doubtful.includes(reason) && message !== detail)
     .map(({ reason, message }) => `${reason}: ${message}`);
-  const parts = [task.review && reviewText(task.review), detail, ...doubts].flatMap((part) => part || []);
+  const reasons = endsWithOutput(task) ? [...doubts, detail] : [detail, ...doubts];
+  const parts = [task.review && reviewText(task.review), ...reasons].flatMap((part) => part || []);
   return parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd().replace(/\.$/, '') : part)).join('; ');
 }
 
@@ -52,7 +61,7 @@ function columnsFor(tasks: readonly Task[]): Column<Task>[] {
     { title: 'COST', text: ({ usage }) => cost(usage) },
     ...changes,
     { title: 'TASK', text: ({ spec }) => taskTitle(spec), maxWidth: 48 },
-    { title: 'DETAIL', text: fullDetail, maxWidth: 200 },
+    { title: 'DETAIL', text: fullDetail, maxWidth: 200, share: 2, keepsEnd: endsWithOutput },
   ];
 }
 

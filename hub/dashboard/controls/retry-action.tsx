@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Client, RetryChoices, RetryOutcome, TaskSpec } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { useSession } from '../live/session.js';
@@ -71,26 +72,37 @@ function Fields({ present, suggestedCostUsd }: Pick<RetryProps, 'present' | 'sug
   );
 }
 
-export function queuedText({ retried, dependents_left }: RetryOutcome): string {
+export function passedOverText(tasks: number): string {
+  return `${plural(tasks, 'task with a verdict is', 'tasks with a verdict are')} passed over`;
+}
+
+function queuedText({ retried, passed_over, dependents_left }: RetryOutcome): string {
   const queued = retried === 0 ? 'No task was queued' : `${plural(retried, 'task was', 'tasks were')} queued again`;
-  if (!dependents_left) return queued;
-  return `${queued}, and ${plural(dependents_left, 'dependent task stays', 'dependent tasks stay')} cancelled`;
+  const left =
+    dependents_left && `, and ${plural(dependents_left, 'dependent task stays', 'dependent tasks stay')} cancelled`;
+  return queued + (left || '') + (passed_over ? `. ${passedOverText(passed_over)}` : '');
 }
 
 function objectionTo(outcome: RetryOutcome): Objection | undefined {
   const { refused = 0, refusals = [] } = outcome;
   if (refused === 0) return undefined;
   const more = refused > refusals.length ? [`And ${count(refused - refusals.length)} more.`] : [];
-  return { title: `${queuedText(outcome)}. ${count(refused)} could not be:`, lines: [...refusals, ...more] };
+  return { title: `${queuedText(outcome)}. ${count(refused)} could not be queued:`, lines: [...refusals, ...more] };
 }
 
-/** It stays open after a refusal, so that the limit in question can be raised there and then. */
+/** It stays open after a refusal, so that the limit can be raised there and then, for the refused tasks alone. */
 function RetryForm({ close, ...props }: RetryProps & { close(): void }): VNode {
   const { client, feed } = useSession();
-  const { label, question, present, dependents } = props;
+  const { label, present, dependents } = props;
+  const [refusedIds, setRefusedIds] = useState<string[]>();
+  const question = refusedIds
+    ? `Try again with only the ${plural(refusedIds.length, 'task')} that could not be queued?`
+    : props.question;
   const submit = async (form: FormData): Promise<Objection | undefined> => {
     try {
-      const outcome = await props.run(client, choicesOf(form));
+      const choices = choicesOf(form);
+      const outcome = await (refusedIds ? client.retryTasks(refusedIds, choices) : props.run(client, choices));
+      if (outcome.refused_ids) setRefusedIds(outcome.refused_ids);
       const objection = objectionTo(outcome);
       if (!objection) announce(queuedText(outcome), outcome.retried > 0 ? 'completed' : 'warning');
       return objection;

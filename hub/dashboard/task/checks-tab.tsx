@@ -77,18 +77,21 @@ function RoundPanel({ title, checks, isLatest, baseline = [] }: RoundProps): VNo
   );
 }
 
-function whyNoChecks({ spec }: Task, { outcome, phase, phases, result }: Attempt): [string, ComponentChildren] {
-  if (!spec.verify?.length && !spec.must_change && !spec.protect?.length) {
-    return ['This task has no checks', 'A task gets them with verify, must_change and protect.'];
-  }
-  if (outcome === null) {
-    const title =
-      phase === 'verify' || phase === 'baseline' ? 'The checks are running' : 'This attempt is still running';
-    return [title, 'Its checks are listed here when it ends. Until then the log shows each as it runs.'];
-  }
+const LISTED_LATER = 'Its checks are listed here when it ends. Until then the log shows each as it runs.';
+
+/** A runner may have checks of its own, so what the attempt did counts before what the task asks for. */
+function whyNoChecks(task: Task, { outcome, phase, phases, result }: Attempt): [string, ComponentChildren] {
+  const { spec, agent_offline } = task;
+  if (outcome === null && agent_offline) return ['Its sidecar is offline', 'The log shows how far the attempt got.'];
+  if (phase === 'verify' || phase === 'baseline') return ['The checks are running', LISTED_LATER];
   if (phases.some(({ name }) => name === 'verify')) {
     return ['The checks were cut off', 'The attempt was stopped while they ran. The log shows how far they got.'];
   }
+  if (!spec.verify?.length && !spec.must_change && !spec.protect?.length) {
+    const ofRunner = 'If its runner has checks of its own, they are listed here once they have run.';
+    return ['This task sets no checks', `A task gets them with verify, must_change and protect. ${ofRunner}`];
+  }
+  if (outcome === null) return ['This attempt is still running', LISTED_LATER];
   if (!result) return ['This attempt left no result', 'If any of its checks ran, the log shows them.'];
   return ['No checks ran', 'The attempt ended before they were due. They run once the runner has succeeded.'];
 }

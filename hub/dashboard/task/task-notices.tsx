@@ -1,12 +1,13 @@
 import type { VNode } from 'preact';
 import type { Failure, Task, TaskResult } from '../../../shared/client/index.js';
+import { offlineText } from '../../../shared/client/result-text.js';
 import { unsavedWork } from '../../../shared/client/saved-work.js';
 import { followInPlace, taskHref } from '../app/route.js';
 import { plural, words } from '../controls/format.js';
 import { Notice } from '../controls/layout.js';
 import type { State } from '../controls/status.js';
 import { causeOfEnd, plainMessage } from './failure-text.js';
-import { CancelledDependents } from './retry-task.js';
+import { CancelledDependents, isRetriable } from './retry-task.js';
 import { ReviewNotice } from './review.js';
 
 function FailureNotice({ state, failure }: { state: State; failure: Failure }): VNode {
@@ -51,6 +52,11 @@ export function TaskNotices({ task, result }: { task: Task; result: TaskResult |
           <p>{waiting.message}</p>
         </Notice>
       )}
+      {task.agent_offline && (
+        <Notice state="warning" title={offlineText(task)}>
+          <p>What follows is the last that was heard. If the sidecar stays away, the attempt counts as lost.</p>
+        </Notice>
+      )}
       {cause && <FailureNotice state={status} failure={cause} />}
       {status === 'cancelled' && !cause && <Notice state="cancelled" title="Cancelled on request" />}
       {status === 'partial_pass' && <PartialPassNotice id={id} result={result} />}
@@ -60,7 +66,7 @@ export function TaskNotices({ task, result }: { task: Task; result: TaskResult |
             <p>{message}</p>
           </Notice>
         ))}
-      <CancelledDependents task={task} />
+      {!isRetriable(task) && <CancelledDependents task={task} />}
     </>
   );
 }

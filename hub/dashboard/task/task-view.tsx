@@ -19,6 +19,7 @@ import { ChecksTab } from './checks-tab.js';
 import { EventsTab } from './events-tab.js';
 import { PatchTab } from './patch-tab.js';
 import { RequestTab, ResultTab } from './result-tabs.js';
+import { CancelledDependents, isRetriable } from './retry-task.js';
 import { TaskActions } from './task-actions.js';
 import { TaskNotices } from './task-notices.js';
 import { TaskSummary } from './task-summary.js';
@@ -156,6 +157,8 @@ function LoadedTask({ params, details }: { params: Params; details: Details }): 
       </PageHead>
       <TaskNotices task={task} result={result} />
       <FoldedOnPhone task={task}>
+        {/* Its Retry offers these too, so a phone can fold them away. */}
+        {isRetriable(task) && <CancelledDependents task={task} />}
         <TaskSummary task={task} result={result} />
         {attempt && (
           <Timeline

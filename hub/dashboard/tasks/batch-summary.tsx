@@ -31,7 +31,7 @@ function BatchActions({ batch: { id, counts }, isFiltered }: { batch: Batch; isF
       {unsuccessful && !isFiltered && (
         <RetryAction
           label="Retry batch"
-          question={`Run again every task that ended without completing (${unsuccessful})? An accepted result is left as it is.`}
+          question={`Run again every task that ended without completing (${unsuccessful})? A task with a verdict is passed over.`}
           dependents={{ label: ANY_DEPENDENTS, isChecked: false }}
           run={(client, choices) => client.retryTasks({ batch_id: id }, choices)}
         />

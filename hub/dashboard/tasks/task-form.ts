@@ -1,5 +1,6 @@
 import type { Task, TaskInput } from '../../../shared/client/index.js';
-import { messageOf, UserError } from '../../../shared/src/problem.js';
+import { parseJson } from '../../../shared/src/documents/json.js';
+import { UserError } from '../../../shared/src/problem.js';
 
 type Fields = Record<string, unknown>;
 
@@ -9,12 +10,7 @@ function isObject(value: unknown): value is Fields {
 
 function otherFields(json: string | undefined): Fields {
   if (json === undefined) return {};
-  let fields: unknown;
-  try {
-    fields = JSON.parse(json);
-  } catch (error) {
-    throw new UserError(`The other fields are not JSON: ${messageOf(error)}`);
-  }
+  const { value: fields } = parseJson(json, 'Other fields');
   if (!isObject(fields)) {
     throw new UserError('The other fields must be a JSON object, such as {"priority": 10}');
   }

@@ -1,7 +1,7 @@
 // The lines under a task's title in a list.
 import type { VNode } from 'preact';
 import { isEnded, type Task } from '../../../shared/client/index.js';
-import { explainAttention, whyPartial } from '../../../shared/client/result-text.js';
+import { explainAttention, offlineText, whyPartial } from '../../../shared/client/result-text.js';
 import { LINK_FIELDS, type LinkField, linksIn } from '../../../shared/src/chains.js';
 import { NAMES_SHOWN, someOf, words } from '../controls/format.js';
 import { Tag, toneOf } from '../controls/status.js';
@@ -37,6 +37,7 @@ function shortened(text: string): string {
 function stateNote(task: Task): string | undefined {
   const { waiting, failure, status } = task;
   if (waiting) return shortened(waiting.message);
+  if (task.agent_offline) return offlineText(task);
   if (!isEnded(status)) return failure ? `An earlier attempt failed with ${failure.code}` : undefined;
   const cause = causeOfEnd(task);
   if (cause) return briefFailure(cause);

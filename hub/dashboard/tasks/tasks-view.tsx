@@ -62,22 +62,27 @@ function PageLinks({ params, older }: { params: Params; older: string | null }):
 /** `stale` rows answer an earlier filter, so they offer no retry. */
 function Rows({ list, isPaged, stale }: { list: TaskList; isPaged: boolean; stale: boolean }): VNode {
   const { filter, leading, rest } = list;
-  const [ids, setIds] = useState<ReadonlySet<string>>(new Set());
-  const retriable = [...leading, ...rest].filter(isRetriable);
-  const set = (tasks: Task[], selected: boolean): void => {
-    const changed = tasks.map(({ id }) => id);
-    setIds(new Set(selected ? [...ids, ...changed] : [...ids].filter((id) => !changed.includes(id))));
+  const [ticked, setTicked] = useState<Task[]>([]);
+  const onPage = new Map([...leading, ...rest].map((task) => [task.id, task]));
+  const retriable = [...onPage.values()].filter(isRetriable);
+  // A tick outlasts a turn of the page.
+  const selected = ticked.flatMap((task) => onPage.get(task.id) ?? (isPaged ? task : [])).filter(isRetriable);
+  const set = (tasks: Task[], isTicked: boolean): void => {
+    const others = selected.filter(({ id }) => !tasks.some((task) => task.id === id));
+    setTicked(isTicked ? [...others, ...tasks] : others);
   };
-  const selection = useSession().may('submit') && retriable.length > 0 ? { ids, set } : undefined;
+  const ids = new Set(selected.map(({ id }) => id));
+  const selection = useSession().may('submit') && retriable.length + ids.size > 0 ? { ids, set } : undefined;
   return (
     <div inert={stale}>
       {selection && (
         <RetryBar
           retriable={retriable}
-          selected={retriable.filter(({ id }) => ids.has(id))}
-          wholeList={isPaged ? filter : undefined}
+          selected={selected}
+          filter={filter}
+          isPaged={isPaged}
           isNarrowed={isNarrowed(filter)}
-          onDone={() => setIds(new Set())}
+          onDone={() => setTicked([])}
         />
       )}
       {leading.length > 0 && (
@@ -112,7 +117,9 @@ export function TasksView({ status, params }: { status: Dashboard; params: Param
       <div class={stale ? 'panel stale' : 'panel'}>
         {!list && <Pending error={error} />}
         {list && shown === 0 && <NoTasks filter={filter} cursor={cursor} />}
-        {list && shown > 0 && <Rows list={list} isPaged={!!(cursor || list.nextCursor)} stale={stale} />}
+        {list && shown > 0 && (
+          <Rows key={JSON.stringify(list.filter)} list={list} isPaged={!!(cursor || list.nextCursor)} stale={stale} />
+        )}
         {list && (shown > 0 || cursor || list.nextCursor) && (
           <nav class="pager" aria-label="Pages">
             {isFiltered(filter) ? (

@@ -46,19 +46,19 @@ export function isOpenDeadLetter({ status, attention }: Pick<TaskRecord, 'status
   return status === 'dead_letter' && attention !== null;
 }
 
-function rejectWork(change: Change, attempts: readonly AttemptRecord[], generation: number): AttemptRecord[] {
+function rejectWork(change: Change, attempts: readonly AttemptRecord[], finalRejections: number): AttemptRecord[] {
   const useful = attempts.filter((attempt) => !isWasted(attempt));
   for (const attempt of useful) {
     const { startedAt, finishedAt = change.now } = attempt;
     countAsWaste(change, attempt, Math.max(0, finishedAt - (startedAt ?? finishedAt)));
-    attempt.rejectedIn = generation;
+    attempt.rejectedAfter = finalRejections;
   }
   return useful;
 }
 
-/** Work that was rejected before the task ran again stays waste. */
-function acceptWork(change: Change, attempts: readonly AttemptRecord[], generation: number): AttemptRecord[] {
-  const rejected = attempts.filter((attempt) => attempt.rejectedIn === generation);
+/** Work that was rejected before a retry stays waste, even if that retry never ran. */
+function acceptWork(change: Change, attempts: readonly AttemptRecord[], finalRejections: number): AttemptRecord[] {
+  const rejected = attempts.filter((attempt) => attempt.rejectedAfter === finalRejections);
   for (const attempt of rejected) countAsUseful(change, attempt);
   return rejected;
 }
@@ -71,7 +71,7 @@ export function reviewTask(
   { verdict, note, generation: seen }: ReviewInput,
   by: string,
 ): AttemptRecord[] {
-  const { generation } = task.state;
+  const { generation, finalRejections = 0 } = task.state;
   if (!isEnded(task.status)) {
     throw new Refusal('conflict', `Task ${task.id} is still ${task.status}; only an ended task can be given a verdict`);
   }
@@ -82,5 +82,5 @@ export function reviewTask(
   clearAttention(change, task);
   task.state.review = { verdict, note: note || null, by, at: change.now, generation };
   change.taskEvent(task, 'reviewed', { verdict, by, note: note || undefined });
-  return (verdict === 'rejected' ? rejectWork : acceptWork)(change, attempts, generation);
+  return (verdict === 'rejected' ? rejectWork : acceptWork)(change, attempts, finalRejections);
 }

@@ -1,7 +1,7 @@
 // An attempt closes once: by its sidecar's report, or because the hub gives up on it.
-import type { AttemptOutcome, AttemptReport, ReportedFailure } from '../../../shared/src/result.js';
-import { isEnded } from '../../../shared/src/statuses.js';
-import { fillUsage } from '../../../shared/src/usage.js';
+import type { AttemptOutcome, AttemptReport, ReportedFailure, Usage } from '../../../shared/src/result.js';
+import { isEnded, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { fillUsage, NO_USAGE } from '../../../shared/src/usage.js';
 import { markStarted, reachIteration } from './assignment.js';
 import { noteDoubts } from './attention.js';
 import type { Change } from './change.js';
@@ -38,13 +38,25 @@ function close(change: Change, task: TaskRecord, attempt: AttemptRecord, outcome
   if (isEnded(task.status)) tellDependents(change, task);
 }
 
+/** A lost attempt may have spent more since its last word, or before its first. A plain command is taken to be free. */
+function doubtCost(change: Change, task: TaskRecord, attempt: AttemptRecord): void {
+  const mayHaveSpent = attempt.startedAt !== undefined && attempt.runner !== SHELL_RUNNER;
+  if (attempt.usage || mayHaveSpent)
+    setUsage(change, task, attempt, { ...NO_USAGE, ...attempt.usage, cost_complete: false });
+}
+
+function isOnlyADoubt(usage: Usage | undefined): boolean {
+  return usage?.cost_complete === false && usage.cost_usd === null && usage.input_tokens + usage.output_tokens === 0;
+}
+
 function keepReport(change: Change, task: TaskRecord, attempt: AttemptRecord, report: AttemptReport): void {
   attempt.reported = true;
   if (leavesWork(report.result)) attempt.leftWork = true;
   attempt.phases = report.phases;
   attempt.lastLogSeq = report.last_seq;
   change.writes.attempts.set(attempt, report.result ?? undefined);
-  if (report.usage) setUsage(change, task, attempt, fillUsage(report.usage));
+  if (report.usage || isOnlyADoubt(attempt.usage)) setUsage(change, task, attempt, fillUsage(report.usage));
+  if (report.failure?.code === 'agent_lost') doubtCost(change, task, attempt);
   for (const execution of report.executions ?? []) recordExecution(change, task, attempt, execution);
 }
 
@@ -95,11 +107,6 @@ export function keepStaleReport(change: Change, attempt: AttemptRecord, report: 
   else discard(change, task, attempt, report);
 }
 
-/** It may have spent more since its last word. */
-function doubtCost(change: Change, task: TaskRecord, attempt: AttemptRecord): void {
-  if (attempt.usage) setUsage(change, task, attempt, { ...attempt.usage, cost_complete: false });
-}
-
 export function closeByReport(change: Change, attempt: AttemptRecord, report: AttemptReport): void {
   const task = change.task(attempt.taskSeq);
   const { outcome, result } = report;
@@ -114,10 +121,7 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   close(change, task, attempt, outcome, ranMs);
   if (failure) attempt.failure = classify(task.terms, failure, result?.exit_code);
   // A restarted sidecar reports this itself, once it has saved what the attempt left.
-  if (failure?.code === 'agent_lost') {
-    doubtCost(change, task, attempt);
-    recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
-  }
+  if (failure?.code === 'agent_lost') recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
   const leavesNothing = outcome === 'released' && attempt.startedAt !== undefined && !result?.base_commit;
   if (failure || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
   if (attempt.cancelReason) {

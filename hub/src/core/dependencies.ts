@@ -11,11 +11,12 @@ export function hasFailedItsDependents(task: TaskRecord): boolean {
   return isEnded(task.status) && task.status !== 'completed';
 }
 
+/** The message is stored, so it must stay true when `dependency` is retried. */
 function failDependent(change: Change, task: TaskRecord, dependency: TaskRecord): void {
   task.state.failure = {
     code: 'dependency_failed',
     class: 'deterministic',
-    message: `It depends on ${describeTask(dependency)}, which ended as ${dependency.status}. Retry that task, then this one`,
+    message: `It was cancelled because ${describeTask(dependency)} had ended as ${dependency.status}. Retry it once each task that it depends on is queued again or completed`,
   };
   endTask(change, task, 'cancelled');
 }

@@ -90,7 +90,7 @@ function setWastedMs(change: Change, attempt: AttemptRecord, ms: number | undefi
   for (const [at, usd] of ledger.minutes) count(change, 'wastedUsd', sign * usd, at);
   count(change, 'wastedMs', (ms ?? 0) - (ledger.wastedMs ?? 0), minuteOf(attempt.finishedAt ?? change.now));
   ledger.wastedMs = ms;
-  attempt.rejectedIn = undefined;
+  attempt.rejectedAfter = undefined;
 }
 
 /** All that it has spent, and may yet report, is waste. Its time counts in the minute in which it closed. */

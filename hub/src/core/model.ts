@@ -119,6 +119,8 @@ export interface TaskState {
   /** The codes of its result's warnings that put the work in doubt. */
   doubts?: string[];
   review?: Omit<Review, 'at'> & { at: number };
+  /** How many rejections a retry has made final. */
+  finalRejections?: number;
 }
 
 export interface TaskRecord {
@@ -211,8 +213,8 @@ export interface AttemptRecord {
   /** What its failure or its loss cost, as the monitor counts it. */
   waste?: { ms: number; usd: number };
   ledger?: Ledger;
-  /** It is waste only because the task was rejected, at this generation. */
-  rejectedIn?: number;
+  /** It is waste only because the task was rejected, when it had this many `finalRejections`. */
+  rejectedAfter?: number;
 }
 
 export interface CircuitRecord {

@@ -66,6 +66,7 @@ export function retryTask(change: Change, task: TaskRecord, isFresh = false): vo
   const refusal = whyNoRetry(change, task);
   if (refusal) throw new Refusal('conflict', refusal);
   const { state } = task;
+  if (state.review?.verdict === 'rejected') state.finalRejections = (state.finalRejections ?? 0) + 1;
   setStatus(change, task, 'queued');
   task.finishedAt = null;
   // A task that never ran keeps its schedule; a backoff is forgotten.

@@ -4,13 +4,13 @@ import { RETRIABLE_STATUSES, type RetryOutcome } from '../../../shared/src/retry
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { RetryOptions } from '../../../shared/src/task-spec.js';
 import { PAST_THE_END } from '../store/db/page.js';
-import { REFUSALS_SHOWN } from '../store/queue/retry-tasks.js';
 import type { Retried } from '../store/store.js';
 import { type Caller, revoked } from '../tokens/tokens.js';
 import type { Services } from './api.js';
 import type { RetryRequest } from './retry-options.js';
 
 const RETRIES_AT_ONCE = 500;
+const REFUSALS_SHOWN = 20;
 
 interface Chosen {
   /** Oldest first, which puts each after the tasks that it depends on. */
@@ -19,11 +19,20 @@ interface Chosen {
   statuses?: readonly TaskStatus[];
 }
 
-function sum(first: Retried, second: Retried): Retried {
+function outcomeOf(steps: readonly Retried[]): RetryOutcome {
+  const refused = steps.flatMap((step) => step.refused);
+  const passedOver = steps.flatMap((step) => step.passedOver);
   return {
-    retried: first.retried + second.retried,
-    refused: first.refused + second.refused,
-    refusals: [...first.refusals, ...second.refusals].slice(0, REFUSALS_SHOWN),
+    retried: steps.reduce((sum, { queued }) => sum + queued.length, 0),
+    ...(refused.length > 0 && {
+      refused: refused.length,
+      refusals: refused.slice(0, REFUSALS_SHOWN).map(({ why }) => why),
+      refused_ids: refused.slice(0, LIMITS.pageItems).map(({ id }) => id),
+    }),
+    ...(passedOver.length > 0 && {
+      passed_over: passedOver.length,
+      passed_over_ids: passedOver.slice(0, LIMITS.pageItems),
+    }),
   };
 }
 
@@ -39,16 +48,17 @@ export class SeveralRetries {
     const chosen = taskIds ? await this.named(taskIds) : await this.matching(filter);
     // A batch is retried in one commit, so that it cannot end a second time between two steps.
     const step = filter.batch_id === undefined ? RETRIES_AT_ONCE : LIMITS.batchTasks;
-    let all = await this.queue(chosen, options, step);
-    const dependents = await this.dependentsOf(chosen.seqs);
-    if (withDependents) all = sum(all, await this.queue(dependents));
-    const { retried, refused, refusals } = all;
-    const left = withDependents ? 0 : dependents.seqs.length;
-    return { retried, ...(refused > 0 && { refused, refusals }), ...(left > 0 && { dependents_left: left }) };
+    const steps = await this.queue(chosen, options, step);
+    const queued = steps.flatMap((each) => each.queued);
+    const dependents = await this.dependentsOf(queued, chosen.seqs, withDependents);
+    if (withDependents) return outcomeOf([...steps, ...(await this.queue(dependents))]);
+    const left = dependents.seqs.length;
+    return { ...outcomeOf(steps), ...(left > 0 && { dependents_left: left }) };
   }
 
   async retryDependentsOf(id: string): Promise<void> {
-    await this.queue(await this.dependentsOf((await this.named([id])).seqs));
+    const { seqs } = await this.named([id]);
+    await this.queue(await this.dependentsOf(seqs, seqs, false));
   }
 
   private async named(ids: readonly string[]): Promise<Chosen> {
@@ -67,9 +77,9 @@ export class SeveralRetries {
     return { seqs: seqs.reverse(), statuses };
   }
 
-  private async dependentsOf(seqs: readonly number[]): Promise<Chosen> {
-    const chosen = new Set(seqs);
-    const dependents = await this.services.store.tasks.cancelledDependents(seqs);
+  private async dependentsOf(queued: number[], tried: number[], evenWithVerdict: boolean): Promise<Chosen> {
+    const chosen = new Set(tried);
+    const dependents = await this.services.store.tasks.cancelledDependents(queued, { evenWithVerdict });
     return { seqs: dependents.filter((seq) => !chosen.has(seq)), statuses: ['cancelled'] };
   }
 
@@ -77,13 +87,13 @@ export class SeveralRetries {
     { seqs, statuses }: Chosen,
     options: RetryOptions = {},
     step: number = RETRIES_AT_ONCE,
-  ): Promise<Retried> {
+  ): Promise<Retried[]> {
     const { store, tokens } = this.services;
-    let all: Retried = { retried: 0, refused: 0, refusals: [] };
+    const steps: Retried[] = [];
     for (let start = 0; start < seqs.length; start += step) {
       if (!tokens.isValid(this.caller)) throw revoked();
-      all = sum(all, await store.tasks.retryMany(seqs.slice(start, start + step), options, statuses));
+      steps.push(await store.tasks.retryMany(seqs.slice(start, start + step), options, statuses));
     }
-    return all;
+    return steps;
   }
 }

@@ -18,10 +18,11 @@ import type { Outgoing } from '../core/outgoing.js';
 export type Submitted = { created: boolean; task: Task } | Refusal;
 
 export interface Retried {
-  retried: number;
-  refused: number;
-  /** Why, for the first few of them. */
-  refusals: string[];
+  /** The seqs of the tasks that were queued. */
+  queued: number[];
+  refused: { id: string; why: string }[];
+  /** The ids of those that were left for their verdict. */
+  passedOver: string[];
 }
 
 export interface TaskStore {
@@ -45,10 +46,10 @@ export interface TaskStore {
   retry(id: string, options?: RetryOptions): Promise<Task>;
   /** `by` is the name of the caller's token. */
   review(id: string, input: ReviewInput, by: string): Promise<Task>;
-  /** In one commit. `statuses` are a filter's: a task with another, or with an accepted result, is passed over. */
+  /** In one commit. `statuses` are a filter's: a task with another, or with a verdict, is passed over. */
   retryMany(seqs: readonly number[], options?: RetryOptions, statuses?: readonly TaskStatus[]): Promise<Retried>;
   /** The tasks that were cancelled for a dependency and build on one of `seqs`, oldest first. */
-  cancelledDependents(seqs: readonly number[]): Promise<number[]>;
+  cancelledDependents(seqs: readonly number[], options?: { evenWithVerdict: boolean }): Promise<number[]>;
   /**
    * Deletes those of the tasks that ended before `endedBefore`, and counts them. It keeps dead letters that have no
    * verdict, tasks with a later verdict or an open attempt, and tasks that are named by one which stays and has

@@ -1,10 +1,11 @@
 import { dirname, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
+import { lineAt } from '../documents/document.js';
 import { type FieldError, messageOf, UserError } from '../problem.js';
 import { check } from '../validation.js';
 import { expandHome } from './paths.js';
-import { lineAt, readTextFile, refuseCodeFence } from './text-file.js';
+import { readTextFile, refuseCodeFence } from './text-file.js';
 import { describeYamlFault } from './yaml-faults.js';
 
 /** How a flag's or a variable's text becomes a value. A `path` in a file is relative to that file. */

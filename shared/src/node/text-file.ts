@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { lineAt } from '../documents/document.js';
 import { messageOf, UserError } from '../problem.js';
 
 /** With no byte order mark, the zero byte beside a leading ASCII character gives UTF-16 away. */
@@ -39,12 +40,6 @@ export function readTextFile(path: string): string {
     throw new UserError(`cannot read ${path}: ${fault}`);
   }
   return decodeText(bytes, path);
-}
-
-export function lineAt(text: string, offset: number): number {
-  let line = 1;
-  for (let at = text.indexOf('\n'); at !== -1 && at < offset; at = text.indexOf('\n', at + 1)) line++;
-  return line;
 }
 
 export function refuseCodeFence(text: string, source: string): void {

@@ -36,7 +36,7 @@ export function deadLetterRoutes(api: Api, services: Services): void {
       schema: {
         tags,
         operationId: 'retryDeadLetters',
-        summary: 'Retry every dead letter that matches the filters',
+        summary: 'Retry every dead letter that matches the filters and has no verdict',
         querystring: taskFilterSchema,
         details: RETRY_DETAILS,
         response: { 200: retryOutcomeSchema },
@@ -45,10 +45,10 @@ export function deadLetterRoutes(api: Api, services: Services): void {
     async ({ query, body, caller }) => {
       const { filter, taskIds, ...request } = retryRequestIn(query, body);
       if (taskIds) throw invalidRequest([{ path: 'task_ids', message: 'is for POST /api/tasks/retry' }]);
-      if (filter.attention === false || filter.status?.includes('dead_letter') === false) return { retried: 0 };
+      if (filter.status?.includes('dead_letter') === false) return { retried: 0 };
       return new SeveralRetries(services, caller).retry({
         ...request,
-        filter: { ...filter, status: ['dead_letter'], attention: true },
+        filter: { ...filter, status: ['dead_letter'] },
       });
     },
   );

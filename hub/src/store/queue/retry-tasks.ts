@@ -8,8 +8,6 @@ import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { Retried } from '../store.js';
 
-export const REFUSALS_SHOWN = 20;
-
 function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<TaskRecord[]> {
   return unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
 }
@@ -60,14 +58,15 @@ export async function retryAll(
   unit: UnitOfWork,
   tasks: readonly TaskRecord[],
   options: RetryOptions,
-): Promise<Retried> {
+): Promise<Omit<Retried, 'passedOver'>> {
   await unit.flush();
   await loadDependencies(unit, tasks);
-  const outcome: Retried = { retried: 0, refused: 0, refusals: [] };
+  const queued: Retried['queued'] = [];
+  const refused: Retried['refused'] = [];
   for (const task of tasks.toSorted((first, second) => first.seq - second.seq)) {
     const obstacle = whyNoRetry(unit.change, task) ?? (await retryWith(unit, task, options));
-    if (obstacle === undefined) outcome.retried++;
-    else if (++outcome.refused <= REFUSALS_SHOWN) outcome.refusals.push(obstacle);
+    if (obstacle === undefined) queued.push(task.seq);
+    else refused.push({ id: task.id, why: obstacle });
   }
-  return outcome;
+  return { queued, refused };
 }

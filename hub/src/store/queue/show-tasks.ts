@@ -18,6 +18,11 @@ export function showNewTask(unit: UnitOfWork, task: TaskRecord, spec: TaskSpec):
   return taskView(task, spec, undefined, whyTaskWaits(unit.change, task));
 }
 
+function isOnOfflineAgent({ change }: UnitOfWork, { status, agent }: TaskRecord): boolean {
+  const isHeld = status === 'assigned' || status === 'running';
+  return isHeld && agent !== null && !change.fleet.agents.get(agent)?.session;
+}
+
 /** Stops early, after one task at least, once it has read `maxBytes`. */
 export async function showTasks(
   unit: UnitOfWork,
@@ -41,6 +46,7 @@ export async function showTasks(
       if (!row) continue;
       const result = row.result === null ? undefined : JSON.parse(row.result);
       const view = taskView(task, JSON.parse(row.spec), result, whyTaskWaits(unit.change, task));
+      if (isOnOfflineAgent(unit, task)) view.agent_offline = true;
       shown.push({ seq: task.seq, task: brief ? briefly(view) : view });
       bytes += row.spec.length + (row.result?.length ?? 0);
       if (bytes > maxBytes) return shown;

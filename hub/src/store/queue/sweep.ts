@@ -42,7 +42,8 @@ async function timeOutBatch(unit: UnitOfWork): Promise<void> {
   );
   if (!batch) return;
   batch.state.timedOut = true;
-  const message = `Its batch's timeout of ${batch.state.timeout} passed first. Retry the batch to run what is left`;
+  const { timeout } = batch.state;
+  const message = `Its batch's timeout of ${timeout} passed first. A retry gives the batch ${timeout} again. If the task needs longer, submit it anew, alone or in a batch with a longer timeout`;
   await cancelBatch(unit, batch, { code: 'batch_timeout', class: 'deterministic', message });
 }
 

@@ -127,13 +127,6 @@ async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: nu
   return expired.length;
 }
 
-/** A filter passes over an accepted result, and one for dead letters over all that a person has dealt with. */
-function isChosen(task: TaskRecord, statuses: readonly TaskStatus[]): boolean {
-  if (task.state.review?.verdict === 'accepted') return false;
-  const isOfDeadLetters = statuses.every((status) => status === 'dead_letter');
-  return isOfDeadLetters ? isOpenDeadLetter(task) : statuses.includes(task.status);
-}
-
 export function createTaskStore(context: StoreContext): TaskStore {
   const { committer, database } = context;
   const control = (id: string, act: (unit: UnitOfWork, task: TaskRecord) => unknown): Promise<Task> =>
@@ -160,10 +153,15 @@ export function createTaskStore(context: StoreContext): TaskStore {
     review: (id, input, by) => control(id, (unit, task) => storeVerdict(unit, task, input, by)),
     retryMany: (seqs, options = {}, statuses) =>
       committer.write(async (unit) => {
-        const tasks = (await unit.loadTasks(seqs)).filter((task) => !statuses || isChosen(task, statuses));
-        return retryAll(unit, tasks, options);
+        const tasks = (await unit.loadTasks(seqs)).filter(({ status }) => statuses?.includes(status) ?? true);
+        const isPassedOver = ({ state }: TaskRecord): boolean => statuses !== undefined && state.review !== undefined;
+        const chosen = tasks.filter((task) => !isPassedOver(task));
+        return {
+          ...(await retryAll(unit, chosen, options)),
+          passedOver: tasks.filter(isPassedOver).map(({ id }) => id),
+        };
       }),
-    cancelledDependents: (seqs) => cancelledDependents(database.read, seqs),
+    cancelledDependents: (seqs, options) => cancelledDependents(database.read, seqs, options?.evenWithVerdict),
     forget: (seqs, endedBefore) => committer.write((unit) => forget(unit, seqs, endedBefore)),
   };
 }

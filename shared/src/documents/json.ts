@@ -1,8 +1,7 @@
 import { findNodeAtLocation, type JSONVisitor, type Node, parseTree, printParseErrorCode, visit } from 'jsonc-parser';
-import { LIMITS } from '../../../shared/src/limits.js';
-import { lineAt } from '../../../shared/src/node/text-file.js';
-import { UserError } from '../../../shared/src/problem.js';
-import { numberProblem, type ParsedFile, type Path } from './document.js';
+import { LIMITS } from '../limits.js';
+import { UserError } from '../problem.js';
+import { lineAt, numberProblem, type ParsedFile, type Path } from './document.js';
 import { describeJsonFault } from './json-faults.js';
 
 /** Room for the batch and the task around a user's JSON. */

@@ -7,6 +7,12 @@ export interface ParsedFile {
   lineOf(path: Path): number;
 }
 
+export function lineAt(text: string, offset: number): number {
+  let line = 1;
+  for (let at = text.indexOf('\n'); at !== -1 && at < offset; at = text.indexOf('\n', at + 1)) line++;
+  return line;
+}
+
 function significantDigits(decimal: string): string {
   return decimal
     .replace(/e.*|\D/gi, '')
