@@ -96,6 +96,19 @@ describe('background work', () => {
   });
 });
 
+it.each(['/compact the tables', '/clear the cache'])('gets the follow-up "%s" to the model', async (prompt) => {
+  const first = await fleet.runWith([{ text: 'First answer.' }], { workspace: { repo: repo.path } });
+  const task = await fleet.runWith([FINISH, DONE], { prompt, follow_up_of: first.id });
+
+  expect(task).toMatchObject({
+    status: 'completed',
+    result: { output: 'All done.', warnings: [] },
+    usage: tokensOf(2),
+  });
+  expect(fleet.model.requests[0].texts.at(-1)).toContain(prompt);
+  expect(JSON.stringify(fleet.model.requests[0].body)).toContain('First answer.');
+});
+
 describe('a rate limit', () => {
   it('is waited out when it names 8s', async () => {
     const task = await fleet.runWith([{ status: 429, message: 'Slow down.', headers: { 'retry-after': 8 } }, DONE]);

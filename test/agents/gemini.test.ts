@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { createRepository } from '../e2e/fixtures/repository.js';
 import { tempDir } from '../support/index.js';
+import { tokensOf } from './observations.js';
 import { type RealFleet, startRealFleet } from './real-fleet.js';
 
 const DONE = { text: 'All done.' };
@@ -22,9 +23,9 @@ it('ends as a partial pass when it stops itself for looping', async () => {
   expect(task.result.warnings).toContainEqual(limitNaming('Loop detected'));
 });
 
-it("ends as a partial pass when a tool's output no longer fits its context", async () => {
+it.each([2_000, 400_000])('ends as a partial pass when an output of %d lines overflows its context', async (lines) => {
   const task = await fleet.runWith([
-    { command: 'seq 2000', promptTokens: CONTEXT_TOKENS - 10 },
+    { command: `seq ${lines}`, promptTokens: CONTEXT_TOKENS - 10 },
     { status: 400, message: 'No.' },
   ]);
   expect(task.status).toBe('partial_pass');
@@ -33,6 +34,17 @@ it("ends as a partial pass when a tool's output no longer fits its context", asy
 
 it('has completed when the model has nothing to add after a tool', async () => {
   expect((await fleet.runWith([{ command: 'true' }, { text: '' }])).status).toBe('completed');
+});
+
+it('has completed when it exits before a very large output has been read', async () => {
+  const task = await fleet.runWith([{ command: 'seq 400000' }, DONE]);
+  expect(task).toMatchObject({ status: 'completed', result: { output: 'All done.' }, usage: tokensOf(2) });
+  expect((await fleet.hub.client.transcript(task.id)).at(-1)).toMatchObject({ kind: 'message', text: 'All done.' });
+});
+
+it.each(['/quit does not save', '/settings is blank'])('gets the prompt "%s" to the model', async (prompt) => {
+  expect((await fleet.runWith([DONE], { prompt })).status).toBe('completed');
+  expect(fleet.model.requests.map(({ texts }) => texts.at(-1).trim())).toEqual([prompt]);
 });
 
 it('is retried after a stream that breaks off, which it gives up on', async () => {

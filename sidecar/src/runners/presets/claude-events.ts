@@ -1,8 +1,7 @@
-import { readFileSync, statSync } from 'node:fs';
-import type { Clock } from '../../../../shared/src/clock.js';
 import type { Usage } from '../../../../shared/src/result.js';
 import { NO_USAGE } from '../../../../shared/src/usage.js';
 import { type BackgroundTask, ClaudeBackground, SCHEDULING_TOOLS, type Scheduled } from './claude-background.js';
+import { savedOutput } from './claude-session.js';
 import {
   fromModels,
   fromTokens,
@@ -14,7 +13,7 @@ import {
 } from './claude-usage.js';
 import { type Fault, type FaultKind, faultOf } from './faults.js';
 import { addMetered, count, tokensIn, usageOf } from './metering.js';
-import type { EventReader } from './preset.js';
+import type { EventReader, ReadingContext } from './preset.js';
 import type { Ending, RunState } from './run-state.js';
 
 interface Block {
@@ -79,7 +78,6 @@ const OWN_LIMITS = new Set(['error_max_turns', 'error_max_budget_usd']);
 const EDIT_TOOLS = new Set(['Write', 'Edit', 'MultiEdit', 'NotebookEdit']);
 /** The model named in a message that the CLI made up itself. */
 const NO_MODEL = '<synthetic>';
-const LARGEST_SAVED_OUTPUT_BYTES = 8 * 1024 * 1024;
 
 const blocksOf = (content: Message['content']): Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? []);
@@ -87,18 +85,6 @@ const textOf = (content: Message['content']): string =>
   blocksOf(content)
     .flatMap(({ text }) => text ?? [])
     .join('\n');
-
-/** Of a long output Claude Code prints only the beginning, and names a file with all of it. */
-function savedOutput(path: string | undefined): string | undefined {
-  if (!path) return undefined;
-  try {
-    const stats = statSync(path);
-    return stats.isFile() && stats.size <= LARGEST_SAVED_OUTPUT_BYTES ? readFileSync(path, 'utf8') : undefined;
-  } catch {
-    // The CLI may run in a container, or on another machine.
-    return undefined;
-  }
-}
 
 export class ClaudeReader implements EventReader<ClaudeEvent> {
   /** What the results so far account for. A run has several when background work wakes the agent. */
@@ -115,7 +101,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
 
   constructor(
     private readonly state: RunState,
-    private readonly clock: Clock,
+    private readonly context: ReadingContext,
   ) {
     this.background = new ClaudeBackground((text) => state.narration.masker.mask(text));
   }
@@ -148,7 +134,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     else if (subtype === 'init') {
       // Each turn begins with this, well before the model's first word.
       state.ending = undefined;
-      this.background.woke(this.clock.now());
+      this.background.woke(this.context.clock.now());
     } else state.narration.aside('note', (subtype === 'task_notification' ? event.summary : content) ?? '');
   }
 
@@ -197,7 +183,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     for (const { type, tool_use_id: id = '', content, text = '', is_error = false } of blocksOf(message?.content)) {
       if (type === 'text') this.state.narration.aside('note', text);
       if (type !== 'tool_result') continue;
-      this.state.toolEnded(id, textOf(content), is_error, savedOutput(details?.persistedOutputPath));
+      this.state.toolEnded(id, textOf(content), is_error, savedOutput(details?.persistedOutputPath, this.context.env));
       if (this.scheduling.delete(id) && !is_error && details) this.background.toolEnded(details);
     }
   }

@@ -25,6 +25,9 @@ export function allowsBash(args: readonly string[]): boolean {
 }
 
 /** The argument to add to `args` so that `tools` are allowed, and nothing that is allowed now is lost. */
-export function argumentToAllow(tools: readonly string[], args: readonly string[]): string {
-  return `--allowedTools=${[...new Set([...(allowsBash(args) ? ['Bash'] : []), ...tools])].join(',')}`;
+export function argumentToAllow(tools: readonly string[], args: readonly string[]): string | undefined {
+  const byDefault = allowsBash(args) ? ['Bash'] : [];
+  const allowed = [...byDefault, ...(allowedBy(args) ?? [])];
+  const missing = tools.filter((tool) => !allowed.includes(tool));
+  return missing.length === 0 ? undefined : `--allowedTools=${[...byDefault, ...missing].join(',')}`;
 }

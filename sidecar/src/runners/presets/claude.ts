@@ -45,6 +45,7 @@ export const claude: Preset<ClaudeEvent> = {
   schemaFor: ({ $schema: _dialect, ...schema }) =>
     schema.type === 'object' && fitsBytes(JSON.stringify(schema), LIMITS.argumentBytes) ? schema : undefined,
   argumentToAllow,
-  read: (state, { clock }) => new ClaudeReader(state, clock),
+  costlyCommands: /^\/compact(?:\s|$)/,
+  read: (state, context) => new ClaudeReader(state, context),
   sessions: claudeSessions,
 };

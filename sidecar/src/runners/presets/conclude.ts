@@ -41,15 +41,20 @@ function inContext(fault: Fault | undefined, { worked }: RunState, { hadSchema }
   return fault;
 }
 
+function adviceToAllow(preset: Preset, tools: readonly string[], args: readonly string[]): string {
+  if (!preset.argumentToAllow) return `The runner's "args" can allow it.`;
+  const argument = preset.argumentToAllow(tools, args);
+  return argument
+    ? `To allow it, add "${argument}" to the runner's "args".`
+    : 'The runner allows it already, so the cause is a rule or a hook in its settings, or a path that it protects, such as ".claude".';
+}
+
 function warningsOf(preset: Preset, state: RunState, { settings }: Circumstances): Warning[] {
   const { title } = preset;
   const warnings: Warning[] = [];
   if (state.deniedTools.size > 0) {
     const tools = [...state.deniedTools];
-    const argument = preset.argumentToAllow?.(tools, settings.args);
-    const advice = argument
-      ? `To allow it, add "${argument}" to the runner's "args".`
-      : `The runner's "args" can allow it.`;
+    const advice = adviceToAllow(preset, tools, settings.args);
     warnings.push({
       code: 'permission_denied',
       message: `${title} was denied the use of ${tools.join(', ')}. ${advice}`,
@@ -92,7 +97,10 @@ export function conclude(preset: Preset, state: RunState, ran: CommandResult, ar
   const fault = inContext(named, state, around);
   const failure = fault ? reportedFailure(preset, fault, ran.stopped, around) : finished ? undefined : ran.failure;
   const empty = finished && output.trim() === '' && state.structured === undefined && expectOutput;
-  if (empty && ending.kind === 'answered') logbook.warn('empty_output', `${preset.title} finished without an answer.`);
+  // A run that skipped the model has a warning of its own, unless its prompt is sent again.
+  if (empty && ending.kind === 'answered' && !state.skippedModel) {
+    logbook.warn('empty_output', `${preset.title} finished without an answer.`);
+  }
   if (fault || finished) ran.execution.outcome = fault ? 'failed' : empty ? 'empty' : 'ok';
   ran.execution.output_len = Buffer.byteLength(answer);
   return {

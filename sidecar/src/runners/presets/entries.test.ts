@@ -1,3 +1,5 @@
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { replay } from '../../../../test/e2e/fixtures/replay.js';
 import { tempDir, tempFile } from '../../../../test/support/index.js';
@@ -14,16 +16,20 @@ describe('Claude Code', () => {
     tool_use_result,
   });
 
+  const OUTPUTS = '.claude/projects/-repo/session/tool-results';
+
   it('tells its thoughts and whole outputs, and its subagents apart', async () => {
+    const HOME = tempDir();
     const { entries, log, state } = await replay(
       'claude',
       printed(
         says([{ type: 'thinking', thinking: 'First a test.' }]),
         uses('1', 'Bash', { command: 'npm test' }),
-        gets('1', 'Output too large.', true, { persistedOutputPath: tempFile('output.txt', LONG) }),
+        gets('1', 'Output too large.', true, { persistedOutputPath: tempFile(`${OUTPUTS}/1.txt`, LONG, HOME) }),
         says([{ type: 'text', text: 'Done.' }]),
         says([{ type: 'text', text: 'Reviewed.' }], { parent_tool_use_id: '0' }),
       ),
+      { env: { HOME } },
     );
     expect(entries).toEqual([
       { kind: 'thinking', text: 'First a test.' },
@@ -33,6 +39,18 @@ describe('Claude Code', () => {
       { kind: 'message', text: '(subagent) Reviewed.' },
     ]);
     expect([log, state.answer]).toEqual(['> Bash: npm test\n  Output too large.\n  (failed)\nDone.\n', 'Done.']);
+  });
+
+  it('reads a whole output from nowhere but its own folder for them', async () => {
+    const HOME = tempDir();
+    const other = tempFile('.claude/notes.txt', 'Not an output.', HOME);
+    const link = join(HOME, OUTPUTS, 'link.txt');
+    tempFile(`${OUTPUTS}/1.txt`, '', HOME);
+    symlinkSync(other, link);
+    const paths = [other, link, tempFile(`${OUTPUTS}/1.txt`, 'Of another home.', tempDir())];
+    const results = paths.map((persistedOutputPath) => gets('1', 'Its beginning.', false, { persistedOutputPath }));
+    const { entries } = await replay('claude', printed(...results), { env: { HOME } });
+    expect(entries.map(({ text }) => text)).toEqual(Array(3).fill('Its beginning.'));
   });
 
   it('names the files that its edit tools wrote', async () => {
@@ -135,6 +153,21 @@ describe('Gemini', () => {
     );
     const { entries } = await replay('gemini', printed(init, ...writing, delta('Done.')), saved);
     expect(entries.map(({ text }) => text)).toEqual(['Write it.', '{"file_path":"a"}', 'Wrote a.', 'Say so.', 'Done.']);
+  });
+
+  const said = answer('c', '', { content: 'Done.' });
+  const cut = { line: '{"type":"tool_result","output":"A line of' };
+
+  it.each([
+    ['its saved answer', [cut, { exit: 0 }], [wrote, said], 'answered', 'Done.'],
+    ['results that the model never saw for a limit', [cut, { exit: 0 }], [wrote], 'limit', ''],
+    ['nothing from a possible loop', [cut, { exit: 0 }], [wrote, { type: 'user', timestamp: NOW }], undefined, ''],
+    ['nothing from an earlier run', [cut, { exit: 0 }], [{ ...said, timestamp: EARLIER }], undefined, ''],
+    ['nothing after a failure', [cut, { exit: 1 }], [wrote, said], undefined, ''],
+    ['nothing if it was stopped during a tool', [{ exit: 0 }], [said], undefined, ''],
+  ])('takes %s when it exits with no result', async (_what, end, saved, kind, text) => {
+    const { state } = await replay('gemini', [...printed(init, writing[0]), ...end], withSaved(...saved));
+    expect([state.ending?.kind, state.answer]).toEqual([kind, text]);
   });
 
   it.each([

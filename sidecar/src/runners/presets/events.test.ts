@@ -133,6 +133,14 @@ describe('Claude Code', () => {
     expect(claude.argumentToAllow(['Edit'], args)).toBe(mayRun ? '--allowedTools=Bash,Edit' : '--allowedTools=Edit');
   });
 
+  it.each([
+    ['Bash', [], undefined],
+    ['Write', ['--allowedTools=Bash,Write'], undefined],
+    ['Bash', ['--allowedTools', 'Bash(git *)'], '--allowedTools=Bash'],
+  ])('advises to allow %s only if the args %j do not', (tool, args, argument) => {
+    expect(claude.argumentToAllow([tool], args)).toBe(argument);
+  });
+
   it('reports denied tools', async () => {
     const entries = changed(readRecording('claude', 'edit'), { permission_denials: [{ tool_name: 'WebFetch' }] });
     expect([...(await replay('claude', entries)).state.deniedTools]).toEqual(['WebFetch']);

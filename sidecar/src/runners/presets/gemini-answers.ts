@@ -14,6 +14,11 @@ interface Saved {
   toolCalls?: { id: string; result?: { functionResponse?: { response?: { output?: unknown } } }[] | null }[];
 }
 
+export interface LastAnswer {
+  words: string;
+  callsTools: boolean;
+}
+
 /** Gemini writes an answer down just after it has printed the last of it. */
 const WRITTEN_WITHIN_MS = 250;
 const MAX_ANSWERS = 200;
@@ -37,7 +42,9 @@ export class GeminiAnswers {
   private readonly answers = new Map<string, { saved: Saved; isTold: boolean }>();
   private queue = Promise.resolve();
   private waiting = 0;
-  private readonly closing = new AbortController();
+  private readonly exited = new AbortController();
+  /** Once the CLI has gone, one more look at its file is enough. */
+  private hasReadAll = false;
 
   constructor(
     private readonly env: Record<string, string>,
@@ -56,18 +63,25 @@ export class GeminiAnswers {
     this.queue = this.queue.then(async () => {
       const waitMs = readyAt - this.clock.monotonic();
       if (this.waiting-- <= MAX_WAITING_ENTRIES) {
-        if (waitMs > 0) await sleep(this.clock, waitMs, this.closing.signal);
+        if (waitMs > 0) await sleep(this.clock, waitMs, this.exited.signal);
         await this.catchUp();
       }
       this.tell(entry);
     });
   }
 
-  /** Call it when the CLI has gone. It resolves once every entry has been handed on. */
-  async close(): Promise<void> {
-    this.closing.abort();
+  /** Call it when the CLI has gone. It gives the model's last answer. */
+  async readToEnd(): Promise<LastAnswer | undefined> {
+    this.exited.abort();
     await this.queue;
     await this.catchUp();
+    const last = [...this.answers.values()].at(-1)?.saved;
+    return last && { words: String(last.content), callsTools: Boolean(last.toolCalls?.length) };
+  }
+
+  /** Resolves once every entry has been handed on. */
+  async close(): Promise<void> {
+    await this.queue;
     this.tellThoughts();
   }
 
@@ -94,7 +108,8 @@ export class GeminiAnswers {
   }
 
   private async catchUp(): Promise<void> {
-    if (!this.session) return;
+    if (!this.session || this.hasReadAll) return;
+    this.hasReadAll = this.exited.signal.aborted;
     try {
       this.file ??= (await findChats(this.session.id, this.env, { subagents: false }))[0];
       if (!this.file) return;
@@ -116,7 +131,7 @@ export class GeminiAnswers {
     else if (toolCalls.length > (known.saved.toolCalls?.length ?? 0)) this.hasHeardBack = false;
     const saved = {
       id,
-      content: String(content).trim(),
+      content: typeof content === 'string' ? content.trim() : '',
       thoughts: thoughts.filter(Boolean),
       toolCalls: toolCalls.filter(Boolean),
     };

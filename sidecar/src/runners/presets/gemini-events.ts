@@ -1,6 +1,6 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { type Fault, faultOf } from './faults.js';
-import { GeminiAnswers } from './gemini-answers.js';
+import { GeminiAnswers, type LastAnswer } from './gemini-answers.js';
 import { count, usageOf } from './metering.js';
 import type { EventReader, ReadingContext } from './preset.js';
 import type { Ending, RunState } from './run-state.js';
@@ -25,6 +25,7 @@ const RETRY_LINE = /^Attempt (\d+) failed\b/;
 const RETRY_DELAY = /Retrying after (\d+)ms/;
 const TURN_LIMIT = /max(?:imum)? session turns/i;
 const LOOP = /^Loop detected/i;
+const OWN_COMMAND = /command result that is not supported in non-interactive mode/;
 const EDIT_TOOLS = new Set(['write_file', 'replace']);
 const EXIT_NO_LOGIN = 41;
 const EXIT_TURN_LIMIT = 53;
@@ -96,8 +97,10 @@ export class GeminiReader implements EventReader<GeminiEvent> {
 
   async exited(code: number | null): Promise<void> {
     const { state } = this;
-    const { ending } = state;
+    const last = await this.answers.readToEnd();
+    if (code === 0 && !state.ending && state.endsMidEvent && last) this.recover(last);
     await this.answers.close();
+    const { ending } = state;
     const fail = (fault: Fault): void => state.end({ kind: 'fault', fault });
     const status = STATUS_BY_EXIT.get(code ?? 0);
     if (code === EXIT_TURN_LIMIT) state.end({ kind: 'limit', message: 'Reached model.maxSessionTurns' });
@@ -106,6 +109,17 @@ export class GeminiReader implements EventReader<GeminiEvent> {
     else if (ending?.kind === 'answered' && this.hasUnansweredResults && !this.answers.hasHeardBack) {
       state.end({ kind: 'limit', message: `Stopped before the model saw its tools' results, ${FULL_CONTEXT}` });
     }
+  }
+
+  /** It exits without waiting for its output to be read, so a large event near the end takes the rest with it. */
+  private recover({ words, callsTools }: LastAnswer): void {
+    const { state } = this;
+    // It may then have stopped itself for looping, which only the lost events would tell.
+    if (callsTools && this.answers.hasHeardBack) return;
+    state.narration.note("Its last events were cut off, so how it ended is taken from its session's file");
+    this.hasUnansweredResults = callsTools;
+    if (!callsTools) state.said(words);
+    state.end({ kind: 'answered' });
   }
 
   private modelAnswered(): void {
@@ -121,6 +135,7 @@ export class GeminiReader implements EventReader<GeminiEvent> {
       const output = Math.max(count(stats.output_tokens), count(stats.total_tokens) - count(stats.input_tokens));
       this.state.usage = usageOf(stats.input_tokens, stats.cached, output);
     }
+    this.state.skippedModel = !this.state.worked && OWN_COMMAND.test(event.error?.message ?? '');
     this.state.end(this.ending(event));
   }
 

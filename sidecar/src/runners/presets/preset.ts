@@ -76,8 +76,10 @@ export interface Preset<Event = never> {
   quickStart?: Record<string, string>;
   /** A free check that the CLI's own sandbox starts, if it uses one with these `args`. */
   sandboxCheck?: { argv(args: readonly string[]): string[] | undefined; failure: RegExp; fix: string };
-  /** What to add to the runner's `args` so that these tools are allowed. */
-  argumentToAllow?(tools: readonly string[], args: readonly string[]): string;
+  /** What to add to the runner's `args` so that these tools are allowed. Undefined if they all are already. */
+  argumentToAllow?(tools: readonly string[], args: readonly string[]): string | undefined;
+  /** Commands of its own that would spend tokens on the session and never pass the prompt on. */
+  costlyCommands?: RegExp;
   /** It finds a session only from the folder that the session began in. */
   sessionsByFolder?: boolean;
   argv(invocation: Invocation): string[];

@@ -111,12 +111,14 @@ export class PresetRun {
    * itself, the prompt is sent again as text.
    */
   private async deliver(start: Launch): Promise<Launched> {
+    const asText = { ...start, prompt: ` ${start.prompt}` };
+    if (this.cli.preset.costlyCommands?.test(start.prompt)) return this.launch(asText);
     const first = await this.launch(start);
     if (!first.state.skippedModel || !start.prompt.startsWith('/') || this.attempt.stopping) return first;
     this.attempt.logbook.say(
       `${this.cli.preset.title} took the prompt for a command of its own, so it is sent as text.`,
     );
-    return this.launch({ ...start, prompt: ` ${start.prompt}` });
+    return this.launch(asText);
   }
 
   /** A session may be too long, damaged, or of another version or account, and no CLI says so in words that last. */

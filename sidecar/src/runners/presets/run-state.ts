@@ -41,6 +41,8 @@ export class RunState {
   worked = false;
   /** The CLI answered by itself, as it does for one of its own slash commands. */
   skippedModel = false;
+  /** Its latest line began as an event, and could not be read as one. */
+  endsMidEvent = false;
   pending: readonly Pending[] = [];
   readonly deniedTools = new Set<string>();
   readonly editedFiles = new Set<string>();

@@ -30,9 +30,11 @@ export class Watch implements OutputReader {
     if (this.state.ending?.kind === 'answered' && (this.hasStopped || this.around.isStopping?.())) return;
     try {
       this.reader.event(JSON.parse(line) as never);
+      this.state.endsMidEvent = false;
     } catch {
       // A banner from a wrapper script, a line that was cut short, or an event in a shape that this version does not know.
       if (line.trim() !== '') this.state.narration.note(line);
+      this.state.endsMidEvent = line.startsWith('{');
     }
     this.review();
     this.around.onEvent?.();
