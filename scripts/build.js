@@ -1,6 +1,6 @@
 // Transpiles each source file to its place under the output folder, and bundles the dashboard.
 import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build } from 'esbuild';
 import { glob } from 'tinyglobby';
@@ -10,8 +10,10 @@ const { values } = parseArgs({ options: { out: { type: 'string', default: join(r
 const outdir = resolve(values.out);
 
 function bundledLicences() {
-  const licenceOf = (name) => `${name}\n\n${readFileSync(join(root, 'node_modules', name, 'LICENSE'), 'utf8')}`;
-  return ['preact', 'uplot', 'anser'].map(licenceOf).join('\n');
+  const files = ['preact/LICENSE', 'uplot/LICENSE', 'anser/LICENSE', 'jsonc-parser/LICENSE.md'];
+  return files
+    .map((file) => `${dirname(file)}\n\n${readFileSync(join(root, 'node_modules', file), 'utf8')}`)
+    .join('\n');
 }
 
 rmSync(outdir, { recursive: true, force: true });

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
 import { usageSchema } from './result.js';
+import { retryOutcomeSchema } from './retry.js';
 import { TASK_STATUSES } from './statuses.js';
 import { timeSchema } from './task.js';
 import { idempotencyKeySchema, taskInputSchema } from './task-spec.js';
@@ -43,5 +44,7 @@ export const batchSchema = z.object({
   early_terminations: z.int(),
   created_at: timeSchema,
   finished_at: timeSchema.nullable(),
+  // Only in the answer to a retry, which generated clients know as a batch.
+  ...retryOutcomeSchema.partial().shape,
 });
 export type Batch = z.infer<typeof batchSchema>;

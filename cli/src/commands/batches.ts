@@ -1,11 +1,12 @@
 import type { Command } from 'commander';
 import type { Batch } from '../../../shared/client/index.js';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
 import { table } from '../output/table.js';
 import { batchCounts, batchStatus } from '../views/batch-page.js';
-import { ago, cost, duration, shortId } from '../views/values.js';
+import { ago, cost, shortId } from '../views/values.js';
 
 function batchTable(batches: Batch[]): string[] {
   return table(batches, [
@@ -13,7 +14,7 @@ function batchTable(batches: Batch[]): string[] {
     { title: 'NAME', text: ({ name }) => name, maxWidth: 48 },
     { title: 'STATUS', text: batchStatus },
     { title: 'SUBMITTED', text: ({ created_at }) => ago(created_at) },
-    { title: 'TIME', text: ({ duration_ms }) => duration(duration_ms) },
+    { title: 'TIME', text: ({ duration_ms }) => formatRoughly(duration_ms) },
     { title: 'COST', text: ({ usage }) => cost(usage) },
     { title: 'TASKS', text: batchCounts },
   ]);

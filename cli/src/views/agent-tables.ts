@@ -1,7 +1,8 @@
 import type { Agent, AgentHealth, AgentRunner } from '../../../shared/client/index.js';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import { facts, section, table } from '../output/table.js';
 import type { Style } from '../output/terminal.js';
-import { ago, duration } from './values.js';
+import { ago } from './values.js';
 
 const AGENT_STYLES: Record<Agent['status'], Style> = { online: 'green', draining: 'yellow', offline: 'red' };
 
@@ -10,7 +11,7 @@ function trouble({ available, circuit }: AgentRunner): string | undefined {
   if (!available) return 'unavailable';
   if (!circuit || circuit.state === 'closed') return undefined;
   const left = circuit.retry_at ? Date.parse(circuit.retry_at) - Date.now() : 0;
-  return `circuit ${circuit.state}${left > 0 ? ` for ${duration(left)}` : ''}`;
+  return `circuit ${circuit.state}${left > 0 ? ` for ${formatRoughly(left)}` : ''}`;
 }
 
 function runnerNames({ runners }: Agent): string {
@@ -27,7 +28,7 @@ function failureCounts({ failures_by_code }: AgentHealth): string {
     .join(', ');
 }
 
-const meanTime = (ms: number | null): string | undefined => (ms === null ? undefined : duration(ms));
+const meanTime = (ms: number | null): string | undefined => (ms === null ? undefined : formatRoughly(ms));
 
 export function agentTable(agents: readonly Agent[]): string[] {
   return table(agents, [

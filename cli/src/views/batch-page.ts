@@ -1,11 +1,12 @@
 import type { Batch, Client, Task, TaskStatus } from '../../../shared/client/index.js';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import { facts, section } from '../output/table.js';
 import { print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { attentionLines } from './attention-list.js';
 import { taskTable } from './task-table.js';
-import { cost, duration, needsAttention, shortId, statusCounts, tokens } from './values.js';
+import { cost, needsAttention, shortId, statusCounts, tokens } from './values.js';
 
 const SHOWN_TASKS = 100;
 const NOT_COMPLETED: TaskStatus[] = TASK_STATUSES.filter((status) => status !== 'completed');
@@ -29,7 +30,7 @@ function summary(batch: Batch): string[] {
     ['Name', batch.name],
     ['Status', batchStatus(batch)],
     ['Tasks', batchCounts(batch)],
-    ['Time', `${duration(batch.duration_ms)}, with ${duration(batch.run_time_ms)} of work`],
+    ['Time', `${formatRoughly(batch.duration_ms)}, with ${formatRoughly(batch.run_time_ms)} of work`],
     ['Tokens', tokens(batch.usage)],
     ['Cost', cost(batch.usage)],
     ['Recoveries', recoveries.join(', ')],

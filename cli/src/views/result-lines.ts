@@ -1,10 +1,10 @@
 import type { Changes, CheckResult, TaskResult } from '../../../shared/client/index.js';
 import { changesText, roundsOf, VERDICT_TEXT, verdictOf } from '../../../shared/client/result-text.js';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import type { CheckVerdict } from '../../../shared/src/result.js';
 import { paint, type Style } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
 import { tail } from './excerpt.js';
-import { duration } from './values.js';
 
 const PATHS_SHOWN = 20;
 const VERDICT_STYLES: Record<CheckVerdict, Style> = {
@@ -18,7 +18,10 @@ const VERDICT_STYLES: Record<CheckVerdict, Style> = {
 function checkLine(check: CheckResult): string {
   const { command, exit_code, duration_ms } = check;
   const verdict = verdictOf(check);
-  const facts = [exit_code !== null && `exit code ${exit_code}`, duration_ms !== undefined && duration(duration_ms)];
+  const facts = [
+    exit_code !== null && `exit code ${exit_code}`,
+    duration_ms !== undefined && formatRoughly(duration_ms),
+  ];
   const known = facts.filter(Boolean).join(', ');
   return `${paint(VERDICT_STYLES[verdict], VERDICT_TEXT[verdict])}  ${oneLine(command)}${known && paint('dim', `  (${known})`)}`;
 }

@@ -29,13 +29,8 @@ export function shortId(id: string): string {
   return id.slice(-8);
 }
 
-export function duration(ms: number): string {
-  return formatRoughly(ms);
-}
-
-/** From `start` to `end`, or to now. */
 export function elapsed(start: string | null, end: string | null): string | undefined {
-  return start ? duration((end ? Date.parse(end) : Date.now()) - Date.parse(start)) : undefined;
+  return start ? formatRoughly((end ? Date.parse(end) : Date.now()) - Date.parse(start)) : undefined;
 }
 
 export function ago(time: string): string {

@@ -1,11 +1,12 @@
 import type { Batch, Client, Task } from '../../../shared/client/index.js';
 import { every, systemClock } from '../../../shared/src/clock.js';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import { OPEN_STATUSES } from '../../../shared/src/statuses.js';
 import { EXIT } from '../exit-status.js';
 import { clearProgress, print, printJson, showProgress } from '../output/terminal.js';
 import { batchCounts, printBatch } from '../views/batch-page.js';
 import { taskDetail, taskTable } from '../views/task-table.js';
-import { cost, duration, shortId } from '../views/values.js';
+import { cost, shortId } from '../views/values.js';
 import { outageNotes } from './outage-notes.js';
 import { isStuck, WaitingNotes } from './waiting-notes.js';
 
@@ -20,7 +21,7 @@ const BATCH_NOTES_MS = 10_000;
 function batchProgress(batch: Batch): string {
   const { counts, total, duration_ms, usage } = batch;
   const open = OPEN_STATUSES.reduce((sum, status) => sum + counts[status], 0);
-  return [`${total - open}/${total} ended`, batchCounts(batch), duration(duration_ms), cost(usage)]
+  return [`${total - open}/${total} ended`, batchCounts(batch), formatRoughly(duration_ms), cost(usage)]
     .filter(Boolean)
     .join(' | ');
 }
@@ -35,7 +36,7 @@ export async function waitForTasks(client: Client, ids: readonly string[], optio
     const parts = [
       `${ended.length}/${ids.length} ended`,
       `${shortId(task.id)} ${task.status}`,
-      duration(Date.now() - startedAt),
+      formatRoughly(Date.now() - startedAt),
     ];
     showProgress([...parts, taskDetail(task)].filter(Boolean).join(' | '));
   };

@@ -2,7 +2,6 @@ import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } fr
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { invalidRequest } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, taskFilterSchema, waitQuerySchema } from '../../../../shared/src/queries.js';
-import { retryOutcomeSchema } from '../../../../shared/src/retry.js';
 import { PAST_THE_END } from '../../store/db/page.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { RETRY_SEVERAL_DETAILS, type RetryRequest, retryRequestIn } from '../retry-options.js';
@@ -109,7 +108,7 @@ export function batchRoutes(api: Api, services: Services): void {
         summary: 'Retry its tasks that ended without completing: all, those that match the filters, or task_ids',
         querystring: taskFilterSchema,
         details: RETRY_SEVERAL_DETAILS,
-        response: { 200: batchSchema.extend(retryOutcomeSchema.shape) },
+        response: { 200: batchSchema },
       },
     },
     async ({ params: { id }, query, body, caller }) => {
