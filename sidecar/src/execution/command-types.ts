@@ -1,4 +1,3 @@
-import type { Timer } from '../../../shared/src/clock.js';
 import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import type { Policy } from '../detection/policy.js';
@@ -9,8 +8,8 @@ import type { ErrorPattern } from '../settings/runner-settings.js';
 export interface RunControl {
   /** While held, as during a tool call, silence is not a stall. */
   holdSilence(held: boolean): void;
-  /** Stops the process after `ms` unless it has exited by then. Its grace is 2s at most. */
-  stopAfter(ms: number): Timer;
+  /** Stops the process unless it has exited. Its grace is 2s at most. */
+  stop(): void;
 }
 
 /** Gets whole lines, not masked. A line of more than 16 Mi characters is cut short. */

@@ -24,7 +24,7 @@ const NEXT_STEPS: Record<string, string> = {
 export class RunGuard implements RunControl {
   private readonly silence: SilenceWatch;
   private readonly errors?: ErrorWatch;
-  private readonly timers = new Set<Timer>();
+  private chanceToExit?: Timer;
   private verdict?: ReportedFailure;
   private exited = false;
 
@@ -32,7 +32,7 @@ export class RunGuard implements RunControl {
     private readonly host: Pick<Host, 'clock' | 'logger'>,
     private readonly attempt: Pick<Attempt, 'assignment' | 'stopping' | 'logbook'>,
     { policy = POLICIES.off, errorPatterns = [], read }: CommandRequest,
-    private readonly stop: (maxGraceMs?: number) => void,
+    private readonly stopProcess: (maxGraceMs?: number) => void,
   ) {
     const { clock } = host;
     this.silence = new SilenceWatch(clock, policy, (failure) => this.condemn(failure));
@@ -53,14 +53,14 @@ export class RunGuard implements RunControl {
     this.silence.hold(held);
   }
 
-  stopAfter(ms: number): Timer {
-    return this.after(ms, () => this.stop(LONGEST_GRACE_MS));
+  stop(): void {
+    if (!this.exited) this.stopProcess(LONGEST_GRACE_MS);
   }
 
   onExit(): void {
     this.exited = true;
     this.silence.end();
-    for (const timer of this.timers) timer.cancel();
+    this.chanceToExit?.cancel();
   }
 
   /** Call it once all output has been read. A process that printed an error and then exited 0 has not failed. */
@@ -71,22 +71,11 @@ export class RunGuard implements RunControl {
     return end.code !== 0 && this.errors?.match ? matchFailure(this.errors.match) : undefined;
   }
 
-  private after(ms: number, callback: () => void): Timer {
-    const timer = this.host.clock.after(ms, callback);
-    if (this.exited) timer.cancel();
-    this.timers.add(timer);
-    return {
-      cancel: () => {
-        timer.cancel();
-        this.timers.delete(timer);
-      },
-    };
-  }
-
   private onMatch(match: ErrorMatch): void {
     this.note({ code: match.code, line: match.line }, 'standard error matched an error pattern');
     const failure = { ...matchFailure(match), terminated_early: true };
-    this.after(CHANCE_TO_EXIT_MS, () => this.condemn(failure, LONGEST_GRACE_MS));
+    if (this.exited) return;
+    this.chanceToExit ??= this.host.clock.after(CHANCE_TO_EXIT_MS, () => this.condemn(failure, LONGEST_GRACE_MS));
   }
 
   private condemn(failure: ReportedFailure, maxGraceMs?: number): void {
@@ -94,7 +83,7 @@ export class RunGuard implements RunControl {
     this.verdict = failure;
     this.note({ code: failure.code, reason: failure.message }, 'stopping the runner early');
     this.attempt.logbook.say(`Stopping the runner early: ${failure.code}`);
-    this.stop(maxGraceMs);
+    this.stopProcess(maxGraceMs);
   }
 
   private note(details: object, message: string): void {

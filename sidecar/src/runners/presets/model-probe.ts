@@ -1,7 +1,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { systemClock, type Timer } from '../../../../shared/src/clock.js';
+import { systemClock } from '../../../../shared/src/clock.js';
 import { Secrets } from '../../output/secrets.js';
 import { textStream } from '../../output/text-stream.js';
 import { lastBytes, TextTail } from '../../output/text-tail.js';
@@ -28,14 +28,8 @@ export async function probeModel(
   const masker = new Secrets([env]).masker();
   const state = new RunState(new Narration(() => {}, masker));
   const reader = preset.read(state, { env, clock: systemClock });
-  const timers: Timer[] = [];
-  const stopAfter = (ms: number): Timer => {
-    const timer = systemClock.after(ms, () => running.stop());
-    timers.push(timer);
-    return timer;
-  };
   const around = { clock: systemClock, killOnError: true, backgroundWaitMs: () => 0 };
-  const watch = new Watch(reader, state, { holdSilence: () => {}, stopAfter }, around);
+  const watch = new Watch(reader, state, { holdSilence: () => {}, stop: () => running.stop() }, around);
   const errors = new TextTail();
   const stdout = textStream(masker, { rawLine: (line) => watch.stdout(line) });
   const stderr = textStream(masker, { rawLine: (line) => watch.stderr(line), masked: (text) => errors.add(text) });
@@ -52,7 +46,6 @@ export async function probeModel(
   stdout.end();
   stderr.end();
   watch.close();
-  for (const timer of timers) timer.cancel();
   await rm(folder, { recursive: true, force: true });
   await reader.exited?.(code);
 

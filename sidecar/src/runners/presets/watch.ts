@@ -74,6 +74,6 @@ export class Watch implements OutputReader {
 
   private stop(): void {
     this.hasStopped = true;
-    this.control.stopAfter(0);
+    this.control.stop();
   }
 }
