@@ -1,7 +1,15 @@
 // How the CLI, the report and the dashboard word a result, so that they agree.
 import type { Review } from '../src/attention.js';
 import { isCauseOfCancel } from '../src/failures.js';
-import type { Changes, CheckResult, CheckVerdict, Round, TaskResult, Verification } from '../src/result.js';
+import {
+  type Changes,
+  type CheckResult,
+  type CheckVerdict,
+  ownChanges,
+  type Round,
+  type TaskResult,
+  type Verification,
+} from '../src/result.js';
 import { isEnded } from '../src/statuses.js';
 import type { Attempt, Failure, Task } from '../src/task.js';
 
@@ -107,6 +115,11 @@ export function reviewText({ verdict, by, note }: Review): string {
 /** Whether its `result` is from before the task was queued again or cancelled. */
 export function hasEarlierResult({ status, result }: Task): boolean {
   return result !== null && (!isEnded(status) || status === 'cancelled');
+}
+
+/** What a list shows of a task: its own changes, and none of an earlier result. */
+export function listedChanges(task: Task): Changes | undefined {
+  return hasEarlierResult(task) ? undefined : ownChanges(task.result);
 }
 
 /** What the last attempt of a cancelled task reported. That is not the task's result, and still says what it did. */

@@ -38,3 +38,13 @@ it.for([120, undefined])(
     }
   },
 );
+
+it.for([
+  ['dead_letter', true],
+  ['queued', false],
+  ['cancelled', false],
+])('lists changes only while the result is the one that the task ended with: %s', ([status, isListed]) => {
+  const result = { warnings: [], changes: { files: 1, insertions: 3, deletions: 1, paths: ['a.ts'] } };
+  const [, row] = taskTable([{ ...deadLetter('timeout', 'It ran out of time.'), status, attention: [], result }]);
+  expect(row.includes('1 file +3 -1')).toBe(isListed);
+});

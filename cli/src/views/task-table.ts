@@ -4,12 +4,12 @@ import {
   changesText,
   explainAttention,
   failureOf,
+  listedChanges,
   offlineText,
   reviewText,
   whyPartial,
 } from '../../../shared/client/result-text.js';
 import { doubtsOn } from '../../../shared/src/attention.js';
-import { ownChanges } from '../../../shared/src/result.js';
 import { isEnded } from '../../../shared/src/statuses.js';
 import { listOf, taskTitle } from '../../../shared/src/task-rules.js';
 import { type Column, table } from '../output/table.js';
@@ -43,10 +43,9 @@ function fullDetail(task: Task): string {
   return parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd().replace(/\.$/, '') : part)).join('; ');
 }
 
-/** An open task's result is an earlier attempt's. */
-function changesOf({ status, result }: Task): string | undefined {
-  const changes = ownChanges(result);
-  return isEnded(status) && changes ? changesText(changes) : undefined;
+function changesOf(task: Task): string | undefined {
+  const changes = listedChanges(task);
+  return changes && changesText(changes);
 }
 
 function columnsFor(tasks: readonly Task[]): Column<Task>[] {

@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
-import { abridged, changesText, explainAttention } from '../../../shared/client/result-text.js';
-import { ownChanges } from '../../../shared/src/result.js';
+import { abridged, changesText, explainAttention, listedChanges } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, taskHref } from '../app/route.js';
 import { count, plural, words } from '../controls/format.js';
@@ -13,8 +12,8 @@ import { useQuery } from '../live/query.js';
 const TASKS_SHOWN = 8;
 
 function InboxRow({ task }: { task: Task }): VNode {
-  const { id, status, spec, result, finished_at } = task;
-  const changes = ownChanges(result);
+  const { id, status, spec, finished_at } = task;
+  const changes = listedChanges(task);
   return (
     <li class="issue">
       <Mark state={toneOf(status) === 'bad' ? status : 'warning'} />

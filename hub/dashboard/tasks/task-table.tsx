@@ -1,7 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { Changes, Task } from '../../../shared/client/index.js';
-import { hasEarlierResult } from '../../../shared/client/result-text.js';
-import { ownChanges } from '../../../shared/src/result.js';
+import type { Task } from '../../../shared/client/index.js';
+import { listedChanges } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { taskHref } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
@@ -17,10 +16,6 @@ import { namedBy, TaskNotes } from './task-notes.js';
 interface Selection {
   ids: ReadonlySet<string>;
   set(tasks: Task[], selected: boolean): void;
-}
-
-function changesOf(task: Task): Changes | null | undefined {
-  return hasEarlierResult(task) ? null : ownChanges(task.result);
 }
 
 function Choice({ label, tasks, selection }: { label: string; tasks: Task[]; selection: Selection }): VNode | null {
@@ -47,7 +42,7 @@ interface RowProps {
 }
 
 function TaskRow({ task, known, showsChanges, selection, children }: RowProps): VNode {
-  const changes = changesOf(task);
+  const changes = listedChanges(task);
   const totals = changes && <ChangeTotals changes={changes} />;
   return (
     <tr>
