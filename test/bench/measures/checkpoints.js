@@ -45,6 +45,8 @@ async function openCheckout(dataDir, repo, env) {
   const subject = {
     folder,
     session: { pack() {} },
+    transcript: { pack() {} },
+    baseline() {},
     record: () => recorder.record(access, false),
     nextSequence: () => 1,
   };
