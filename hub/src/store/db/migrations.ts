@@ -214,6 +214,9 @@ const secondSchema: Migration = ({ integer }) => `
   UPDATE meta SET state = '{"attention":{"tasks":' || (SELECT count(*) FROM tasks WHERE attention IS NOT NULL)
     || ',"deadLetters":' || (SELECT count(*) FROM tasks WHERE status = 'dead_letter') || '},' || substr(state, 2)
   WHERE state <> '{}';
+
+  -- Seqs that are set aside for a large submission, whose specs are stored in steps before its tasks are.
+  CREATE TABLE reservations (first_seq ${integer} PRIMARY KEY, total ${integer} NOT NULL, at ${integer} NOT NULL);
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */
