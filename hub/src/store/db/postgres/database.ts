@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import pg from 'pg';
 import type { Clock } from '../../../../../shared/src/clock.js';
 import type { Logger } from '../../../../../shared/src/node/logger.js';
-import { messageOf, UserError } from '../../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
 import {
   type Announcement,
@@ -13,13 +12,10 @@ import {
   type Transaction,
 } from '../sql.js';
 import { Turns } from '../turns.js';
-import { abandon, connectionConfig, guarded } from './connection.js';
+import { connectionConfig, guarded } from './connection.js';
 import { Listener } from './listener.js';
-import { migrate } from './migrate.js';
-import { checkPooler } from './pooler.js';
-import { checkPrivileges, withRemedy } from './privileges.js';
+import { prepare } from './prepare.js';
 import { toQuery } from './statements.js';
-import { negotiateTls } from './tls.js';
 import { Writer } from './writer.js';
 
 const READERS = 4;
@@ -103,30 +99,13 @@ class PostgresDatabase implements Database {
   }
 }
 
-/** Resolves to the address at which the database is ready for use. */
-async function prepare(given: string, logger: Logger, migrations: readonly Migration[]): Promise<string> {
-  const { client, url } = await negotiateTls(given, logger);
-  try {
-    await checkPooler(client, url);
-    await migrate(client, migrations).catch(async (error: unknown) => {
-      throw await withRemedy(error, client);
-    });
-    await checkPrivileges(client, migrations);
-    return url;
-  } finally {
-    abandon(client);
-  }
-}
-
 export async function openPostgres(
   given: string,
   clock: Clock,
   logger: Logger,
   migrations: readonly Migration[] = MIGRATIONS,
 ): Promise<Database> {
-  const url = await prepare(given, logger, migrations).catch((error: unknown) => {
-    throw error instanceof UserError ? error : new UserError(`cannot use database_url: ${messageOf(error)}`);
-  });
+  const url = await prepare(given, logger, migrations);
   const database = new PostgresDatabase(url, clock, logger);
   await database.listen();
   return database;
