@@ -75,8 +75,8 @@ export function drain(producer, workers, count) {
   return endToEnd(producer, workers, count, () => Promise.all(workers.map((worker) => worker.ask('start'))));
 }
 
-export function submitSingly(producer, workers, count) {
-  return endToEnd(producer, workers, count, () => inParallel(count, CONCURRENCY, (n) => producer.submit(payload(n))));
+export function submitSingly(producer, workers, count, callers = CONCURRENCY) {
+  return endToEnd(producer, workers, count, () => inParallel(count, callers, (n) => producer.submit(payload(n))));
 }
 
 export async function idleLatencyMs(producer, worker, count) {

@@ -16,7 +16,7 @@ describeConformance("the rig's check of the cache", (kind) => {
     expect(rig.cacheDifferences).toEqual([]);
 
     await rig.database.write((sql) => sql.run(statement));
-    await rig.store.fleet.overview();
+    await rig.store.sessions.dispatch();
     expect(rig.cacheDifferences.splice(0)).toContainEqual(expect.stringMatching(difference));
   });
 });

@@ -88,6 +88,7 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
         await checkCache(outcome, transaction, (difference) => cacheDifferences.push(difference));
         return outcome;
       }, likelyReads),
+    snapshot: (work) => real.snapshot((transaction) => work({ ...transaction, now: time.now })),
     onAnnouncement: () => {},
     close: () => real.close(),
   };

@@ -3,8 +3,9 @@ import { circuitOf } from './circuit.js';
 import { hasContext, takesCheckpoints } from './lineage.js';
 import { count } from './meta.js';
 import type { AgentRecord, AttemptRecord, TaskRecord } from './model.js';
+import type { Needs } from './needs.js';
 import type { Assignment } from './outgoing.js';
-import type { Needs, Pair } from './routes.js';
+import type { Pair } from './routes.js';
 import { isFallback } from './terms.js';
 import { setStatus } from './transitions.js';
 
@@ -25,6 +26,7 @@ export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair,
     suspect: needs.suspect,
   };
   change.fleet.addAttempt(attempt);
+  change.writes.assigned.push(attempt);
   change.writes.agents.add(agent);
   if (trial) change.reshape(agent);
   const fallsBack = isFallback(terms, offer.name) && task.runner !== offer.name;

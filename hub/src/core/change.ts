@@ -35,6 +35,7 @@ export interface Snapshot {
 export class Writes {
   readonly newTasks = new Set<TaskRecord>();
   readonly tasks = new Set<TaskRecord>();
+  readonly assigned: AttemptRecord[] = [];
   readonly batches = new Set<BatchRecord>();
   readonly agents = new Set<AgentRecord>();
   readonly routes = new Set<Route>();

@@ -1,10 +1,30 @@
 import type { AgentRecord, AttemptRecord, Gate } from './model.js';
 
+/** The agents that routes count on. Those that have left cost a claim nothing. */
+export interface Roster {
+  present: readonly AgentRecord[];
+  byTag: ReadonlyMap<string, readonly AgentRecord[]>;
+}
+
+function rosterOf(agents: Iterable<AgentRecord>): Roster {
+  const present = [...agents].filter((agent) => agent.present);
+  const byTag = new Map<string, AgentRecord[]>();
+  for (const agent of present) {
+    for (const tag of agent.tags) {
+      const others = byTag.get(tag);
+      if (others) others.push(agent);
+      else byTag.set(tag, [agent]);
+    }
+  }
+  return { present, byTag };
+}
+
 /** All agents, with their open attempts indexed by task and by gate. */
 export class Fleet {
   readonly agents = new Map<string, AgentRecord>();
   private readonly attemptsByTask = new Map<string, AttemptRecord[]>();
   private readonly holdersByGate = new Map<string, number>();
+  private roster?: { fleetShape: number; value: Roster };
 
   /** A known agent keeps its identity, since route plans point at it. */
   put(loaded: AgentRecord): AgentRecord {
@@ -16,11 +36,14 @@ export class Fleet {
     return agent;
   }
 
-  hasFreeSlotAt(hubId: string): boolean {
-    for (const { session, open, slots } of this.agents.values()) {
-      if (session?.hubId === hubId && open.length < slots) return true;
-    }
-    return false;
+  remove(agent: AgentRecord): void {
+    for (const attempt of agent.open) this.unindex(attempt);
+    this.agents.delete(agent.name);
+  }
+
+  rosterAt(fleetShape: number): Roster {
+    if (this.roster?.fleetShape !== fleetShape) this.roster = { fleetShape, value: rosterOf(this.agents.values()) };
+    return this.roster.value;
   }
 
   agentOf(attempt: AttemptRecord): AgentRecord {

@@ -20,6 +20,7 @@ export interface RuleSettings {
   agentic_timeout: string;
   circuit_threshold: number;
   circuit_reset: number;
+  retention: number;
   idea_id: string;
   time_cost_per_second: number;
   expensive_failure_window: number;
@@ -103,6 +104,8 @@ export interface TaskState {
   notBefore?: number;
   /** Tasks that it depends on and that have not completed. */
   waitsFor?: number[];
+  /** How many more of them the store keeps in a table of their own. While there are any, `waitsFor` is not empty. */
+  moreWaits?: number;
   /** A task whose work it starts from, until that one has ended in any way and its last attempt has stopped. */
   awaitsStopOf?: number;
   hasDependents?: true;
@@ -187,6 +190,8 @@ export interface AttemptRecord {
   timeoutMs: number;
   stuckAfterMs: number;
   gates?: string[];
+  /** The size of its spec, if that is long. */
+  specBytes?: number;
   /** Fixed when it is assigned. Absent if it can have none, or was assigned under format 1. */
   start?: Start;
   /** It is the trial of a half-open circuit. */
@@ -324,6 +329,8 @@ export interface Meta {
   agentRemovals: number;
   lastTaskSeq: number;
   lastEventId: number;
+  /** The ids of the tasks up to this seq are in the index of short ids. */
+  indexedTaskSeq?: number;
   paused: boolean;
   counts: StatusCounts;
   /** The tasks that need a person, and the dead letters among them. */

@@ -86,9 +86,14 @@ export function removeAgent(change: Change, agent: AgentRecord): void {
   const message = `The sidecar ${agent.name} was offline, and an operator removed it`;
   const failure: Setback = { code: 'agent_lost', message, byOperator: true };
   for (const attempt of [...agent.open]) closeAsLost(change, attempt, failure, agent.awaySince ?? change.now);
+  forgetAgent(change, agent);
+  change.event({ type: 'agent_removed', agent: agent.name });
+}
+
+/** For one that holds no attempt. The caller deletes its row. */
+export function forgetAgent(change: Change, agent: AgentRecord): void {
   change.reshape(agent);
   change.writes.agents.delete(agent);
-  change.fleet.agents.delete(agent.name);
+  change.fleet.remove(agent);
   change.meta.agentRemovals++;
-  change.event({ type: 'agent_removed', agent: agent.name });
 }

@@ -6,7 +6,7 @@ import type { Failure } from '../../../shared/src/task.js';
 import type { Change } from './change.js';
 import { hasCircuit, isUsageLimit, USAGE_LIMIT_GRACE_MS, usageLimitWaitMs } from './circuit.js';
 import type { AttemptRecord, Setbacks, TaskRecord, Terms } from './model.js';
-import { exhaustedRunners, FAILURES_PER_RUNNER, needsOf, pairKey } from './routes.js';
+import { exhaustedRunners, FAILURES_PER_RUNNER, needsOf, pairKey } from './needs.js';
 import { pairsFor } from './routing.js';
 import { endTask, readyIfDue, setStatus } from './transitions.js';
 
@@ -94,7 +94,7 @@ function tryElsewhere(change: Change, task: TaskRecord, attempt: AttemptRecord, 
   if (attempt.trial) return requeueFree(change, task, code);
   const setbacks = setbacksOf(task);
   const excluded = [...setbacks.excluded, pairKey(attempt.agent, attempt.runner)];
-  const others = pairsFor(change.fleet, { ...needsOf(task).needs, excluded }, task.terms.stages.flat());
+  const others = pairsFor(change, { ...needsOf(task).needs, excluded }, task.terms.stages.flat());
   if (others.length === 0) return false;
   setbacks.excluded = excluded;
   return requeueFree(change, task, code);

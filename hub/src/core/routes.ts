@@ -1,31 +1,19 @@
-import { createHash } from 'node:crypto';
+// Ready tasks wait in lines within lines, so that a claim finds the next one without looking at the others:
+//   a route holds the tasks with equal needs, which stay in the store;
+//   a kind holds the routes that differ only in their concurrency key;
+//   a pool holds the kinds that wait for the same slots.
 import type { RunnerOffer } from '../../../shared/src/messages.js';
-import type { AgentRecord, Gate, TaskRecord, Terms } from './model.js';
-
-/** After this many failures on one runner, a task prefers the next. */
-export const FAILURES_PER_RUNNER = 2;
-/** A task that was aboard this many crashes may be their cause, and is kept apart from other such tasks. */
-const CRASHES_TO_SUSPECT = 2;
-
-/** All that decides where a task may run. Tasks with equal needs form one route, and are skipped as a group. */
-export interface Needs {
-  stages: string[][];
-  requires?: string[];
-  needsCommands?: true;
-  capabilities?: string[];
-  gates?: Gate[];
-  failedOn?: string[];
-  exhausted?: string[];
-  excluded?: string[];
-  suspect?: true;
-}
+import { compareQueue, Line, type QueuePosition, Waiter } from './line.js';
+import type { AgentRecord, Gate, TaskRecord } from './model.js';
+import { type Needs, needsOf } from './needs.js';
+import { KEY_GATE } from './terms.js';
 
 export interface Pair {
   agent: AgentRecord;
   offer: RunnerOffer;
 }
 
-/** Where a route's tasks go, slots aside. It holds until the fleet changes shape. */
+/** Where a kind's tasks go, slots aside. It holds until the fleet changes shape. */
 export interface Plan {
   pairs: Pair[];
   /** With no pairs: those that only their circuit holds back. */
@@ -34,76 +22,81 @@ export interface Plan {
   explanation?: string;
 }
 
-export interface QueuePosition {
-  priority: number;
-  seq: number;
-}
-
-export interface Route {
-  key: string;
-  needs: Needs;
-  /** No ready task of the route comes before this position. */
-  head: QueuePosition;
+export interface Planned {
+  readonly needs: Needs;
   plan?: { fleetShape: number; value: Plan };
 }
 
-export function compareQueue(first: QueuePosition, second: QueuePosition): number {
-  return second.priority - first.priority || first.seq - second.seq;
-}
+export class Route extends Waiter {
+  /** What the monitor last found on it. */
+  tally?: { tasks: number; oldestSeq: number };
 
-export function pairKey(agent: string, runner: string): string {
-  return `${agent}/${runner}`;
-}
-
-export function exhaustedRunners(failures: readonly string[]): string[] {
-  const counted = (runner: string): number => failures.filter((each) => each === runner).length;
-  return [...new Set(failures)].filter((runner) => counted(runner) >= FAILURES_PER_RUNNER).sort();
-}
-
-interface KeyedNeeds {
-  key: string;
-  needs: Needs;
-}
-
-function keyed(needs: Needs): KeyedNeeds {
-  return { key: createHash('sha256').update(JSON.stringify(needs)).digest('base64url').slice(0, 14), needs };
-}
-
-const firstTryNeeds = new WeakMap<Terms, KeyedNeeds>();
-
-export function needsOf({ terms, state: { setbacks, needsCheckpoints } }: TaskRecord): KeyedNeeds {
-  let first = firstTryNeeds.get(terms);
-  if (!first) {
-    const { stages, requires, needsCommands, capabilities, gates } = terms;
-    first = keyed({ stages, requires, needsCommands, capabilities, gates });
-    firstTryNeeds.set(terms, first);
+  /** No ready task of the route comes before `head`. */
+  constructor(
+    readonly key: string,
+    readonly kind: Kind,
+    readonly keyGate: Gate | undefined,
+    head: QueuePosition,
+  ) {
+    super(head);
   }
-  if (needsCheckpoints && !terms.capabilities?.includes('checkpoints')) {
-    first = keyed({ ...first.needs, capabilities: [...(terms.capabilities ?? []), 'checkpoints'] });
+
+  get needs(): Needs {
+    const { needs } = this.kind;
+    return this.keyGate ? { ...needs, gates: [this.keyGate, ...(needs.gates ?? [])] } : needs;
   }
-  if (!setbacks) return first;
-  const sorted = (names: readonly string[]): string[] | undefined => (names.length > 0 ? names.toSorted() : undefined);
-  return keyed({
-    ...first.needs,
-    failedOn: sorted(setbacks.agents),
-    exhausted: sorted(exhaustedRunners(setbacks.runners)),
-    excluded: sorted(setbacks.excluded),
-    suspect: setbacks.crashes >= CRASHES_TO_SUSPECT || undefined,
-  });
+}
+
+export class Kind extends Line<Route> implements Planned {
+  plan?: Planned['plan'];
+  /** A tag that it needs, and that no present agent has. */
+  missingTag?: string;
+
+  /** `needs` has no concurrency key. */
+  constructor(
+    readonly id: string,
+    readonly needs: Needs,
+  ) {
+    super();
+  }
+}
+
+export class Pool extends Line<Kind> {
+  constructor(readonly id: string) {
+    super();
+  }
+}
+
+/** In the heap, beside the text of their needs. Measured, and rounded up. */
+const ROUTE_BYTES = 400;
+const KIND_BYTES = 1_000;
+
+function sizeOf({ keyGate }: Route): number {
+  return ROUTE_BYTES + 2 * (keyGate?.key.length ?? 0);
+}
+
+function sizeOfKind({ id }: Kind): number {
+  return KIND_BYTES + 4 * id.length;
 }
 
 /** The routes that may have ready tasks. */
 export class Routes {
   readonly all = new Map<string, Route>();
-  /** Those not yet found unroutable by the fleet as it is shaped now. */
-  private hopeful = new Set<Route>();
-  private hopefulShape = -1;
+  readonly kinds = new Map<string, Kind>();
+  readonly pools = new Line<Pool>();
+  /** About how much memory all this takes. */
+  bytes = 0;
+  private readonly poolsById = new Map<string, Pool>();
+  private readonly kindsByMissingTag = new Map<string, Set<Kind>>();
+  /** The kinds that miss no tag, and those of them that `lineUp` has yet to place. */
+  private readonly hopeful = new Set<Kind>();
+  private unplaced = new Set<Kind>();
+  private placedAtShape = -1;
+  private readonly standIns = new WeakMap<Needs, Planned>();
 
   put(key: string, needs: Needs, head: QueuePosition): Route {
-    const route = this.all.get(key) ?? { key, needs, head };
-    route.head = head;
-    this.all.set(key, route);
-    this.hopeful.add(route);
+    const route = this.all.get(key) ?? this.add(key, needs, head);
+    route.moveTo(head);
     return route;
   }
 
@@ -114,18 +107,98 @@ export class Routes {
     return this.put(key, needs, { priority: task.priority, seq: task.seq });
   }
 
+  /** For a task whose route is not here, a stand-in that like tasks share. */
+  kindOf(task: TaskRecord): Planned {
+    const route = task.routeKey === null ? undefined : this.all.get(task.routeKey);
+    if (route) return route.kind;
+    const { needs } = needsOf(task);
+    const standIn = this.standIns.get(needs) ?? { needs };
+    this.standIns.set(needs, standIn);
+    return standIn;
+  }
+
   remove(route: Route): void {
+    const { kind } = route;
     this.all.delete(route.key);
-    this.hopeful.delete(route);
+    kind.remove(route);
+    this.bytes -= sizeOf(route);
+    if (kind.members.length > 0) return;
+    this.bytes -= sizeOfKind(kind);
+    this.kinds.delete(kind.id);
+    this.hopeful.delete(kind);
+    this.unplaced.delete(kind);
+    this.assignPool(kind, undefined);
+    if (kind.missingTag === undefined) return;
+    const others = this.kindsByMissingTag.get(kind.missingTag) as Set<Kind>;
+    others.delete(kind);
+    if (others.size === 0) this.kindsByMissingTag.delete(kind.missingTag);
   }
 
-  worthTrying(fleetShape: number): ReadonlySet<Route> {
-    if (fleetShape !== this.hopefulShape) this.hopeful = new Set(this.all.values());
-    this.hopefulShape = fleetShape;
-    return this.hopeful;
+  /**
+   * Puts each kind in the pool that `poolIdOf` names, if it names one. A kind stays there until the fleet changes shape.
+   * One that misses a tag is not looked at again until that is among `tags`.
+   */
+  lineUp(fleetShape: number, tags: ReadonlyMap<string, unknown>, poolIdOf: (kind: Kind) => string | undefined): void {
+    if (fleetShape !== this.placedAtShape) {
+      this.placedAtShape = fleetShape;
+      for (const tag of tags.keys()) this.wake(tag);
+      this.unplaced = new Set(this.hopeful);
+    }
+    for (const kind of this.unplaced) {
+      const missingTag = kind.needs.requires?.find((tag) => !tags.has(tag));
+      if (missingTag !== undefined) this.setAside(kind, missingTag);
+      this.assignPool(kind, missingTag === undefined ? poolIdOf(kind) : undefined);
+    }
+    this.unplaced.clear();
   }
 
-  setAside(route: Route): void {
-    this.hopeful.delete(route);
+  private add(key: string, needs: Needs, head: QueuePosition): Route {
+    const keyGate = needs.gates?.find((gate) => gate.key.startsWith(KEY_GATE));
+    const gates = needs.gates?.filter((gate) => gate !== keyGate);
+    const shared = { ...needs, gates: gates?.length ? gates : undefined };
+    const id = JSON.stringify(shared);
+    const route = new Route(key, this.kinds.get(id) ?? this.addKind(id, shared), keyGate, head);
+    route.kind.add(route);
+    this.all.set(key, route);
+    this.bytes += sizeOf(route);
+    return route;
+  }
+
+  private addKind(id: string, needs: Needs): Kind {
+    const kind = new Kind(id, needs);
+    this.kinds.set(id, kind);
+    this.hopeful.add(kind);
+    this.unplaced.add(kind);
+    this.bytes += sizeOfKind(kind);
+    return kind;
+  }
+
+  private setAside(kind: Kind, tag: string): void {
+    kind.missingTag = tag;
+    this.hopeful.delete(kind);
+    this.kindsByMissingTag.set(tag, (this.kindsByMissingTag.get(tag) ?? new Set()).add(kind));
+  }
+
+  private wake(tag: string): void {
+    for (const kind of this.kindsByMissingTag.get(tag) ?? []) {
+      kind.missingTag = undefined;
+      this.hopeful.add(kind);
+    }
+    this.kindsByMissingTag.delete(tag);
+  }
+
+  private assignPool(kind: Kind, id: string | undefined): void {
+    const old = kind.line as Pool | undefined;
+    if (old?.id === id) return;
+    old?.remove(kind);
+    if (old?.members.length === 0) {
+      this.pools.remove(old);
+      this.poolsById.delete(old.id);
+    }
+    if (id === undefined) return;
+    const pool = this.poolsById.get(id) ?? new Pool(id);
+    if (!pool.line) this.pools.add(pool);
+    this.poolsById.set(id, pool);
+    pool.add(kind);
   }
 }

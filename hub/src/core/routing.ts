@@ -2,9 +2,10 @@ import { capabilityRule } from '../../../shared/src/capabilities.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Snapshot } from './change.js';
 import { admitsWork } from './circuit.js';
-import type { Fleet } from './fleet.js';
+import type { Roster } from './fleet.js';
 import type { AgentRecord } from './model.js';
-import { type Needs, type Pair, type Plan, pairKey, type Route } from './routes.js';
+import { type Needs, pairKey } from './needs.js';
+import type { Pair, Plan, Planned } from './routes.js';
 import { isBudgetSpent } from './spend.js';
 
 /** Why an agent takes no work at all, if it does not. */
@@ -30,10 +31,22 @@ function isEligible(agent: AgentRecord, needs: Needs): boolean {
   return agent.present && allowed && whyIdle(agent) === undefined && hasTags(agent, needs);
 }
 
+export function rosterOf({ fleet, meta }: Snapshot): Roster {
+  return fleet.rosterAt(meta.fleetShape);
+}
+
+/** The present agents with the rarest of the tags that it needs. */
+function candidates(snapshot: Snapshot, { requires = [] }: Needs): readonly AgentRecord[] {
+  const { present, byTag } = rosterOf(snapshot);
+  return requires
+    .map((tag) => byTag.get(tag) ?? [])
+    .reduce((fewest, agents) => (agents.length < fewest.length ? agents : fewest), present);
+}
+
 /** Each present, eligible agent with each of `runners` that it can run for this task, circuits aside. */
-export function pairsFor(fleet: Fleet, needs: Needs, runners: readonly string[]): Pair[] {
+export function pairsFor(snapshot: Snapshot, needs: Needs, runners: readonly string[]): Pair[] {
   const pairs: Pair[] = [];
-  for (const agent of fleet.agents.values()) {
+  for (const agent of candidates(snapshot, needs)) {
     if (!isEligible(agent, needs)) continue;
     for (const name of runners) {
       const offer = agent.offers.find((each) => each.name === name);
@@ -52,30 +65,35 @@ function leastFailedOn(pairs: Pair[], failedOn: readonly string[] | undefined): 
   return pairs.filter((pair) => failures(pair) === fewest);
 }
 
-/** With no `wake_command` anywhere, any agent gets the task, so that it fails at once and says what to set. */
-function pairsToRefuseDefault(fleet: Fleet, needs: Needs): Pair[] {
-  const agents = [...fleet.agents.values()];
-  const isOffered = agents.some((agent) => agent.offers.some((offer) => offer.name === DEFAULT_RUNNER));
-  if (isOffered || needs.stages.flat().some((runner) => runner !== DEFAULT_RUNNER)) return [];
-  const offer = { name: DEFAULT_RUNNER, circuit: false };
-  return agents.filter((agent) => isEligible(agent, needs)).map((agent) => ({ agent, offer }));
+export function offersDefault(agent: AgentRecord): boolean {
+  return agent.offers.some((offer) => offer.name === DEFAULT_RUNNER);
 }
 
-function makePlan(fleet: Fleet, needs: Needs): Plan {
+/** With no `wake_command` anywhere, any agent gets the task, so that it fails at once and says what to set. */
+function pairsToRefuseDefault(snapshot: Snapshot, needs: Needs): Pair[] {
+  if (needs.stages.flat().some((runner) => runner !== DEFAULT_RUNNER)) return [];
+  const eligible = candidates(snapshot, needs).filter((agent) => isEligible(agent, needs));
+  if (eligible.length === 0 || [...snapshot.fleet.agents.values()].some(offersDefault)) return [];
+  const offer = { name: DEFAULT_RUNNER, circuit: false };
+  return eligible.map((agent) => ({ agent, offer }));
+}
+
+function makePlan(snapshot: Snapshot, needs: Needs): Plan {
   const fresh = needs.stages.map((stage) => stage.filter((runner) => !needs.exhausted?.includes(runner)));
   const behindCircuit: Pair[] = [];
   for (const runners of needs.exhausted ? [...fresh, needs.exhausted] : fresh) {
-    const offered = pairsFor(fleet, needs, runners);
+    const offered = pairsFor(snapshot, needs, runners);
     const admitted = offered.filter(({ agent, offer }) => admitsWork(agent, offer));
     if (admitted.length > 0) return { pairs: leastFailedOn(admitted, needs.failedOn), behindCircuit: [] };
     for (const pair of offered) behindCircuit.push(pair);
   }
-  return { pairs: behindCircuit.length > 0 ? [] : pairsToRefuseDefault(fleet, needs), behindCircuit };
+  return { pairs: behindCircuit.length > 0 ? [] : pairsToRefuseDefault(snapshot, needs), behindCircuit };
 }
 
-export function planOf({ fleet, meta: { fleetShape } }: Snapshot, route: Pick<Route, 'needs' | 'plan'>): Plan {
-  if (route.plan?.fleetShape !== fleetShape) route.plan = { fleetShape, value: makePlan(fleet, route.needs) };
-  return route.plan.value;
+export function planOf(snapshot: Snapshot, kind: Planned): Plan {
+  const { fleetShape } = snapshot.meta;
+  if (kind.plan?.fleetShape !== fleetShape) kind.plan = { fleetShape, value: makePlan(snapshot, kind.needs) };
+  return kind.plan.value;
 }
 
 export function freeSlots({ agent, offer }: Pair, needs: Needs): number {
@@ -85,30 +103,10 @@ export function freeSlots({ agent, offer }: Pair, needs: Needs): number {
   return Math.min(free, offer.slots - agent.open.filter((attempt) => attempt.runner === offer.name).length);
 }
 
+export function mayCostMoney(needs: Needs): boolean {
+  return needs.stages[0]?.[0] !== SHELL_RUNNER;
+}
+
 export function isOverBudget(snapshot: Snapshot, needs: Needs): boolean {
-  return needs.stages[0]?.[0] !== SHELL_RUNNER && isBudgetSpent(snapshot);
-}
-
-export interface Placement extends Pair {
-  /** How many of the route's tasks this hub could assign now, at most. */
-  room: number;
-}
-
-/** The least loaded of this hub's own agents that can take the route's next task now. */
-export function place(snapshot: Snapshot, route: Route): Placement | undefined {
-  const { needs } = route;
-  const { pairs } = planOf(snapshot, route);
-  if (pairs.length === 0) snapshot.routes.setAside(route);
-  if (pairs.length === 0 || snapshot.fleet.fullGate(needs.gates) || isOverBudget(snapshot, needs)) return undefined;
-  const load = ({ agent }: Pair): number => agent.open.length / agent.slots;
-  let best: Pair | undefined;
-  let room = 0;
-  for (const pair of pairs) {
-    const free = pair.agent.session?.hubId === snapshot.hubId ? freeSlots(pair, needs) : 0;
-    if (free <= 0) continue;
-    room += free;
-    if (!best || load(pair) < load(best)) best = pair;
-  }
-  for (const gate of needs.gates ?? []) room = Math.min(room, snapshot.fleet.roomAt(gate));
-  return best && { agent: best.agent, offer: best.offer, room };
+  return mayCostMoney(needs) && isBudgetSpent(snapshot);
 }

@@ -3,14 +3,14 @@ import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Waiting } from '../../../shared/src/task.js';
 import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
-import type { Fleet } from './fleet.js';
 import type { AgentRecord, Gate, TaskRecord } from './model.js';
-import { type Needs, needsOf, type Pair, type Plan, type Route } from './routes.js';
-import { hasTags, isOverBudget, lackedCapabilities, planOf, whyIdle } from './routing.js';
+import type { Needs } from './needs.js';
+import type { Pair, Plan, Planned } from './routes.js';
+import { hasTags, isOverBudget, lackedCapabilities, planOf, rosterOf, whyIdle } from './routing.js';
 import { BATCH_GATE, KEY_GATE } from './terms.js';
 import { isoTime } from './views.js';
 
-const NAMES_SHOWN = 3;
+export const NAMES_SHOWN = 3;
 const SHORT_ID_LENGTH = 8;
 
 function some(names: readonly string[], separator = ', ', total = names.length): string {
@@ -35,9 +35,8 @@ function whyNotThere(agent: AgentRecord, needs: Needs): string {
 }
 
 /** Narrows the online agents need by need, and names the need that leaves none. */
-function whyNoAgent(fleet: Fleet, needs: Needs): string {
+function whyNoAgent(online: readonly AgentRecord[], needs: Needs): string {
   const runners = needs.stages.flat();
-  const online = [...fleet.agents.values()].filter((agent) => agent.present);
   if (online.length === 0) return 'No sidecar is online; start one';
   const offering = online.filter((agent) => agent.offers.some((offer) => runners.includes(offer.name)));
   const tagged = (offering.length > 0 ? offering : online).filter((agent) => hasTags(agent, needs));
@@ -70,24 +69,31 @@ function describeSlots({ pairs }: Plan): string {
   return `Waiting for a free slot on ${some([...names])}`;
 }
 
-export function whyRouteWaits(snapshot: Snapshot, route: Pick<Route, 'needs' | 'plan'>): Waiting {
+/** Whether `whyKindWaits` would say `no_agent`. It words nothing, so it is quick. */
+export function lacksAgent(snapshot: Snapshot, kind: Planned): boolean {
+  if (snapshot.meta.paused || isOverBudget(snapshot, kind.needs)) return false;
+  const { pairs, behindCircuit } = planOf(snapshot, kind);
+  return pairs.length + behindCircuit.length === 0;
+}
+
+export function whyKindWaits(snapshot: Snapshot, kind: Planned, gates?: readonly Gate[]): Waiting {
   if (snapshot.meta.paused) return { reason: 'paused', message: 'The queue is paused' };
-  if (isOverBudget(snapshot, route.needs)) {
+  if (isOverBudget(snapshot, kind.needs)) {
     return {
       reason: 'budget',
       message: "This month's budget is spent; raise monthly_budget_usd, or wait for the next",
     };
   }
-  const plan = planOf(snapshot, route);
+  const plan = planOf(snapshot, kind);
   if (plan.behindCircuit.length > 0) {
     plan.explanation ??= `The circuit is open for ${some(plan.behindCircuit.map(describeCircuit), '; ')}`;
     return { reason: 'circuit_open', message: plan.explanation };
   }
   if (plan.pairs.length === 0) {
-    plan.explanation ??= whyNoAgent(snapshot.fleet, route.needs);
+    plan.explanation ??= whyNoAgent(rosterOf(snapshot).present, kind.needs);
     return { reason: 'no_agent', message: plan.explanation };
   }
-  const gate = snapshot.fleet.fullGate(route.needs.gates);
+  const gate = snapshot.fleet.fullGate(gates);
   if (gate) return { reason: 'concurrency', message: describeGate(gate) };
   plan.explanation ??= describeSlots(plan);
   return { reason: 'no_free_slot', message: plan.explanation };
@@ -111,7 +117,8 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
   const { waitsFor, awaitsStopOf, notBefore, failure } = task.state;
   if (waitsFor) {
     const names = waitsFor.slice(0, NAMES_SHOWN).map((seq) => nameOf(snapshot, seq));
-    return { reason: 'dependency', message: `Waiting for ${some(names, ', ', waitsFor.length)}, which it depends on` };
+    const total = waitsFor.length + (task.state.moreWaits ?? 0);
+    return { reason: 'dependency', message: `Waiting for ${some(names, ', ', total)}, which it depends on` };
   }
   if (awaitsStopOf !== undefined) {
     return {
@@ -124,6 +131,5 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
       ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}` }
       : { reason: 'scheduled', message: `Scheduled for ${isoTime(notBefore)}` };
   }
-  const route = task.routeKey === null ? undefined : snapshot.routes.all.get(task.routeKey);
-  return whyRouteWaits(snapshot, route ?? { needs: needsOf(task).needs });
+  return whyKindWaits(snapshot, snapshot.routes.kindOf(task), task.terms.gates);
 }

@@ -47,12 +47,13 @@ describe('a search for one old task among many', () => {
   });
 
   it('with no index lets other work in, and gives up with its caller', async () => {
+    await run(`INSERT INTO specs VALUES (7, 'rare', '{}')`);
     const search = new TaskSearch(database, systemClock);
     const other = vi.fn();
     setImmediate(other);
-    expect(await search.find({ agent: 'rare' }, PAST_THE_END, 51)).toEqual([7]);
+    expect(await search.find({ q: 'rare' }, PAST_THE_END, 51)).toEqual([7]);
     expect(other).toHaveBeenCalled();
-    expect(await search.find({ agent: 'rare' }, PAST_THE_END, 51, () => true)).toEqual([]);
+    expect(await search.find({ q: 'rare' }, PAST_THE_END, 51, () => true)).toEqual([]);
   });
 });
 

@@ -16,10 +16,17 @@ async function withHub(dataDir, use) {
   return result;
 }
 
-/** The labelled and the cancelled are the oldest, so a page of them that needed a scan would need all of it. */
-async function addRareTasks({ client }) {
-  const { id } = await client.submitBatch({ tasks: Array(100).fill({ runner: 'absent', labels: { rare: 'yes' } }) });
-  await client.cancelBatch(id);
+/** They are the oldest, so a page of them that needed a scan would need all of it. */
+async function addRareTasks(producer, address) {
+  const { client } = producer;
+  await client.submitBatch({ tasks: Array(100).fill({ runner: 'noop', input: {} }) });
+  const worker = await launchWorker(adapter, address);
+  await drain(producer, [worker], 100);
+  await worker.stop();
+  const tasks = Array(100).fill({ runner: 'absent', labels: { rare: 'yes' } });
+  const { id, task_ids } = await client.submitBatch({ tasks, timeout: '1ms' });
+  await client.waitBatch(id);
+  return { agent: `w${worker.pid}`, shortId: task_ids[0].slice(-8) };
 }
 
 async function fill(dataDir, count) {
@@ -46,17 +53,22 @@ const READS = {
   '`/api/dashboard`': (client) => client.dashboard(),
   'a page by status': (client) => client.tasks({ status: 'cancelled' }).page(),
   'a page by label': (client) => client.tasks({ label: 'rare:yes' }).page(),
+  'a page by sidecar': (client, { agent }) => client.tasks({ agent }).page(),
+  'a page by runner': (client) => client.tasks({ runner: 'absent' }).page(),
+  'a page by attention': (client) => client.tasks({ attention: true }).page(),
+  'a task by eight characters of its id': (client, { shortId }) => client.tasks({ id: shortId }).page(),
 };
 
-async function timeReads({ client }) {
+async function timeReads({ client }, rare) {
   const medians = [];
-  for (const read of Object.values(READS)) {
+  for (const [name, read] of Object.entries(READS)) {
     const samples = [];
     for (let n = 0; n < 100; n++) {
       const startedAt = performance.now();
-      const answer = await read(client);
+      const answer = await read(client, rare);
       samples.push(performance.now() - startedAt);
-      if (answer.items && answer.items.length !== 50) throw new Error(`a page has ${answer.items.length} tasks`);
+      const expected = name.startsWith('a page') ? 50 : 1;
+      if (answer.items && answer.items.length !== expected) throw new Error(`${name} gave ${answer.items.length}`);
     }
     medians.push(median(samples));
   }
@@ -65,7 +77,7 @@ async function timeReads({ client }) {
 
 export async function measure({ rounds }) {
   const [small, large, blocked] = [makeFolder(), makeFolder(), makeFolder()];
-  await withHub(small, addRareTasks);
+  const rare = await withHub(small, addRareTasks);
   await fill(small, STEP);
   cpSync(small, large, { recursive: true });
   await fill(large, 9 * STEP);
@@ -74,7 +86,8 @@ export async function measure({ rounds }) {
     (await runRound({ start: () => startHub({ dataDir }), adapter, singles: 0 })).drain.rate;
   const results = [];
   for (let round = 0; round < rounds; round++) {
-    const reads = { small: await withHub(small, timeReads), large: await withHub(large, timeReads) };
+    const readsIn = (dataDir) => withHub(dataDir, (producer) => timeReads(producer, rare));
+    const reads = { small: await readsIn(small), large: await readsIn(large) };
     const stores = Object.entries({ full: large, empty: undefined, blocked });
     const drains = {};
     for (const [name, folder] of round % 2 ? stores.toReversed() : stores) drains[name] = await drainIn(folder);

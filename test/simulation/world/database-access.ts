@@ -70,6 +70,14 @@ export class DatabaseAccess implements Database {
     return result;
   }
 
+  async snapshot<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    await this.travel();
+    if (this.stage.timeline.now < this.host.storeLostUntil) throw new StoreUnavailable('the database is away');
+    const result = await this.database.snapshot(work);
+    await this.travel();
+    return result;
+  }
+
   onAnnouncement(listener: (kind: Announcement) => void): void {
     this.hear = listener;
   }

@@ -3,6 +3,8 @@ import type { AgentRecord, Meta, TaskRecord } from '../../core/model.js';
 import { Routes } from '../../core/routes.js';
 import type { Read, Sql } from '../db/sql.js';
 
+type Reader = Pick<Sql, 'all'>;
+
 interface RouteRow {
   route_key: string;
   head_priority: number;
@@ -18,9 +20,12 @@ export class Cache {
   private revision = -1;
   private agentRemovals = 0;
 
-  /** A removed agent leaves no row to load, and a restored backup turns the revision back. */
+  /** Only a claim needs the routes. */
+  constructor(private readonly options = { withRoutes: true }) {}
+
+  /** A restored backup turns the revision back. */
   canCatchUpWith(meta: Meta): boolean {
-    return meta.revision >= this.revision && meta.agentRemovals === this.agentRemovals;
+    return meta.revision >= this.revision;
   }
 
   catchUpReads(): [agents: Read, routes: Read] {
@@ -31,19 +36,20 @@ export class Cache {
   }
 
   /** Loads what others have written since, and returns the agents among it. */
-  async catchUp(sql: Sql, meta: Meta): Promise<AgentRecord[]> {
+  async catchUp(sql: Reader, meta: Meta): Promise<AgentRecord[]> {
     if (meta.revision === this.revision) return [];
     const [agentsRead, routesRead] = this.catchUpReads();
     const [agents, routes] = await Promise.all([
       sql.all<{ state: string }>(...agentsRead),
-      sql.all<RouteRow>(...routesRead),
+      this.options.withRoutes ? sql.all<RouteRow>(...routesRead) : [],
     ]);
+    if (meta.agentRemovals !== this.agentRemovals) await this.dropRemovedAgents(sql);
     for (const row of routes) {
       this.routes.put(row.route_key, JSON.parse(row.needs), { priority: row.head_priority, seq: row.head_seq });
     }
     return agents.map((row) => {
       const agent: AgentRecord = JSON.parse(row.state);
-      for (const { taskSeq } of this.fleet.agents.get(agent.name)?.open ?? []) this.tasks.delete(taskSeq);
+      this.dropTasksOf(this.fleet.agents.get(agent.name));
       return this.fleet.put(agent);
     });
   }
@@ -51,5 +57,19 @@ export class Cache {
   markCurrent(meta: Meta): void {
     this.revision = meta.revision;
     this.agentRemovals = meta.agentRemovals;
+  }
+
+  /** A removed agent leaves no row to load. */
+  private async dropRemovedAgents(sql: Reader): Promise<void> {
+    const stored = new Set((await sql.all<{ name: string }>('SELECT name FROM agents')).map(({ name }) => name));
+    for (const agent of this.fleet.agents.values()) {
+      if (stored.has(agent.name)) continue;
+      this.dropTasksOf(agent);
+      this.fleet.remove(agent);
+    }
+  }
+
+  private dropTasksOf(agent: AgentRecord | undefined): void {
+    for (const { taskSeq } of agent?.open ?? []) this.tasks.delete(taskSeq);
   }
 }

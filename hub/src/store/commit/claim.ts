@@ -1,8 +1,10 @@
+import { fitsBytes } from '../../../../shared/src/validation.js';
 import { assign, assignMessage } from '../../core/assignment.js';
+import { compareQueue } from '../../core/line.js';
 import { fixStart, mayHaveStart } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
-import { compareQueue, type Route } from '../../core/routes.js';
-import { place } from '../../core/routing.js';
+import { freeSlotsAtHub, type Placement, Placer, unconfirmedSpecBytes } from '../../core/placement.js';
+import type { Route } from '../../core/routes.js';
 import type { Read } from '../db/sql.js';
 import { startOrHoldBack } from './starts.js';
 import type { UnitOfWork } from './unit-of-work.js';
@@ -15,6 +17,8 @@ const FETCHES_PER_COMMIT = 128;
 const BUSY_ROUTE_TASKS = 8;
 /** A longer spec is read when it is needed. */
 const LONGEST_SPEC_BYTES = 4_096;
+/** Of such specs. Until its sidecar confirms an assignment, the hub may have to hold it in memory. */
+const UNCONFIRMED_BYTES = 16 * 1024 * 1024;
 
 export const READY_TASKS_QUERY = `
   SELECT tasks.*, (SELECT CASE WHEN octet_length(spec) <= ${LONGEST_SPEC_BYTES} THEN spec END FROM specs WHERE task_seq = seq) AS spec
@@ -46,22 +50,6 @@ async function refill(unit: UnitOfWork, lane: Lane, room: number, isFirst: boole
   lane.fetched = tasks.filter(isReady).reverse();
 }
 
-/** `lanes` stays sorted with the best head last. */
-function reinsert(lanes: Lane[], lane: Lane): void {
-  const next = lane.fetched.at(-1);
-  if (next) lane.route.head = { priority: next.priority, seq: next.seq };
-  lanes.splice(lanes.findLastIndex((other) => compareQueue(other.route.head, lane.route.head) >= 0) + 1, 0, lane);
-}
-
-/** A task that was held back may have joined another route, whose lane must then be read anew. */
-function follow({ change }: UnitOfWork, lanes: Lane[], { routeKey }: TaskRecord): void {
-  const route = routeKey === null ? undefined : change.routes.all.get(routeKey);
-  if (!route) return;
-  const known = lanes.findIndex((lane) => lane.route === route);
-  if (known >= 0) lanes.splice(known, 1);
-  reinsert(lanes, { route, fetched: [], isComplete: false });
-}
-
 async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecord[]): Promise<void> {
   const { change } = unit;
   await unit.loadSpecs(attempts.map((attempt) => attempt.taskSeq));
@@ -72,48 +60,122 @@ async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecor
   }
 }
 
+/** Nothing for a short one. */
+async function longSpecBytes({ specs, sql }: UnitOfWork, seq: number): Promise<number | undefined> {
+  const known = specs.get(seq);
+  const query = 'SELECT octet_length(spec) AS bytes FROM specs WHERE task_seq = ?';
+  const bytes = known ? Buffer.byteLength(known) : ((await sql.all<{ bytes: number }>(query, seq))[0]?.bytes ?? 0);
+  return bytes > LONGEST_SPEC_BYTES ? bytes : undefined;
+}
+
+class Claim {
+  private readonly placer: Placer;
+  private readonly lanes = new Map<Route, Lane>();
+  private readonly refilled = new Set<Route>();
+  private readonly attempts: AttemptRecord[] = [];
+  private readonly emptied: string[] = [];
+  private heirs = 0;
+  private unconfirmedBytes: number | undefined;
+
+  constructor(private readonly unit: UnitOfWork) {
+    this.placer = new Placer(unit.change);
+  }
+
+  async fill(slots: number): Promise<void> {
+    const { unit, placer, attempts } = this;
+    const { change } = unit;
+    while (attempts.length < slots) {
+      const placement = placer.next();
+      if (!placement) break;
+      if (Math.max(attempts.length, this.heirs) >= CLAIMS_PER_COMMIT || this.refilled.size > FETCHES_PER_COMMIT) {
+        change.sweepBy(change.now);
+        unit.renewLease();
+        break;
+      }
+      const { route } = placement;
+      const lane = this.laneOf(route);
+      const task = lane.fetched.at(-1);
+      if (!task) await refill(unit, lane, placement.room, !this.refilled.has(route));
+      else if (this.isPlain(task)) this.open(lane, placement);
+      else await this.openWithCare(task, lane, placement);
+      this.refilled.add(route);
+      this.advance(lane);
+    }
+    placer.end();
+    const gone = this.emptied.filter((key) => !change.routes.all.has(key));
+    if (gone.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', gone);
+    if (attempts.length > 0) await sendAssignments(unit, attempts);
+  }
+
+  private laneOf(route: Route): Lane {
+    const lane = this.lanes.get(route) ?? { route, fetched: [], isComplete: false };
+    this.lanes.set(route, lane);
+    return lane;
+  }
+
+  /** It can be assigned with no further read. */
+  private isPlain(task: TaskRecord): boolean {
+    const spec = this.unit.specs.get(task.seq);
+    return spec !== undefined && fitsBytes(spec, LONGEST_SPEC_BYTES) && !mayHaveStart(task);
+  }
+
+  private open(lane: Lane, placement: Placement): AttemptRecord {
+    const attempt = assign(this.unit.change, lane.fetched.pop() as TaskRecord, placement, lane.route.kind.needs);
+    this.attempts.push(attempt);
+    return attempt;
+  }
+
+  private async openWithCare(task: TaskRecord, lane: Lane, placement: Placement): Promise<void> {
+    const { unit } = this;
+    const specBytes = await longSpecBytes(unit, task.seq);
+    if (specBytes && !this.makeRoomFor(specBytes)) return this.placer.passOver(lane.route);
+    if (!mayHaveStart(task)) {
+      this.open(lane, placement).specBytes = specBytes;
+      return;
+    }
+    // The attempt to carry on from may have closed in this same transaction.
+    if (this.heirs++ === 0) await unit.flush();
+    const start = await startOrHoldBack(unit, task, placement);
+    if (!start) return this.skip(lane, specBytes);
+    const attempt = this.open(lane, placement);
+    attempt.specBytes = specBytes;
+    fixStart(unit.change, attempt, start);
+  }
+
+  private makeRoomFor(bytes: number): boolean {
+    this.unconfirmedBytes ??= unconfirmedSpecBytes(this.unit.change);
+    if (this.unconfirmedBytes + bytes > UNCONFIRMED_BYTES) return false;
+    this.unconfirmedBytes += bytes;
+    return true;
+  }
+
+  /** A task that was held back may have joined another route, whose lane must then be read anew. */
+  private skip(lane: Lane, specBytes: number | undefined): void {
+    const { change } = this.unit;
+    const { routeKey } = lane.fetched.pop() as TaskRecord;
+    // Its spec has used up room, and no sidecar's word will come to begin the next claim.
+    if (specBytes) change.sweepBy(change.now);
+    const joined = routeKey === null ? undefined : change.routes.all.get(routeKey);
+    if (!joined) return;
+    Object.assign(this.laneOf(joined), { fetched: [], isComplete: false });
+    this.refilled.add(joined);
+  }
+
+  /** Moves the route to its next task, or removes it if there is none. */
+  private advance({ route, fetched, isComplete }: Lane): void {
+    const next = fetched.at(-1);
+    if (next) route.moveTo({ priority: next.priority, seq: next.seq });
+    if (next || !isComplete) return;
+    const { change, hasFlushed } = this.unit;
+    change.routes.remove(route);
+    const isUnwritten = change.writes.routes.delete(route) && !hasFlushed;
+    if (!isUnwritten || !change.newRoutes.has(route)) this.emptied.push(route.key);
+  }
+}
+
 /** Gives ready tasks to this hub's sidecars, in queue order across all the routes that have room. */
 export async function claim(unit: UnitOfWork): Promise<void> {
   const { change } = unit;
-  if (change.meta.paused || change.routes.all.size === 0 || !change.fleet.hasFreeSlotAt(change.hubId)) return;
-  const lanes = [...change.routes.worthTrying(change.meta.fleetShape)]
-    .filter((route) => place(change, route))
-    .sort((first, second) => compareQueue(second.head, first.head))
-    .map((route): Lane => ({ route, fetched: [], isComplete: false }));
-  const attempts: AttemptRecord[] = [];
-  const refilled = new Set<Lane>();
-  const emptied: string[] = [];
-  let heirs = 0;
-  for (let lane = lanes.pop(); lane; lane = lanes.pop()) {
-    const placement = place(change, lane.route);
-    if (!placement) continue;
-    if (Math.max(attempts.length, heirs) >= CLAIMS_PER_COMMIT || refilled.size > FETCHES_PER_COMMIT) {
-      change.sweepBy(change.now);
-      unit.renewLease();
-      break;
-    }
-    const task = lane.fetched.pop();
-    if (!task) await refill(unit, lane, placement.room, !refilled.has(lane));
-    else if (!mayHaveStart(task)) attempts.push(assign(change, task, placement, lane.route.needs));
-    else {
-      // The attempt to carry on from may have closed in this same transaction.
-      if (heirs++ === 0) await unit.flush();
-      const start = await startOrHoldBack(unit, task, placement);
-      if (start) {
-        const attempt = assign(change, task, placement, lane.route.needs);
-        fixStart(change, attempt, start);
-        attempts.push(attempt);
-      } else follow(unit, lanes, task);
-    }
-    refilled.add(lane);
-    if (lane.fetched.length > 0 || !lane.isComplete) reinsert(lanes, lane);
-    else {
-      change.routes.remove(lane.route);
-      const isUnwritten = change.writes.routes.delete(lane.route) && !unit.hasFlushed;
-      if (!isUnwritten || !change.newRoutes.has(lane.route)) emptied.push(lane.route.key);
-    }
-  }
-  const gone = emptied.filter((key) => !change.routes.all.has(key));
-  if (gone.length > 0) await unit.sql.run('DELETE FROM routes WHERE route_key = ANY(?)', gone);
-  if (attempts.length > 0) await sendAssignments(unit, attempts);
+  const slots = change.meta.paused || change.routes.all.size === 0 ? 0 : freeSlotsAtHub(change);
+  if (slots > 0) await new Claim(unit).fill(slots);
 }

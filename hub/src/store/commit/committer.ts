@@ -4,14 +4,16 @@
 import type { Clock } from '../../../../shared/src/clock.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import { Change } from '../../core/change.js';
-import { firstMeta, keepService } from '../../core/meta.js';
-import type { Meta, RuleSettings } from '../../core/model.js';
+import { keepService } from '../../core/meta.js';
+import type { RuleSettings } from '../../core/model.js';
 import { resendCancels } from '../../core/task-control.js';
 import { type Database, type Read, StoreUnavailable, type Transaction } from '../db/sql.js';
 import type { Commit } from '../store.js';
 import { Cache } from './cache.js';
 import { claim } from './claim.js';
+import { Inspector } from './inspector.js';
 import { propagateEnds } from './propagate.js';
+import { decodeMeta } from './rows.js';
 import { BATCHES_QUERY, UnitOfWork } from './unit-of-work.js';
 
 const MAX_WAITING = 50_000;
@@ -42,6 +44,7 @@ export class Committer {
   /** Why the last write failed, until one succeeds. */
   fault: StoreUnavailable | undefined;
   private readonly hubId: string;
+  private readonly inspector: Inspector | undefined;
   private readonly listeners = new Set<(commit: Commit) => void>();
   private readonly waiting: Operation[] = [];
   private running: Promise<void> | undefined;
@@ -55,6 +58,7 @@ export class Committer {
     private readonly newId: () => string,
   ) {
     this.hubId = newId();
+    this.inspector = database.shared ? new Inspector(database, settings, clock, this.hubId, newId) : undefined;
     database.onAnnouncement((kind) =>
       this.publish({ remote: true, leavesWork: kind === 'work', messages: NO_MESSAGES, events: [] }),
     );
@@ -69,9 +73,9 @@ export class Committer {
     return this.enqueue(work, answer as Step<unknown, unknown>);
   }
 
-  /** A read that needs the fleet. */
-  inspect<Answer>(answer: Step<unknown, Answer>): Promise<Answer> {
-    return this.enqueue(undefined, answer);
+  /** A read that needs the fleet. A hub that has the database to itself answers it from the writer's cache. */
+  inspect<Answer>(answer: (unit: UnitOfWork) => Answer | Promise<Answer>): Promise<Answer> {
+    return this.inspector ? this.inspector.inspect(answer) : this.enqueue(undefined, answer);
   }
 
   subscribe(listener: (commit: Commit) => void): () => void {
@@ -80,6 +84,7 @@ export class Committer {
   }
 
   async settle(): Promise<void> {
+    await this.inspector?.settle();
     while (this.running) await this.running;
   }
 
@@ -148,7 +153,7 @@ export class Committer {
   }
 
   private async begin(transaction: Transaction): Promise<UnitOfWork> {
-    const meta: Meta = transaction.meta === '{}' ? firstMeta() : JSON.parse(transaction.meta);
+    const meta = decodeMeta(transaction.meta);
     if (!this.cache.canCatchUpWith(meta)) this.cache = new Cache();
     const reloaded = await this.cache.catchUp(transaction, meta);
     const { fleet, routes, tasks } = this.cache;

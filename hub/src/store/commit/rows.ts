@@ -1,12 +1,17 @@
 // Records to rows and back, for both databases.
 import type { TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Writes } from '../../core/change.js';
-import type { BatchRecord, TaskRecord, Terms } from '../../core/model.js';
+import { firstMeta } from '../../core/meta.js';
+import type { BatchRecord, Meta, TaskRecord, Terms } from '../../core/model.js';
 import type { RowChange, SqlValue, Table } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import { encodeEvents } from './event-rows.js';
+import { encodeMarks } from './task-marks.js';
+import { spillWaits } from './waits.js';
 
-const MAX_SHARED_TERMS = 2_000;
+/** Of all their texts together. */
+const SHARED_TERMS_LENGTH = 500_000;
+let sharedLength = 0;
 const termsByText = new Map<string, Terms>();
 const textByTerms = new WeakMap<Terms, string>();
 
@@ -14,12 +19,20 @@ const textByTerms = new WeakMap<Terms, string>();
 export function sharedTerms(text: string): Terms {
   let terms = termsByText.get(text);
   if (!terms) {
-    if (termsByText.size >= MAX_SHARED_TERMS) termsByText.clear();
+    sharedLength += text.length;
+    if (sharedLength > SHARED_TERMS_LENGTH) {
+      termsByText.clear();
+      sharedLength = text.length;
+    }
     terms = JSON.parse(text) as Terms;
     termsByText.set(text, terms);
     textByTerms.set(terms, text);
   }
   return terms;
+}
+
+export function decodeMeta(text: string): Meta {
+  return text === '{}' ? firstMeta() : JSON.parse(text);
 }
 
 export interface TaskRow {
@@ -110,6 +123,8 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
     if (rows.length > 0) changes.push({ action, table, rows });
   };
   const json = JSON.stringify;
+  add('insert', TABLES.waits, spillWaits(writes.tasks), (row) => row);
+  add('upsert', TABLES.taskMarks, encodeMarks(writes), (row) => row);
   for (const task of writes.newTasks) writes.tasks.delete(task);
   add('insert', TABLES.events, encodeEvents(writes.events, now), (row) => row);
   add('insert', TABLES.tasks, writes.newTasks, newTask);

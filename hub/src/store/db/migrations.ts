@@ -165,7 +165,7 @@ const doubtsInResult = FIRST_DOUBTS.map(
   (code) => `CASE WHEN result LIKE '%"warnings":[%{"code":"${code}","message":"%' THEN ',"${code}"' ELSE '' END`,
 ).join(' || ');
 
-const secondSchema: Migration = ({ integer }) => `
+const secondSchema: Migration = ({ integer, clustered }) => `
   -- The parts of checkpoints are stored as artifacts are, and are neither listed nor counted with them.
   ALTER TABLE artifacts ADD COLUMN is_part ${integer} NOT NULL DEFAULT 0;
   CREATE TABLE checkpoints (
@@ -217,6 +217,20 @@ const secondSchema: Migration = ({ integer }) => `
 
   -- Seqs that are set aside for a large submission, whose specs are stored in steps before its tasks are.
   CREATE TABLE reservations (first_seq ${integer} PRIMARY KEY, total ${integer} NOT NULL, at ${integer} NOT NULL);
+
+  -- What a wide join waits for, beyond the few tasks that its own row lists.
+  CREATE TABLE waits (
+    task_seq ${integer} NOT NULL, needed_seq ${integer} NOT NULL, PRIMARY KEY (task_seq, needed_seq)
+  ) ${clustered};
+
+  -- The blocks of 64 seqs in which a sidecar or a runner occurs. The mark 'runner' stands for any runner.
+  CREATE TABLE task_marks (mark TEXT NOT NULL, block ${integer} NOT NULL, PRIMARY KEY (mark, block)) ${clustered};
+  INSERT INTO task_marks SELECT DISTINCT 'agent:' || agent, seq / 64 FROM tasks WHERE agent IS NOT NULL;
+  INSERT INTO task_marks SELECT DISTINCT COALESCE('runner:' || runner, 'runner'), seq / 64 FROM tasks;
+  CREATE INDEX task_marks_by_block ON task_marks (block);
+
+  -- The sweep fills it.
+  CREATE TABLE short_ids (core TEXT NOT NULL, task_seq ${integer} NOT NULL, PRIMARY KEY (core, task_seq)) ${clustered};
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */

@@ -61,6 +61,8 @@ export interface Database {
    * which a driver may fetch in one round trip.
    */
   write<T>(work: (transaction: Transaction) => Promise<T>, likelyReads?: readonly Read[]): Promise<T>;
+  /** Runs `work`, which only reads, on the store as of one instant. Where there are other hubs, none waits for it. */
+  snapshot<T>(work: (transaction: Transaction) => Promise<T>): Promise<T>;
   /** Calls `listener` when another hub announces a change. A hint only: it may be lost. */
   onAnnouncement(listener: (kind: Announcement) => void): void;
   close(): Promise<void>;

@@ -36,6 +36,8 @@ export const TABLES = {
   specs: table('specs', ['task_seq'], { task_seq: int, search: text, spec: text }),
   labels: table('labels', ['label', 'task_seq'], { label: text, task_seq: int }),
   dependencies: table('dependencies', ['needed_seq', 'task_seq'], { needed_seq: int, task_seq: int }),
+  waits: table('waits', ['task_seq', 'needed_seq'], { task_seq: int, needed_seq: int }),
+  taskMarks: table('task_marks', ['mark', 'block'], { mark: text, block: int }),
   idempotencyKeys: table('idempotency_keys', ['key_hash'], { key_hash: text, body_hash: text, seq: int }),
   routes: table('routes', ['route_key'], {
     route_key: text,
@@ -94,5 +96,6 @@ export function valueColumns({ columns, key }: Table): string[] {
 export function upsertClause(of: Table): string {
   const before = (column: string): string => (of.accumulates ? `${of.name}.${column} + ` : '');
   const assignments = valueColumns(of).map((column) => `${column} = ${before(column)}excluded.${column}`);
-  return `ON CONFLICT (${of.key.join(', ')}) DO UPDATE SET ${assignments.join(', ')}`;
+  const action = assignments.length > 0 ? `UPDATE SET ${assignments.join(', ')}` : 'NOTHING';
+  return `ON CONFLICT (${of.key.join(', ')}) DO ${action}`;
 }

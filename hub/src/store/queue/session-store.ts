@@ -10,6 +10,7 @@ import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { appendLogs } from '../outputs/log-append.js';
 import type { SessionMessage, SessionRef, SessionStore } from '../store.js';
 import { updateIssues } from './issues.js';
+import { RouteWatch } from './route-watch.js';
 import { sweep } from './sweep.js';
 import { findAttempt } from './task-store.js';
 
@@ -78,6 +79,7 @@ function ownAgents({ change }: UnitOfWork): AgentRecord[] {
 
 export function createSessionStore({ committer, database, settings }: StoreContext): SessionStore {
   let cancelsResentAt = 0;
+  const routeWatch = new RouteWatch(database.shared);
   return {
     open: (session, hello) => committer.write(({ change }) => connectAgent(change, session.id, hello)),
     receive: (session, messages) => committer.write((unit) => receive(unit, session, messages)),
@@ -98,7 +100,7 @@ export function createSessionStore({ committer, database, settings }: StoreConte
       }),
     // Every commit that writes also claims.
     dispatch: () => committer.write(() => undefined),
-    monitor: () => committer.write(updateIssues),
+    monitor: () => committer.write((unit) => updateIssues(unit, routeWatch)),
     leave: () =>
       committer.write((unit) => {
         const { change } = unit;

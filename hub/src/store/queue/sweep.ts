@@ -1,9 +1,11 @@
 import { isEnded } from '../../../../shared/src/statuses.js';
 import { redateAgent, redateRetry } from '../../core/clock-set-back.js';
+import { forgetDeparted } from '../../core/departures.js';
 import { dueExpiries, expire, expireHubs, sweepAgent } from '../../core/timers.js';
 import { readyIfDue } from '../../core/transitions.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { cancelBatch } from './batch-store.js';
+import { indexShortIds } from './short-ids.js';
 
 /** What is left over is still due, so the next sweep follows at once. */
 const TASKS_PER_SWEEP = 500;
@@ -35,6 +37,11 @@ async function expireAttempts(unit: UnitOfWork): Promise<void> {
   for (const expiry of expiries) expire(change, expiry);
 }
 
+async function expireAgents({ change, sql }: UnitOfWork): Promise<void> {
+  const names = forgetDeparted(change);
+  if (names.length > 0) await sql.run('DELETE FROM agents WHERE name = ANY(?)', names);
+}
+
 async function timeOutBatch(unit: UnitOfWork): Promise<void> {
   const [batch] = await unit.queryBatches(
     'SELECT * FROM batches WHERE due_at <= ? ORDER BY due_at LIMIT 1',
@@ -63,10 +70,12 @@ export async function sweep(unit: UnitOfWork, heldSessions: ReadonlySet<string>,
   expireHubs(change, alone);
   for (const agent of change.fleet.agents.values()) sweepAgent(change, agent, heldSessions);
   await expireAttempts(unit);
+  await expireAgents(unit);
   await unit.flush();
   await timeOutBatch(unit);
   await wakeDueTasks(unit);
   await unit.flush();
+  await indexShortIds(unit);
   const [next] = await unit.sql.all<{ task: number | null; batch: number | null }>(NEXT_DUE_QUERY);
   for (const time of [next?.task, next?.batch]) if (typeof time === 'number') change.sweepBy(time);
 }

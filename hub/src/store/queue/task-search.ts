@@ -2,22 +2,15 @@
 // fits the filter offers its next few tasks, and the one that reaches furthest gives the window; with no such index a
 // window is a range of seqs. The whole filter is then tested on that window alone.
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { isTaskId } from '../../../../shared/src/batch-plan.js';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { DeadLetterGroup } from '../../../../shared/src/operations.js';
 import type { TaskFilter } from '../../../../shared/src/queries.js';
-import { TASK_STATUSES } from '../../../../shared/src/statuses.js';
 import type { BatchRecord, TaskState, Terms } from '../../core/model.js';
 import type { Database, SqlParam } from '../db/sql.js';
-import { labelKey, searchText } from './keys.js';
+import { searchText } from './keys.js';
+import { type Index, indexesOf, labelKeys, type Range } from './search-indexes.js';
 
 type Clause = [text: string, ...params: SqlParam[]];
-
-/** From `low` up to, but not including, `high`. */
-interface Range {
-  low: number;
-  high: number;
-}
 
 /** Its clause admits the candidates from `floor` up. */
 interface Window {
@@ -27,13 +20,6 @@ interface Window {
 
 /** A window grows while it is quick, and shrinks again among tasks with long prompts. */
 const WINDOW = { least: 64, most: 2_000, quickMs: 100 };
-const IN_STATUS = `SELECT seq FROM tasks WHERE status = ? AND status <> 'completed' AND seq >= ? AND seq < ?
-  ORDER BY seq DESC LIMIT ?`;
-const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_seq >= ? AND task_seq < ?
-  ORDER BY task_seq DESC LIMIT ?`;
-const WITH_ID = 'SELECT task_seq AS seq FROM task_ids WHERE task_id = ? AND task_seq >= ? AND task_seq < ? LIMIT ?';
-export const WITH_ATTENTION_QUERY = `SELECT seq FROM tasks WHERE attention IS NOT NULL AND seq >= ? AND seq < ?
-  ORDER BY seq DESC LIMIT ?`;
 const FIRST_READY = `SELECT seq, state FROM tasks WHERE status = 'queued' AND status <> 'completed'
   AND (route_key || '') IS NOT NULL ORDER BY seq LIMIT ?`;
 /** An old task may have become ready only just now, so the longest wait is looked for among this many. */
@@ -41,13 +27,6 @@ const READY_TASKS_COMPARED = 200;
 // The LIMIT keeps PostgreSQL from making a join of these, which would read the whole of the other table.
 const HAS_LABEL = '(SELECT 1 FROM labels WHERE label = ? AND task_seq = tasks.seq LIMIT 1) = 1';
 const HAS_TEXT = "(SELECT 1 FROM specs WHERE task_seq = tasks.seq AND search LIKE ? ESCAPE '!' LIMIT 1) = 1";
-
-function labelKeys(filter: TaskFilter): string[] {
-  return (filter.label ?? []).map((label) => {
-    const colon = label.indexOf(':');
-    return labelKey(label.slice(0, colon), label.slice(colon + 1));
-  });
-}
 
 function containing(text: string): string {
   return `%${text.replace(/[!%_]/g, '!$&')}%`;
@@ -68,17 +47,15 @@ function conditionsOf(filter: TaskFilter): Clause[] {
   return clauses;
 }
 
-/** For each index that every match is in: the look-ups of which one finds a match. */
-function indexesOf(filter: TaskFilter): Clause[][] {
-  const indexes = labelKeys(filter).map((key): Clause[] => [[WITH_LABEL, key]]);
-  if (filter.attention) indexes.push([[WITH_ATTENTION_QUERY]]);
-  const id = filter.id?.toLowerCase();
-  if (id && isTaskId(id)) indexes.push([[WITH_ID, id]]);
-  const statuses = new Set(filter.status ?? TASK_STATUSES);
-  // A completed task has no failure.
-  if (filter.failure_code !== undefined) statuses.delete('completed');
-  if (!statuses.has('completed')) indexes.push([...statuses].map((status) => [IN_STATUS, status]));
-  return indexes;
+async function indexedWindow(indexes: readonly Index[], range: Range, size: number): Promise<Window | undefined> {
+  let best: Window | undefined;
+  for (const lookUps of indexes) {
+    const lists = await Promise.all(lookUps.map((lookUp) => lookUp(range, size)));
+    const merged = [...new Set(lists.flat())].sort((first, second) => second - first);
+    const floor = merged[size - 1] ?? range.low;
+    if (!best || floor < best.floor) best = { floor, clause: ['seq = ANY(?)', merged.slice(0, size)] };
+  }
+  return best;
 }
 
 export class TaskSearch {
@@ -91,10 +68,11 @@ export class TaskSearch {
   async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
     const { batch_id } = filter;
     const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
+    const indexes = await indexesOf(this.database.read, filter);
     const found: number[] = [];
     for (let size: number = WINDOW.least; range.high > range.low; await nextTurn()) {
       const began = this.clock.monotonic();
-      const window = (await this.indexedWindow(filter, range, size)) ?? (await this.plainWindow(range, size));
+      const window = (await indexedWindow(indexes, range, size)) ?? (await this.plainWindow(range, size));
       found.push(...(await this.matches(window, filter)).slice(0, limit - found.length));
       if (found.length === limit || abandoned?.()) break;
       range.high = window.floor;
@@ -151,17 +129,6 @@ export class TaskSearch {
     if (!row) return { low: 0, high: 0 };
     const { total } = JSON.parse(row.state) as BatchRecord['state'];
     return { low: row.first_seq, high: Math.min(before, row.first_seq + total) };
-  }
-
-  private async indexedWindow(filter: TaskFilter, { low, high }: Range, size: number): Promise<Window | undefined> {
-    let best: Window | undefined;
-    for (const lookUps of indexesOf(filter)) {
-      const lists = await Promise.all(lookUps.map((lookUp) => this.seqs(...lookUp, low, high, size)));
-      const merged = lists.flat().sort((first, second) => second - first);
-      const floor = merged[size - 1] ?? low;
-      if (!best || floor < best.floor) best = { floor, clause: ['seq = ANY(?)', merged.slice(0, size)] };
-    }
-    return best;
   }
 
   private async plainWindow({ low, high }: Range, size: number): Promise<Window> {

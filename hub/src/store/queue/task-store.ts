@@ -11,6 +11,7 @@ import { takeSavedUsage } from '../../core/spend.js';
 import { cancelTask } from '../../core/task-control.js';
 import { attemptView } from '../../core/views.js';
 import type { StoreContext } from '../commit/context.js';
+import { unmarkEmptyBlocks } from '../commit/task-marks.js';
 import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
 import { numericCursor } from '../db/page.js';
 import { checkpointView, findCheckpoints, storeCheckpoint } from '../outputs/checkpoints.js';
@@ -19,6 +20,7 @@ import { cancelledDependents } from './cancelled-dependents.js';
 import { purgeTasks } from './purge.js';
 import { retryAll, retryOne } from './retry-tasks.js';
 import { storeVerdict } from './review-task.js';
+import { unindexShortIds } from './short-ids.js';
 import { showTask, showTasks } from './show-tasks.js';
 import { submitTasks } from './submit-tasks.js';
 
@@ -119,10 +121,11 @@ async function forget(unit: UnitOfWork, seqs: readonly number[], endedBefore: nu
     change.meta.counts[task.status]--;
     change.tasks.delete(task.seq);
   }
-  await purgeTasks(
-    sql,
-    expired.map((task) => task.seq),
-  );
+  const expiredSeqs = expired.map((task) => task.seq);
+  await unindexShortIds(sql, expiredSeqs);
+  await purgeTasks(sql, expiredSeqs);
+  await sql.run('DELETE FROM waits WHERE task_seq = ANY(?)', expiredSeqs);
+  await unmarkEmptyBlocks(sql, expiredSeqs);
   unit.markChanged();
   return expired.length;
 }

@@ -3,20 +3,12 @@ import pg from 'pg';
 import type { Clock } from '../../../../../shared/src/clock.js';
 import type { Logger } from '../../../../../shared/src/node/logger.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
-import {
-  type Announcement,
-  type Database,
-  type Read,
-  type SqlParam,
-  StoreUnavailable,
-  type Transaction,
-} from '../sql.js';
-import { Turns } from '../turns.js';
+import type { Announcement, Database, Read, SqlParam, Transaction } from '../sql.js';
 import { connectionConfig, guarded } from './connection.js';
 import { Listener } from './listener.js';
 import { prepare } from './prepare.js';
 import { toQuery } from './statements.js';
-import { Writer } from './writer.js';
+import { TransactionQueue } from './transaction-queue.js';
 
 const READERS = 4;
 
@@ -24,18 +16,15 @@ class PostgresDatabase implements Database {
   readonly shared = true;
   readonly read: Database['read'];
   private readonly name = randomUUID();
-  private readonly turns = new Turns();
   private readonly listeners: ((kind: Announcement) => void)[] = [];
   private readonly readers: pg.Pool;
   private readonly listener: Listener;
-  private writer: Writer | undefined;
-  private isClosed = false;
+  private readonly writes: TransactionQueue;
+  private readonly snapshots: TransactionQueue;
 
-  constructor(
-    private readonly url: string,
-    clock: Clock,
-    private readonly logger: Logger,
-  ) {
+  constructor(url: string, clock: Clock, logger: Logger) {
+    this.writes = new TransactionQueue(url, 'write', this.name, logger);
+    this.snapshots = new TransactionQueue(url, 'snapshot', this.name, logger);
     this.readers = new pg.Pool({ ...connectionConfig(url), max: READERS, allowExitOnIdle: true });
     this.readers.on('error', (error) => logger.debug({ error: error.message }, 'lost an idle database connection'));
     this.read = {
@@ -52,16 +41,11 @@ class PostgresDatabase implements Database {
   }
 
   write<T>(work: (transaction: Transaction) => Promise<T>, likelyReads: readonly Read[] = []): Promise<T> {
-    return this.turns.take(async () => {
-      const writer = this.writer ?? (await this.connectWriter());
-      try {
-        return await writer.transact(work, likelyReads);
-      } catch (error) {
-        if (error instanceof StoreUnavailable) this.dropWriter(writer);
-        else await writer.rollBack().catch(() => this.dropWriter(writer));
-        throw error;
-      }
-    });
+    return this.writes.run(work, likelyReads);
+  }
+
+  snapshot<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    return this.snapshots.run(work, []);
   }
 
   onAnnouncement(listener: (kind: Announcement) => void): void {
@@ -70,32 +54,8 @@ class PostgresDatabase implements Database {
 
   async close(): Promise<void> {
     this.listener.close();
-    await this.turns.take(() => {
-      this.isClosed = true;
-      if (this.writer) this.dropWriter(this.writer);
-    });
+    await Promise.all([this.writes.close(), this.snapshots.close()]);
     await this.readers.end();
-  }
-
-  private async connectWriter(): Promise<Writer> {
-    if (this.isClosed) throw new StoreUnavailable('the store is closed');
-    const writer = new Writer(this.url, this.name, (error) => {
-      this.logger.debug({ error: error.message }, 'lost the database connection');
-      this.dropWriter(writer);
-    });
-    try {
-      await writer.connect();
-    } catch (error) {
-      writer.abandon();
-      throw error;
-    }
-    this.writer = writer;
-    return writer;
-  }
-
-  private dropWriter(writer: Writer): void {
-    if (this.writer === writer) this.writer = undefined;
-    writer.abandon();
   }
 }
 

@@ -67,6 +67,10 @@ class SqliteDatabase implements Database {
     });
   }
 
+  snapshot<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    return this.write(work);
+  }
+
   onAnnouncement(): void {
     // There is no other hub to hear from.
   }

@@ -10,7 +10,7 @@ import { toBulkQuery, toQuery } from './statements.js';
 
 const MAX_PREPARED = 500;
 
-// A hub that freezes in its turn loses its connection, and so the lock. The writer's statements all have an index,
+// A hub that freezes in its turn loses its connection, and so the lock. The statements here all have an index,
 // and their plans are kept: one made while a table was empty must not scan it once it is full.
 const SETTINGS = `
   SET idle_in_transaction_session_timeout = '10s';
@@ -20,9 +20,12 @@ const SETTINGS = `
     WHERE name = 'default_toast_compression' AND 'lz4' = ANY(enumvals);
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
-const BEGIN = `
-  BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${WRITER_LOCK});
-  SELECT state, (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now FROM meta`;
+const READ_META = 'SELECT state, (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now FROM meta';
+const BEGIN = {
+  write: `BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(${WRITER_LOCK}); ${READ_META}`,
+  snapshot: `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${READ_META}`,
+};
+export type Purpose = keyof typeof BEGIN;
 
 /** Its fault is reported by whatever waits for it later, if anything does. */
 function unawaited<T>(promise: Promise<T>): Promise<T> {
@@ -30,8 +33,8 @@ function unawaited<T>(promise: Promise<T>): Promise<T> {
   return promise;
 }
 
-/** The connection on which a hub writes, one transaction at a time. */
-export class Writer {
+/** The connection on which a hub writes, or that on which it reads snapshots, one transaction at a time. */
+export class Transactor {
   private readonly client: pg.Client;
   private readonly statementNames = new Map<string, string>();
   /** The statement that was sent last in this transaction. */
@@ -39,6 +42,7 @@ export class Writer {
 
   constructor(
     url: string,
+    private readonly purpose: Purpose,
     private readonly announcer: string,
     onLost: (error: Error) => void,
   ) {
@@ -53,7 +57,7 @@ export class Writer {
 
   async transact<T>(work: (transaction: Transaction) => Promise<T>, likelyReads: readonly Read[]): Promise<T> {
     this.latest = undefined;
-    const begun = this.send({ text: BEGIN });
+    const begun = this.send({ text: BEGIN[this.purpose] });
     const early = new Map(likelyReads.map((read) => [JSON.stringify(read), unawaited(this.read(read))]));
     const { state, now } = ((await begun) as unknown as pg.QueryResult[]).at(-1)?.rows[0] ?? {};
     const write = (config: pg.QueryConfig): Promise<pg.QueryResult> => {
