@@ -11,6 +11,7 @@ import * as fleet from './measures/fleet.js';
 import * as peers from './measures/peers.js';
 import * as processes from './measures/processes.js';
 import * as scale from './measures/scale.js';
+import * as workspace from './measures/workspace.js';
 import { fsyncMs } from './resources.js';
 import { cleanUpOnExit } from './servers.js';
 import { printTable } from './table.js';
@@ -21,6 +22,7 @@ const FULL_RUN = {
   failures: processes.measureFailures,
   flood: processes.measureFlood,
   idle: processes.measureIdle,
+  workspace: workspace.measure,
   checkpoints: checkpoints.measure,
   fleet: fleet.measure,
   scale: scale.measure,
