@@ -1,4 +1,4 @@
-import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
+import { LIMITS } from '../../../shared/src/limits.js';
 import { summarizeErrors } from '../../../shared/src/problem.js';
 import {
   type AttemptReport,
@@ -8,11 +8,11 @@ import {
 } from '../../../shared/src/result.js';
 import { check, nestsDeeperThan } from '../../../shared/src/validation.js';
 import { lastBytes } from '../output/text-tail.js';
+import { dataWarning, LARGEST_DATA_BYTES } from './data-limits.js';
 import { withWarning } from './report-warnings.js';
 
 /** Leaves room for the message and the frame around it. */
 const LARGEST_REPORT_BYTES = LIMITS.frameBytes - 64 * 1024;
-const LARGEST_DATA_BYTES = 4 * 1024 * 1024;
 const LONGEST_MESSAGE = 4_096;
 const SHORT_COMMAND = 200;
 const MAX_WARNINGS = 100;
@@ -26,17 +26,14 @@ function isSmall({ result, failure, usage, executions, phases }: AttemptReport):
   return data === undefined && !verification && !warnings && output.length <= SHORT_OUTPUT_BYTES;
 }
 
+/** Data is measured as it is read, but masking may have made it longer since. */
 function withFittingData(report: AttemptReport): AttemptReport {
   const data = report.result?.data;
   if (data === undefined) return report;
   const isDeep = nestsDeeperThan(data, LIMITS.jsonDepth);
   if (!isDeep && jsonBytes(data) <= LARGEST_DATA_BYTES) return report;
-  const limit = isDeep ? `${LIMITS.jsonDepth} levels` : formatBytes(LARGEST_DATA_BYTES);
-  return withWarning(
-    { ...report, result: { ...report.result, data: undefined, truncated: true } },
-    'data_too_large',
-    `The result's data is past the limit of ${limit}, and was left out. Save large results as artifacts.`,
-  );
+  const { code, message } = dataWarning(isDeep ? 'depth' : 'size');
+  return withWarning({ ...report, result: { ...report.result, data: undefined, truncated: true } }, code, message);
 }
 
 /** The checks share `bytes`. */

@@ -4,11 +4,13 @@ import { decodeText } from '../../../shared/src/node/text-file.js';
 import { shellQuote } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { LARGEST_DATA_BYTES } from '../attempt/data-limits.js';
 import { POLICIES } from '../detection/policy.js';
 import type { CommandRequest } from '../execution/command-types.js';
 import { type Executor, RESULT_FILE } from '../execution/executor.js';
 import { commandSetting, type RunnerSettings } from '../settings/runner-settings.js';
 import { answerWarning, COST_IN_ANSWER, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
+import { parseBounded, TooManyValues } from './bounded-json.js';
 import type { Abilities, Runner, RunRequest, RunResult } from './runner.js';
 
 const LARGEST_RESULT_FILE_BYTES = 32 * 1024 * 1024;
@@ -24,8 +26,11 @@ function takeResultFile(path: string): Partial<RunResult> | undefined {
         warnings: [answerWarning(SOURCE, `is not a file of at most ${formatBytes(LARGEST_RESULT_FILE_BYTES)}`)],
       };
     }
-    return stats.size === 0 ? undefined : readAnswer(JSON.parse(decodeText(readFileSync(path), SOURCE)), SOURCE);
-  } catch {
+    return stats.size === 0 ? undefined : readAnswer(parseBounded(decodeText(readFileSync(path), SOURCE)), SOURCE);
+  } catch (error) {
+    if (error instanceof TooManyValues) {
+      return { warnings: [answerWarning(SOURCE, `has more values than fit in ${formatBytes(LARGEST_DATA_BYTES)}`)] };
+    }
     // The parser's message quotes a piece of the file, which may be half of a secret.
     return { warnings: [answerWarning(SOURCE, 'cannot be read as JSON')] };
   } finally {

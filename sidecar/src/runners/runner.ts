@@ -2,6 +2,7 @@ import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import type { ReportedFailure, Usage, Warning } from '../../../shared/src/result.js';
 import type { TranscriptEntry } from '../../../shared/src/transcript.js';
 import type { Attempt } from '../attempt/attempt.js';
+import type { DataLimit } from '../attempt/data-limits.js';
 import type { Policy } from '../detection/policy.js';
 import type { Executor } from '../execution/executor.js';
 import type { Masker } from '../output/masker.js';
@@ -71,6 +72,8 @@ export interface RunResult {
   truncated?: boolean;
   exitCode?: number | null;
   data?: unknown;
+  /** It gave `data` past this limit, which was left out. */
+  dataPast?: DataLimit;
   /** Of this run alone. */
   usage?: Usage;
   sessionId?: string;

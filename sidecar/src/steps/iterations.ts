@@ -65,7 +65,7 @@ export class Iterations {
     const { count } = this;
     return {
       output: last?.output || undefined,
-      truncated: last?.truncated || undefined,
+      truncated: last?.truncated || last?.dataPast !== undefined || undefined,
       exit_code: last?.exitCode ?? undefined,
       data: last?.data,
       session_id: last?.sessionId,

@@ -1,26 +1,22 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { Ajv2019 } from 'ajv/dist/2019.js';
 import { Ajv2020 } from 'ajv/dist/2020.js';
-import { LIMITS } from '../../../shared/src/limits.js';
 import { summarizeErrors } from '../../../shared/src/problem.js';
-import { nestsDeeperThan } from '../../../shared/src/validation.js';
+import { encodeData } from '../attempt/data-limits.js';
+import { isTooHeavy } from '../runners/bounded-json.js';
+import { type Judgement, judgeLeftOut } from './judgement.js';
 import { surveyKeys } from './unknown-keys.js';
 
 type Schema = Record<string, unknown>;
 
-export interface Judgement {
-  /** The answer with its unknown keys, if it is JSON. */
-  data?: unknown;
-  unknownKeys: string[];
-  /** Why it breaks the schema, unknown keys apart. */
-  problem?: string;
-}
-
 const MOST_UNKNOWN_KEYS = 1_000;
+/** A longer answer could have millions of faults, so only its first is looked for. */
+const LONGEST_FULLY_CHECKED = 256 * 1024;
+const MOST_FENCES = 1_000;
 
-function compile({ $schema: dialect, $async: _async, ...schema }: Schema): ValidateFunction {
+function compile({ $schema: dialect, $async: _async, ...schema }: Schema, allErrors = true): ValidateFunction {
   const options = {
-    allErrors: true,
+    allErrors,
     strict: false,
     validateFormats: false,
     ownProperties: true,
@@ -39,18 +35,30 @@ export function checkSchema(schema: Schema): void {
 }
 
 /** Models often put words or a code fence around their JSON. */
-function findJson(text: string): unknown {
+function findJson(text: string): { data?: unknown; isTooLarge?: true } {
   const fenced = text.split(/^```\w*/m).filter((_, index) => index % 2 === 1);
   const between = (open: string, close: string): string => text.slice(text.indexOf(open), text.lastIndexOf(close) + 1);
   const lastLine = /^[[{].*$/.exec(text.slice(text.trimEnd().lastIndexOf('\n') + 1).trim())?.[0] ?? '';
-  for (const candidate of [text, ...fenced.reverse(), lastLine, between('{', '}'), between('[', ']')]) {
+  let heavy = {};
+  for (const candidate of [
+    text,
+    ...fenced.slice(-MOST_FENCES).reverse(),
+    lastLine,
+    between('{', '}'),
+    between('[', ']'),
+  ]) {
+    if (isTooHeavy(candidate)) {
+      // A long log of JSON lines is as heavy, and may still end in a small answer.
+      heavy = { isTooLarge: true };
+      continue;
+    }
     try {
-      return JSON.parse(candidate);
+      return { data: JSON.parse(candidate) };
     } catch {
       // The next form may fit.
     }
   }
-  return undefined;
+  return heavy;
 }
 
 function describe({ instancePath, keyword, params, message = 'is not valid' }: ErrorObject): {
@@ -65,11 +73,13 @@ function describe({ instancePath, keyword, params, message = 'is not valid' }: E
 
 /** Checks a runner's `data`, or else the JSON in its `output`. */
 export function judgeAnswer(schema: Schema, given: unknown, output: string): Judgement {
-  const data = given ?? findJson(output);
+  const { data, isTooLarge } = given === undefined || given === null ? findJson(output) : { data: given };
+  if (isTooLarge) return judgeLeftOut('size');
   if (data === undefined) return { unknownKeys: [], problem: 'the answer is not JSON' };
-  if (nestsDeeperThan(data, LIMITS.jsonDepth)) return { unknownKeys: [], problem: 'the answer is nested too deeply' };
-  const validate = compile(schema);
+  const encoded = encodeData(data);
+  if (encoded.passed) return judgeLeftOut(encoded.passed);
   const { unknown, nulls } = surveyKeys(schema, data);
+  const validate = compile(schema, encoded.json.length <= LONGEST_FULLY_CHECKED || nulls.length > 0);
   const setAside = unknown.map(({ owner, key }) => ({ owner, key, value: owner[key] }));
   for (const { owner, key } of setAside) delete owner[key];
   if (!validate(data)) {

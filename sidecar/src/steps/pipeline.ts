@@ -5,6 +5,7 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Attempt, Pipeline } from '../attempt/attempt.js';
 import { failedReport } from '../attempt/attempt-failure.js';
+import { dataWarning } from '../attempt/data-limits.js';
 import { Executor } from '../execution/executor.js';
 import type { ConfiguredRunner, RunResult } from '../runners/runner.js';
 import type { Service } from '../services/service.js';
@@ -198,6 +199,10 @@ export class AttemptPipeline implements Pipeline {
       ending = failedReport(error);
     }
     await delivery?.workspace?.doubts.onEditedFiles(conversation.editedFiles);
+    if (conversation.last?.dataPast) {
+      const { code, message } = dataWarning(conversation.last.dataPast);
+      attempt.logbook.warn(code, message);
+    }
     const { outcome, failure } = ending;
     return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
   }

@@ -1,5 +1,5 @@
 // The file in an attempt's folder from which a restarted sidecar finishes its delivery.
-import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { HUB_MESSAGES } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
@@ -8,11 +8,14 @@ import type { AttemptReport, CheckResult } from '../../../shared/src/result.js';
 import type { Assignment } from '../attempt/attempt.js';
 import { type AttemptFolder, leftFolders } from '../execution/attempt-folder.js';
 import { removeTree } from '../execution/clean-up.js';
+import { readSmallFile } from '../execution/small-file.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import type { SessionState } from './travelling-session.js';
 
 const FILE = 'attempt.json';
 const FORMAT = 1;
+/** A task can write to it too. Muster's own may hold a long output, and a list of all that setup wrote. */
+const LARGEST_FILE_BYTES = 128 * 1024 * 1024;
 /** In case it is this delivery that brings the sidecar down. */
 const MOST_RESUMES = 10;
 
@@ -42,7 +45,7 @@ export function removeSaved(folder: AttemptFolder): void {
 }
 
 function readSaved(folder: AttemptFolder): SavedAttempt {
-  const { format, ...saved } = JSON.parse(readFileSync(join(folder.root, FILE), 'utf8'));
+  const { format, ...saved } = JSON.parse(readSmallFile(join(folder.root, FILE), LARGEST_FILE_BYTES) ?? '');
   if (format !== FORMAT) throw new Error('another version of Muster wrote its record');
   const { task_id, generation } = HUB_MESSAGES.task_assign.safeParse(saved.assignment).data ?? {};
   if (basename(folder.root) !== `${task_id}.${generation}`) throw new Error('its record is damaged');

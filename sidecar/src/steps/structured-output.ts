@@ -1,10 +1,11 @@
 import { messageOf } from '../../../shared/src/problem.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { readData } from '../runners/answer.js';
 import type { RunResult } from '../runners/runner.js';
 import { callBounded } from '../workspace/bounded-call.js';
 import type { Conversation, Turn } from './conversation.js';
-import type { Judgement } from './judge-answer.js';
+import { type Judgement, judgeLeftOut } from './judgement.js';
 import { withNote } from './prompts.js';
 
 type FallbackReason = 'unknown_structured_keys' | 'schema_rejected' | 'invalid_output';
@@ -17,6 +18,8 @@ const DEFAULT_SCHEMA = {
 const JUDGE = new URL('./judge-answer.js', import.meta.url).href;
 const JUDGE_LIMIT_MS = 5_000;
 const KEYS_IN_MESSAGE = 20;
+/** The end of an output in which an answer is looked for. Only a function's can be longer. */
+const SEARCHED_LENGTH = 32 * 1024 * 1024;
 
 const listed = (keys: string[]): string => keys.slice(0, KEYS_IN_MESSAGE).join(', ').slice(0, 2_000);
 
@@ -82,7 +85,11 @@ export class StructuredOutput {
 
   private async judge(run: RunResult): Promise<Judgement | undefined> {
     if (run.failure || run.limitReached || this.attempt.signal.aborted) return undefined;
-    const judged = await this.call<Judgement>('judgeAnswer', [run.data, run.output]).catch((error) => {
+    // A preset's data has not been measured yet, and must be before it is copied to another thread.
+    const { data, dataPast } = run.data === undefined ? run : readData(run.data);
+    if (dataPast) return judgeLeftOut(dataPast);
+    const answer = [data, run.output.slice(-SEARCHED_LENGTH)];
+    const judged = await this.call<Judgement>('judgeAnswer', answer).catch((error) => {
       const cause = `${messageOf(error)}. A "pattern" with nested repeats can do that`;
       throw new AttemptFailure('invalid_output', `The answer cannot be checked against "output_schema": ${cause}.`);
     });
@@ -96,9 +103,9 @@ export class StructuredOutput {
 
   private settle(run: RunResult, judged: Judgement | undefined): RunResult {
     if (!judged) return run;
-    if (!judged.problem) return { ...run, data: judged.data };
+    if (!judged.problem) return { ...run, data: judged.data, dataPast: judged.dataPast };
     const message = `The answer breaks "output_schema": ${judged.problem}.`;
-    return { ...run, data: undefined, failure: { code: 'invalid_output', message } };
+    return { ...run, data: undefined, dataPast: undefined, failure: { code: 'invalid_output', message } };
   }
 
   private call<T>(name: string, args: unknown[]): Promise<T> {

@@ -12,6 +12,8 @@ const WARNINGS_OF_A_KIND = 10;
 const NAME_TAKEN = "Muster's own artifact has that name";
 /** More than any secret is long, so that one which spans two reads is seen. */
 const OVERLAP = 8_192;
+/** Indenting can make deep JSON sixty times as long. */
+const LONGEST_INDENTED = 256 * 1024;
 
 const sizeOf = async (source: ArtifactSource): Promise<number> =>
   'file' in source ? (await stat(source.file)).size : source.bytes.length;
@@ -29,7 +31,9 @@ export class Artifacts {
   ) {}
 
   async saveJson(name: string, value: unknown): Promise<void> {
-    const text = this.logbook.masker.mask(`${JSON.stringify(value, null, 2)}\n`);
+    const compact = JSON.stringify(value);
+    const json = compact.length > LONGEST_INDENTED ? compact : JSON.stringify(value, null, 2);
+    const text = this.logbook.masker.mask(`${json}\n`);
     await this.save(name, { bytes: Buffer.from(text) });
   }
 

@@ -1,11 +1,13 @@
 // What the agent has done in git: where HEAD is, what is under way, and which commits stand apart.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Aside } from '../../../shared/src/checkpoint.js';
+import { readSmallFile } from '../execution/small-file.js';
 import type { Git } from './git.js';
 import { stampOf } from './work-tree.js';
 
 const REFLOG_ENTRIES = 10_000;
+const STATE_FILE_BYTES = 64 * 1024;
 const OBJECT_ID = /^[0-9a-f]{40,64}$/;
 const LEFT_DETACHED = /^checkout: moving from ([0-9a-f]{40,64}) to /;
 const MADE_HERE =
@@ -42,7 +44,8 @@ export const repositoryStamp = (gitDir: string): string => stampsIn(gitDir, [...
 
 function commitsIn(gitDir: string, ...names: string[]): string[] {
   const files = names.map((name) => join(gitDir, name)).filter(existsSync);
-  return files.flatMap((file) => readFileSync(file, 'utf8').split('\n')).filter((line) => OBJECT_ID.test(line));
+  const lines = files.flatMap((file) => readSmallFile(file, STATE_FILE_BYTES)?.split('\n') ?? []);
+  return lines.filter((line) => OBJECT_ID.test(line));
 }
 
 /** Newest first. A ref with no reflog has no entries. */

@@ -3,11 +3,15 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { entriesOf, removeTree } from '../execution/clean-up.js';
+import { readSmallFile } from '../execution/small-file.js';
 import { type Checkout, gitIn } from './checkout-state.js';
 import { Git, type GitAccess, lineEnded } from './git.js';
 import { enableLfs, lfsStoreOf } from './lfs.js';
 import { objectFormatOf } from './source-repository.js';
 import { statsOf } from './work-tree.js';
+
+const GIT_FILE_BYTES = 64 * 1024;
+const SHALLOW_FILE_BYTES = 16 * 1024 * 1024;
 
 const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
 
@@ -33,7 +37,8 @@ export class Vault {
   /** Where the checkout's `.git` is, or where it leads if the agent has made it a file. */
   get agentDir(): string {
     const dotGit = join(this.checkout.folder, '.git');
-    if (!statsOf(dotGit)?.isFile()) return dotGit;
+    const stats = statsOf(dotGit);
+    if (!stats?.isFile() || stats.size > GIT_FILE_BYTES) return dotGit;
     return resolve(this.checkout.folder, /^gitdir: (.*)/.exec(readFileSync(dotGit, 'utf8'))?.[1] ?? '.git');
   }
 
@@ -80,7 +85,7 @@ export class Vault {
     );
     const cuts = lenders.map((gitDir) => join(gitDir, 'shallow')).filter(existsSync);
     if (cuts.length > 0)
-      await writeFile(join(this.path, 'shallow'), cuts.map((file) => readFileSync(file, 'utf8')).join(''));
+      await writeFile(join(this.path, 'shallow'), cuts.map((file) => readSmallFile(file, SHALLOW_FILE_BYTES)).join(''));
   }
 
   /** Replaces all of its refs. */
