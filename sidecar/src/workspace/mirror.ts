@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, statSync } from 'node:fs';
-import { mkdir, utimes } from 'node:fs/promises';
+import { mkdir, readFile, utimes } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { messageOf } from '../../../shared/src/problem.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
@@ -13,6 +13,8 @@ import { inTurn, isTaken } from './turns.js';
 
 const UNUSED_MS = 14 * 86_400_000;
 const BRANCHES_AND_TAGS = ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*'];
+/** Where a refresh puts the repository's HEAD. */
+const THEIR_HEAD = 'refs/muster/head';
 const OBJECT_ID = /^[0-9a-f]{40,64}$/;
 /** Has none of the characters that mean something in a refspec. */
 const PLAIN_REF = /^[^\s:*^~+?[\\][^\s:*^~?[\\]*$/;
@@ -36,6 +38,8 @@ export class Mirror {
   /** Refs that the mirror cannot hold on this file system. They are fetched when they are asked for. */
   private twins: string[] = [];
   private asked = 0;
+  /** The commits that the refresh left at its branches, and at `THEIR_HEAD` if that was fetched. */
+  private fresh = new Map<string, string>();
 
   constructor(
     private readonly access: GitAccess,
@@ -47,12 +51,17 @@ export class Mirror {
     this.git = this.outside.with({ GIT_DIR: this.path });
   }
 
-  /** Refreshes it, and runs `step`, which may call the other methods. */
-  use<T>(step: () => Promise<T>): Promise<T> {
+  /** Refreshes it, and runs `step`, which may call the other methods. `wanted` is a ref that it will look for. */
+  use<T>(wanted: string, step: () => Promise<T>): Promise<T> {
     return inTurn(this.path, this.access.signal, async () => {
-      await this.refresh();
+      await this.refresh(wanted === 'HEAD');
       return step();
     });
+  }
+
+  /** Their full names, as of the latest refresh. */
+  get branches(): string[] {
+    return [...this.fresh.keys()].filter((ref) => ref !== THEIR_HEAD);
   }
 
   /** Runs `step` once more, on a new mirror, if it meets damage: in this one, or in the objects that a clone shares. */
@@ -80,20 +89,8 @@ export class Mirror {
   }
 
   /** Its branches and tags, with what each points to. It needs no turn. */
-  async refs(): Promise<Map<string, string>> {
-    const { stdout } = await this.git.try(
-      'for-each-ref',
-      '--format=%(refname) %(objectname)',
-      'refs/heads',
-      'refs/tags',
-    );
-    return new Map(
-      stdout
-        .toString()
-        .split('\n')
-        .slice(0, -1)
-        .map((line) => line.split(' ') as [string, string]),
-    );
+  refs(): Promise<Map<string, string>> {
+    return this.refsAt('refs/heads', 'refs/tags');
   }
 
   async tips(): Promise<string[]> {
@@ -125,7 +122,15 @@ export class Mirror {
     );
   }
 
+  private async refsAt(...places: string[]): Promise<Map<string, string>> {
+    const { stdout } = await this.git.try('for-each-ref', '--format=%(refname) %(objectname)', ...places);
+    const lines = stdout.toString().split('\n').slice(0, -1);
+    return new Map(lines.map((line) => line.split(' ') as [string, string]));
+  }
+
   private async findAsNamed(ref: string): Promise<string | undefined> {
+    const place = ref === 'HEAD' ? THEIR_HEAD : `refs/heads/${ref}`;
+    if (this.fresh.has(place) && !this.twins.includes(place)) return this.fresh.get(place);
     // The mirror's own HEAD says nothing of the repository's.
     const names = /^(?:HEAD|@)(?:$|[~^])/.test(ref) ? [] : [`refs/heads/${ref}`, `refs/tags/${ref}`, ref];
     for (const name of names) {
@@ -143,19 +148,29 @@ export class Mirror {
     throw await fetchFailure(this.outside, this.repo, fetched);
   }
 
-  private async refresh(): Promise<void> {
+  private async refresh(withHead: boolean): Promise<void> {
     if (await this.hasEmptyObject()) throw new Error('an object file is empty');
     if (!existsSync(this.path)) await this.create();
     for (const path of await entriesOf(join(this.path, 'objects', 'pack'))) {
       if (basename(path).startsWith('tmp_')) await removeTree(path);
     }
-    if (await this.git.succeeds('config', '--local', '--get', 'core.ignorecase', 'true')) {
+    if (await this.ignoresCase()) {
       this.twins = caseTwins((await this.list('--heads', '--tags', '--refs', '--', this.repo)).map(([, name]) => name));
     }
-    const fetched = await this.fetch(...BRANCHES_AND_TAGS, ...this.twins.map((name) => `^${name}`));
+    const refspecs = [...BRANCHES_AND_TAGS, ...this.twins.map((name) => `^${name}`)];
+    let fetched = await this.fetch(...refspecs, ...(withHead ? [`+HEAD:${THEIR_HEAD}`] : []));
+    const hasHead = withHead && fetched.code === 0;
+    // A repository's HEAD may name a branch that it lacks.
+    if (withHead && !hasHead && NO_SUCH_REF.test(fetched.stderr)) fetched = await this.fetch(...refspecs);
     if (fetched.code !== 0) throw await fetchFailure(this.outside, this.repo, fetched);
+    this.fresh = await this.refsAt('refs/heads', ...(hasHead ? [THEIR_HEAD] : []));
     const now = new Date(this.shelf.clock.now());
     await utimes(this.path, now, now);
+  }
+
+  /** `git init` notes that of the file system. */
+  private async ignoresCase(): Promise<boolean> {
+    return /^\s*ignorecase = true$/m.test(await readFile(join(this.path, 'config'), 'utf8').catch(() => ''));
   }
 
   /** A loss of power leaves such files, and no fetch looks at the older ones. */

@@ -55,7 +55,8 @@ export async function hasWorkToPush(
   if (tree !== (await git.treeOf(base)) || !(await git.isAncestor(base, commit))) return true;
   if ((await git.run('rev-list', '--merges', '--max-count=1', commit, `^${base}`)) !== '') return true;
   if (base === checkout.startBase || !(await git.isAncestor(checkout.startBase, base))) return false;
-  const tip = await mirror.use(() => mirror.find(checkout.ref ?? 'HEAD'));
+  const ref = checkout.ref ?? 'HEAD';
+  const tip = await mirror.use(ref, () => mirror.find(ref));
   return tip === undefined || !(await git.isAncestor(base, tip));
 }
 

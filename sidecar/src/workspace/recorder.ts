@@ -48,7 +48,8 @@ export class Recorder {
     const refreshMirror: Surroundings['refreshMirror'] = () => {
       const signal = AbortSignal.any([access.signal, AbortSignal.timeout(REFRESH_MS)]);
       const bounded = new Mirror({ ...access, signal }, this.shelf, checkout.repo);
-      return bounded.use(async () => ({ tip: await bounded.find(checkout.ref ?? 'HEAD') })).catch(() => undefined);
+      const ref = checkout.ref ?? 'HEAD';
+      return bounded.use(ref, async () => ({ tip: await bounded.find(ref) })).catch(() => undefined);
     };
     return { vault, mirror, checkout, reader, learnt, refreshMirror, now: this.shelf.clock.now() };
   }

@@ -69,12 +69,12 @@ export class StartingPoint {
     return this.mirror.mending(this.logbook, async () => {
       await removeTree(this.clone.folder);
       const { workspace, sources, ontoRef } = this.request;
-      const [bases, refs] = await this.mirror.use(async () => {
+      const bases = await this.mirror.use(workspace.ref ?? 'HEAD', async () => {
         const found = await findBases(this.mirror, workspace, sources, ontoRef);
         await this.clone.makeFrom(this.mirror);
-        return [found, await this.mirror.refs()] as const;
+        return found;
       });
-      const branches = [...refs.keys()].filter((ref) => ref.startsWith('refs/heads/'));
+      const { branches } = this.mirror;
       return this.fill(bases, await this.importAll(bases), branches.length <= MOST_BRANCHES ? branches : undefined);
     });
   }
