@@ -8,6 +8,8 @@ import { diffEntries, type Entry, editTree, entryEdit, PLAIN_FILE, parseRawDiff 
 const POINTER_LINE = '^oid sha256:[0-9a-f]{64}$';
 const POINTER = /^version https:\/\/\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n/;
 const LONGEST_POINTER = 1_024;
+/** The exit code of `git config` for a key that has no value. */
+const NOT_SET = 1;
 
 const placeOf = (oid: string): string => `${oid.slice(0, 2)}/${oid.slice(2, 4)}/${oid}`;
 
@@ -39,6 +41,12 @@ export async function lfsStoreOf(git: Git): Promise<string> {
   const common = resolve(gitDir, await git.run('-C', gitDir, 'rev-parse', '--git-common-dir'));
   const setting = (await git.try('config', 'lfs.storage')).stdout.toString().trim();
   return resolve(common, setting || 'lfs', 'objects');
+}
+
+/** A cheap look, which is false in doubt. `git` has the settings of each of `gitDirs`. */
+export async function hasNoLfsStore(git: Git, gitDirs: readonly string[]): Promise<boolean> {
+  if (gitDirs.some((gitDir) => ['lfs', 'commondir'].some((name) => existsSync(join(gitDir, name))))) return false;
+  return (await git.try('config', 'lfs.storage')).code === NOT_SET;
 }
 
 /** Writes the files of a checkpoint's `lfs` commit into the repository's LFS store. */

@@ -6,7 +6,7 @@ import { entriesOf, removeTree } from '../execution/clean-up.js';
 import { readSmallFile } from '../execution/small-file.js';
 import { type Checkout, gitIn } from './checkout-state.js';
 import { Git, type GitAccess, lineEnded } from './git.js';
-import { enableLfs, lfsStoreOf } from './lfs.js';
+import { enableLfs, hasNoLfsStore, lfsStoreOf } from './lfs.js';
 import { objectFormatOf } from './source-repository.js';
 import { statsOf } from './work-tree.js';
 
@@ -44,6 +44,7 @@ export class Vault {
 
   /** The LFS stores that may hold the work's content. */
   async lfsStores(): Promise<string[]> {
+    if (await hasNoLfsStore(this.agent, [this.agentDir, this.path])) return [];
     const agents = await lfsStoreOf(this.agent).catch(() => []);
     return [agents, await lfsStoreOf(this.git)].flat();
   }
