@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { rm, utimes } from 'node:fs/promises';
+import { appendFile, readFile, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import { isLocalRepo } from '../../../shared/src/repository.js';
@@ -12,6 +12,10 @@ import { isDamage, type Mirror } from './mirror.js';
 const NEXT_SECOND_MS = 1_020;
 const SERVER_WITH_LOGIN = /^https?:\/\/[^/]*@[^/]*\//i;
 const SETTINGS_PLACES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM'];
+
+const settingsFileOf = (folder: string): string => join(folder, '.git', 'config');
+/** As a value in git's settings. */
+const quoted = (text: string): string => `"${text.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`;
 
 /** The hub checks this too, but a sidecar does not rest on that. */
 export function refuseOptions(workspace: Workspace): void {
@@ -38,7 +42,11 @@ export class Clone {
 
   async makeFrom(mirror: Mirror): Promise<void> {
     await mirror.cloneTo(this.folder);
-    await this.git.run('config', '--', 'remote.origin.url', withoutLogin(this.repo));
+    // Only git has written this file so far, and the last address in it is the mirror's.
+    const file = settingsFileOf(this.folder);
+    const lines = (await readFile(file, 'utf8')).split('\n');
+    const at = lines.findLastIndex((line) => line.startsWith('\turl = '));
+    await writeFile(file, lines.with(at, `\turl = ${quoted(withoutLogin(this.repo))}`).join('\n'));
   }
 
   /** With no `branch`, HEAD is detached. */
@@ -94,6 +102,11 @@ export async function lendIdentity(access: GitAccess, folder: string, agentEnv: 
   const places = Object.entries(agentEnv).filter(([name]) => SETTINGS_PLACES.includes(name));
   const { stdout } = await git.with(Object.fromEntries(places)).try('config', '--get-regexp', '^user\\.(name|email)$');
   const settings = stdout.toString().split('\n');
+  const file = settingsFileOf(folder);
+  if (stdout.length === 0 && !hasSubmodules && existsSync(file)) {
+    // The usual case on a server, which needs no more processes.
+    return appendFile(file, `\n[user]\n\tname = ${MUSTER_IDENTITY.name}\n\temail = ${MUSTER_IDENTITY.email}\n`);
+  }
   for (const [field, own] of Object.entries(MUSTER_IDENTITY)) {
     const key = `user.${field}`;
     const values = settings.filter((line) => line.startsWith(`${key} `));
