@@ -80,9 +80,12 @@ async function writeBundle(
   ];
   const refs = new Map(named.map(([name, id]) => [BUNDLE_REFS + name, id as string]));
   const range = [...new Set(refs.values()), `^${base_commit}`];
-  if ((await vault.git.run('rev-list', '--max-count=1', ...range)) === '') return null;
+  // A commit that Muster has just put on the head cannot be in the base's history.
+  const isNew = commit !== head || (await vault.git.run('rev-list', '--max-count=1', ...range)) !== '';
+  if (!isNew) return null;
   await vault.setRefs(refs);
-  const command = ['bundle', 'create', '--quiet', '-', `--glob=${BUNDLE_REFS}*`, `^${base_commit}`];
+  // By name, since a glob would pass over a ref whose commit is missing.
+  const command = ['bundle', 'create', '--quiet', '-', ...refs.keys(), `^${base_commit}`];
   return saveOutput(vault.git, command, file, 'the bundle', LIMITS.checkpointPartBytes);
 }
 
@@ -100,8 +103,8 @@ export class Packer {
     this.files = { patch: vault.file('changes.patch'), bundle: vault.file('work.bundle') };
   }
 
-  /** Throws `TooLarge` if the patch is. */
-  async packWhole(): Promise<Recording> {
+  /** Throws `TooLarge` if the patch is. With `mustOutliveGit`, the vault gets a copy of all that it has borrowed. */
+  async packWhole(mustOutliveGit: boolean): Promise<Recording> {
     const { vault, snapshot, files } = this;
     const { base, start, protect, commit, head, asides, conflict, tree } = snapshot;
     const { lfs, filled = tree, missing } = await this.lfsOf(commit, asides);
@@ -120,7 +123,7 @@ export class Packer {
     const about = { files, snapshot, lfs, missingLfs: missing };
     try {
       const bundle = await writeBundle(vault, whole, files.bundle);
-      if (bundle) await vault.keepOnly(files.bundle);
+      if (bundle && mustOutliveGit) await vault.keepOnly(files.bundle);
       return { ...about, work: this.workOf(whole, patch, bundle) };
     } catch (error) {
       // A file that was committed and removed again may make the history too large, although the result is small.

@@ -73,7 +73,8 @@ export class Recorder {
         }
         const snapshot = await takeSnapshot(around, this.rules, look, this.newFileLimit());
         if (tries < READ_TRIES && moves !== movesStamp(around.vault.agentDir)) continue;
-        const recording = await this.packWithinLimits(around, look, snapshot);
+        // Once the run is over, nothing is left that could remove `.git`.
+        const recording = await this.packWithinLimits(around, look, snapshot, !(isLast && look.isIntact));
         const { base, head, commit, asides } = recording.snapshot;
         Object.assign(this.checkout.last, { base, head, commit, asides, lfs: recording.work.lfs });
         this.latest = { stamp, recording };
@@ -139,14 +140,19 @@ export class Recorder {
     return diffEntries(around.vault.git, start, tree);
   }
 
-  private async packWithinLimits(around: Surroundings, look: Look, first: Snapshot): Promise<Recording> {
+  private async packWithinLimits(
+    around: Surroundings,
+    look: Look,
+    first: Snapshot,
+    mustOutliveGit: boolean,
+  ): Promise<Recording> {
     for (let snapshot = first; ; ) {
       const earlier = this.latest?.recording;
       if (earlier && contentOf(earlier.snapshot) === contentOf(snapshot)) return { ...earlier, snapshot };
       this.latest = undefined;
       const packer = new Packer(around.vault, this.checkout, snapshot, this.rules.message);
       try {
-        return await packer.packWhole();
+        return await packer.packWhole(mustOutliveGit);
       } catch (error) {
         if (!(error instanceof TooLarge)) throw error;
         const { newBytes } = snapshot;

@@ -1,5 +1,5 @@
 import { existsSync, readFileSync, statSync } from 'node:fs';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { entriesOf, removeTree } from '../execution/clean-up.js';
@@ -89,12 +89,13 @@ export class Vault {
       await writeFile(join(this.path, 'shallow'), cuts.map((file) => readSmallFile(file, SHALLOW_FILE_BYTES)).join(''));
   }
 
-  /** Replaces all of its refs. */
+  /** Replaces all of its refs. Nothing checks here that their commits exist. */
   async setRefs(refs: ReadonlyMap<string, string>): Promise<void> {
+    // An earlier version of the sidecar kept a file for each, which would take precedence.
     await removeTree(join(this.path, 'refs', 'muster'));
-    await this.git
-      .fed(lineEnded([...refs].map(([name, commit]) => `create ${name} ${commit}`)))
-      .run('update-ref', '--stdin');
+    const draft = this.file('packed-refs');
+    await writeFile(draft, lineEnded([...refs].map(([name, commit]) => `${commit} ${name}`)));
+    await rename(draft, join(this.path, 'packed-refs'));
   }
 
   /** Keeps the objects of `bundle`, borrowed ones too, and drops those of earlier snapshots. */
