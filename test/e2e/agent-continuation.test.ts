@@ -14,7 +14,9 @@ beforeAll(async () => {
   await startSidecar(hub, { runners: { ...fakeRunners(), script } });
 });
 
-it('carries on from the commit and the patch of a timeout on another sidecar, and is told so', async () => {
+it('carries on from the commit and the patch of a timeout on another sidecar, and is told so', {
+  tags: ['slow'],
+}, async () => {
   await startSidecar(hub, { runners: { script } });
   const repo = createRepository({ 'work.txt': 'start\n' });
   const base = repo.git('rev-parse', 'HEAD');

@@ -182,7 +182,7 @@ describe('structured output', () => {
     expect(task.result?.output ?? '').toBe('');
   });
 
-  it('gives up on a pattern that never finishes, and does other work meanwhile', async () => {
+  it('gives up on a pattern that never finishes, and does other work meanwhile', { tags: ['slow'] }, async () => {
     const output_schema = { type: 'string', pattern: '^(a+)+$' };
     const { id } = await hub.client.submit({ command: ['echo', `"${'a'.repeat(60)}!"`], output_schema });
     await hub.untilStatus(id, 'running');

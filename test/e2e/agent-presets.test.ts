@@ -95,7 +95,7 @@ describe('a recorded run that succeeds', () => {
     expect(warningCodes(task)).toContain('background_stopped');
   });
 
-  it('counts each token once when a session is resumed and its result is sent twice', async () => {
+  it('counts each token once when a session is resumed and its result is sent twice', { tags: ['slow'] }, async () => {
     const proxy = await startProxy(hub);
     const far = await startSidecar(hub, { hub: proxy.url, runners: { far: fakeRunners().codex } });
     const { env, calls } = plan({ replay: 'resume' }, { replay: 'resume', run: 1 });
@@ -170,7 +170,9 @@ describe('a recorded run that fails', () => {
     expect(failure).toMatchObject({ code: 'provider_error', message: expect.stringContaining('no final result') });
   });
 
-  it('takes an open tool call for work and not for silence, and counts the tokens seen before a kill', async () => {
+  it('takes an open tool call for work and not for silence, and counts the tokens seen before a kill', {
+    tags: ['slow'],
+  }, async () => {
     const fields = { policy: { silence_timeout: '300ms' }, timeout: '4s' };
     const attempt = await attemptOf('claude', { replay: 'edit', upTo: 'message_stop', exit: null }, fields);
     expect(attempt).toMatchObject({ failure: { code: 'timeout' }, usage: { input_tokens: 1_200, output_tokens: 50 } });

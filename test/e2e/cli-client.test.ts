@@ -67,7 +67,7 @@ it('misses no event while its link is cut, even before the first one', async () 
   await events.return();
 });
 
-it('carries a run through a restart of the hub, with no gap or repeat in its log', async () => {
+it('carries a run through a restart of the hub, with no gap or repeat in its log', { tags: ['slow'] }, async () => {
   const cwd = tempDir();
   const run = hub.startCli([
     'run',

@@ -27,7 +27,7 @@ describePostgres('one of two hubs', () => {
     }
   });
 
-  it('dies with one agent, whose task is swept, while another moves over and goes on', async () => {
+  it('dies with one agent, whose task is swept, while another moves over and goes on', { tags: ['slow'] }, async () => {
     const [doomed, survivor] = await startTwoHubs(QUICK);
     const [dying, moving] = await Promise.all([
       startSidecar(doomed, { tags: ['pool'] }),
@@ -53,7 +53,7 @@ describePostgres('one of two hubs', () => {
     expect(kept.executions()).toEqual([1]);
   });
 
-  it('freezes and wakes: what it then makes of its old socket changes nothing', async () => {
+  it('freezes and wakes: what it then makes of its old socket changes nothing', { tags: ['slow'] }, async () => {
     const [frozen, other] = await startTwoHubs(QUICK);
     const sidecar = await startSidecar(frozen, { hub: [frozen.url, other.url] });
     const work = await startWork(frozen);

@@ -120,7 +120,7 @@ describe('a hub that only a proxy can reach', () => {
   });
 });
 
-it('a hub on loopback is reached directly, whatever proxy is set', async () => {
+it('a hub on loopback is reached directly, whatever proxy is set', { tags: ['slow'] }, async () => {
   const [hub, proxy] = await Promise.all([startHub(), startForwardProxy()]);
   const env = { HTTP_PROXY: proxy.url, HTTPS_PROXY: proxy.url };
   await startSidecar(hub, {}, { env });

@@ -80,7 +80,7 @@ it('reaches one receiver while another never answers, and the hub still stops', 
 });
 
 describePostgres('with two hubs', () => {
-  it('each webhook is sent once', async () => {
+  it('each webhook is sent once', { tags: ['slow'] }, async () => {
     const receiver = await startReceiver(200);
     const settings = { database_url: await createDatabase(), webhooks: [{ url: receiver.url, secret }] };
     const hubs = await Promise.all([startHub(settings), startHub(settings)]);

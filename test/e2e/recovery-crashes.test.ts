@@ -56,7 +56,9 @@ describeStores('a crash', (store) => {
     expect(work.executions()).toEqual([1]);
   });
 
-  it('that a task causes each time makes it a dead letter, and its neighbours still finish', async () => {
+  it('that a task causes each time makes it a dead letter, and its neighbours still finish', {
+    tags: ['slow'],
+  }, async () => {
     const sidecar = await startSidecar(hub);
     const common = { cwd: tempDir(), retry_backoff: '1ms', ...on(sidecar) };
     const namePid = () => writeFileSync(join(common.cwd, 'sidecar'), String(sidecar.pid));
@@ -74,7 +76,9 @@ describeStores('a crash', (store) => {
     expect(await hub.client.task(task_ids[0])).toMatchObject({ retry_count: 3, failure: { code: 'agent_lost' } });
   });
 
-  it('of the hub that outlasts stuck_after and wake_timeout costs no work, confirmed or not', async () => {
+  it('of the hub that outlasts stuck_after and wake_timeout costs no work, confirmed or not', {
+    tags: ['slow'],
+  }, async () => {
     const sidecar = await startSidecar(hub);
     const confirmed = await startWork(hub, { stuck_after: `${TIMER_MS}ms`, ...on(sidecar) });
     const unconfirmed = heldWork(on(sidecar));

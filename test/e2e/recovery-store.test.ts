@@ -38,7 +38,9 @@ async function backUp(hub: TestHub) {
 }
 
 describeStores('a hub', (store) => {
-  it('that is restored from a backup takes no result for the wrong task, and has work for every sidecar', async () => {
+  it('that is restored from a backup takes no result for the wrong task, and has work for every sidecar', {
+    tags: ['slow'],
+  }, async () => {
     const hub = await startHub({ ...QUICK, ...(await store.settings()) });
     const [first, second] = [{ name: 'first' }, { name: 'second' }];
     const older = heldWork(on(first));

@@ -92,7 +92,7 @@ describe('exit 126 and 127', () => {
 });
 
 describe("a sidecar's data folder", () => {
-  it('is made and claimed again when it, or a part of it, is taken away', async () => {
+  it('is made and claimed again when it, or a part of it, is taken away', { tags: ['slow'] }, async () => {
     const sidecar = await startSidecar(hub);
     const { dataDir } = sidecar;
     const workspace = { repo: createRepository({ a: 'a' }).path };

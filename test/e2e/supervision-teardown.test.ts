@@ -49,7 +49,7 @@ describe.skipIf(process.platform !== 'linux')('no descendant is left', () => {
     expect((await hub.client.wait(id)).failure.code).toBe('agent_lost');
   });
 
-  it('after a restart, when the reaper was killed too', async () => {
+  it('after a restart, when the reaper was killed too', { tags: ['slow'] }, async () => {
     const { sidecar, submit, pids } = await ownSidecar();
     await submit('echo $$ >> pids; exec sleep 300');
     const [sleeper] = await pids(1);

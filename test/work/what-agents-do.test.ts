@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // Each edit adds a line that is found nowhere else, and no step throws one away. So every line must come back.
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
