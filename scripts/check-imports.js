@@ -17,7 +17,7 @@ const SIDECAR_ORDER = [
   ['link'],
   ['settings', 'output'],
 ];
-const STORE_ORDER = [['queue'], ['outputs'], ['commit'], ['db']];
+const STORE_ORDER = [['queue', 'move'], ['outputs'], ['commit'], ['db']];
 
 /** Files in `root` itself wire the folders together, so no folder imports one, except those in `contracts`. */
 function inOrder(name, root, order, contracts = []) {

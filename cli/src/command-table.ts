@@ -57,5 +57,6 @@ export const COMMANDS: CommandEntry[] = [
     ['sidecar', "Start a sidecar, which runs a hub's tasks", loadSidecar],
     ['doctor', "Check a sidecar's settings, hub, token and runners", () => import('./commands/doctor.js')],
     ['backup', 'Copy the SQLite store of a hub, even a running one', () => import('./commands/backup.js')],
+    ['migrate', "Move a stopped hub's SQLite store to PostgreSQL", () => import('./commands/migrate.js')],
   ]),
 ];

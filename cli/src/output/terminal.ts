@@ -4,7 +4,7 @@ import { oneLine, printable, shorten } from './text.js';
 
 export type Style = 'red' | 'green' | 'yellow' | 'cyan' | 'dim' | 'bold';
 
-const isLive = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== 'dumb';
+export const isLive = (stream: NodeJS.WriteStream): boolean => stream.isTTY && process.env.TERM !== 'dumb';
 
 /** For standard output. */
 export function paint(style: Style | undefined, text: string): string {

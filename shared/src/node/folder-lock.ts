@@ -58,8 +58,9 @@ async function takeThroughLink(folder: string): Promise<Server | undefined> {
  */
 export async function lockFolder(folder: string, owner: 'hub' | 'sidecar'): Promise<FolderLock> {
   const lock = await tryLockFolder(folder);
-  if (!lock) throw new UserError(`another ${owner} is using ${folder}; stop it, or set another data_dir`);
-  return lock;
+  if (lock) return lock;
+  const orMove = owner === 'hub' ? '. If muster migrate is running there, wait for it' : '';
+  throw new UserError(`another ${owner} is using ${folder}; stop it, or set another data_dir${orMove}`);
 }
 
 /** The same, but nothing if another process has the folder. */

@@ -27,9 +27,16 @@ export function connectionConfig(url: string): pg.ClientConfig {
   };
 }
 
-/** A connection for the steps of a start. Its queries have no time limit, since a migration may be long. */
+/**
+ * A connection for the steps of a start. Its queries have no time limit, since a migration may be long, so it is
+ * TCP's probes that end a wait on a dead link.
+ */
 export async function connectForStart(url: string): Promise<pg.Client> {
-  const client = new pg.Client({ ...connectionConfig(url), query_timeout: undefined });
+  const client = new pg.Client({
+    ...connectionConfig(url),
+    query_timeout: undefined,
+    keepAliveInitialDelayMillis: QUERY_TIMEOUT_MS,
+  });
   // The query that is under way fails with the same error.
   client.on('error', () => undefined);
   try {

@@ -2,7 +2,7 @@
 import pg from 'pg';
 import { UserError } from '../../../../../shared/src/problem.js';
 import type { Migration } from '../migrations.js';
-import { DIALECT } from './migrate.js';
+import { tablesOf } from './migrate.js';
 
 const NEEDED = ['SELECT', 'INSERT', 'UPDATE', 'DELETE'];
 const [DENIED, NO_SCHEMA, NAME_TAKEN] = ['42501', '3F000', '42P07'];
@@ -36,13 +36,11 @@ export async function withRemedy(error: unknown, client: pg.Client): Promise<unk
 
 /** Refuses a role that could start on another's tables, and would fail at the first write to one of them. */
 export async function checkPrivileges(client: pg.Client, migrations: readonly Migration[]): Promise<void> {
-  const statements = migrations.map((migration) => migration(DIALECT)).join('\n');
-  const tables = [...statements.matchAll(/CREATE TABLE (\w+)/g)].map(([, name]) => name);
   const { rows } = await client.query(
     `SELECT DISTINCT name, quote_ident(current_user) AS role, quote_ident(current_schema()) AS schema
      FROM unnest($1::text[]) AS name, unnest($2::text[]) AS privilege
      WHERE NOT has_table_privilege(to_regclass(name), privilege) ORDER BY name`,
-    [tables, NEEDED],
+    [tablesOf(migrations), NEEDED],
   );
   if (rows.length === 0) return;
   const { role, schema } = rows[0];

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
 import { type Dialect, type Migration, pendingMigrations } from '../migrations.js';
+import { refuseMovedStore } from './moved-note.js';
 
 const DIALECT: Dialect = {
   integer: 'INTEGER',
@@ -10,8 +11,9 @@ const DIALECT: Dialect = {
   clustered: 'WITHOUT ROWID',
 };
 
-/** Brings the file up to date, after keeping a copy of it as it was. A newer file is refused before any write. */
+/** Brings the file up to date, after keeping a copy of it as it was. A newer or moved file is refused before any write. */
 export function migrate(connection: Sqlite.Database, migrations: readonly Migration[]): void {
+  if (!connection.memory) refuseMovedStore(connection.name);
   const version = connection.pragma('user_version', { simple: true }) as number;
   const pending = pendingMigrations(version, migrations, connection.name);
   if (pending.length === 0) return;
