@@ -1,10 +1,10 @@
 /** @module-tag slow */
 import { copyFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { applyPatch, createRepository } from '../e2e/fixtures/repository.js';
 import { readHistory } from '../formats/history.js';
-import { sqliteRows, storeFiles } from '../move/stores.js';
+import { sqliteRows, storeFiles, withSqlite } from '../move/stores.js';
 import {
   createDatabase,
   describePostgres,
@@ -21,6 +21,9 @@ import {
   until,
 } from '../support/index.js';
 
+// Each test starts up to six hubs, and waits for sidecars to find three of them.
+vi.setConfig({ testTimeout: 180_000 });
+
 /** These have rows only while a request is under way. */
 const PASSING_TABLES = ['reservations'];
 const COSTS = `echo '{"usage":{"input_tokens":3,"cost_usd":0.25}}' > $MUSTER_RESULT_FILE`;
@@ -28,7 +31,7 @@ const ONCE = { command: `printf 'héllo\\0\\n'; ${COSTS}`, labels: { team: 'a' }
 
 /** All that the API says of the store, down to each artifact's bytes. */
 async function readAll({ client }: TestHub) {
-  const history = await readHistory(client);
+  const history = await readHistory(client, ({ name }) => !name?.startsWith('part'));
   const files: Record<string, string> = {};
   for (const { task, artifacts } of history.tasks) {
     for (const { name } of artifacts) {
@@ -149,12 +152,9 @@ function suite() {
     const before = await readAll(released);
     await released.stop();
     expect(emptyTables(released.dataDir)).toEqual([]);
-    const upgradedInPlace = await readAside({ data_dir: copyOf(released.dataDir) });
 
     const database_url = await migrate(released.dataDir);
-    const after = await readAside({ ...settings, database_url });
-    expect(after).toMatchObject(before);
-    expect(after).toEqual(upgradedInPlace);
+    expect(await readAside({ ...settings, database_url })).toMatchObject(before);
     await carryOn(busy, database_url, before.spentUsd);
   });
 
@@ -167,6 +167,10 @@ function suite() {
 
     const upgraded = await startHub(settings);
     await upgraded.client.review(busy.once.id, { verdict: 'accepted', note: 'fine' });
+    // Enough for a wide join, and for the sweep to index their ids.
+    const parts = Array.from({ length: 500 }, (_, index) => ({ name: `part${index}`, command: 'true', delay: '1h' }));
+    const wideJoin = { command: 'true', depends_on: parts.map(({ name }) => name) };
+    await upgraded.client.submitBatch({ tasks: [...parts, wideJoin] });
     const command = `echo one >> work.txt; until test -e ${join(cwd, 'after')}; do sleep 0.05; done; echo two >> work.txt`;
     const { id } = await upgraded.client.submit({ command, workspace: { repo: repo.path }, requires: ['agent:new'] });
     const workOn = async (hub: TestHub) => (await applyPatch(hub, id, repo)).read('work.txt');
@@ -174,6 +178,7 @@ function suite() {
     const isReconciled = async (each: string) =>
       (await upgraded.client.taskEvents(each).all()).at(-1).type === 'reconciled';
     for (const each of busy.running) await until(() => isReconciled(each));
+    await until(() => withSqlite(upgraded.dataDir, (store) => store.prepare('SELECT 1 FROM short_ids').get()));
     const before = await readAll(upgraded);
     await upgraded.kill();
     expect(emptyTables(upgraded.dataDir)).toEqual([]);

@@ -1,12 +1,16 @@
 import { join } from 'node:path';
-import type { Client } from '../../shared/client/index.js';
+import type { Client, Task } from '../../shared/client/index.js';
 
 export const FIXTURES = join(import.meta.dirname, 'fixtures');
 
 /** All that the API says of what is stored, less what depends on the time or on who is online. */
-export async function readHistory(client: Client) {
+export async function readHistory(client: Client, isReadInFull = (_task: Task) => true) {
   const tasks = [];
   for (const { waiting: _waiting, ...task } of await client.tasks().all()) {
+    if (!isReadInFull(task)) {
+      tasks.push({ task, artifacts: [] });
+      continue;
+    }
     tasks.push({
       task,
       attempts: await client.attempts(task.id).all(),
