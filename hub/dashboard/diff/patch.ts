@@ -16,7 +16,7 @@ export interface FileDiff {
   lines: DiffLine[];
 }
 
-const ESCAPES: Record<string, string> = { t: '\t', n: '\n', r: '\r' };
+const ESCAPES: Record<string, string> = { a: '\x07', b: '\b', t: '\t', n: '\n', v: '\v', f: '\f', r: '\r' };
 
 /** Git puts a path with unusual characters in quotes, with its bytes in octal. */
 function unquote(path: string): string {
@@ -26,7 +26,9 @@ function unquote(path: string): string {
     .replace(/((?:\\[0-7]{3})+)|\\(.)/g, (_match: string, octal?: string, letter = ''): string => {
       if (!octal) return ESCAPES[letter] ?? letter;
       const bytes = octal.split('\\').slice(1);
-      return new TextDecoder().decode(Uint8Array.from(bytes, (byte) => Number.parseInt(byte, 8)));
+      return new TextDecoder('utf-8', { ignoreBOM: true }).decode(
+        Uint8Array.from(bytes, (byte) => Number.parseInt(byte, 8)),
+      );
     });
 }
 

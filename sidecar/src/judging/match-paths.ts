@@ -2,7 +2,7 @@ import picomatch from 'picomatch';
 
 /** As in `.gitignore`, a folder stands for all that is in it, and a wildcard with no folder matches at any depth. */
 function matcherOf(glob: string): (path: string) => boolean {
-  const plain = glob.replace(/^\.?\//, '').replace(/\/+$/, '') || '**';
+  const plain = glob.replace(/^\.?\//, '').replace(/(?<!\/)\/+$/, '') || '**';
   const isAnywhere = !glob.includes('/') && /[*?]/.test(glob);
   const anchored = isAnywhere ? `**/${plain}` : plain;
   const matches = picomatch([anchored, `${anchored}/**`], { dot: true, nonegate: true });

@@ -31,7 +31,7 @@ const MODIFIERS = 'only|skip|skipIf|runIf|todo|fixme|fails|failing|each|for|conc
 const TITLED = new RegExp(
   String.raw`^(?:await )?(?:[xf]?it|x?test|x?specify|scenario|t\.test|Deno\.test|@test|TEST_CASE)(?:\.(?:${MODIFIERS}))*(?:\((?!\))| ?['"${'`'}])`,
 );
-const TITLE = /(['"`])((?:\\.|(?!\1).)+)\1/;
+const TITLE = /(['"`])((?:\\.|(?!\1)[^\\])+)\1/;
 const NAMED = [
   /^(?:async )?(?:def|(?:public )?(?:function|void)) (test\w*) ?\(/,
   /^func (test\w*)\(\)/,

@@ -33,7 +33,7 @@ export interface CodexEvent {
 }
 
 const ABOUT_WEBSOCKET = /websocket|\bwss?:\/\//i;
-const WEBSOCKET_FAILED = /\bERROR\b.*responses_websocket/;
+const WEBSOCKET_FAILED = /\bERROR\b.{0,200}responses_websocket/;
 const FALLING_BACK = /^Falling back from WebSockets/i;
 const FIRST_RETRY = /^Reconnecting\.* 1\//;
 

@@ -57,9 +57,9 @@ export class GeminiReader implements EventReader<GeminiEvent> {
       if (state.session) this.answers.begin(state.session, event.timestamp ?? '');
     } else if (type === 'message' && event.role === 'assistant') {
       this.modelAnswered();
+      state.spoke(content);
       state.answer += content;
       if (state.answer.length > 4 * LIMITS.outputBytes) state.answer = state.answer.slice(-2 * LIMITS.outputBytes);
-      state.spoke(content);
     } else if (type === 'tool_use') {
       this.modelAnswered();
       // What it said before a tool call was not its answer.

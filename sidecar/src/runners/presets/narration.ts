@@ -65,7 +65,7 @@ export class Narration {
 
   /** `whole` is the output that the CLI kept, where it printed only a part. */
   toolResult(id: string, output: string, failed: boolean, whole: string = output): void {
-    this.enter({ kind: 'tool_result', text: whole, call_id: id, ...(failed && { failed }) });
+    this.enter({ kind: 'tool_result', text: whole, call_id: id, ...(failed && { failed: true }) });
     // Masked before it is cut, since half of a secret would no longer be recognised.
     const lines = output.trim() === '' ? [] : this.masker.mask(output).trimEnd().split('\n');
     if (lines.length > OUTPUT_LINES) {

@@ -27,6 +27,11 @@ const MAX_TRACKED = 1_000;
 const MAX_EDITED_FILES = 10_000;
 const LONGEST_PATH = 4_096;
 
+/** Throws for an event in a shape that this version does not know, which is then logged as it came. */
+function expectText(...values: unknown[]): void {
+  if (values.some((value) => typeof value !== 'string')) throw new TypeError('the event has no text where it should');
+}
+
 /** Where one run of an agent CLI stands, by its events so far. */
 export class RunState {
   session?: string;
@@ -69,6 +74,7 @@ export class RunState {
 
   /** A piece of the agent's words. */
   spoke(text: string): void {
+    expectText(text);
     this.progressed();
     this.narration.words(text);
   }
@@ -86,6 +92,7 @@ export class RunState {
   }
 
   toolStarted(id: string, name: string, input: unknown, writes: readonly unknown[] = []): void {
+    expectText(id, name);
     this.progressed();
     if (this.openTools.has(id)) return;
     if (this.openTools.size < MAX_TRACKED) this.openTools.set(id, writes);
@@ -93,13 +100,14 @@ export class RunState {
   }
 
   toolEnded(id: string, output: string, failed: boolean, whole?: string): void {
+    expectText(id);
     if (!failed) for (const path of this.openTools.get(id) ?? []) this.edited(path);
     this.openTools.delete(id);
     this.narration.toolResult(id, output, failed, whole);
   }
 
   denied(tool: string): void {
-    if (this.deniedTools.size < MAX_TRACKED) this.deniedTools.add(tool);
+    if (typeof tool === 'string' && this.deniedTools.size < MAX_TRACKED) this.deniedTools.add(tool);
   }
 
   retrying(fault: Fault, delayMs: number = 0): void {
@@ -109,6 +117,7 @@ export class RunState {
   }
 
   end(ending: Ending): void {
+    if (ending.kind !== 'answered') expectText(ending.kind === 'fault' ? ending.fault.message : ending.message);
     this.ending = ending;
     this.retry = undefined;
     this.narration.endMessage();
