@@ -170,9 +170,7 @@ describe('a recorded run that fails', () => {
     expect(failure).toMatchObject({ code: 'provider_error', message: expect.stringContaining('no final result') });
   });
 
-  it('takes an open tool call for work and not for silence, and counts the tokens seen before a kill', {
-    tags: ['slow'],
-  }, async () => {
+  it('takes an open tool call for work and not for silence, and counts the tokens seen before a kill', async () => {
     const fields = { policy: { silence_timeout: '300ms' }, timeout: '4s' };
     const attempt = await attemptOf('claude', { replay: 'edit', upTo: 'message_stop', exit: null }, fields);
     expect(attempt).toMatchObject({ failure: { code: 'timeout' }, usage: { input_tokens: 1_200, output_tokens: 50 } });

@@ -56,9 +56,7 @@ describeStores('a crash', (store) => {
     expect(work.executions()).toEqual([1]);
   });
 
-  it('that a task causes each time makes it a dead letter, and its neighbours still finish', {
-    tags: ['slow'],
-  }, async () => {
+  it('that a task causes each time makes it a dead letter, and its neighbours still finish', async () => {
     const sidecar = await startSidecar(hub);
     const common = { cwd: tempDir(), retry_backoff: '1ms', ...on(sidecar) };
     const namePid = () => writeFileSync(join(common.cwd, 'sidecar'), String(sidecar.pid));
