@@ -105,7 +105,9 @@ export async function lendIdentity(access: GitAccess, folder: string, agentEnv: 
   const file = settingsFileOf(folder);
   if (stdout.length === 0 && !hasSubmodules && existsSync(file)) {
     // The usual case on a server, which needs no more processes.
-    return appendFile(file, `\n[user]\n\tname = ${MUSTER_IDENTITY.name}\n\temail = ${MUSTER_IDENTITY.email}\n`);
+    const section = `\n[user]\n\tname = ${MUSTER_IDENTITY.name}\n\temail = ${MUSTER_IDENTITY.email}\n`;
+    // As below, a checkout whose settings cannot be written goes without.
+    return appendFile(file, section).catch(() => {});
   }
   for (const [field, own] of Object.entries(MUSTER_IDENTITY)) {
     const key = `user.${field}`;
