@@ -18,36 +18,48 @@ function closingQuote(text: string, start: number): number {
   return text.length;
 }
 
+/** What a character outside a string adds to the weight, by its code. A string counts as its two quotes. */
+const WEIGHTS = new Uint8Array(2 ** 16);
+for (const mark of '{}[],:"') WEIGHTS[mark.charCodeAt(0)] = mark === '"' ? 2 : 1;
+/** What it adds to the depth. */
+const STEPS = new Int8Array(2 ** 16);
+for (const mark of '{[]}') STEPS[mark.charCodeAt(0)] = '{['.includes(mark) ? 1 : -1;
+const QUOTE = '"'.charCodeAt(0);
+
 /**
- * Finds the lists and objects, one level down, that no result could hold. A weight counts only punctuation, which no
- * way of writing the same value can spare, so nothing that would fit is too heavy.
+ * Weighs the list or object that opens at `start`, as far as the text goes. Only punctuation counts, which no way of
+ * writing the same value can spare, so nothing that would fit in a result is too heavy.
  */
-function findHeavy(text: string): { spans: { start: number; end: number }[]; restWeight: number } {
-  const spans = [];
-  let [depth, weight, start, weightAtStart] = [0, 0, 0, 0];
-  for (let at = 0; at < text.length; at++) {
-    const character = text[at];
-    if (character === '"') {
-      at = closingQuote(text, at);
-      weight += 2;
-    } else if (character === '{' || character === '[') {
-      if (++depth === 2) [start, weightAtStart] = [at, weight];
-      weight++;
-    } else if (character === '}' || character === ']') {
-      weight++;
-      if (depth-- !== 2 || weight - weightAtStart <= LARGEST_DATA_BYTES) continue;
-      spans.push({ start, end: at + 1 });
-      weight = weightAtStart;
-    } else if (character === ',' || character === ':') weight++;
-  }
-  return { spans, restWeight: weight };
+function weigh(text: string, start: number): { weight: number; end: number } {
+  let weight = 0;
+  let depth = 0;
+  let at = start;
+  do {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE) at = closingQuote(text, at);
+    weight += WEIGHTS[code] as number;
+    depth += STEPS[code] as number;
+  } while (++at < text.length && depth > 0);
+  return { weight, end: at };
 }
 
-/** Whether `text`, if it is JSON, is far too large for a result. */
+/** Finds the lists and objects, one level down, that no result could hold. */
+function findHeavy(text: string): { spans: { start: number; end: number }[]; restWeight: number } {
+  const spans = [];
+  let restWeight = 0;
+  for (let at = text.search(/\S/) + 1; at < text.length && restWeight <= HEAVIEST_WHOLE; ) {
+    // For any other character, this takes one step.
+    const { weight, end } = weigh(text, at);
+    if (weight > LARGEST_DATA_BYTES) spans.push({ start: at, end });
+    else restWeight += weight;
+    at = end;
+  }
+  return { spans, restWeight };
+}
+
+/** Whether `text` begins with a list or an object that is far too large for a result. */
 export function isTooHeavy(text: string): boolean {
-  if (text.length <= LARGEST_DATA_BYTES) return false;
-  const { spans, restWeight } = findHeavy(text);
-  return spans.length > 0 || restWeight > LARGEST_DATA_BYTES;
+  return text.length > LARGEST_DATA_BYTES && weigh(text, text.search(/\S/)).weight > LARGEST_DATA_BYTES;
 }
 
 /** Stands for a member that was too large to build. */
@@ -58,7 +70,7 @@ export const TOO_LARGE = '\0too large';
  * Throws `TooManyValues` if the rest is too large as well.
  */
 export function parseBounded(text: string): unknown {
-  if (text.length <= LARGEST_DATA_BYTES) return JSON.parse(text);
+  if (text.length <= LARGEST_DATA_BYTES || !/^\s*[[{]/.test(text)) return JSON.parse(text);
   const { spans, restWeight } = findHeavy(text);
   if (restWeight > HEAVIEST_WHOLE) throw new TooManyValues();
   if (spans.length === 0) return JSON.parse(text);

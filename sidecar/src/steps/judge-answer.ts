@@ -48,7 +48,7 @@ function findJson(text: string): { data?: unknown; isTooLarge?: true } {
     between('[', ']'),
   ]) {
     if (isTooHeavy(candidate)) {
-      // A long log of JSON lines is as heavy, and may still end in a small answer.
+      // A long log may hold such a value, and still end in a small answer.
       heavy = { isTooLarge: true };
       continue;
     }
