@@ -8,6 +8,7 @@ import { parseArgs } from 'node:util';
 import * as checkpoints from './measures/checkpoints.js';
 import * as compare from './measures/compare.js';
 import * as fleet from './measures/fleet.js';
+import * as growth from './measures/growth.js';
 import * as peers from './measures/peers.js';
 import * as processes from './measures/processes.js';
 import * as scale from './measures/scale.js';
@@ -26,6 +27,7 @@ const FULL_RUN = {
   checkpoints: checkpoints.measure,
   fleet: fleet.measure,
   scale: scale.measure,
+  growth: growth.measure,
 };
 const PARTS = { ...FULL_RUN, drain: peers.measureDrain, compare: compare.measure };
 const options = {
