@@ -36,7 +36,7 @@ describeStores('a search', (kind) => {
       reads.mockClear();
       expect(await find(filter)).toEqual(seqs);
       const windows = reads.mock.calls.filter(([query]) => query.includes('AS terms'));
-      expect(windows.map(([, window]) => window.length <= 64)).toEqual([true]);
+      expect(windows.map(([, window]) => window.length <= 64)).toEqual(seqs.map(() => true));
     }
   });
 

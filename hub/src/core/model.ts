@@ -108,6 +108,8 @@ export interface TaskState {
   moreWaits?: number;
   /** A task whose work it starts from, until that one has ended in any way and its last attempt has stopped. */
   awaitsStopOf?: number;
+  /** It would be ready, but the hub had no memory left for its route. */
+  awaitsRoom?: true;
   hasDependents?: true;
   /** Other tasks may have started from its attempts up to this one, so their checkpoints stay as they are. */
   inheritedUpTo?: number;

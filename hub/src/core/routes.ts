@@ -70,6 +70,11 @@ export class Pool extends Line<Kind> {
 /** In the heap, beside the text of their needs. Measured, and rounded up. */
 const ROUTE_BYTES = 400;
 const KIND_BYTES = 1_000;
+const SHARE_FOR_KEYS_AND_TAGS = 0.9;
+
+function keyGateOf({ gates }: Needs): Gate | undefined {
+  return gates?.find((gate) => gate.key.startsWith(KEY_GATE));
+}
 
 function sizeOf({ keyGate }: Route): number {
   return ROUTE_BYTES + 2 * (keyGate?.key.length ?? 0);
@@ -85,7 +90,7 @@ export class Routes {
   readonly kinds = new Map<string, Kind>();
   readonly pools = new Line<Pool>();
   /** About how much memory all this takes. */
-  bytes = 0;
+  private bytes = 0;
   private readonly poolsById = new Map<string, Pool>();
   private readonly kindsByMissingTag = new Map<string, Set<Kind>>();
   /** The kinds that miss no tag, and those of them that `lineUp` has yet to place. */
@@ -93,6 +98,16 @@ export class Routes {
   private unplaced = new Set<Kind>();
   private placedAtShape = -1;
   private readonly standIns = new WeakMap<Needs, Planned>();
+
+  constructor(private readonly mostBytes: number) {}
+
+  /** Keys and tags leave a little of the room, so that they cannot hold up tasks that have none. */
+  hasRoomFor(task: TaskRecord): boolean {
+    if (this.bytes < this.mostBytes * SHARE_FOR_KEYS_AND_TAGS) return true;
+    const { key, needs } = needsOf(task);
+    const isPlain = !needs.requires && !keyGateOf(needs);
+    return this.all.has(key) || (isPlain && this.bytes < this.mostBytes);
+  }
 
   put(key: string, needs: Needs, head: QueuePosition): Route {
     const route = this.all.get(key) ?? this.add(key, needs, head);
@@ -153,7 +168,7 @@ export class Routes {
   }
 
   private add(key: string, needs: Needs, head: QueuePosition): Route {
-    const keyGate = needs.gates?.find((gate) => gate.key.startsWith(KEY_GATE));
+    const keyGate = keyGateOf(needs);
     const gates = needs.gates?.filter((gate) => gate !== keyGate);
     const shared = { ...needs, gates: gates?.length ? gates : undefined };
     const id = JSON.stringify(shared);

@@ -9,6 +9,8 @@ import type { BatchRecord, TaskRecord } from './model.js';
 import { usageOf } from './spend.js';
 import { batchView } from './views.js';
 
+const ROOM_WAIT_MS = { least: 10_000, most: 10 * 60_000 };
+
 export function startBatchClock(change: Change, batch: BatchRecord): void {
   const { timeout } = batch.state;
   batch.finishedAt = null;
@@ -36,6 +38,15 @@ export function setStatus(change: Change, task: TaskRecord, status: TaskStatus):
   change.writes.tasks.add(task);
 }
 
+/** The longer that it has waited, the less often it asks, so that many such tasks do not keep the sweep busy. */
+function awaitRoom(change: Change, task: TaskRecord): void {
+  const waitMs = Math.min(Math.max((change.now - task.createdAt) / 2, ROOM_WAIT_MS.least), ROOM_WAIT_MS.most);
+  task.state.awaitsRoom = true;
+  task.routeKey = null;
+  task.dueAt = change.now + Math.round(waitMs);
+  change.sweepBy(task.dueAt);
+}
+
 /** Makes a queued task ready, unless its dependencies or its time hold it back. */
 export function readyIfDue(change: Change, task: TaskRecord): void {
   const { state } = task;
@@ -46,6 +57,10 @@ export function readyIfDue(change: Change, task: TaskRecord): void {
     change.sweepBy(state.notBefore);
     return;
   }
+  if (!change.routes.hasRoomFor(task)) {
+    awaitRoom(change, task);
+    return;
+  }
   const known = change.routes.all.size;
   const route = change.routes.admit(task);
   if (change.routes.all.size > known) change.newRoutes.set(route, new Set());
@@ -54,6 +69,7 @@ export function readyIfDue(change: Change, task: TaskRecord): void {
   task.routeKey = route.key;
   task.dueAt = null;
   state.notBefore = undefined;
+  state.awaitsRoom = undefined;
   state.readyAt = change.now;
 }
 

@@ -131,5 +131,10 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
       ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}` }
       : { reason: 'scheduled', message: `Scheduled for ${isoTime(notBefore)}` };
   }
+  if (task.state.awaitsRoom) {
+    const message =
+      'The waiting tasks have more different concurrency keys and tags than the hub has memory for. Let them run, cancel some, or give the hub a larger heap';
+    return { reason: 'no_free_slot', message };
+  }
   return whyKindWaits(snapshot, snapshot.routes.kindOf(task), task.terms.gates);
 }

@@ -1,7 +1,10 @@
+import { getHeapStatistics } from 'node:v8';
 import { Fleet } from '../../core/fleet.js';
 import type { AgentRecord, Meta, TaskRecord } from '../../core/model.js';
 import { Routes } from '../../core/routes.js';
 import type { Read, Sql } from '../db/sql.js';
+
+const ROUTES_BYTES = getHeapStatistics().heap_size_limit / 6;
 
 type Reader = Pick<Sql, 'all'>;
 
@@ -15,7 +18,7 @@ interface RouteRow {
 /** What a hub keeps between commits: the fleet, the routes and the tasks in flight. The store is the truth. */
 export class Cache {
   readonly fleet = new Fleet();
-  readonly routes = new Routes();
+  readonly routes = new Routes(ROUTES_BYTES);
   readonly tasks = new Map<number, TaskRecord>();
   private revision = -1;
   private agentRemovals = 0;

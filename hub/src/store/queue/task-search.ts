@@ -12,10 +12,10 @@ import { type Index, indexesOf, labelKeys, type Range } from './search-indexes.j
 
 type Clause = [text: string, ...params: SqlParam[]];
 
-/** Its clause admits the candidates from `floor` up. */
+/** Its clause admits the candidates from `floor` up, if there are any. */
 interface Window {
   floor: number;
-  clause: Clause;
+  clause?: Clause;
 }
 
 /** A window grows while it is quick, and shrinks again among tasks with long prompts. */
@@ -53,6 +53,7 @@ async function indexedWindow(indexes: readonly Index[], range: Range, size: numb
     const lists = await Promise.all(lookUps.map((lookUp) => lookUp(range, size)));
     const merged = [...new Set(lists.flat())].sort((first, second) => second - first);
     const floor = merged[size - 1] ?? range.low;
+    if (merged.length === 0) return { floor };
     if (!best || floor < best.floor) best = { floor, clause: ['seq = ANY(?)', merged.slice(0, size)] };
   }
   return best;
@@ -73,7 +74,7 @@ export class TaskSearch {
     for (let size: number = WINDOW.least; range.high > range.low; await nextTurn()) {
       const began = this.clock.monotonic();
       const window = (await indexedWindow(indexes, range, size)) ?? (await this.plainWindow(range, size));
-      found.push(...(await this.matches(window, filter)).slice(0, limit - found.length));
+      if (window.clause) found.push(...(await this.matches(window.clause, filter)).slice(0, limit - found.length));
       if (found.length === limit || abandoned?.()) break;
       range.high = window.floor;
       const wasQuick = this.clock.monotonic() - began < WINDOW.quickMs;
@@ -107,8 +108,8 @@ export class TaskSearch {
     }));
   }
 
-  private async matches(window: Window, filter: TaskFilter): Promise<number[]> {
-    const clauses = [window.clause, ...conditionsOf(filter)];
+  private async matches(window: Clause, filter: TaskFilter): Promise<number[]> {
+    const clauses = [window, ...conditionsOf(filter)];
     const { runner } = filter;
     // A task that has never been assigned counts for the runners that it asks for.
     const terms = runner === undefined ? 'NULL' : 'CASE WHEN runner IS NULL THEN terms END';

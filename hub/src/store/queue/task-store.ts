@@ -141,7 +141,8 @@ export function createTaskStore(context: StoreContext): TaskStore {
   return {
     submit: (inputs, submittedBy) => submitTasks(context, inputs, submittedBy),
     get: (id) => committer.inspect(async (unit) => showTask(unit, await unit.requireTask(id))),
-    getMany: (seqs, options) => committer.inspect(async (unit) => showTasks(unit, await unit.loadTasks(seqs), options)),
+    getMany: async (seqs, options) =>
+      seqs.length === 0 ? [] : committer.inspect(async (unit) => showTasks(unit, await unit.loadTasks(seqs), options)),
     async locate(id) {
       const query = 'SELECT seq, status, state FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ?';
       const [row] = await database.read.all<{ seq: number; status: TaskStatus; state: string }>(query, id);
