@@ -10,11 +10,13 @@ import { createApp } from './http/app.js';
 import { Changes } from './http/changes.js';
 import { HeldRequests } from './http/held-requests.js';
 import { closeListener, listen, loadTls } from './http/listener.js';
+import { MemoryBudget } from './memory/budget.js';
 import { Retention } from './retention/retention.js';
 import { Scheduler } from './scheduling/scheduler.js';
 import type { HubSettings } from './settings.js';
 import { Shutdown } from './shutdown.js';
 import { createStore, openDatabase } from './store/open.js';
+import { SizeRecords } from './store/outputs/sizes.js';
 import { createRecords } from './store/records.js';
 import { savedAdminToken } from './tokens/secret.js';
 import { Tokens } from './tokens/tokens.js';
@@ -54,7 +56,9 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   await tokens.start();
   shutdown.add('the tokens', () => tokens.stop());
 
-  const gateway = new Gateway(store, settings, clock, logger);
+  const budget = new MemoryBudget(clock);
+  const sizes = new SizeRecords(database.read);
+  const gateway = new Gateway(store, settings, clock, logger, { budget, fleetBytes: () => sizes.ofFleet() });
   const scheduler = new Scheduler(store, gateway, settings, clock, logger);
   const retention = new Retention(store.tasks, records.expiry, settings, clock, logger);
   const webhooks = new WebhookSender(receivers, records.outbox, clock, logger);
@@ -64,7 +68,7 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
     Promise.all([scheduler.stop(), retention.stop(), webhooks.stop(), changes.stop()]),
   );
 
-  const services = { store, records, tokens, gateway, changes, held, clock, logger };
+  const services = { store, records, sizes, budget, tokens, gateway, changes, held, clock, logger };
   const api = await createApp(services, { tls, trustProxy: settings.trust_proxy });
   shutdown.add('connections', () => {
     held.endAll();

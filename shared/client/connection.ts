@@ -31,6 +31,9 @@ export interface Call {
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const RETRY_DELAYS_MS = [50, 250];
+/** How long a call goes on trying a hub that has no memory to spare, and about how often. */
+const BUSY_PATIENCE_MS = 5 * 60_000;
+const BUSY_DELAY_MS = 1_000;
 
 function normalizeAddress(hub: string): string {
   const text = String(hub).trim().replace(/^ws/i, 'http');
@@ -68,6 +71,19 @@ export function route(parts: TemplateStringsArray, ...values: string[]): string 
   return String.raw(parts, ...segments);
 }
 
+/** A busy hub has done nothing, so any call may be sent again. */
+async function whileBusy<T>({ signal }: Call, attempt: () => Promise<T>): Promise<T> {
+  const deadline = systemClock.monotonic() + BUSY_PATIENCE_MS;
+  for (;;) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!(error instanceof HubError) || error.code !== 'hub_busy' || systemClock.monotonic() > deadline) throw error;
+      await sleep(systemClock, BUSY_DELAY_MS * (1 + Math.random()), signal);
+    }
+  }
+}
+
 /** Makes calls to one hub, with a bound on each wait, and turns every fault into a `HubError`. */
 export class Connection {
   readonly hub: string;
@@ -101,7 +117,7 @@ export class Connection {
     const repeatable = call.repeatable ?? call.method === undefined;
     for (let tries = 0; ; tries++) {
       try {
-        return await this.textOnce(call);
+        return await whileBusy(call, () => this.textOnce(call));
       } catch (error) {
         const delay = RETRY_DELAYS_MS[tries];
         if (!(error instanceof HubError) || !error.transient || delay === undefined) throw error;
@@ -113,17 +129,21 @@ export class Connection {
 
   /** The body as it arrives. Only the hub's silence counts against `silenceMs`, not a slow reader. */
   async *stream(call: Call, silenceMs: number = this.timeoutMs): AsyncGenerator<Uint8Array, void> {
-    const exchange = this.send(call);
-    const bounded = <T>(step: Promise<T>): Promise<T> => this.bound(exchange, step, silenceMs, call.signal);
+    let exchange: Exchange | undefined;
+    const bounded = <T>(step: Promise<T>): Promise<T> => this.bound(exchange as Exchange, step, silenceMs, call.signal);
     try {
-      const answer = await bounded(exchange.answered);
-      if (answer.status !== 200) throw errorOfAnswer(this.place, answer.status, await bounded(answer.text()));
+      const answer = await whileBusy(call, async () => {
+        exchange = this.send(call);
+        const head = await bounded(exchange.answered);
+        if (head.status !== 200) throw errorOfAnswer(this.place, head.status, await bounded(head.text()));
+        return head;
+      });
       for (let piece = await bounded(answer.read()); piece; piece = await bounded(answer.read())) {
         yield piece;
         call.signal?.throwIfAborted();
       }
     } finally {
-      exchange.abort();
+      exchange?.abort();
     }
   }
 

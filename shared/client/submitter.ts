@@ -33,6 +33,7 @@ export function encodeWithin(value: object, limitBytes: number, what: string): s
 export class Submitter {
   private readonly waiting: Submission[] = [];
   private busy = false;
+  private groupLimit: number = LIMITS.bulkTasks;
 
   constructor(private readonly connection: Connection) {}
 
@@ -61,6 +62,7 @@ export class Submitter {
       }
     }
     this.busy = false;
+    this.groupLimit = LIMITS.bulkTasks;
   }
 
   private takeGroup(): Submission[] {
@@ -68,7 +70,7 @@ export class Submitter {
     let length = 0;
     for (const { body } of this.waiting) {
       length += body.length;
-      if (count === LIMITS.bulkTasks || (count > 0 && length > BULK_LENGTH)) break;
+      if (count === this.groupLimit || (count > 0 && length > BULK_LENGTH)) break;
       count++;
     }
     return this.waiting.splice(0, count);
@@ -82,12 +84,17 @@ export class Submitter {
       return;
     }
     const body = `{"tasks":[${group.map((each) => each.body).join(',')}]}`;
-    const { items } = await this.connection.json<{ items?: { task?: Task; problem?: Problem }[] }>({
-      method: 'POST',
-      path: '/api/tasks/bulk',
-      body,
-      repeatable,
-    });
+    let items: { task?: Task; problem?: Problem }[] | undefined;
+    try {
+      const call = { method: 'POST', path: '/api/tasks/bulk', body, repeatable } as const;
+      ({ items } = await this.connection.json<{ items?: typeof items }>(call));
+    } catch (error) {
+      if (!(error instanceof HubError) || error.code !== 'too_large') throw error;
+      // Follow-ups may inherit more than one request can hold. None of them was stored.
+      this.groupLimit = Math.ceil(group.length / 4);
+      this.waiting.unshift(...group);
+      return;
+    }
     for (const [index, { resolve, reject }] of group.entries()) {
       const { task, problem } = items?.[index] ?? {};
       if (task) resolve(task);

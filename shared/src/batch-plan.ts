@@ -1,7 +1,7 @@
 import type { BatchInput } from './batch.js';
 import { LINK_FIELDS, type LinkField, linksIn, resolveChain, workSources } from './chains.js';
 import { LIMITS } from './limits.js';
-import { type FieldError, invalidRequest, Refusal } from './problem.js';
+import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from './problem.js';
 import { checkUnlessFollowUp, withDefaults } from './task-rules.js';
 import type { TaskInput } from './task-spec.js';
 
@@ -98,7 +98,7 @@ function refuseUnboundedGraph(inputs: readonly TaskInput[]): void {
 }
 
 /** `ordered` has each task after those that it needs. Throws a `Refusal`. */
-function resolveChains(ordered: readonly PlannedTask[]): void {
+function* resolveChains(ordered: readonly PlannedTask[]): Generator<void, void> {
   const byIndex = new Map<number | string | undefined, PlannedTask>(ordered.map((task) => [task.index, task]));
   const errors: FieldError[] = [];
   for (const planned of ordered) {
@@ -110,20 +110,23 @@ function resolveChains(ordered: readonly PlannedTask[]): void {
     const chain = workSources(input).every(find) ? resolveChain(input, find) : undefined;
     errors.push(...errorsUnder(`tasks[${index}]`, chain?.errors ?? errorsOfKnownLinks(input, find)));
     planned.resolved = chain?.task;
+    if (errors.length >= MOST_ERRORS) break;
+    yield;
   }
   if (errors.length > 0) throw invalidRequest(errors);
 }
 
-/**
- * Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`.
- * `isStored` says which other links may stand for a task on the hub.
- */
-export function planBatch(batch: BatchInput, isStored: (link: string) => boolean = isTaskId): PlannedTask[] {
+/** `planBatch`, with a pause after each piece of work on a task. */
+export function* planInSteps(
+  batch: BatchInput,
+  isStored: (link: string) => boolean = isTaskId,
+): Generator<void, PlannedTask[]> {
   const inputs = batch.tasks.map((task) => withDefaults(batch.defaults, task));
   refuseUnboundedGraph(inputs);
   const findByName = nameFinder(inputs);
   const errors: FieldError[] = [];
-  const tasks = inputs.map((input, index): PlannedTask => {
+  const tasks: PlannedTask[] = [];
+  for (const [index, input] of inputs.entries()) {
     const refuse = (path: string, message: string): void =>
       void errors.push({ path: `tasks[${index}].${path}`, message });
     errors.push(...errorsUnder(`tasks[${index}]`, checkUnlessFollowUp(input)));
@@ -137,17 +140,31 @@ export function planBatch(batch: BatchInput, isStored: (link: string) => boolean
         return { field, task: found ?? name };
       }),
     );
-    return { index, input, needs, resolved: workSources(input).length === 0 ? input : undefined };
-  });
+    tasks.push({ index, input, needs, resolved: workSources(input).length === 0 ? input : undefined });
+    if (errors.length >= MOST_ERRORS) break;
+    yield;
+  }
   if (errors.length > 0) throw invalidRequest(errors);
   if (tasks.every(({ needs }) => needs.length === 0)) return tasks;
   const ordered = dependenciesFirst(tasks);
-  resolveChains(ordered);
+  yield* resolveChains(ordered);
   return ordered;
 }
 
+/**
+ * Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`.
+ * `isStored` says which other links may stand for a task on the hub.
+ */
+export function planBatch(batch: BatchInput, isStored?: (link: string) => boolean): PlannedTask[] {
+  const steps = planInSteps(batch, isStored);
+  for (;;) {
+    const step = steps.next();
+    if (step.done) return step.value;
+  }
+}
+
 /** The task's input with an id in place of each name. `ids` are by index, and has those of the tasks that it needs. */
-export function withIds({ input, needs }: PlannedTask, ids: readonly string[]): TaskInput {
+export function withIds({ input, needs }: Pick<PlannedTask, 'input' | 'needs'>, ids: readonly string[]): TaskInput {
   if (needs.length === 0) return input;
   const idsIn = (field: LinkField): string[] => {
     const tasks = new Set(needs.filter((need) => need.field === field).map(({ task }) => task));

@@ -1,8 +1,10 @@
 // What an attempt has made so far, as the hub keeps it: a manifest, and up to four parts that it names by their hash.
+
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
 import { changesSchema, checkResultSchema, usageSchema } from './result.js';
 import { globListSchema } from './task-spec.js';
+import { longList } from './validation.js';
 
 /** `patch` is also the artifact `changes.patch`. `bundle` is a git bundle that builds on `base_commit`. */
 export const CHECKPOINT_PARTS = ['patch', 'bundle', 'session', 'transcript'] as const;
@@ -79,7 +81,7 @@ export const manifestSchema = z.object({
   work: workSchema.nullable().describe('Null for a task with no workspace'),
   session: sessionSchema.nullable(),
   transcript: sha256.optional().describe('Of the part, which is lines of JSON, masked and compressed with gzip'),
-  baseline: z.array(checkResultSchema).optional().describe('The checks of `verify_first`, for a later attempt'),
+  baseline: longList(checkResultSchema).optional().describe('The checks of `verify_first`, for a later attempt'),
   usage: usageSchema.optional().describe("The attempt's total so far"),
 });
 export type Manifest = z.infer<typeof manifestSchema>;

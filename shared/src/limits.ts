@@ -12,8 +12,10 @@ export const LIMITS = {
   bulkTasks: 1_000,
   dependencies: 10_000,
   batchDependencies: 100_000,
-  /** A batch once its defaults are laid under each task. */
+  /** A batch or a bulk request, once each task has its defaults and what it inherits. */
   batchExpandedBytes: 256 * MIB,
+  /** What one request may hold of the hub's memory, by the hub's estimate. */
+  requestMemoryBytes: 160 * MIB,
   /** Linux refuses an argument or a variable of 128 KiB, its closing NUL included. */
   argumentBytes: 128 * KIB - 1,
   durationMs: 365 * 86_400_000,

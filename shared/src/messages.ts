@@ -4,6 +4,7 @@ import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema }
 import { TASK_STATUSES } from './statuses.js';
 import { LOG_STREAMS } from './task.js';
 import { nameSchema, type TaskSpec, tagSchema } from './task-spec.js';
+import { longList } from './validation.js';
 
 export const PROTOCOL_VERSION = 1;
 /** Either side drops a link that has been silent for this many heartbeat intervals. */
@@ -48,7 +49,10 @@ function message<Type extends string, Shape extends z.ZodRawShape>(
   return z.object({ type: z.literal(type), ...shape }) as z.ZodObject<{ type: z.ZodLiteral<Type> } & Shape>;
 }
 
-/** Codes: `invalid_message`, `unsupported_protocol`, `name_in_use`, `forbidden`, `unauthorized`, `store_unavailable`. */
+/**
+ * Codes: `invalid_message`, `unsupported_protocol`, `name_in_use`, `forbidden`, `unauthorized`, `store_unavailable`,
+ * `fleet_too_large`.
+ */
 const error = message('error', { code: z.string(), message: z.string() });
 
 export const reportEntrySchema = z
@@ -73,7 +77,7 @@ export const SIDECAR_MESSAGES = {
     version: z.string().max(64).optional(),
     ...availability,
   }),
-  state_report: message('state_report', { attempts: z.array(reportEntrySchema), more: z.boolean().optional() }),
+  state_report: message('state_report', { attempts: longList(reportEntrySchema), more: z.boolean().optional() }),
   wake_result: message('wake_result', {
     ...attemptRef,
     status: z.enum(['success', 'stale', 'failed']),

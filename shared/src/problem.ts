@@ -29,6 +29,7 @@ const PROBLEMS = {
   too_many_requests: [429, 'Too many requests'],
   internal_error: [500, 'Internal error'],
   store_unavailable: [503, 'Store unavailable'],
+  hub_busy: [503, 'Hub busy'],
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEMS;
@@ -53,7 +54,8 @@ export class Refusal extends Error {
 }
 
 const ERRORS_IN_SUMMARY = 3;
-const ERRORS_IN_BODY = 100;
+/** Validation stops once it has found this many. */
+export const MOST_ERRORS = 100;
 
 function describeError({ path, message }: FieldError): string {
   return path ? `${path}: ${message}` : message;
@@ -62,11 +64,12 @@ function describeError({ path, message }: FieldError): string {
 export function summarizeErrors(errors: readonly FieldError[], describe = describeError): string {
   const shown = errors.slice(0, ERRORS_IN_SUMMARY).map(describe);
   const more = errors.length - shown.length;
-  return shown.join('; ') + (more > 0 ? `; and ${more} more` : '');
+  const bound = errors.length >= MOST_ERRORS ? 'at least ' : '';
+  return shown.join('; ') + (more > 0 ? `; and ${bound}${more} more` : '');
 }
 
 export function invalidRequest(errors: readonly FieldError[]): Refusal {
-  return new Refusal('invalid_request', summarizeErrors(errors), errors.slice(0, ERRORS_IN_BODY));
+  return new Refusal('invalid_request', summarizeErrors(errors), errors.slice(0, MOST_ERRORS));
 }
 
 /** A mistake in what the user gave or set up. The CLI prints its message alone, with no stack. */

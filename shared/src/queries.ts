@@ -4,6 +4,8 @@ import { TASK_STATUSES } from './statuses.js';
 import { timeText } from './time.js';
 import { durationText, strictObject } from './validation.js';
 
+const MOST_REPEATS = 16;
+
 const flag = z.enum(['true', 'false']).transform((text) => text === 'true');
 const wholeNumber = z
   .string()
@@ -11,11 +13,13 @@ const wholeNumber = z
   .transform(Number);
 
 function repeatable<Item extends z.ZodType>(item: Item): z.ZodType<z.output<Item>[]> {
-  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).max(16));
+  return z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(item).max(MOST_REPEATS));
 }
 
 function splitAtCommas(value: unknown): unknown[] {
-  return [value].flat().flatMap((each) => (typeof each === 'string' ? each.split(',') : [each]));
+  // One past the limit is enough to be refused.
+  const given = (Array.isArray(value) ? value : [value]).slice(0, MOST_REPEATS + 1);
+  return given.flatMap((each) => (typeof each === 'string' ? each.split(',', MOST_REPEATS + 1) : [each]));
 }
 
 /** A query string turns the `+` of a time's offset into a space. */
@@ -35,7 +39,7 @@ export type PageQuery = z.infer<typeof pageQuerySchema>;
 
 const filterShape = {
   status: z
-    .preprocess(splitAtCommas, z.array(z.enum(TASK_STATUSES)).max(16))
+    .preprocess(splitAtCommas, z.array(z.enum(TASK_STATUSES)).max(MOST_REPEATS))
     .optional()
     .describe('One status, or several with commas'),
   runner: z.string().max(128).optional(),

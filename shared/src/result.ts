@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { longList } from './validation.js';
 
 const tokenCount = z.number().min(0).max(1e15);
 const durationMs = z.number().min(0).max(1e13);
@@ -33,14 +34,14 @@ export const checkResultSchema = z.object({
 });
 export type CheckResult = z.infer<typeof checkResultSchema>;
 
-const roundSchema = z.object({ iteration: z.int().min(0), checks: z.array(checkResultSchema) });
+const roundSchema = z.object({ iteration: z.int().min(0), checks: longList(checkResultSchema) });
 export type Round = z.infer<typeof roundSchema>;
 
 const verificationSchema = z.object({
   passed: z.boolean(),
-  checks: z.array(checkResultSchema).describe('Of the last round. Empty if only the baseline ran'),
-  baseline: z.array(checkResultSchema).optional().describe('Before the runner, with verify_first'),
-  rounds: z.array(roundSchema).optional().describe('Every round, the last included, with less of each output'),
+  checks: longList(checkResultSchema).describe('Of the last round. Empty if only the baseline ran'),
+  baseline: longList(checkResultSchema).optional().describe('Before the runner, with verify_first'),
+  rounds: longList(roundSchema).optional().describe('Every round, the last included, with less of each output'),
 });
 export type Verification = z.infer<typeof verificationSchema>;
 
@@ -113,7 +114,7 @@ export const attemptReportSchema = z.object({
   result: resultSchema.partial().nullish(),
   failure: reportedFailureSchema.nullish(),
   usage: usageSchema.partial().nullish(),
-  executions: z.array(executionSchema).max(10_000).optional(),
+  executions: longList(executionSchema).max(10_000).optional(),
   phases: z.array(phaseSchema).max(1_000).optional(),
   duration_ms: durationMs.optional(),
   last_seq: z.int().min(0).optional(),

@@ -34,6 +34,8 @@ function omissions(task: TaskInput): FieldError[] {
   return errors;
 }
 
+const LEAVES_FOLDER = /^\/|(?:^|\/)\.\.(?:\/|$)/;
+
 /** What no default and no inherited field can mend. */
 function contradictions(task: TaskInput): FieldError[] {
   const errors: FieldError[] = [];
@@ -45,7 +47,7 @@ function contradictions(task: TaskInput): FieldError[] {
   }
   for (const field of ['artifacts', 'protect'] as const) {
     for (const [index, glob] of (task[field] ?? []).entries()) {
-      if (!glob.startsWith('/') && !glob.split('/').includes('..')) continue;
+      if (!LEAVES_FOLDER.test(glob)) continue;
       errors.push({
         path: `${field}[${index}]`,
         message: `must stay inside the task's folder: no leading "/", no ".."`,

@@ -1,7 +1,14 @@
 import { z } from 'zod';
 import { formatBytes, LIMITS } from './limits.js';
 import { timeText } from './time.js';
-import { durationText, fitsBytes, nestsDeeperThan, positiveDurationText, strictObject } from './validation.js';
+import {
+  durationText,
+  fitsBytes,
+  longList,
+  nestsDeeperThan,
+  positiveDurationText,
+  strictObject,
+} from './validation.js';
 
 /** The name of an agent, a runner or a service. */
 export const nameSchema = z
@@ -23,8 +30,7 @@ const notAnOption = processText.min(1).refine((text) => !text.startsWith('-'), '
 export const commandSchema = z.union(
   [
     processText.refine((text) => text.trim() !== '', 'must not be empty'),
-    z
-      .array(processText)
+    longList(processText)
       .min(1)
       .max(10_000)
       .refine(([program]) => program !== '', 'must begin with a program'),
@@ -53,17 +59,19 @@ export const policySchema = z.union(
 export type PolicyInput = z.infer<typeof policySchema>;
 
 function textMap(key: z.ZodString, value: z.ZodString, maxEntries: number): z.ZodType<Record<string, string>> {
-  const refuseDroppedKey = (raw: unknown, context: z.RefinementCtx): unknown => {
+  const checkKeys = (raw: unknown, context: z.RefinementCtx): unknown => {
+    if (typeof raw !== 'object' || raw === null || Array.isArray(raw)) return raw;
     // zod would leave this key out without a word.
-    if (typeof raw === 'object' && raw !== null && Object.hasOwn(raw, '__proto__')) {
+    if (Object.hasOwn(raw, '__proto__')) {
       context.addIssue({ code: 'custom', message: 'must not have the key "__proto__"' });
+    }
+    // Counted first, since zod checks every entry of a record, whatever it has found.
+    if (Object.keys(raw).length > maxEntries) {
+      context.addIssue({ code: 'custom', message: `is past the limit of ${maxEntries} entries` });
     }
     return raw;
   };
-  const map = z
-    .record(key, value)
-    .refine((entries) => Object.keys(entries).length <= maxEntries, `is past the limit of ${maxEntries} entries`);
-  return z.preprocess(refuseDroppedKey, map);
+  return z.preprocess(checkKeys, z.record(key, value));
 }
 
 export const variableNameSchema = z.string().regex(/^[A-Za-z_]\w{0,255}$/, 'is not a valid variable name');
@@ -131,7 +139,7 @@ export const taskInputSchema = strictObject({
   starts_from: z.array(z.string().min(1).max(256)).max(LIMITS.startsFrom),
   delay: durationText,
   run_at: timeText,
-  depends_on: z.array(z.string().min(1).max(256)).max(LIMITS.dependencies),
+  depends_on: longList(z.string().min(1).max(256)).max(LIMITS.dependencies),
   concurrency: strictObject({ key: z.string().min(1).max(256), limit: z.int().min(1).max(100_000).optional() }),
 }).partial();
 

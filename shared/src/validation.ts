@@ -4,6 +4,9 @@ import { durationProblem, parseDuration } from './duration.js';
 import { type FieldError, invalidRequest } from './problem.js';
 
 const LONGEST_QUOTED_NAME = 64;
+const LONGEST_PATH_STEP = 256;
+/** A larger input is checked only as far as its first fault, since each fault costs far more than its value did. */
+const VALUES_CHECKED_IN_FULL = 2_000;
 
 /** `; did you mean "x"?` with the nearest of `known`, or the list of them when none is near. */
 export function suggestion(name: string, known: readonly string[]): string {
@@ -25,6 +28,15 @@ export function strictObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodOb
   }) as z.ZodObject<Shape, z.core.$strict>;
 }
 
+function makeFaultsFinal({ issues }: z.core.ParsePayload): void {
+  for (const issue of issues) Object.assign(issue, { continue: false });
+}
+
+/** A list that may have thousands of items. zod would go on past each one that only breaks a bound or a pattern. */
+export function longList<Item extends z.ZodType>(item: Item): z.ZodArray<Item> {
+  return z.array(item.check(makeFaultsFinal));
+}
+
 /** A duration, kept as it was written. */
 export const durationText = z
   .string({ error: (issue) => (issue.input === undefined ? undefined : durationProblem(issue.input)) })
@@ -41,7 +53,9 @@ export const durationMs = positiveDurationText.transform(parseDuration);
 
 export function formatPath(path: readonly PropertyKey[]): string {
   let text = '';
-  for (const step of path) text += typeof step === 'number' ? `[${step}]` : `${text ? '.' : ''}${String(step)}`;
+  for (const step of path) {
+    text += typeof step === 'number' ? `[${step}]` : `${text ? '.' : ''}${String(step).slice(0, LONGEST_PATH_STEP)}`;
+  }
   return text;
 }
 
@@ -95,10 +109,28 @@ function flatten(issues: readonly z.core.$ZodIssue[], prefix: readonly PropertyK
 
 export type Checked<T> = { value: T; errors?: undefined } | { value?: undefined; errors: FieldError[] };
 
+/** What is left of `allowance` once the values inside `value` are counted. It stops counting below zero. */
+function allowanceAfter(value: unknown, allowance: number): number {
+  if (typeof value !== 'object' || value === null) return allowance;
+  let left = allowance;
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    if (--left < 0) break;
+    left = allowanceAfter(value[key as keyof object], left);
+  }
+  return left;
+}
+
+const TO_THE_END = { error: plainMessage };
+/** zod has this option for its own `validate`, and leaves it out of the type of `safeParse`. */
+const TO_THE_FIRST_FAULT = { error: plainMessage, abortEarly: true };
+
 /** Validates `input`, with errors worded for people. */
 export function check<T>(schema: z.ZodType<T>, input: unknown): Checked<T> {
-  const parsed = schema.safeParse(input, { error: plainMessage });
-  return parsed.success ? { value: parsed.data } : { errors: flatten(parsed.error.issues, []) };
+  const parsed = schema.safeParse(input, TO_THE_FIRST_FAULT);
+  if (parsed.success) return { value: parsed.data };
+  const isSmall = allowanceAfter(input, VALUES_CHECKED_IN_FULL) >= 0;
+  const { issues } = (isSmall && schema.safeParse(input, TO_THE_END).error) || parsed.error;
+  return { errors: flatten(issues, []) };
 }
 
 const compiledSchemas = new WeakMap<z.ZodType, z.ZodType>();

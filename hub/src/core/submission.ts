@@ -9,7 +9,9 @@ import { readyIfDue, startBatchClock } from './transitions.js';
 
 export interface Submission {
   id: string;
-  spec: TaskSpec;
+  /** For a task of a batch, whose seqs are set aside. */
+  seq?: number;
+  spec: Pick<TaskSpec, 'name' | 'priority' | 'run_at' | 'delay'>;
   terms: Terms;
   submittedBy: string;
   /** The tasks of `depends_on` and `starts_from`. */
@@ -17,7 +19,7 @@ export interface Submission {
   followed?: TaskRecord;
 }
 
-function startTime(spec: TaskSpec, now: number): number | undefined {
+function startTime(spec: Submission['spec'], now: number): number | undefined {
   if (spec.run_at !== undefined) return Date.parse(spec.run_at);
   return spec.delay === undefined ? undefined : now + parseDuration(spec.delay);
 }
@@ -25,7 +27,7 @@ function startTime(spec: TaskSpec, now: number): number | undefined {
 export function addTask(change: Change, submission: Submission): TaskRecord {
   const { id, spec, terms, submittedBy, dependencies, followed } = submission;
   const task: TaskRecord = {
-    seq: ++change.meta.lastTaskSeq,
+    seq: submission.seq ?? ++change.meta.lastTaskSeq,
     id,
     status: 'queued',
     priority: spec.priority,
@@ -59,11 +61,17 @@ export function addTask(change: Change, submission: Submission): TaskRecord {
   return task;
 }
 
-/** Its tasks must be added next, with no other between them. They are counted here. */
-export function addBatch(change: Change, id: string, input: BatchInput, submittedBy: string): BatchRecord {
+/** Its tasks must be added next, with the seqs from `firstSeq` on. They are counted here. */
+export function addBatch(
+  change: Change,
+  id: string,
+  input: BatchInput,
+  submittedBy: string,
+  reservedSeq?: number,
+): BatchRecord {
   const total = input.tasks.length;
   const batch: BatchRecord = {
-    firstSeq: change.meta.lastTaskSeq + 1,
+    firstSeq: reservedSeq ?? change.meta.lastTaskSeq + 1,
     id,
     dueAt: null,
     finishedAt: null,
@@ -83,6 +91,7 @@ export function addBatch(change: Change, id: string, input: BatchInput, submitte
       earlyTerminations: 0,
     },
   };
+  if (reservedSeq === undefined) change.meta.lastTaskSeq += total;
   startBatchClock(change, batch);
   change.batches.set(id, batch);
   change.writes.batches.add(batch);

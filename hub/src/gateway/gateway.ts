@@ -3,21 +3,35 @@ import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { RuleSettings } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
+import { MemoryBudget } from '../memory/budget.js';
 import type { Sidecars } from '../scheduling/sidecars.js';
 import type { HeldSession, Store } from '../store/store.js';
 import { Session, type SessionHost, type SidecarSocket } from './session.js';
+
+/** For all sockets together. Large frames wait as bytes, outside the heap. */
+const UNSENT_BYTES = 256 * 1024 * 1024;
 
 /** This hub's sidecar sessions, and the one timer that pings them all. */
 export class Gateway implements Sidecars {
   private readonly sessions = new Map<string, Session>();
   private readonly newestByAgent = new Map<string, Session>();
+  private readonly backedUp = new Map<Session, number>();
+  private unsentBytes = 0;
   private readonly host: SessionHost;
   private readonly heartbeat: Timer;
   private isStopped = false;
   private onEmpty: (() => void) | undefined;
 
-  constructor(store: Store, settings: RuleSettings, clock: Clock, logger: Logger) {
+  constructor(
+    store: Store,
+    settings: RuleSettings,
+    clock: Clock,
+    logger: Logger,
+    memory: Pick<SessionHost, 'budget' | 'fleetBytes'> = { budget: new MemoryBudget(clock), fleetBytes: async () => 0 },
+  ) {
     this.host = {
+      ...memory,
+      backedUp: (session) => this.limitUnsent(session),
       store: store.sessions,
       heartbeatMs: settings.heartbeat_interval,
       logger,
@@ -27,6 +41,7 @@ export class Gateway implements Sidecars {
       },
       ended: (session) => {
         this.sessions.delete(session.id);
+        this.countUnsent(session);
         if (this.newestByAgent.get(session.agent) === session) this.newestByAgent.delete(session.agent);
         if (this.sessions.size === 0) this.onEmpty?.();
       },
@@ -68,5 +83,24 @@ export class Gateway implements Sidecars {
       this.onEmpty = resolve;
       for (const session of this.sessions.values()) session.close();
     });
+  }
+
+  private countUnsent(session: Session): void {
+    const { unsentBytes } = session;
+    this.unsentBytes += unsentBytes - (this.backedUp.get(session) ?? 0);
+    if (unsentBytes > 0) this.backedUp.set(session, unsentBytes);
+    else this.backedUp.delete(session);
+  }
+
+  /** Past the limit, the sidecar that is furthest behind is dropped. */
+  private limitUnsent(session: Session): void {
+    this.countUnsent(session);
+    if (this.unsentBytes <= UNSENT_BYTES) return;
+    // The others' counts are from when they were last sent to.
+    for (const each of this.backedUp.keys()) this.countUnsent(each);
+    if (this.unsentBytes <= UNSENT_BYTES) return;
+    const [furthest] = [...this.backedUp].reduce((most, each) => (each[1] > most[1] ? each : most));
+    furthest.drop('it does not read');
+    this.countUnsent(furthest);
   }
 }

@@ -1,5 +1,7 @@
 import { expect, it, vi } from 'vitest';
+import { systemClock } from '../../../shared/src/clock.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
+import { MemoryBudget } from '../memory/budget.js';
 import { Session } from './session.js';
 
 it('goes on reading, and on counting heartbeats, after megabytes of messages that it does not know', () => {
@@ -16,6 +18,9 @@ it('goes on reading, and on counting heartbeats, after megabytes of messages tha
     store: {} as never,
     heartbeatMs: 1,
     logger: createLogger('test', 'silent'),
+    budget: new MemoryBudget(systemClock),
+    fleetBytes: async () => 0,
+    backedUp: vi.fn(),
     opened: vi.fn(),
     ended: vi.fn(),
   };

@@ -1,24 +1,19 @@
 // One sidecar's connection: hello → welcome → state_report → work. What it says goes to the store in order, one
 // group at a time. On any fault the socket closes, and the sidecar's reconnect puts everything right.
-import { decodeFrame, packFrames } from '../../../shared/src/frames.js';
-import {
-  MISSED_HEARTBEATS,
-  PROTOCOL_VERSION,
-  type ReportEntry,
-  SIDECAR_MESSAGES,
-  type SidecarMessage,
-} from '../../../shared/src/messages.js';
+
+import { packFrames } from '../../../shared/src/frames.js';
+import { formatBytes } from '../../../shared/src/limits.js';
+import { MISSED_HEARTBEATS, PROTOCOL_VERSION, type SidecarMessage } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { encodeOutgoing, type Outgoing } from '../core/outgoing.js';
+import type { MemoryBudget } from '../memory/budget.js';
 import { StoreUnavailable } from '../store/db/sql.js';
 import type { HeldSession, SessionMessage, SessionStore } from '../store/store.js';
+import { inCommits } from './frame-weight.js';
+import { Inbox } from './inbox.js';
 
-const MIB = 1024 * 1024;
-/** Past this much unstored input the socket is no longer read, which slows its sender. */
-const INBOX_LENGTH = 4 * MIB;
-const UNSENT_BYTES = 256 * MIB;
-const REPORT_LENGTH = 256 * MIB;
-const REPORT_ENTRIES = 50_000;
+/** The hub keeps each sidecar's description in memory. One longer than the ordinary needs room in the fleet. */
+const DESCRIPTION = { ordinaryLength: 4_096, fleetBytes: 16 * 1024 * 1024 };
 const HANDSHAKE_SILENCE_MS = 30_000;
 
 export interface SidecarSocket {
@@ -36,6 +31,11 @@ export interface SessionHost {
   store: SessionStore;
   heartbeatMs: number;
   logger: Logger;
+  budget: MemoryBudget;
+  /** Of all sidecars' records, as stored. */
+  fleetBytes(): Promise<number>;
+  /** Its socket has frames that have not left. */
+  backedUp(session: Session): void;
   opened(session: Session): void;
   ended(session: Session): void;
 }
@@ -44,10 +44,7 @@ export class Session implements HeldSession {
   /** Empty until its `hello`. */
   agent = '';
   opened = false;
-  private inbox: SidecarMessage[] = [];
-  private inboxLength = 0;
-  private report: ReportEntry[] = [];
-  private reportLength = 0;
+  private readonly inbox: Inbox;
   private hasReported = false;
   private silentTicks = 0;
   private wordlessTicks = 0;
@@ -59,36 +56,48 @@ export class Session implements HeldSession {
     private readonly socket: SidecarSocket,
     private readonly mayUseName: (name: string) => Promise<boolean>,
     private readonly host: SessionHost,
-  ) {}
+  ) {
+    this.inbox = new Inbox(host.budget.forSocket(), {
+      heldBack: (isHeldBack) => (isHeldBack ? socket.pause() : socket.resume()),
+      filled: () => void this.pump(),
+      invalid: (reason) => this.refuse('invalid_message', reason),
+      stalled: () => this.drop('it sent too slowly while other sidecars waited for the memory that it held'),
+    });
+  }
+
+  get unsentBytes(): number {
+    return this.isClosed ? 0 : this.socket.unsentBytes;
+  }
 
   heard(): void {
     this.silentTicks = 0;
   }
 
-  receive(frame: string): void {
+  /** Bytes have come of a frame that may not be whole yet. */
+  arrived(bytes: number): void {
+    this.heard();
+    this.inbox.arrived(bytes);
+  }
+
+  receive(frame: string | Buffer): void {
     if (this.isClosed) return;
     this.heard();
     this.wordlessTicks = 0;
-    const { messages, error } = decodeFrame(SIDECAR_MESSAGES, frame);
-    for (const message of messages) this.inbox.push(message);
-    if (messages.length > 0) this.inboxLength += frame.length;
-    if (messages.some((message) => message.type === 'state_report')) this.reportLength += frame.length;
-    if (this.inboxLength > INBOX_LENGTH) this.socket.pause();
-    if (error) this.refuse('invalid_message', error);
-    else void this.pump();
+    this.inbox.add(typeof frame === 'string' ? Buffer.from(frame) : frame);
   }
 
   send(messages: readonly Outgoing[]): void {
     if (this.isClosed) return;
-    if (this.socket.unsentBytes > UNSENT_BYTES) this.drop('it does not read');
-    else for (const frame of packFrames(messages.map(encodeOutgoing))) this.socket.send(frame);
+    const { report } = this.inbox;
+    for (const frame of packFrames(messages.map((each) => encodeOutgoing(report.amend(each))))) this.socket.send(frame);
+    if (this.socket.unsentBytes > 0) this.host.backedUp(this);
   }
 
   /** Silence is counted in ticks, not in time, so a hub that stalled does not blame its agents. */
   tick(): void {
     if (this.isClosed) return;
-    const isHeldBack = this.inboxLength > INBOX_LENGTH;
-    if (!isHeldBack && ++this.silentTicks >= MISSED_HEARTBEATS) this.drop('it missed three heartbeats');
+    if (this.inbox.isHeldBack) this.socket.ping();
+    else if (++this.silentTicks >= MISSED_HEARTBEATS) this.drop('it missed three heartbeats');
     else if (!this.hasReported && this.wordlessTicks++ * this.host.heartbeatMs >= HANDSHAKE_SILENCE_MS) {
       this.refuse('invalid_message', 'Send hello, and then state_report');
     } else this.socket.ping();
@@ -118,6 +127,7 @@ export class Session implements HeldSession {
   closed(): void {
     if (this.isClosed) return;
     this.isClosed = true;
+    this.inbox.close();
     void this.pump();
   }
 
@@ -127,7 +137,10 @@ export class Session implements HeldSession {
     // The frames of one read arrive back to back, and should share a commit.
     await Promise.resolve();
     try {
-      while (this.inbox.length > 0) await this.storeInbox();
+      while (this.inbox.isReady) {
+        await this.store(this.inbox.take());
+        this.inbox.stored();
+      }
     } catch (error) {
       if (!(error instanceof StoreUnavailable))
         this.host.logger.error({ err: error, agent: this.agent }, 'a session failed');
@@ -137,40 +150,38 @@ export class Session implements HeldSession {
       this.isPumping = false;
       return;
     }
+    this.inbox.release();
     // If this fails, the next sweep finds that the session is no longer held.
     if (this.agent) await this.host.store.close(this).catch(() => undefined);
     this.host.ended(this);
   }
 
-  private async storeInbox(): Promise<void> {
-    const messages = this.inbox;
-    if (this.inboxLength > INBOX_LENGTH) this.socket.resume();
-    this.inbox = [];
-    this.inboxLength = 0;
+  private async store(messages: readonly SidecarMessage[]): Promise<void> {
     if (!this.opened && !(await this.greet(messages[0] as SidecarMessage))) return;
     const said: SessionMessage[] = [];
+    let complaint: SidecarMessage | undefined;
     for (const message of messages) {
-      if (message.type === 'state_report') this.joinReport(message, said);
-      else if (message.type === 'error')
-        this.host.logger.warn({ agent: this.agent, ...message }, 'a sidecar complains');
+      if (message.type === 'error') complaint = message;
       else if (message.type !== 'hello') said.push(message);
+      if (message.type === 'state_report') this.hasReported = true;
     }
-    if (said.length > 0 && !(await this.host.store.receive(this, said))) {
-      this.inbox = [];
-      this.drop('a newer session has taken its place');
+    if (complaint) this.host.logger.warn({ agent: this.agent, ...complaint }, 'a sidecar complains');
+    const update = said.findLast((message) => message.type === 'agent_update' && message.runners);
+    if (update && !(await this.fitsInFleet(update))) {
+      // Its results still count, and a sidecar that is turned away could not deliver them.
+      for (const message of said) if (message.type === 'agent_update') message.runners = undefined;
+      this.host.logger.warn({ agent: this.agent }, "the fleet has no room for a sidecar's new runners");
+    }
+    for (const group of inCommits(said)) {
+      if (await this.host.store.receive(this, group)) continue;
+      this.inbox.take();
+      return this.drop('a newer session has taken its place');
     }
   }
 
-  private joinReport({ attempts, more }: SidecarMessage<'state_report'>, said: SessionMessage[]): void {
-    this.report = this.report.concat(attempts);
-    if (this.report.length > REPORT_ENTRIES || this.reportLength > REPORT_LENGTH) {
-      this.abort('invalid_message', 'The state_report is too large');
-    } else if (!more) {
-      said.push({ type: 'state_report', attempts: this.report });
-      this.report = [];
-      this.reportLength = 0;
-      this.hasReported = true;
-    }
+  private async fitsInFleet(description: SidecarMessage): Promise<boolean> {
+    const isOrdinary = JSON.stringify(description).length <= DESCRIPTION.ordinaryLength;
+    return isOrdinary || (await this.host.fleetBytes()) < DESCRIPTION.fleetBytes;
   }
 
   private async greet(hello: SidecarMessage): Promise<boolean> {
@@ -180,6 +191,13 @@ export class Session implements HeldSession {
       return this.abort('unsupported_protocol', `This hub speaks protocol ${PROTOCOL_VERSION}, not ${protocol}`);
     }
     if (!(await this.mayUseName(name))) return this.abort('forbidden', `This token may not act as the sidecar ${name}`);
+    if (!(await this.fitsInFleet(hello))) {
+      const limit = formatBytes(DESCRIPTION.fleetBytes);
+      return this.abort(
+        'fleet_too_large',
+        `The fleet's records are past the limit of ${limit}. Remove offline sidecars, or give this one fewer tags and runners`,
+      );
+    }
     if (this.isClosed) return this.abort('invalid_message', 'The socket closed during hello');
     this.agent = name;
     if (!(await this.host.store.open(this, hello))) {
@@ -192,7 +210,7 @@ export class Session implements HeldSession {
   }
 
   private abort(code: string, message: string): false {
-    this.inbox = [];
+    this.inbox.take();
     this.refuse(code, message);
     return false;
   }

@@ -6,12 +6,15 @@ import type { Clock } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { Role } from '../../../shared/src/token.js';
 import type { Gateway } from '../gateway/gateway.js';
+import type { MemoryBudget } from '../memory/budget.js';
+import type { SizeRecords } from '../store/outputs/sizes.js';
 import type { Records } from '../store/records.js';
 import type { Store } from '../store/store.js';
 import type { Caller, Tokens } from '../tokens/tokens.js';
 import type { Changes } from './changes.js';
 import type { HeldRequests } from './held-requests.js';
 import type { OperationDetails } from './openapi-details.js';
+import type { RequestMemory } from './request-memory.js';
 
 /** The least role that a route needs. `any` is every valid token, and `none` needs no token. */
 export type Access = Role | 'any' | 'none';
@@ -20,6 +23,10 @@ declare module 'fastify' {
   interface FastifyContextConfig {
     /** A route that names none is for admins. */
     role?: Access;
+    /** The body has a list of at most this many `tasks`, which the route reads with `checkEachTask`. */
+    mostTasks?: number;
+    /** Its answer may be large, and has no size until it is built. */
+    buildsInTurn?: boolean;
   }
   interface FastifySchema {
     /** For the OpenAPI document only. */
@@ -27,6 +34,7 @@ declare module 'fastify' {
   }
   interface FastifyRequest {
     caller: Caller;
+    memory: RequestMemory;
   }
 }
 
@@ -42,6 +50,8 @@ export type Api = FastifyInstance<
 export interface Services {
   store: Store;
   records: Records;
+  sizes: SizeRecords;
+  budget: MemoryBudget;
   tokens: Tokens;
   gateway: Gateway;
   changes: Changes;

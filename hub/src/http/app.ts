@@ -6,11 +6,17 @@ import type { z } from 'zod';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { invalidRequest, messageOf, Refusal, UserError } from '../../../shared/src/problem.js';
 import { check, compiled } from '../../../shared/src/validation.js';
+import { encodeJson } from '../memory/packed-json.js';
+import { hubBusy } from '../memory/share.js';
 import { accessHook, revocationHook } from './access.js';
 import type { Api, Services } from './api.js';
-import { parseJsonBody } from './json-body.js';
+import { inTurn } from './in-turn.js';
+import { readJsonBody } from './json-body.js';
+import { holdUntilRead } from './large-answers.js';
 import { describeApi } from './openapi.js';
+import { admitPipelined } from './pipelining.js';
 import { refuseUnreadable, sendProblem } from './problems.js';
+import { keepingMemory, RequestMemory } from './request-memory.js';
 import { agentRoutes } from './routes/agents.js';
 import { artifactRoutes } from './routes/artifacts.js';
 import { attemptRoutes } from './routes/attempts.js';
@@ -87,15 +93,7 @@ function createServer({ logger }: Services, { tls, trustProxy }: AppOptions): Ap
 
 function readJson(api: Api): void {
   api.removeAllContentTypeParsers();
-  api.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes: Buffer, done) => {
-    let body: unknown;
-    try {
-      body = parseJsonBody(bytes);
-    } catch (error) {
-      return done(error as Error);
-    }
-    done(null, body);
-  });
+  api.addContentTypeParser('*', readJsonBody);
   api.setValidatorCompiler<z.ZodType>(({ schema }) => (data) => {
     const { value, errors } = check(compiled(schema), data);
     if (!errors) return { value };
@@ -104,7 +102,7 @@ function readJson(api: Api): void {
     };
   });
   // An answer's schema documents it and types its handler. To run it as well would only cost time.
-  api.setSerializerCompiler(() => (data) => JSON.stringify(data));
+  api.setSerializerCompiler(() => encodeJson);
 }
 
 function noSuchRoute({ method, url }: FastifyRequest): Refusal {
@@ -114,6 +112,11 @@ function noSuchRoute({ method, url }: FastifyRequest): Refusal {
 export async function createApp(services: Services, options: AppOptions): Promise<Api> {
   const api = createServer(services, options);
   api.decorateRequest('caller');
+  api.decorateRequest('memory');
+  api.addHook('onRoute', (route) => {
+    route.handler = keepingMemory(route.config?.buildsInTurn ? inTurn(route.handler) : route.handler);
+  });
+  api.addHook('onSend', holdUntilRead);
   inviteBodiesOnDemand(api.server);
   readJson(api);
   api.setErrorHandler((error, request, reply) => sendProblem(services.logger, error, request, reply));
@@ -121,6 +124,8 @@ export async function createApp(services: Services, options: AppOptions): Promis
     throw noSuchRoute(request);
   });
   api.addHook('onRequest', (request, reply, done) => {
+    request.memory = new RequestMemory(services.budget, reply.raw);
+    if (!admitPipelined(request.raw.socket, reply.raw)) return done(hubBusy());
     reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
     // A route knows what its body is, whatever the client calls it: `curl -d` says a form.
     if (request.headers['content-type']) request.headers['content-type'] = undefined;

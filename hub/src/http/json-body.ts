@@ -1,16 +1,29 @@
-import { messageOf, Refusal } from '../../../shared/src/problem.js';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { FastifyRequest } from 'fastify';
+import { formatBytes } from '../../../shared/src/limits.js';
+import { invalidRequest, messageOf, Refusal } from '../../../shared/src/problem.js';
+import { membersOf, partsOf, type Span, structureWeight, textWeight, without } from '../memory/json-weight.js';
+import { receiveBody } from './receive-body.js';
+import { roomFor } from './room-for.js';
 
+const MIB = 1024 * 1024;
+/** A lighter body is parsed in one go. */
+const LIGHT_WEIGHT = 16 * MIB;
+/** Above what any valid task has, with its `input` and its `output_schema` as dense as can be. */
+const HEAVIEST_STRUCTURE = 112 * MIB;
+/** A lighter structure has too few brackets to be hopelessly deep. */
+const SHALLOW_WEIGHT = 32 * 1024;
 /** Far past the limit of every field, and well short of what overflows a stack. */
 const HOPELESS_DEPTH = 1_000;
-const [SPACE, QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from(' "\\[]{}');
+const [SPACE, COLON, QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from(' :"\\[]{}');
 
 const decoder = new TextDecoder('utf-8', { fatal: true });
 
 /**
  * Empties, in place, each list and object that lies hopelessly deep. What is left is still too deep, so the schema
- * refuses that one field by name, and the other tasks of a bulk request stand.
+ * refuses that one field by name, and the other tasks of a bulk request stand. Says whether there was any.
  */
-function pruneDepths(bytes: Buffer): void {
+function pruneDepths(bytes: Buffer): boolean {
   let depth = 0;
   let inText = false;
   let contentsAt = 0;
@@ -25,6 +38,11 @@ function pruneDepths(bytes: Buffer): void {
     }
   }
   if (depth >= HOPELESS_DEPTH) bytes.fill(SPACE as number, contentsAt);
+  return contentsAt > 0;
+}
+
+function isBlank(bytes: Buffer): boolean {
+  return !/[^ \t\r\n]/.test(bytes.toString('latin1'));
 }
 
 function decode(bytes: Buffer): string {
@@ -35,14 +53,76 @@ function decode(bytes: Buffer): string {
   }
 }
 
-/** An empty body is no value. Throws a `Refusal`. */
-export function parseJsonBody(bytes: Buffer): unknown {
-  if (bytes.length === 0) return undefined;
-  pruneDepths(bytes);
+/** Throws a `Refusal`. */
+export function parsePiece(bytes: Buffer, subject = 'the body'): unknown {
   const text = decode(bytes);
   try {
     return JSON.parse(text);
   } catch (error) {
-    throw new Refusal('invalid_json', `the body is not valid JSON: ${messageOf(error)}`);
+    throw new Refusal('invalid_json', `${subject} is not valid JSON: ${messageOf(error)}`);
   }
+}
+
+function tooDense(): Refusal {
+  const message = `has too many values: they would take more than ${formatBytes(HEAVIEST_STRUCTURE)} of memory`;
+  return invalidRequest([{ path: '', message }]);
+}
+
+/** An item of a heavy body's `tasks`, which `checkEachTask` parses. */
+export class UnparsedTask {
+  constructor(
+    readonly bytes: Buffer,
+    readonly weight: number,
+    /** Of all in the body but its tasks. */
+    readonly outlineWeight: number,
+  ) {}
+
+  get refusal(): Refusal | undefined {
+    return this.weight > HEAVIEST_STRUCTURE ? tooDense() : undefined;
+  }
+}
+
+/** Where the body's list of tasks is, and its items up to one past the limit. */
+async function findTasks(bytes: Buffer, limit: number): Promise<{ list: Span; items: Span[] } | undefined> {
+  const list = membersOf(bytes).get('"tasks"');
+  const opening = list ? bytes.indexOf('[', list.start) : -1;
+  if (!list || opening < 0 || !isBlank(bytes.subarray(list.start, opening))) return undefined;
+  await nextTurn();
+  const items = partsOf(bytes, opening, limit + 1);
+  const last = items.at(-1) as Span;
+  // What does not end as a list does is left to the parser, which says what is wrong.
+  const isList = bytes[last.end] === CLOSE_LIST && isBlank(bytes.subarray(last.end + 1, list.end));
+  const isWhole =
+    isList && items.every(({ end }) => bytes[end] !== COLON) && !isBlank(bytes.subarray(last.start, last.end));
+  return isWhole || items.length > limit ? { list, items } : undefined;
+}
+
+async function parseHeavy(bytes: Buffer, structure: number, mostTasks: number | undefined): Promise<unknown> {
+  const tasks = mostTasks === undefined ? undefined : await findTasks(bytes, mostTasks);
+  const outlineStructure = structure - (tasks?.list.weight ?? 0);
+  if (outlineStructure > HEAVIEST_STRUCTURE) throw tooDense();
+  await nextTurn();
+  if (!tasks) return parsePiece(bytes);
+  const outline = without(bytes, [tasks.list]);
+  const body = parsePiece(outline);
+  if (typeof body !== 'object' || body === null || Array.isArray(body)) return body;
+  const outlineWeight = outlineStructure + textWeight(outline);
+  const unparsed = tasks.items.map(
+    ({ start, end, weight }) => new UnparsedTask(bytes.subarray(start, end), weight, outlineWeight),
+  );
+  return Object.assign(body, { tasks: unparsed });
+}
+
+/** Weighs the body before it parses it. An empty body is no value. Rejects with a `Refusal`. */
+export async function readJsonBody(request: FastifyRequest): Promise<unknown> {
+  const bytes = await receiveBody(request);
+  if (bytes.length === 0) return undefined;
+  let structure = structureWeight(bytes);
+  if (structure > HEAVIEST_STRUCTURE) await nextTurn();
+  if (structure > SHALLOW_WEIGHT && pruneDepths(bytes)) structure = structureWeight(bytes);
+  const weight = structure + textWeight(bytes);
+  await roomFor(request, weight + bytes.length);
+  if (weight <= LIGHT_WEIGHT) return parsePiece(bytes);
+  await nextTurn();
+  return parseHeavy(bytes, structure, request.routeOptions.config.mostTasks);
 }

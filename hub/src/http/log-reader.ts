@@ -1,5 +1,6 @@
 import type { Clock } from '../../../shared/src/clock.js';
 import { isEnded, type TaskStatus } from '../../../shared/src/statuses.js';
+import type { Room } from '../memory/room.js';
 import type { LogPage, Store } from '../store/store.js';
 
 export interface LogPosition {
@@ -28,14 +29,14 @@ export class LogReader {
   ) {}
 
   /** Hands over all that is stored, and resolves to whether that was the end. */
-  async advance(deliver: (chunks: LogPage['chunks']) => Promise<void>): Promise<boolean> {
+  async advance(room: Room, deliver: (chunks: LogPage['chunks']) => Promise<void>): Promise<boolean> {
     for (;;) {
       // The task is read before the log, so that an end is never seen ahead of the text that preceded it.
       const { seq, status, generation: latest } = await this.store.tasks.locate(this.taskId);
       const { generation } = this.position;
       this.status = status;
       if (generation > latest) return this.extent === 'stored' || isEnded(status);
-      const state = await this.drain(seq, deliver);
+      const state = await this.drain(seq, room, deliver);
       if (this.extent === 'stored') return true;
       const isOver = generation < latest || isEnded(status) || (this.extent === 'attempt' && state !== 'open');
       if (!isOver || (state !== 'whole' && this.awaitsLastWords())) return false;
@@ -46,17 +47,22 @@ export class LogReader {
   }
 
   /** Stops at the size that the log had at first, so that a fast writer cannot hold it for ever. */
-  private async drain(seq: number, deliver: (chunks: LogPage['chunks']) => Promise<void>): Promise<LogPage['state']> {
+  private async drain(
+    seq: number,
+    room: Room,
+    deliver: (chunks: LogPage['chunks']) => Promise<void>,
+  ): Promise<LogPage['state']> {
     const { generation } = this.position;
-    const first = await this.store.logs.read(seq, generation, this.position.offset);
-    for (let page = first, last = page.chunks.at(-1); last; last = page.chunks.at(-1)) {
+    let page = await this.store.logs.read(seq, generation, this.position.offset, room);
+    const { sizeBytes, state } = page;
+    for (let last = page.chunks.at(-1); last; last = page.chunks.at(-1)) {
       await deliver(page.chunks);
       this.position = { generation, offset: last.endOffset };
       this.quietSince = undefined;
-      if (last.endOffset >= first.sizeBytes) break;
-      page = await this.store.logs.read(seq, generation, last.endOffset);
+      if (last.endOffset >= sizeBytes) break;
+      page = await this.store.logs.read(seq, generation, last.endOffset, room);
     }
-    return first.state;
+    return state;
   }
 
   private awaitsLastWords(): boolean {

@@ -16,9 +16,6 @@ export function refusalOf(error: unknown, request: FastifyRequest): Refusal | un
     return new Refusal('store_unavailable', 'the hub cannot use its store just now; try again, or see its log for why');
   }
   const { code, statusCode = 500, message } = error as FastifyError;
-  if (code === 'FST_ERR_CTP_BODY_TOO_LARGE') {
-    return new Refusal('too_large', `the request is past the limit of ${formatBytes(request.routeOptions.bodyLimit)}`);
-  }
   if (statusCode === 403 || statusCode === 404) return new Refusal('not_found', 'there is no such file');
   const cutShort = code === 'ECONNRESET' && request.raw.destroyed;
   return statusCode < 500 || cutShort ? invalidRequest([{ path: '', message }]) : undefined;
@@ -35,7 +32,7 @@ export function sendProblem(logger: Logger, error: unknown, request: FastifyRequ
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
   if (problem.status === 503) reply.header('retry-after', 1);
   // To close on a client that is still sending would give it a broken pipe in place of this answer.
-  if (problem.status === 413) reply.removeHeader('connection');
+  if (problem.status === 413 || problem.status === 503) reply.removeHeader('connection');
   reply.code(problem.status).type(PROBLEM_TYPE);
   // As bytes, so that no charset is added to the type.
   const body = Buffer.from(JSON.stringify(problem));

@@ -1,15 +1,22 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { FastifyRequest } from 'fastify';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { TaskFilter } from '../../../shared/src/queries.js';
 import { RETRIABLE_STATUSES, type RetryOutcome } from '../../../shared/src/retry.js';
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { RetryOptions } from '../../../shared/src/task-spec.js';
 import { PAST_THE_END } from '../store/db/page.js';
+import { fitting } from '../store/outputs/sizes.js';
+import { TASK_WEIGHT } from '../store/queue/submission-load.js';
 import type { Retried } from '../store/store.js';
-import { type Caller, revoked } from '../tokens/tokens.js';
+import { revoked } from '../tokens/tokens.js';
 import type { Services } from './api.js';
 import type { RetryRequest } from './retry-options.js';
+import { roomFor } from './room-for.js';
 
 const RETRIES_AT_ONCE = 500;
+/** Of the tasks in one commit, whose specs it may read and write again. */
+const BYTES_AT_ONCE = 32 * 1024 * 1024;
 const REFUSALS_SHOWN = 20;
 
 interface Chosen {
@@ -38,15 +45,19 @@ function outcomeOf(steps: readonly Retried[]): RetryOutcome {
 
 /** Retries many tasks for one caller, in steps that let other requests pass. */
 export class SeveralRetries {
+  private readonly heldBytes: number;
+
   constructor(
-    private readonly services: Pick<Services, 'store' | 'records' | 'tokens'>,
-    private readonly caller: Caller,
-  ) {}
+    private readonly services: Pick<Services, 'store' | 'records' | 'sizes' | 'tokens'>,
+    private readonly request: FastifyRequest,
+  ) {
+    this.heldBytes = request.memory.room.bytes;
+  }
 
   /** The tasks are chosen first, so that one which fails again meanwhile is not retried twice. */
   async retry({ filter, taskIds, options, withDependents }: RetryRequest): Promise<RetryOutcome> {
     const chosen = taskIds ? await this.named(taskIds) : await this.matching(filter);
-    // A batch is retried in one commit, so that it cannot end a second time between two steps.
+    // A batch is retried in one commit, so that it cannot end a second time between two steps. Only its size divides it.
     const step = filter.batch_id === undefined ? RETRIES_AT_ONCE : LIMITS.batchTasks;
     const steps = await this.queue(chosen, options, step);
     const queued = steps.flatMap((each) => each.queued);
@@ -71,7 +82,7 @@ export class SeveralRetries {
     const { records, tokens } = this.services;
     const statuses = RETRIABLE_STATUSES.filter((status) => filter.status?.includes(status) ?? true);
     if (statuses.length === 0) return { seqs: [] };
-    const isAbandoned = (): boolean => !tokens.isValid(this.caller);
+    const isAbandoned = (): boolean => !tokens.isValid(this.request.caller);
     const all = Number.POSITIVE_INFINITY;
     const seqs = await records.search.find({ ...filter, status: statuses }, PAST_THE_END, all, isAbandoned);
     return { seqs: seqs.reverse(), statuses };
@@ -88,11 +99,16 @@ export class SeveralRetries {
     options: RetryOptions = {},
     step: number = RETRIES_AT_ONCE,
   ): Promise<Retried[]> {
-    const { store, tokens } = this.services;
+    const { store, sizes, tokens } = this.services;
+    const { caller, memory } = this.request;
     const steps: Retried[] = [];
-    for (let start = 0; start < seqs.length; start += step) {
-      if (!tokens.isValid(this.caller)) throw revoked();
-      steps.push(await store.tasks.retryMany(seqs.slice(start, start + step), options, statuses));
+    for (let start = 0; start < seqs.length; await nextTurn()) {
+      const { keys, bytes } = fitting(await sizes.ofTasks(seqs.slice(start, start + step)), BYTES_AT_ONCE);
+      await roomFor(this.request, this.heldBytes + 2 * bytes + keys.length * TASK_WEIGHT);
+      if (!tokens.isValid(caller)) throw revoked();
+      steps.push(await store.tasks.retryMany(keys, options, statuses));
+      start += keys.length;
+      memory.room.neverRefuse();
     }
     return steps;
   }

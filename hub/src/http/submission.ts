@@ -2,6 +2,7 @@ import type { FastifyRequest, preValidationHookHandler } from 'fastify';
 import { invalidRequest } from '../../../shared/src/problem.js';
 import { idempotencyKeySchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
+import type { Submitter } from '../store/store.js';
 
 export const IDEMPOTENCY_HEADER = 'idempotency-key';
 
@@ -20,11 +21,14 @@ export function withHeaderKey<Input extends { idempotency_key?: string }>(
   return { ...input, idempotency_key: value };
 }
 
-/** Refuses too long a list of tasks before the schema has spent time on each. */
-export function atMostTasks(limit: number): preValidationHookHandler {
-  return (request, _reply, done) => {
-    const tasks = (request.body as { tasks?: unknown } | null | undefined)?.tasks;
-    const tooMany = Array.isArray(tasks) && tasks.length > limit;
-    done(tooMany ? invalidRequest([{ path: 'tasks', message: `is past the limit of ${limit} tasks` }]) : undefined);
-  };
+/** Refuses too long a list of tasks before time is spent on each. */
+export const atMostTasks: preValidationHookHandler = ({ body, routeOptions }, _reply, done) => {
+  const tasks = (body as { tasks?: unknown } | null | undefined)?.tasks;
+  const limit = routeOptions.config.mostTasks ?? 0;
+  const tooMany = Array.isArray(tasks) && tasks.length > limit;
+  done(tooMany ? invalidRequest([{ path: 'tasks', message: `is past the limit of ${limit} tasks` }]) : undefined);
+};
+
+export function submitterOf({ caller, memory }: FastifyRequest): Submitter {
+  return { name: caller.name, room: memory.room };
 }

@@ -29,6 +29,7 @@ export function hasUnreadBody({ complete, destroyed, headers }: IncomingMessage)
 export function answerEarly(reply: FastifyReply, answer: Buffer): void {
   const headers = { ...reply.getHeaders(), 'content-length': answer.length } as OutgoingHttpHeaders;
   const response = reply.hijack().raw;
+  reply.request.memory?.share?.release();
   response.writeHead(reply.statusCode, headers).write(answer);
   const cutOff = setTimeout(() => response.destroy(), LINGER_MS).unref();
   response.once('close', () => clearTimeout(cutOff));

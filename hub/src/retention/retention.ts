@@ -10,6 +10,7 @@ const PASS_INTERVAL_MS = { least: 250, most: 10 * 60_000 };
 const REST_FACTOR = 4;
 const LONGEST_REST_MS = 1_000;
 const ABANDONED_UPLOAD_MS = 3_600_000;
+const ABANDONED_BATCH_MS = 10 * 60_000;
 const ORPHANED_WEBHOOK_MS = 86_400_000;
 
 /** Removes what is older than `retention`, in small steps. Several hubs may do so at once. */
@@ -50,6 +51,7 @@ export class Retention {
   private async pass(now: number): Promise<void> {
     const { retention, expensive_failure_window, webhooks } = this.settings;
     const cutoff = now - retention;
+    await this.repeat(() => this.expiry.trimReservations(now - ABANDONED_BATCH_MS));
     await this.removeTasks(cutoff);
     await this.walk(0, (after) => this.expiry.trimBatches(after, cutoff));
     for (const table of ['events', 'runtime_events', 'friction_events'] as const) await this.trim(table, cutoff);

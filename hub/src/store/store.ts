@@ -11,11 +11,16 @@ import type { Attempt, LogChunk, Page, Task } from '../../../shared/src/task.js'
 import type { RetryOptions, TaskInput } from '../../../shared/src/task-spec.js';
 import type { AttemptRecord, Meta } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
+import type { Room } from '../memory/room.js';
 
 // Every write resolves only once it is on disk. A call rejects with a `Refusal` when the caller is at fault
 // (`not_found`, `conflict`, …), and with `StoreUnavailable` when the database is.
 
-export type Submitted = { created: boolean; task: Task } | Refusal;
+/** A repeat whose task is large has only that task's `id`. */
+export type Submitted = { created: boolean; task: Task } | { created: false; id: string } | Refusal;
+
+/** The name of the caller's token, with the memory that its request holds. */
+export type Submitter = string | { name: string; room: Room };
 
 export interface Retried {
   /** The seqs of the tasks that were queued. */
@@ -27,9 +32,9 @@ export interface Retried {
 
 export interface TaskStore {
   /** Each input has passed its schema, and is accepted or refused on its own. */
-  submit(inputs: readonly TaskInput[], submittedBy: string): Promise<Submitted[]>;
+  submit(inputs: readonly TaskInput[], submitter: Submitter): Promise<Submitted[]>;
   get(id: string): Promise<Task>;
-  /** In the order asked. It skips tasks that are gone, and stops early, after one at least, past `maxBytes`. */
+  /** In the order asked. It skips tasks that are gone, and stops short of `maxBytes`, after one at least. */
   getMany(
     seqs: readonly number[],
     options: { brief: boolean; maxBytes: number },
@@ -59,7 +64,7 @@ export interface TaskStore {
 }
 
 export interface BatchStore {
-  submit(input: BatchInput, submittedBy: string): Promise<{ created: boolean; receipt: BatchReceipt }>;
+  submit(input: BatchInput, submitter: Submitter): Promise<{ created: boolean; receipt: BatchReceipt }>;
   get(id: string): Promise<Batch>;
   list(page: PageQuery): Promise<Page<Batch>>;
   cancel(id: string): Promise<Batch>;
@@ -123,8 +128,8 @@ export interface LogPage {
 }
 
 export interface LogStore {
-  /** The next few MiB at most, from the chunk that holds byte `offset`. No chunks means the end, for now. */
-  read(taskSeq: number, generation: number, offset: number): Promise<LogPage>;
+  /** The next 256 KiB or so, from the chunk that holds byte `offset`. No chunks means the end, for now. */
+  read(taskSeq: number, generation: number, offset: number, room?: Room): Promise<LogPage>;
 }
 
 /** What follows from a commit. */

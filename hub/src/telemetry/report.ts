@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   explainAttention,
   failureOf,
@@ -7,15 +8,19 @@ import {
 } from '../../../shared/client/result-text.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Budget } from '../../../shared/src/operations.js';
+import type { PageQuery } from '../../../shared/src/queries.js';
 import type { Usage } from '../../../shared/src/result.js';
-import type { Attempt, Task } from '../../../shared/src/task.js';
+import type { Attempt, Page, Task } from '../../../shared/src/task.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
+import { encodeJson } from '../memory/packed-json.js';
 import type { Store } from '../store/store.js';
 import { type Blocks, fenced, plain, table } from './markdown.js';
 import { changeBlocks, checkBlocks } from './result-blocks.js';
 
 const ATTEMPTS_SHOWN = 1_000;
 const MESSAGE_LENGTH = 200;
+
+type ReadAttempts = (page: PageQuery) => Promise<Page<Attempt>>;
 
 function dollars(usd: number): string {
   return `$${usd.toFixed(4).replace(/0{1,2}$/, '')}`;
@@ -58,7 +63,7 @@ function ask({ spec: { command, prompt, input } }: Task): Blocks {
     '## The ask',
     command && fenced(typeof command === 'string' ? command : JSON.stringify(command)),
     prompt && fenced(prompt),
-    input !== undefined && `Input:\n\n${fenced(JSON.stringify(input))}`,
+    input !== undefined && `Input:\n\n${fenced(encodeJson(input))}`,
   ];
 }
 
@@ -73,7 +78,7 @@ function answer(task: Task, attempts: readonly Attempt[]): Blocks {
       : hasEarlierResult(task) && 'This result is from an earlier attempt.',
     result?.output ? fenced(result.output) : 'There is no output.',
     result?.truncated && 'Only the end of the output was kept.',
-    result && result.data != null && `Data:\n\n${fenced(JSON.stringify(result.data))}`,
+    result && result.data != null && `Data:\n\n${fenced(encodeJson(result.data))}`,
     result?.warnings.map(({ code, message }) => `- Warning, ${plain(code)}: ${plain(message)}`).join('\n'),
     failure && `Latest failure, ${plain(failure.code)}:\n\n${fenced(failure.message)}`,
     ...(result ? [...changeBlocks(result), ...checkBlocks(result)] : []),
@@ -121,26 +126,29 @@ function spend({ usage, spec }: Task, { period, consumed_usd, cost_complete, lim
   ];
 }
 
+function withoutBulk({ checkpoint, ...attempt }: Attempt): Attempt {
+  return { ...attempt, result: null, ...(checkpoint && { checkpoint: { ...checkpoint, work: null } }) };
+}
+
 /** Only the latest has its result, since those may each hold a MiB. */
-async function attemptsOf(store: Store, { id, assignment_generation }: Task): Promise<Attempt[]> {
+async function attemptsOf(readAttempts: ReadAttempts, { assignment_generation }: Task): Promise<Attempt[]> {
   const attempts: Attempt[] = [];
   let cursor: string | undefined;
   do {
-    const page = await store.tasks.attempts(id, { limit: 50, cursor });
+    const page = await readAttempts({ limit: 50, cursor });
     attempts.push(
-      ...page.items.map((attempt) =>
-        attempt.generation === assignment_generation ? attempt : { ...attempt, result: null },
-      ),
+      ...page.items.map((attempt) => (attempt.generation === assignment_generation ? attempt : withoutBulk(attempt))),
     );
     cursor = page.next_cursor ?? undefined;
+    if (cursor !== undefined) await nextTurn();
   } while (cursor !== undefined && attempts.length < ATTEMPTS_SHOWN);
   return attempts;
 }
 
 /** A task's story in Markdown. Nothing that a user or an agent wrote becomes markup. */
-export async function taskReport(store: Store, id: string): Promise<string> {
+export async function taskReport(store: Store, id: string, readAttempts: ReadAttempts): Promise<string> {
   const task = await store.tasks.get(id);
-  const [attempts, { budget }] = await Promise.all([attemptsOf(store, task), store.fleet.overview()]);
+  const [attempts, { budget }] = await Promise.all([attemptsOf(readAttempts, task), store.fleet.overview()]);
   const sections = [
     heading(task, attempts),
     attention(task),

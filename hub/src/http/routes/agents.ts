@@ -18,7 +18,7 @@ export function agentRoutes(api: Api, { store: { fleet }, logger }: Services): v
   api.get(
     '/api/agents',
     {
-      config: { role: 'read' },
+      config: { role: 'read', buildsInTurn: true },
       schema: {
         tags,
         operationId: 'listAgents',

@@ -5,7 +5,7 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import { generationQuerySchema, pageQuerySchema } from '../../../../shared/src/queries.js';
 import { artifactSchema } from '../../../../shared/src/task.js';
 import { strictObject } from '../../../../shared/src/validation.js';
-import type { ArtifactRow } from '../../store/outputs/artifacts.js';
+import { type ArtifactRow, CHUNK_BYTES } from '../../store/outputs/artifacts.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
 import { locateAttempt } from '../locate-attempt.js';
 import { BYTES } from '../openapi-details.js';
@@ -26,9 +26,15 @@ export function sendArtifact(services: Services, reply: FastifyReply, artifact: 
     'content-disposition': attachment(artifact.name),
     'content-security-policy': "default-src 'none'; sandbox",
   };
-  return sendStream(services, reply, headers, async ({ write }) => {
-    for await (const chunk of services.records.artifacts.read(artifact)) await write(chunk);
-  });
+  return sendStream(
+    services,
+    reply,
+    headers,
+    async ({ write }) => {
+      for await (const chunk of services.records.artifacts.read(artifact)) await write(chunk);
+    },
+    Math.min(artifact.size_bytes, CHUNK_BYTES),
+  );
 }
 
 export function artifactRoutes(api: Api, services: Services): void {
@@ -37,7 +43,7 @@ export function artifactRoutes(api: Api, services: Services): void {
   api.get(
     '/api/tasks/:id/artifacts',
     {
-      config: { role: 'read' },
+      config: { role: 'read', buildsInTurn: true },
       schema: {
         tags: ['tasks'],
         operationId: 'listArtifacts',

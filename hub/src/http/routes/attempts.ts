@@ -1,3 +1,4 @@
+import type { IncomingMessage } from 'node:http';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { CHECKPOINT_PARTS } from '../../../../shared/src/checkpoint.js';
@@ -6,11 +7,13 @@ import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
 import type { AttemptId, AttemptRecord } from '../../core/model.js';
-import type { ArtifactKey } from '../../store/outputs/artifacts.js';
+import type { Share } from '../../memory/share.js';
+import { type ArtifactKey, CHUNK_BYTES } from '../../store/outputs/artifacts.js';
 import { stagingKey } from '../../store/outputs/checkpoints.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
 import { BYTES } from '../openapi-details.js';
+import { sentTooSlowly } from '../receive-body.js';
 import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
 
 const NAME_BYTES = 1_024;
@@ -49,6 +52,20 @@ export async function ownAttempt(
   return holder;
 }
 
+/** A sender that stalls while others wait for its room is cut off. A sidecar then sends the file again. */
+async function* piecesOf(body: IncomingMessage, room: Share): AsyncGenerator<Buffer> {
+  const cutOff = (): void => void body.destroy(sentTooSlowly());
+  room.awaitPeer(cutOff);
+  try {
+    for await (const piece of body.iterator({ destroyOnReturn: false })) {
+      room.peerMoved(piece.length);
+      yield piece;
+    }
+  } finally {
+    room.peerDone();
+  }
+}
+
 /** Stores the body. Like the agent's socket, the upload is cut off once its token no longer speaks for the agent. */
 async function receive(
   services: Services,
@@ -66,7 +83,9 @@ async function receive(
   try {
     const key = keyOf({ taskSeq, generation: attempt.generation });
     const declaredBytes = Number(headers['content-length'] ?? 0);
-    return await records.artifacts.save(key, declaredBytes, raw.iterator({ destroyOnReturn: false }));
+    const room = request.memory.forStream();
+    await room.resize(Math.min(declaredBytes || CHUNK_BYTES, CHUNK_BYTES));
+    return await records.artifacts.save(key, declaredBytes, piecesOf(raw, room));
   } catch (error) {
     throw isAllowed() ? error : revoked();
   } finally {
@@ -140,7 +159,7 @@ export function attemptRoutes(api: Api, services: Services): void {
       },
     },
     async (request) => {
-      return records.contexts.get(await ownAttempt(services, request, request.params));
+      return records.contexts.get(await ownAttempt(services, request, request.params), request.memory.room);
     },
   );
 
@@ -157,7 +176,12 @@ export function attemptRoutes(api: Api, services: Services): void {
       },
     },
     async (request, reply) => {
-      const patch = await records.contexts.part(await ownAttempt(services, request, request.params), 0, 'patch');
+      const patch = await records.contexts.part(
+        await ownAttempt(services, request, request.params),
+        0,
+        'patch',
+        request.memory.room,
+      );
       if (!patch) throw new Refusal('not_found', 'no earlier attempt left a patch');
       await sendArtifact(services, reply, patch);
     },
@@ -184,7 +208,12 @@ export function attemptRoutes(api: Api, services: Services): void {
     },
     async (request, reply) => {
       const { index, part, ...attempt } = request.params;
-      const found = await records.contexts.part(await ownAttempt(services, request, attempt), index, part);
+      const found = await records.contexts.part(
+        await ownAttempt(services, request, attempt),
+        index,
+        part,
+        request.memory.room,
+      );
       if (!found) throw new Refusal('not_found', `the attempt has no such ${part} to start from`);
       await sendArtifact(services, reply, { ...found, name: part });
     },

@@ -1,12 +1,21 @@
+import type { FastifyRequest } from 'fastify';
+import { z } from 'zod';
 import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
+import { errorsUnder } from '../../../../shared/src/batch-plan.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
-import { invalidRequest } from '../../../../shared/src/problem.js';
+import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, taskFilterSchema, waitQuerySchema } from '../../../../shared/src/queries.js';
+import type { TaskInput } from '../../../../shared/src/task-spec.js';
+import { check } from '../../../../shared/src/validation.js';
+import { packTask } from '../../memory/packed-json.js';
 import { PAST_THE_END } from '../../store/db/page.js';
+import { TASK_WEIGHT } from '../../store/queue/submission-load.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { RETRY_SEVERAL_DETAILS, type RetryRequest, retryRequestIn } from '../retry-options.js';
 import { SeveralRetries } from '../retry-several.js';
-import { atMostTasks, withHeaderKey } from '../submission.js';
+import { roomFor } from '../room-for.js';
+import { atMostTasks, submitterOf, withHeaderKey } from '../submission.js';
+import { checkEachTask } from '../task-list.js';
 import { waitForEnd } from '../wait.js';
 
 const tags = ['batches'];
@@ -17,6 +26,28 @@ const EXAMPLE: BatchInput = {
     { name: 'second', command: 'echo goodbye', depends_on: ['first'] },
   ],
 };
+
+const outlineSchema = batchInputSchema.extend({ tasks: z.array(z.unknown()).min(1) });
+
+/** What `batchInputSchema` would make of the body. Throws a `Refusal`. */
+async function checkBatch({ clock }: Services, request: FastifyRequest): Promise<BatchInput> {
+  const { body } = request;
+  if (body === undefined || body === null)
+    throw invalidRequest([{ path: '', message: 'the body must be a JSON object' }]);
+  const outline = check(outlineSchema, body);
+  const errors: FieldError[] = outline.errors ?? [];
+  const given = (body as { tasks?: unknown }).tasks;
+  const tasks: TaskInput[] = [];
+  await checkEachTask(request, clock, Array.isArray(given) ? given : [], (checked, index) => {
+    if (!(checked instanceof Refusal)) tasks.push(checked);
+    else errors.push(...errorsUnder(`tasks[${index}]`, checked.errors ?? [{ path: '', message: checked.message }]));
+    return errors.length < MOST_ERRORS;
+  });
+  if (!outline.value || errors.length > 0) throw invalidRequest(errors);
+  // Each task's spec repeats them.
+  if (outline.value.defaults) packTask(outline.value.defaults);
+  return { ...outline.value, tasks };
+}
 
 async function checkWithinBatch({ store, records }: Services, id: string, request: RetryRequest): Promise<void> {
   const { filter, taskIds } = request;
@@ -35,9 +66,11 @@ export function batchRoutes(api: Api, services: Services): void {
   api.post(
     '/api/batches',
     {
-      config: { role: 'submit' },
+      config: { role: 'submit', mostTasks: LIMITS.batchTasks },
+      // `checkBatch` does it in steps.
+      validatorCompiler: () => () => true,
       bodyLimit: LIMITS.batchRequestBytes,
-      preValidation: atMostTasks(LIMITS.batchTasks),
+      preValidation: atMostTasks,
       schema: {
         tags,
         operationId: 'submitBatch',
@@ -48,7 +81,8 @@ export function batchRoutes(api: Api, services: Services): void {
       },
     },
     async (request, reply) => {
-      const { created, receipt } = await batches.submit(withHeaderKey(request, request.body), request.caller.name);
+      const input = withHeaderKey(request, await checkBatch(services, request));
+      const { created, receipt } = await batches.submit(input, submitterOf(request));
       reply.code(created ? 201 : 200);
       return receipt;
     },
@@ -57,7 +91,7 @@ export function batchRoutes(api: Api, services: Services): void {
   api.get(
     '/api/batches',
     {
-      config: { role: 'read' },
+      config: { role: 'read', buildsInTurn: true },
       schema: {
         tags,
         operationId: 'listBatches',
@@ -95,7 +129,11 @@ export function batchRoutes(api: Api, services: Services): void {
       config: { role: 'submit' },
       schema: { ...one, operationId: 'cancelBatch', summary: 'Cancel all of its tasks that have not ended' },
     },
-    ({ params }) => batches.cancel(params.id),
+    async ({ params: { id } }, { request }) => {
+      const { total } = await batches.get(id);
+      await roomFor(request, 2 * (await services.sizes.ofBatch(id, total)) + total * TASK_WEIGHT);
+      return batches.cancel(id);
+    },
   );
 
   api.post(
@@ -111,12 +149,12 @@ export function batchRoutes(api: Api, services: Services): void {
         response: { 200: batchSchema },
       },
     },
-    async ({ params: { id }, query, body, caller }) => {
+    async ({ params: { id }, query, body }, reply) => {
       const request = retryRequestIn(query, body);
       await batches.get(id);
       await checkWithinBatch(services, id, request);
       const filter = { ...request.filter, batch_id: id };
-      const outcome = await new SeveralRetries(services, caller).retry({ ...request, filter });
+      const outcome = await new SeveralRetries(services, reply.request).retry({ ...request, filter });
       return { ...(await batches.get(id)), ...outcome };
     },
   );

@@ -1,13 +1,16 @@
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
+import type { FastifyRequest } from 'fastify';
 import { checkpointSchema, manifestSchema } from '../../../../shared/src/checkpoint.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import { generationQuerySchema } from '../../../../shared/src/queries.js';
+import { CHUNK_BYTES } from '../../store/outputs/artifacts.js';
 import { checkpointView, type StoredCheckpoint } from '../../store/outputs/checkpoints.js';
 import { type Api, idParams, media, type Services } from '../api.js';
 import { locateAttempt } from '../locate-attempt.js';
 import { BYTES } from '../openapi-details.js';
+import { roomForCheckpoint } from '../room-for.js';
 import { sendStream } from '../stream.js';
 import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
 import { attemptParams, ownAttempt } from './attempts.js';
@@ -21,8 +24,13 @@ export function checkpointRoutes(api: Api, services: Services): void {
   const { store, records } = services;
   const common = { tags: ['tasks'], params: idParams, querystring: generationQuerySchema };
 
-  async function find(id: string, generation: number | undefined): Promise<[number, StoredCheckpoint]> {
+  async function find(
+    request: FastifyRequest,
+    id: string,
+    generation: number | undefined,
+  ): Promise<[number, StoredCheckpoint]> {
     const { seq } = await locateAttempt(store, id, generation);
+    await roomForCheckpoint(services, request, id);
     const checkpoint = await records.checkpoints.latest(seq, generation);
     if (checkpoint) return [seq, checkpoint];
     throw new Refusal('not_found', `${subjectOf(generation)} has no checkpoint`);
@@ -39,7 +47,7 @@ export function checkpointRoutes(api: Api, services: Services): void {
         response: { 200: checkpointSchema },
       },
     },
-    async ({ params, query }) => checkpointView((await find(params.id, query.generation))[1]),
+    async (request) => checkpointView((await find(request, request.params.id, request.query.generation))[1]),
   );
 
   api.get(
@@ -55,7 +63,7 @@ export function checkpointRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params, query }, reply) => {
-      const bundle = await records.checkpoints.bundle(...(await find(params.id, query.generation)));
+      const bundle = await records.checkpoints.bundle(...(await find(reply.request, params.id, query.generation)));
       if (!bundle) throw new Refusal('not_found', 'the checkpoint has no commit but its base');
       await sendArtifact(services, reply, { ...bundle, name: 'work.bundle' });
     },
@@ -74,17 +82,23 @@ export function checkpointRoutes(api: Api, services: Services): void {
     },
     async ({ params, query: { generation } }, reply) => {
       const { seq } = await locateAttempt(store, params.id, generation);
+      await roomForCheckpoint(services, reply.request, params.id);
       const part = await records.checkpoints.transcript(seq, generation);
       if (!part) throw new Refusal('not_found', `${subjectOf(generation)} has no transcript`);
-      await sendStream(services, reply, { 'content-type': JSON_LINES }, ({ write }) =>
-        pipeline(records.artifacts.read(part), createGunzip(), async (lines) => {
-          let size = 0;
-          for await (const chunk of lines) {
-            size += chunk.length;
-            if (size > LIMITS.transcriptBytes) throw new Refusal('too_large', 'the transcript is past its limit');
-            await write(chunk);
-          }
-        }),
+      await sendStream(
+        services,
+        reply,
+        { 'content-type': JSON_LINES },
+        ({ write }) =>
+          pipeline(records.artifacts.read(part), createGunzip(), async (lines) => {
+            let size = 0;
+            for await (const chunk of lines) {
+              size += chunk.length;
+              if (size > LIMITS.transcriptBytes) throw new Refusal('too_large', 'the transcript is past its limit');
+              await write(chunk);
+            }
+          }),
+        Math.min(part.size_bytes, 2 * CHUNK_BYTES),
       );
     },
   );
@@ -105,6 +119,7 @@ export function checkpointRoutes(api: Api, services: Services): void {
     },
     async (request) => {
       await ownAttempt(services, request, request.params);
+      await roomForCheckpoint(services, request, request.params.task_id);
       return store.tasks.saveCheckpoint(request.params, request.body);
     },
   );

@@ -13,7 +13,7 @@ export function deadLetterRoutes(api: Api, services: Services): void {
   api.get(
     '/api/dead-letters',
     {
-      config: { role: 'read' },
+      config: { role: 'read', buildsInTurn: true },
       schema: {
         tags,
         operationId: 'listDeadLetters',
@@ -42,11 +42,11 @@ export function deadLetterRoutes(api: Api, services: Services): void {
         response: { 200: retryOutcomeSchema },
       },
     },
-    async ({ query, body, caller }) => {
+    async ({ query, body }, reply) => {
       const { filter, taskIds, ...request } = retryRequestIn(query, body);
       if (taskIds) throw invalidRequest([{ path: 'task_ids', message: 'is for POST /api/tasks/retry' }]);
       if (filter.status?.includes('dead_letter') === false) return { retried: 0 };
-      return new SeveralRetries(services, caller).retry({
+      return new SeveralRetries(services, reply.request).retry({
         ...request,
         filter: { ...filter, status: ['dead_letter'] },
       });

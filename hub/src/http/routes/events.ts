@@ -3,8 +3,6 @@ import { type Api, media, type Services } from '../api.js';
 import { ANY_CHANGE } from '../changes.js';
 import { EVENT_STREAM, sendStream, serverEvent } from '../stream.js';
 
-const EVENTS_AT_ONCE = 500;
-
 function parseEventId(header: string | string[] | undefined): number | undefined {
   if (!header) return undefined;
   if (/^\d{1,15}$/.test(String(header))) return Number(header);
@@ -31,15 +29,15 @@ export function eventRoutes(api: Api, services: Services): void {
       const newest = await records.events.lastId();
       // After a restore from a backup, a reader may be ahead of the store.
       let seen = Math.min(given ?? newest, newest);
-      await sendStream(services, reply, { 'content-type': EVENT_STREAM }, async ({ signal, write }) => {
+      await sendStream(services, reply, { 'content-type': EVENT_STREAM }, async ({ signal, room, write }) => {
         // An id with no event: a stream that is cut before its first can still resume with no gap.
         if (seen !== given) await write(`id: ${seen}\n\n`);
         await changes.until(ANY_CHANGE, signal, async () => {
           for (let more = true; more; ) {
-            const events = await records.events.after(seen, EVENTS_AT_ONCE);
-            if (events.length > 0) await write(events.map((event) => serverEvent({ id: event.id }, event)).join(''));
-            seen = events.at(-1)?.id ?? seen;
-            more = events.length === EVENTS_AT_ONCE;
+            const { events, reached, hasMore } = await records.events.after(seen, room);
+            if (reached > seen) await write(events.map((event) => serverEvent({ id: event.id }, event)).join(''));
+            seen = reached;
+            more = hasMore;
           }
           return false;
         });

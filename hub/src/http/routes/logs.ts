@@ -66,9 +66,9 @@ export function logRoutes(api: Api, services: Services): void {
       const reader = new LogReader(store, clock, params.id, start, extentOf(query));
       const asEvents = accepts(request, EVENT_STREAM);
       const headers = { 'content-type': asEvents ? EVENT_STREAM : 'text/plain; charset=utf-8' };
-      await sendStream(services, reply, headers, async ({ signal, write }) => {
+      await sendStream(services, reply, headers, async ({ signal, room, write }) => {
         const advance = (): Promise<boolean> =>
-          reader.advance((chunks) => write(chunks.map(asEvents ? asEvent : ({ text }) => text).join('')));
+          reader.advance(room, (chunks) => write(chunks.map(asEvents ? asEvent : ({ text }) => text).join('')));
         await (query.follow ? changes.until(ANY_CHANGE, signal, advance) : advance());
         if (asEvents) await write(serverEvent({ event: 'end' }, { status: reader.status }));
       });

@@ -21,7 +21,7 @@ function ping({ store, clock }: Services): Promise<void> {
 
 export function operationRoutes(api: Api, services: Services): void {
   const { store, records } = services;
-  const config = { role: 'read' } as const;
+  const config = { role: 'read', buildsInTurn: true } as const;
 
   api.get(
     '/api/dashboard',

@@ -6,8 +6,8 @@ import { numericCursor } from '../../store/db/page.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { RETRY_DETAILS, RETRY_SEVERAL_DETAILS, retryOptionsIn, retryRequestIn } from '../retry-options.js';
 import { SeveralRetries } from '../retry-several.js';
+import { loadTaskPage, roomForTask } from '../room-for.js';
 
-const PAGE_BYTES = 16 * 1024 * 1024;
 const tags = ['tasks'];
 
 export function retryRoutes(api: Api, services: Services): void {
@@ -26,10 +26,12 @@ export function retryRoutes(api: Api, services: Services): void {
         response: { 200: taskSchema },
       },
     },
-    async ({ params: { id }, body, caller }) => {
+    async ({ params: { id }, body }, { request }) => {
       const { dependents, ...options } = retryOptionsIn(body);
+      await roomForTask(services, request, id);
       const task = await tasks.retry(id, options);
-      if (dependents) await new SeveralRetries(services, caller).retryDependentsOf(id);
+      request.memory.room.neverRefuse();
+      if (dependents) await new SeveralRetries(services, request).retryDependentsOf(id);
       return task;
     },
   );
@@ -47,12 +49,12 @@ export function retryRoutes(api: Api, services: Services): void {
         response: { 200: retryOutcomeSchema },
       },
     },
-    ({ query, body, caller }) => {
+    ({ query, body }, reply) => {
       const request = retryRequestIn(query, body);
       if (!request.taskIds && Object.keys(request.filter).length === 0) {
         throw invalidRequest([{ path: '', message: 'give task_ids or a filter, such as status=failed' }]);
       }
-      return new SeveralRetries(services, caller).retry(request);
+      return new SeveralRetries(services, reply.request).retry(request);
     },
   );
 
@@ -69,14 +71,12 @@ export function retryRoutes(api: Api, services: Services): void {
         response: { 200: pageSchema(taskSchema) },
       },
     },
-    async ({ params, query: { cursor, limit } }) => {
+    async ({ params, query: { cursor, limit } }, { request }) => {
       const after = numericCursor(cursor, 0);
       const all = await tasks.cancelledDependents([(await tasks.locate(params.id)).seq]);
       const seqs = all.filter((seq) => seq > after);
-      const asked = seqs.slice(0, limit);
-      const found = await tasks.getMany(asked, { brief: true, maxBytes: PAGE_BYTES });
-      const last = found.at(-1)?.seq ?? asked.at(-1);
-      return { items: found.map(({ task }) => task), next_cursor: last === seqs.at(-1) ? null : String(last) };
+      const { tasks: items, last } = await loadTaskPage(services, request, seqs.slice(0, limit), true);
+      return { items, next_cursor: last === seqs.at(-1) ? null : String(last) };
     },
   );
 }

@@ -23,7 +23,7 @@ function serve({ gateway, tokens }: Services, socket: WebSocket, caller: Caller)
 /** The sidecars' socket. Its token is checked before the upgrade, and again whenever tokens change. */
 export async function sidecarRoutes(api: Api, services: Services): Promise<void> {
   await api.register(websocket, {
-    options: { maxPayload: LIMITS.frameBytes, perMessageDeflate: false, clientTracking: false },
+    options: { maxPayload: LIMITS.frameBytes, perMessageDeflate: false, clientTracking: false, autoPong: false },
     // The gateway closes its own sockets, and hears of their errors.
     preClose: (done) => done(),
     errorHandler: (error) => services.logger.debug({ err: error }, "a sidecar's socket failed"),

@@ -1,13 +1,20 @@
+import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
+import { LIMITS } from '../../../../shared/src/limits.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
-import { taskSchema } from '../../../../shared/src/task.js';
+import { type Task, taskSchema } from '../../../../shared/src/task.js';
 import { type TaskInput, taskInputSchema } from '../../../../shared/src/task-spec.js';
-import { check, compiled, fitsBytes, strictObject } from '../../../../shared/src/validation.js';
+import { strictObject } from '../../../../shared/src/validation.js';
+import { Pace } from '../../memory/pace.js';
+import { encodeJson } from '../../memory/packed-json.js';
 import type { Submitted } from '../../store/store.js';
 import type { Api, Services } from '../api.js';
+import { pacedBody } from '../large-answers.js';
 import { problemSchema } from '../openapi.js';
-import { atMostTasks, IDEMPOTENCY_HEADER, withHeaderKey } from '../submission.js';
+import { refusalOf } from '../problems.js';
+import { roomForTask } from '../room-for.js';
+import { atMostTasks, IDEMPOTENCY_HEADER, submitterOf, withHeaderKey } from '../submission.js';
+import { checkEachTask } from '../task-list.js';
 
 const bulkSchema = strictObject({
   tasks: z.array(z.unknown()).max(LIMITS.bulkTasks).describe('Each as for POST /api/tasks'),
@@ -17,21 +24,50 @@ const outcomeSchema = z.union([
   z.object({ status: z.int(), problem: problemSchema }),
 ]);
 
-function checkOne(given: unknown, mayBeLarge: boolean): TaskInput | Refusal {
-  if (mayBeLarge && !fitsBytes(JSON.stringify(given), LIMITS.taskRequestBytes)) {
-    return new Refusal('too_large', `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}`);
-  }
-  const { value, errors } = check(compiled(taskInputSchema), given);
-  return errors ? invalidRequest(errors) : value;
+/** The answer to a request that holds more is written a task at a time. It repeats each spec, so it may be huge. */
+const WHOLE_ANSWER_ROOM = 8 * 1024 * 1024;
+
+type Loaded = Exclude<Submitted, { id: string }>;
+
+const isLoaded = (submitted: Submitted): submitted is Loaded => !('id' in submitted);
+
+async function loadRepeat(services: Services, request: FastifyRequest, id: string, heldBytes: number): Promise<Task> {
+  await roomForTask(services, request, id, heldBytes);
+  return services.store.tasks.get(id);
 }
 
-function outcomeOf(submitted: Submitted): z.infer<typeof outcomeSchema> {
+function outcomeOf(submitted: Loaded): z.infer<typeof outcomeSchema> {
   if (!(submitted instanceof Refusal)) return { status: submitted.created ? 201 : 200, task: submitted.task };
   const problem = submitted.toProblem();
   return { status: problem.status, problem };
 }
 
-export function submissionRoutes(api: Api, { store }: Services): void {
+async function* encodeInTurn(
+  services: Services,
+  request: FastifyRequest,
+  answers: readonly Submitted[],
+): AsyncGenerator<Buffer> {
+  const { room } = request.memory;
+  const heldBytes = room.bytes;
+  const pace = new Pace(services.clock);
+  const load = (id: string): Promise<Loaded> =>
+    loadRepeat(services, request, id, heldBytes).then(
+      (task) => ({ created: false, task }),
+      (error: unknown) => refusalOf(error, request) ?? Promise.reject(error),
+    );
+  room.neverRefuse();
+  for (const [index, answer] of answers.entries()) {
+    const outcome = outcomeOf(isLoaded(answer) ? answer : await load(answer.id));
+    const piece = Buffer.from(`${index === 0 ? '{"items":[' : ','}${encodeJson(outcome)}`);
+    yield piece;
+    if (pace.isDueAfter(piece.length)) await pace.rest();
+  }
+  yield Buffer.from(answers.length === 0 ? '{"items":[]}' : ']}');
+}
+
+export function submissionRoutes(api: Api, services: Services): void {
+  const { store, clock } = services;
+
   api.post(
     '/api/tasks',
     {
@@ -47,19 +83,19 @@ export function submissionRoutes(api: Api, { store }: Services): void {
     },
     async (request, reply) => {
       const input = withHeaderKey(request, request.body);
-      const [submitted] = (await store.tasks.submit([input], request.caller.name)) as [Submitted];
+      const [submitted] = (await store.tasks.submit([input], submitterOf(request))) as [Submitted];
       if (submitted instanceof Refusal) throw submitted;
       reply.code(submitted.created ? 201 : 200);
-      return submitted.task;
+      return 'task' in submitted ? submitted.task : loadRepeat(services, request, submitted.id, 0);
     },
   );
 
   api.post(
     '/api/tasks/bulk',
     {
-      config: { role: 'submit' },
+      config: { role: 'submit', mostTasks: LIMITS.bulkTasks },
       bodyLimit: LIMITS.batchRequestBytes,
-      preValidation: atMostTasks(LIMITS.bulkTasks),
+      preValidation: atMostTasks,
       schema: {
         tags: ['tasks'],
         operationId: 'submitTasks',
@@ -69,18 +105,20 @@ export function submissionRoutes(api: Api, { store }: Services): void {
         response: { 200: z.object({ items: z.array(outcomeSchema) }) },
       },
     },
-    async ({ body, headers, caller }) => {
-      if (headers[IDEMPOTENCY_HEADER] !== undefined) {
+    async (request, reply) => {
+      if (request.headers[IDEMPOTENCY_HEADER] !== undefined) {
         throw invalidRequest([{ path: 'Idempotency-Key', message: 'give each task its own idempotency_key instead' }]);
       }
-      const mayBeLarge = !(Number(headers['content-length']) <= LIMITS.taskRequestBytes);
-      const checked = body.tasks.map((given) => checkOne(given, mayBeLarge));
+      const checked: (TaskInput | Refusal)[] = [];
+      await checkEachTask(request, clock, request.body.tasks, (each) => checked.push(each) > 0);
       const inputs = checked.filter((each): each is TaskInput => !(each instanceof Refusal));
-      const stored = inputs.length > 0 ? await store.tasks.submit(inputs, caller.name) : [];
+      const stored = inputs.length > 0 ? await store.tasks.submit(inputs, submitterOf(request)) : [];
       let next = 0;
-      return {
-        items: checked.map((each) => outcomeOf(each instanceof Refusal ? each : (stored[next++] as Submitted))),
-      };
+      const answers = checked.map((each) => (each instanceof Refusal ? each : (stored[next++] as Submitted)));
+      if (request.memory.room.bytes <= WHOLE_ANSWER_ROOM && answers.every(isLoaded))
+        return { items: answers.map(outcomeOf) };
+      reply.type('application/json; charset=utf-8');
+      return pacedBody(reply, encodeInTurn(services, request, answers)) as never;
     },
   );
 }

@@ -1,19 +1,28 @@
+import type { FastifyRequest } from 'fastify';
 import { reviewInputSchema } from '../../../../shared/src/attention.js';
 import {
+  type PageQuery,
   pageQuerySchema,
   type TaskFilter,
   taskListQuerySchema,
   waitQuerySchema,
 } from '../../../../shared/src/queries.js';
 import { isEnded } from '../../../../shared/src/statuses.js';
-import { attemptSchema, eventSchema, type Task, taskSchema } from '../../../../shared/src/task.js';
+import {
+  type Attempt,
+  attemptSchema,
+  eventSchema,
+  type Page,
+  type Task,
+  taskSchema,
+} from '../../../../shared/src/task.js';
 import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
+import { loadTaskPage, roomForAttempts, roomForTask } from '../room-for.js';
 import { waitForEnd } from '../wait.js';
 
-const PAGE_BYTES = 16 * 1024 * 1024;
 const tags = ['tasks'];
 
 /** A task may have moved on since the search. */
@@ -25,6 +34,16 @@ function stillMatches(task: Task, { status, attention }: TaskFilter): boolean {
 export function taskRoutes(api: Api, services: Services): void {
   const { store, records, tokens } = services;
   const config = { role: 'read' } as const;
+
+  async function attemptPage(
+    request: FastifyRequest,
+    id: string,
+    page: PageQuery,
+    heldBytes: number,
+  ): Promise<Page<Attempt>> {
+    const asked = { id, after: numericCursor(page.cursor, 0), limit: page.limit };
+    return store.tasks.attempts(id, { ...page, limit: await roomForAttempts(services, request, asked, heldBytes) });
+  }
 
   api.get(
     '/api/tasks',
@@ -44,10 +63,8 @@ export function taskRoutes(api: Api, services: Services): void {
       const isAbandoned = (): boolean => reply.raw.destroyed || !tokens.isValid(caller);
       const seqs = await records.search.find(filter, before, limit + 1, isAbandoned);
       if (!tokens.isValid(caller)) throw revoked();
-      const asked = seqs.slice(0, limit);
-      const found = await store.tasks.getMany(asked, { brief, maxBytes: PAGE_BYTES });
-      const last = found.at(-1)?.seq ?? asked.at(-1);
-      const items = found.map(({ task }) => task).filter((task) => stillMatches(task, filter));
+      const { tasks, last } = await loadTaskPage(services, reply.request, seqs.slice(0, limit), brief);
+      const items = tasks.filter((task) => stillMatches(task, filter));
       return { items, next_cursor: last === seqs.at(-1) ? null : String(last) };
     },
   );
@@ -68,6 +85,7 @@ export function taskRoutes(api: Api, services: Services): void {
     async ({ params: { id }, query: { wait } }, reply) => {
       const hasEnded = async (): Promise<boolean> => isEnded((await store.tasks.locate(id)).status);
       if (wait !== undefined && !(await hasEnded())) await waitForEnd(services, reply, wait, id, hasEnded);
+      await roomForTask(services, reply.request, id);
       return store.tasks.get(id);
     },
   );
@@ -84,13 +102,13 @@ export function taskRoutes(api: Api, services: Services): void {
         response: { 200: pageSchema(attemptSchema) },
       },
     },
-    ({ params, query }) => store.tasks.attempts(params.id, query),
+    ({ params, query }, { request }) => attemptPage(request, params.id, query, 0),
   );
 
   api.get(
     '/api/tasks/:id/events',
     {
-      config,
+      config: { role: 'read', buildsInTurn: true },
       schema: {
         ...history,
         operationId: 'listTaskEvents',
@@ -114,7 +132,11 @@ export function taskRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params }, reply) => {
-      const report = await taskReport(store, params.id);
+      const { request } = reply;
+      await roomForTask(services, request, params.id);
+      // The text of the task is in the report again.
+      const heldBytes = 2 * request.memory.room.bytes;
+      const report = await taskReport(store, params.id, (page) => attemptPage(request, params.id, page, heldBytes));
       reply.type('text/markdown; charset=utf-8');
       return report;
     },
@@ -127,7 +149,10 @@ export function taskRoutes(api: Api, services: Services): void {
       config: { role: 'submit' },
       schema: { ...action, operationId: 'cancelTask', summary: 'Cancel a task that has not ended' },
     },
-    ({ params }) => store.tasks.cancel(params.id),
+    async ({ params }, { request }) => {
+      await roomForTask(services, request, params.id);
+      return store.tasks.cancel(params.id);
+    },
   );
 
   api.post(
@@ -142,6 +167,9 @@ export function taskRoutes(api: Api, services: Services): void {
         details: { example: { verdict: 'accepted', note: 'The test that it removed was obsolete' } },
       },
     },
-    ({ params, body, caller }) => store.tasks.review(params.id, body, caller.name),
+    async ({ params, body, caller }, { request }) => {
+      await roomForTask(services, request, params.id);
+      return store.tasks.review(params.id, body, caller.name);
+    },
   );
 }

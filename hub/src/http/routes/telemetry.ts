@@ -7,7 +7,9 @@ import { type Api, pageSchema, type Services } from '../api.js';
 import { accepts, sendStream } from '../stream.js';
 
 const JSON_LINES = 'application/x-ndjson';
-const LINES_AT_ONCE = 500;
+const LINES_AT_ONCE = 200;
+/** About what an event with the longest notes takes. */
+const LINE_BYTES = 8 * 1024;
 const LIST_IDS = { runtime: 'listRuntimeEvents', friction: 'listFrictionEvents' };
 const tags = ['operations'];
 
@@ -39,15 +41,27 @@ function listRoute(
     },
     async (request, reply) => {
       const { query } = request;
-      if (!accepts(request, JSON_LINES)) return list({ ...query, limit: query.limit ?? limitSchema.def.defaultValue });
+      if (!accepts(request, JSON_LINES)) {
+        const limit = query.limit ?? limitSchema.def.defaultValue;
+        await request.memory.room.resize(limit * LINE_BYTES);
+        return list({ ...query, limit });
+      }
+      const heldBytes = (query.limit ?? LINES_AT_ONCE) * LINE_BYTES;
+      await request.memory.forStream().resize(heldBytes);
       let page = await list({ ...query, limit: query.limit ?? LINES_AT_ONCE });
-      await sendStream(services, reply, { 'content-type': JSON_LINES }, async ({ write }) => {
-        for (;;) {
-          await write(page.items.map((event) => `${JSON.stringify(event)}\n`).join(''));
-          if (page.next_cursor === null || query.limit !== undefined) return;
-          page = await list({ ...query, limit: LINES_AT_ONCE, cursor: page.next_cursor });
-        }
-      });
+      await sendStream(
+        services,
+        reply,
+        { 'content-type': JSON_LINES },
+        async ({ write }) => {
+          for (;;) {
+            await write(page.items.map((event) => `${JSON.stringify(event)}\n`).join(''));
+            if (page.next_cursor === null || query.limit !== undefined) return;
+            page = await list({ ...query, limit: LINES_AT_ONCE, cursor: page.next_cursor });
+          }
+        },
+        heldBytes,
+      );
       return reply;
     },
   );

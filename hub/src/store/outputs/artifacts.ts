@@ -21,7 +21,7 @@ export interface ArtifactRow extends Omit<Artifact, 'created_at'> {
 }
 
 /** Each is a write of its own, so that an upload never holds up the queue. */
-const CHUNK_BYTES = 1024 * 1024;
+export const CHUNK_BYTES = 1024 * 1024;
 export const ARTIFACT_COLUMNS = 'id, name, generation, size_bytes, sha256, created_at';
 /** Of a checkpoint's parts, only the patch is shown as an artifact. */
 const IS_LISTED = `sha256 IS NOT NULL AND (is_part = 0 OR name = '${PATCH_ARTIFACT}')`;

@@ -1,6 +1,7 @@
 import { linkedTasks } from '../../../../shared/src/chains.js';
 import { type CheckpointPart, type Manifest, partsOf } from '../../../../shared/src/checkpoint.js';
 import type { Clock } from '../../../../shared/src/clock.js';
+import { LIMITS } from '../../../../shared/src/limits.js';
 import type { AttemptContext, Source } from '../../../../shared/src/messages.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskResult } from '../../../../shared/src/result.js';
@@ -8,10 +9,15 @@ import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { sourceIds } from '../../core/lineage.js';
 import type { AttemptId, AttemptRecord, Start, WorkId } from '../../core/model.js';
+import { fillResult } from '../../core/views.js';
+import { Pace } from '../../memory/pace.js';
+import { encodeJson, parseResult, parseSpec } from '../../memory/packed-json.js';
+import { ANY_ROOM, LOADED_WEIGHT, type Room } from '../../memory/room.js';
 import { findStart } from '../commit/starts.js';
 import type { Database } from '../db/sql.js';
 import { ArtifactRecords, type ArtifactRow } from '../outputs/artifacts.js';
 import { findCheckpoints, findPart } from '../outputs/checkpoints.js';
+import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
 
 /** A closed attempt, with its task's name and prompt, and its own result. */
@@ -24,26 +30,46 @@ interface EarlierWork {
 
 /** All of the dependencies' results together. Those that do not fit are marked `truncated`. */
 const RESULTS_BYTES = 32 * 1024 * 1024;
+/** What is left of those has this much room. Past it they lose their paths and names too. */
+const REMAINS_BYTES = 4 * 1024 * 1024;
 const STEP = { tasks: 200, bytes: 4 * 1024 * 1024 };
+/** A kept byte is a value, then the text of the answer, then that as bytes. */
+const KEPT_WEIGHT = 3;
+
+const bytesOf = (value: unknown): number => Buffer.byteLength(encodeJson(value));
+
+function withoutBulk(result: TaskResult): TaskResult {
+  return { ...result, output: '', data: null, verification: null, warnings: [], truncated: true };
+}
 
 /** What an attempt builds on: its dependencies' results, and earlier work to carry on from. */
 export class AttemptContexts {
+  private readonly sizes: SizeRecords;
+
   constructor(
     private readonly database: Database,
     private readonly tasks: TaskStore,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.sizes = new SizeRecords(database.read);
+  }
 
-  async get(attempt: AttemptRecord): Promise<AttemptContext> {
-    const spec = await this.specOf(attempt.taskSeq);
+  async get(attempt: AttemptRecord, room: Room = ANY_ROOM): Promise<AttemptContext> {
+    await room.resize((await this.sizes.ofTask(attempt.taskId)) * LOADED_WEIGHT);
+    const links = linkedTasks(await this.specOf(attempt.taskSeq));
     const start = await this.startOf(attempt);
     const { from } = start;
+    await room.resize(room.bytes + (await this.weightOf(start)));
+    const pace = new Pace(this.clock);
     const previous = from && (await this.workOf(from));
     const followed = start.followed && (await this.workOf(start.followed));
     const sources: Source[] = [];
-    for (const id of sourceIds(start)) sources.push(await this.sourceOf(id, id === from));
+    for (const id of sourceIds(start)) {
+      if (sources.length > 0) await pace.rest();
+      sources.push(await this.sourceOf(id, id === from));
+    }
     return {
-      dependencies: await this.dependencies(linkedTasks(spec)),
+      dependencies: await this.dependencies(links, room, pace),
       previous: previous
         ? {
             kind: from.interruption ? 'interrupted' : 'follow_up',
@@ -66,11 +92,17 @@ export class AttemptContexts {
   }
 
   /** A part of the source at `index` of the attempt's context. Only an open attempt gets the session it continues. */
-  async part(attempt: AttemptRecord, index: number, part: CheckpointPart): Promise<ArtifactRow | undefined> {
+  async part(
+    attempt: AttemptRecord,
+    index: number,
+    part: CheckpointPart,
+    room: Room = ANY_ROOM,
+  ): Promise<ArtifactRow | undefined> {
     const start = await this.startOf(attempt);
     const source = sourceIds(start)[index];
     const isWithheld = part === 'session' && (source !== start.from || attempt.outcome !== undefined);
     if (!source || isWithheld) return undefined;
+    await room.resize((await this.sizes.ofWork(source)).manifests * LOADED_WEIGHT);
     const manifest = await this.manifestOf(source);
     if (!manifest && part === 'patch' && source.hasPatch) {
       return new ArtifactRecords(this.database).find(source.taskSeq, source.generation, PATCH_ARTIFACT);
@@ -84,6 +116,18 @@ export class AttemptContexts {
     if (attempt.start) return attempt.start;
     const heir = { runner: attempt.runner, takesCheckpoints: false, isBudgetSpent: false };
     return (await findStart(this.database.read, attempt, heir, await this.specOf(attempt.taskSeq))).start;
+  }
+
+  /** Every source's manifest is kept. Of specs and results only two are, and the others are read one at a time. */
+  private async weightOf(start: Start): Promise<number> {
+    let manifests = 0;
+    let largest = 0;
+    for (const id of [...sourceIds(start), ...(start.followed ? [start.followed] : [])]) {
+      const sizes = await this.sizes.ofWork(id);
+      manifests += sizes.manifests;
+      largest = Math.max(largest, sizes.bodies);
+    }
+    return manifests * KEPT_WEIGHT + largest * LOADED_WEIGHT;
   }
 
   private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {
@@ -112,24 +156,38 @@ export class AttemptContexts {
     );
     if (!row) return undefined;
     const { name = null, prompt = '' } = await this.specOf(taskSeq);
-    return { attempt: JSON.parse(row.state), name, prompt, result: JSON.parse(row.result ?? '{}') };
+    return { attempt: JSON.parse(row.state), name, prompt, result: parseResult(row.result ?? '{}') };
   }
 
-  private async dependencies(ids: readonly string[]): Promise<AttemptContext['dependencies']> {
+  private async dependencies(ids: readonly string[], room: Room, pace: Pace): Promise<AttemptContext['dependencies']> {
     const seqs = await this.seqsOf(ids);
     const dependencies: AttemptContext['dependencies'] = [];
-    let room = RESULTS_BYTES;
-    for (let next = 0; next < seqs.length; await new Promise<void>((resume) => this.clock.defer(resume))) {
-      const asked = seqs.slice(next, next + STEP.tasks);
-      const found = await this.tasks.getMany(asked, { brief: false, maxBytes: STEP.bytes });
-      const last = found.at(-1);
-      next += last ? asked.indexOf(last.seq) + 1 : asked.length;
-      for (const { task } of found) {
-        let { result } = task;
-        const bytes = Buffer.byteLength(JSON.stringify(result));
-        if (bytes <= room) room -= bytes;
-        else result &&= { ...result, output: '', data: null, verification: null, warnings: [], truncated: true };
-        dependencies.push({ id: task.id, name: task.spec.name ?? null, status: task.status, result });
+    const heldBefore = room.bytes;
+    let wholeBytes = 0;
+    let remainsBytes = 0;
+    const cutToFit = (result: TaskResult): TaskResult => {
+      const bytes = bytesOf(result);
+      if (wholeBytes + bytes <= RESULTS_BYTES) {
+        wholeBytes += bytes;
+        return result;
+      }
+      const remains = withoutBulk(result);
+      const left = bytesOf(remains);
+      if (remainsBytes + left > REMAINS_BYTES) return fillResult({ exit_code: result.exit_code, truncated: true });
+      remainsBytes += left;
+      return remains;
+    };
+    for (let next = 0; next < seqs.length; await pace.rest()) {
+      const step = fitting(await this.sizes.ofTasks(seqs.slice(next, next + STEP.tasks)), STEP.bytes);
+      next += step.keys.length;
+      const weight = heldBefore + (wholeBytes + remainsBytes + step.bytes) * KEPT_WEIGHT;
+      await room.resize(Math.min(weight, LIMITS.requestMemoryBytes));
+      for (const { task } of await this.tasks.getMany(step.keys, {
+        brief: false,
+        maxBytes: Number.POSITIVE_INFINITY,
+      })) {
+        const { id, spec, status, result } = task;
+        dependencies.push({ id, name: spec.name ?? null, status, result: result && cutToFit(result) });
       }
     }
     return dependencies;
@@ -149,6 +207,6 @@ export class AttemptContexts {
   private async specOf(taskSeq: number): Promise<TaskSpec> {
     const [row] = await this.database.read.all<{ spec: string }>('SELECT spec FROM specs WHERE task_seq = ?', taskSeq);
     if (!row) throw new Refusal('not_found', 'the task has been removed');
-    return JSON.parse(row.spec);
+    return parseSpec(row.spec);
   }
 }

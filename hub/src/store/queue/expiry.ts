@@ -3,6 +3,7 @@ import { isOpenDeadLetter } from '../../core/attention.js';
 import type { BatchRecord } from '../../core/model.js';
 import type { Database, Sql } from '../db/sql.js';
 import { deleteArtifacts } from '../outputs/artifacts.js';
+import { clearSome } from './reservations.js';
 
 /** Tables whose times rise with their ids, and what else must hold for an old row to go. */
 const JOURNALS = {
@@ -120,11 +121,21 @@ export class ExpiryRecords {
     return ids.length > 0;
   }
 
-  /** The bytes of each task's logs and artifacts. */
+  /** Removes what a batch that was last worked on before `cutoff` had stored ahead. Resolves to whether it found any. */
+  async trimReservations(cutoff: number): Promise<boolean> {
+    const query = 'SELECT first_seq FROM reservations WHERE at < ? LIMIT 1';
+    const [row] = await this.database.read.all<{ first_seq: number }>(query, cutoff);
+    if (row) await clearSome(this.database, row.first_seq);
+    return row !== undefined;
+  }
+
+  /** The bytes that hang on each task. A spec counts several times, as it is read and may list thousands of rows. */
   private async sizes(seqs: readonly number[]): Promise<{ seq: number; bytes: number }[]> {
     if (seqs.length === 0) return [];
     return this.database.read.all(
       `SELECT seq,
+         COALESCE((SELECT 4 * octet_length(spec) FROM specs WHERE task_seq = tasks.seq), 0) +
+         COALESCE((SELECT SUM(octet_length(result)) FROM attempts WHERE task_seq = tasks.seq), 0) +
          COALESCE((SELECT SUM(size_bytes) FROM logs WHERE task_seq = tasks.seq), 0) +
          COALESCE((SELECT SUM(size_bytes) FROM artifacts WHERE task_seq = tasks.seq), 0) AS bytes
        FROM tasks WHERE seq = ANY(?) ORDER BY seq`,

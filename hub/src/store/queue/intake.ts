@@ -1,4 +1,5 @@
 // From a submission to its rows. What needs no transaction is done before one, while other commits go on.
+
 import {
   LINK_FIELDS,
   linkedTasks,
@@ -8,33 +9,63 @@ import {
   workSources,
 } from '../../../../shared/src/chains.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
-import { type FieldError, Refusal } from '../../../../shared/src/problem.js';
+import { type FieldError, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
-import { fitsBytes } from '../../../../shared/src/validation.js';
 import type { RuleSettings, TaskRecord, Terms } from '../../core/model.js';
-import { addTask } from '../../core/submission.js';
+import { addTask, type Submission } from '../../core/submission.js';
 import { fillSpec, termsOf } from '../../core/terms.js';
+import { TEXT_WEIGHT } from '../../memory/json-weight.js';
+import { encodeJson, parseSpec } from '../../memory/packed-json.js';
 import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
-import type { Sql } from '../db/sql.js';
+import type { Sql, SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import { labelKey, searchText } from './keys.js';
+import { ENTRY_WEIGHT, type SubmissionLoad } from './submission-load.js';
 
 /** The filled-in defaults may take a spec a little past the limit of its request. */
 const SPEC_BYTES = LIMITS.taskRequestBytes + 4_096;
 
-export interface Draft {
+/** A longer spec is read only once there is room for it. */
+const SHORT_SPEC_BYTES = 16 * 1024;
+const SPEC_OF_ID = 'FROM task_ids JOIN specs USING (task_seq) WHERE task_id = ?';
+
+type Links = Parameters<typeof linkedTasks>[0];
+
+/** What the rules need of a new task. */
+export interface Outline {
   id: string;
-  spec: TaskSpec;
-  specText: string;
+  spec: Submission['spec'] & Links;
   terms: Terms;
+}
+
+export interface Draft extends Outline {
+  spec: TaskSpec;
+  /** It may be dropped, and is then made again. */
+  specText: string | undefined;
+  specBytes: number;
+  termsBytes: number;
+  /** The work of storing its spec and its labels. */
+  weight: number;
+}
+
+export function outlineOf({ id, spec, terms }: Draft): Outline {
+  const { name, priority, run_at, delay, depends_on, starts_from, follow_up_of } = spec;
+  return { id, terms, spec: { name, priority, run_at, delay, depends_on, starts_from, follow_up_of } };
+}
+
+function entriesOf({ labels, env }: TaskInput): number {
+  return (labels ? Object.keys(labels).length : 0) + (env ? Object.keys(env).length : 0);
 }
 
 /** The tasks that others follow or start from, by id. Each is read once, however many name it. */
 export class KnownSpecs {
   private readonly specs = new Map<string, TaskInput | undefined>();
 
-  constructor(private readonly sql: Pick<Sql, 'all'>) {}
+  constructor(
+    private readonly sql: Pick<Sql, 'all'>,
+    private readonly load: SubmissionLoad,
+  ) {}
 
   get(id: string): TaskInput | undefined {
     return this.specs.get(id);
@@ -42,17 +73,33 @@ export class KnownSpecs {
 
   add({ id, spec }: Draft): void {
     this.specs.set(id, spec);
+    // It shares its texts with the request, but has its own copy of each map.
+    this.load.hold((entriesOf(spec) * ENTRY_WEIGHT) / 4);
   }
 
   async loadFor(input: TaskInput): Promise<void> {
     for (const id of workSources(input)) {
       if (this.specs.has(id) && (id !== input.follow_up_of || this.specs.get(id)?.runner)) continue;
-      const query = 'SELECT spec FROM task_ids JOIN specs USING (task_seq) WHERE task_id = ?';
-      const [row] = await this.sql.all<{ spec: string }>(query, id);
-      const spec: TaskSpec | undefined = row && JSON.parse(row.spec);
       // A spec may be megabytes, and only a follow-up needs all of it.
-      this.specs.set(id, spec && id !== input.follow_up_of ? { name: spec.name, workspace: spec.workspace } : spec);
+      const isKept = id === input.follow_up_of;
+      const spec = await this.read(id, isKept);
+      this.specs.set(id, spec && !isKept ? { name: spec.name, workspace: spec.workspace } : spec);
     }
+  }
+
+  private async read(id: string, isKept: boolean): Promise<TaskSpec | undefined> {
+    const { sql, load } = this;
+    const [row] = await sql.all<{ bytes: number; spec: string | null }>(
+      `SELECT octet_length(spec) AS bytes, CASE WHEN octet_length(spec) <= ${SHORT_SPEC_BYTES} THEN spec END AS spec ${SPEC_OF_ID}`,
+      id,
+    );
+    if (!row) return undefined;
+    const weight = row.bytes * TEXT_WEIGHT;
+    load.hold(weight);
+    if (load.isDueAfter(weight)) await load.settle();
+    const text = row.spec ?? (await sql.all<{ spec: string }>(`SELECT spec ${SPEC_OF_ID}`, id))[0]?.spec;
+    if (!isKept) load.hold(Math.min(0, SHORT_SPEC_BYTES - weight));
+    return text === undefined ? undefined : parseSpec(text);
   }
 }
 
@@ -67,45 +114,57 @@ export function draftTask(
   const { task: input, errors } = resolveChain(given, (link) => known.get(link));
   if (errors.length > 0) return errors;
   const spec = fillSpec(input, settings);
-  const specText = JSON.stringify(spec);
-  if (!fitsBytes(specText, SPEC_BYTES)) {
+  const specText = encodeJson(spec);
+  const specBytes = Buffer.byteLength(specText);
+  if (specBytes > SPEC_BYTES) {
     return [{ path: '', message: `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}` }];
   }
-  const terms = sharedTerms(JSON.stringify(termsOf(spec, mergesOntoRef(given), batch)));
-  return { id, spec, specText, terms };
+  const termsText = JSON.stringify(termsOf(spec, mergesOntoRef(given), batch));
+  const termsBytes = Buffer.byteLength(termsText);
+  const weight = specBytes + entriesOf(spec) * ENTRY_WEIGHT;
+  return { id, spec, specText, specBytes, terms: sharedTerms(termsText), termsBytes, weight };
 }
 
-export function unknownLinks(spec: TaskSpec, isKnown: (id: string) => boolean): FieldError[] {
+export function unknownLinks(spec: Links, isKnown: (id: string) => boolean): FieldError[] {
   return LINK_FIELDS.flatMap((path) =>
     [...new Set(linksIn(spec, path))]
       .filter((id) => !isKnown(id))
+      .slice(0, MOST_ERRORS)
       .map((id) => ({ path, message: `there is no task ${JSON.stringify(id)}` })),
   );
 }
 
-/** `stored` has every task that the draft names. */
-export function storeDraft(
+/** `stored` has every task that the outline names. Without `seq` the task takes the next one. */
+export function addOutline(
   unit: UnitOfWork,
-  draft: Draft,
+  { id, spec, terms }: Outline,
   submittedBy: string,
   stored: ReadonlyMap<string, TaskRecord>,
+  seq?: number,
 ): TaskRecord {
-  const { id, spec, terms } = draft;
-  const recordsOf = (links: Parameters<typeof linkedTasks>[0]): TaskRecord[] =>
+  const recordsOf = (links: Links): TaskRecord[] =>
     terms.hasContext ? linkedTasks(links).map((link) => stored.get(link) as TaskRecord) : [];
   const dependencies = recordsOf({ depends_on: spec.depends_on, starts_from: spec.starts_from });
   const [followed] = recordsOf({ follow_up_of: spec.follow_up_of });
-  const task = addTask(unit.change, { id, spec, terms, submittedBy, dependencies, followed });
-  const command = Array.isArray(spec.command) ? spec.command.join(' ') : spec.command;
-  unit.specs.set(task.seq, draft.specText);
-  unit.insert(TABLES.specs, [
-    task.seq,
-    searchText(`${spec.name ?? ''}\n${spec.prompt ?? ''}\n${command ?? ''}`),
-    draft.specText,
-  ]);
-  for (const name in spec.labels) unit.insert(TABLES.labels, [labelKey(name, spec.labels[name] as string), task.seq]);
-  for (const { seq } of recordsOf(spec)) unit.insert(TABLES.dependencies, [seq, task.seq]);
+  const task = addTask(unit.change, { id, seq, spec, terms, submittedBy, dependencies, followed });
+  for (const needed of recordsOf(spec)) unit.insert(TABLES.dependencies, [needed.seq, task.seq]);
   return task;
+}
+
+export function specRow({ spec, specText }: Draft, seq: number): [seq: number, search: string, spec: string] {
+  const command = Array.isArray(spec.command) ? spec.command.join(' ') : spec.command;
+  return [seq, searchText(`${spec.name ?? ''}\n${spec.prompt ?? ''}\n${command ?? ''}`), specText ?? encodeJson(spec)];
+}
+
+export function labelRows({ spec: { labels } }: Draft, seq: number): SqlValue[][] {
+  return labels ? Object.entries(labels).map(([name, value]) => [labelKey(name, value), seq]) : [];
+}
+
+export function storeSpec(unit: UnitOfWork, draft: Draft, seq: number): void {
+  const row = specRow(draft, seq);
+  unit.specs.set(seq, row[2]);
+  unit.insert(TABLES.specs, row);
+  for (const label of labelRows(draft, seq)) unit.insert(TABLES.labels, label);
 }
 
 export interface KeyUse {

@@ -1,5 +1,9 @@
 // Users' text in the forms that are indexed or searched.
+
 import { createHash } from 'node:crypto';
+import type { BatchInput } from '../../../../shared/src/batch.js';
+import type { Clock } from '../../../../shared/src/clock.js';
+import { Pace } from '../../memory/pace.js';
 
 /** PostgreSQL cannot index long text. */
 const LONGEST_PLAIN_LABEL = 100;
@@ -26,7 +30,25 @@ function sortKeys(_key: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).sort(([first], [second]) => (first < second ? -1 : 1)));
 }
 
+/** To sort the keys of a byte of JSON is about as much work as to store this many. */
+export const HASHING_WEIGHT = 8;
+
 /** The same for bodies that differ only in the order of their keys. */
 export function bodyHash(body: object): string {
   return digest(JSON.stringify(body, sortKeys));
+}
+
+/** `bodyHash` of a batch, a task at a time. */
+export async function batchHash(batch: BatchInput, clock: Clock): Promise<string> {
+  const outline = JSON.stringify({ ...batch, tasks: [] }, sortKeys);
+  // Only `timeout` sorts after `tasks`, and it is no list.
+  const inside = outline.lastIndexOf(']');
+  const hash = createHash('sha256').update(outline.slice(0, inside));
+  const pace = new Pace(clock);
+  for (const [index, task] of batch.tasks.entries()) {
+    const text = JSON.stringify(task, sortKeys);
+    hash.update(index === 0 ? text : `,${text}`);
+    if (pace.isDueAfter(text.length * HASHING_WEIGHT)) await pace.rest();
+  }
+  return hash.update(outline.slice(inside)).digest('base64url');
 }

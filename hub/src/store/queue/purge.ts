@@ -1,6 +1,7 @@
 import { linkedTasks } from '../../../../shared/src/chains.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { TaskState } from '../../core/model.js';
+import { parseSpec } from '../../memory/packed-json.js';
 import { type EventRunRow, withoutTasks } from '../commit/event-rows.js';
 import type { Sql } from '../db/sql.js';
 import { deleteArtifacts } from '../outputs/artifacts.js';
@@ -9,10 +10,14 @@ import { idempotencyHash, labelKey } from './keys.js';
 const BY_TASK_SEQ = ['specs', 'attempts', 'checkpoints', 'logs', 'log_chunks'];
 const BY_TASK_ID = ['task_ids', 'runtime_events', 'friction_events'];
 
-/** These tables have no index on the task, so its spec says where its rows are. */
-async function purgeLookups(sql: Sql, seq: number, spec: TaskSpec): Promise<void> {
+export async function purgeLabels(sql: Sql, seq: number, spec: TaskSpec): Promise<void> {
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => labelKey(name, value));
   if (labels.length > 0) await sql.run('DELETE FROM labels WHERE label = ANY(?) AND task_seq = ?', labels, seq);
+}
+
+/** These tables have no index on the task, so its spec says where its rows are. */
+async function purgeLookups(sql: Sql, seq: number, spec: TaskSpec): Promise<void> {
+  await purgeLabels(sql, seq, spec);
   if (spec.idempotency_key !== undefined) {
     const hash = idempotencyHash('task', spec.idempotency_key);
     await sql.run('DELETE FROM idempotency_keys WHERE key_hash = ? AND seq = ?', hash, seq);
@@ -43,7 +48,7 @@ export async function purgeTasks(sql: Sql, seqs: readonly number[]): Promise<voi
     'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)',
     seqs,
   );
-  for (const { task_seq, spec } of specs) await purgeLookups(sql, task_seq, JSON.parse(spec));
+  for (const { task_seq, spec } of specs) await purgeLookups(sql, task_seq, parseSpec(spec));
   await sql.run('DELETE FROM dependencies WHERE needed_seq = ANY(?)', seqs);
   await deleteArtifacts(sql, 'task_seq = ANY(?)', seqs);
   for (const table of BY_TASK_SEQ) await sql.run(`DELETE FROM ${table} WHERE task_seq = ANY(?)`, seqs);

@@ -4,53 +4,83 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import type { RetryOptions, TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { TaskRecord } from '../../core/model.js';
 import { retryTask, whyNoBudget, whyNoRetry } from '../../core/task-control.js';
+import { encodeJson, parseSpec } from '../../memory/packed-json.js';
 import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
+import type { SqlValue, Table } from '../db/sql.js';
 import type { Retried } from '../store.js';
+
+/** Each query is a round trip, during which no other request can write. */
+const TASKS_PER_QUERY = 200;
+const SPEC_CHANGES: Table = { name: 'specs', key: ['task_seq'], columns: { spec: 'text', task_seq: 'integer' } };
+const TERMS_CHANGES: Table = { name: 'tasks', key: ['seq'], columns: { terms: 'text', seq: 'integer' } };
 
 function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<TaskRecord[]> {
   return unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
 }
 
-async function whyOrphaned({ sql }: UnitOfWork, spec: TaskSpec, id: string): Promise<string | undefined> {
-  const needed = linkedTasks(spec);
-  if (needed.length === 0) return undefined;
-  const kept = await sql.all('SELECT task_seq FROM task_ids WHERE task_id = ANY(?)', needed);
-  return kept.length < needed.length
-    ? `Task ${id} builds on a task that is no longer kept; submit it again`
-    : undefined;
+async function loadSpecs({ sql }: UnitOfWork, tasks: readonly TaskRecord[]): Promise<Map<number, TaskSpec>> {
+  if (tasks.length === 0) return new Map();
+  const query = 'SELECT task_seq, spec FROM specs WHERE task_seq = ANY(?)';
+  const rows = await sql.all<{ task_seq: number; spec: string }>(
+    query,
+    tasks.map(({ seq }) => seq),
+  );
+  return new Map(rows.map(({ task_seq, spec }) => [task_seq, parseSpec(spec)]));
 }
 
-async function replaceSpec(unit: UnitOfWork, task: TaskRecord, spec: TaskSpec): Promise<void> {
-  const specText = JSON.stringify(spec);
-  const termsText = JSON.stringify({ ...task.terms, timeoutMs: parseDuration(spec.timeout) });
-  task.terms = sharedTerms(termsText);
-  unit.specs.delete(task.seq);
-  await unit.sql.run('UPDATE specs SET spec = ? WHERE task_seq = ?', specText, task.seq);
-  await unit.sql.run('UPDATE tasks SET terms = ? WHERE seq = ?', termsText, task.seq);
+/** Of the tasks that the specs name, the ids of those that are still stored. */
+async function findKept({ sql }: UnitOfWork, specs: Iterable<TaskSpec>): Promise<Set<string>> {
+  const needed = [...new Set([...specs].flatMap(linkedTasks))];
+  if (needed.length === 0) return new Set();
+  const rows = await sql.all<{ task_id: string }>('SELECT task_id FROM task_ids WHERE task_id = ANY(?)', needed);
+  return new Set(rows.map(({ task_id }) => task_id));
 }
 
-/** For a task whose status and dependencies allow it. Returns what else stands in the way. */
-async function retryWith(unit: UnitOfWork, task: TaskRecord, options: RetryOptions): Promise<string | undefined> {
-  const { fresh, ...fields } = options;
+function whyNotAgain(task: TaskRecord, spec: TaskSpec, kept: ReadonlySet<string>): string | undefined {
+  const isOrphan = linkedTasks(spec).some((id) => !kept.has(id));
+  const orphaned = `Task ${task.id} builds on a task that is no longer kept; submit it again`;
+  return whyNoBudget(task, spec.max_cost_usd) ?? (isOrphan ? orphaned : undefined);
+}
+
+async function retrySome(
+  unit: UnitOfWork,
+  tasks: readonly TaskRecord[],
+  { fresh, ...fields }: RetryOptions,
+  { queued, refused }: Omit<Retried, 'passedOver'>,
+): Promise<void> {
   const hasChanges = Object.keys(fields).length > 0;
   // Most retries of many tasks need no spec.
-  if (hasChanges || task.terms.hasContext || task.state.usage?.usd) {
-    const [row] = await unit.sql.all<{ spec: string }>('SELECT spec FROM specs WHERE task_seq = ?', task.seq);
-    const spec: TaskSpec = { ...JSON.parse(row?.spec ?? '{}'), ...fields };
-    const obstacle = whyNoBudget(task, spec.max_cost_usd) ?? (await whyOrphaned(unit, spec, task.id));
-    if (obstacle) return obstacle;
-    if (hasChanges) await replaceSpec(unit, task, spec);
+  const specs = await loadSpecs(
+    unit,
+    tasks.filter(({ terms, state }) => hasChanges || terms.hasContext || state.usage?.usd),
+  );
+  const kept = await findKept(unit, specs.values());
+  const specRows: SqlValue[][] = [];
+  const termsRows: SqlValue[][] = [];
+  for (const task of tasks) {
+    const stored = specs.get(task.seq);
+    const spec = stored && { ...stored, ...fields };
+    const obstacle = whyNoRetry(unit.change, task) ?? (spec && whyNotAgain(task, spec, kept));
+    if (obstacle) {
+      refused.push({ id: task.id, why: obstacle });
+      continue;
+    }
+    if (spec && hasChanges) {
+      const termsText = JSON.stringify({ ...task.terms, timeoutMs: parseDuration(spec.timeout) });
+      task.terms = sharedTerms(termsText);
+      unit.specs.delete(task.seq);
+      specRows.push([encodeJson(spec), task.seq]);
+      termsRows.push([termsText, task.seq]);
+    }
+    retryTask(unit.change, task, fresh);
+    queued.push(task.seq);
   }
-  retryTask(unit.change, task, fresh);
-  return undefined;
-}
-
-export async function retryOne(unit: UnitOfWork, task: TaskRecord, options: RetryOptions): Promise<void> {
-  await unit.flush();
-  await loadDependencies(unit, [task]);
-  const obstacle = whyNoRetry(unit.change, task) ?? (await retryWith(unit, task, options));
-  if (obstacle) throw new Refusal('conflict', obstacle);
+  if (specRows.length === 0) return;
+  await unit.sql.save([
+    { action: 'update', table: SPEC_CHANGES, rows: specRows },
+    { action: 'update', table: TERMS_CHANGES, rows: termsRows },
+  ]);
 }
 
 /** Retries those that allow it, each after the tasks that it depends on, and says why not the rest. */
@@ -61,12 +91,15 @@ export async function retryAll(
 ): Promise<Omit<Retried, 'passedOver'>> {
   await unit.flush();
   await loadDependencies(unit, tasks);
-  const queued: Retried['queued'] = [];
-  const refused: Retried['refused'] = [];
-  for (const task of tasks.toSorted((first, second) => first.seq - second.seq)) {
-    const obstacle = whyNoRetry(unit.change, task) ?? (await retryWith(unit, task, options));
-    if (obstacle === undefined) queued.push(task.seq);
-    else refused.push({ id: task.id, why: obstacle });
+  const outcome: Omit<Retried, 'passedOver'> = { queued: [], refused: [] };
+  const ordered = tasks.toSorted((first, second) => first.seq - second.seq);
+  for (let start = 0; start < ordered.length; start += TASKS_PER_QUERY) {
+    await retrySome(unit, ordered.slice(start, start + TASKS_PER_QUERY), options, outcome);
   }
-  return { queued, refused };
+  return outcome;
+}
+
+export async function retryOne(unit: UnitOfWork, task: TaskRecord, options: RetryOptions): Promise<void> {
+  const [refusal] = (await retryAll(unit, [task], options)).refused;
+  if (refusal) throw new Refusal('conflict', refusal.why);
 }

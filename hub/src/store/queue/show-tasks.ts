@@ -3,10 +3,9 @@ import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { TaskRecord } from '../../core/model.js';
 import { briefly, taskView } from '../../core/views.js';
 import { namedInWaiting, whyTaskWaits } from '../../core/waiting.js';
+import { parseResult, parseSpec } from '../../memory/packed-json.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
-
-/** A spec and a result may be megabytes each, so few are in memory at once. */
-const TASKS_PER_QUERY = 25;
+import { fitting, SizeRecords } from '../outputs/sizes.js';
 
 interface Bodies {
   task_seq: number;
@@ -23,36 +22,41 @@ function isOnOfflineAgent({ change }: UnitOfWork, { status, agent }: TaskRecord)
   return isHeld && agent !== null && !change.fleet.agents.get(agent)?.session;
 }
 
-/** Stops early, after one task at least, once it has read `maxBytes`. */
+async function firstThatFit(
+  { sql }: UnitOfWork,
+  tasks: readonly TaskRecord[],
+  maxBytes: number,
+): Promise<readonly TaskRecord[]> {
+  if (tasks.length <= 1 || maxBytes === Number.POSITIVE_INFINITY) return tasks;
+  const sizes = await new SizeRecords(sql).ofTasks(tasks.map(({ seq }) => seq));
+  return tasks.slice(0, fitting(sizes, maxBytes).keys.length);
+}
+
+/** Stops short of `maxBytes`, after one task at least. */
 export async function showTasks(
   unit: UnitOfWork,
-  tasks: readonly TaskRecord[],
+  asked: readonly TaskRecord[],
   { brief, maxBytes }: { brief: boolean; maxBytes: number },
 ): Promise<{ seq: number; task: Task }[]> {
   await unit.flush();
+  const tasks = await firstThatFit(unit, asked, maxBytes);
+  if (tasks.length === 0) return [];
   await unit.loadTasks([...new Set(tasks.flatMap(namedInWaiting))]);
-  const shown: { seq: number; task: Task }[] = [];
-  let bytes = 0;
-  for (let start = 0; start < tasks.length; start += TASKS_PER_QUERY) {
-    const some = tasks.slice(start, start + TASKS_PER_QUERY);
-    const rows = await unit.sql.all<Bodies>(
-      `SELECT specs.task_seq, spec, result FROM specs JOIN tasks ON seq = specs.task_seq
-       LEFT JOIN attempts ON attempts.task_seq = seq AND generation = result_generation
-       WHERE specs.task_seq = ANY(?)`,
-      some.map((task) => task.seq),
-    );
-    for (const task of some) {
-      const row = rows.find((each) => each.task_seq === task.seq);
-      if (!row) continue;
-      const result = row.result === null ? undefined : JSON.parse(row.result);
-      const view = taskView(task, JSON.parse(row.spec), result, whyTaskWaits(unit.change, task));
-      if (isOnOfflineAgent(unit, task)) view.agent_offline = true;
-      shown.push({ seq: task.seq, task: brief ? briefly(view) : view });
-      bytes += row.spec.length + (row.result?.length ?? 0);
-      if (bytes > maxBytes) return shown;
-    }
-  }
-  return shown;
+  const rows = await unit.sql.all<Bodies>(
+    `SELECT specs.task_seq, spec, result FROM specs JOIN tasks ON seq = specs.task_seq
+     LEFT JOIN attempts ON attempts.task_seq = seq AND generation = result_generation
+     WHERE specs.task_seq = ANY(?)`,
+    tasks.map((task) => task.seq),
+  );
+  const bodies = new Map(rows.map((row) => [row.task_seq, row]));
+  return tasks.flatMap((task) => {
+    const row = bodies.get(task.seq);
+    if (!row) return [];
+    const result = row.result === null ? undefined : parseResult(row.result);
+    const view = taskView(task, parseSpec(row.spec), result, whyTaskWaits(unit.change, task));
+    if (isOnOfflineAgent(unit, task)) view.agent_offline = true;
+    return { seq: task.seq, task: brief ? briefly(view) : view };
+  });
 }
 
 export async function showTask(unit: UnitOfWork, task: TaskRecord): Promise<Task> {

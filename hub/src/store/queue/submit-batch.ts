@@ -1,81 +1,30 @@
 import type { BatchInput, BatchReceipt } from '../../../../shared/src/batch.js';
-import { errorsUnder, planBatch, withIds } from '../../../../shared/src/batch-plan.js';
-import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
-import { type FieldError, invalidRequest, Refusal } from '../../../../shared/src/problem.js';
+import { errorsUnder } from '../../../../shared/src/batch-plan.js';
+import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
+import type { TaskRecord } from '../../core/model.js';
 import { addBatch } from '../../core/submission.js';
+import { Pace } from '../../memory/pace.js';
 import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
+import type { SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
-import { type Draft, draftTask, findKeyUses, KnownSpecs, keyMismatch, storeDraft, unknownLinks } from './intake.js';
-import { bodyHash, idempotencyHash } from './keys.js';
+import type { Submitter } from '../store.js';
+import { BatchDrafts } from './batch-drafts.js';
+import { addOutline, findKeyUses, keyMismatch, labelRows, specRow, storeSpec, unknownLinks } from './intake.js';
+import { batchHash, idempotencyHash } from './keys.js';
+import { clearSome, redeemSeqs, reserveSeqs, storeAhead } from './reservations.js';
+import { SubmissionLoad } from './submission-load.js';
 
-/** Heartbeats and other requests get a turn between this many. */
-const DRAFTS_PER_TURN = 1_000;
-
-interface BatchDraft {
+interface Answer {
+  created: boolean;
   receipt: BatchReceipt;
-  /** Each after those that it depends on. `index` is its place as submitted. */
-  tasks: { index: number; draft: Draft }[];
-  /** Stored tasks that the batch depends on. */
-  outsideIds: string[];
 }
 
-async function draftBatch({ database, settings, clock, newId }: StoreContext, input: BatchInput): Promise<BatchDraft> {
-  const batchId = newId();
-  const ids: string[] = Array(input.tasks.length);
-  const tasks: BatchDraft['tasks'] = [];
-  const outsideIds = new Set<string>();
-  const errors: FieldError[] = [];
-  let length = 0;
-  const known = new KnownSpecs(database.read);
-  const refused = new Set<number | string>();
-  for (const planned of planBatch(input)) {
-    const { index, needs } = planned;
-    if (tasks.length % DRAFTS_PER_TURN === DRAFTS_PER_TURN - 1)
-      await new Promise<void>((resume) => clock.defer(resume));
-    const id = newId();
-    ids[index] = id;
-    if (needs.some(({ field, task }) => field !== 'depends_on' && refused.has(task))) {
-      refused.add(index);
-      continue;
-    }
-    for (const { task } of needs) if (typeof task === 'string') outsideIds.add(task);
-    const task = withIds(planned, ids);
-    if (needs.length > 0) await known.loadFor(task);
-    const draft = draftTask(id, task, known, settings, { id: batchId, maxConcurrent: input.max_concurrent });
-    if (Array.isArray(draft)) {
-      errors.push(...errorsUnder(`tasks[${index}]`, draft));
-      refused.add(index);
-    } else {
-      tasks.push({ index, draft });
-      known.add(draft);
-    }
-    length += Array.isArray(draft) ? LIMITS.taskRequestBytes : draft.specText.length;
-    if (length > LIMITS.batchExpandedBytes) break;
-  }
-  if (errors.length > 0) throw invalidRequest(errors);
-  if (length > LIMITS.batchExpandedBytes) {
-    const limit = formatBytes(LIMITS.batchExpandedBytes);
-    throw new Refusal('too_large', `With its defaults laid under each task, the batch is past the limit of ${limit}`);
-  }
-  return { receipt: { id: batchId, task_ids: ids }, tasks, outsideIds: [...outsideIds] };
-}
-
-async function storeBatch(
-  unit: UnitOfWork,
-  input: BatchInput,
-  batch: BatchDraft,
-  submittedBy: string,
-): Promise<number> {
-  const known = await unit.loadTasksById(batch.outsideIds);
-  const gone = new Set(batch.outsideIds.filter((id) => !known.has(id)));
-  if (gone.size > 0) {
-    const errorsOf = (draft: Draft): FieldError[] => unknownLinks(draft.spec, (id) => !gone.has(id));
-    throw invalidRequest(batch.tasks.flatMap(({ index, draft }) => errorsUnder(`tasks[${index}]`, errorsOf(draft))));
-  }
-  const { firstSeq } = addBatch(unit.change, batch.receipt.id, input, submittedBy);
-  for (const { draft } of batch.tasks) known.set(draft.id, storeDraft(unit, draft, submittedBy, known));
-  return firstSeq;
+interface BatchRequest {
+  input: BatchInput;
+  drafts: BatchDrafts;
+  submittedBy: string;
+  key?: { hash: string; bodyHash: string };
 }
 
 async function storedReceipt(unit: UnitOfWork, firstSeq: number): Promise<BatchReceipt> {
@@ -85,28 +34,112 @@ async function storedReceipt(unit: UnitOfWork, firstSeq: number): Promise<BatchR
   return { id: row.id, task_ids: JSON.parse(row.task_ids) };
 }
 
-export async function submitBatch(
-  context: StoreContext,
-  input: BatchInput,
-  submittedBy: string,
-): Promise<{ created: boolean; receipt: BatchReceipt }> {
-  const keyHash = input.idempotency_key === undefined ? undefined : idempotencyHash('batch', input.idempotency_key);
-  const hash = keyHash === undefined ? '' : bodyHash(input);
-  // A repeat of an accepted request is answered as it was then, even if it would be refused now.
-  const draft = await draftBatch(context, input).catch((error: unknown) => {
-    if (error instanceof Refusal && keyHash !== undefined) return error;
+/** The answer to a repeat of an accepted request. */
+async function firstAnswer(unit: UnitOfWork, { key }: BatchRequest): Promise<Answer | undefined> {
+  const use = key && (await findKeyUses(unit, [key.hash])).get(key.hash);
+  if (!use) return undefined;
+  const receipt = await storedReceipt(unit, use.seq);
+  if (use.body_hash !== key.bodyHash) throw keyMismatch('batch', receipt.id);
+  return { created: false, receipt };
+}
+
+async function loadOutside(unit: UnitOfWork, { outsideIds, tasks }: BatchDrafts): Promise<Map<string, TaskRecord>> {
+  const known = await unit.loadTasksById([...outsideIds]);
+  if (known.size === outsideIds.size) return known;
+  const errors: FieldError[] = [];
+  for (const { index, outline } of tasks) {
+    const own = unknownLinks(outline.spec, (id) => known.has(id) || !outsideIds.has(id));
+    if (errors.push(...errorsUnder(`tasks[${index}]`, own)) >= MOST_ERRORS) break;
+  }
+  throw invalidRequest(errors);
+}
+
+/** With `reservedSeq`, the specs are stored already. */
+async function commitBatch(unit: UnitOfWork, request: BatchRequest, reservedSeq?: number): Promise<Answer> {
+  const { input, drafts, submittedBy, key } = request;
+  const repeat = await firstAnswer(unit, request);
+  if (repeat) return repeat;
+  const known = await loadOutside(unit, drafts);
+  if (reservedSeq !== undefined) await redeemSeqs(unit.sql, reservedSeq);
+  const { firstSeq } = addBatch(unit.change, drafts.receipt.id, input, submittedBy, reservedSeq);
+  for (const [place, { outline }] of drafts.tasks.entries()) {
+    const task = addOutline(unit, outline, submittedBy, known, firstSeq + place);
+    known.set(task.id, task);
+    const draft = drafts.whole?.[place];
+    if (draft) storeSpec(unit, draft, task.seq);
+  }
+  if (key) {
+    unit.insert(TABLES.idempotencyKeys, [key.hash, key.bodyHash, firstSeq]);
+    unit.insert(TABLES.batchReceipts, [firstSeq, key.hash, JSON.stringify(drafts.receipt.task_ids)]);
+  }
+  return { created: true, receipt: drafts.receipt };
+}
+
+async function storeSpecsAhead(
+  { database, clock }: StoreContext,
+  drafts: BatchDrafts,
+  firstSeq: number,
+): Promise<void> {
+  const pace = new Pace(clock);
+  let specs: SqlValue[][] = [];
+  let labels: SqlValue[][] = [];
+  let seq = firstSeq;
+  for (const draft of drafts.again()) {
+    specs.push(specRow(draft, seq));
+    labels.push(...labelRows(draft, seq++));
+    if (!pace.isDueAfter(draft.weight) && seq < firstSeq + drafts.tasks.length) continue;
+    await storeAhead(database, firstSeq, [
+      { action: 'insert', table: TABLES.specs, rows: specs },
+      { action: 'insert', table: TABLES.labels, rows: labels },
+    ]);
+    specs = [];
+    labels = [];
+    await pace.rest();
+  }
+}
+
+async function clearReservation({ database, clock }: StoreContext, firstSeq: number): Promise<void> {
+  const pace = new Pace(clock);
+  while (await clearSome(database, firstSeq)) await pace.rest();
+}
+
+async function submitInSteps(context: StoreContext, request: BatchRequest): Promise<Answer> {
+  const { committer } = context;
+  const { drafts } = request;
+  const firstSeq = await committer.write(async (unit) => {
+    const repeat = await firstAnswer(unit, request);
+    if (repeat) return repeat;
+    await loadOutside(unit, drafts);
+    return reserveSeqs(unit, drafts.tasks.length);
+  });
+  if (typeof firstSeq !== 'number') return firstSeq;
+  let answer: Answer | undefined;
+  try {
+    await storeSpecsAhead(context, drafts, firstSeq);
+    answer = await committer.write((unit) => commitBatch(unit, request, firstSeq));
+    return answer;
+  } finally {
+    // If the store is away this fails too, and retention removes the remains.
+    if (!answer?.created) await clearReservation(context, firstSeq).catch(() => undefined);
+  }
+}
+
+export async function submitBatch(context: StoreContext, input: BatchInput, submitter: Submitter): Promise<Answer> {
+  const { committer, database, clock } = context;
+  const load = new SubmissionLoad(submitter, database, clock);
+  const drafts = new BatchDrafts(context, input, load);
+  const request: BatchRequest = { input, drafts, submittedBy: load.submittedBy };
+  if (input.idempotency_key !== undefined) {
+    request.key = { hash: idempotencyHash('batch', input.idempotency_key), bodyHash: await batchHash(input, clock) };
+  }
+  try {
+    await drafts.check();
+  } catch (error) {
+    // A repeat of an accepted request is answered as it was then, even if it would be refused now.
+    const repeat =
+      error instanceof Refusal && request.key && (await committer.inspect((unit) => firstAnswer(unit, request)));
+    if (repeat) return repeat;
     throw error;
-  });
-  return context.committer.write(async (unit) => {
-    const [use] = (await findKeyUses(unit, keyHash === undefined ? [] : [keyHash])).values();
-    if (use && use.body_hash !== hash) throw keyMismatch('batch', (await storedReceipt(unit, use.seq)).id);
-    if (use) return { created: false, receipt: await storedReceipt(unit, use.seq) };
-    if (draft instanceof Refusal) throw draft;
-    const firstSeq = await storeBatch(unit, input, draft, submittedBy);
-    if (keyHash !== undefined) {
-      unit.insert(TABLES.idempotencyKeys, [keyHash, hash, firstSeq]);
-      unit.insert(TABLES.batchReceipts, [firstSeq, keyHash, JSON.stringify(draft.receipt.task_ids)]);
-    }
-    return { created: true, receipt: draft.receipt };
-  });
+  }
+  return drafts.whole ? committer.write((unit) => commitBatch(unit, request)) : submitInSteps(context, request);
 }
