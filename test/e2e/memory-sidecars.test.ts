@@ -1,0 +1,93 @@
+/** @module-tag slow */
+import { beforeEach, expect, it, vi } from 'vitest';
+import { describeStores, openPeer, startPeer, type TestHub, until } from '../support/index.js';
+import { MIB, post } from './api-requests.js';
+import { listOf, mapOf, startCappedHub, survives } from './memory-rig.js';
+
+vi.setConfig({ testTimeout: 240_000 });
+const LONG_MS = 120_000;
+
+describeStores('sidecars under a heap of 512 MB', (store) => {
+  let hub: TestHub;
+  beforeEach(async () => {
+    hub = await startCappedHub({ ...(await store.settings()), wake_timeout: '10m', heartbeat_interval: '1m' });
+  });
+
+  it('results that are all brackets are stored, and read back by many at once', async () => {
+    const data = listOf('{}', 4 * MIB);
+    const peers = await Promise.all(Array.from({ length: 7 }, () => startPeer(hub)));
+    const task = { command: 'true', idempotency_key: 'first' };
+    const [{ id }] = await Promise.all(
+      [task, ...Array(6).fill({ command: 'true' })].map((each) => hub.client.submit(each)),
+    );
+    await survives(hub, async () => {
+      for (const peer of peers) {
+        const { task_id } = await peer.accept();
+        peer.send(
+          `{"type":"task_result","task_id":"${task_id}","generation":1,"outcome":"completed","result":{"data":${data}}}`,
+        );
+      }
+      for (const peer of peers) await peer.next('result_ack', ({ accepted }) => accepted, LONG_MS);
+      const paths = [...Array(8).fill(''), '/attempts', '/attempts', '/report'];
+      const reads = paths.map((path) => hub.fetch(`/api/tasks/${id}${path}`));
+      const repeats = [post(hub, '/api/tasks', task), post(hub, '/api/tasks/bulk', { tasks: [task, task] })];
+      const check = async (answer: Promise<Response>) =>
+        (await (await answer).text()).includes(data) || (await answer).status === 503;
+      expect(await Promise.all([...reads, ...repeats].map(check))).not.toContain(false);
+    });
+  });
+
+  it('a frame with too many values, or with a fault in each, closes only its own socket', async () => {
+    const entries = listOf('{"task_id":"?","generation":0,"state":"lost"}', 8 * MIB - 100);
+    await survives(hub, async () => {
+      for (const frame of [listOf('{"34":0}', 8 * MIB), `{"type":"state_report","attempts":${entries}}`]) {
+        const peer = await startPeer(hub);
+        peer.send(frame);
+        expect(await peer.next('error', undefined, LONG_MS)).toMatchObject({ code: 'invalid_message' });
+      }
+    });
+  });
+
+  it('a report with more results than the hub can hold loses none', async () => {
+    const first = await startPeer(hub, { slots: 40 });
+    const { id } = await hub.client.submitBatch({ tasks: Array(40).fill({ command: 'true' }) });
+    await until(() => first.all('task_assign').length === 40);
+    const refs = first.all('task_assign').map(({ task_id, generation }) => ({ task_id, generation }));
+    await first.close();
+    const report = { outcome: 'completed', result: { output: 'x'.repeat(MIB) } };
+    const peer = await openPeer(hub);
+    await survives(hub, async () => {
+      peer.send(first.hello);
+      for (const ref of refs)
+        peer.send({ type: 'state_report', attempts: [{ ...ref, state: 'finished', result: report }], more: true });
+      peer.send({ type: 'state_report', attempts: [] });
+      const { decisions } = await peer.next('state_report_ack', undefined, LONG_MS);
+      expect(new Set(decisions.map(({ action }) => action))).toEqual(new Set(['accepted', 'continue']));
+      for (const { action, ...ref } of decisions) if (action === 'continue') await peer.finish(ref, report);
+    });
+    expect(await hub.client.batch(id)).toMatchObject({ counts: { completed: 40 }, retries: 0 });
+  });
+
+  it("huge descriptions and failures are cut, and the fleet's size has a limit", async () => {
+    const runners = Object.keys(mapOf(256, 0)).map((name) => ({ name, reason: 'x'.repeat(4_096) }));
+    const peer = await startPeer(hub, { runners });
+    expect(JSON.stringify(await hub.client.agent(peer.name)).length).toBeLessThan(MIB / 4);
+    const { id } = await hub.client.submit({ command: 'true', max_retries: 0 });
+    await peer.finish(await peer.accept(), {
+      outcome: 'failed',
+      failure: { code: 'exit_code', message: 'x'.repeat(7 * MIB) },
+    });
+    expect((await hub.client.task(id)).failure.message).toHaveLength(8_192);
+    const tags = Object.keys(mapOf(256, 0, '\u0001'.repeat(190)));
+    await survives(hub, async () => {
+      for (let count = 0; count < 100; count++) {
+        const other = await openPeer(hub);
+        other.send({ ...peer.hello, name: `large-${count}`, runners: [], tags });
+        const answer = await until(() => other.received[0]);
+        if (answer.type === 'error') return expect(answer.code).toBe('fleet_too_large');
+      }
+      expect.unreachable('every one was let in');
+    });
+    await startPeer(hub);
+  });
+});
