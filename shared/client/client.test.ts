@@ -124,3 +124,25 @@ it('bundles for a browser with no package and no Node module', async () => {
   const { metafile } = await build({ entryPoints: [`${import.meta.dirname}/index.ts`], ...options });
   expect(Object.keys(metafile.inputs).filter((path) => !path.startsWith('shared/'))).toEqual([]);
 });
+
+const refuse = (response, status, code) => response.writeHead(status).end(JSON.stringify({ code, detail: code }));
+
+it('sends a submit with no key again when the hub was busy', async () => {
+  const { client } = await serve((seen, response, count) =>
+    count === 1 ? refuse(response, 503, 'hub_busy') : accept(seen, response),
+  );
+  expect(await client.submit({ command: 'true' })).toEqual({ spec: { command: 'true' } });
+});
+
+it('sends joined submits in smaller requests, in order, when they are too large together', async () => {
+  const taken = [];
+  const { client } = await serve((seen, response) => {
+    const { tasks = [JSON.parse(seen.body)] } = JSON.parse(seen.body);
+    if (tasks.length > 3) return refuse(response, 413, 'too_large');
+    taken.push(...tasks);
+    accept(seen, response);
+  });
+  const tasks = Array.from({ length: 30 }, (_, index) => ({ command: `echo ${index}` }));
+  await Promise.all(tasks.map((task) => client.submit(task)));
+  expect(taken).toEqual(tasks);
+});

@@ -79,16 +79,24 @@ export const envSchema = textMap(variableNameSchema, processText, 256);
 
 const labelKey = z.string().regex(/^[^:]{1,128}$/, 'a label name has 1 to 128 characters, and no ":"');
 
-function checkJsonBounds(context: z.core.ParsePayload): void {
-  const refuse = (message: string): void => void context.issues.push({ code: 'custom', message, input: context.value });
-  if (nestsDeeperThan(context.value, LIMITS.jsonDepth)) refuse(`is past the nesting limit of ${LIMITS.jsonDepth}`);
-  else if (!fitsBytes(JSON.stringify(context.value) ?? '', LIMITS.inputBytes)) {
-    refuse(`is past the limit of ${formatBytes(LIMITS.inputBytes)}`);
-  }
+function whyTooLarge(value: unknown): string | undefined {
+  if (nestsDeeperThan(value, LIMITS.jsonDepth)) return `is past the nesting limit of ${LIMITS.jsonDepth}`;
+  const fits = fitsBytes(JSON.stringify(value) ?? '', LIMITS.inputBytes);
+  return fits ? undefined : `is past the limit of ${formatBytes(LIMITS.inputBytes)}`;
 }
 
-const jsonValue = z.unknown().check(checkJsonBounds);
-const jsonSchema = z.record(z.string(), z.unknown()).check(checkJsonBounds);
+function checkJsonBounds(value: unknown, context: z.RefinementCtx): unknown {
+  const message = whyTooLarge(value);
+  if (message) context.addIssue({ code: 'custom', message });
+  return value;
+}
+
+const jsonValue = z.unknown().check(({ value, issues }) => {
+  const message = whyTooLarge(value);
+  if (message) issues.push({ code: 'custom', message, input: value });
+});
+// Measured first, since zod copies every entry of a record.
+const jsonSchema = z.preprocess(checkJsonBounds, z.record(z.string(), z.unknown()));
 
 export const idempotencyKeySchema = z.string().min(1).max(255);
 

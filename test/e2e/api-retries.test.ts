@@ -6,7 +6,8 @@ describeStores('retrying several tasks', (store) => {
   let hub: TestHub;
   let peer: Awaited<ReturnType<typeof startPeer>>;
   beforeAll(async () => {
-    hub = await startHub(await store.settings());
+    // The peer leaves some assignments unanswered, and must still get work after a slow test.
+    hub = await startHub({ ...(await store.settings()), wake_timeout: '10m' });
     peer = await startPeer(hub, { slots: 100 });
   });
 

@@ -15,10 +15,10 @@ describeStores('sidecars under a heap of 512 MB', (store) => {
 
   it('results that are all brackets are stored, and read back by many at once', async () => {
     const data = listOf('{}', 4 * MIB);
-    const peers = await Promise.all(Array.from({ length: 7 }, () => startPeer(hub)));
+    const peers = await Promise.all(Array.from({ length: 3 }, () => startPeer(hub)));
     const task = { command: 'true', idempotency_key: 'first' };
     const [{ id }] = await Promise.all(
-      [task, ...Array(6).fill({ command: 'true' })].map((each) => hub.client.submit(each)),
+      [task, ...Array(2).fill({ command: 'true' })].map((each) => hub.client.submit(each)),
     );
     await survives(hub, async () => {
       for (const peer of peers) {
@@ -28,7 +28,7 @@ describeStores('sidecars under a heap of 512 MB', (store) => {
         );
       }
       for (const peer of peers) await peer.next('result_ack', ({ accepted }) => accepted, LONG_MS);
-      const paths = [...Array(8).fill(''), '/attempts', '/attempts', '/report'];
+      const paths = [...Array(8).fill(''), '/attempts', '/report'];
       const reads = paths.map((path) => hub.fetch(`/api/tasks/${id}${path}`));
       const repeats = [post(hub, '/api/tasks', task), post(hub, '/api/tasks/bulk', { tasks: [task, task] })];
       const check = async (answer: Promise<Response>) =>

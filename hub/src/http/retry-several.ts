@@ -16,7 +16,7 @@ import { roomFor } from './room-for.js';
 
 const RETRIES_AT_ONCE = 500;
 /** Of the tasks in one commit, whose specs it may read and write again. */
-const BYTES_AT_ONCE = 32 * 1024 * 1024;
+const BYTES_AT_ONCE = { batch: 32 * 1024 * 1024, others: 4 * 1024 * 1024 };
 const REFUSALS_SHOWN = 20;
 
 interface Chosen {
@@ -101,9 +101,10 @@ export class SeveralRetries {
   ): Promise<Retried[]> {
     const { store, sizes, tokens } = this.services;
     const { caller, memory } = this.request;
+    const maxBytes = step === RETRIES_AT_ONCE ? BYTES_AT_ONCE.others : BYTES_AT_ONCE.batch;
     const steps: Retried[] = [];
     for (let start = 0; start < seqs.length; await nextTurn()) {
-      const { keys, bytes } = fitting(await sizes.ofTasks(seqs.slice(start, start + step)), BYTES_AT_ONCE);
+      const { keys, bytes } = fitting(await sizes.ofTasks(seqs.slice(start, start + step)), maxBytes);
       await roomFor(this.request, this.heldBytes + 2 * bytes + keys.length * TASK_WEIGHT);
       if (!tokens.isValid(caller)) throw revoked();
       steps.push(await store.tasks.retryMany(keys, options, statuses));

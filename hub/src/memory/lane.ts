@@ -2,6 +2,7 @@ import type { Clock, Timer } from '../../../shared/src/clock.js';
 
 /** Holders are let in after a pause, so that other requests get a turn between two heavy ones. */
 const ADMIT_MS = 2;
+const ADMITTED_AT_ONCE_BYTES = 8 * 1024 * 1024;
 const PRESSURE_CHECK_MS = 250;
 
 export interface Holder {
@@ -89,12 +90,15 @@ export class Lane {
   private admitSoon(): void {
     if (this.waiters.size === 0) return;
     this.admitting ??= this.clock.after(ADMIT_MS, () => {
+      const fullAt = this.usedBytes + ADMITTED_AT_ONCE_BYTES;
       for (const [holder, waiter] of this.waiters) {
+        if (this.usedBytes >= fullAt) break;
         if (!this.makeRoom(holder, waiter.bytes)) break;
         this.waiters.delete(holder);
         waiter.admit();
       }
       this.admitting = undefined;
+      if (this.usedBytes >= fullAt) this.admitSoon();
     });
   }
 }

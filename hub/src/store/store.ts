@@ -128,7 +128,7 @@ export interface LogPage {
 }
 
 export interface LogStore {
-  /** The next 256 KiB or so, from the chunk that holds byte `offset`. No chunks means the end, for now. */
+  /** The next 128 KiB or so, from the chunk that holds byte `offset`. No chunks means the end, for now. */
   read(taskSeq: number, generation: number, offset: number, room?: Room): Promise<LogPage>;
 }
 

@@ -1,12 +1,14 @@
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import type { LogStream } from '../../../../shared/src/task.js';
 import type { AttemptRecord } from '../../core/model.js';
-import { ANY_ROOM, LOADED_WEIGHT } from '../../memory/room.js';
+import { ANY_ROOM } from '../../memory/room.js';
 import type { StoreContext } from '../commit/context.js';
 import type { LogPage, LogStore } from '../store.js';
 import type { LogRow } from './log-append.js';
 
-const READ = { chunks: 64, bytes: 256 * 1024 };
+const READ = { chunks: 64, bytes: 128 * 1024 };
+/** As an event, a control character takes six bytes, first as text and then on its way out. */
+const LOG_WEIGHT = 14;
 
 interface ChunkRow {
   end_offset: number;
@@ -37,7 +39,7 @@ export function createLogStore({ database: { read } }: StoreContext): LogStore {
       const [closed] = await read.all<{ state: string }>(`SELECT state FROM attempts ${where}`, taskSeq, generation);
       const [log] = await read.all<LogRow>(`SELECT * FROM logs ${where}`, taskSeq, generation);
       const sizeBytes = log?.size_bytes ?? 0;
-      await room.resize(Math.min(Math.max(0, sizeBytes - offset), READ.bytes) * LOADED_WEIGHT);
+      await room.resize(Math.min(Math.max(0, sizeBytes - offset), READ.bytes) * LOG_WEIGHT);
       const following = `FROM log_chunks ${where} AND end_offset > ?`;
       const place = [taskSeq, generation, offset];
       // The bytes count from the first chunk, which may lie beyond a cut.

@@ -7,6 +7,7 @@ import { retryTask, whyNoBudget, whyNoRetry } from '../../core/task-control.js';
 import { encodeJson, parseSpec } from '../../memory/packed-json.js';
 import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
+import { recallAllWaits } from '../commit/waits.js';
 import type { SqlValue, Table } from '../db/sql.js';
 import type { Retried } from '../store.js';
 
@@ -15,8 +16,9 @@ const TASKS_PER_QUERY = 200;
 const SPEC_CHANGES: Table = { name: 'specs', key: ['task_seq'], columns: { spec: 'text', task_seq: 'integer' } };
 const TERMS_CHANGES: Table = { name: 'tasks', key: ['seq'], columns: { terms: 'text', seq: 'integer' } };
 
-function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<TaskRecord[]> {
-  return unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
+async function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<void> {
+  for (const task of tasks) await recallAllWaits(unit, task);
+  await unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
 }
 
 async function loadSpecs({ sql }: UnitOfWork, tasks: readonly TaskRecord[]): Promise<Map<number, TaskSpec>> {
