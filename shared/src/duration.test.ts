@@ -21,6 +21,7 @@ it.each([
   ['1M', 'such as'],
   ['1h30', 'such as'],
   ['1e3s', 'such as'],
+  [`1.${'0'.repeat(21)}`, 'must be a duration'],
   ['365d1ms', '365 days'],
 ])('refuses %j', (value, why) => expect(durationProblem(value)).toContain(why));
 

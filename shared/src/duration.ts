@@ -16,7 +16,7 @@ function sumParts(text: string): number {
 
 /** Says why `value` is not a duration, or nothing if it is one. */
 export function durationProblem(value: unknown): string | undefined {
-  if (typeof value === 'number' || (typeof value === 'string' && /^\d{1,20}(\.\d+)?$/.test(value))) {
+  if (typeof value === 'number' || (typeof value === 'string' && /^\d{1,20}(\.\d{1,20})?$/.test(value))) {
     return `${value} has no unit; write a duration such as "${value}s" or "${value}m"`;
   }
   if (typeof value !== 'string' || value.length > MAX_LENGTH || !WHOLE.test(value)) {

@@ -50,6 +50,15 @@ describe.each(Object.keys(PRESETS))('the reader of %s', (name) => {
     }));
 });
 
+it.each([
+  ['codex', { type: 'item.started', item: { id: [{}], type: 'command_execution', command: 'ls' } }],
+  ['gemini', { type: 'tool_use', tool_id: 'a', tool_name: 7 }],
+  ['gemini', { type: 'message', role: 'assistant', content: {} }],
+])('an event of %s with no text where text belongs is only noted', async (name, stdout) => {
+  const { entries, state } = await replay(name, [{ stdout }]);
+  expect([entries, state.answer]).toEqual([[{ kind: 'note', text: JSON.stringify(stdout) }], '']);
+});
+
 describe("a limit's reset", () => {
   const MINUTE_MS = 60_000;
   const minutes = fc.integer({ min: Date.UTC(2025, 0) / MINUTE_MS, max: Date.UTC(2035, 0) / MINUTE_MS });

@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import fc from 'fast-check';
-import { describe, expect, it } from 'vitest';
-import { stringify } from 'yaml';
+import { describe, expect, it, vi } from 'vitest';
+import { parse, stringify } from 'yaml';
 import { z } from 'zod';
 import { parseSource } from '../../cli/src/task-file/read.js';
 import { TaskFile } from '../../cli/src/task-file/submission.js';
@@ -93,10 +93,10 @@ describe('a task file', () => {
     ],
   };
 
-  it('gives back any value that was written as YAML', () =>
+  it('sees no trap in YAML that a program wrote', () =>
     fuzz(200, [fc.jsonValue({ maxDepth: 3, stringUnit: fc.constantFrom(...'ab \n#:-"\'*&!|é😀01') })], (given) => {
-      const value = JSON.parse(JSON.stringify({ given }));
-      expect(parseSource(stringify(value), 'f.yaml').value).toEqual(value);
+      const text = stringify({ given });
+      expect(parseSource(text, 'f.yaml').value).toEqual(parse(text));
     }));
 
   it.each([
@@ -115,13 +115,19 @@ describe('a task file', () => {
   ])('refuses %s', (_what, text) => expect(() => submissionIn(text, 'f.yaml')).toThrow(UserError));
 });
 
-it("a setting in YAML is read, or refused by its variable's name", () =>
-  fuzz(400, [soup(YAML_PIECES, 14)], (text) => {
-    const load = () =>
-      loadSettings(
-        z.object({ any: z.unknown().optional() }),
-        { any: { kind: 'json', help: '' } },
-        { env: { MUSTER_ANY: text } },
-      );
-    expect(outcomeOf(load, UserError).error?.message ?? 'MUSTER_ANY').toContain('MUSTER_ANY');
-  }));
+describe('a setting in YAML', () => {
+  const schema = z.object({ any: z.unknown().optional() });
+  const load = (text: string) =>
+    loadSettings(schema, { any: { kind: 'json', help: '' } }, { env: { MUSTER_ANY: text } });
+
+  it("is read, or refused by its variable's name", () =>
+    fuzz(400, [soup(YAML_PIECES, 14)], (text) => {
+      expect(outcomeOf(() => load(text), UserError).error?.message ?? 'MUSTER_ANY').toContain('MUSTER_ANY');
+    }));
+
+  it('is not quoted in a warning of the process', () => {
+    const warn = vi.spyOn(process, 'emitWarning');
+    load('secret: {{ a-token }}');
+    expect(warn).not.toHaveBeenCalled();
+  });
+});

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 const seed = Number(process.env.FUZZ_SEED ?? 1);
 const times = Number(process.env.FUZZ_TIMES ?? 1);
 
-/** `FUZZ_SEED=7 FUZZ_TIMES=100` tries other cases, and more of them. */
+/** `FUZZ_SEED=7 FUZZ_TIMES=100` tries other cases, and more of them. Raise `--testTimeout` too. */
 export function fuzz<Values extends [unknown, ...unknown[]]>(
   runs: number,
   arbitraries: { [Index in keyof Values]: fc.Arbitrary<Values[Index]> },

@@ -6,11 +6,16 @@ import { shellQuote } from '../../shared/src/shell.js';
 import { stoppingAtFailure } from '../../sidecar/src/execution/stop-at-failure.js';
 import { readSections } from '../../sidecar/src/judging/test-source.js';
 import { judgeEdits } from '../../sidecar/src/judging/weakening.js';
+import { Masker } from '../../sidecar/src/output/masker.js';
+import { countChanges } from '../../sidecar/src/workspace/count-changes.js';
+import { Git } from '../../sidecar/src/workspace/git.js';
+import { findSecret } from '../../sidecar/src/workspace/secret-scan.js';
 import { parseRawDiff, patchCommand } from '../../sidecar/src/workspace/trees.js';
 import { cleanEnv, tempDir } from '../support/index.js';
+import { openBench } from '../work/bench.js';
 import { anyText, fuzz, soup } from './fuzz.js';
 
-describe("git's account of a change", () => {
+describe("git's account of a change", { tags: ['slow'] }, () => {
   const path = soup([...'ab "\\\t\n\x07\b\f\v\x7fé😀\ufeff', ' b', ' -> '], 5).map((name) => `f${name}`);
   const line = fc.constantFrom(
     'a',
@@ -27,28 +32,63 @@ describe("git's account of a change", () => {
   const content = fc.tuple(fc.array(line), fc.constantFrom('', '\n')).map(([lines, end]) => lines.join('\n') + end);
   const files = fc.uniqueArray(fc.tuple(path, fc.option(content), fc.option(content)), { selector: ([name]) => name });
 
-  it('is read as git counts it, and each line is at its number', () => {
+  /** `store` makes the commits `refs/before` and `refs/after`, and returns their files. */
+  function openRepository() {
     const [cwd, env] = [tempDir(), cleanEnv()];
     const git = (args: string[], input?: string) => execFileSync('git', args, { cwd, env, input, encoding: 'utf8' });
     git(['init', '--quiet', '--bare']);
-    const quoted = (name: string) =>
-      [...Buffer.from(name)].map((byte) => `\\${byte.toString(8).padStart(3, '0')}`).join('');
-    const commit = (ref: string, tree: Map<string, string>) =>
-      `reset refs/${ref}\ncommit refs/${ref}\ncommitter T <t@localhost> 0 +0000\ndata 0\n${[...tree]
-        .map(([name, text]) => `M 644 inline "${quoted(name)}"\ndata ${Buffer.byteLength(text)}\n${text}\n`)
-        .join('')}\n`;
-
-    return fuzz(8, [files], (given) => {
+    const octal = (byte: number) => `\\${byte.toString(8).padStart(3, '0')}`;
+    const entry = ([name, text]: [string, string]) =>
+      `M 644 inline "${[...Buffer.from(name)].map(octal).join('')}"\ndata ${Buffer.byteLength(text)}\n${text}\n`;
+    const commit = (ref: string, tree: Map<string, string>, from = '') =>
+      `commit refs/${ref}\ncommitter T <t@localhost> 0 +0000\ndata 0\n${from}deleteall\n${[...tree].map(entry).join('')}\n`;
+    const store = (given: (string | null)[][]) => {
       const [before, after] = [1, 2].map(
         (side) => new Map(given.filter((file) => file[side] !== null).map((file) => [file[0], file[side]])),
       );
-      git(['fast-import', '--quiet', '--force'], commit('before', before) + commit('after', after));
+      git(
+        ['fast-import', '--quiet', '--force'],
+        commit('before', before) + commit('after', after, 'from refs/before\n'),
+      );
+      return [before, after];
+    };
+    return { git, store, sidecarGit: new Git(openBench().access, cwd) };
+  }
+
+  it('gives the path of a file whose name has a rare escape', () => {
+    const name = String.raw`f\a\b\f\v\357\273\277`;
+    expect(parsePatch(`diff --git "a/${name}" "b/${name}"`)[0].path).toBe('f\x07\b\f\v\ufeff');
+  });
+
+  it('shows a secret wherever a commit adds it, among lines that look like a diff', () => {
+    const { store, sidecarGit } = openRepository();
+    return fuzz(8, [files, path, content, fc.nat(), fc.boolean()], async (given, name, text, place, isInName) => {
+      const hide = (within: string) => [...within].toSpliced(place % (within.length + 1), 0, 'S3CRET').join('');
+      const find = () => findSecret(sidecarGit, new Masker(['S3CRET']), ['refs/before..refs/after']);
+      store([...given, ['old', 'S3CRET\n', null]]);
+      expect(await find()).toBeUndefined();
+      store([...given, isInName ? [`g${hide(name)}`, null, text] : [`g${name}`, text, hide(text)]]);
+      expect(await find()).toBeDefined();
+    });
+  });
+
+  it('is read as git counts it, and each line is at its number', () => {
+    const { git, store, sidecarGit } = openRepository();
+    return fuzz(8, [files], async (given) => {
+      const [before, after] = store(given);
       const parsed = parsePatch(git(patchCommand('refs/before', 'refs/after')));
       const records = (...flags: string[]) => git(['diff-tree', '-r', '-z', ...flags, 'refs/before', 'refs/after']);
       const counted = parsed.map(({ added, removed, path, renamedFrom }) => {
         return `${added}\t${removed}\t${renamedFrom === undefined ? '' : `\0${renamedFrom}\0`}${path}\0`;
       });
       expect(counted.join('')).toBe(records('--numstat', '--find-renames'));
+      const sum = (field: 'added' | 'removed') => parsed.reduce((total, file) => total + file[field], 0);
+      expect(await countChanges(sidecarGit, 'refs/before', 'refs/after')).toEqual({
+        files: parsed.length,
+        insertions: sum('added'),
+        deletions: sum('removed'),
+        paths: parsed.map((file) => file.path),
+      });
       for (const { path, renamedFrom = path, lines } of parsed) {
         for (const { text, oldNumber, newNumber } of lines) {
           if (oldNumber) expect(before.get(renamedFrom).split('\n')[oldNumber - 1]).toBe(text);

@@ -271,6 +271,10 @@ function suite() {
     await openAsHub(url);
   });
 
+  it('holds the link to what sslmode asks for', async () => {
+    await expect(move(releasedStore(), `${await createDatabase()}?sslmode=require`)).rejects.toThrow(/turn TLS on/);
+  });
+
   it('refuses a store with a broken page before it touches the target', async () => {
     const [dataDir, url] = [releasedStore(), await createDatabase()];
     const query = "SELECT (rootpage - 1) * page_size FROM sqlite_schema, pragma_page_size WHERE name = 'tasks'";

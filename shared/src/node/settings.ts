@@ -53,8 +53,8 @@ function parseYaml(given: string, source: string): unknown {
   const lines = given.replace(/\r\n?/g, '\n');
   // JSON is YAML, but for the tabs that may indent it.
   const text = /^\s*[{[]/.test(lines) ? lines.replace(/^[ \t]+/gm, (indent) => ' '.repeat(indent.length)) : lines;
-  // Pretty errors quote the file, which may hold a token.
-  const document = parseDocument(text, { merge: true, prettyErrors: false });
+  // Pretty errors and the library's own warnings quote the file, which may hold a token.
+  const document = parseDocument(text, { merge: true, prettyErrors: false, logLevel: 'error' });
   const [fault] = [...document.errors, ...document.warnings];
   if (fault) throw new UserError(`${source}:${lineAt(text, fault.pos[0])}: ${describeYamlFault(fault, text)}`);
   try {

@@ -135,7 +135,7 @@ export async function moveStore(dataDir: string, url: string, observer: MoveObse
   try {
     // After a move, it is the hub on PostgreSQL that has the folder. A second run must still say that all is done.
     if (!isAlone && !readMovedNote(file)) throw inUse(file);
-    source = new Source(file, isAlone);
+    source = new Source(file);
     return await moveOnce(url, source, isAlone, observer);
   } catch (error) {
     throw explainSourceFault(error, file);

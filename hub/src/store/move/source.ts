@@ -31,11 +31,7 @@ export class Source {
   private readonly realFile: string;
   private readonly hadWal: boolean;
 
-  /** `isAlone` says that no hub can open the store meanwhile. */
-  constructor(
-    readonly file: string,
-    private readonly isAlone: boolean,
-  ) {
+  constructor(readonly file: string) {
     this.realFile = realpathSync(file);
     this.hadWal = existsSync(`${this.realFile}-wal`);
     this.connection = new Sqlite(file, { readonly: true, fileMustExist: true });
@@ -85,7 +81,7 @@ export class Source {
     this.connection.close();
     // SQLite makes these two even to read, and only a connection that may write removes them.
     const wal = `${this.realFile}-wal`;
-    if (this.hadWal || !this.isAlone || statSync(wal, { throwIfNoEntry: false })?.size !== 0) return;
+    if (this.hadWal || statSync(wal, { throwIfNoEntry: false })?.size !== 0) return;
     for (const path of [wal, `${this.realFile}-shm`]) rmSync(path, { force: true });
   }
 

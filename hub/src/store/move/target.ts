@@ -49,6 +49,12 @@ function explainConnectFault(error: unknown): UserError {
   if (error instanceof UserError) return error;
   const isUnreadable = error instanceof URIError || (error as NodeJS.ErrnoException).code === 'ERR_INVALID_URL';
   if (isUnreadable) return new UserError(UNREADABLE);
+  // The first is the driver's way to say that the server wants a password, and that none was given.
+  if (/client password must be|password authentication failed/.test(messageOf(error))) {
+    return new UserError(
+      'PostgreSQL wants another user or password; give the password in the address, or in PGPASSWORD',
+    );
+  }
   return new UserError(
     `cannot connect to PostgreSQL: ${messageOf(error)}; check the address, and that the server is up and has that database`,
   );
