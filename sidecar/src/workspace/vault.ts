@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, join, resolve } from 'node:path';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { entriesOf, removeTree } from '../execution/clean-up.js';
@@ -10,8 +10,6 @@ import { enableLfs, hasNoLfsStore, lfsStoreOf } from './lfs.js';
 import { objectFormatOf } from './source-repository.js';
 import { statsOf } from './work-tree.js';
 
-/** What `git init` found out about the data folder's file system when it made the mirror. */
-const FILE_SYSTEM_TRAITS = /^\t(?:filemode|symlinks|ignorecase|precomposeunicode) = \w+$/gm;
 const GIT_FILE_BYTES = 64 * 1024;
 const SHALLOW_FILE_BYTES = 16 * 1024 * 1024;
 
@@ -28,7 +26,7 @@ export class Vault {
 
   constructor(
     private readonly access: GitAccess,
-    folder: AttemptFolder,
+    private readonly folder: AttemptFolder,
     private readonly checkout: Checkout,
     private readonly mirrorPath: string,
   ) {
@@ -121,18 +119,11 @@ export class Vault {
     return git.with({ GIT_OBJECT_DIRECTORY: join(this.path, 'objects') });
   }
 
-  /** The least that gitrepository-layout(5) asks for, which costs far less than `git init`. */
   private async create(): Promise<void> {
     await removeTree(this.path);
-    for (const folder of ['refs', 'objects/info', 'objects/pack'])
-      mkdirSync(join(this.path, folder), { recursive: true });
-    const ofMirror = await readFile(join(this.mirrorPath, 'config'), 'utf8').catch(() => '');
-    const settings = [
-      ...['[core]', '\trepositoryformatversion = 1', '\tbare = true', ...(ofMirror.match(FILE_SYSTEM_TRAITS) ?? [])],
-      ...['[extensions]', `\tobjectformat = ${objectFormatOf(this.checkout.startBase)}`],
-    ];
-    writeFileSync(join(this.path, 'config'), lineEnded(settings));
-    writeFileSync(join(this.path, 'HEAD'), 'ref: refs/heads/unborn\n');
+    const outside = new Git(this.access, this.folder.folder('.')).with({ GIT_DEFAULT_REF_FORMAT: 'files' });
+    const format = `--object-format=${objectFormatOf(this.checkout.startBase)}`;
+    await outside.run('init', '--quiet', '--bare', '--template=', format, '--', this.path);
     if (this.checkout.usesLfs) await enableLfs(this.git);
     await mkdir(join(this.path, 'scratch'));
   }
