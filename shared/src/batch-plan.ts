@@ -131,16 +131,22 @@ export function* planInSteps(
       void errors.push({ path: `tasks[${index}].${path}`, message });
     errors.push(...errorsUnder(`tasks[${index}]`, checkUnlessFollowUp(input)));
     if (input.idempotency_key !== undefined) refuse('idempotency_key', 'belongs on the batch, not on its tasks');
-    const needs = LINK_FIELDS.flatMap((field) =>
-      linksIn(input, field).map((name) => {
+    const needs: PlannedTask['needs'] = [];
+    for (const field of LINK_FIELDS) {
+      for (const name of linksIn(input, field)) {
         const found = findByName(name);
         if (found === AMBIGUOUS) refuse(field, `several tasks are named ${JSON.stringify(name)}`);
         if (found === undefined && !isStored(name))
           refuse(field, `no task in this batch is named ${JSON.stringify(name)}`);
-        return { field, task: found ?? name };
-      }),
-    );
-    tasks.push({ index, input, needs, resolved: workSources(input).length === 0 ? input : undefined });
+        needs.push({ field, task: found ?? name });
+      }
+    }
+    tasks.push({
+      index,
+      input,
+      needs,
+      resolved: needs.every(({ field }) => field === 'depends_on') ? input : undefined,
+    });
     if (errors.length >= MOST_ERRORS) break;
     yield;
   }

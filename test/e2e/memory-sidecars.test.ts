@@ -1,6 +1,17 @@
 /** @module-tag slow */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeEach, expect, it, vi } from 'vitest';
-import { describeStores, openPeer, startPeer, type TestHub, until } from '../support/index.js';
+import {
+  describeRelease,
+  describeStores,
+  openPeer,
+  startPeer,
+  startReleasedSidecar,
+  type TestHub,
+  tempDir,
+  until,
+} from '../support/index.js';
 import { MIB, post } from './api-requests.js';
 import { listOf, mapOf, startCappedHub, survives } from './memory-rig.js';
 
@@ -89,5 +100,22 @@ describeStores('sidecars under a heap of 512 MB', (store) => {
       expect.unreachable('every one was let in');
     });
     await startPeer(hub);
+  });
+});
+
+describeRelease('a released sidecar', () => {
+  it('delivers more results after an outage than one report can carry', async () => {
+    const hub = await startCappedHub({});
+    const sidecar = await startReleasedSidecar(hub, { slots: 24 });
+    const go = join(tempDir(), 'go');
+    const command = `until [ -e ${go} ]; do sleep 0.2; done; yes | head -c 700000`;
+    const { id } = await hub.client.submitBatch({ tasks: Array(24).fill({ command }) });
+    await until(async () => (await hub.client.batch(id)).counts.running === 24, LONG_MS);
+    await hub.kill();
+    writeFileSync(go, '');
+    await sidecar.untilLog('attempt ended', 24, LONG_MS);
+    await hub.start();
+    expect(await hub.client.waitBatch(id)).toMatchObject({ counts: { completed: 24 }, retries: 0 });
+    await sidecar.untilLog(({ state, action }) => state === 'finished' && action === 'continue');
   });
 });

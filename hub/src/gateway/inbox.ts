@@ -46,7 +46,7 @@ export class Inbox {
   /** Bytes have come of frames that are not whole yet. A control frame takes its own back. */
   arrived(bytes: number): void {
     this.weights.arriving = Math.max(0, this.weights.arriving + bytes);
-    if (bytes > 0) this.share.peerMoved(bytes);
+    this.share.peerMoved(bytes);
     this.admit();
   }
 

@@ -15,6 +15,8 @@ import { Inbox } from './inbox.js';
 /** The hub keeps each sidecar's description in memory. One longer than the ordinary needs room in the fleet. */
 const DESCRIPTION = { ordinaryLength: 4_096, fleetBytes: 16 * 1024 * 1024 };
 const HANDSHAKE_SILENCE_MS = 30_000;
+/** A sidecar itself gives up on its report after half of this. */
+const OPEN_REPORT_MS = 120_000;
 
 export interface SidecarSocket {
   readonly unsentBytes: number;
@@ -48,6 +50,7 @@ export class Session implements HeldSession {
   private hasReported = false;
   private silentTicks = 0;
   private wordlessTicks = 0;
+  private openReportTicks = 0;
   private isPumping = false;
   private isClosed = false;
 
@@ -96,7 +99,10 @@ export class Session implements HeldSession {
   /** Silence is counted in ticks, not in time, so a hub that stalled does not blame its agents. */
   tick(): void {
     if (this.isClosed) return;
-    if (this.inbox.isHeldBack) this.socket.ping();
+    this.openReportTicks = this.inbox.report.weight > 0 ? this.openReportTicks + 1 : 0;
+    if ((this.openReportTicks - 1) * this.host.heartbeatMs >= OPEN_REPORT_MS)
+      this.drop('it did not finish its state_report');
+    else if (this.inbox.isHeldBack) this.socket.ping();
     else if (++this.silentTicks >= MISSED_HEARTBEATS) this.drop('it missed three heartbeats');
     else if (!this.hasReported && this.wordlessTicks++ * this.host.heartbeatMs >= HANDSHAKE_SILENCE_MS) {
       this.refuse('invalid_message', 'Send hello, and then state_report');

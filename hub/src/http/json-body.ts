@@ -3,6 +3,7 @@ import type { FastifyRequest } from 'fastify';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { invalidRequest, messageOf, Refusal } from '../../../shared/src/problem.js';
 import { membersOf, partsOf, type Span, structureWeight, textWeight, without } from '../memory/json-weight.js';
+import { FREE_BYTES } from '../memory/share.js';
 import { receiveBody } from './receive-body.js';
 import { roomFor } from './room-for.js';
 
@@ -121,7 +122,7 @@ export async function readJsonBody(request: FastifyRequest): Promise<unknown> {
   if (structure > HEAVIEST_STRUCTURE) await nextTurn();
   if (structure > SHALLOW_WEIGHT && pruneDepths(bytes)) structure = structureWeight(bytes);
   const weight = structure + textWeight(bytes);
-  await roomFor(request, weight + bytes.length);
+  if (weight + bytes.length > FREE_BYTES) await roomFor(request, weight + bytes.length);
   if (weight <= LIGHT_WEIGHT) return parsePiece(bytes);
   await nextTurn();
   return parseHeavy(bytes, structure, request.routeOptions.config.mostTasks);

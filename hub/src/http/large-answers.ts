@@ -4,6 +4,9 @@ import type { FastifyReply, FastifyRequest, onSendHookHandler } from 'fastify';
 import { FREE_BYTES, hubBusy, type Share } from '../memory/share.js';
 import { SLICE_BYTES, STALLED_MS } from './stream.js';
 
+/** A smaller answer is written in one go, which is quicker. */
+const WHOLE_BYTES = 1024 * 1024;
+
 function awaitReader({ raw }: FastifyReply, { raw: { socket } }: FastifyRequest, share: Share): void {
   const drop = (): void => void socket.destroy();
   share.awaitPeer(drop);
@@ -40,7 +43,7 @@ export const holdUntilRead: onSendHookHandler = (request, reply, payload, done) 
   // What has changed something is never refused. It took its room before it did.
   if (request.method !== 'GET') room.record(bytes.length);
   else if (!room.tryResize(bytes.length)) return done(hubBusy());
-  if (bytes.length <= SLICE_BYTES) {
+  if (bytes.length <= WHOLE_BYTES) {
     awaitReader(reply, request, room);
     return done(null, bytes);
   }

@@ -48,7 +48,7 @@ export class RequestMemory {
     earlier?.release();
     this.share = share;
     if (this.isClosed || this.response.destroyed) this.close();
-    else if (!earlier) this.response.once('close', () => this.close());
+    else if (!earlier) this.response.on('close', () => this.close());
     return share;
   }
 

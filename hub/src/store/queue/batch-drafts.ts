@@ -90,7 +90,7 @@ export class BatchDrafts {
         this.plan = step.value;
         return;
       }
-      if (this.load.isDueAfter(TASK_WEIGHT)) await this.load.settle();
+      if (this.load.isDueAfter(TASK_WEIGHT / 2)) await this.load.settle();
     }
   }
 
@@ -112,8 +112,11 @@ export class BatchDrafts {
     load.hold(draft.termsBytes * (this.terms.has(draft.terms) ? 1 : 4) + needs.length * ENTRY_WEIGHT);
     this.terms.add(draft.terms);
     this.weight += draft.weight;
-    if (this.weight > STEP_WEIGHT) this.whole = undefined;
+    if (this.whole && this.weight > STEP_WEIGHT) {
+      for (const [place, task] of this.tasks.entries()) task.outline = outlineOf(this.whole[place] as Draft);
+      this.whole = undefined;
+    }
     this.whole?.push(draft);
-    this.tasks.push({ index, outline: outlineOf(draft) });
+    this.tasks.push({ index, outline: this.whole ? draft : outlineOf(draft) });
   }
 }

@@ -28,6 +28,7 @@ const SPEC_BYTES = LIMITS.taskRequestBytes + 4_096;
 
 /** A longer spec is read only once there is room for it. */
 const SHORT_SPEC_BYTES = 16 * 1024;
+const SHORT_TERMS_LENGTH = 512;
 const SPEC_OF_ID = 'FROM task_ids JOIN specs USING (task_seq) WHERE task_id = ?';
 
 type Links = Parameters<typeof linkedTasks>[0];
@@ -120,7 +121,8 @@ export function draftTask(
     return [{ path: '', message: `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}` }];
   }
   const termsText = JSON.stringify(termsOf(spec, mergesOntoRef(given), batch));
-  const termsBytes = Buffer.byteLength(termsText);
+  // Only tags, keys and the like can make it differ much from its length.
+  const termsBytes = termsText.length > SHORT_TERMS_LENGTH ? Buffer.byteLength(termsText) : termsText.length;
   const weight = specBytes + entriesOf(spec) * ENTRY_WEIGHT;
   return { id, spec, specText, specBytes, terms: sharedTerms(termsText), termsBytes, weight };
 }

@@ -64,9 +64,7 @@ async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy
   });
 }
 
-async function showRepeats(unit: UnitOfWork, outcomes: readonly Outcome[]): Promise<Map<number, Task>> {
-  const seqs = outcomes.flatMap((outcome) => (outcome instanceof Refusal || outcome.draft ? [] : outcome.task.seq));
-  if (seqs.length === 0) return new Map();
+async function showRepeats(unit: UnitOfWork, seqs: readonly number[]): Promise<Map<number, Task>> {
   await unit.flush();
   const sizes = await new SizeRecords(unit.sql).ofTasks([...new Set(seqs)]);
   const small = sizes.filter(([, bytes]) => bytes <= SHOWN_REPEAT_BYTES).map(([seq]) => unit.change.task(seq));
@@ -75,11 +73,12 @@ async function showRepeats(unit: UnitOfWork, outcomes: readonly Outcome[]): Prom
 }
 
 async function answer(unit: UnitOfWork, outcomes: readonly Outcome[]): Promise<Submitted[]> {
-  const repeats = await showRepeats(unit, outcomes);
+  const seqs = outcomes.flatMap((outcome) => (outcome instanceof Refusal || outcome.draft ? [] : outcome.task.seq));
+  const repeats = seqs.length > 0 ? await showRepeats(unit, seqs) : undefined;
   return outcomes.map((outcome): Submitted => {
     if (outcome instanceof Refusal) return outcome;
     if (outcome.draft) return { created: true, task: showNewTask(unit, outcome.task, outcome.draft.spec) };
-    const task = repeats.get(outcome.task.seq);
+    const task = repeats?.get(outcome.task.seq);
     return task ? { created: false, task } : { created: false, id: outcome.task.id };
   });
 }
