@@ -1,6 +1,7 @@
 // The sidecar has a small heap here, and would die if it built any of these.
 import { beforeAll, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, tempFile } from '../support/index.js';
+import { fakeRunners, plan } from './fixtures/agent-tasks.js';
 import { StandInHub } from './sidecar-stand-in.js';
 
 const TOO_LARGE = { code: 'data_too_large', message: expect.stringContaining('4 MiB') };
@@ -12,7 +13,7 @@ const answering = (text: string, more = {}) =>
 
 beforeAll(async () => {
   hub = await startHub();
-  await startSidecar(hub, {}, { env: { NODE_OPTIONS: '--max-old-space-size=128' } });
+  await startSidecar(hub, { runners: fakeRunners() }, { env: { NODE_OPTIONS: '--max-old-space-size=128' } });
 });
 
 it.each([
@@ -40,6 +41,14 @@ it('keeps data that is past the limit only by its spaces and escapes', async () 
 it.each(['{"data":ANSWER}', '{"output":"So: ANSWER"}'])('does not check %s against a schema', async (form) => {
   const { status, result } = await answering(form.replace('ANSWER', empties(3_000_000)), { output_schema: true });
   expect([status, result.data, result.warnings]).toEqual(['completed', null, [TOO_LARGE]]);
+});
+
+it("leaves out such a structured answer of an agent's CLI, and keeps the cost beside it", async () => {
+  const swap = { '"type":"result"': `"type":"result","structured_output":${empties(3_000_000)}` };
+  const { env } = plan({ replay: 'edit', swap });
+  const task = await hub.run({ runner: 'claude', prompt: 'Go', env, output_schema: true, max_retries: 0 });
+  expect([task.status, task.usage.cost_complete, task.usage.cost_usd > 0]).toEqual(['completed', true, true]);
+  expect(task.result).toMatchObject({ output: 'All done.', data: null, warnings: [TOO_LARGE] });
 });
 
 it('names the first fault of an answer that has a million', async () => {

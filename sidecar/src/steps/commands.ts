@@ -24,7 +24,7 @@ export interface Checked extends CheckResult {
 
 /** A command on one line, for a message. `text` is masked, since half of a secret would not be recognised. */
 export function shortName(text: string): string {
-  const line = text.trim().replace(/\s*\n\s*/g, '; ');
+  const line = text.trim().replace(/(?<!\s)\s*\n\s*/g, '; ');
   return line.length > NAME_LENGTH ? `${line.slice(0, NAME_LENGTH).toWellFormed()}…` : line;
 }
 

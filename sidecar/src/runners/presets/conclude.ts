@@ -4,6 +4,7 @@ import type { Logbook } from '../../attempt/logbook.js';
 import type { CommandResult } from '../../execution/command-types.js';
 import { lastBytes } from '../../output/text-tail.js';
 import type { RunnerSettings } from '../../settings/runner-settings.js';
+import { readData } from '../answer.js';
 import type { RunResult } from '../runner.js';
 import type { Fault } from './faults.js';
 import type { Preset } from './preset.js';
@@ -107,7 +108,7 @@ export function conclude(preset: Preset, state: RunState, ran: CommandResult, ar
     output,
     truncated: output !== answer,
     exitCode: ending?.kind === 'answered' ? 0 : ran.stopped ? null : ran.exitCode,
-    data: state.structured ?? undefined,
+    ...(state.structured === undefined || state.structured === null ? {} : readData(state.structured)),
     sessionId: state.session,
     failure,
     fault: mendable(fault, around),

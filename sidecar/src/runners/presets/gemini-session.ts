@@ -4,6 +4,7 @@ import { glob } from 'tinyglobby';
 import type { Usage } from '../../../../shared/src/result.js';
 import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
 import { LineSplitter } from '../../output/line-splitter.js';
+import { parseBounded } from '../bounded-json.js';
 import { count, usageOf } from './metering.js';
 
 const MAX_FILES = 100;
@@ -34,7 +35,7 @@ export async function savedTotals(session: string, env: Record<string, string>):
   const readLine = (line: string): void => {
     if (!line.includes('"tokens":{') || messages.size >= MAX_MESSAGES) return;
     try {
-      const { id, tokens } = JSON.parse(line);
+      const { id, tokens } = parseBounded(line) as { id: string; tokens?: Record<string, unknown> };
       if (tokens) messages.set(id, usageOf(tokens.input, tokens.cached, count(tokens.output) + count(tokens.thoughts)));
     } catch {
       // A kill can tear a line, which the next run then continues.

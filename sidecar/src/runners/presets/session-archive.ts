@@ -1,4 +1,5 @@
 // A session as it travels: its file's whole lines, masked and compressed with gzip.
+
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import type { Writable } from 'node:stream';
@@ -6,6 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import type { Masker } from '../../output/masker.js';
+import { isTooHeavy } from '../bounded-json.js';
 import { isObject } from '../json-object.js';
 import { wholeLines } from './session-file.js';
 
@@ -13,6 +15,7 @@ const BATCH_LENGTH = 256 * 1024;
 
 /** Masks the strings and not the line's text, where a secret may be escaped twice, or a mask may split an escape. */
 function maskLine(line: string, masker: Masker): string {
+  if (isTooHeavy(line)) throw new RangeError('one of its lines has more values than fit in 4 MiB');
   let isChanged = false;
   const maskText = (text: string): string => {
     const masked = masker.mask(text);

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { lstat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { glob } from 'tinyglobby';
+import { parseBounded } from '../bounded-json.js';
 import type { SessionFormat } from './preset.js';
 
 const MIB = 1024 * 1024;
@@ -71,7 +72,7 @@ export async function* linesOfFile(path: string, fromByte: number, toByte: numbe
 export function entryWith<Entry>(line: Buffer, marks: readonly string[]): Entry | undefined {
   if (!marks.some((mark) => line.includes(mark))) return undefined;
   try {
-    return JSON.parse(line.toString());
+    return parseBounded(line.toString()) as Entry;
   } catch {
     // A kill can tear a line, which the next run then continues.
     return undefined;

@@ -1,6 +1,7 @@
 import type { Clock, Timer } from '../../../../shared/src/clock.js';
 import { formatDuration } from '../../../../shared/src/duration.js';
 import type { OutputReader, RunControl } from '../../execution/command-types.js';
+import { parseBounded } from '../bounded-json.js';
 import { type Countdown, countdownFor, type Leeway } from './patience.js';
 import type { EventReader } from './preset.js';
 import type { RunState } from './run-state.js';
@@ -29,7 +30,7 @@ export class Watch implements OutputReader {
     // As it is stopped, a CLI reports its background work as ended, which would hide that it was cut off.
     if (this.state.ending?.kind === 'answered' && (this.hasStopped || this.around.isStopping?.())) return;
     try {
-      this.reader.event(JSON.parse(line) as never);
+      this.reader.event(parseBounded(line) as never);
       this.state.endsMidEvent = false;
     } catch {
       // A banner from a wrapper script, a line that was cut short, or an event in a shape that this version does not know.
