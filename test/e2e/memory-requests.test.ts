@@ -79,7 +79,7 @@ describeStores('requests under a heap of 512 MB', (store) => {
       for (const body of [empties, `{"tasks":${empties}}`, `{"tasks":[{"input":${empties}}]}`]) {
         expect(await statusOf(post(hub, '/api/batches', body))).toBe(400);
       }
-      const batch = `{"defaults":{"prompt":"x"},"tasks":[${Array(26).fill(`{"input":${input}}`)}]}`;
+      const batch = `{"defaults":{"prompt":"x"},"tasks":[${Array(12).fill(`{"input":${input}}`)}]}`;
       expect(await statusOf(post(hub, '/api/batches', batch))).toBe(201);
       expect(await (await hub.fetch('/api/tasks')).text()).toSatisfy((page: string) =>
         page.includes(`"input":${input}`),

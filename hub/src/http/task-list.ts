@@ -15,12 +15,15 @@ const ERROR_WEIGHT = 1_024;
 /** To find a task's faults is far more work than to accept it. */
 const REFUSAL_WORK = 256 * 1024;
 
-/** Calls `take` with each task, or with why it is refused, until that returns false. It empties `tasks`. */
+/**
+ * Calls `take` with each task, or with why it is refused, until that returns false. It empties `tasks`.
+ * `work` is the weight of checking that task.
+ */
 export async function checkEachTask(
   { memory: { room }, headers }: FastifyRequest,
   clock: Clock,
   tasks: unknown[],
-  take: (checked: TaskInput | Refusal, index: number) => boolean,
+  take: (checked: TaskInput | Refusal, index: number, work: number) => boolean,
 ): Promise<void> {
   const pace = new Pace(clock);
   const schema = compiled(taskInputSchema);
@@ -50,7 +53,7 @@ export async function checkEachTask(
       kept += (checked.errors?.length ?? 0) * ERROR_WEIGHT;
       work += REFUSAL_WORK;
     }
-    if (!take(checked, index)) break;
+    if (!take(checked, index, work)) break;
     if (kept > room.bytes) await room.resize(kept);
     if (pace.isDueAfter(work)) await pace.rest();
   }

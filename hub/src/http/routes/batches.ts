@@ -27,6 +27,8 @@ const EXAMPLE: BatchInput = {
   ],
 };
 
+/** Checking stops once so much work has gone into tasks that are refused. */
+const WORK_ON_FAULTS = 32 * 1024 * 1024;
 const outlineSchema = batchInputSchema.extend({ tasks: z.array(z.unknown()).min(1) });
 
 /** What `batchInputSchema` would make of the body. Throws a `Refusal`. */
@@ -38,10 +40,12 @@ async function checkBatch({ clock }: Services, request: FastifyRequest): Promise
   const errors: FieldError[] = outline.errors ?? [];
   const given = (body as { tasks?: unknown }).tasks;
   const tasks: TaskInput[] = [];
-  await checkEachTask(request, clock, Array.isArray(given) ? given : [], (checked, index) => {
+  let wasted = 0;
+  await checkEachTask(request, clock, Array.isArray(given) ? given : [], (checked, index, work) => {
     if (!(checked instanceof Refusal)) tasks.push(checked);
     else errors.push(...errorsUnder(`tasks[${index}]`, checked.errors ?? [{ path: '', message: checked.message }]));
-    return errors.length < MOST_ERRORS;
+    if (checked instanceof Refusal) wasted += work;
+    return errors.length < MOST_ERRORS && wasted < WORK_ON_FAULTS;
   });
   if (!outline.value || errors.length > 0) throw invalidRequest(errors);
   // Each task's spec repeats them.
