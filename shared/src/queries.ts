@@ -24,7 +24,7 @@ function splitAtCommas(value: unknown): unknown[] {
 
 /** A query string turns the `+` of a time's offset into a space. */
 function restorePlus(value: unknown): unknown {
-  return typeof value === 'string' ? value.replace(/(?<=:\d\d(\.\d+)?) (?=\d\d:\d\d$)/, '+') : value;
+  return typeof value === 'string' ? value.replace(/ (?=\d\d:\d\d$)(?<=:\d\d(\.\d+)? )/, '+') : value;
 }
 
 const pageShape = {

@@ -2,7 +2,6 @@
 import type { FastifyRequest } from 'fastify';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { Task } from '../../../shared/src/task.js';
-import { DENSEST_WEIGHT } from '../memory/json-weight.js';
 import { LOADED_WEIGHT } from '../memory/room.js';
 import { fitting } from '../store/outputs/sizes.js';
 import type { Services } from './api.js';
@@ -30,7 +29,7 @@ export async function roomForCheckpoint({ sizes }: Services, request: FastifyReq
   await roomFor(request, request.memory.room.bytes + (await sizes.ofCheckpoint(id)) * LOADED_WEIGHT);
 }
 
-/** Resolves to how many of the attempts after `after` make a page. Their results are parsed whole. */
+/** Resolves to how many of the attempts after `after` make a page. */
 export async function roomForAttempts(
   { sizes }: Services,
   request: FastifyRequest,
@@ -41,7 +40,7 @@ export async function roomForAttempts(
     await sizes.ofAttempts(id, after, Math.min(limit, ATTEMPTS_PER_PAGE)),
     ATTEMPT_PAGE_BYTES,
   );
-  await roomFor(request, heldBytes + bytes * DENSEST_WEIGHT);
+  await roomFor(request, heldBytes + bytes * LOADED_WEIGHT);
   return keys.length;
 }
 

@@ -1,8 +1,10 @@
 // Records to rows and back, for both databases.
+
 import type { TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Writes } from '../../core/change.js';
 import { firstMeta } from '../../core/meta.js';
 import type { BatchRecord, Meta, TaskRecord, Terms } from '../../core/model.js';
+import { encodeJson } from '../../memory/packed-json.js';
 import type { RowChange, SqlValue, Table } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import { encodeEvents } from './event-rows.js';
@@ -143,7 +145,7 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
     attempt.taskSeq,
     attempt.generation,
     json(attempt),
-    result ? json(result) : null,
+    result ? encodeJson(result) : null,
   ]);
   add('insert', TABLES.runtimeEvents, writes.runtimeEvents, (event) => [now, event.metadata.task_id, json(event)]);
   add('insert', TABLES.frictionEvents, writes.frictionEvents, (event) => [now, event.task_id, json(event)]);

@@ -1,4 +1,5 @@
 // Loads what the rule of `lineage.ts` asks for, and applies it.
+
 import { workSources } from '../../../../shared/src/chains.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
@@ -18,6 +19,7 @@ import type { AttemptId, Start, TaskRecord } from '../../core/model.js';
 import type { Pair } from '../../core/routes.js';
 import { hasSpentItsBudget } from '../../core/spend.js';
 import { endTask, readyIfDue } from '../../core/transitions.js';
+import { parseSpec } from '../../memory/packed-json.js';
 import { PAST_THE_END } from '../db/page.js';
 import type { Sql } from '../db/sql.js';
 import { sharedTerms } from './rows.js';
@@ -70,7 +72,7 @@ async function findSources(sql: Reader, spec: TaskSpec): Promise<SourceTask[]> {
     found.push({ seq: task.seq, attempts, isFollowed, ontoRef });
     if (finalWork(attempts) || !hasContext) return undefined;
     const [row] = await sql.all<{ spec: string }>('SELECT spec FROM specs WHERE task_seq = ?', task.seq);
-    const links: TaskSpec = JSON.parse(row?.spec ?? '{}');
+    const links = parseSpec(row?.spec ?? '{}');
     for (const source of workSources(links)) others.add(source);
     return links.follow_up_of;
   }
@@ -110,7 +112,7 @@ export async function startOrHoldBack(
   const { change, sql } = unit;
   const { seq, state, terms } = task;
   await unit.loadSpecs([seq]);
-  const spec: TaskSpec = JSON.parse(unit.specs.get(seq) as string);
+  const spec = parseSpec(unit.specs.get(seq) as string);
   const heir: Heir = {
     runner: offer.name,
     takesCheckpoints: takesCheckpoints(agent),

@@ -10,6 +10,7 @@ import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { takeSavedUsage } from '../../core/spend.js';
 import { cancelTask } from '../../core/task-control.js';
 import { attemptView } from '../../core/views.js';
+import { parseResult } from '../../memory/packed-json.js';
 import type { StoreContext } from '../commit/context.js';
 import { unmarkEmptyBlocks } from '../commit/task-marks.js';
 import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
@@ -45,7 +46,7 @@ async function listAttempts(unit: UnitOfWork, id: string, { limit, cursor }: Pag
   const show = (attempt: AttemptRecord, result?: string | null): void =>
     void views.set(
       attempt.generation,
-      attemptView(attempt, result ? JSON.parse(result) : undefined, checkpoints.get(attempt.generation)),
+      attemptView(attempt, result ? parseResult(result) : undefined, checkpoints.get(attempt.generation)),
     );
   for (const { state, result } of rows) show(JSON.parse(state), result);
   for (const open of unit.change.fleet.attemptsOf(id))

@@ -11,6 +11,8 @@ import { toQuery } from './statements.js';
 import { TransactionQueue } from './transaction-queue.js';
 
 const READERS = 4;
+/** A large submission leaves the planner's statistics far behind, and it would then sort a backlog to find its start. */
+const READER_SETTINGS = 'SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off';
 
 class PostgresDatabase implements Database {
   readonly shared = true;
@@ -25,7 +27,12 @@ class PostgresDatabase implements Database {
   constructor(url: string, clock: Clock, logger: Logger) {
     this.writes = new TransactionQueue(url, 'write', this.name, logger);
     this.snapshots = new TransactionQueue(url, 'snapshot', this.name, logger);
-    this.readers = new pg.Pool({ ...connectionConfig(url), max: READERS, allowExitOnIdle: true });
+    this.readers = new pg.Pool({
+      ...connectionConfig(url),
+      max: READERS,
+      allowExitOnIdle: true,
+      onConnect: async (client) => void (await client.query(READER_SETTINGS)),
+    });
     this.readers.on('error', (error) => logger.debug({ error: error.message }, 'lost an idle database connection'));
     this.read = {
       all: async <Row>(text: string, ...params: SqlParam[]) =>
