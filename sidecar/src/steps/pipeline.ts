@@ -156,9 +156,10 @@ export class AttemptPipeline implements Pipeline {
   }
 
   private restoreSession(conversation: Conversation, context: AttemptContext | undefined): Promise<void> | undefined {
-    const { assignment, signal } = this.attempt;
     const session = context?.previous && context.sources?.[0]?.checkpoint?.session;
     if (!session) return undefined;
+    // Only now, since a signal is made on first use, and is dear.
+    const { assignment, signal } = this.attempt;
     return conversation.restoreSession(session, (file) =>
       this.resources.hub.downloadPart(assignment, 0, 'session', file, signal),
     );
