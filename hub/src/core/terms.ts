@@ -52,6 +52,22 @@ export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; 
   };
 }
 
+/** `termsOf` reads none of these. */
+const FREE_FIELDS = new Set(['input', 'prompt', 'name', 'idempotency_key']);
+
+function agreesWith(spec: TaskSpec, other: TaskSpec): boolean {
+  for (const key in spec) {
+    const field = key as keyof TaskSpec;
+    if (spec[field] !== other[field] && !FREE_FIELDS.has(field)) return false;
+  }
+  return true;
+}
+
+/** A quick test for two tasks of one request that name no other task. It may miss equal lists and objects. */
+export function haveSameTerms(one: TaskSpec, other: TaskSpec): boolean {
+  return agreesWith(one, other) && agreesWith(other, one);
+}
+
 export function isFallback(terms: Terms, runner: string): boolean {
   return !terms.stages[0]?.includes(runner);
 }

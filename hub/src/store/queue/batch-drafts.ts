@@ -25,6 +25,7 @@ export class BatchDrafts {
   whole: Draft[] | undefined = [];
   private plan: PlannedTask[] = [];
   private weight = 0;
+  private latest: Draft | undefined;
   private readonly terms = new Set<Terms>();
   private readonly known: KnownSpecs;
 
@@ -102,7 +103,9 @@ export class BatchDrafts {
   private draftOf({ index }: PlannedTask, task: TaskInput): Draft | FieldError[] {
     const { id, task_ids } = this.receipt;
     const batch = { id, maxConcurrent: this.input.max_concurrent };
-    return draftTask(task_ids[index] as string, task, this.known, this.context.settings, batch);
+    const draft = draftTask(task_ids[index] as string, task, this.known, this.context.settings, this.latest, batch);
+    if (!Array.isArray(draft)) this.latest = draft;
+    return draft;
   }
 
   private keep({ index, needs }: PlannedTask, draft: Draft): void {

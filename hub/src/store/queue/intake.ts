@@ -13,7 +13,7 @@ import { type FieldError, MOST_ERRORS, Refusal } from '../../../../shared/src/pr
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { RuleSettings, TaskRecord, Terms } from '../../core/model.js';
 import { addTask, type Submission } from '../../core/submission.js';
-import { fillSpec, termsOf } from '../../core/terms.js';
+import { fillSpec, haveSameTerms, termsOf } from '../../core/terms.js';
 import { TEXT_WEIGHT } from '../../memory/json-weight.js';
 import { encodeJson, parseSpec } from '../../memory/packed-json.js';
 import { sharedTerms } from '../commit/rows.js';
@@ -104,12 +104,13 @@ export class KnownSpecs {
   }
 }
 
-/** `known` has loaded what `given` names. */
+/** `known` has loaded what `given` names. `latest` is the request's draft before this one. */
 export function draftTask(
   id: string,
   given: TaskInput,
   known: KnownSpecs,
   settings: RuleSettings,
+  latest: Draft | undefined,
   batch?: { id: string; maxConcurrent?: number },
 ): Draft | FieldError[] {
   const { task: input, errors } = resolveChain(given, (link) => known.get(link));
@@ -120,10 +121,13 @@ export function draftTask(
   if (specBytes > SPEC_BYTES) {
     return [{ path: '', message: `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}` }];
   }
+  const weight = specBytes + entriesOf(spec) * ENTRY_WEIGHT;
+  if (latest && !latest.terms.hasContext && haveSameTerms(spec, latest.spec)) {
+    return { id, spec, specText, specBytes, terms: latest.terms, termsBytes: latest.termsBytes, weight };
+  }
   const termsText = JSON.stringify(termsOf(spec, mergesOntoRef(given), batch));
   // Only tags, keys and the like can make it differ much from its length.
   const termsBytes = termsText.length > SHORT_TERMS_LENGTH ? Buffer.byteLength(termsText) : termsText.length;
-  const weight = specBytes + entriesOf(spec) * ENTRY_WEIGHT;
   return { id, spec, specText, specBytes, terms: sharedTerms(termsText), termsBytes, weight };
 }
 

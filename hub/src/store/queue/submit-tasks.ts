@@ -105,10 +105,12 @@ async function draftSteps(
   const steps: Request[][] = [];
   let step: Request[] = [];
   let stepWeight = 0;
+  let latest: Draft | undefined;
   for (const input of inputs) {
     const { follow_up_of, starts_from, idempotency_key } = input;
     if (follow_up_of !== undefined || starts_from) await known.loadFor(input);
-    const draft = draftTask(newId(), input, known, settings);
+    const draft = draftTask(newId(), input, known, settings, latest);
+    if (!Array.isArray(draft)) latest = draft;
     const key =
       idempotency_key === undefined
         ? undefined
