@@ -5,7 +5,7 @@ import { parse, stringify } from 'yaml';
 import { z } from 'zod';
 import { parseSource } from '../../cli/src/task-file/read.js';
 import { TaskFile } from '../../cli/src/task-file/submission.js';
-import { parseJsonBody } from '../../hub/src/http/json-body.js';
+import { parseHeavy, parsePiece, UnparsedTask } from '../../hub/src/http/json-body.js';
 import { numberProblem } from '../../shared/src/documents/document.js';
 import { parseJson } from '../../shared/src/documents/json.js';
 import { loadSettings } from '../../shared/src/node/settings.js';
@@ -50,12 +50,30 @@ describe('the JSON reader', () => {
 });
 
 describe("a request's body", () => {
-  it('is what JSON.parse makes of it, or is refused', () =>
-    fuzz(500, [damaged(json, JSON_PIECES).filter(Boolean)], (given) => {
+  const member = fc.oneof(
+    fc.tuple(
+      fc.constantFrom('"tasks"', ' "tasks" ', '"t\\u0061sks"'),
+      fc.array(json, { maxLength: 4 }).map((all) => ` [${all}]`),
+    ),
+    fc.tuple(fc.constantFrom('"tasks"', '"name"', '"\\"tasks"'), json),
+  );
+  const body = fc.array(member, { maxLength: 3 }).map((members) => `{${members.map((each) => each.join(':'))}}`);
+
+  async function parseInPieces(bytes: Buffer) {
+    const value = await parseHeavy(bytes, 0, 1_000);
+    if (value?.tasks?.[0] instanceof UnparsedTask) value.tasks = value.tasks.map((task) => parsePiece(task.bytes));
+    return value;
+  }
+
+  it('that is read task by task is what JSON.parse makes of it whole, or is refused', () =>
+    fuzz(2_000, [fc.oneof(body, damaged(body, JSON_PIECES))], async (given) => {
       const bytes = Buffer.from(given);
       const theirs = byJsonParse(new TextDecoder().decode(bytes));
-      const ours = outcomeOf(() => parseJsonBody(bytes), Refusal);
-      expect([ours.value, !ours.error]).toEqual([theirs.value, !theirs.error]);
+      const ours = await parseInPieces(bytes).then(
+        (value) => ({ value }),
+        (error) => ({ error }),
+      );
+      expect([ours.value, ours.error instanceof Refusal]).toEqual([theirs.value, Boolean(theirs.error)]);
     }));
 });
 

@@ -19,6 +19,8 @@ const HOPELESS_DEPTH = 1_000;
 const [SPACE, COLON, QUOTE, BACKSLASH, OPEN_LIST, CLOSE_LIST, OPEN_OBJECT, CLOSE_OBJECT] = Buffer.from(' :"\\[]{}');
 
 const decoder = new TextDecoder('utf-8', { fatal: true });
+/** The decoder drops a byte-order mark, which is allowed only before a whole body. */
+const [MARK_START] = Buffer.from('\ufeff');
 
 /**
  * Empties, in place, each list and object that lies hopelessly deep. What is left is still too deep, so the schema
@@ -85,7 +87,9 @@ export class UnparsedTask {
 
 /** Where the body's list of tasks is, and its items up to one past the limit. */
 async function findTasks(bytes: Buffer, limit: number): Promise<{ list: Span; items: Span[] } | undefined> {
-  const list = membersOf(bytes).get('"tasks"');
+  const members = membersOf(bytes);
+  // A key with an escape may be another spelling of the same one, and the parser takes the last.
+  const list = [...members.keys()].some((key) => key.includes('\\')) ? undefined : members.get('"tasks"');
   const opening = list ? bytes.indexOf('[', list.start) : -1;
   if (!list || opening < 0 || !isBlank(bytes.subarray(list.start, opening))) return undefined;
   await nextTurn();
@@ -94,11 +98,14 @@ async function findTasks(bytes: Buffer, limit: number): Promise<{ list: Span; it
   // What does not end as a list does is left to the parser, which says what is wrong.
   const isList = bytes[last.end] === CLOSE_LIST && isBlank(bytes.subarray(last.end + 1, list.end));
   const isWhole =
-    isList && items.every(({ end }) => bytes[end] !== COLON) && !isBlank(bytes.subarray(last.start, last.end));
+    isList &&
+    items.every(({ start, end }) => bytes[end] !== COLON && bytes[start] !== MARK_START) &&
+    !isBlank(bytes.subarray(last.start, last.end));
   return isWhole || items.length > limit ? { list, items } : undefined;
 }
 
-async function parseHeavy(bytes: Buffer, structure: number, mostTasks: number | undefined): Promise<unknown> {
+/** With `mostTasks`, it leaves each item of `tasks` as an `UnparsedTask`. */
+export async function parseHeavy(bytes: Buffer, structure: number, mostTasks: number | undefined): Promise<unknown> {
   const tasks = mostTasks === undefined ? undefined : await findTasks(bytes, mostTasks);
   const outlineStructure = structure - (tasks?.list.weight ?? 0);
   if (outlineStructure > HEAVIEST_STRUCTURE) throw tooDense();

@@ -11,8 +11,6 @@ const WEIGHT = { container: 64, item: 16, key: 100, numericKey: 280 } as const;
 export const TEXT_WEIGHT = 2;
 /** Shorter text is not worth a closer look. */
 const SHORT_BYTES = 512;
-/** The most that a byte of JSON can weigh. */
-export const DENSEST_WEIGHT = 64;
 
 /** A key or a value, with the space around it. */
 export interface Span {
