@@ -58,6 +58,15 @@ describeStores('a wide join', (kind) => {
     expect((await agent.start()).task_id).toBe(join);
   });
 
+  it('cannot be retried while any of very many failures stands', async () => {
+    const { rig, join, attempts } = await joinRig();
+    await rig.store.batches.cancel((await rig.task(join)).batch_id);
+    await rig.sweep();
+    const others = attempts.map((_, index) => index + 1).filter((seq) => seq !== 200);
+    expect((await rig.store.tasks.retryMany(others)).queued).toHaveLength(WIDTH - 1);
+    await expect(rig.store.tasks.retry(join)).rejects.toThrow(attempts[199].task_id);
+  });
+
   it('that was stored with its whole list, as the first release did, is shortened when it is next written', async () => {
     const { rig, agent, join, rowOf, finish, attempts } = await joinRig();
     const state = { ...JSON.parse(await rowOf()), moreWaits: undefined, waitsFor: attempts.map((_, n) => n + 1) };
