@@ -125,15 +125,29 @@ describeStores('a queue of many routes', (kind) => {
     expect(await rig.database.read.all('SELECT * FROM routes')).toEqual([]);
   });
 
-  it('has only so many long specs on their way at once, and sends the next as those are confirmed', async () => {
+  it('looks at a few routes for each task behind 300 limited batches that share a key', async () => {
     const rig = await openRig(kind);
-    const prompt = 'x'.repeat(1_000_000);
-    for (let n = 0; n < 20; n++) await rig.submit({ runner: 'agent', prompt });
-    const short = await rig.submit({ command: 'true' });
-    const agent = await rig.connect('a', { slots: 50, runners: [{ name: 'agent' }] });
+    const batch = { tasks: [{ command: 'true', concurrency: { key: 'deploy' } }], max_concurrent: 2 };
+    await Promise.all(Array.from({ length: 300 }, () => rig.store.batches.submit(batch, 'tester')));
+    const agent = await rig.connect('a', { slots: 4 });
+    const looks = vi.spyOn(Fleet.prototype, 'fullGate');
+    for (let n = 0; n < 10; n++) await agent.finish(await agent.start());
+    expect(looks.mock.calls.length).toBeLessThan(50);
+    looks.mockRestore();
+  });
+
+  it('has only so many long specs on their way to a sidecar, and keeps the order and other sidecars going', async () => {
+    const rig = await openRig(kind);
+    const long = { runner: 'agent', prompt: 'x'.repeat(1_000_000) };
+    const hello = { slots: 12, runners: [{ name: 'agent' }] };
+    for (let n = 0; n < 12; n++) await rig.submit({ ...long, requires: ['agent:a'] });
+    await rig.submit({ command: 'true', requires: ['agent:a'] });
+    const agent = await rig.connect('a', hello);
     const first = agent.assignments();
-    expect([first.length, first.at(-1).task_id]).toEqual([17, short]);
+    expect(first.map(({ runner }) => runner)).toEqual(Array(9).fill('agent'));
+    const elsewhere = await rig.submit(long);
+    expect((await (await rig.connect('b', hello)).start()).task_id).toBe(elsewhere);
     await agent.say(...first.map((each) => ({ type: 'wake_result', ...ref(each), status: 'success' }) as const));
-    expect(agent.assignments().map(({ task }) => task.prompt.length)).toEqual(Array(4).fill(prompt.length));
+    expect(agent.assignments().map(({ task }) => task.prompt.length)).toEqual(Array(3).fill(long.prompt.length));
   });
 });

@@ -1,7 +1,15 @@
 import type { Snapshot } from './change.js';
 import type { Waiter } from './line.js';
-import type { Kind, Pair, Route } from './routes.js';
+import type { AgentRecord } from './model.js';
+import type { GateLine, Kind, Pair, Route } from './routes.js';
 import { freeSlots, isOverBudget, mayCostMoney, planOf, rosterOf } from './routing.js';
+
+const MIB = 1024 * 1024;
+/**
+ * Of long specs. Until its sidecar confirms an assignment, the hub may have to hold it in memory. Past a limit nothing
+ * more is assigned there, not even a short task, which would take the slot of one that stands before it.
+ */
+const UNCONFIRMED_BYTES = { forAgent: 8 * MIB, forHub: 128 * MIB };
 
 export interface Placement extends Pair {
   route: Route;
@@ -17,15 +25,7 @@ export function freeSlotsAtHub(snapshot: Snapshot): number {
   return free;
 }
 
-/** The bytes of the long specs that are on their way to this hub's sidecars. */
-export function unconfirmedSpecBytes(snapshot: Snapshot): number {
-  const attempts = rosterOf(snapshot).present.flatMap(({ session, open }) =>
-    session?.hubId === snapshot.hubId ? open : [],
-  );
-  return attempts.reduce((sum, { startedAt, specBytes = 0 }) => sum + (startedAt === undefined ? specBytes : 0), 0);
-}
-
-/** It holds all that `leastLoaded` depends on, so the kinds of a pool have room, or lack it, together. */
+/** It holds all that the free slots depend on, so the kinds of a pool have room, or lack it, together. */
 function poolIdOf(snapshot: Snapshot, kind: Kind): string | undefined {
   const { pairs } = planOf(snapshot, kind);
   if (pairs.length === 0) return undefined;
@@ -33,49 +33,46 @@ function poolIdOf(snapshot: Snapshot, kind: Kind): string | undefined {
   return [kind.needs.suspect, mayCostMoney(kind.needs), ...names].join();
 }
 
-/** Of this hub's own agents, with the free slots of them all. */
-function leastLoaded(snapshot: Snapshot, kind: Kind): { best: Pair; room: number } | undefined {
-  if (isOverBudget(snapshot, kind.needs)) return undefined;
-  const load = ({ agent }: Pair): number => agent.open.length / agent.slots;
-  let best: Pair | undefined;
-  let room = 0;
-  for (const pair of planOf(snapshot, kind).pairs) {
-    const free = pair.agent.session?.hubId === snapshot.hubId ? freeSlots(pair, kind.needs) : 0;
-    if (free <= 0) continue;
-    room += free;
-    if (!best || load(pair) < load(best)) best = pair;
-  }
-  return best && { best, room };
-}
-
 /** One claim's way through the routes, in queue order. A claim only uses room up, so what has none is passed over. */
 export class Placer {
   private readonly passedOver: Waiter[] = [];
+  private readonly unconfirmed = new Map<AgentRecord, number>();
+  private allUnconfirmed = 0;
 
-  constructor(private readonly snapshot: Snapshot) {}
+  constructor(private readonly snapshot: Snapshot) {
+    for (const agent of rosterOf(snapshot).present) {
+      if (agent.session?.hubId !== snapshot.hubId) continue;
+      for (const { specBytes, startedAt } of agent.open) {
+        if (specBytes && startedAt === undefined) this.noteUnconfirmed(agent, specBytes);
+      }
+    }
+  }
 
   /** The first route whose next task this hub can assign now, and the agent for it. */
   next(): Placement | undefined {
     const { snapshot } = this;
     const { routes, fleet, meta } = snapshot;
+    if (this.allUnconfirmed >= UNCONFIRMED_BYTES.forHub) return undefined;
     routes.lineUp(meta.fleetShape, rosterOf(snapshot).byTag, (kind) => poolIdOf(snapshot, kind));
     for (let pool = routes.pools.first; pool; pool = routes.pools.first) {
       const kind = pool.first as Kind;
-      const route = kind.first as Route;
-      if (fleet.fullGate(kind.needs.gates)) this.passOver(kind);
-      else if (route.keyGate && fleet.roomAt(route.keyGate) <= 0) this.passOver(route);
+      const line = kind.first as GateLine;
+      const route = line.first as Route;
+      const fullGate = fleet.fullGate(route.gates);
+      if (line.gate && fleet.roomAt(line.gate) <= 0) this.passOver(line);
+      else if (fullGate) kind.lineUpAt(fullGate, route);
       else {
-        const slots = leastLoaded(snapshot, kind);
-        if (slots) return this.within(route, slots.best, slots.room);
+        const placement = this.place(route);
+        if (placement) return placement;
         this.passOver(pool);
       }
     }
     return undefined;
   }
 
-  passOver(waiter: Waiter): void {
-    waiter.setPassedOver(true);
-    this.passedOver.push(waiter);
+  noteUnconfirmed(agent: AgentRecord, specBytes: number): void {
+    this.unconfirmed.set(agent, (this.unconfirmed.get(agent) ?? 0) + specBytes);
+    this.allUnconfirmed += specBytes;
   }
 
   /** Puts back all that was passed over. */
@@ -83,9 +80,31 @@ export class Placer {
     for (const waiter of this.passedOver.splice(0)) waiter.setPassedOver(false);
   }
 
-  private within(route: Route, { agent, offer }: Pair, slots: number): Placement {
-    const { fleet } = this.snapshot;
-    const room = (route.needs.gates ?? []).reduce((least, gate) => Math.min(least, fleet.roomAt(gate)), slots);
-    return { agent, offer, route, room };
+  private passOver(waiter: Waiter): void {
+    waiter.setPassedOver(true);
+    this.passedOver.push(waiter);
+  }
+
+  private takesMore(agent: AgentRecord): boolean {
+    const isOwn = agent.session?.hubId === this.snapshot.hubId;
+    return isOwn && (this.unconfirmed.get(agent) ?? 0) < UNCONFIRMED_BYTES.forAgent;
+  }
+
+  /** On the least loaded of this hub's own agents. */
+  private place(route: Route): Placement | undefined {
+    const { snapshot } = this;
+    const { kind, gates = [] } = route;
+    if (isOverBudget(snapshot, kind.needs)) return undefined;
+    const load = ({ agent }: Pair): number => agent.open.length / agent.slots;
+    let best: Pair | undefined;
+    let room = 0;
+    for (const pair of planOf(snapshot, kind).pairs) {
+      const free = this.takesMore(pair.agent) ? freeSlots(pair, kind.needs) : 0;
+      if (free <= 0) continue;
+      room += free;
+      if (!best || load(pair) < load(best)) best = pair;
+    }
+    for (const gate of gates) room = Math.min(room, snapshot.fleet.roomAt(gate));
+    return best && { agent: best.agent, offer: best.offer, route, room };
   }
 }

@@ -1,6 +1,7 @@
 // Ready tasks wait in lines within lines, so that a claim finds the next one without looking at the others:
 //   a route holds the tasks with equal needs, which stay in the store;
-//   a kind holds the routes that differ only in their concurrency key;
+//   a gate line holds routes that one gate holds back together, or has done so lately;
+//   a kind holds the gate lines of the routes that differ only in their gates;
 //   a pool holds the kinds that wait for the same slots.
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import { compareQueue, Line, type QueuePosition, Waiter } from './line.js';
@@ -35,29 +36,61 @@ export class Route extends Waiter {
   constructor(
     readonly key: string,
     readonly kind: Kind,
-    readonly keyGate: Gate | undefined,
+    readonly gates: Gate[] | undefined,
     head: QueuePosition,
   ) {
     super(head);
   }
 
   get needs(): Needs {
-    const { needs } = this.kind;
-    return this.keyGate ? { ...needs, gates: [this.keyGate, ...(needs.gates ?? [])] } : needs;
+    return { ...this.kind.needs, gates: this.gates };
   }
 }
 
-export class Kind extends Line<Route> implements Planned {
+export class GateLine extends Line<Route> {
+  /** Each of its routes has `gate`. */
+  constructor(
+    readonly id: string,
+    readonly gate: Gate | undefined,
+  ) {
+    super();
+  }
+}
+
+export class Kind extends Line<GateLine> implements Planned {
   plan?: Planned['plan'];
   /** A tag that it needs, and that no present agent has. */
   missingTag?: string;
+  private readonly linesById = new Map<string, GateLine>();
 
-  /** `needs` has no concurrency key. */
+  /** `needs` has no gates. */
   constructor(
     readonly id: string,
     readonly needs: Needs,
   ) {
     super();
+  }
+
+  get routes(): Route[] {
+    return this.members.flatMap((line) => line.members);
+  }
+
+  /** Puts one of its routes in the line at one of that route's gates. */
+  lineUpAt(gate: Gate | undefined, route: Route): void {
+    this.release(route);
+    const id = gate ? `${gate.limit} ${gate.key}` : '';
+    const line = this.linesById.get(id) ?? new GateLine(id, gate);
+    if (!line.line) this.add(line);
+    this.linesById.set(id, line);
+    line.add(route);
+  }
+
+  release(route: Route): void {
+    const line = route.line as GateLine | undefined;
+    line?.remove(route);
+    if (line?.members.length !== 0) return;
+    this.remove(line);
+    this.linesById.delete(line.id);
   }
 }
 
@@ -68,16 +101,17 @@ export class Pool extends Line<Kind> {
 }
 
 /** In the heap, beside the text of their needs. Measured, and rounded up. */
-const ROUTE_BYTES = 400;
-const KIND_BYTES = 1_000;
+const ROUTE_BYTES = 250;
+const GATE_BYTES = 200;
+const KIND_BYTES = 1_700;
 const SHARE_FOR_KEYS_AND_TAGS = 0.9;
 
-function keyGateOf({ gates }: Needs): Gate | undefined {
-  return gates?.find((gate) => gate.key.startsWith(KEY_GATE));
+function isKey(gate: Gate): boolean {
+  return gate.key.startsWith(KEY_GATE);
 }
 
-function sizeOf({ keyGate }: Route): number {
-  return ROUTE_BYTES + 2 * (keyGate?.key.length ?? 0);
+function sizeOf({ gates = [] }: Route): number {
+  return gates.reduce((sum, { key }) => sum + GATE_BYTES + 2 * key.length, ROUTE_BYTES);
 }
 
 function sizeOfKind({ id }: Kind): number {
@@ -105,7 +139,7 @@ export class Routes {
   hasRoomFor(task: TaskRecord): boolean {
     if (this.bytes < this.mostBytes * SHARE_FOR_KEYS_AND_TAGS) return true;
     const { key, needs } = needsOf(task);
-    const isPlain = !needs.requires && !keyGateOf(needs);
+    const isPlain = !needs.requires && !needs.gates?.some(isKey);
     return this.all.has(key) || (isPlain && this.bytes < this.mostBytes);
   }
 
@@ -135,7 +169,7 @@ export class Routes {
   remove(route: Route): void {
     const { kind } = route;
     this.all.delete(route.key);
-    kind.remove(route);
+    kind.release(route);
     this.bytes -= sizeOf(route);
     if (kind.members.length > 0) return;
     this.bytes -= sizeOfKind(kind);
@@ -168,12 +202,14 @@ export class Routes {
   }
 
   private add(key: string, needs: Needs, head: QueuePosition): Route {
-    const keyGate = keyGateOf(needs);
-    const gates = needs.gates?.filter((gate) => gate !== keyGate);
-    const shared = { ...needs, gates: gates?.length ? gates : undefined };
+    const shared = { ...needs, gates: undefined };
     const id = JSON.stringify(shared);
-    const route = new Route(key, this.kinds.get(id) ?? this.addKind(id, shared), keyGate, head);
-    route.kind.add(route);
+    const route = new Route(key, this.kinds.get(id) ?? this.addKind(id, shared), needs.gates, head);
+    // A batch's limit is likely to hold many routes back at once. A key seldom does.
+    route.kind.lineUpAt(
+      needs.gates?.find((gate) => !isKey(gate)),
+      route,
+    );
     this.all.set(key, route);
     this.bytes += sizeOf(route);
     return route;

@@ -3,7 +3,7 @@ import { assign, assignMessage } from '../../core/assignment.js';
 import { compareQueue } from '../../core/line.js';
 import { fixStart, mayHaveStart } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
-import { freeSlotsAtHub, type Placement, Placer, unconfirmedSpecBytes } from '../../core/placement.js';
+import { freeSlotsAtHub, type Placement, Placer } from '../../core/placement.js';
 import type { Route } from '../../core/routes.js';
 import type { Read } from '../db/sql.js';
 import { startOrHoldBack } from './starts.js';
@@ -12,13 +12,12 @@ import type { UnitOfWork } from './unit-of-work.js';
 /** More is left to the next commit, so that none holds the event loop for long. */
 const CLAIMS_PER_COMMIT = 512;
 const FETCHES_PER_COMMIT = 128;
+const SPEC_BYTES_PER_COMMIT = 16 * 1024 * 1024;
 
 /** A route is busy when a claim takes this many of its tasks, and leaves more. */
 const BUSY_ROUTE_TASKS = 8;
 /** A longer spec is read when it is needed. */
 const LONGEST_SPEC_BYTES = 4_096;
-/** Of such specs. Until its sidecar confirms an assignment, the hub may have to hold it in memory. */
-const UNCONFIRMED_BYTES = 16 * 1024 * 1024;
 
 export const READY_TASKS_QUERY = `
   SELECT tasks.*, (SELECT CASE WHEN octet_length(spec) <= ${LONGEST_SPEC_BYTES} THEN spec END FROM specs WHERE task_seq = seq) AS spec
@@ -75,7 +74,7 @@ class Claim {
   private readonly attempts: AttemptRecord[] = [];
   private readonly emptied: string[] = [];
   private heirs = 0;
-  private unconfirmedBytes: number | undefined;
+  private specBytes = 0;
 
   constructor(private readonly unit: UnitOfWork) {
     this.placer = new Placer(unit.change);
@@ -87,7 +86,7 @@ class Claim {
     while (attempts.length < slots) {
       const placement = placer.next();
       if (!placement) break;
-      if (Math.max(attempts.length, this.heirs) >= CLAIMS_PER_COMMIT || this.refilled.size > FETCHES_PER_COMMIT) {
+      if (this.hasDoneEnough) {
         change.sweepBy(change.now);
         unit.renewLease();
         break;
@@ -107,6 +106,13 @@ class Claim {
     if (attempts.length > 0) await sendAssignments(unit, attempts);
   }
 
+  private get hasDoneEnough(): boolean {
+    const claims = Math.max(this.attempts.length, this.heirs);
+    return (
+      claims >= CLAIMS_PER_COMMIT || this.refilled.size > FETCHES_PER_COMMIT || this.specBytes >= SPEC_BYTES_PER_COMMIT
+    );
+  }
+
   private laneOf(route: Route): Lane {
     const lane = this.lanes.get(route) ?? { route, fetched: [], isComplete: false };
     this.lanes.set(route, lane);
@@ -119,42 +125,35 @@ class Claim {
     return spec !== undefined && fitsBytes(spec, LONGEST_SPEC_BYTES) && !mayHaveStart(task);
   }
 
-  private open(lane: Lane, placement: Placement): AttemptRecord {
+  private open(lane: Lane, placement: Placement, specBytes?: number): AttemptRecord {
     const attempt = assign(this.unit.change, lane.fetched.pop() as TaskRecord, placement, lane.route.kind.needs);
     this.attempts.push(attempt);
+    if (specBytes) {
+      attempt.specBytes = specBytes;
+      this.placer.noteUnconfirmed(placement.agent, specBytes);
+    }
     return attempt;
   }
 
   private async openWithCare(task: TaskRecord, lane: Lane, placement: Placement): Promise<void> {
     const { unit } = this;
     const specBytes = await longSpecBytes(unit, task.seq);
-    if (specBytes && !this.makeRoomFor(specBytes)) return this.placer.passOver(lane.route);
+    this.specBytes += specBytes ?? 0;
     if (!mayHaveStart(task)) {
-      this.open(lane, placement).specBytes = specBytes;
+      this.open(lane, placement, specBytes);
       return;
     }
     // The attempt to carry on from may have closed in this same transaction.
     if (this.heirs++ === 0) await unit.flush();
     const start = await startOrHoldBack(unit, task, placement);
-    if (!start) return this.skip(lane, specBytes);
-    const attempt = this.open(lane, placement);
-    attempt.specBytes = specBytes;
-    fixStart(unit.change, attempt, start);
-  }
-
-  private makeRoomFor(bytes: number): boolean {
-    this.unconfirmedBytes ??= unconfirmedSpecBytes(this.unit.change);
-    if (this.unconfirmedBytes + bytes > UNCONFIRMED_BYTES) return false;
-    this.unconfirmedBytes += bytes;
-    return true;
+    if (start) fixStart(unit.change, this.open(lane, placement, specBytes), start);
+    else this.skip(lane);
   }
 
   /** A task that was held back may have joined another route, whose lane must then be read anew. */
-  private skip(lane: Lane, specBytes: number | undefined): void {
+  private skip(lane: Lane): void {
     const { change } = this.unit;
     const { routeKey } = lane.fetched.pop() as TaskRecord;
-    // Its spec has used up room, and no sidecar's word will come to begin the next claim.
-    if (specBytes) change.sweepBy(change.now);
     const joined = routeKey === null ? undefined : change.routes.all.get(routeKey);
     if (!joined) return;
     Object.assign(this.laneOf(joined), { fetched: [], isComplete: false });

@@ -53,7 +53,7 @@ export class RouteWatch {
     const { change } = unit;
     if (this.isShared) await forgetDeleted(unit);
     const kinds = [...change.routes.kinds.values()].filter((kind) => lacksAgent(change, kind));
-    const routes = kinds.flatMap((kind) => kind.members);
+    const routes = kinds.flatMap((kind) => kind.routes);
     const since = noteUnroutable(unit, routes.length > 0);
     if (routes.length === 0) return undefined;
     const start = this.nextToCount < routes.length ? this.nextToCount : 0;
