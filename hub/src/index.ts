@@ -15,6 +15,7 @@ import { Retention } from './retention/retention.js';
 import { Scheduler } from './scheduling/scheduler.js';
 import type { HubSettings } from './settings.js';
 import { Shutdown } from './shutdown.js';
+import { checkLeftBehind } from './store/move/left-behind.js';
 import { createStore, openDatabase } from './store/open.js';
 import { SizeRecords } from './store/outputs/sizes.js';
 import { createRecords } from './store/records.js';
@@ -47,6 +48,7 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   shutdown.add('the data folder', () => lock.release());
   const database = await openDatabase(settings, clock, logger);
   shutdown.add('the database', () => database.close());
+  if (settings.database_url !== undefined) await checkLeftBehind(database, settings.data_dir, logger);
   const store = createStore(database, settings, clock);
   shutdown.add('the store', () => store.settle());
   const records = createRecords(database, store, clock);

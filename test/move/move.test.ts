@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { closeSync, openSync, readdirSync, rmSync, writeFileSync, writeSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
 import { pino } from 'pino';
 import { describe, expect, it } from 'vitest';
 import { MIGRATIONS } from '../../hub/src/store/db/migrations.js';
@@ -17,6 +18,7 @@ import {
   sql,
   startCli,
   startHub,
+  startSidecar,
   tempDir,
   until,
 } from '../support/index.js';
@@ -216,11 +218,49 @@ function suite() {
     expect((await hub.client.task(id)).status).toBe('cancelled');
     expect(storeFiles(dataDir)).toEqual(before);
 
+    await hub.stop();
     rmSync(`${storeIn(dataDir)}.moved`);
-    await hub.restart({ database_url: undefined });
+    expect((await migrate()).stdout).toContain('was already moved');
+    // The repeated run has put the note back.
+    rmSync(`${storeIn(dataDir)}.moved`);
+    await hub.start({ database_url: undefined });
     expect((await hub.client.task(id)).status).toBe('queued');
     await hub.stop();
     await expect(move(dataDir, url)).rejects.toThrow(/a hub has run on it since/);
+  });
+
+  it('is asked for by a hub whose empty database would make sidecars abort their tasks', async () => {
+    const [hub, database_url] = [await startHub(), await createDatabase()];
+    const sidecar = await startSidecar(hub);
+    const cwd = tempDir();
+    const { id } = await hub.client.submit({ command: 'until [ -e go ]; do sleep 0.1; done', cwd });
+    await until(async () => (await hub.client.task(id)).status === 'running');
+    await hub.stop();
+    await expect(hub.start({ database_url })).rejects.toThrow();
+    expect(hub.process.stderr).toMatch(/has running ones \(1\).* run muster migrate first/);
+
+    await move(hub.dataDir, database_url);
+    await expect(hub.start({ database_url: await createDatabase() })).rejects.toThrow();
+    expect(hub.process.stderr).toMatch(/It was moved to .* check database_url/);
+    await hub.start({ database_url });
+    writeFileSync(join(cwd, 'go'), '');
+    expect(await hub.client.wait(id)).toMatchObject({ status: 'completed', assignment_generation: 1 });
+    await sidecar.stop();
+  });
+
+  it('is only suggested by a hub whose folder has a store at rest, or one that cannot be read', async () => {
+    const hub = await startHub();
+    await hub.client.submit({ command: 'true' });
+    await hub.restart({ database_url: await createDatabase() });
+    expect(hub.process.stdout + hub.process.stderr).toContain('run muster migrate first');
+    writeFileSync(storeIn(hub.dataDir), 'text '.repeat(99));
+    await hub.restart();
+    expect(hub.process.stdout + hub.process.stderr).toContain('could not look for running tasks');
+  });
+
+  it('names a schema that is missing', async () => {
+    const url = `${await createDatabase()}?options=-csearch_path%3Dabsent`;
+    await expect(move(releasedStore(), url)).rejects.toThrow(/no schema in the search_path exists/);
   });
 
   describe('into a database that a hub has tried', () => {
@@ -314,6 +354,10 @@ describe('a move that cannot begin', () => {
     const before = readdirSync(dataDir);
     await expect(move(dataDir, await nowhere())).rejects.toThrow(refusal);
     expect(readdirSync(dataDir)).toEqual(before);
+  });
+
+  it('names a store that was given in place of its folder', async () => {
+    await expect(move(storeIn(releasedStore()), await nowhere())).rejects.toThrow(/name the hub's folder/);
   });
 
   it.each([

@@ -59,7 +59,7 @@ function describeOutcome({ file, target, at, rows }: MoveOutcome, settings: HubS
         `Moved ${file} to ${target}.`,
         `All ${withCommas(total)} rows were checked. Tasks: ${withCommas(rows.tasks ?? 0)}.`,
       ]
-    : [`${file} was already moved to ${target} at ${at.toISOString()}.`, 'Nothing was changed.'];
+    : [`${file} was already moved to ${target} at ${at.toISOString()}.`, 'Nothing was copied.'];
   return [
     ...headline,
     '',

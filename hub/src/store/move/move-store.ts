@@ -1,7 +1,7 @@
 // Moves an SQLite store to PostgreSQL in two commits. The first marks the database, so that no hub starts on it. The
 // second brings the tables, every row and the upgrade to this version's format, and takes the mark away. So there is
 // never a part of a copy to find, and a move that was interrupted simply starts again.
-import { statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type pg from 'pg';
 import { tryLockFolder } from '../../../../shared/src/node/folder-lock.js';
@@ -110,10 +110,13 @@ async function moveOnce(url: string, source: Source, isAlone: boolean, observer:
   try {
     await lockTarget(client, () => observer.onProgress({ step: 'waiting' }));
     const earlier = await findFinishedMove(client);
-    if (earlier?.fingerprint === source.fingerprint) return { file, target, at: earlier.at };
+    const note = readMovedNote(file);
+    if (earlier?.fingerprint === source.fingerprint) {
+      if (!note) writeMovedNote(file, target, earlier.at);
+      return { file, target, at: earlier.at };
+    }
     if (earlier) throw movedFromElsewhere(target, earlier);
     if (!isAlone) throw inUse(file);
-    const note = readMovedNote(file);
     if (note) observer.logger.warn(`this store was ${note}; this copy has nothing that a hub did there`);
     return await move(client, source, observer);
   } catch (error) {
@@ -128,7 +131,7 @@ async function moveOnce(url: string, source: Source, isAlone: boolean, observer:
 /** Moves the store in `dataDir` to the database at `url`, unless it is there already. Throws a `UserError`. */
 export async function moveStore(dataDir: string, url: string, observer: MoveObserver): Promise<MoveOutcome> {
   const file = join(dataDir, DATABASE_FILE);
-  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) throw noStore(file);
+  if (!existsSync(file) || !statSync(file).isFile()) throw noStore(file);
   const lock = await tryLockFolder(dataDir);
   const isAlone = lock !== undefined;
   let source: Source | undefined;

@@ -63,6 +63,10 @@ export class Source {
     return new Map(names.map((name) => [name, this.value(`SELECT count(*) FROM ${quoted(name)}`)]));
   }
 
+  countRunningTasks(): number {
+    return this.value("SELECT count(*) FROM tasks WHERE status IN ('assigned', 'running')");
+  }
+
   columnsOf(table: string): string[] {
     return this.list('SELECT name FROM pragma_table_info(?)', table);
   }

@@ -6,6 +6,8 @@ import { tablesOf } from './migrate.js';
 
 const NEEDED = ['SELECT', 'INSERT', 'UPDATE', 'DELETE'];
 const [DENIED, NO_SCHEMA, NAME_TAKEN] = ['42501', '3F000', '42P07'];
+/** As it is set. `current_schemas` leaves out those that the role may not use. */
+const SEARCH_PATH = `string_to_array(translate(current_setting('search_path'), '" ', ''), ',')`;
 
 function grantOnTables(role: string, schema: string): string {
   return `have their owner run: GRANT ${NEEDED.join(', ')} ON ALL TABLES IN SCHEMA ${schema} TO ${role}`;
@@ -16,15 +18,17 @@ async function remedyFor(client: pg.Client, code: string | undefined): Promise<s
   if (code !== DENIED && code !== NO_SCHEMA) return undefined;
   await client.query('ROLLBACK');
   const { rows } = await client.query(
-    `SELECT quote_ident(current_user) AS role, quote_ident(current_schema()) AS schema, (
+    `SELECT quote_ident(current_user) AS role, quote_ident(current_schema()) AS schema,
+       quote_ident((SELECT nspname FROM pg_namespace WHERE nspname = ANY(${SEARCH_PATH}) LIMIT 1)) AS barred, (
        SELECT has_table_privilege(oid, 'SELECT') FROM pg_class WHERE oid = to_regclass('store_format')
      ) AS may_read`,
   );
-  const { role, schema, may_read } = rows[0];
+  const { role, schema, barred, may_read } = rows[0];
   if (may_read === false) return `${role} may not use Muster's tables; ${grantOnTables(role, schema)}`;
   if (may_read) return 'this version changes the tables, so start it once as the role that owns them';
+  if (!schema && !barred) return 'no schema in the search_path exists; create the one that it names';
   const ownSchema = `CREATE SCHEMA ${role} AUTHORIZATION ${role}`;
-  return `${role} may not create Muster's tables; have the database's owner run: GRANT USAGE, CREATE ON SCHEMA ${schema ?? 'public'} TO ${role} (or, for a schema of its own: ${ownSchema})`;
+  return `${role} may not create Muster's tables; have the database's owner run: GRANT USAGE, CREATE ON SCHEMA ${schema ?? barred} TO ${role} (or, for a schema of its own: ${ownSchema})`;
 }
 
 /** The fault of a migration, with what to do about it if that is known. */
