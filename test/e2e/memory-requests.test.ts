@@ -1,4 +1,5 @@
 /** @module-tag slow */
+import { once } from 'node:events';
 import { beforeEach, expect, it, vi } from 'vitest';
 import { describeStores, startPeer, type TestHub, until } from '../support/index.js';
 import { MIB, post, problemOf, queryStore } from './api-requests.js';
@@ -85,6 +86,40 @@ describeStores('requests under a heap of 512 MB', (store) => {
         page.includes(`"input":${input}`),
       );
     });
+  });
+
+  it('half a million keys are refused before they are parsed', async () => {
+    const wide = mapOf(500_000, 0);
+    const [bulk, batch] = await survives(hub, () =>
+      Promise.all([
+        post(hub, '/api/tasks/bulk', { tasks: [wide, { command: 'true' }] }),
+        post(hub, '/api/batches', { tasks: [{}], defaults: wide }),
+      ]),
+    );
+    expect(await bulk.text()).toContain('past the limit of 450000 keys');
+    expect(await batch.text()).toContain('past the limit of 450000 keys');
+    expect(await rowsIn(hub, 'tasks')).toBe(1);
+  });
+
+  it('requests that are sent ahead are handled in order, and only as their answers are read', async () => {
+    const head = (line: string) => `${line} HTTP/1.1\r\nhost: hub\r\nauthorization: Bearer ${hub.token}\r\n\r\n`;
+    const ahead = head('GET /openapi.json').repeat(500) + head('POST /api/queue/pause');
+    const reader = openRaw(hub, 'GET /health');
+    await survives(hub, async () => {
+      reader.write(ahead);
+      await once(reader, 'readable');
+      // With these, more wait than the hub allows.
+      const others = Array.from({ length: 30 }, () => openRaw(hub, 'GET /health'));
+      for (const socket of others) socket.write(ahead);
+      await until(() => {
+        for (const socket of others) if (!socket.destroyed) socket.write('\r\n');
+        return others.some(({ destroyed }) => destroyed);
+      });
+      for (const socket of others) socket.destroy();
+    });
+    expect((await hub.client.dashboard()).paused).toBe(false);
+    reader.resume();
+    await until(async () => (await hub.client.dashboard()).paused, 60_000);
   });
 
   it('ten bulks of 30 MiB at once are each taken, or refused with nothing stored', async () => {

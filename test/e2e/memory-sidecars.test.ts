@@ -101,6 +101,45 @@ describeStores('sidecars under a heap of 512 MB', (store) => {
     });
     await startPeer(hub);
   });
+
+  it('a fleet with more runners than the hub can list stops growing, and keeps those that it has', async () => {
+    const runners = Object.keys(mapOf(230, 0, '')).map((name) => ({ name }));
+    const first = await startPeer(hub);
+    const greet = async (name: string) => {
+      const peer = await openPeer(hub);
+      peer.send({ ...first.hello, name: name.padEnd(128, 'x'), runners });
+      return until(() => peer.received[0], LONG_MS);
+    };
+    await survives(hub, async () => {
+      const answers = await Promise.all(Object.keys(mapOf(200, 0)).map(greet));
+      expect(new Set(answers.map(({ type, code }) => code ?? type))).toEqual(new Set(['welcome', 'fleet_too_large']));
+      for (const path of ['/metrics', '/api/dashboard']) {
+        const reads = Array.from({ length: 8 }, async () => {
+          const answer = await hub.fetch(path);
+          await answer.arrayBuffer();
+          return answer.status;
+        });
+        expect(await Promise.all(reads)).toContain(200);
+      }
+    });
+    first.send({ type: 'agent_update', runners, slots: 7 });
+    await until(async () => (await hub.client.agent(first.name)).slots === 7);
+    expect((await hub.client.agent(first.name)).runners).toHaveLength(1);
+    await first.close();
+    await startPeer(hub, first.hello);
+  });
+
+  it('a report shows only so much of a huge result', async () => {
+    const peer = await startPeer(hub);
+    const { id } = await hub.client.submit({ command: 'true' });
+    const rounds = Array(100_000).fill({ iteration: 1, checks: [] });
+    const warnings = Array(50_000).fill({ code: 'a', message: '' });
+    const result = { branch: '*'.repeat(3 * MIB), warnings, verification: { passed: true, checks: [], rounds } };
+    await peer.finish(await peer.accept(), { outcome: 'completed', result });
+    const report = await (await hub.fetch(`/api/tasks/${id}/report`)).text();
+    expect(report).toMatch(/and 49900 more.*the last 50 of 100000 rounds/s);
+    expect(report.length).toBeLessThan(20_000);
+  });
 });
 
 describeRelease('a released sidecar', () => {

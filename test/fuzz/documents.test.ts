@@ -60,7 +60,7 @@ describe("a request's body", () => {
   const body = fc.array(member, { maxLength: 3 }).map((members) => `{${members.map((each) => each.join(':'))}}`);
 
   async function parseInPieces(bytes: Buffer) {
-    const value = await parseHeavy(bytes, 0, 1_000);
+    const value = await parseHeavy(bytes, { weight: 0, keys: 0 }, 1_000);
     if (value?.tasks?.[0] instanceof UnparsedTask) value.tasks = value.tasks.map((task) => parsePiece(task.bytes));
     return value;
   }

@@ -116,8 +116,8 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
       const agent = new Agent(name, store);
       const offer = { slots: 1, runners: [], allow_commands: true, instance_id: name, ...hello };
       agents.set(agent.id, agent);
-      if (!(await store.sessions.open(agent, { type: 'hello', protocol: 1, name, ...offer })))
-        throw new Error('name_in_use');
+      const greeting = await store.sessions.open(agent, { type: 'hello', protocol: 1, name, ...offer });
+      if (greeting !== 'opened') throw new Error(greeting);
       return agent;
     }
 

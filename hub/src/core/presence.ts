@@ -19,6 +19,20 @@ function setOffers(agent: AgentRecord, runners: readonly RunnerOffer[]): void {
   agent.runners = agent.runners.filter((runner) => offers.has(runner.name));
 }
 
+/** Says whether the fleet's sidecars and runners would come to `most` or fewer. What adds none always has room. */
+export function hasRoomForOffers(
+  { fleet }: Change,
+  name: string,
+  offers: readonly RunnerOffer[],
+  most: number,
+): boolean {
+  const known = fleet.agents.get(name);
+  let total = known ? offers.length - known.offers.length : 1 + offers.length;
+  if (total <= 0) return true;
+  for (const agent of fleet.agents.values()) total += 1 + agent.offers.length;
+  return total <= most;
+}
+
 /** Makes `sessionId` the agent's newest session, unless another live instance has the name. */
 export function connectAgent(change: Change, sessionId: string, hello: SidecarMessage<'hello'>): boolean {
   const known = change.fleet.agents.get(hello.name);

@@ -2,7 +2,6 @@
 // group at a time. On any fault the socket closes, and the sidecar's reconnect puts everything right.
 
 import { packFrames } from '../../../shared/src/frames.js';
-import { formatBytes } from '../../../shared/src/limits.js';
 import { MISSED_HEARTBEATS, PROTOCOL_VERSION, type SidecarMessage } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { encodeOutgoing, type Outgoing } from '../core/outgoing.js';
@@ -14,6 +13,8 @@ import { Inbox } from './inbox.js';
 
 /** The hub keeps each sidecar's description in memory. One longer than the ordinary needs room in the fleet. */
 const DESCRIPTION = { ordinaryLength: 4_096, fleetBytes: 16 * 1024 * 1024 };
+const FLEET_TOO_LARGE =
+  'The fleet is past the limit of what the hub holds. Remove offline sidecars, or give this one fewer tags and runners';
 const HANDSHAKE_SILENCE_MS = 30_000;
 /** A sidecar itself gives up on its report after half of this. */
 const OPEN_REPORT_MS = 120_000;
@@ -197,17 +198,13 @@ export class Session implements HeldSession {
       return this.abort('unsupported_protocol', `This hub speaks protocol ${PROTOCOL_VERSION}, not ${protocol}`);
     }
     if (!(await this.mayUseName(name))) return this.abort('forbidden', `This token may not act as the sidecar ${name}`);
-    if (!(await this.fitsInFleet(hello))) {
-      const limit = formatBytes(DESCRIPTION.fleetBytes);
-      return this.abort(
-        'fleet_too_large',
-        `The fleet's records are past the limit of ${limit}. Remove offline sidecars, or give this one fewer tags and runners`,
-      );
-    }
+    if (!(await this.fitsInFleet(hello))) return this.abort('fleet_too_large', FLEET_TOO_LARGE);
     if (this.isClosed) return this.abort('invalid_message', 'The socket closed during hello');
     this.agent = name;
-    if (!(await this.host.store.open(this, hello))) {
-      return this.abort('name_in_use', `Another sidecar is online as ${name}; give this one its own name`);
+    const greeting = await this.host.store.open(this, hello);
+    if (greeting === 'fleet_too_large') return this.abort(greeting, FLEET_TOO_LARGE);
+    if (greeting === 'name_in_use') {
+      return this.abort(greeting, `Another sidecar is online as ${name}; give this one its own name`);
     }
     this.opened = true;
     this.host.opened(this);

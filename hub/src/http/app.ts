@@ -7,14 +7,13 @@ import { LIMITS } from '../../../shared/src/limits.js';
 import { invalidRequest, messageOf, Refusal, UserError } from '../../../shared/src/problem.js';
 import { check, compiled } from '../../../shared/src/validation.js';
 import { encodeJson } from '../memory/packed-json.js';
-import { hubBusy } from '../memory/share.js';
 import { accessHook, revocationHook } from './access.js';
 import type { Api, Services } from './api.js';
 import { inTurn } from './in-turn.js';
 import { readJsonBody } from './json-body.js';
 import { holdUntilRead } from './large-answers.js';
 import { describeApi } from './openapi.js';
-import { admitPipelined } from './pipelining.js';
+import { Pipelining } from './pipelining.js';
 import { refuseUnreadable, sendProblem } from './problems.js';
 import { keepingMemory, RequestMemory } from './request-memory.js';
 import { agentRoutes } from './routes/agents.js';
@@ -123,9 +122,10 @@ export async function createApp(services: Services, options: AppOptions): Promis
   api.setNotFoundHandler((request) => {
     throw noSuchRoute(request);
   });
+  const pipelining = new Pipelining();
+  api.addHook('onRequest', (request, reply, done) => pipelining.inOrder(request.raw.socket, reply.raw, done));
   api.addHook('onRequest', (request, reply, done) => {
     request.memory = new RequestMemory(services.budget, reply.raw);
-    if (!admitPipelined(request.raw.socket, reply.raw)) return done(hubBusy());
     reply.header('x-content-type-options', 'nosniff').header('cache-control', 'no-store');
     // A route knows what its body is, whatever the client calls it: `curl -d` says a form.
     if (request.headers['content-type']) request.headers['content-type'] = undefined;

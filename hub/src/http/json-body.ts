@@ -2,7 +2,15 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { FastifyRequest } from 'fastify';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { invalidRequest, messageOf, Refusal } from '../../../shared/src/problem.js';
-import { membersOf, partsOf, type Span, structureWeight, textWeight, without } from '../memory/json-weight.js';
+import {
+  membersOf,
+  partsOf,
+  type Span,
+  type Structure,
+  structureOf,
+  textWeight,
+  without,
+} from '../memory/json-weight.js';
 import { FREE_BYTES } from '../memory/share.js';
 import { receiveBody } from './receive-body.js';
 import { roomFor } from './room-for.js';
@@ -12,6 +20,8 @@ const MIB = 1024 * 1024;
 const LIGHT_WEIGHT = 16 * MIB;
 /** Above what any valid task has, with its `input` and its `output_schema` as dense as can be. */
 const HEAVIEST_STRUCTURE = 112 * MIB;
+/** Likewise. Keys are the slowest thing to parse and to check: a million take two seconds. */
+const MOST_KEYS = 450_000;
 /** A lighter structure has too few brackets to be hopelessly deep. */
 const SHALLOW_WEIGHT = 32 * 1024;
 /** Far past the limit of every field, and well short of what overflows a stack. */
@@ -66,22 +76,25 @@ export function parsePiece(bytes: Buffer, subject = 'the body'): unknown {
   }
 }
 
-function tooDense(): Refusal {
-  const message = `has too many values: they would take more than ${formatBytes(HEAVIEST_STRUCTURE)} of memory`;
-  return invalidRequest([{ path: '', message }]);
+function refusalIfTooDense({ weight, keys }: Structure): Refusal | undefined {
+  const refusal = (message: string): Refusal => invalidRequest([{ path: '', message }]);
+  if (weight > HEAVIEST_STRUCTURE) {
+    return refusal(`has too many values: they would take more than ${formatBytes(HEAVIEST_STRUCTURE)} of memory`);
+  }
+  return keys > MOST_KEYS ? refusal(`is past the limit of ${MOST_KEYS} keys`) : undefined;
 }
 
 /** An item of a heavy body's `tasks`, which `checkEachTask` parses. */
 export class UnparsedTask {
   constructor(
     readonly bytes: Buffer,
-    readonly weight: number,
+    readonly structure: Structure,
     /** Of all in the body but its tasks. */
     readonly outlineWeight: number,
   ) {}
 
   get refusal(): Refusal | undefined {
-    return this.weight > HEAVIEST_STRUCTURE ? tooDense() : undefined;
+    return refusalIfTooDense(this.structure);
   }
 }
 
@@ -105,18 +118,19 @@ async function findTasks(bytes: Buffer, limit: number): Promise<{ list: Span; it
 }
 
 /** With `mostTasks`, it leaves each item of `tasks` as an `UnparsedTask`. */
-export async function parseHeavy(bytes: Buffer, structure: number, mostTasks: number | undefined): Promise<unknown> {
+export async function parseHeavy(bytes: Buffer, whole: Structure, mostTasks: number | undefined): Promise<unknown> {
   const tasks = mostTasks === undefined ? undefined : await findTasks(bytes, mostTasks);
-  const outlineStructure = structure - (tasks?.list.weight ?? 0);
-  if (outlineStructure > HEAVIEST_STRUCTURE) throw tooDense();
+  const rest = { weight: whole.weight - (tasks?.list.weight ?? 0), keys: whole.keys - (tasks?.list.keys ?? 0) };
+  const refusal = refusalIfTooDense(rest);
+  if (refusal) throw refusal;
   await nextTurn();
   if (!tasks) return parsePiece(bytes);
   const outline = without(bytes, [tasks.list]);
   const body = parsePiece(outline);
   if (typeof body !== 'object' || body === null || Array.isArray(body)) return body;
-  const outlineWeight = outlineStructure + textWeight(outline);
+  const outlineWeight = rest.weight + textWeight(outline);
   const unparsed = tasks.items.map(
-    ({ start, end, weight }) => new UnparsedTask(bytes.subarray(start, end), weight, outlineWeight),
+    (item) => new UnparsedTask(bytes.subarray(item.start, item.end), item, outlineWeight),
   );
   return Object.assign(body, { tasks: unparsed });
 }
@@ -125,10 +139,10 @@ export async function parseHeavy(bytes: Buffer, structure: number, mostTasks: nu
 export async function readJsonBody(request: FastifyRequest): Promise<unknown> {
   const bytes = await receiveBody(request);
   if (bytes.length === 0) return undefined;
-  let structure = structureWeight(bytes);
-  if (structure > HEAVIEST_STRUCTURE) await nextTurn();
-  if (structure > SHALLOW_WEIGHT && pruneDepths(bytes)) structure = structureWeight(bytes);
-  const weight = structure + textWeight(bytes);
+  let structure = structureOf(bytes);
+  if (structure.weight > HEAVIEST_STRUCTURE) await nextTurn();
+  if (structure.weight > SHALLOW_WEIGHT && pruneDepths(bytes)) structure = structureOf(bytes);
+  const weight = structure.weight + textWeight(bytes);
   if (weight + bytes.length > FREE_BYTES) await roomFor(request, weight + bytes.length);
   if (weight <= LIGHT_WEIGHT) return parsePiece(bytes);
   await nextTurn();

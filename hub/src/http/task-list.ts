@@ -43,7 +43,7 @@ export async function checkEachTask(
     let checked: TaskInput | Refusal;
     let work = 0;
     if (given instanceof UnparsedTask) {
-      work = given.weight + textWeight(given.bytes);
+      work = given.structure.weight + textWeight(given.bytes);
       checked =
         given.refusal ??
         checkParsed(parsePiece(given.bytes, `tasks[${index}]`), given.bytes.length > LIMITS.taskRequestBytes);

@@ -12,17 +12,22 @@ export const TEXT_WEIGHT = 2;
 /** Shorter text is not worth a closer look. */
 const SHORT_BYTES = 512;
 
-/** A key or a value, with the space around it. */
-export interface Span {
-  start: number;
-  end: number;
+export interface Structure {
   /** Of its lists, objects and keys, without their text. */
   weight: number;
+  keys: number;
+}
+
+/** A key or a value, with the space around it. */
+export interface Span extends Structure {
+  start: number;
+  end: number;
 }
 
 /** Reads up to the comma, colon or bracket that ends the value. With `isWhole`, only the end of the bytes does. */
 function scan(bytes: Buffer, start: number, isWhole: boolean): Span {
   let weight = 0;
+  let keys = 0;
   let depth = isWhole ? Number.POSITIVE_INFINITY : 0;
   let initial = 0;
   let end = start;
@@ -41,14 +46,19 @@ function scan(bytes: Buffer, start: number, isWhole: boolean): Span {
       const mayBeNumber = initial === BACKSLASH || (initial >= (ZERO as number) && initial <= (NINE as number));
       const keyWeight = mayBeNumber ? WEIGHT.numericKey : WEIGHT.key;
       weight += byte === COMMA ? WEIGHT.item : keyWeight;
+      if (byte === COLON) keys++;
     }
   }
-  return { start, end, weight };
+  return { start, end, weight, keys };
 }
 
-/** The weight of the lists, objects and keys alone. The bytes need not be valid JSON. */
+/** The bytes need not be valid JSON. */
+export function structureOf(bytes: Buffer): Structure {
+  return scan(bytes, 0, true);
+}
+
 export function structureWeight(bytes: Buffer): number {
-  return scan(bytes, 0, true).weight;
+  return structureOf(bytes).weight;
 }
 
 export function textWeight(bytes: Buffer): number {

@@ -100,9 +100,10 @@ export interface HeldSession extends SessionRef {
 /** What a session says once it is open. A `state_report` comes whole, with its pieces joined. */
 export type SessionMessage = Exclude<SidecarMessage, { type: 'hello' | 'error' }>;
 
+export type Greeting = 'opened' | 'name_in_use' | 'fleet_too_large';
+
 export interface SessionStore {
-  /** Resolves to false if another live instance has the name. */
-  open(session: SessionRef, hello: SidecarMessage<'hello'>): Promise<boolean>;
+  open(session: SessionRef, hello: SidecarMessage<'hello'>): Promise<Greeting>;
   /** Resolves to false, and changes nothing, if the session is no longer the agent's newest. */
   receive(session: SessionRef, messages: readonly SessionMessage[]): Promise<boolean>;
   close(session: SessionRef): Promise<void>;

@@ -1,9 +1,12 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Counter, Gauge, Registry } from 'prom-client';
 import { type AgentRunner, agentSchema } from '../../../shared/src/agent.js';
 import { VERSION } from '../../../shared/src/node/version.js';
 import { ISSUE_CONDITIONS } from '../../../shared/src/operations.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import type { Overview } from '../store/store.js';
+
+const SAMPLES_IN_ONE_TURN = 1_000;
 
 type Sample = [labels: Record<string, string>, value: number];
 /** A name that ends in `_total` is a counter. */
@@ -99,21 +102,27 @@ function processMetrics(): Metric[] {
   ];
 }
 
-/** Prometheus text. The figures come from the store, so they survive a restart and every hub gives the same. */
-export function renderMetrics(overview: Overview, readySince: number | undefined): Promise<string> {
+function render(name: string, help: string, samples: readonly Sample[]): Promise<string> {
   const registry = new Registry();
+  const options = { name, help, labelNames: Object.keys(samples[0]?.[0] ?? {}), registers: [registry] };
+  const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
+  for (const [labels, value] of samples) metric.inc(labels, value);
+  return registry.metrics();
+}
+
+/** Prometheus text. The figures come from the store, so they survive a restart and every hub gives the same. */
+export async function renderMetrics(overview: Overview, readySince: number | undefined): Promise<string> {
   const metrics = [
     queueMetrics(overview, readySince),
     budgetMetrics(overview),
     fleetMetrics(overview),
     processMetrics(),
   ];
+  const texts: string[] = [];
   for (const [name, help, given] of metrics.flat()) {
     const samples: Sample[] = typeof given === 'number' ? [[{}, given]] : given;
-    if (!samples[0]) continue;
-    const options = { name, help, labelNames: Object.keys(samples[0][0]), registers: [registry] };
-    const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
-    for (const [labels, value] of samples) metric.inc(labels, value);
+    if (samples.length > 0) texts.push(await render(name, help, samples));
+    if (samples.length > SAMPLES_IN_ONE_TURN) await nextTurn();
   }
-  return registry.metrics();
+  return texts.join('\n');
 }

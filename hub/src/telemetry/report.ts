@@ -14,10 +14,11 @@ import type { Attempt, Page, Task } from '../../../shared/src/task.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { encodeJson } from '../memory/packed-json.js';
 import type { Store } from '../store/store.js';
-import { type Blocks, fenced, plain, table } from './markdown.js';
+import { type Blocks, fenced, list, plain, table } from './markdown.js';
 import { changeBlocks, checkBlocks } from './result-blocks.js';
 
 const ATTEMPTS_SHOWN = 1_000;
+const PHASES_SHOWN = 100;
 const MESSAGE_LENGTH = 200;
 
 type ReadAttempts = (page: PageQuery) => Promise<Page<Attempt>>;
@@ -79,7 +80,7 @@ function answer(task: Task, attempts: readonly Attempt[]): Blocks {
     result?.output ? fenced(result.output) : 'There is no output.',
     result?.truncated && 'Only the end of the output was kept.',
     result && result.data != null && `Data:\n\n${fenced(encodeJson(result.data))}`,
-    result?.warnings.map(({ code, message }) => `- Warning, ${plain(code)}: ${plain(message)}`).join('\n'),
+    result && list(result.warnings, ({ code, message }) => `Warning, ${plain(code)}: ${plain(message)}`),
     failure && `Latest failure, ${plain(failure.code)}:\n\n${fenced(failure.message)}`,
     ...(result ? [...changeBlocks(result), ...checkBlocks(result)] : []),
   ];
@@ -109,7 +110,7 @@ function timeByPhase(task: Task, attempts: readonly Attempt[]): Blocks {
   for (const { name, duration_ms } of attempts.flatMap(({ phases }) => phases)) {
     sums.set(name, (sums.get(name) ?? 0) + duration_ms);
   }
-  const rows = [...sums].map(([name, ms]) => [name, formatDuration(ms, 2)]);
+  const rows = [...sums].slice(0, PHASES_SHOWN).map(([name, ms]) => [name, formatDuration(ms, 2)]);
   const queued = ['queued', between(task.created_at, first.assigned_at)];
   return ['## Time by phase', table(['Phase', 'Time'], [queued, ...rows])];
 }

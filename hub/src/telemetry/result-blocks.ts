@@ -2,13 +2,14 @@
 import { baselineText, changesText, roundsOf, VERDICT_TEXT, verdictOf } from '../../../shared/client/result-text.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Changes, CheckResult, TaskResult } from '../../../shared/src/result.js';
-import { type Blocks, plain, table } from './markdown.js';
+import { type Blocks, list, plain, table } from './markdown.js';
 
-const PATHS_SHOWN = 100;
+const ROUNDS_SHOWN = 50;
+/** More than a task can ask for. */
+const CHECKS_SHOWN = 100;
 
 function pathList({ files, paths }: Changes): string {
-  const shown = paths.slice(0, PATHS_SHOWN).map((path) => `- ${plain(JSON.stringify(path))}`);
-  return [...shown, ...(files > shown.length ? [`- and ${files - shown.length} more`] : [])].join('\n');
+  return list(paths, (path) => plain(JSON.stringify(path)), files);
 }
 
 export function changeBlocks({ changes, own_changes }: TaskResult): Blocks {
@@ -30,9 +31,12 @@ export function checkBlocks(result: TaskResult): Blocks {
   return [
     '## Checks',
     course && `From before the run to its end: ${course}.`,
-    ...rounds.flatMap(({ title, checks }) => [
-      `${title}:`,
-      table(['Check', 'Result', 'Exit code', 'Time'], checks.map(checkRow)),
-    ]),
+    rounds.length > ROUNDS_SHOWN && `These are the last ${ROUNDS_SHOWN} of ${rounds.length} rounds.`,
+    ...rounds
+      .slice(-ROUNDS_SHOWN)
+      .flatMap(({ title, checks }) => [
+        `${title}:`,
+        table(['Check', 'Result', 'Exit code', 'Time'], checks.slice(0, CHECKS_SHOWN).map(checkRow)),
+      ]),
   ];
 }

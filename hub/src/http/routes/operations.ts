@@ -6,6 +6,7 @@ import { invalidRequest } from '../../../../shared/src/problem.js';
 import { dashboardQuerySchema, pageQuerySchema } from '../../../../shared/src/queries.js';
 import { numericCursor } from '../../store/db/page.js';
 import { StoreUnavailable } from '../../store/db/sql.js';
+import { Turns } from '../../store/db/turns.js';
 import { LONGEST_WINDOW_MS } from '../../telemetry/activity.js';
 import { summarize } from '../../telemetry/summary.js';
 import { within } from '../../within.js';
@@ -71,6 +72,8 @@ export function operationRoutes(api: Api, services: Services): void {
     async () => (await store.fleet.overview()).budget,
   );
 
+  // A large fleet's metrics take many times the memory of its dashboard.
+  const scrapes = new Turns();
   api.get(
     '/metrics',
     {
@@ -85,7 +88,9 @@ export function operationRoutes(api: Api, services: Services): void {
     async (_request, reply) => {
       // A hub that nobody scrapes never loads the library.
       const { renderMetrics } = await import('../../telemetry/metrics.js');
-      const text = await renderMetrics(await store.fleet.overview(), (await records.search.longestReady())?.since);
+      const text = await scrapes.take(async () =>
+        renderMetrics(await store.fleet.overview(), (await records.search.longestReady())?.since),
+      );
       reply.type('text/plain; version=0.0.4; charset=utf-8');
       return text;
     },

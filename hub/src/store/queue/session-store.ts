@@ -1,18 +1,32 @@
+import { getHeapStatistics } from 'node:v8';
 import type { AttemptRef, SidecarMessage } from '../../../../shared/src/messages.js';
 import { takeWord } from '../../core/inbound.js';
 import { tickMs } from '../../core/meta.js';
 import type { AgentRecord, AttemptRecord } from '../../core/model.js';
-import { connectAgent, disconnectAgent, updateAgent } from '../../core/presence.js';
+import { connectAgent, disconnectAgent, hasRoomForOffers, updateAgent } from '../../core/presence.js';
 import { type FindAttempt, reconcile } from '../../core/reconciliation.js';
 import { resendCancels } from '../../core/task-control.js';
 import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { appendLogs } from '../outputs/log-append.js';
-import type { SessionMessage, SessionRef, SessionStore } from '../store.js';
+import type { Greeting, SessionMessage, SessionRef, SessionStore } from '../store.js';
 import { updateIssues } from './issues.js';
 import { RouteWatch } from './route-watch.js';
 import { sweep } from './sweep.js';
 import { findAttempt } from './task-store.js';
+
+/** The dashboard and the metrics list each of them, in several answers at once. */
+const MOST_SIDECARS_AND_RUNNERS = getHeapStatistics().heap_size_limit / (16 * 1024);
+
+function open({ change }: UnitOfWork, session: SessionRef, hello: SidecarMessage<'hello'>): Greeting {
+  if (!hasRoomForOffers(change, hello.name, hello.runners, MOST_SIDECARS_AND_RUNNERS)) return 'fleet_too_large';
+  return connectAgent(change, session.id, hello) ? 'opened' : 'name_in_use';
+}
+
+function update({ change }: UnitOfWork, agent: AgentRecord, message: SidecarMessage<'agent_update'>): void {
+  const hasRoom = hasRoomForOffers(change, agent.name, message.runners ?? [], MOST_SIDECARS_AND_RUNNERS);
+  updateAgent(change, agent, hasRoom ? message : { ...message, runners: undefined });
+}
 
 function agentOfSession({ change }: UnitOfWork, session: SessionRef): AgentRecord | undefined {
   const agent = change.fleet.agents.get(session.agent);
@@ -35,8 +49,8 @@ async function loadAttempts(
   };
   const notOpen = new Map<string, AttemptRef>();
   const lookUp = (ref: AttemptRef): void => {
-    const open = unit.change.fleet.findAttempt(ref.task_id, ref.generation);
-    if (open) keep(open);
+    const attempt = unit.change.fleet.findAttempt(ref.task_id, ref.generation);
+    if (attempt) keep(attempt);
     else notOpen.set(`${ref.task_id}/${ref.generation}`, ref);
   };
   for (const message of messages) {
@@ -65,7 +79,7 @@ async function receive(unit: UnitOfWork, session: SessionRef, messages: readonly
   const logs: SidecarMessage<'task_log'>[] = [];
   for (const message of messages) {
     if (message.type === 'task_log') logs.push(message);
-    else if (message.type === 'agent_update') updateAgent(change, agent, message);
+    else if (message.type === 'agent_update') update(unit, agent, message);
     else if (message.type === 'state_report') reconcile(change, agent, message.attempts, find);
     else takeWord(change, agent, find(message.task_id, message.generation), message);
   }
@@ -81,7 +95,7 @@ export function createSessionStore({ committer, database, settings }: StoreConte
   let cancelsResentAt = 0;
   const routeWatch = new RouteWatch(database.shared);
   return {
-    open: (session, hello) => committer.write(({ change }) => connectAgent(change, session.id, hello)),
+    open: (session, hello) => committer.write((unit) => open(unit, session, hello)),
     receive: (session, messages) => committer.write((unit) => receive(unit, session, messages)),
     close: (session) =>
       committer.write((unit) => {
