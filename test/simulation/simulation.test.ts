@@ -41,7 +41,7 @@ const SITUATIONS = [
   'work is lost in a crash',
 ];
 
-it(`keeps every promise through ${SEEDS} seeds of faults`, { timeout: TIMEOUT_MS }, async () => {
+it(`keeps every promise through ${SEEDS} seeds of faults`, { timeout: TIMEOUT_MS, tags: ['slow'] }, async () => {
   const situations = new Set();
   for (let seed = 1; seed <= SEEDS; seed++) {
     const { violation, reached } = await simulate(scenarioOf(seed));

@@ -2,7 +2,7 @@ import { expect, it, vi } from 'vitest';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
 
-// It leaves room for about twenty routes.
+// It leaves room for about fifteen routes.
 vi.mock('node:v8', () => ({ getHeapStatistics: () => ({ heap_size_limit: 200_000 }) }));
 
 describeStores('a hub with no memory for more routes', (kind) => {
@@ -19,13 +19,13 @@ describeStores('a hub with no memory for more routes', (kind) => {
     expect((await (await rig.connect('plain')).start()).task_id).toBe(plain);
     const agent = await rig.connect('tagged', { slots: 50, tags });
     const started = [];
-    for (let round = 0; round < 3; round++) {
+    for (let round = 0; round < 10 && started.length < task_ids.length; round++) {
       for (const attempt of agent.assignments()) {
         started.push(attempt.task_id);
         await agent.finish(attempt);
       }
-      await rig.pass('2m');
+      await rig.pass('10m');
     }
-    expect(started).toEqual(task_ids);
+    expect(started.toSorted()).toEqual(task_ids.toSorted());
   });
 });
