@@ -16,7 +16,10 @@ describeStores('a hub with no memory for more routes', (kind) => {
     expect((await rig.task(task_ids[49])).waiting.message).toMatch(/than the hub has memory for/);
 
     const plain = await rig.submit({ command: 'true' });
-    expect((await (await rig.connect('plain')).start()).task_id).toBe(plain);
+    const untagged = await rig.connect('plain');
+    const first = await untagged.start();
+    expect(first.task_id).toBe(plain);
+    await untagged.finish(first);
     const agent = await rig.connect('tagged', { slots: 50, tags });
     const started = [];
     for (let round = 0; round < 10 && started.length < task_ids.length; round++) {
