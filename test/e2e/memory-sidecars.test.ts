@@ -8,8 +8,10 @@ import {
   openPeer,
   startPeer,
   startReleasedSidecar,
+  startSidecar,
   type TestHub,
   tempDir,
+  tempFile,
   until,
 } from '../support/index.js';
 import { MIB, post } from './api-requests.js';
@@ -127,6 +129,29 @@ describeStores('sidecars under a heap of 512 MB', (store) => {
     expect((await hub.client.agent(first.name)).runners).toHaveLength(1);
     await first.close();
     await startPeer(hub, first.hello);
+  });
+
+  it('a result file with too much data loses only its data', async () => {
+    await startSidecar(hub, {}, { env: { NODE_OPTIONS: '--max-old-space-size=512' } });
+    await survives(hub, async () => {
+      for (const bytes of [27 * MIB, 9e6]) {
+        const file = tempFile('result.json', `{"data":${listOf('{}', bytes)},"output":"paid"}`);
+        const { result } = await hub.run({ command: `cp ${file} "$MUSTER_RESULT_FILE"` });
+        expect(result).toMatchObject({ output: 'paid', data: null, warnings: [{ code: 'data_too_large' }] });
+      }
+    });
+  });
+
+  it('5,000 sidecars that came and went leave the dashboard', async () => {
+    const stays = await startPeer(hub);
+    const comeAndGo = async () => (await startPeer(hub)).close();
+    await survives(hub, async () => {
+      for (let group = 0; group < 50; group++) await Promise.all(Array.from({ length: 100 }, comeAndGo));
+    });
+    expect((await hub.client.dashboard()).agents).toHaveLength(5_001);
+    await hub.restart({ retention: '5s' });
+    await startPeer(hub, stays.hello);
+    await survives(hub, () => until(async () => (await hub.client.dashboard()).agents.length === 1, LONG_MS));
   });
 
   it('a report shows only so much of a huge result', async () => {
