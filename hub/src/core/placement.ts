@@ -1,6 +1,7 @@
 import type { Snapshot } from './change.js';
 import type { Waiter } from './line.js';
 import type { AgentRecord } from './model.js';
+import { pairKey } from './needs.js';
 import type { GateLine, Kind, Pair, Route } from './routes.js';
 import { freeSlots, isOverBudget, mayCostMoney, planOf, rosterOf } from './routing.js';
 
@@ -29,7 +30,7 @@ export function freeSlotsAtHub(snapshot: Snapshot): number {
 function poolIdOf(snapshot: Snapshot, kind: Kind): string | undefined {
   const { pairs } = planOf(snapshot, kind);
   if (pairs.length === 0) return undefined;
-  const names = pairs.map(({ agent, offer }) => `${agent.name}/${offer.name}`);
+  const names = pairs.map(({ agent, offer }) => pairKey(agent.name, offer.name));
   return [kind.needs.suspect, mayCostMoney(kind.needs), ...names].join();
 }
 

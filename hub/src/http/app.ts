@@ -10,7 +10,7 @@ import { encodeJson } from '../memory/packed-json.js';
 import { accessHook, revocationHook } from './access.js';
 import type { Api, Services } from './api.js';
 import { inTurn } from './in-turn.js';
-import { readJsonBody } from './json-body.js';
+import { notAnObject, readJsonBody } from './json-body.js';
 import { holdUntilRead } from './large-answers.js';
 import { describeApi } from './openapi.js';
 import { Pipelining } from './pipelining.js';
@@ -97,7 +97,7 @@ function readJson(api: Api): void {
     const { value, errors } = check(compiled(schema), data);
     if (!errors) return { value };
     return {
-      error: invalidRequest(data === null ? [{ path: '', message: 'the body must be a JSON object' }] : errors),
+      error: data === null ? notAnObject() : invalidRequest(errors),
     };
   });
   // An answer's schema documents it and types its handler. To run it as well would only cost time.

@@ -76,6 +76,10 @@ export function parsePiece(bytes: Buffer, subject = 'the body'): unknown {
   }
 }
 
+export function notAnObject(): Refusal {
+  return invalidRequest([{ path: '', message: 'the body must be a JSON object' }]);
+}
+
 function refusalIfTooDense({ weight, keys }: Structure): Refusal | undefined {
   const refusal = (message: string): Refusal => invalidRequest([{ path: '', message }]);
   if (weight > HEAVIEST_STRUCTURE) {

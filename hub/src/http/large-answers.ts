@@ -1,14 +1,14 @@
 // An answer holds its share of the memory budget until its reader has taken it.
 import { Readable } from 'node:stream';
-import type { FastifyReply, FastifyRequest, onSendHookHandler } from 'fastify';
+import type { FastifyReply, onSendHookHandler } from 'fastify';
 import { FREE_BYTES, hubBusy, type Share } from '../memory/share.js';
 import { SLICE_BYTES, STALLED_MS } from './stream.js';
 
 /** A smaller answer is written in one go, which is quicker. */
 const WHOLE_BYTES = 1024 * 1024;
 
-function awaitReader({ raw }: FastifyReply, { raw: { socket } }: FastifyRequest, share: Share): void {
-  const drop = (): void => void socket.destroy();
+function awaitReader({ raw, request }: FastifyReply, share: Share): void {
+  const drop = (): void => void request.raw.socket.destroy();
   share.awaitPeer(drop);
   raw.setTimeout(STALLED_MS, drop);
 }
@@ -26,7 +26,7 @@ async function* inSlices(pieces: AsyncIterable<Buffer> | Iterable<Buffer>, share
 /** A body that asks for each piece only when the reader has taken the one before. */
 export function pacedBody(reply: FastifyReply, pieces: AsyncIterable<Buffer> | Iterable<Buffer>): Readable {
   const { room } = reply.request.memory;
-  awaitReader(reply, reply.request, room);
+  awaitReader(reply, room);
   return Readable.from(inSlices(pieces, room), { objectMode: false });
 }
 
@@ -44,7 +44,7 @@ export const holdUntilRead: onSendHookHandler = (request, reply, payload, done) 
   if (request.method !== 'GET') room.record(bytes.length);
   else if (!room.tryResize(bytes.length)) return done(hubBusy());
   if (bytes.length <= WHOLE_BYTES) {
-    awaitReader(reply, request, room);
+    awaitReader(reply, room);
     return done(null, bytes);
   }
   reply.header('content-length', bytes.length);

@@ -11,6 +11,7 @@ import { packTask } from '../../memory/packed-json.js';
 import { PAST_THE_END } from '../../store/db/page.js';
 import { TASK_WEIGHT } from '../../store/queue/submission-load.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
+import { notAnObject } from '../json-body.js';
 import { RETRY_SEVERAL_DETAILS, type RetryRequest, retryRequestIn } from '../retry-options.js';
 import { SeveralRetries } from '../retry-several.js';
 import { roomFor } from '../room-for.js';
@@ -34,8 +35,7 @@ const outlineSchema = batchInputSchema.extend({ tasks: z.array(z.unknown()).min(
 /** What `batchInputSchema` would make of the body. Throws a `Refusal`. */
 async function checkBatch({ clock }: Services, request: FastifyRequest): Promise<BatchInput> {
   const { body } = request;
-  if (body === undefined || body === null)
-    throw invalidRequest([{ path: '', message: 'the body must be a JSON object' }]);
+  if (body === undefined || body === null) throw notAnObject();
   const outline = check(outlineSchema, body);
   const errors: FieldError[] = outline.errors ?? [];
   const given = (body as { tasks?: unknown }).tasks;

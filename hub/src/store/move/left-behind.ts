@@ -5,14 +5,13 @@ import { join } from 'node:path';
 import type { Logger } from '../../../../shared/src/node/logger.js';
 import { DATABASE_FILE } from '../../../../shared/src/node/paths.js';
 import { messageOf, UserError } from '../../../../shared/src/problem.js';
-import type { Meta } from '../../core/model.js';
+import { decodeMeta } from '../commit/rows.js';
 import type { Database } from '../db/sql.js';
 import { readMovedNote } from '../db/sqlite/moved-note.js';
 
 async function hasHadTasks(database: Database): Promise<boolean> {
   const [row] = await database.read.all<{ state: string }>('SELECT state FROM meta');
-  const { lastTaskSeq = 0 }: Partial<Meta> = JSON.parse(row?.state ?? '{}');
-  return lastTaskSeq > 0;
+  return decodeMeta(row?.state ?? '{}').lastTaskSeq > 0;
 }
 
 async function countRunning(file: string): Promise<number> {

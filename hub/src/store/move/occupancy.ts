@@ -1,7 +1,7 @@
 // What the target holds already: this very store, nothing that anyone would miss, or something else.
 import type pg from 'pg';
 import { UserError } from '../../../../shared/src/problem.js';
-import type { Meta } from '../../core/model.js';
+import { decodeMeta } from '../commit/rows.js';
 import { MIGRATIONS, pendingMigrations } from '../db/migrations.js';
 import { CHANNEL } from '../db/postgres/listener.js';
 import { beginAsWriter, formatOf, tablesOf, UNFINISHED_MOVE } from '../db/postgres/migrate.js';
@@ -73,7 +73,7 @@ function refuseOthersTables(target: string, tables: readonly FoundTable[], isSto
 /** A hub that was only started, to try the address, has left nothing of worth. */
 async function refuseStoreInUse(client: pg.Client, target: string): Promise<void> {
   const [{ state, now, tokens, isHeard }] = (await client.query(STATE_QUERY)).rows;
-  const { hubs = [], lastTaskSeq = 0 }: Partial<Meta> = JSON.parse(state);
+  const { hubs, lastTaskSeq } = decodeMeta(state);
   if (lastTaskSeq > 0 || tokens > 0) {
     const held = lastTaskSeq > 0 ? 'tasks' : 'tokens';
     throw new UserError(`${target} has ${held} of its own, and two stores cannot be merged; ${USE_ANOTHER}`);

@@ -2,7 +2,7 @@
 import { isTaskId } from '../../../../shared/src/batch-plan.js';
 import type { TaskFilter } from '../../../../shared/src/queries.js';
 import { TASK_STATUSES } from '../../../../shared/src/statuses.js';
-import type { Meta } from '../../core/model.js';
+import { decodeMeta } from '../commit/rows.js';
 import { ANY_RUNNER_MARK, agentMark, blockOf, runnerMark, SEQS_PER_BLOCK } from '../commit/task-marks.js';
 import { PAST_THE_END } from '../db/page.js';
 import type { Database, SqlParam } from '../db/sql.js';
@@ -74,7 +74,7 @@ async function indexOfDigits(read: Reader, digits: string): Promise<Index> {
     read.all<{ state: string }>('SELECT state FROM meta'),
     read.all<{ low: number | null; high: number | null }>(WITH_FIRST_GROUP_QUERY, lowest, highest),
   ]);
-  const { indexedTaskSeq = 0 }: Partial<Meta> = JSON.parse(meta?.state ?? '{}');
+  const { indexedTaskSeq = 0 } = decodeMeta(meta?.state ?? '{}');
   return [
     allWithin(read, { low: indexedTaskSeq + 1, high: PAST_THE_END }),
     allWithin(read, { low: first?.low ?? 0, high: first?.high ?? 0 }),
