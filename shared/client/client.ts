@@ -14,7 +14,7 @@ import type {
 } from '../src/operations.js';
 import type { RetryOutcome } from '../src/retry.js';
 import { isEnded } from '../src/statuses.js';
-import type { Artifact, Attempt, HubEvent, LogChunk, Task } from '../src/task.js';
+import type { Artifact, Attempt, HubEvent, LogChunk, Task, Waiting } from '../src/task.js';
 import type { RetryOptions, TaskInput } from '../src/task-spec.js';
 import type { CreatedToken, Identity, Token, TokenInput } from '../src/token.js';
 import type { TranscriptEntry } from '../src/transcript.js';
@@ -40,6 +40,8 @@ export interface RetryChoices extends RetryOptions {
   /** Also retry, with their own limits, the tasks that were cancelled because they depend on it. */
   dependents?: boolean;
 }
+
+const SLOW_LINK_BYTES_A_SECOND = 64 * 1024;
 
 function retryCall(options: RetryChoices & { task_ids?: readonly string[] }): Partial<Call> {
   const body = JSON.stringify(options);
@@ -79,8 +81,32 @@ export class Client {
   }
 
   /** Newest first. `brief` shortens the prompt and the output, and leaves out input, data and checks. */
-  tasks(filter: TaskFilter & { brief?: boolean } = {}): Listing<Task> {
+  tasks(filter: TaskFilter & { brief?: boolean; with_follow_ups?: boolean } = {}): Listing<Task> {
     return new Listing(this.connection, '/api/tasks', filter);
+  }
+
+  /** Oldest first: the tasks that lead to this one, the task itself, and all that follow it. */
+  thread(id: string, options: { brief?: boolean } = {}): Listing<Task> {
+    return new Listing(this.connection, route`/api/tasks/${id}/thread`, options);
+  }
+
+  /**
+   * In brief: the tasks that need attention, and then the work that has no verdict, each newest first. A thread is
+   * listed once, by its last step, and belongs to the batch of its first.
+   */
+  toReview(filter: TaskFilter = {}): Listing<Task> {
+    return new Listing(this.connection, '/api/review', filter);
+  }
+
+  /** Checks a task and submits nothing. `waiting` is why it could not start now, if there is such a reason. */
+  preview(task: TaskInput): Promise<{ waiting: Waiting | null }> {
+    return this.post('/api/tasks/preview', { body: JSON.stringify(task), repeatable: true });
+  }
+
+  /** Stores a git bundle for a task's `local_changes`. The hub removes it after a day if no task names it. */
+  uploadLocalChanges(bundle: Uint8Array<ArrayBuffer>): Promise<Pick<Artifact, 'sha256' | 'size_bytes'>> {
+    const heldMs = (bundle.length / SLOW_LINK_BYTES_A_SECOND) * 1_000;
+    return this.post('/api/local-changes', { body: bundle, repeatable: true, heldMs });
   }
 
   /** Resolves with the task once it has ended, in whatever status. It outlasts a restart of the hub. */
@@ -117,7 +143,10 @@ export class Client {
     return new Listing(this.connection, route`/api/tasks/${id}/cancelled-dependents`);
   }
 
-  /** Gives a verdict on an ended task's result, which clears its `attention`. `conflict` if the task is open. */
+  /**
+   * Gives a verdict on an ended task's result, which clears its `attention`. It covers the earlier steps of its thread
+   * that have none of their own. `conflict` if the task is open.
+   */
   review(id: string, input: ReviewInput): Promise<Task> {
     return this.post(route`/api/tasks/${id}/review`, { body: JSON.stringify(input) });
   }
@@ -197,6 +226,12 @@ export class Client {
   checkpointBundle(id: string, options: AttemptChoice & Abortable = {}): AsyncGenerator<Uint8Array, void> {
     const { signal, ...query } = options;
     return this.connection.stream({ path: route`/api/tasks/${id}/checkpoint/bundle`, query, signal });
+  }
+
+  /** What that checkpoint's task changed itself. `not_found` unless the checkpoint has `work.own_patch`. */
+  ownPatch(id: string, options: AttemptChoice & Abortable = {}): Promise<Blob> {
+    const { signal, ...query } = options;
+    return blobOf(this.connection.stream({ path: route`/api/tasks/${id}/checkpoint/own-patch`, query, signal }));
   }
 
   /** The dead letters, grouped by their failure code. */

@@ -2,7 +2,7 @@ import { sleep, systemClock } from '../src/clock.js';
 import { formatDuration } from '../src/duration.js';
 import { badAnswer, errorOfAnswer, errorOfNetwork, HubError } from './hub-error.js';
 import { nodeTransport } from './node-transport.js';
-import { type Exchange, fetchTransport, type Transport } from './transport.js';
+import { type Body, type Exchange, fetchTransport, type Transport } from './transport.js';
 
 export interface ClientOptions {
   /** The hub's address, with its path if it is behind a proxy: `https://example.com/muster`. */
@@ -20,11 +20,10 @@ export interface Call {
   path: string;
   query?: object;
   headers?: Record<string, string>;
-  /** JSON text. */
-  body?: string;
+  body?: Body;
   /** Whether doing it twice is the same as doing it once. A GET always is. */
   repeatable?: boolean;
-  /** How long the hub was asked to hold its answer back. */
+  /** How long the hub was asked to hold its answer back, or a large body may take to reach it. */
   heldMs?: number;
   signal?: AbortSignal;
 }
@@ -158,7 +157,8 @@ export class Connection {
   private send({ method = 'GET', path, query, headers, body, signal }: Call): Exchange {
     signal?.throwIfAborted();
     const all = { ...this.authorization, ...headers };
-    if (body !== undefined) all['content-type'] = 'application/json';
+    if (body !== undefined)
+      all['content-type'] = typeof body === 'string' ? 'application/json' : 'application/octet-stream';
     return this.transport(method, query ? path + queryString(query) : path, all, body);
   }
 

@@ -10,6 +10,8 @@ export interface TaskFilter {
   label?: string | readonly string[];
   /** Text in the name, prompt or command, in any case. */
   q?: string;
+  /** The whole name. */
+  name?: string;
   /** A part of the id. */
   id?: string;
   /** Whether it needs a person. */

@@ -1,3 +1,6 @@
+/** JSON text, or bytes. */
+export type Body = string | Uint8Array<ArrayBuffer>;
+
 export interface Answer {
   status: number;
   text(): Promise<string>;
@@ -13,7 +16,7 @@ export interface Exchange {
 
 export interface Transport {
   /** Sends one request. `path` is under the hub's address, and begins with a slash. */
-  (method: string, path: string, headers: Record<string, string>, body?: string): Exchange;
+  (method: string, path: string, headers: Record<string, string>, body?: Body): Exchange;
   /** Names the proxy on the way, for the message of a fault. */
   via?: string;
 }

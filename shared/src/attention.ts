@@ -69,5 +69,6 @@ export const reviewSchema = z.object({
   by: z.string().describe("The token's name"),
   at: z.string().meta({ format: 'date-time' }),
   generation: z.int().describe("The task's assignment_generation when it was given"),
+  through: z.string().optional().describe('The follow-up that was given this verdict, if it was not the task itself'),
 });
 export type Review = z.infer<typeof reviewSchema>;

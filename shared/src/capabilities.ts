@@ -13,6 +13,8 @@ export const CAPABILITIES = {
   artifact_guard: { does: "keeps a task's artifacts to the task's own folder", mootWithCommands: true },
   checkpoints: { does: 'saves work as commits, and starts from such work', mootWithCommands: false },
   guards: { does: 'knows must_change, protect and verify_first', mootWithCommands: false },
+  local_changes: { does: "starts from a user's local changes", mootWithCommands: false },
+  catch_up: { does: 'brings work up to date without calling its runner', mootWithCommands: false },
 } as const satisfies Record<string, CapabilityRule>;
 
 export type Capability = keyof typeof CAPABILITIES;

@@ -1,17 +1,15 @@
-// What an attempt has made so far, as the hub keeps it: a manifest, and up to four parts that it names by their hash.
+// What an attempt has made so far, as the hub keeps it: a manifest, and up to five parts that it names by their hash.
 
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
 import { changesSchema, checkResultSchema, usageSchema } from './result.js';
-import { globListSchema } from './task-spec.js';
+import { globListSchema, objectIdSchema as objectId, sha256Schema as sha256 } from './task-spec.js';
 import { longList } from './validation.js';
 
 /** `patch` is also the artifact `changes.patch`. `bundle` is a git bundle that builds on `base_commit`. */
-export const CHECKPOINT_PARTS = ['patch', 'bundle', 'session', 'transcript'] as const;
+export const CHECKPOINT_PARTS = ['patch', 'own_patch', 'bundle', 'session', 'transcript'] as const;
 export type CheckpointPart = (typeof CHECKPOINT_PARTS)[number];
 
-const objectId = z.string().regex(/^[0-9a-f]{40}(?:[0-9a-f]{24})?$/);
-const sha256 = z.string().regex(/^[0-9a-f]{64}$/);
 const shortText = z.string().max(4_096);
 
 export const ASIDE_KINDS = [
@@ -45,13 +43,20 @@ export const conflictSchema = z.object({
 });
 
 export const workSchema = z.object({
-  base_commit: objectId.describe('The commit of the repository that the patch and the bundle build on'),
+  base_commit: objectId.describe('The commit of the repository that the work builds on'),
   commit: objectId.describe('All of the work'),
   head: objectId.describe("The agent's last commit. What `commit` adds to it was not committed"),
   before_setup: objectId
     .optional()
     .describe('The work without the files that only setup and the checks wrote, if it has any'),
   start: objectId.optional().describe("What the task began with, if that is more than the base: other tasks' work"),
+  local: z
+    .object({
+      commit: objectId.describe('The base with those changes. The patch builds on this, and so leaves them out'),
+      sent: objectId.describe('`local_changes.commit`, as it was sent'),
+    })
+    .optional()
+    .describe("The user's local changes, if the work started from any"),
   protect: z
     .object({ globs: globListSchema, start: objectId })
     .optional()
@@ -63,6 +68,7 @@ export const workSchema = z.object({
   conflict: conflictSchema.nullable().describe('A merge of earlier work whose conflicts are not resolved yet'),
   changes: changesSchema.optional().describe('What the patch holds'),
   patch: sha256,
+  own_patch: sha256.optional().describe("This task's part of the patch, if it started from other tasks' work"),
   bundle: sha256.nullable().describe('Null when there is no commit but the base'),
 });
 export type Work = z.infer<typeof workSchema>;
@@ -99,13 +105,24 @@ export type Checkpoint = z.infer<typeof checkpointSchema>;
 
 /** The hash of each part that a manifest names. */
 export function partsOf({ work, session, transcript }: Omit<Manifest, 'sequence'>): Map<CheckpointPart, string> {
-  const hashes = { patch: work?.patch, bundle: work?.bundle, session: session?.sha256, transcript };
+  const hashes = {
+    patch: work?.patch,
+    own_patch: work?.own_patch,
+    bundle: work?.bundle,
+    session: session?.sha256,
+    transcript,
+  };
   return new Map(CHECKPOINT_PARTS.flatMap((part) => (hashes[part] ? [[part, hashes[part]] as const] : [])));
 }
 
 /** Whether the patch on its base is all that there is, so that a sidecar of the first release can carry on from it. */
-export function isOnePatch({ base_commit, head, asides, lfs, conflict }: Work): boolean {
-  return head === base_commit && asides.length === 0 && !lfs && !conflict;
+export function isOnePatch({ base_commit, head, asides, lfs, conflict, local }: Work): boolean {
+  return head === base_commit && asides.length === 0 && !lfs && !conflict && !local;
+}
+
+/** The commit that the patch is the difference from. */
+export function patchBase({ base_commit, local }: Pick<Work, 'base_commit' | 'local'>): string {
+  return local?.commit ?? base_commit;
 }
 
 export const BUNDLE_REFS = 'refs/muster/';

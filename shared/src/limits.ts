@@ -25,6 +25,8 @@ export const LIMITS = {
   artifactsPerAttempt: 1_000,
   /** The new files in a workspace's result. A patch takes a third more than binary files do. */
   newFileBytes: 48 * MIB,
+  /** Each checkpoint's bundle holds them again. */
+  localChangesBytes: 48 * MIB,
   /** A checkpoint's bundle, and its session. */
   checkpointPartBytes: 128 * MIB,
   /** One attempt's, as JSON, and the text of one of its entries. */
@@ -36,6 +38,8 @@ export const LIMITS = {
   asides: 200,
   conflictsNamed: 100,
   startsFrom: 64,
+  /** How far the hub follows a thread, in each direction. */
+  threadSteps: 200,
   frameBytes: 8 * MIB,
   failedLoginsPerMinute: 30,
   pageItems: 1_000,

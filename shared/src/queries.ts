@@ -50,6 +50,7 @@ const filterShape = {
     .optional()
     .describe('name:value; when repeated, all must match'),
   q: z.string().max(256).optional().describe('Text in the name, prompt or command, in any case'),
+  name: z.string().max(256).optional().describe('The whole name, as it was written'),
   id: z
     .string()
     .regex(/^[0-9a-fA-F-]{1,36}$/, 'must be a part of a task id')
@@ -64,11 +65,18 @@ const filterShape = {
 export const taskFilterSchema = strictObject(filterShape);
 export type TaskFilter = z.infer<typeof taskFilterSchema>;
 
+const brief = flag.optional().describe('Shortens the prompt and the output, and leaves out input, data and checks');
+
 export const taskListQuerySchema = strictObject({
   ...filterShape,
   ...pageShape,
-  brief: flag.optional().describe('Shortens the prompt and the output, and leaves out input, data and checks'),
+  brief,
+  with_follow_ups: flag.optional().describe("With `batch_id`: also the follow-ups of the batch's tasks"),
 });
+
+export const reviewQuerySchema = strictObject({ ...filterShape, ...pageShape });
+
+export const threadQuerySchema = strictObject({ ...pageShape, brief });
 
 export const waitQuerySchema = strictObject({
   wait: durationText.optional().describe('Answer as soon as it ends, or after this long (60s at most)'),

@@ -65,9 +65,12 @@ const TASK_FIELDS: FieldRules = {
     capability: (globs, task) => (globs.length > 0 && !task.workspace ? 'artifact_guard' : undefined),
   },
   concurrency: { trust: 'any', inherited: true, capability: null },
+  // The earlier task may have saved no work that holds them.
+  local_changes: { trust: 'any', inherited: true, capability: () => 'local_changes' },
   // These say when or why the earlier task ran, not what it was.
   idempotency_key: { trust: 'any', inherited: false, capability: null },
   follow_up_of: { trust: 'any', inherited: false, capability: null },
+  catch_up: { trust: 'any', inherited: false, capability: (isOn) => (isOn ? 'catch_up' : undefined) },
   starts_from: { trust: 'any', inherited: false, capability: (tasks) => checkpointsIf(tasks.length > 0) },
   depends_on: { trust: 'any', inherited: false, capability: null },
   delay: { trust: 'any', inherited: false, capability: null },

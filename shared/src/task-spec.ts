@@ -98,6 +98,16 @@ const jsonValue = z.unknown().check(({ value, issues }) => {
 // Measured first, since zod copies every entry of a record.
 const jsonSchema = z.preprocess(checkJsonBounds, z.record(z.string(), z.unknown()));
 
+export const objectIdSchema = z.string().regex(/^[0-9a-f]{40}(?:[0-9a-f]{24})?$/, 'must be the whole id of a commit');
+export const sha256Schema = z.string().regex(/^[0-9a-f]{64}$/, 'must be a SHA-256 in hex');
+
+const localChangesSchema = strictObject({
+  bundle: sha256Schema.describe('As POST /api/local-changes answered'),
+  base_commit: objectIdSchema.describe('The commit of the repository that the bundle builds on'),
+  commit: objectIdSchema.describe('The commit in the bundle that holds all of the changes'),
+});
+export type LocalChanges = z.infer<typeof localChangesSchema>;
+
 export const idempotencyKeySchema = z.string().min(1).max(255);
 
 /** A task as submitted. `checkTask` holds the rules that span several fields. */
@@ -145,6 +155,8 @@ export const taskInputSchema = strictObject({
   artifacts: globListSchema,
   follow_up_of: z.string().min(1).max(256),
   starts_from: z.array(z.string().min(1).max(256)).max(LIMITS.startsFrom),
+  local_changes: localChangesSchema,
+  catch_up: z.boolean(),
   delay: durationText,
   run_at: timeText,
   depends_on: longList(z.string().min(1).max(256)).max(LIMITS.dependencies),

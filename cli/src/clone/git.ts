@@ -10,10 +10,18 @@ const COMPLAINT_LENGTH = 1_000;
 /** Git ran, and refused. */
 export class GitRefusal extends UserError {}
 
+export interface GitOptions {
+  input?: string;
+  cwd?: string;
+  /** Laid over the user's variables. */
+  env?: Record<string, string>;
+}
+
 /** Resolves to git's output, without its last line end. */
-export function git(args: readonly string[], input = ''): Promise<string> {
+export function git(args: readonly string[], { input = '', cwd, env }: GitOptions = {}): Promise<string> {
+  const options = { cwd, env: { ...process.env, ...env }, timeout: TIMEOUT_MS, maxBuffer: OUTPUT_BYTES };
   return new Promise((resolve, reject) => {
-    const child = execFile('git', args, { timeout: TIMEOUT_MS, maxBuffer: OUTPUT_BYTES }, (error, stdout, stderr) => {
+    const child = execFile('git', args, options, (error, stdout, stderr) => {
       if (!error) resolve(stdout.replace(/\n$/, ''));
       else if (error.code === 'ENOENT') reject(new UserError('git is not installed, or is not on the PATH'));
       else if (typeof error.code !== 'number') reject(new UserError(`git ${args[0]} did not finish: ${error.message}`));
@@ -22,6 +30,13 @@ export function git(args: readonly string[], input = ''): Promise<string> {
     // A git that ends without reading says why in its exit.
     child.stdin?.on('error', () => {}).end(input);
   });
+}
+
+/** For a question that git answers with a refusal if the answer is "none". */
+export function gitIfAny(args: readonly string[], options?: GitOptions): Promise<string | undefined> {
+  return git(args, options).catch((error: unknown) =>
+    error instanceof GitRefusal ? undefined : Promise.reject(error),
+  );
 }
 
 /** A blob as it is stored, with no filter applied. */

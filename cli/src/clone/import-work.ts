@@ -22,7 +22,9 @@ export async function requireClone(): Promise<void> {
 }
 
 async function missingCommits(commits: readonly string[]): Promise<string[]> {
-  const types = (await git(['cat-file', '--batch-check=%(objecttype)'], `${commits.join('\n')}\n`)).split('\n');
+  const types = (await git(['cat-file', '--batch-check=%(objecttype)'], { input: `${commits.join('\n')}\n` })).split(
+    '\n',
+  );
   return commits.filter((_, index) => types[index]?.endsWith(' missing') !== false);
 }
 
@@ -72,7 +74,7 @@ async function setRefs(prefix: string, refs: readonly FetchedRef[]): Promise<voi
   const wanted = new Set(refs.map(({ ref }) => `refs/${ref}`));
   const present = (await git(['for-each-ref', '--format=%(refname)', `refs/${prefix}`])).split('\n').filter(Boolean);
   const update = (lines: string[]): Promise<string> =>
-    git(['update-ref', '--no-deref', '--create-reflog', '-m', 'muster fetch', '--stdin'], lines.join(''));
+    git(['update-ref', '--no-deref', '--create-reflog', '-m', 'muster fetch', '--stdin'], { input: lines.join('') });
   // In one transaction, git would not let `branch/a` give way to `branch/a/b`.
   await update(present.filter((ref) => !wanted.has(ref)).map((ref) => `delete ${ref}\n`));
   await update(refs.map(({ ref, commit }) => `update refs/${ref} ${commit}\n`));

@@ -73,6 +73,7 @@ export class Checkpoints {
     if (JSON.stringify(content) === JSON.stringify(this.acknowledged)) return;
     const files = {
       patch: '',
+      own_patch: '',
       bundle: '',
       ...recording?.files,
       session: sessionFile,
