@@ -62,7 +62,7 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   const sizes = new SizeRecords(database.read);
   const gateway = new Gateway(store, settings, clock, logger, { budget, fleetBytes: () => sizes.ofFleet() });
   const scheduler = new Scheduler(store, gateway, settings, clock, logger);
-  const retention = new Retention(store.tasks, records.expiry, settings, clock, logger);
+  const retention = new Retention(store.tasks, records.expiry, records.localChanges, settings, clock, logger);
   const webhooks = new WebhookSender(receivers, records.outbox, clock, logger);
   const changes = new Changes(store, clock);
   const held = new HeldRequests(tokens);

@@ -43,7 +43,7 @@ export function roundsOf({ verification, iterations }: TaskResult): (Round & { t
     ...(baseline ? [{ iteration: 0, checks: baseline, title: 'Before the run' }] : []),
     ...after.map((round) => ({
       ...round,
-      title: round.iteration === 0 ? 'On the work of earlier attempts' : `After iteration ${round.iteration}`,
+      title: round.iteration === 0 ? 'On the earlier work' : `After iteration ${round.iteration}`,
     })),
   ];
 }

@@ -8,6 +8,7 @@ import type { TaskInput } from './task-spec.js';
 
 export const LINK_FIELDS = ['depends_on', 'starts_from', 'follow_up_of'] as const;
 export type LinkField = (typeof LINK_FIELDS)[number];
+type Workspace = NonNullable<TaskInput['workspace']>;
 type Links = Pick<TaskInput, LinkField>;
 
 export function linksIn(task: Links, field: LinkField): readonly string[] {
@@ -27,13 +28,28 @@ export function workSources({ follow_up_of, starts_from = [] }: Links): string[]
 
 /** Whether the earlier work is merged onto the present tip of the task's `workspace.ref`. `given` is as submitted. */
 export function mergesOntoRef(given: TaskInput): boolean {
-  return given.workspace?.ref !== undefined && workSources(given).length > 0;
+  return given.catch_up === true || (given.workspace?.ref !== undefined && workSources(given).length > 0);
 }
 
 function followUp(earlier: TaskInput, given: TaskInput): TaskInput {
   const task = withDefaults(inheritedFields(earlier, given), given);
   const [before, own] = [earlier.workspace, given.workspace];
-  return before && own && isSameRepo(before.repo, own.repo) ? { ...task, workspace: { ...before, ...own } } : task;
+  const isSame = before && own && isSameRepo(before.repo, own.repo);
+  if (isSame) task.workspace = { ...before, ...own };
+  else if (own && !given.local_changes) delete task.local_changes;
+  // The earlier prompt would ask for the same work again.
+  if (given.catch_up && given.prompt === undefined && task.command === undefined) task.prompt = catchUpPrompt(task);
+  return task;
+}
+
+function catchUpPrompt({ workspace }: TaskInput): string {
+  const target = workspace?.ref ?? "the repository's default branch";
+  return `Bring the work up to date with ${target}. It has been merged already: resolve any conflict and make the checks pass, and change nothing else.`;
+}
+
+/** What a task with no workspace of its own takes from that of a task which it starts from. */
+export function passedOn({ repo, submodules, setup_changes }: Workspace): Workspace {
+  return { repo, ...(submodules && { submodules }), ...(setup_changes && { setup_changes }) };
 }
 
 function whyNotSource(task: TaskInput, source: TaskInput): string | undefined {
@@ -61,8 +77,7 @@ export function resolveChain(
   for (const link of given.starts_from ?? []) {
     const source = find(link);
     if (source?.workspace && !task.workspace) {
-      const { repo, submodules } = source.workspace;
-      task = { ...task, workspace: { repo, ...(submodules && { submodules }) } };
+      task = { ...task, workspace: passedOn(source.workspace) };
     }
     const obstacle = source && whyNotSource(task, source);
     if (!source) errors.push(missing('starts_from', link));

@@ -20,3 +20,6 @@ export const SHELL_RUNNER = 'shell';
 export const DEFAULT_RUNNER = 'default';
 /** The artifact that holds a workspace's changes. */
 export const PATCH_ARTIFACT = 'changes.patch';
+
+/** At a repository's root, it holds the defaults of the tasks that are submitted from there. */
+export const PROJECT_FILE = 'muster.yaml';

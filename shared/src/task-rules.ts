@@ -24,6 +24,9 @@ function unguardable({ workspace, starts_from, must_change, protect }: TaskInput
 
 function omissions(task: TaskInput): FieldError[] {
   const errors = unguardable(task);
+  for (const path of ['local_changes', 'catch_up'] as const) {
+    if (task[path] && !task.workspace && !task.starts_from?.length) errors.push({ path, message: 'needs a workspace' });
+  }
   if (task.command !== undefined) return errors;
   if (task.prompt === undefined && task.runner === undefined) {
     errors.push({ path: '', message: 'a task needs at least one of "command", "prompt" and "runner"' });
@@ -41,6 +44,9 @@ function contradictions(task: TaskInput): FieldError[] {
   const errors: FieldError[] = [];
   if (task.command !== undefined && runnersOf(task).some((name) => name !== SHELL_RUNNER)) {
     errors.push({ path: 'command', message: 'is for the shell runner alone; give other runners a "prompt"' });
+  }
+  if (task.catch_up && task.follow_up_of === undefined) {
+    errors.push({ path: 'catch_up', message: 'needs "follow_up_of", the task whose work is to be brought up to date' });
   }
   if (task.delay !== undefined && task.run_at !== undefined) {
     errors.push({ path: 'delay', message: 'cannot be given together with "run_at"' });

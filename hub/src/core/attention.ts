@@ -1,5 +1,5 @@
 // Which ended tasks need a person, and the verdict that settles one.
-import { doubtsOn, type ReviewInput } from '../../../shared/src/attention.js';
+import { doubtsOn, type Review, type ReviewInput } from '../../../shared/src/attention.js';
 import { isCauseOfCancel } from '../../../shared/src/failures.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
@@ -8,10 +8,18 @@ import type { Change } from './change.js';
 import { countAsUseful, countAsWaste, isWasted } from './ledger.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
 
-/** For the warnings of the result that has just become the task's. */
-export function noteDoubts({ state }: TaskRecord, result: AttemptReport['result']): void {
+/** For the result that has just become the task's. */
+export function noteResult({ state }: TaskRecord, result: AttemptReport['result']): void {
   const doubts = result?.warnings && doubtsOn(result);
   state.doubts = doubts?.length ? doubts : undefined;
+  // A sidecar of the first release does not count its changes.
+  const hasChanges = result?.changes ? result.changes.files > 0 : Boolean(result?.base_commit);
+  state.hasWork = hasChanges || Boolean(result?.session_id) || undefined;
+}
+
+/** It needs no attention, and is still there for a person to accept or reject. */
+export function isUnreviewedWork({ status, attention, state }: TaskRecord): boolean {
+  return state.hasWork === true && status === 'completed' && !attention && !state.review;
 }
 
 function reasonsOf({ status, state: { failure, doubts } }: TaskRecord): string[] | undefined {
@@ -63,15 +71,9 @@ function acceptWork(change: Change, attempts: readonly AttemptRecord[], finalRej
   return rejected;
 }
 
-/** `attempts` are the task's closed ones. Returns those of them that it changed, for the caller to store. */
-export function reviewTask(
-  change: Change,
-  task: TaskRecord,
-  attempts: readonly AttemptRecord[],
-  { verdict, note, generation: seen }: ReviewInput,
-  by: string,
-): AttemptRecord[] {
-  const { generation, finalRejections = 0 } = task.state;
+/** `seen` is the generation that the verdict is for, if the caller said. */
+export function refuseUnlessAsSeen(task: TaskRecord, seen: number | undefined): void {
+  const { generation } = task.state;
   if (!isEnded(task.status)) {
     throw new Refusal('conflict', `Task ${task.id} is still ${task.status}; only an ended task can be given a verdict`);
   }
@@ -79,8 +81,34 @@ export function reviewTask(
     const message = `The verdict is for attempt ${seen} of task ${task.id}, whose latest is ${generation}; look at its result again`;
     throw new Refusal('conflict', message);
   }
+}
+
+/** `attempts` are the ended task's closed ones. Returns those of them that it changed, for the caller to store. */
+export function giveVerdict(
+  change: Change,
+  task: TaskRecord,
+  attempts: readonly AttemptRecord[],
+  { verdict, note, by, through }: Pick<ReviewInput, 'verdict' | 'note'> & Pick<Review, 'by' | 'through'>,
+): AttemptRecord[] {
+  const { generation, finalRejections = 0 } = task.state;
   clearAttention(change, task);
-  task.state.review = { verdict, note: note || null, by, at: change.now, generation };
+  task.state.review = { verdict, note: note || null, by, at: change.now, generation, through };
   change.taskEvent(task, 'reviewed', { verdict, by, note: note || undefined });
   return (verdict === 'rejected' ? rejectWork : acceptWork)(change, attempts, finalRejections);
+}
+
+/**
+ * Whether the verdict on a follow-up, which had `attempts`, is also one on the `step` that it follows. For a rejection,
+ * `followUps` are all of the step's: its work is not rejected while another of them may still make use of it.
+ */
+export function coversEarlierStep(
+  { status, finishedAt, state: { review } }: TaskRecord,
+  attempts: readonly AttemptRecord[],
+  followUps: readonly TaskRecord[],
+): boolean {
+  const wasBuiltOn = isEnded(status) && attempts.some(({ assignedAt }) => assignedAt >= (finishedAt ?? 0));
+  const hasOwnVerdict = review !== undefined && review.through === undefined;
+  const isGivenUp = (each: TaskRecord): boolean =>
+    each.state.review ? each.state.review.verdict === 'rejected' : each.status === 'cancelled';
+  return wasBuiltOn && !hasOwnVerdict && followUps.every(isGivenUp);
 }

@@ -3,7 +3,7 @@ import type { AttemptOutcome, AttemptReport, ReportedFailure, Usage } from '../.
 import { isEnded, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { fillUsage, NO_USAGE } from '../../../shared/src/usage.js';
 import { markStarted, reachIteration } from './assignment.js';
-import { noteDoubts } from './attention.js';
+import { noteResult } from './attention.js';
 import type { Change } from './change.js';
 import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './circuit.js';
 import { noteFailure, noteSuccess, runnerRecord } from './health.js';
@@ -131,7 +131,7 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   if (succeeded && !result) change.writes.attempts.set(attempt, {});
   if (succeeded || result) {
     task.resultGeneration = attempt.generation;
-    noteDoubts(task, result);
+    noteResult(task, result);
   }
   if (succeeded) succeed(change, task, attempt, outcome);
   else if (failure) fail(change, task, attempt, failure, ranMs);

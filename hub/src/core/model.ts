@@ -123,6 +123,8 @@ export interface TaskState {
   revivable?: true;
   /** The codes of its result's warnings that put the work in doubt. */
   doubts?: string[];
+  /** Its result has changes, or the answer of a coding agent. */
+  hasWork?: true;
   review?: Omit<Review, 'at'> & { at: number };
   /** How many rejections a retry has made final. */
   finalRejections?: number;

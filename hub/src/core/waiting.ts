@@ -3,7 +3,7 @@ import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Waiting } from '../../../shared/src/task.js';
 import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
-import type { AgentRecord, Gate, TaskRecord } from './model.js';
+import type { AgentRecord, Gate, TaskRecord, Terms } from './model.js';
 import type { Needs } from './needs.js';
 import type { Pair, Plan, Planned } from './routes.js';
 import { hasTags, isOverBudget, lackedCapabilities, planOf, rosterOf, whyIdle } from './routing.js';
@@ -97,6 +97,13 @@ export function whyKindWaits(snapshot: Snapshot, kind: Planned, gates?: readonly
   if (gate) return { reason: 'concurrency', message: describeGate(gate) };
   plan.explanation ??= describeSlots(plan);
   return { reason: 'no_free_slot', message: plan.explanation };
+}
+
+/** For a task that has not been submitted. To wait for a free slot is no obstacle. */
+export function whyNoneWouldTake(snapshot: Snapshot, terms: Terms): Waiting | null {
+  const { stages, requires, needsCommands, capabilities } = terms;
+  const waiting = whyKindWaits(snapshot, { needs: { stages, requires, needsCommands, capabilities } });
+  return waiting.reason === 'no_free_slot' ? null : waiting;
 }
 
 /** The tasks that `whyTaskWaits` names, if they are loaded. */

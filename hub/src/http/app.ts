@@ -23,10 +23,12 @@ import { batchRoutes } from './routes/batches.js';
 import { checkpointRoutes } from './routes/checkpoints.js';
 import { deadLetterRoutes } from './routes/dead-letters.js';
 import { eventRoutes } from './routes/events.js';
+import { localChangeRoutes } from './routes/local-changes.js';
 import { logRoutes } from './routes/logs.js';
 import { operationRoutes } from './routes/operations.js';
 import { pageRoutes } from './routes/pages.js';
 import { retryRoutes } from './routes/retries.js';
+import { reviewRoutes } from './routes/review.js';
 import { sidecarRoutes } from './routes/sidecars.js';
 import { submissionRoutes } from './routes/submissions.js';
 import { taskRoutes } from './routes/tasks.js';
@@ -42,6 +44,7 @@ interface AppOptions {
 const ROUTES = [
   submissionRoutes,
   taskRoutes,
+  reviewRoutes,
   retryRoutes,
   logRoutes,
   artifactRoutes,
@@ -138,7 +141,7 @@ export async function createApp(services: Services, options: AppOptions): Promis
   await describeApi(api);
   for (const routes of ROUTES) routes(api, services);
   // Each of these has parsers or hooks that the others should not pay for.
-  for (const routes of [attemptRoutes, sidecarRoutes, pageRoutes]) {
+  for (const routes of [attemptRoutes, localChangeRoutes, sidecarRoutes, pageRoutes]) {
     api.register(async (scope: Api) => routes(scope, services));
   }
   return api;

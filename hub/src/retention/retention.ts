@@ -2,6 +2,7 @@ import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import type { HubSettings } from '../settings.js';
 import { StoreUnavailable } from '../store/db/sql.js';
+import type { LocalChangeRecords } from '../store/outputs/local-changes.js';
 import type { ExpiryRecords, Journal } from '../store/queue/expiry.js';
 import type { TaskStore } from '../store/store.js';
 
@@ -11,6 +12,7 @@ const REST_FACTOR = 4;
 const LONGEST_REST_MS = 1_000;
 const ABANDONED_UPLOAD_MS = 3_600_000;
 const ABANDONED_BATCH_MS = 10 * 60_000;
+const UNUSED_LOCAL_CHANGES_MS = 86_400_000;
 const ORPHANED_WEBHOOK_MS = 86_400_000;
 
 /** Removes what is older than `retention`, in small steps. Several hubs may do so at once. */
@@ -23,6 +25,7 @@ export class Retention {
   constructor(
     private readonly tasks: TaskStore,
     private readonly expiry: ExpiryRecords,
+    private readonly localChanges: LocalChangeRecords,
     private readonly settings: Pick<HubSettings, 'retention' | 'expensive_failure_window' | 'webhooks'>,
     private readonly clock: Clock,
     private readonly logger: Logger,
@@ -56,6 +59,7 @@ export class Retention {
     await this.walk(0, (after) => this.expiry.trimBatches(after, cutoff));
     for (const table of ['events', 'runtime_events', 'friction_events'] as const) await this.trim(table, cutoff);
     await this.trim('artifacts', now - ABANDONED_UPLOAD_MS);
+    await this.repeat(() => this.localChanges.trim(now - UNUSED_LOCAL_CHANGES_MS));
     await this.repeat(() => this.expiry.trimByTime('waste', now - Math.max(retention, expensive_failure_window)));
     await this.repeat(() => this.expiry.trimByTime('activity', cutoff));
     const urls = webhooks.map(({ url }) => url);

@@ -3,10 +3,12 @@ import type { Database } from './db/sql.js';
 import { ArtifactRecords } from './outputs/artifacts.js';
 import { CheckpointRecords } from './outputs/checkpoints.js';
 import { EventRecords } from './outputs/events.js';
+import { LocalChangeRecords } from './outputs/local-changes.js';
 import { OutboxRecords } from './outputs/outbox.js';
 import { TelemetryRecords } from './outputs/telemetry.js';
 import { AttemptContexts } from './queue/attempt-context.js';
 import { ExpiryRecords } from './queue/expiry.js';
+import { ReviewList } from './queue/review-list.js';
 import { TaskSearch } from './queue/task-search.js';
 import type { Store } from './store.js';
 import { TokenRecords } from './token-records.js';
@@ -18,22 +20,27 @@ export interface Records {
   contexts: AttemptContexts;
   events: EventRecords;
   expiry: ExpiryRecords;
+  localChanges: LocalChangeRecords;
   outbox: OutboxRecords;
   search: TaskSearch;
   telemetry: TelemetryRecords;
   tokens: TokenRecords;
+  toReview: ReviewList;
 }
 
 export function createRecords(database: Database, store: Store, clock: Clock): Records {
+  const search = new TaskSearch(database, clock);
   return {
     artifacts: new ArtifactRecords(database),
     checkpoints: new CheckpointRecords(database.read),
     contexts: new AttemptContexts(database, store.tasks, clock),
     events: new EventRecords(database),
     expiry: new ExpiryRecords(database),
+    localChanges: new LocalChangeRecords(database),
     outbox: new OutboxRecords(database),
-    search: new TaskSearch(database, clock),
+    search,
     telemetry: new TelemetryRecords(database),
     tokens: new TokenRecords(database),
+    toReview: new ReviewList(database, search),
   };
 }

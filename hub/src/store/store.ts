@@ -7,7 +7,7 @@ import type { Budget, Issue } from '../../../shared/src/operations.js';
 import type { Refusal } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
 import type { TaskStatus } from '../../../shared/src/statuses.js';
-import type { Attempt, LogChunk, Page, Task } from '../../../shared/src/task.js';
+import type { Attempt, LogChunk, Page, Task, Waiting } from '../../../shared/src/task.js';
 import type { RetryOptions, TaskInput } from '../../../shared/src/task-spec.js';
 import type { AttemptRecord, Meta } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
@@ -33,6 +33,8 @@ export interface Retried {
 export interface TaskStore {
   /** Each input has passed its schema, and is accepted or refused on its own. */
   submit(inputs: readonly TaskInput[], submitter: Submitter): Promise<Submitted[]>;
+  /** Refuses as `submit` would, and stores nothing. Resolves to why no sidecar would take the task now. */
+  preview(input: TaskInput, submitter: Submitter): Promise<Waiting | null>;
   get(id: string): Promise<Task>;
   /** In the order asked. It skips tasks that are gone, and stops short of `maxBytes`, after one at least. */
   getMany(

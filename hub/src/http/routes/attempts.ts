@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { CHECKPOINT_PARTS } from '../../../../shared/src/checkpoint.js';
@@ -7,13 +6,12 @@ import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
 import type { AttemptId, AttemptRecord } from '../../core/model.js';
-import type { Share } from '../../memory/share.js';
-import { type ArtifactKey, CHUNK_BYTES } from '../../store/outputs/artifacts.js';
+import type { ArtifactKey } from '../../store/outputs/artifacts.js';
 import { stagingKey } from '../../store/outputs/checkpoints.js';
 import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
 import { BYTES } from '../openapi-details.js';
-import { sentTooSlowly } from '../receive-body.js';
+import { leaveBodiesUnread, receiveFile } from '../receive-file.js';
 import { DOWNLOAD_HEADERS, sendArtifact } from './artifacts.js';
 
 const NAME_BYTES = 1_024;
@@ -52,20 +50,6 @@ export async function ownAttempt(
   return holder;
 }
 
-/** A sender that stalls while others wait for its room is cut off. A sidecar then sends the file again. */
-async function* piecesOf(body: IncomingMessage, room: Share): AsyncGenerator<Buffer> {
-  const cutOff = (): void => void body.destroy(sentTooSlowly());
-  room.awaitPeer(cutOff);
-  try {
-    for await (const piece of body.iterator({ destroyOnReturn: false })) {
-      room.peerMoved(piece.length);
-      yield piece;
-    }
-  } finally {
-    room.peerDone();
-  }
-}
-
 /** Stores the body. Like the agent's socket, the upload is cut off once its token no longer speaks for the agent. */
 async function receive(
   services: Services,
@@ -74,25 +58,11 @@ async function receive(
   keyOf: (attempt: AttemptId) => ArtifactKey,
 ): Promise<Artifact> {
   const { records, tokens } = services;
-  const { raw, caller, headers } = request;
+  const { caller } = request;
   const { taskSeq, agent } = await ownAttempt(services, request, attempt);
   const isAllowed = (): boolean => tokens.isValid(caller) && tokens.mayActAs(caller, agent);
-  const stopWatching = tokens.onChange(() => {
-    if (!isAllowed()) raw.destroy();
-  });
-  try {
-    const key = keyOf({ taskSeq, generation: attempt.generation });
-    const declaredBytes = Number(headers['content-length'] ?? 0);
-    const room = request.memory.forStream();
-    await room.resize(Math.min(declaredBytes || CHUNK_BYTES, CHUNK_BYTES));
-    return await records.artifacts.save(key, declaredBytes, piecesOf(raw, room));
-  } catch (error) {
-    throw isAllowed() ? error : revoked();
-  } finally {
-    stopWatching();
-    // After a refusal the rest is read and dropped, so that the sender gets to see the answer.
-    raw.resume();
-  }
+  const key = keyOf({ taskSeq, generation: attempt.generation });
+  return receiveFile(tokens, request, isAllowed, (bytes, content) => records.artifacts.save(key, bytes, content));
 }
 
 /** What a sidecar fetches and delivers for an attempt of its own. */
@@ -101,8 +71,7 @@ export function attemptRoutes(api: Api, services: Services): void {
   const config = { role: 'agent' } as const;
   const common = { tags: ['sidecars'], params: attemptParams, details: { requestHeaders: ['Muster-Agent'] } } as const;
 
-  api.removeAllContentTypeParsers();
-  api.addContentTypeParser('*', (_request, _payload, done) => done(null));
+  leaveBodiesUnread(api);
 
   api.put(
     '/api/attempts/:task_id/:generation/artifacts/*',

@@ -63,9 +63,34 @@ export function checkpointRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params, query }, reply) => {
-      const bundle = await records.checkpoints.bundle(...(await find(reply.request, params.id, query.generation)));
+      const bundle = await records.checkpoints.part(
+        'bundle',
+        ...(await find(reply.request, params.id, query.generation)),
+      );
       if (!bundle) throw new Refusal('not_found', 'the checkpoint has no commit but its base');
       await sendArtifact(services, reply, { ...bundle, name: 'work.bundle' });
+    },
+  );
+
+  api.get(
+    '/api/tasks/:id/checkpoint/own-patch',
+    {
+      config: { role: 'read' },
+      schema: {
+        ...common,
+        operationId: 'downloadOwnPatch',
+        details: { responseHeaders: DOWNLOAD_HEADERS },
+        summary: "Download what that checkpoint's task changed itself, if it started from other tasks' work",
+        response: { 200: media(BYTES) },
+      },
+    },
+    async ({ params, query }, reply) => {
+      const patch = await records.checkpoints.part(
+        'own_patch',
+        ...(await find(reply.request, params.id, query.generation)),
+      );
+      if (!patch) throw new Refusal('not_found', "the checkpoint has no patch apart from the task's changes.patch");
+      await sendArtifact(services, reply, { ...patch, name: 'own.patch' });
     },
   );
 

@@ -2,7 +2,7 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
-import { type Task, taskSchema } from '../../../../shared/src/task.js';
+import { type Task, taskSchema, waitingSchema } from '../../../../shared/src/task.js';
 import { type TaskInput, taskInputSchema } from '../../../../shared/src/task-spec.js';
 import { strictObject } from '../../../../shared/src/validation.js';
 import { Pace } from '../../memory/pace.js';
@@ -88,6 +88,22 @@ export function submissionRoutes(api: Api, services: Services): void {
       reply.code(submitted.created ? 201 : 200);
       return 'task' in submitted ? submitted.task : loadRepeat(services, request, submitted.id, 0);
     },
+  );
+
+  api.post(
+    '/api/tasks/preview',
+    {
+      config: { role: 'submit' },
+      schema: {
+        tags: ['tasks'],
+        operationId: 'previewTask',
+        details: { example: { command: 'echo hello' } },
+        summary: 'Check a task without submitting it, and learn why no sidecar would take it now',
+        body: taskInputSchema,
+        response: { 200: z.object({ waiting: waitingSchema.nullable() }) },
+      },
+    },
+    async (request) => ({ waiting: await store.tasks.preview(request.body, submitterOf(request)) }),
   );
 
   api.post(

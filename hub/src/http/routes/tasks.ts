@@ -1,5 +1,4 @@
 import type { FastifyRequest } from 'fastify';
-import { reviewInputSchema } from '../../../../shared/src/attention.js';
 import {
   type PageQuery,
   pageQuerySchema,
@@ -142,34 +141,21 @@ export function taskRoutes(api: Api, services: Services): void {
     },
   );
 
-  const action = { tags, params: idParams, response: { 200: taskSchema } };
   api.post(
     '/api/tasks/:id/cancel',
     {
       config: { role: 'submit' },
-      schema: { ...action, operationId: 'cancelTask', summary: 'Cancel a task that has not ended' },
+      schema: {
+        tags,
+        params: idParams,
+        operationId: 'cancelTask',
+        summary: 'Cancel a task that has not ended',
+        response: { 200: taskSchema },
+      },
     },
     async ({ params }, { request }) => {
       await roomForTask(services, request, params.id);
       return store.tasks.cancel(params.id);
-    },
-  );
-
-  api.post(
-    '/api/tasks/:id/review',
-    {
-      config: { role: 'maintain' },
-      schema: {
-        ...action,
-        operationId: 'reviewTask',
-        summary: "Accept or reject an ended task's result, which clears its attention",
-        body: reviewInputSchema,
-        details: { example: { verdict: 'accepted', note: 'The test that it removed was obsolete' } },
-      },
-    },
-    async ({ params, body, caller }, { request }) => {
-      await roomForTask(services, request, params.id);
-      return store.tasks.review(params.id, body, caller.name);
     },
   );
 }

@@ -1,6 +1,7 @@
 // Records to rows and back, for both databases.
 
 import type { TaskStatus } from '../../../../shared/src/statuses.js';
+import { isUnreviewedWork } from '../../core/attention.js';
 import type { Writes } from '../../core/change.js';
 import { firstMeta } from '../../core/meta.js';
 import type { BatchRecord, Meta, TaskRecord, Terms } from '../../core/model.js';
@@ -87,6 +88,7 @@ function changedTask(task: TaskRecord): SqlValue[] {
     failureCode,
     resultGeneration,
     attention && JSON.stringify(attention),
+    isUnreviewedWork(task) ? 1 : null,
     finishedAt,
     JSON.stringify(state),
     seq,

@@ -231,6 +231,27 @@ const secondSchema: Migration = ({ integer, clustered }) => `
 
   -- The sweep fills it.
   CREATE TABLE short_ids (core TEXT NOT NULL, task_seq ${integer} NOT NULL, PRIMARY KEY (core, task_seq)) ${clustered};
+
+  -- 1 for work that has no verdict, and needs no attention.
+  ALTER TABLE tasks ADD COLUMN unreviewed ${integer};
+  UPDATE tasks SET unreviewed = 1, state = '{"hasWork":true,' || substr(state, 2)
+  WHERE status = 'completed' AND attention IS NULL AND (EXISTS (
+    SELECT 1 FROM artifacts WHERE task_seq = seq AND generation = result_generation
+    AND name = 'changes.patch' AND size_bytes > 0
+  ) OR EXISTS (
+    SELECT 1 FROM attempts WHERE task_seq = seq AND generation = result_generation AND result LIKE '%"session_id":"%'
+  ));
+  CREATE INDEX tasks_unreviewed ON tasks (seq) WHERE unreviewed IS NOT NULL;
+
+  CREATE TABLE follow_ups (task_seq ${integer} PRIMARY KEY, followed_seq ${integer} NOT NULL);
+  INSERT INTO follow_ups SELECT task_seq, min(needed_seq) FROM dependencies JOIN tasks ON seq = needed_seq
+  WHERE task_seq IN (SELECT task_seq FROM specs WHERE spec LIKE '%"follow_up_of":"%')
+  AND (SELECT spec FROM specs WHERE specs.task_seq = dependencies.task_seq) LIKE '%"follow_up_of":"' || id || '"%'
+  GROUP BY task_seq;
+  CREATE INDEX follow_ups_of_task ON follow_ups (followed_seq);
+
+  -- The bundles of users' local changes belong to no task.
+  CREATE INDEX artifacts_local_changes ON artifacts (sha256) WHERE task_seq = 0;
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */

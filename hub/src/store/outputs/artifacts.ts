@@ -20,6 +20,8 @@ export interface ArtifactRow extends Omit<Artifact, 'created_at'> {
   created_at: number;
 }
 
+/** In place of a task's seq, for a user's local changes. */
+export const NO_TASK = 0;
 /** Each is a write of its own, so that an upload never holds up the queue. */
 export const CHUNK_BYTES = 1024 * 1024;
 export const ARTIFACT_COLUMNS = 'id, name, generation, size_bytes, sha256, created_at';
@@ -56,6 +58,10 @@ export async function deleteArtifacts(sql: Sql, condition: string, ...params: Sq
 
 /** An artifact of the same name is about to be replaced, so it takes no room. */
 async function checkRoom(sql: Sql, { taskSeq, generation, name, isPart }: ArtifactKey, bytes: number): Promise<void> {
+  if (taskSeq === NO_TASK) {
+    if (bytes <= LIMITS.localChangesBytes) return;
+    throw new Refusal('too_large', `local changes are past the limit of ${formatBytes(LIMITS.localChangesBytes)}`);
+  }
   if (isPart) {
     if (bytes <= LIMITS.checkpointPartBytes) return;
     throw new Refusal(
@@ -156,17 +162,16 @@ export class ArtifactRecords {
     return this.database.write(async (sql) => {
       await checkRoom(sql, key, declaredBytes);
       await deleteArtifacts(sql, 'task_seq = ? AND generation = ? AND name = ? AND sha256 IS NULL', ...place);
+      const owners = await sql.all('SELECT seq FROM tasks WHERE seq = ?', key.taskSeq);
+      if (owners.length === 0 && key.taskSeq !== NO_TASK) throw new Refusal('not_found', 'the task has been removed');
       const [row] = await sql.all<{ id: number }>(
         `INSERT INTO artifacts (task_seq, generation, name, is_part, size_bytes, created_at)
-         SELECT seq, ?, ?, ?, 0, ? FROM tasks WHERE seq = ? RETURNING id`,
-        key.generation,
-        key.name,
+         VALUES (?, ?, ?, ?, 0, ?) RETURNING id`,
+        ...place,
         key.isPart ? 1 : 0,
         sql.now,
-        key.taskSeq,
       );
-      if (!row) throw new Refusal('not_found', 'the task has been removed');
-      return row.id;
+      return (row as { id: number }).id;
     });
   }
 

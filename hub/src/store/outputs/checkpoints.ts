@@ -136,8 +136,12 @@ export class CheckpointRecords {
     return sha256 ? findPart(this.sql, { taskSeq, generation: row.generation }, sha256) : undefined;
   }
 
-  async bundle(taskSeq: number, { generation, manifest }: StoredCheckpoint): Promise<ArtifactRow | undefined> {
-    const sha256 = manifest.work?.bundle;
+  async part(
+    part: 'bundle' | 'own_patch',
+    taskSeq: number,
+    { generation, manifest }: StoredCheckpoint,
+  ): Promise<ArtifactRow | undefined> {
+    const sha256 = manifest.work?.[part];
     return sha256 ? findPart(this.sql, { taskSeq, generation }, sha256) : undefined;
   }
 }

@@ -17,6 +17,7 @@ import { findStart } from '../commit/starts.js';
 import type { Database } from '../db/sql.js';
 import { ArtifactRecords, type ArtifactRow } from '../outputs/artifacts.js';
 import { findCheckpoints, findPart } from '../outputs/checkpoints.js';
+import { findLocalChanges } from '../outputs/local-changes.js';
 import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
 
@@ -109,6 +110,11 @@ export class AttemptContexts {
     }
     const sha256 = manifest && partsOf(manifest).get(part);
     return sha256 ? findPart(this.database.read, source, sha256) : undefined;
+  }
+
+  async localChanges({ taskSeq }: AttemptRecord): Promise<ArtifactRow | undefined> {
+    const { local_changes } = await this.specOf(taskSeq);
+    return local_changes && findLocalChanges(this.database.read, local_changes.bundle);
   }
 
   /** An attempt that was assigned under format 1 has none stored, and may still be running after the upgrade. */

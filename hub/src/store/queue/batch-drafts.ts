@@ -62,7 +62,7 @@ export class BatchDrafts {
         load.addLink(task);
       }
       const task = this.inputOf(planned);
-      if (needs.length > 0) await this.known.loadFor(task);
+      if (needs.length > 0 || task.local_changes) await this.known.loadFor(task);
       const draft = this.draftOf(planned, task);
       if (Array.isArray(draft)) {
         errors.push(...errorsUnder(`tasks[${index}]`, draft));

@@ -20,7 +20,8 @@ import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { Sql, SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
-import { labelKey, searchText } from './keys.js';
+import { findLocalChanges } from '../outputs/local-changes.js';
+import { labelKeysOf, searchText } from './keys.js';
 import { ENTRY_WEIGHT, type SubmissionLoad } from './submission-load.js';
 
 /** The filled-in defaults may take a spec a little past the limit of its request. */
@@ -59,9 +60,10 @@ function entriesOf({ labels, env }: TaskInput): number {
   return (labels ? Object.keys(labels).length : 0) + (env ? Object.keys(env).length : 0);
 }
 
-/** The tasks that others follow or start from, by id. Each is read once, however many name it. */
+/** The tasks that others follow or start from, and the local changes that they name. Each is read once, however many name it. */
 export class KnownSpecs {
   private readonly specs = new Map<string, TaskInput | undefined>();
+  private readonly bundles = new Map<string, boolean>();
 
   constructor(
     private readonly sql: Pick<Sql, 'all'>,
@@ -78,7 +80,13 @@ export class KnownSpecs {
     this.load.hold((entriesOf(spec) * ENTRY_WEIGHT) / 4);
   }
 
+  lacksBundle({ local_changes }: TaskInput): boolean {
+    return local_changes !== undefined && this.bundles.get(local_changes.bundle) === false;
+  }
+
   async loadFor(input: TaskInput): Promise<void> {
+    const bundle = input.local_changes?.bundle;
+    if (bundle && !this.bundles.has(bundle)) this.bundles.set(bundle, !!(await findLocalChanges(this.sql, bundle)));
     for (const id of workSources(input)) {
       if (this.specs.has(id) && (id !== input.follow_up_of || this.specs.get(id)?.runner)) continue;
       // A spec may be megabytes, and only a follow-up needs all of it.
@@ -114,6 +122,12 @@ export function draftTask(
   batch?: { id: string; maxConcurrent?: number },
 ): Draft | FieldError[] {
   const { task: input, errors } = resolveChain(given, (link) => known.get(link));
+  if (known.lacksBundle(given)) {
+    errors.push({
+      path: 'local_changes.bundle',
+      message: 'the hub has no such bundle; send it to POST /api/local-changes',
+    });
+  }
   if (errors.length > 0) return errors;
   const spec = fillSpec(input, settings);
   const specText = encodeJson(spec);
@@ -154,6 +168,7 @@ export function addOutline(
   const [followed] = recordsOf({ follow_up_of: spec.follow_up_of });
   const task = addTask(unit.change, { id, seq, spec, terms, submittedBy, dependencies, followed });
   for (const needed of recordsOf(spec)) unit.insert(TABLES.dependencies, [needed.seq, task.seq]);
+  if (followed) unit.insert(TABLES.followUps, [task.seq, followed.seq]);
   return task;
 }
 
@@ -162,8 +177,8 @@ export function specRow({ spec, specText }: Draft, seq: number): [seq: number, s
   return [seq, searchText(`${spec.name ?? ''}\n${spec.prompt ?? ''}\n${command ?? ''}`), specText ?? encodeJson(spec)];
 }
 
-export function labelRows({ spec: { labels } }: Draft, seq: number): SqlValue[][] {
-  return labels ? Object.entries(labels).map(([name, value]) => [labelKey(name, value), seq]) : [];
+export function labelRows({ spec }: Draft, seq: number): SqlValue[][] {
+  return labelKeysOf(spec).map((key) => [key, seq]);
 }
 
 export function storeSpec(unit: UnitOfWork, draft: Draft, seq: number): void {

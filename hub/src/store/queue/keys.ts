@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import type { BatchInput } from '../../../../shared/src/batch.js';
 import type { Clock } from '../../../../shared/src/clock.js';
+import type { TaskInput } from '../../../../shared/src/task-spec.js';
 import { Pace } from '../../memory/pace.js';
 
 /** PostgreSQL cannot index long text. */
@@ -15,6 +16,15 @@ function digest(text: string): string {
 export function labelKey(name: string, value: string): string {
   const plain = JSON.stringify([name, value]);
   return plain.length > LONGEST_PLAIN_LABEL ? digest(plain) : plain;
+}
+
+/** No label's key begins so. */
+export const LOCAL_CHANGES_PREFIX = 'local:';
+
+/** A task's rows in `labels`. One of them keeps the bundle of its local changes for as long as the task is kept. */
+export function labelKeysOf({ labels = {}, local_changes }: TaskInput): string[] {
+  const keys = Object.entries(labels).map(([name, value]) => labelKey(name, value));
+  return local_changes ? [...keys, LOCAL_CHANGES_PREFIX + local_changes.bundle] : keys;
 }
 
 export function searchText(text: string): string {

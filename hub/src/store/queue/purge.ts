@@ -5,13 +5,13 @@ import { parseSpec } from '../../memory/packed-json.js';
 import { type EventRunRow, withoutTasks } from '../commit/event-rows.js';
 import type { Sql } from '../db/sql.js';
 import { deleteArtifacts } from '../outputs/artifacts.js';
-import { idempotencyHash, labelKey } from './keys.js';
+import { idempotencyHash, labelKeysOf } from './keys.js';
 
-const BY_TASK_SEQ = ['specs', 'attempts', 'checkpoints', 'logs', 'log_chunks'];
+const BY_TASK_SEQ = ['specs', 'attempts', 'checkpoints', 'logs', 'log_chunks', 'follow_ups'];
 const BY_TASK_ID = ['task_ids', 'runtime_events', 'friction_events'];
 
 export async function purgeLabels(sql: Sql, seq: number, spec: TaskSpec): Promise<void> {
-  const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => labelKey(name, value));
+  const labels = labelKeysOf(spec);
   if (labels.length > 0) await sql.run('DELETE FROM labels WHERE label = ANY(?) AND task_seq = ?', labels, seq);
 }
 

@@ -1,17 +1,40 @@
 import type { ReviewInput } from '../../../../shared/src/attention.js';
-import { reviewTask } from '../../core/attention.js';
+import { coversEarlierStep, giveVerdict, refuseUnlessAsSeen } from '../../core/attention.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
+import { earlierSteps, followUpsOf } from './threads.js';
 
-export async function storeVerdict(unit: UnitOfWork, task: TaskRecord, input: ReviewInput, by: string): Promise<void> {
-  const { change, sql } = unit;
-  await unit.flush();
+async function closedAttempts({ sql }: UnitOfWork, task: TaskRecord): Promise<AttemptRecord[]> {
   const rows = await sql.all<{ state: string }>('SELECT state FROM attempts WHERE task_seq = ?', task.seq);
   // An attempt that was revived has a row while it is open.
-  const closed = rows.map(({ state }): AttemptRecord => JSON.parse(state)).filter(({ outcome }) => outcome);
+  return rows.map(({ state }): AttemptRecord => JSON.parse(state)).filter(({ outcome }) => outcome);
+}
+
+/** Resolves to the task's closed attempts. */
+async function storeOne(
+  unit: UnitOfWork,
+  task: TaskRecord,
+  given: Parameters<typeof giveVerdict>[3],
+): Promise<AttemptRecord[]> {
+  const attempts = await closedAttempts(unit, task);
   // Not through `change.writes`, which would replace each attempt's result too.
   const update = 'UPDATE attempts SET state = ? WHERE task_seq = ? AND generation = ?';
-  for (const attempt of reviewTask(change, task, closed, input, by)) {
-    await sql.run(update, JSON.stringify(attempt), task.seq, attempt.generation);
+  for (const attempt of giveVerdict(unit.change, task, attempts, given)) {
+    await unit.sql.run(update, JSON.stringify(attempt), task.seq, attempt.generation);
+  }
+  return attempts;
+}
+
+/** The verdict is for the whole of the work, so it passes to the earlier steps of the task's thread. */
+export async function storeVerdict(unit: UnitOfWork, task: TaskRecord, input: ReviewInput, by: string): Promise<void> {
+  refuseUnlessAsSeen(task, input.generation);
+  await unit.flush();
+  const { verdict, note } = input;
+  let attempts = await storeOne(unit, task, { verdict, note, by });
+  for (const step of await unit.loadTasks(await earlierSteps(unit.sql, task.seq))) {
+    const seqs = (await followUpsOf(unit.sql, [step.seq])).map(({ task_seq }) => task_seq);
+    const followUps = verdict === 'rejected' ? await unit.loadTasks(seqs) : [];
+    if (!coversEarlierStep(step, attempts, followUps)) return;
+    attempts = await storeOne(unit, step, { verdict, note, by, through: task.id });
   }
 }

@@ -11,6 +11,13 @@ import { eightDigitsOf, possibleCores } from './short-ids.js';
 
 type Reader = Database['read'];
 
+export interface SearchFilter extends TaskFilter {
+  /** With `batch_id`: also the steps of its threads that came after it. */
+  with_follow_ups?: boolean;
+  /** Only work that has no verdict, and needs no attention. */
+  unreviewed?: boolean;
+}
+
 /** From `low` up to, but not including, `high`. */
 export interface Range {
   low: number;
@@ -29,6 +36,8 @@ const WITH_LABEL = `SELECT task_seq AS seq FROM labels WHERE label = ? AND task_
 const WITH_ID = 'SELECT task_seq AS seq FROM task_ids WHERE task_id = ? AND task_seq >= ? AND task_seq < ? LIMIT ?';
 const ANY_TASK = 'SELECT seq FROM tasks WHERE seq >= ? AND seq < ? ORDER BY seq DESC LIMIT ?';
 export const WITH_ATTENTION_QUERY = `SELECT seq FROM tasks WHERE attention IS NOT NULL AND seq >= ? AND seq < ?
+  ORDER BY seq DESC LIMIT ?`;
+export const UNREVIEWED_QUERY = `SELECT seq FROM tasks WHERE unreviewed IS NOT NULL AND seq >= ? AND seq < ?
   ORDER BY seq DESC LIMIT ?`;
 export const WITH_CORE_QUERY = `SELECT task_seq AS seq FROM short_ids WHERE core = ? AND task_seq >= ? AND task_seq < ?
   ORDER BY task_seq DESC LIMIT ?`;
@@ -82,10 +91,11 @@ async function indexOfDigits(read: Reader, digits: string): Promise<Index> {
   ];
 }
 
-export async function indexesOf(read: Reader, filter: TaskFilter): Promise<Index[]> {
+export async function indexesOf(read: Reader, filter: SearchFilter): Promise<Index[]> {
   const indexes = labelKeys(filter).map((key): Index => [byQuery(read, WITH_LABEL, key)]);
   const { attention, agent, runner, id = '' } = filter;
   if (attention) indexes.push([byQuery(read, WITH_ATTENTION_QUERY)]);
+  if (filter.unreviewed) indexes.push([byQuery(read, UNREVIEWED_QUERY)]);
   if (agent !== undefined) indexes.push([byMark(read, agentMark(agent))]);
   if (runner !== undefined) indexes.push([runnerMark(runner), ANY_RUNNER_MARK].map((mark) => byMark(read, mark)));
   const idPart = id.toLowerCase();

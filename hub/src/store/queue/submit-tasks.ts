@@ -1,9 +1,10 @@
 import { linkedTasks } from '../../../../shared/src/chains.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
-import type { Task } from '../../../../shared/src/task.js';
+import type { Task, Waiting } from '../../../../shared/src/task.js';
 import type { TaskInput } from '../../../../shared/src/task-spec.js';
 import type { TaskRecord } from '../../core/model.js';
+import { whyNoneWouldTake } from '../../core/waiting.js';
 import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { StoreUnavailable } from '../db/sql.js';
@@ -107,8 +108,8 @@ async function draftSteps(
   let stepWeight = 0;
   let latest: Draft | undefined;
   for (const input of inputs) {
-    const { follow_up_of, starts_from, idempotency_key } = input;
-    if (follow_up_of !== undefined || starts_from) await known.loadFor(input);
+    const { follow_up_of, starts_from, local_changes, idempotency_key } = input;
+    if (follow_up_of !== undefined || starts_from || local_changes) await known.loadFor(input);
     const draft = draftTask(newId(), input, known, settings, latest);
     if (!Array.isArray(draft)) latest = draft;
     const key =
@@ -132,6 +133,18 @@ async function draftSteps(
   load.hold(steps.length > 0 ? STEP_WEIGHT : stepWeight);
   await load.settle();
   return [...steps, step];
+}
+
+export async function previewTask(
+  context: StoreContext,
+  input: TaskInput,
+  submitter: Submitter,
+): Promise<Waiting | null> {
+  const { committer, database, clock } = context;
+  const steps = await draftSteps(context, [input], new SubmissionLoad(submitter, database, clock));
+  const [{ draft }] = steps.flat() as [Request];
+  if (draft instanceof Refusal) throw draft;
+  return committer.inspect(({ change }) => whyNoneWouldTake(change, draft.terms));
 }
 
 export async function submitTasks(

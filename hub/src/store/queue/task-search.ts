@@ -4,13 +4,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { DeadLetterGroup } from '../../../../shared/src/operations.js';
-import type { TaskFilter } from '../../../../shared/src/queries.js';
 import type { BatchRecord, TaskState, Terms } from '../../core/model.js';
 import type { Database, SqlParam } from '../db/sql.js';
 import { searchText } from './keys.js';
-import { type Index, indexesOf, labelKeys, type Range } from './search-indexes.js';
+import { type Index, indexesOf, labelKeys, type Range, type SearchFilter } from './search-indexes.js';
+import { stepsAfterBatch, threadOf } from './threads.js';
 
-type Clause = [text: string, ...params: SqlParam[]];
+export type Clause = [text: string, ...params: SqlParam[]];
 
 /** Its clause admits the candidates from `floor` up, if there are any. */
 interface Window {
@@ -32,11 +32,14 @@ function containing(text: string): string {
   return `%${text.replace(/[!%_]/g, '!$&')}%`;
 }
 
-function conditionsOf(filter: TaskFilter): Clause[] {
+function conditionsOf(filter: SearchFilter): Clause[] {
   const clauses = labelKeys(filter).map((key): Clause => [HAS_LABEL, key]);
   // The concatenation hides the column, so that no planner prefers its index to the window.
   if (filter.status) clauses.push(["(status || '') = ANY(?)", filter.status]);
   if (filter.attention !== undefined) clauses.push([`(attention || '') IS ${filter.attention ? 'NOT NULL' : 'NULL'}`]);
+  if (filter.unreviewed) clauses.push(['unreviewed + 0 = 1']);
+  if (filter.name !== undefined)
+    clauses.push(["state LIKE ? ESCAPE '!'", containing(`"name":${JSON.stringify(filter.name)}`)]);
   if (filter.runner !== undefined) clauses.push(['(runner = ? OR runner IS NULL)', filter.runner]);
   for (const column of ['agent', 'failure_code'] as const) {
     const value = filter[column];
@@ -66,11 +69,13 @@ export class TaskSearch {
   ) {}
 
   /** The seqs of up to `limit` matching tasks below `before`, newest first. It gives up once `abandoned` says so. */
-  async find(filter: TaskFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
+  async find(filter: SearchFilter, before: number, limit: number, abandoned?: () => boolean): Promise<number[]> {
     const { batch_id } = filter;
-    const range = batch_id === undefined ? { low: 0, high: before } : await this.rangeOfBatch(batch_id, before);
+    const batch = batch_id === undefined ? undefined : await this.rangeOfBatch(batch_id);
+    const range = { low: batch?.low ?? 0, high: Math.min(before, batch?.high ?? before) };
     const indexes = await indexesOf(this.database.read, filter);
-    const found: number[] = [];
+    const found =
+      batch && filter.with_follow_ups ? (await this.followUpsOf(batch, filter, before)).slice(0, limit) : [];
     for (let size: number = WINDOW.least; range.high > range.low; await nextTurn()) {
       const began = this.clock.monotonic();
       const window = (await indexedWindow(indexes, range, size)) ?? (await this.plainWindow(range, size));
@@ -108,28 +113,45 @@ export class TaskSearch {
     }));
   }
 
-  private async matches(window: Clause, filter: TaskFilter): Promise<number[]> {
+  /** The tasks that `window` admits and that match, newest first. It does not look at `batch_id`. */
+  async matches(window: Clause, filter: SearchFilter): Promise<number[]> {
     const clauses = [window, ...conditionsOf(filter)];
-    const { runner } = filter;
+    const { runner, name } = filter;
     // A task that has never been assigned counts for the runners that it asks for.
     const terms = runner === undefined ? 'NULL' : 'CASE WHEN runner IS NULL THEN terms END';
-    const rows = await this.database.read.all<{ seq: number; terms: string | null }>(
-      `SELECT seq, ${terms} AS terms FROM tasks WHERE ${clauses.map(([text]) => text).join(' AND ')} ORDER BY seq DESC`,
+    // SQLite's LIKE ignores case.
+    const state = name === undefined ? 'NULL' : 'state';
+    const rows = await this.database.read.all<{ seq: number; terms: string | null; named: string | null }>(
+      `SELECT seq, ${terms} AS terms, ${state} AS named FROM tasks
+       WHERE ${clauses.map(([text]) => text).join(' AND ')} ORDER BY seq DESC`,
       ...clauses.flatMap(([, ...params]) => params),
     );
     const asksForRunner = (text: string): boolean =>
-      (JSON.parse(text) as Terms).stages[0]?.some((name) => name === runner) ?? false;
-    return rows.filter((row) => row.terms === null || asksForRunner(row.terms)).map(({ seq }) => seq);
+      (JSON.parse(text) as Terms).stages[0]?.some((each) => each === runner) ?? false;
+    return rows
+      .filter((row) => row.terms === null || asksForRunner(row.terms))
+      .filter(({ named }) => named === null || (JSON.parse(named) as TaskState).name === name)
+      .map(({ seq }) => seq);
   }
 
-  private async rangeOfBatch(id: string, before: number): Promise<Range> {
+  /** Oldest first. */
+  thread(seq: number): Promise<number[]> {
+    return threadOf(this.database.read, seq);
+  }
+
+  private async followUpsOf(batch: Range, filter: SearchFilter, before: number): Promise<number[]> {
+    const seqs = (await stepsAfterBatch(this.database.read, batch)).filter((seq) => seq < before);
+    return seqs.length > 0 ? this.matches(['seq = ANY(?)', seqs], filter) : [];
+  }
+
+  private async rangeOfBatch(id: string): Promise<Range> {
     const [row] = await this.database.read.all<{ first_seq: number; state: string }>(
       'SELECT first_seq, state FROM batches WHERE id = ?',
       id,
     );
     if (!row) return { low: 0, high: 0 };
     const { total } = JSON.parse(row.state) as BatchRecord['state'];
-    return { low: row.first_seq, high: Math.min(before, row.first_seq + total) };
+    return { low: row.first_seq, high: row.first_seq + total };
   }
 
   private async plainWindow({ low, high }: Range, size: number): Promise<Window> {

@@ -23,7 +23,7 @@ import { retryAll, retryOne } from './retry-tasks.js';
 import { storeVerdict } from './review-task.js';
 import { unindexShortIds } from './short-ids.js';
 import { showTask, showTasks } from './show-tasks.js';
-import { submitTasks } from './submit-tasks.js';
+import { previewTask, submitTasks } from './submit-tasks.js';
 
 /** Each may carry a result of megabytes. */
 const ATTEMPTS_PER_PAGE = 50;
@@ -141,6 +141,7 @@ export function createTaskStore(context: StoreContext): TaskStore {
     }, showTask);
   return {
     submit: (inputs, submittedBy) => submitTasks(context, inputs, submittedBy),
+    preview: (input, submitter) => previewTask(context, input, submitter),
     get: (id) => committer.inspect(async (unit) => showTask(unit, await unit.requireTask(id))),
     getMany: async (seqs, options) =>
       seqs.length === 0 ? [] : committer.inspect(async (unit) => showTasks(unit, await unit.loadTasks(seqs), options)),
