@@ -11,9 +11,9 @@ export type Judged = Pick<CheckResult, 'passed' | 'output'> & {
 };
 
 /** Each with the name that it has among the checks. */
-export function guardsOf({ must_change, protect = [] }: TaskInput): { guard: Guard; command: string }[] {
+export function guardsOf({ must_change, catch_up, protect = [] }: TaskInput): { guard: Guard; command: string }[] {
   return [
-    ...(must_change ? [{ guard: 'must_change' as const, command: 'must_change' }] : []),
+    ...(must_change && !catch_up ? [{ guard: 'must_change' as const, command: 'must_change' }] : []),
     ...(protect.length > 0 ? [{ guard: 'protect' as const, command: `protect ${protect.join(' ')}` }] : []),
   ];
 }

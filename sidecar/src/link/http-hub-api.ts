@@ -47,7 +47,7 @@ export class HttpHubApi implements HubApi {
   }
 
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void> {
-    return this.call(attempt, 'context/patch', signal, (response) => pipeline(response, createWriteStream(file)));
+    return this.download(attempt, 'context/patch', file, signal);
   }
 
   downloadPart(
@@ -57,8 +57,11 @@ export class HttpHubApi implements HubApi {
     file: string,
     signal: AbortSignal,
   ): Promise<void> {
-    const path = `context/sources/${index}/${part}`;
-    return this.call(attempt, path, signal, (response) => pipeline(response, createWriteStream(file, { mode: 0o600 })));
+    return this.download(attempt, `context/sources/${index}/${part}`, file, signal);
+  }
+
+  downloadLocalChanges(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void> {
+    return this.download(attempt, 'context/local-changes', file, signal);
   }
 
   async uploadPart(attempt: AttemptRef, part: CheckpointPart, file: string, signal: AbortSignal): Promise<void> {
@@ -73,6 +76,10 @@ export class HttpHubApi implements HubApi {
   async uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void> {
     if ('file' in source) await access(source.file, constants.R_OK);
     await this.call(attempt, `artifacts/${encodeURIComponent(name)}`, signal, (response) => response.toArray(), source);
+  }
+
+  private download(attempt: AttemptRef, path: string, file: string, signal: AbortSignal): Promise<void> {
+    return this.call(attempt, path, signal, (response) => pipeline(response, createWriteStream(file, { mode: 0o600 })));
   }
 
   private async call<T>(

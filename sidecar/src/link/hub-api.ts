@@ -28,6 +28,8 @@ export interface HubApi {
     file: string,
     signal: AbortSignal,
   ): Promise<void>;
+  /** Saves the bundle of the task's `local_changes` as `file`. */
+  downloadLocalChanges(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void>;
   uploadPart(attempt: AttemptRef, part: CheckpointPart, file: string, signal: AbortSignal): Promise<void>;
   saveCheckpoint(attempt: AttemptRef, manifest: Manifest, signal: AbortSignal): Promise<void>;
   uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void>;

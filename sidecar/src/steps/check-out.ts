@@ -9,6 +9,7 @@ import { type AttemptFolder, removeOldCheckouts } from '../execution/attempt-fol
 import type { Checkout, Workspace } from '../workspace/checkout-state.js';
 import { describeSource, type EarlierWork } from '../workspace/earlier-work.js';
 import type { GitAccess } from '../workspace/git.js';
+import type { SentChanges } from '../workspace/local-changes.js';
 import { removeUnusedMirrors } from '../workspace/mirror.js';
 import { type Started, StartingPoint } from '../workspace/starting-point.js';
 import type { Resources } from './resources.js';
@@ -43,6 +44,17 @@ function earlierWork(
   return [{ ...source, download: (_part, file) => hub.downloadPatch(assignment, file, signal) }];
 }
 
+/** The task's own, unless the earlier work started from them already. */
+function localChangesToMerge(
+  { assignment, signal }: Attempt,
+  { hub }: Resources,
+  sources: readonly Source[],
+): SentChanges | undefined {
+  const sent = assignment.task.local_changes;
+  if (!sent || sources.some(({ checkpoint }) => checkpoint?.work?.local?.sent === sent.commit)) return undefined;
+  return { ...sent, download: (file) => hub.downloadLocalChanges(assignment, file, signal) };
+}
+
 const conflictsIn = ({ conflict }: Checkout): string[] => [...(conflict?.paths ?? []), ...(conflict?.unmarked ?? [])];
 
 /** The tasks among `sources` that could not deliver all of their work. */
@@ -60,7 +72,7 @@ function notesOn({ checkout, built, restored }: Started, taskId: string): string
   const conflicts = conflictsIn(checkout);
   const notes = [
     others.length > 0 &&
-      `The work of ${some(others)} is committed in the working folder; \`git diff ${checkout.startBase}\` shows it.`,
+      `The work of ${some(others)} is committed in the working folder; \`git diff ${checkout.local?.commit ?? checkout.startBase}\` shows it.`,
     restored.length > 0 && `Git has these again, apart from HEAD: ${some(restored.map(describeAside))}.`,
     conflicts.length > 0 &&
       `Merging the earlier work gave conflicts in: ${some(conflicts, LIMITS.conflictsNamed)}. Resolve them first, so that what each side meant is kept and no conflict marker remains. Only edit the files; the merge is concluded for you.`,
@@ -79,15 +91,24 @@ export async function checkOut(
   await removeOldCheckouts(host.dataDir, host.clock.now());
   await removeUnusedMirrors(host, signal);
   const sources = earlierWork(attempt, resources, context);
+  const localChanges = localChangesToMerge(attempt, resources, sources);
+  const isOnlySource = localChanges !== undefined && sources.length === 0;
   const started = await new StartingPoint(access, host, logbook, {
-    ...{ workspace, folder, sources },
+    ...{ workspace, folder, sources, localChanges },
     taskId: assignment.task_id,
     continues: context?.previous?.kind,
     buildsOnOthers: workSources(assignment.task).length > 0,
     protect: assignment.task.protect,
-    ontoRef: context?.onto_ref === true,
+    ontoRef: context?.onto_ref === true || (isOnlySource && workspace.ref !== undefined),
   }).make();
   const { checkout, built, hasNewConflicts } = started;
+  if (checkout.local) logbook.say("The checkout has the user's local changes, which the patch leaves out.");
+  else if (assignment.task.local_changes) {
+    logbook.warn(
+      'start_incomplete',
+      "The user's local changes are missing, since only the earlier patch could be used.",
+    );
+  }
   for (const source of built) logbook.say(`Carrying on from the changes of ${describeSource(source)}.`);
   for (const source of incompleteSources(sources, context)) {
     logbook.warn(
@@ -105,6 +126,12 @@ export async function checkOut(
   const hasEarlierChanges = Boolean(context?.previous) && built[0] !== undefined && built[0] === sources[0];
   return [
     checkout,
-    { path: checkout.folder, kind: 'checkout', hasEarlierChanges, notes: notesOn(started, assignment.task_id) },
+    {
+      path: checkout.folder,
+      kind: 'checkout',
+      hasEarlierChanges,
+      hasConflicts: checkout.conflict !== undefined,
+      notes: notesOn(started, assignment.task_id),
+    },
   ];
 }

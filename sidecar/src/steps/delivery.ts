@@ -70,7 +70,8 @@ export class Delivery {
   adopt(checkout: Checkout): void {
     const { attempt, resources, executor } = this;
     this.saved.checkout = checkout;
-    executor.baseCommit = () => checkout.last.base;
+    executor.baseCommit = () =>
+      checkout.local?.base === checkout.last.base ? checkout.local.commit : checkout.last.base;
     const access = (signal: AbortSignal): GitAccess => this.gitAccess(signal);
     const configured = resources.runners.get(attempt.assignment.runner);
     this.workspace = new WorkspaceSteps(attempt, resources.host, executor.folder, checkout, access, configured);

@@ -55,7 +55,8 @@ export class Doubts {
     const { checkout } = this.subject;
     const { assignment, logbook } = this.attempt;
     const { task } = assignment;
-    if (!this.configured?.runner.abilities.takesPrompts || isReadOnly(task) || task.output_schema) return;
+    if (!this.configured?.runner.abilities.takesPrompts || isReadOnly(task) || task.output_schema || task.catch_up)
+      return;
     const hasRebased = start !== base && base !== checkout.startBase;
     const isElsewhere = leftOut.some(({ isByTools }) => !isByTools) || asides.length > checkout.asidesAtStart;
     if (hasRebased || isElsewhere || (await hasChanged(git, snapshot))) return;
@@ -65,14 +66,14 @@ export class Doubts {
     logbook.warn('no_changes', `The agent changed no file.${said}`);
   }
 
-  private async onTests(git: Git, { base, start, agentTree }: Snapshot, signal: AbortSignal): Promise<void> {
+  private async onTests(git: Git, { patchBase, start, agentTree }: Snapshot, signal: AbortSignal): Promise<void> {
     const { assignment, logbook } = this.attempt;
     const { task } = assignment;
     const checks = [...(this.configured?.settings.verify ?? []), ...(task.verify ?? [])].map(commandText);
     // A follow-up's patch takes the place of the earlier one, so it answers for all of it.
     const answersForAll = task.follow_up_of !== undefined && !isReadOnly(task);
     const findings = new Set<string>();
-    for (const from of new Set(answersForAll ? [start, base] : [start])) {
+    for (const from of new Set(answersForAll ? [start, patchBase] : [start])) {
       for (const finding of await findWeakening(git, { from, to: agentTree }, checks, signal)) findings.add(finding);
     }
     for (const { path, isDeleted } of changedByLaterChecks(this.subject.checkout.tools)) {

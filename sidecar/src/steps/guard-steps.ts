@@ -1,6 +1,7 @@
 // Runs a task's guards on its checkout, as checks.
 import type { Clock } from '../../../shared/src/clock.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { type Guard, guardsOf, hasChanged, type Judged, judgeChange } from '../judging/guards.js';
 import { findHidden, Protection } from '../judging/protection.js';
@@ -47,7 +48,9 @@ export class GuardSteps {
     const git = gitIn(access(signal), checkout.folder);
     checkout.isSparse = (await findHidden(git, checkout.folder)).length > 0;
     // A glob that cannot be matched is reported by the guard itself.
-    const idle = await this.protection.idleGlobs(git, checkout.protect.start.commit).catch(() => []);
+    const unmatched = await this.protection.idleGlobs(git, checkout.protect.start.commit).catch(() => []);
+    // It is in use before it is committed.
+    const idle = unmatched.filter((glob) => glob !== PROJECT_FILE);
     if (idle.length > 0) logbook.warn('protect_matches_nothing', `No file matched ${some(idle)} when the task began.`);
   }
 

@@ -3,7 +3,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import type { RunResult } from '../runners/runner.js';
 import type { Checked } from './commands.js';
 import type { Conversation, Turn } from './conversation.js';
-import { feedbackPrompts, type Prompts } from './prompts.js';
+import { feedbackPrompts, type Prompts, withNote } from './prompts.js';
 import type { Verifier } from './verifier.js';
 
 type Ending = Pick<AttemptReport, 'outcome' | 'failure'>;
@@ -18,6 +18,8 @@ export interface IterationSteps {
 /** Run, check, feed the failures back, until the checks pass or a budget is spent. */
 export class Iterations {
   private count = 0;
+  /** In place of a runner's answer. */
+  private remark?: string;
 
   constructor(
     private readonly attempt: Pick<Attempt, 'logbook' | 'stopping'>,
@@ -27,10 +29,26 @@ export class Iterations {
     private readonly verifier: Verifier | undefined,
   ) {}
 
+  /** For merged work with no conflict. The runner is asked only if a check fails, and then `most` times. */
+  async catchUp(opening: Prompts, most: number): Promise<Ending> {
+    const { attempt, steps, verifier } = this;
+    const failed = await steps.verify(0);
+    if (!verifier || failed.length === 0) {
+      this.remark = `The work is up to date, and ${verifier ? 'its checks pass' : 'has no checks'}. The runner was not called.`;
+      attempt.logbook.say(this.remark);
+      return { outcome: 'completed' };
+    }
+    const hopeless = this.endIfUnable(failed);
+    if (hopeless) return hopeless;
+    if (most === 0) return this.partial('checks_failed', `After the merge this fails: ${verifier.describe(failed)}`);
+    const { prompt, resumePrompt } = feedbackPrompts(opening, failed, () => false);
+    return this.run(opening, most, { prompt, resumePrompt: withNote(opening.resumePrompt, resumePrompt) });
+  }
+
   /** Returns early once the attempt is stopped. `result` still has what was done by then. */
-  async run(opening: Prompts, most: number): Promise<Ending> {
+  async run(opening: Prompts, most: number, first: Prompts = opening): Promise<Ending> {
     const { attempt, conversation, steps, verifier } = this;
-    let prompts = opening;
+    let prompts = first;
     let failed: Checked[] = [];
     while (this.count < most) {
       const spent = conversation.budget.spent();
@@ -46,10 +64,8 @@ export class Iterations {
       if (verifier) failed = await steps.verify(iteration);
       if (run.limitReached) return this.partial('agent_limit_reached', run.limitReached + this.stillFailing(failed));
       if (!verifier || failed.length === 0) return { outcome: 'completed' };
-      // Another round would be paid for, and could not mend it.
-      const unable = failed.filter(({ verdict }) => verdict === 'cannot_run');
-      if (unable.length > 0)
-        return this.partial('check_cannot_run', `A check could not run: ${verifier.describe(unable)}`);
+      const hopeless = this.endIfUnable(failed);
+      if (hopeless) return hopeless;
       prompts = feedbackPrompts(opening, failed, (check) => verifier.failedBefore(check));
     }
     const rounds = `${most} ${most === 1 ? 'iteration' : 'iterations'}`;
@@ -64,7 +80,7 @@ export class Iterations {
     const { last } = this.conversation;
     const { count } = this;
     return {
-      output: last?.output || undefined,
+      output: last?.output || this.remark,
       truncated: last?.truncated || last?.dataPast !== undefined || undefined,
       exit_code: last?.exitCode ?? undefined,
       data: last?.data,
@@ -72,6 +88,13 @@ export class Iterations {
       iterations: count === 1 ? undefined : count,
       verification: this.verifier?.result(),
     };
+  }
+
+  /** Another round would be paid for, and could not mend a check that cannot run. */
+  private endIfUnable(failed: readonly Checked[]): Ending | undefined {
+    const unable = failed.filter(({ verdict }) => verdict === 'cannot_run');
+    if (unable.length === 0) return undefined;
+    return this.partial('check_cannot_run', `A check could not run: ${this.verifier?.describe(unable)}`);
   }
 
   private stillFailing(failed: readonly Checked[]): string {

@@ -62,7 +62,7 @@ export class AttemptPipeline implements Pipeline {
       await this.restoreSession(conversation, context);
       await this.setUp(conversation);
       const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, folder);
-      return await this.runAndCheck(conversation, prompts, context);
+      return await this.runAndCheck(conversation, prompts, context, folder);
     } finally {
       for (const service of this.services) service.release();
       if (this.delivery) await this.delivery.checkpoints?.stop();
@@ -183,19 +183,24 @@ export class AttemptPipeline implements Pipeline {
     conversation: Conversation,
     opening: Prompts,
     context: AttemptContext | undefined,
+    { hasConflicts }: WorkingFolder,
   ): Promise<AttemptReport> {
     const { attempt, executor, delivery, task } = this;
     const { settings, runner } = this.configured;
     const around = { attempt, executor, conversation, delivery };
     const verifier = verifierFor(around, [...settings.verify, ...(task.verify ?? [])]);
     const iterations = new Iterations(attempt, conversation, this.stepsOf(conversation, verifier), verifier);
-    const most = runner.abilities.takesPrompts ? (task.max_iterations ?? DEFAULT_ITERATIONS) : 1;
+    const { takesPrompts } = runner.abilities;
+    // A command that ran again would make its change a second time.
+    const runsOfCommand = task.catch_up ? 0 : 1;
+    const most = takesPrompts ? (task.max_iterations ?? DEFAULT_ITERATIONS) : runsOfCommand;
+    const checksFirst = task.catch_up && !(hasConflicts && takesPrompts);
     let ending: Pick<AttemptReport, 'outcome' | 'failure'>;
     try {
       if (task.verify_first) await verifyFirst(around, verifier, context);
       await delivery?.workspace?.guards.beforeRunner();
       if (this.savesAsItGoes) delivery?.begin(conversation.folder);
-      ending = await iterations.run(opening, most);
+      ending = await (checksFirst ? iterations.catchUp(opening, most) : iterations.run(opening, most));
     } catch (error) {
       ending = failedReport(error);
     }

@@ -11,6 +11,8 @@ export interface WorkingFolder {
   kind: 'checkout' | 'empty' | 'shared';
   /** Those of the attempt or the task that this one continues. */
   hasEarlierChanges?: boolean;
+  /** The merge of the work that it starts from is not resolved. */
+  hasConflicts?: boolean;
   /** What else an agent must know of it. */
   notes?: string[];
 }

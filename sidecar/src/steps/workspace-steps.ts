@@ -110,9 +110,10 @@ export class WorkspaceSteps {
     signal: AbortSignal,
   ): Promise<Pick<TaskResult, 'changes' | 'own_changes'>> {
     const { git } = this.recorder.surroundings(this.access(signal)).vault;
-    const { base, start, agentTree } = snapshot;
+    const { patchBase, start, agentTree } = snapshot;
     await this.doubts.onWork(git, snapshot, hasSucceeded(report) ? (report.result?.output ?? '') : undefined, signal);
-    const own_changes = start === base ? undefined : await countChanges(git, start, agentTree).catch(() => undefined);
+    const own_changes =
+      start === patchBase ? undefined : await countChanges(git, start, agentTree).catch(() => undefined);
     return { changes: work.changes, own_changes };
   }
 

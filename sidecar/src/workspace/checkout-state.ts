@@ -38,13 +38,15 @@ export interface Checkout {
   startHead: string;
   /** What the task began with, in this attempt or an earlier one. */
   start: Start;
+  /** The user's local changes, which `start` holds too and the patch leaves out. `sent` is their commit as it came. */
+  local?: Start & { sent: string };
   /** The globs of `protect`, or those that it has from the task which it follows, and what they are judged against. */
   protect?: { globs: string[]; start: Start };
   madeAt: number;
   usesLfs: boolean;
   /** Setup made it a sparse checkout. */
   isSparse?: boolean;
-  /** `startHead` holds the work of other tasks. */
+  /** `startHead` holds the work of other tasks, or the user's local changes. */
   inherits: boolean;
   /** The branch that setup left HEAD on, which it will make again. */
   setupBranch?: string;

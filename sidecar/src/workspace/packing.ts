@@ -26,7 +26,7 @@ export interface Recording {
   /** New pointers whose content was not found. */
   missingLfs: GitPath[];
   work: Work;
-  files: { patch: string; bundle: string };
+  files: { patch: string; own_patch: string; bundle: string };
   /** Why the bundle has the result alone, without the agent's commits and what is set aside. */
   historyFault?: string;
   /** Committed files that `work` lacks, since the patch would be too large. */
@@ -60,13 +60,13 @@ async function saveOutput(git: Git, command: string[], file: string, what: strin
 
 type Commits = Pick<
   Work,
-  'base_commit' | 'commit' | 'head' | 'asides' | 'lfs' | 'conflict' | 'before_setup' | 'start' | 'protect'
+  'base_commit' | 'commit' | 'head' | 'asides' | 'lfs' | 'conflict' | 'before_setup' | 'start' | 'protect' | 'local'
 >;
-type Patch = Pick<Work, 'patch' | 'changes'>;
+type Patch = Pick<Work, 'patch' | 'own_patch' | 'changes'>;
 
 async function writeBundle(
   vault: Vault,
-  { base_commit, commit, head, asides, lfs, before_setup, start, protect }: Commits,
+  { base_commit, commit, head, asides, lfs, before_setup, start, protect, local }: Commits,
   file: string,
 ): Promise<string | null> {
   const named = [
@@ -74,6 +74,7 @@ async function writeBundle(
     ['head', head],
     ...(lfs ? [['lfs', lfs]] : []),
     ...(before_setup ? [['before-setup', before_setup]] : []),
+    ...(local ? [['local', local.commit]] : []),
     ...(start ? [['start', start]] : []),
     ...(protect && protect.start !== base_commit ? [['protected', protect.start]] : []),
     ...asides.map((aside) => [aside.ref, aside.commit]),
@@ -100,13 +101,17 @@ export class Packer {
     private readonly snapshot: Snapshot,
     private readonly message: string,
   ) {
-    this.files = { patch: vault.file('changes.patch'), bundle: vault.file('work.bundle') };
+    this.files = {
+      patch: vault.file('changes.patch'),
+      own_patch: vault.file('own.patch'),
+      bundle: vault.file('work.bundle'),
+    };
   }
 
   /** Throws `TooLarge` if the patch is. With `mustOutliveGit`, the vault gets a copy of all that it has borrowed. */
   async packWhole(mustOutliveGit: boolean): Promise<Recording> {
     const { vault, snapshot, files } = this;
-    const { base, start, protect, commit, head, asides, conflict, tree } = snapshot;
+    const { base, local, start, protect, commit, head, asides, conflict, tree } = snapshot;
     const { lfs, filled = tree, missing } = await this.lfsOf(commit, asides);
     const patch = await this.writePatch(filled);
     const whole: Commits = {
@@ -119,12 +124,13 @@ export class Packer {
       before_setup: snapshot.beforeSetup,
       start: start === base ? undefined : start,
       protect,
+      local,
     };
     const about = { files, snapshot, lfs, missingLfs: missing };
     try {
       const bundle = await writeBundle(vault, whole, files.bundle);
       if (bundle && mustOutliveGit) await vault.keepOnly(files.bundle);
-      return { ...about, work: this.workOf(whole, patch, bundle) };
+      return { ...about, work: this.workOf(whole, { ...patch, own_patch: await this.writeOwnPatch() }, bundle) };
     } catch (error) {
       // A file that was committed and removed again may make the history too large, although the result is small.
       return { ...about, work: await this.packAlone(tree), historyFault: messageOf(error) };
@@ -134,8 +140,8 @@ export class Packer {
   /** For a patch that is too large through what the agent committed. The rest of the work still arrives. */
   async packWithoutLargest(limit: number): Promise<Recording> {
     const { vault, checkout, snapshot, files } = this;
-    const { base, commit, asides, tree } = snapshot;
-    const differences = await diffEntries(vault.git, base, tree);
+    const { patchBase, commit, asides, tree } = snapshot;
+    const differences = await diffEntries(vault.git, patchBase, tree);
     const sized = differences.map(({ path }) => ({ path, bytes: statsOf(onDisk(checkout.folder, path))?.size ?? 0 }));
     const cut = chooseLeftOut(sized, limit, () => true);
     const shed = new Set(cut.flatMap((bulk) => bulk.files.map(({ path }) => path)));
@@ -153,12 +159,22 @@ export class Packer {
     };
   }
 
-  /** One commit on the base. */
+  /** One commit on what the patch builds on. */
   private async packAlone(tree: string): Promise<Work> {
     const { vault, checkout, snapshot, message, files } = this;
-    const commit = await vault.git.commit(tree, [snapshot.base], message, checkout.madeAt);
+    const { base, patchBase, local } = snapshot;
+    const commit = await vault.git.commit(tree, [patchBase], message, checkout.madeAt);
     const { lfs, filled = tree } = await this.lfsOf(commit, []);
-    const alone: Commits = { base_commit: snapshot.base, commit, head: snapshot.base, asides: [], conflict: null, lfs };
+    const alone: Commits = {
+      base_commit: base,
+      commit,
+      head: patchBase,
+      asides: [],
+      conflict: null,
+      lfs,
+      local,
+      start: local?.commit,
+    };
     return this.workOf(alone, await this.writePatch(filled), await writeBundle(vault, alone, files.bundle));
   }
 
@@ -168,9 +184,18 @@ export class Packer {
 
   private async writePatch(tree: string): Promise<Patch> {
     const { vault, snapshot, files } = this;
-    const command = patchCommand(snapshot.base, tree);
+    const command = patchCommand(snapshot.patchBase, tree);
     const patch = await saveOutput(vault.git, command, files.patch, 'the patch', LIMITS.artifactBytes);
-    return { patch, changes: await countChanges(vault.git, snapshot.base, tree) };
+    return { patch, changes: await countChanges(vault.git, snapshot.patchBase, tree) };
+  }
+
+  /** It is only for people to read, so the work arrives without one that cannot be written. */
+  private async writeOwnPatch(): Promise<string | undefined> {
+    const { start, patchBase, agentTree } = this.snapshot;
+    if (start === patchBase) return undefined;
+    const command = patchCommand(start, agentTree);
+    const saving = saveOutput(this.vault.git, command, this.files.own_patch, 'the patch', LIMITS.artifactBytes);
+    return saving.catch(() => undefined);
   }
 
   private async lfsOf(commit: string, asides: Work['asides']): Promise<LfsContent & { lfs: string | null }> {

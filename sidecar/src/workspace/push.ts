@@ -50,8 +50,9 @@ async function generationAt(git: Git, { task_id }: AttemptRef, tip: string, base
 /** A merge, a squash or a fast-forward to another branch may be the work, although it leaves no patch. */
 export async function hasWorkToPush(
   { vault: { git }, mirror, checkout }: Surroundings,
-  { commit, base, tree }: Snapshot,
+  { commit, base, local, tree }: Snapshot,
 ): Promise<boolean> {
+  if (local) return tree !== (await git.treeOf(local.commit));
   if (tree !== (await git.treeOf(base)) || !(await git.isAncestor(base, commit))) return true;
   if ((await git.run('rev-list', '--merges', '--max-count=1', commit, `^${base}`)) !== '') return true;
   if (base === checkout.startBase || !(await git.isAncestor(checkout.startBase, base))) return false;

@@ -21,9 +21,13 @@ export interface SnapshotRules {
   dropsToolFiles: boolean;
 }
 
-export interface Snapshot extends Built, Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides' | 'protect'> {
+export interface Snapshot
+  extends Built,
+    Pick<Work, 'head' | 'commit' | 'branch' | 'conflict' | 'asides' | 'protect' | 'local'> {
   base: string;
-  /** What the task began with. That is `base`, unless it builds on other tasks. */
+  /** `base`, with the user's local changes if there are any. */
+  patchBase: string;
+  /** What the task began with. That is `patchBase`, unless it builds on other tasks. */
   start: string;
   /** The result's tree as the agent alone would have left it. */
   agentTree: string;
@@ -160,6 +164,10 @@ export async function takeSnapshot(
   const [head = ''] = parents;
   const base = await followBase(git, around, checkout, parents, history.made);
   const start = await startOn(vault, checkout.start, base, checkout.madeAt);
+  const local = checkout.local && {
+    commit: await startOn(vault, checkout.local, base, checkout.madeAt),
+    sent: checkout.local.sent,
+  };
   const protect = checkout.protect && {
     globs: checkout.protect.globs,
     start: await startOn(vault, checkout.protect.start, base, checkout.madeAt),
@@ -179,7 +187,8 @@ export async function takeSnapshot(
   const abandoned = concludedParents ? [] : await abandonedWork(around, commit);
   const sides = [...(unfinished ? [unfinished] : []), ...apart, ...abandoned, ...inner, ...remembered];
   return {
-    ...{ base, start, protect, commit, tree, toolFiles, ...findings, ...conflict },
+    ...{ base, local, start, protect, commit, tree, toolFiles, ...findings, ...conflict },
+    patchBase: local?.commit ?? base,
     agentTree: tools.without,
     // The next attempt finds a concluded merge committed.
     head: concludedParents || parents.length > 1 ? commit : head,

@@ -18,6 +18,7 @@ import {
 } from './earlier-work.js';
 import { type GitAccess, shown, withoutLogin } from './git.js';
 import { enableLfs, pullLfs, tracksLfs, unpackLfs } from './lfs.js';
+import { importLocalChanges, mergeLocalChanges, requireBase, type SentChanges } from './local-changes.js';
 import { filesWithMarkers, type Merged, Merger } from './merging.js';
 import { Mirror, type Shelf } from './mirror.js';
 import { locateRepo } from './source-repository.js';
@@ -28,6 +29,8 @@ export interface StartRequest {
   taskId: string;
   folder: AttemptFolder;
   sources: readonly EarlierWork[];
+  /** Absent if the task has none, or if they are in the work of a source. */
+  localChanges?: SentChanges;
   /** The first source is an earlier attempt of this task, or the task that it follows. */
   continues?: 'interrupted' | 'follow_up';
   /** The task follows or starts from another. */
@@ -68,9 +71,10 @@ export class StartingPoint {
   make(): Promise<Started> {
     return this.mirror.mending(this.logbook, async () => {
       await removeTree(this.clone.folder);
-      const { workspace, sources, ontoRef } = this.request;
+      const { workspace, sources, ontoRef, localChanges } = this.request;
       const bases = await this.mirror.use(workspace.ref ?? 'HEAD', async () => {
         const found = await findBases(this.mirror, workspace, sources, ontoRef);
+        if (localChanges) await requireBase(this.mirror, localChanges);
         await this.clone.makeFrom(this.mirror);
         return found;
       });
@@ -123,13 +127,16 @@ export class StartingPoint {
     const { clone, access, host, repo } = this;
     const { workspace, taskId, continues, ontoRef, sources, buildsOnOthers, protect = [] } = this.request;
     const { git } = clone;
-    const footings = imported.length > 0 ? imported : ofSources.slice(0, 1);
+    const { localChanges, folder } = this.request;
+    const sent = localChanges ? [await importLocalChanges(clone, folder, localChanges)] : [];
+    const footings: Footing[] = [...(imported.length > 0 ? imported : ofSources.slice(0, 1)), ...sent];
     const anchors = ontoRef ? [] : footings.map((each) => each.replacement?.tip ?? each.base);
     const [base = tip as string] = await git.independent(anchors);
     const continued = continues && imported[0]?.source === sources[0] ? imported[0] : undefined;
     const own = continues === 'interrupted' ? continued : undefined;
     // Setup runs again, and might stumble over its own files, or write them twice.
-    const works = own ? [{ base: own.base, commit: own.work?.before_setup ?? own.commit }] : imported;
+    const works = own ? [{ base: own.base, commit: own.work?.before_setup ?? own.commit }] : [...imported, ...sent];
+    const local = await mergeLocalChanges(clone, base, sent[0], imported);
     const merged = await new Merger(clone).merge(base, works);
     const ownBranch = `muster/${taskId}`;
     const branch = own?.work?.branch ?? ownBranch;
@@ -144,10 +151,10 @@ export class StartingPoint {
     // The commits that Muster passed through on its way here would look like work that the agent left behind.
     if (works.length > 0) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
     this.logbook.say(`Checked out ${withoutLogin(repo)} at ${base.slice(0, 12)}.`);
-    const starts = await findStarts(git, this.request.folder.file('earlier.index'), {
+    const starts = await findStarts(git, folder.file('earlier.index'), {
       merged: { commit: merged.commit, base },
       own,
-      followed: imported.length === 1 ? continued : undefined,
+      followed: works.length === 1 ? continued : undefined,
       protect,
     });
     const checkout: Checkout = {
@@ -156,7 +163,8 @@ export class StartingPoint {
       startBase: base,
       startHead: head,
       ...starts,
-      inherits: buildsOnOthers && head !== base,
+      local,
+      inherits: (buildsOnOthers || local !== undefined) && head !== base,
       conflict: await this.conflictOf(merged, imported, own),
       asidesAtStart: own ? 0 : asides.length,
       tools: { written: [], spans: [] },
@@ -164,7 +172,9 @@ export class StartingPoint {
     };
     return {
       checkout,
-      built: imported.filter((each) => each.commit !== each.base).map(({ source }) => source),
+      built: imported
+        .filter((each) => each.commit !== (each.work?.local?.commit ?? each.base))
+        .map(({ source }) => source),
       restored: asides.filter((aside) => !carried.includes(aside)),
       hasNewConflicts: merged.conflicts.length > 0,
     };
