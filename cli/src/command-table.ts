@@ -30,7 +30,7 @@ export const COMMANDS: CommandEntry[] = [
     ['retry', 'Queue ended tasks, a batch or the dead letters again', () => import('./commands/retry.js')],
     [
       'review',
-      'Accept or reject ended tasks, so that they need no more attention',
+      'Go through finished work, and accept it, reject it or ask for changes',
       () => import('./commands/review.js'),
     ],
     ['diff', "Print a task's patch, or its latest checkpoint's", () => import('./commands/diff.js')],

@@ -5,5 +5,5 @@ export function addExamples(command: Command, ...examples: string[]): void {
   command.addHelpText('after', `\n${title}:\n${examples.map((example) => `  ${example}`).join('\n')}`);
 }
 
-export const TASK_ID_HELP = "a task's id, or a unique part of it";
+export const TASK_ID_HELP = "a task's id, a unique part of it, its name, or last";
 export const BATCH_HELP = 'a batch, by its name or a unique part of its id';

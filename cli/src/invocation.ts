@@ -2,6 +2,9 @@ import { accessSync, constants, realpathSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { shellQuote } from '../../shared/src/shell.js';
 
+/** The programs that Muster has a preset for, which is also what their runners are usually named. */
+export const AGENT_CLIS = ['claude', 'codex', 'gemini'];
+
 export function findOnPath(program: string, path: string = process.env.PATH ?? ''): string | undefined {
   const candidates = path
     .split(delimiter)

@@ -6,11 +6,16 @@ export function isLocalRepo(repo: string): boolean {
   return !REMOTE_URL.test(repo) && !SCP_ADDRESS.test(repo);
 }
 
-const LOGIN = /(?<=^https?:\/\/)[^/]*@/i;
+const URL_LOGIN = /(https?:\/\/)[^\s/]*@/gi;
 const OPTIONAL_ENDING = /(?:\/?\.git)?\/?$/;
+
+/** For an address, or any text that holds one. */
+export function withoutLogin(text: string): string {
+  return text.replace(URL_LOGIN, '$1');
+}
 
 /** By their addresses alone, so two ways to one repository, such as SSH and HTTPS, count as two. */
 export function isSameRepo(first: string, second: string): boolean {
-  const plain = (repo: string): string => repo.replace(LOGIN, '').replace(OPTIONAL_ENDING, '');
+  const plain = (repo: string): string => withoutLogin(repo).replace(OPTIONAL_ENDING, '');
   return plain(first) === plain(second);
 }

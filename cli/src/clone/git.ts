@@ -17,19 +17,31 @@ export interface GitOptions {
   env?: Record<string, string>;
 }
 
-/** Resolves to git's output, without its last line end. */
-export function git(args: readonly string[], { input = '', cwd, env }: GitOptions = {}): Promise<string> {
-  const options = { cwd, env: { ...process.env, ...env }, timeout: TIMEOUT_MS, maxBuffer: OUTPUT_BYTES };
+/** Resolves to git's output, or to nothing if that is longer than `mostBytes`. */
+export function gitBytes(
+  args: readonly string[],
+  { input = '', cwd, env }: GitOptions,
+  mostBytes: number,
+): Promise<Buffer | undefined> {
+  const options = { cwd, env: { ...process.env, ...env }, timeout: TIMEOUT_MS, maxBuffer: mostBytes };
   return new Promise((resolve, reject) => {
-    const child = execFile('git', args, options, (error, stdout, stderr) => {
-      if (!error) resolve(stdout.replace(/\n$/, ''));
+    const child = execFile('git', args, { ...options, encoding: 'buffer' }, (error, stdout, stderr) => {
+      if (!error) resolve(stdout);
+      else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') resolve(undefined);
       else if (error.code === 'ENOENT') reject(new UserError('git is not installed, or is not on the PATH'));
       else if (typeof error.code !== 'number') reject(new UserError(`git ${args[0]} did not finish: ${error.message}`));
-      else reject(new GitRefusal(`git ${args[0]}: ${stderr.slice(0, COMPLAINT_LENGTH).trim()}`));
+      else reject(new GitRefusal(`git ${args[0]}: ${stderr.toString().slice(0, COMPLAINT_LENGTH).trim()}`));
     });
     // A git that ends without reading says why in its exit.
     child.stdin?.on('error', () => {}).end(input);
   });
+}
+
+/** Resolves to git's output, without its last line end. */
+export async function git(args: readonly string[], options: GitOptions = {}): Promise<string> {
+  const output = await gitBytes(args, options, OUTPUT_BYTES);
+  if (!output) throw new UserError(`git ${args[0]} printed more than Muster can read`);
+  return output.toString().replace(/\n$/, '');
 }
 
 /** For a question that git answers with a refusal if the answer is "none". */

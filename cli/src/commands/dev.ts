@@ -11,13 +11,12 @@ import { openSidecar } from '../../../sidecar/src/start.js';
 import { collectList, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { locateHub } from '../hub-access/locate.js';
-import { findOnPath, invocation } from '../invocation.js';
+import { AGENT_CLIS, findOnPath, invocation } from '../invocation.js';
 import { facts } from '../output/table.js';
 import { paint, print } from '../output/terminal.js';
 import { addSettingFlags } from '../setting-flags.js';
 import { stopRequested } from '../signals.js';
 
-const AGENT_CLIS = ['claude', 'codex', 'gemini'];
 const SIDECAR_NAME = 'local';
 
 /** The flags that reach `hub`, unless another terminal finds it by itself, with or without this one's variables. */

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { changesText } from '../../../shared/client/result-text.js';
 import { unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
+import { workSources } from '../../../shared/src/chains.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { positiveInteger } from '../flag-values.js';
@@ -9,14 +10,13 @@ import { addExamples, TASK_ID_HELP } from '../help.js';
 import { attemptOf, generationMeant, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveTask } from '../hub-access/ids.js';
-import { note, paint, present, print, printJson, relay, type Style } from '../output/terminal.js';
-import { oneLine, printable } from '../output/text.js';
+import { note, paint, present, print, printJson, relay } from '../output/terminal.js';
+import { oneLine } from '../output/text.js';
 import { caveatOf } from '../views/checkpoint-text.js';
+import { patchLines } from '../views/patch-lines.js';
 import { ago, shortId } from '../views/values.js';
 
-type Options = HubOptions & { generation?: number; stat?: boolean };
-
-const LINE_STYLES: Record<string, Style> = { '+': 'green', '-': 'red', '@': 'cyan', d: 'bold' };
+type Options = HubOptions & { generation?: number; stat?: boolean; own?: boolean };
 
 /** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
 async function whyNoPatch(client: Client, task: Task, generation: number | undefined): Promise<string> {
@@ -49,6 +49,14 @@ function refuseIfIncomplete(task: Task, attempt: Attempt): void {
   throw new UserError(`the hub lacks some of the work of attempt ${generation}; ${way}. ${warning.message}`);
 }
 
+async function download(client: Client, task: Task, attempt: Attempt, { own }: Options): Promise<Blob> {
+  const { generation, checkpoint, result } = attempt;
+  if (own && checkpoint?.work?.own_patch) return client.ownPatch(task.id, { generation });
+  const isAllItsOwn = checkpoint ? !result?.own_changes : workSources(task.spec).length === 0;
+  if (own && !isAllItsOwn) throw new UserError(`attempt ${generation} saved no patch of its own changes alone`);
+  return client.artifact(task.id, PATCH_ARTIFACT, { generation });
+}
+
 function describe(task: Task, attempt: Attempt, patch: Blob): void {
   const { generation, checkpoint } = attempt;
   const isInterim = checkpoint !== undefined && whyNotFinal(attempt) !== undefined;
@@ -71,7 +79,13 @@ function asJson(task: Task, attempt: Attempt, patch: string): object {
 }
 
 function printStat(options: Options, task: Task, attempt: Attempt): void {
-  const changes = attempt.checkpoint?.work?.changes ?? attempt.result?.changes;
+  if (options.own && attempt.checkpoint?.work?.own_patch && !attempt.result?.own_changes) {
+    throw new UserError(
+      `its own changes are counted when it ends; use muster diff ${shortId(task.id)} --own | git apply --stat`,
+    );
+  }
+  const own = options.own ? attempt.result?.own_changes : undefined;
+  const changes = own ?? attempt.checkpoint?.work?.changes ?? attempt.result?.changes;
   if (!changes) {
     const way = `muster diff ${shortId(task.id)} | git apply --stat`;
     throw new UserError(
@@ -92,6 +106,7 @@ export function define(command: Command): void {
   command
     .argument('<id>', TASK_ID_HELP)
     .option('--generation <n>', 'this attempt, and not the latest', positiveInteger)
+    .option('--own', 'only what this task changed, without the earlier steps that it built on')
     .option('--stat', 'only the changed files, and how many lines');
   addHubFlags(command, 'print the patch and its base commit as JSON');
   addExamples(command, 'muster diff 5e1f09c2 | git apply');
@@ -104,16 +119,13 @@ export function define(command: Command): void {
       const [attempt, patch] = await withOneCheckpoint(
         () => attemptOf(client, task.id, generation),
         'patch',
-        () => client.artifact(task.id, PATCH_ARTIFACT, { generation }),
+        (latest) => download(client, task, latest, options),
       );
       if (options.generation === undefined && task.status === 'partial_pass') refuseIfIncomplete(task, attempt);
       describe(task, attempt, patch);
       if (options.json) printJson(asJson(task, attempt, await patch.text()));
       else if (!process.stdout.isTTY) await relay(process.stdout, new Uint8Array(await patch.arrayBuffer()));
-      else if (patch.size > 0) {
-        const lines = printable((await patch.text()).trimEnd()).split('\n');
-        print(lines.map((line) => paint(LINE_STYLES[line.charAt(0)], line)));
-      }
+      else if (patch.size > 0) print(patchLines(await patch.text()));
     }),
   );
 }

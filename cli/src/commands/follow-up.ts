@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { addExamples, TASK_ID_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { addTaskFlags, fieldsFromFlags } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';
 import { addWaitFlag, type HandInOptions, handInTask } from '../watching/hand-in.js';
@@ -9,20 +10,29 @@ export function define(command: Command): void {
   command.argument('<id>', TASK_ID_HELP).argument('[prompt...]', 'what to do next, or a command after --');
   addWaitFlag(command);
   addTaskFlags(command);
+  addSurroundingFlags(command, false);
   addHubFlags(command);
   command.addHelpText(
     'after',
-    '\nIt waits for a task that has not ended. --ref merges the work onto the present tip of that ref.',
+    '\nIt waits for a task that has not ended. --ref merges the work onto the present tip of that ref.\nWith --ref and no prompt it merges and checks, and calls the agent only for a conflict or a failed check.',
   );
   addExamples(
     command,
     'muster follow-up 5e1f09c2 "Now add a test for leap years" --wait',
-    'muster follow-up 5e1f09c2 --ref main "Make the tests pass on the latest main"',
+    'muster follow-up last --ref main',
   );
-  command.action(async (id: string, words: string[], options: HubOptions & HandInOptions) => {
-    const task = await fieldsFromFlags(command, words, id);
-    if (task.prompt === undefined && task.command === undefined)
-      command.error('say what to do next, in a prompt after the id');
-    await withHub(options, async (client) => handInTask(client, await withLinksResolved(client, task), options));
+  command.action(async (id: string, words: string[], options: HubOptions & HandInOptions & SurroundingOptions) => {
+    const fields = await fieldsFromFlags(command, words, id);
+    if (fields.prompt === undefined && fields.command === undefined) {
+      if (fields.workspace?.ref !== undefined) fields.catch_up = true;
+      if (!fields.catch_up)
+        command.error('say what to do next, in a prompt after the id, or give --ref to bring it up to date');
+    }
+    const surroundings = await Surroundings.find(options, fields);
+    await withHub(options, async (client) => {
+      const task = await withLinksResolved(client, surroundings.completeAlone(fields));
+      await surroundings.prepare(client, [task]);
+      await handInTask(client, task, options);
+    });
   });
 }

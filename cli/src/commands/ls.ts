@@ -4,7 +4,7 @@ import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import { collectList } from '../flag-values.js';
 import { addExamples, BATCH_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { requireNewHub } from '../hub-access/old-hub.js';
+import { isOldHub, requireNewHub } from '../hub-access/old-hub.js';
 import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
 import { oneLine } from '../output/text.js';
@@ -35,11 +35,14 @@ export function define(command: Command): void {
         command.error(`--status must be one of ${TASK_STATUSES.join(', ')}`);
       }
       if (options.attention) await requireNewHub(client, '--attention');
+      // A script that lists a batch gets that batch's own tasks.
+      const showsThreads = options.batch !== undefined && !options.json && !options.ids && !(await isOldHub(client));
       const tasks = client.tasks({
         ...(await filterOf(client, options)),
         status: options.status,
         attention: options.attention,
         brief: !options.json,
+        with_follow_ups: showsThreads || undefined,
       });
       const tableOf = options.attention ? attentionTable : taskTable;
       const view = options.ids ? (items: Task[]) => items.map(({ id }) => oneLine(id)) : tableOf;

@@ -1,36 +1,114 @@
 import { type Command, Option } from 'commander';
-import type { Task } from '../../../shared/client/index.js';
-import { addExamples, TASK_ID_HELP } from '../help.js';
+import type { Client, Task } from '../../../shared/client/index.js';
+import { LIMITS } from '../../../shared/src/limits.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
+import { EXIT } from '../exit-status.js';
+import { addExamples, BATCH_HELP, TASK_ID_HELP } from '../help.js';
 import { changeTasks } from '../hub-access/change-tasks.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { resolveTasks } from '../hub-access/ids.js';
 import { requireNewHub } from '../hub-access/old-hub.js';
+import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
+import { table } from '../output/table.js';
+import { isLive, note, present, print } from '../output/terminal.js';
+import { counted } from '../output/text.js';
+import { Keyboard } from '../review/keyboard.js';
+import { Screen } from '../review/screen.js';
+import { Walk } from '../review/walk.js';
+import { attentionTable } from '../views/task-table.js';
+import { shortId } from '../views/values.js';
 
-interface Options extends HubOptions {
+interface Options extends HubOptions, FilterOptions {
   accept?: boolean;
   reject?: boolean;
   note?: string;
 }
 
+function printOutcomes(tasks: readonly Task[], outcomes: ReadonlyMap<string, string>): void {
+  const settled = tasks.filter(({ id }) => outcomes.has(id));
+  if (settled.length > 0) {
+    print(
+      table(settled, [
+        { title: 'ID', text: ({ id }) => shortId(id) },
+        { title: 'OUTCOME', text: ({ id }) => outcomes.get(id) },
+        { title: 'TASK', text: ({ spec }) => taskTitle(spec), maxWidth: 80 },
+      ]),
+    );
+  }
+  if (settled.length < tasks.length) note(`${counted(tasks.length - settled.length, 'task')} left to review`);
+  const accepted = settled.find(({ id, result }) => outcomes.get(id) === 'accepted' && result?.changes?.files);
+  if (accepted) note(`bring accepted work into your checkout with, for example, muster apply ${shortId(accepted.id)}`);
+}
+
+async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> {
+  const screen = new Screen(process.stdout);
+  const interrupt = (): never => {
+    finish();
+    process.exit(EXIT.interrupted);
+  };
+  const keyboard = new Keyboard(process.stdin, interrupt);
+  const walk = new Walk(client, tasks, screen, keyboard);
+  function finish(): void {
+    keyboard.close();
+    screen.close();
+    printOutcomes(tasks, walk.outcomes);
+  }
+  process.once('SIGTERM', interrupt).once('SIGINT', interrupt);
+  await walk.run().finally(finish);
+}
+
+async function findTasks(client: Client, given: readonly string[], options: Options): Promise<Task[]> {
+  if (given.length > 0) return Promise.all((await resolveTasks(client, given)).map((id) => client.task(id)));
+  const tasks = await client.toReview(await filterOf(client, options)).all(LIMITS.pageItems);
+  if (tasks.length === LIMITS.pageItems) note(`these are the first ${LIMITS.pageItems}; there may be more`);
+  return tasks;
+}
+
 export function define(command: Command): void {
   command
-    .argument('<id...>', TASK_ID_HELP)
+    .argument('[id...]', `${TASK_ID_HELP}; by default all that awaits review`)
     .addOption(new Option('--accept', 'the result will do').conflicts('reject'))
     .option('--reject', 'the result will not do, and what it cost counts as waste')
-    .option('--note <text>', 'why; it is kept with the verdict');
+    .option('--note <text>', 'why; it is kept with the verdict')
+    .option('--batch <batch>', BATCH_HELP);
+  addFilterFlags(command);
   addHubFlags(command);
-  command.addHelpText('after', '\nIt needs a token with the role maintain or admin. A retry voids the verdict.');
+  command.addHelpText(
+    'after',
+    `
+With no verdict it goes through what needs attention, and then the work that has no verdict, by keyboard.
+Without a terminal it lists those. A verdict needs the role maintain or admin, and a retry voids it.`,
+  );
   addExamples(
     command,
+    'muster review',
+    'muster review --batch friday',
     'muster review 5e1f09c2 77d0a3b8 --accept',
-    'muster review 5e1f09c2 --reject --note "removed the test"',
+    'muster review last --reject --note "removed the test"',
   );
   command.action((given: string[], options: Options) => {
-    if (!options.accept && !options.reject) command.error('give --accept or --reject');
-    const verdict = options.accept ? 'accepted' : 'rejected';
+    const { accept, reject, batch, runner, agent, label, failureCode, search } = options;
+    const hasTerminal = process.stdin.isTTY && isLive(process.stdout) && !options.json;
+    const hasVerdict = accept || reject;
+    if (hasVerdict && given.length === 0) command.error('say which tasks the verdict is for');
+    if (!hasVerdict && (options.note !== undefined || (given.length > 0 && !hasTerminal))) {
+      command.error('give --accept or --reject');
+    }
+    if (given.length > 0 && (batch ?? runner ?? agent ?? label ?? failureCode ?? search) !== undefined) {
+      command.error('give either tasks or filters');
+    }
     return withHub(options, async (client) => {
       await requireNewHub(client, 'verdicts');
-      const review = (id: string): Promise<Task> => client.review(id, { verdict, note: options.note });
-      await changeTasks(client, review, given, options, () => verdict);
+      if (hasVerdict) {
+        const verdict = accept ? 'accepted' : 'rejected';
+        const review = (id: string): Promise<Task> => client.review(id, { verdict, note: options.note });
+        return changeTasks(client, review, given, options, () => verdict);
+      }
+      const tasks = await findTasks(client, given, options);
+      if (tasks.length === 0 && !options.json) return note('nothing awaits review');
+      if (hasTerminal) return goThrough(client, tasks);
+      present(options, tasks, attentionTable);
+      if (!options.json) note('on a terminal this goes through them; here, use muster review ID --accept or --reject');
     });
   });
 }

@@ -5,6 +5,7 @@ import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { note, printJson, relay } from '../output/terminal.js';
+import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { onStopSignals } from '../signals.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';
@@ -33,7 +34,10 @@ function sayHowItEnded(task: Task): void {
     status !== 'completed' && detail?.replace(/\.$/, ''),
     cost(usage) && `cost ${cost(usage)}`,
     result?.changes && changesText(result.changes),
-    spec.workspace && result?.base_commit && result.changes?.files !== 0 && `see its changes with muster diff ${id}`,
+    spec.workspace &&
+      result?.base_commit &&
+      result.changes?.files !== 0 &&
+      `see its changes with muster diff ${id}, and take them with muster apply ${id}`,
   ].filter(Boolean);
   if (status !== 'completed' || parts.length > 0) note([`task ${id} ended as ${status}`, ...parts].join('; '));
 }
@@ -89,8 +93,9 @@ async function run(client: Client, input: TaskInput, { json }: HubOptions): Prom
 }
 
 export function define(command: Command): void {
-  command.usage('[options] -- <command...> | [options] --runner <name> <prompt>').argument('[words...]');
+  command.usage('[options] -- <command...> | [options] <prompt>').argument('[words...]');
   addTaskFlags(command);
+  addSurroundingFlags(command);
   addHubFlags(command, 'print the ended task as JSON, and its log on standard error');
   command.addHelpText(
     'after',
@@ -99,12 +104,19 @@ export function define(command: Command): void {
   addExamples(
     command,
     'muster run -- echo hello',
+    'muster run --local-changes "Finish the parser"    # after muster init',
     'muster run --runner claude --repo . --verify "npm test" "Fix the failing date test"',
   );
-  command.action(async (words: string[], options: HubOptions) => {
-    const task = await fieldsFromFlags(command, words);
+  command.action(async (words: string[], options: HubOptions & SurroundingOptions) => {
+    const fields = await fieldsFromFlags(command, words);
+    const surroundings = await Surroundings.find(options, fields);
+    const task = surroundings.completeAlone(fields);
     requireWholeTask(task);
     if (task.max_retries === undefined) task.retry_exit_codes ??= [];
-    await withHub(options, async (client) => run(client, await withLinksResolved(client, task), options));
+    await withHub(options, async (client) => {
+      const linked = await withLinksResolved(client, task);
+      await surroundings.prepare(client, [linked]);
+      await run(client, linked, options);
+    });
   });
 }

@@ -1,8 +1,10 @@
 import { type Command, Option } from 'commander';
+import { LIMITS } from '../../../shared/src/limits.js';
 import { requireTasksOrBatch } from '../flag-values.js';
 import { addExamples, BATCH_HELP, TASK_ID_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveBatch, resolveTask } from '../hub-access/ids.js';
+import { isOldHub } from '../hub-access/old-hub.js';
 import { print, printJson } from '../output/terminal.js';
 import { safeLines } from '../output/text.js';
 import { printBatch } from '../views/batch-page.js';
@@ -24,8 +26,9 @@ export function define(command: Command): void {
       const id = await resolveTask(client, given);
       if (options.report) return print(safeLines(await client.report(id)));
       const [task, attempts] = await Promise.all([client.task(id), client.attempts(id).all()]);
-      if (options.json) printJson({ ...task, attempts });
-      else print(taskPage(task, attempts));
+      if (options.json) return printJson({ ...task, attempts });
+      const thread = (await isOldHub(client)) ? [] : await client.thread(id, { brief: true }).all(LIMITS.threadSteps);
+      print(taskPage(task, attempts, thread));
     });
   });
 }

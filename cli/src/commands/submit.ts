@@ -4,12 +4,13 @@ import { type Client, HubError, type TaskInput } from '../../../shared/client/in
 import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
 import { formatDuration } from '../../../shared/src/duration.js';
+import { withDefaults } from '../../../shared/src/task-rules.js';
 import { milliseconds, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { idPart } from '../hub-access/ids.js';
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
+import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { parseSource, readSource, sourceName } from '../task-file/read.js';
 import { type Overrides, type Submission, TaskFile } from '../task-file/submission.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
@@ -17,7 +18,7 @@ import { withLinksResolved } from '../task-input/links.js';
 import { planTable } from '../views/plan-table.js';
 import { addWaitFlag, type HandInOptions, handInBatch, handInTask } from '../watching/hand-in.js';
 
-interface Options extends HubOptions, HandInOptions {
+interface Options extends HubOptions, HandInOptions, SurroundingOptions {
   file?: string;
   dryRun?: boolean;
   maxConcurrent?: number;
@@ -36,6 +37,10 @@ function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'
   };
 }
 
+function tasksOf({ task, batch }: Submission): TaskInput[] {
+  return batch ? batch.tasks.map((each) => withDefaults(batch.defaults, each)) : [task];
+}
+
 function showPlan({ task, batch }: Submission, options: Options): void {
   // Its links have been checked, so each that is no name stands for a task on the hub.
   const plan = batch ? planBatch(batch, () => true) : [{ index: 0, input: task, needs: [] }];
@@ -49,7 +54,7 @@ function showPlan({ task, batch }: Submission, options: Options): void {
 
 export function define(command: Command): void {
   command
-    .usage('[options] -- <command...> | [options] --runner <name> <prompt> | [options] -f <file>')
+    .usage('[options] -- <command...> | [options] <prompt> | [options] -f <file>')
     .argument('[words...]')
     .option(
       '-f, --file <path>',
@@ -61,6 +66,7 @@ export function define(command: Command): void {
     .option('--batch-timeout <duration>', "cancel a file's unfinished tasks after this long", milliseconds);
   addWaitFlag(command);
   addTaskFlags(command);
+  addSurroundingFlags(command);
   addHubFlags(command);
   command.addHelpText(
     'after',
@@ -77,22 +83,29 @@ export function define(command: Command): void {
       command.error('--file takes one file, and no command or prompt beside it');
     const fields = await fieldsFromFlags(command, words);
     const file = options.file === undefined ? undefined : await openFile(options.file);
-    const prepare = (task: TaskInput): Submission => {
-      if (!file) requireWholeTask(task);
+    const surroundings = await Surroundings.find(options, fields);
+    const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
+    const prepare = (flags: TaskInput): Submission => {
       const batch = batchFlags(options);
-      const submission = file?.submission({ task, batch }) ?? { task };
+      const submission = file?.submission({ task: flags, batch, complete }) ?? {
+        task: surroundings.completeAlone(flags),
+      };
+      if (!file && submission.task) requireWholeTask(submission.task);
       if (submission.task && Object.keys(batch).length > 0) {
         command.error('--max-concurrent and --batch-timeout need a file with a list of tasks');
       }
       return submission;
     };
     if (options.dryRun) {
-      for (const link of linkedTasks(fields)) idPart(link);
-      return showPlan(prepare(fields), options);
+      const submission = prepare(fields);
+      await surroundings.remarkOn(tasksOf(submission));
+      return showPlan(submission, options);
     }
 
     const submit = async (client: Client): Promise<void> => {
-      const { task, batch } = prepare(await withLinksResolved(client, fields));
+      const submission = prepare(await withLinksResolved(client, fields));
+      const { task, batch } = submission;
+      await surroundings.prepare(client, tasksOf(submission));
       try {
         await (batch ? handInBatch(client, batch, options) : handInTask(client, task, options));
       } catch (error) {

@@ -1,6 +1,7 @@
 import type { Client } from '../../../shared/client/index.js';
 import { isTaskId } from '../../../shared/src/batch-plan.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { isOldHub } from './old-hub.js';
 
 const CANDIDATES_SHOWN = 3;
 const BATCHES_SEARCHED = 10_000;
@@ -34,22 +35,51 @@ export function pickByNameOrId(
   );
 }
 
-/** Refuses text that no id could hold. */
-export function idPart(given: string): string {
-  const part = given.trim().toLowerCase();
-  if (/^[0-9a-f-]{1,36}$/.test(part)) return part;
-  throw new UserError(`"${given}" is not a task id or a part of one; see muster ls`);
+const LAST = 'last';
+const TASKS_SEARCHED = 20_000;
+const NAME_LENGTH = 256;
+/** As tables show an id. Shorter text that looks like one, such as "db" or "add", may well be a name. */
+const SHOWN_ID_LENGTH = 8;
+
+/** Others may use the hub too, so it is the newest of this token's. */
+async function lastSubmitted(client: Client): Promise<string> {
+  const { name } = await client.whoami();
+  let searched = 0;
+  for await (const { id, submitted_by } of client.tasks({ brief: true })) {
+    if (submitted_by === name) return id;
+    if (++searched === TASKS_SEARCHED) break;
+  }
+  throw new UserError(`"${LAST}" is the newest task that your token (${name}) submitted, and there is no recent one`);
 }
 
+/** The newest task of that name, which in a thread is the last step. Within a batch, being newer means nothing. */
+async function byName(client: Client, name: string): Promise<string[]> {
+  if (name === '' || name.length > NAME_LENGTH) return [];
+  const [newest] = await client
+    .tasks({ name, brief: true })
+    .all(1)
+    .catch(async (error: unknown) => ((await isOldHub(client)) ? [] : Promise.reject(error)));
+  if (!newest?.batch_id) return newest ? [newest.id] : [];
+  const peers = await client.tasks({ name, batch_id: newest.batch_id, brief: true }).all(CANDIDATES_SHOWN + 1);
+  return peers.map(({ id }) => id);
+}
+
+async function byIdPart(client: Client, part: string): Promise<string[]> {
+  if (!/^[0-9a-f-]{1,36}$/.test(part)) return [];
+  return (await client.tasks({ id: part, brief: true }).all(CANDIDATES_SHOWN + 1)).map(({ id }) => id);
+}
+
+/** Takes an id, a part of one, a name, or `last`. */
 export async function resolveTask(client: Client, given: string): Promise<string> {
-  const part = idPart(given);
+  const part = given.trim().toLowerCase();
   if (isTaskId(part)) return part;
-  const tasks = await client.tasks({ id: part, brief: true }).all(CANDIDATES_SHOWN + 1);
-  return onlyMatch(
-    tasks.map(({ id }) => id),
-    'task',
-    given,
-  );
+  if (given === LAST) return lastSubmitted(client);
+  const searches = [() => byName(client, given), () => byIdPart(client, part)];
+  for (const search of part.length < SHOWN_ID_LENGTH ? searches : searches.toReversed()) {
+    const ids = await search();
+    if (ids.length > 0) return onlyMatch(ids, 'task', given);
+  }
+  throw new UserError(`no task matches "${given}"; see muster ls`);
 }
 
 export async function resolveTasks(client: Client, given: readonly string[]): Promise<string[]> {

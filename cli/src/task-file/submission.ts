@@ -7,7 +7,7 @@ import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../s
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
-import { withAbsolutePaths } from '../task-input/local-paths.js';
+import { THIS_REPO, withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
 
 export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: BatchInput };
 
@@ -15,6 +15,8 @@ export type Submission = { task: TaskInput; batch?: undefined } | { task?: undef
 export interface Overrides {
   task: TaskInput;
   batch: Pick<BatchInput, 'max_concurrent' | 'timeout'>;
+  /** Adds what lies beneath the file: the defaults and the address of the repository that the user is in. */
+  complete?(task: TaskInput, batchDefaults?: TaskInput): TaskInput;
 }
 
 function stepsOf(path: string): Path {
@@ -24,14 +26,28 @@ function stepsOf(path: string): Path {
 /** A flag for one part of a field leaves the other parts as the file has them. */
 function overlay(task: TaskInput, flags: TaskInput, defaults?: TaskInput): TaskInput {
   const { workspace, concurrency } = { ...defaults, ...task };
+  const repoOf = ({ repo }: { repo: string }): string => (repo === THIS_REPO && workspace?.repo) || repo;
   return {
     ...task,
     ...flags,
     ...(flags.labels && { labels: { ...task.labels, ...flags.labels } }),
     ...(flags.env && { env: { ...task.env, ...flags.env } }),
-    ...(flags.workspace && { workspace: { ...workspace, ...flags.workspace } }),
+    ...(flags.workspace && { workspace: { ...workspace, ...flags.workspace, repo: repoOf(flags.workspace) } }),
     ...(flags.concurrency && { concurrency: { ...concurrency, ...flags.concurrency } }),
   };
+}
+
+function withThisRepoInBatch(batch: { tasks?: unknown; defaults?: unknown }): object {
+  const { tasks, defaults } = batch;
+  return {
+    ...batch,
+    ...(defaults !== undefined && { defaults: withThisRepo(defaults) }),
+    ...(Array.isArray(tasks) && { tasks: tasks.map(withThisRepo) }),
+  };
+}
+
+function missingRepo({ workspace }: TaskInput, prefix = ''): FieldError[] {
+  return workspace?.repo === THIS_REPO ? [{ path: `${prefix}workspace.repo`, message: 'is required' }] : [];
 }
 
 /** In a dry run, a flag may still hold only a part of an id. */
@@ -67,8 +83,15 @@ export class TaskFile {
     }
     if (Array.isArray(value)) return { batch: this.batch({ tasks: value }, overrides) };
     if ('tasks' in value || 'defaults' in value) return { batch: this.batch(value, overrides) };
-    const task = overlay(withAbsolutePaths(this.validated(taskInputSchema, value), this.folder), overrides.task);
-    const errors = [...checkUnlessFollowUp(task), ...namesOutsideBatch(task, storedTest(overrides.task))];
+    const { complete } = overrides;
+    const written = this.validated(taskInputSchema, complete ? withThisRepo(value) : value);
+    const given = overlay(withAbsolutePaths(written, this.folder), overrides.task);
+    const task = complete?.(given) ?? given;
+    const errors = [
+      ...missingRepo(task),
+      ...checkUnlessFollowUp(task),
+      ...namesOutsideBatch(task, storedTest(overrides.task)),
+    ];
     if (errors.length > 0) throw this.explain(errors);
     return { task };
   }
@@ -79,16 +102,24 @@ export class TaskFile {
   }
 
   private batch(value: object, overrides: Overrides): BatchInput {
-    const written = this.validated(batchInputSchema, value);
+    const { complete } = overrides;
+    const written = this.validated(batchInputSchema, complete ? withThisRepoInBatch(value) : value);
     const { name, idempotency_key, ...flags } = overrides.task;
+    const defaults = written.defaults && withAbsolutePaths(written.defaults, this.folder);
+    const tasks = written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags, defaults));
     const batch: BatchInput = {
       ...written,
       ...overrides.batch,
       ...(name !== undefined && { name }),
       ...(idempotency_key !== undefined && { idempotency_key }),
-      ...(written.defaults && { defaults: withAbsolutePaths(written.defaults, this.folder) }),
-      tasks: written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags, written.defaults)),
+      // By now each task has its own copy of a workspace that lacked its repository.
+      ...(defaults && {
+        defaults: defaults.workspace?.repo === THIS_REPO ? { ...defaults, workspace: undefined } : defaults,
+      }),
+      tasks: complete ? tasks.map((task) => complete(task, defaults)) : tasks,
     };
+    const lacking = batch.tasks.flatMap((task, index) => missingRepo(task, `tasks[${index}].`));
+    if (lacking.length > 0) throw this.explain(lacking);
     try {
       planBatch(batch, storedTest(flags));
     } catch (error) {

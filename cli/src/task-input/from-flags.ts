@@ -10,7 +10,7 @@ import { collect } from '../flag-values.js';
 import { readSource } from '../task-file/read.js';
 import { FIELD_FLAGS } from './field-flags.js';
 import { REPO_OF_EARLIER_TASK } from './links.js';
-import { withAbsolutePaths } from './local-paths.js';
+import { THIS_REPO, withAbsolutePaths } from './local-paths.js';
 
 type Fields = Record<string, unknown>;
 
@@ -80,7 +80,7 @@ export async function fieldsFromFlags(
   const workspace = fields.workspace as Fields | undefined;
   // A file's tasks may have repositories of their own, which a flag would replace.
   const hasSource = workSources(fields).length > 0 && command.getOptionValue('file') === undefined;
-  if (workspace && hasSource) workspace.repo ??= REPO_OF_EARLIER_TASK;
+  if (workspace) workspace.repo ??= hasSource ? REPO_OF_EARLIER_TASK : THIS_REPO;
   const checked = check(taskInputSchema, fields);
   return checked.errors ? refuse(checked.errors) : withAbsolutePaths(checked.value, '.');
 }

@@ -1,9 +1,9 @@
 // What the command line may leave out when it names other tasks: most of an id, and the repository.
 import type { Client, TaskInput } from '../../../shared/client/index.js';
-import { workSources } from '../../../shared/src/chains.js';
+import { passedOn, workSources } from '../../../shared/src/chains.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { resolveTask, resolveTasks } from '../hub-access/ids.js';
-import { isOldHub } from '../hub-access/old-hub.js';
+import { isOldHub, requireNewHub } from '../hub-access/old-hub.js';
 import { note } from '../output/terminal.js';
 
 /** Holds the place of `workspace.repo` until the hub is asked. It has the form of an address, so it is no relative path. */
@@ -14,8 +14,7 @@ async function withEarlierRepo(client: Client, task: TaskInput): Promise<TaskInp
   for (const id of workSources(task)) {
     const earlier = (await client.task(id)).spec.workspace;
     if (!earlier) continue;
-    const { repo, submodules } = earlier;
-    return { ...task, workspace: { ...(submodules && { submodules }), ...task.workspace, repo } };
+    return { ...task, workspace: { ...passedOn(earlier), ...task.workspace, repo: earlier.repo } };
   }
   throw new UserError('the earlier task has no workspace, so there is no repository to take from it; give --repo');
 }
@@ -28,6 +27,7 @@ export async function withLinksResolved(client: Client, given: TaskInput): Promi
     ...(starts_from && { starts_from: await resolveTasks(client, starts_from) }),
     ...(depends_on && { depends_on: await resolveTasks(client, depends_on) }),
   };
+  if (given.catch_up) await requireNewHub(client, 'a follow-up with no prompt');
   if (follow_up_of !== undefined && workspace?.ref !== undefined && (await isOldHub(client))) {
     note("this hub is too old to merge earlier work onto --ref; the task stays on the earlier task's commit");
   }

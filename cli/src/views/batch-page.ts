@@ -1,6 +1,8 @@
 import type { Batch, Client, Task, TaskStatus } from '../../../shared/client/index.js';
+import { inThreadOrder, usageOfSteps } from '../../../shared/client/threads.js';
 import { formatRoughly } from '../../../shared/src/duration.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
+import { isOldHub } from '../hub-access/old-hub.js';
 import { facts, section } from '../output/table.js';
 import { print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
@@ -19,7 +21,8 @@ export function batchCounts({ counts, attention }: Batch): string {
   return statusCounts(counts) + (attention ? `; ${counted(attention, 'needs', 'need')} attention` : '');
 }
 
-function summary(batch: Batch): string[] {
+function summary(batch: Batch, followUps: readonly Task[]): string[] {
+  const furtherCost = cost(usageOfSteps(followUps));
   const recoveries = [
     counted(batch.retries, 'retry', 'retries'),
     counted(batch.fallbacks, 'fallback'),
@@ -34,6 +37,10 @@ function summary(batch: Batch): string[] {
     ['Tokens', tokens(batch.usage)],
     ['Cost', cost(batch.usage)],
     ['Recoveries', recoveries.join(', ')],
+    [
+      'Follow-ups',
+      followUps.length > 0 && `${followUps.length} since${furtherCost ? `, for ${furtherCost} more` : ''}`,
+    ],
   ]);
 }
 
@@ -49,6 +56,18 @@ async function tasksToShow(client: Client, batch: Batch): Promise<Task[]> {
     .slice(0, SHOWN_TASKS)
     .reverse()
     .sort((first, second) => Number(needsAttention(second)) - Number(needsAttention(first)));
+}
+
+/** The later steps of the batch's threads, oldest first. They are not among its counts. */
+async function followUpsOf(client: Client, { id }: Batch): Promise<Task[]> {
+  if (await isOldHub(client)) return [];
+  const followUps: Task[] = [];
+  // They are newer than the batch's own tasks, and so come first.
+  for await (const task of client.tasks({ batch_id: id, with_follow_ups: true, brief: true })) {
+    if (task.batch_id === id || followUps.length === SHOWN_TASKS) break;
+    followUps.unshift(task);
+  }
+  return followUps;
 }
 
 /** A table cuts its last column to fit, so the reasons are given again in full. */
@@ -69,14 +88,17 @@ function missingLines({ id, total }: Batch, shown: number): string[] {
 
 /** A batch's tasks, and then its summary. */
 export async function printBatch(client: Client, batch: Batch, options: { json?: boolean }): Promise<void> {
+  const follow_ups = await followUpsOf(client, batch);
   if (options.json) {
-    return printJson({ ...batch, tasks: (await client.tasks({ batch_id: batch.id, brief: true }).all()).reverse() });
+    const tasks = (await client.tasks({ batch_id: batch.id, brief: true }).all()).reverse();
+    return printJson({ ...batch, tasks, ...(follow_ups.length > 0 && { follow_ups }) });
   }
   const tasks = await tasksToShow(client, batch);
+  const rows = follow_ups.length > 0 ? inThreadOrder([...tasks, ...follow_ups]).map(({ task }) => task) : tasks;
   print([
-    ...(tasks.length > 0 ? [...taskTable(tasks), ''] : []),
+    ...(rows.length > 0 ? [...taskTable(rows), ''] : []),
     ...missingLines(batch, tasks.length),
     ...whatNeedsAttention(batch, tasks),
-    ...summary(batch),
+    ...summary(batch, follow_ups),
   ]);
 }

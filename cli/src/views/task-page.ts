@@ -19,7 +19,8 @@ import { reasonLines } from './attention-list.js';
 import { checkpointText } from './checkpoint-text.js';
 import { head, tail } from './excerpt.js';
 import { changeLines, checkLines } from './result-lines.js';
-import { ago, cost, elapsed, shortId, statusStyle, tokens } from './values.js';
+import { threadLines } from './thread-lines.js';
+import { ago, cost, elapsed, repositoryText, shortId, statusStyle, tokens } from './values.js';
 
 function commandLine(command: Command | undefined): string | undefined {
   return command && commandText(command);
@@ -40,12 +41,6 @@ function attemptTable(attempts: readonly Attempt[]): string[] {
   ]);
 }
 
-function repository({ workspace }: Task['spec']): string | undefined {
-  if (!workspace) return undefined;
-  const { repo, ref, submodules } = workspace;
-  return repo + (ref ? ` at ${ref}` : '') + (submodules ? ', with submodules' : '');
-}
-
 function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
   const asides = attempt?.checkpoint?.work?.asides ?? [];
   if (!attempt || asides.length === 0) return [];
@@ -53,7 +48,7 @@ function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
   return [...lines, `To get it: muster fetch ${shortId(taskId)} --generation ${attempt.generation}`];
 }
 
-export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
+export function taskPage(task: Task, attempts: readonly Attempt[], thread: readonly Task[]): string[] {
   const { spec, review, waiting, usage } = task;
   const cutShort = resultUpToCancel(task, attempts);
   const result = cutShort ?? task.result;
@@ -81,7 +76,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Starts from', spec.starts_from?.join(', ')],
       ['Needs', spec.depends_on?.join(', ')],
       ['Labels', labels.join(', ')],
-      ['Repository', repository(spec)],
+      ['Repository', repositoryText(spec)],
       ['Base commit', result?.base_commit ?? saved?.checkpoint?.work?.base_commit],
       ['Checkpoint', saved?.checkpoint && checkpointText(saved.checkpoint)],
       ['Branch', result?.branch],
@@ -98,6 +93,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[]): string[] {
       ['Cost', cost(usage)],
     ]),
     ...section('Needs attention', reasons),
+    ...section('Thread', threadLines(thread)),
     ...section('Command', head(commandLine(spec.command))),
     ...section('Prompt', head(spec.prompt)),
     ...section('Attempts', attemptTable(attempts)),

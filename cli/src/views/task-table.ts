@@ -48,7 +48,15 @@ function changesOf(task: Task): string | undefined {
   return changes && changesText(changes);
 }
 
+/** A follow-up inherits its name, so beside the task that it follows it is better known by what it asks. */
+function titleOf({ spec }: Task, names: ReadonlyMap<string, string | undefined>): string {
+  const { follow_up_of = '', name } = spec;
+  if (!names.has(follow_up_of)) return taskTitle(spec);
+  return `↳ ${taskTitle(names.get(follow_up_of) === name ? { ...spec, name: undefined } : spec)}`;
+}
+
 function columnsFor(tasks: readonly Task[]): Column<Task>[] {
+  const names = new Map(tasks.map(({ id, spec }) => [id, spec.name]));
   const changes: Column<Task>[] = tasks.some(changesOf) ? [{ title: 'CHANGES', text: changesOf }] : [];
   return [
     { title: 'ID', text: ({ id }) => shortId(id) },
@@ -59,7 +67,7 @@ function columnsFor(tasks: readonly Task[]): Column<Task>[] {
     { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
     { title: 'COST', text: ({ usage }) => cost(usage) },
     ...changes,
-    { title: 'TASK', text: ({ spec }) => taskTitle(spec), maxWidth: 48 },
+    { title: 'TASK', text: (task) => titleOf(task, names), maxWidth: 48 },
     { title: 'DETAIL', text: fullDetail, maxWidth: 200, share: 2, keepsEnd: endsWithOutput },
   ];
 }

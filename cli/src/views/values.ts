@@ -29,6 +29,13 @@ export function shortId(id: string): string {
   return id.slice(-8);
 }
 
+export function repositoryText({ workspace, local_changes }: Task['spec']): string | undefined {
+  if (!workspace) return undefined;
+  const { repo, ref, submodules } = workspace;
+  const extras = [submodules && 'submodules', local_changes && "the submitter's local changes"].filter(Boolean);
+  return repo + (ref ? ` at ${ref}` : '') + (extras.length > 0 ? `, with ${extras.join(' and ')}` : '');
+}
+
 export function elapsed(start: string | null, end: string | null): string | undefined {
   return start ? formatRoughly((end ? Date.parse(end) : Date.now()) - Date.parse(start)) : undefined;
 }

@@ -2,10 +2,10 @@ import { existsSync } from 'node:fs';
 import { appendFile, readFile, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
-import { isLocalRepo } from '../../../shared/src/repository.js';
+import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { gitIn, type Workspace } from './checkout-state.js';
-import { Git, type GitAccess, MUSTER_IDENTITY, withoutLogin } from './git.js';
+import { Git, type GitAccess, MUSTER_IDENTITY } from './git.js';
 import { isDamage, type Mirror } from './mirror.js';
 
 /** A file's time may lag the clock by a tick. */

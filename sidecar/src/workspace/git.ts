@@ -1,4 +1,5 @@
 import { formatBytes } from '../../../shared/src/limits.js';
+import { withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { cleanEnvironment } from '../execution/environment.js';
 import type { Masker } from '../output/masker.js';
@@ -43,13 +44,8 @@ const SETTINGS = [
 const QUOTED_BYTES = 1_000;
 /** Enough for a list of a million files. Output that is longer is an error, and is never read in part. */
 const OUTPUT_BYTES = 256 * 1024 * 1024;
-const URL_LOGIN = /(https?:\/\/)[^\s/]*@/gi;
 const LOGIN_REFUSED = /could not read (?:Username|Password)|Authentication failed|Permission denied \(|Host key/;
 export const NO_SUCH_REF = /couldn't find remote ref|not our ref|unadvertised object|invalid refspec/;
-
-export function withoutLogin(text: string): string {
-  return text.replace(URL_LOGIN, '$1');
-}
 
 /** A path as git stores it, with one character for each byte, since a file's name need not be UTF-8. */
 export type GitPath = string;

@@ -3,11 +3,12 @@ import { existsSync, statSync } from 'node:fs';
 import { mkdir, readFile, utimes } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { messageOf } from '../../../shared/src/problem.js';
+import { withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import { entriesOf, isOlderThan, removeTree } from '../execution/clean-up.js';
 import type { Host } from '../execution/host.js';
-import { type Exit, Git, type GitAccess, lineEnded, NO_SUCH_REF, withoutLogin } from './git.js';
+import { type Exit, Git, type GitAccess, lineEnded, NO_SUCH_REF } from './git.js';
 import { caseTwins, DAMAGED_SOURCE, fetchFailure, objectFormatOf } from './source-repository.js';
 import { inTurn, isTaken } from './turns.js';
 

@@ -1,6 +1,7 @@
 // Makes an attempt's checkout: the task's ref, or the earlier work that the hub chose, merged.
 import type { Aside } from '../../../shared/src/checkpoint.js';
 import { LIMITS } from '../../../shared/src/limits.js';
+import { withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
@@ -16,7 +17,7 @@ import {
   importWork,
   restoreAsides,
 } from './earlier-work.js';
-import { type GitAccess, shown, withoutLogin } from './git.js';
+import { type GitAccess, shown } from './git.js';
 import { enableLfs, pullLfs, tracksLfs, unpackLfs } from './lfs.js';
 import { importLocalChanges, mergeLocalChanges, requireBase, type SentChanges } from './local-changes.js';
 import { filesWithMarkers, type Merged, Merger } from './merging.js';

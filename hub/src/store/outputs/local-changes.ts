@@ -2,9 +2,10 @@
 import { randomUUID } from 'node:crypto';
 import type { Artifact } from '../../../../shared/src/task.js';
 import type { Database, Sql } from '../db/sql.js';
-import { LOCAL_CHANGES_PREFIX } from '../queue/keys.js';
 import { ARTIFACT_COLUMNS, ArtifactRecords, type ArtifactRow, deleteArtifacts, NO_TASK } from './artifacts.js';
 
+/** With a bundle's hash, it is the key in `labels` of the tasks that name the bundle. No label's own key begins so. */
+export const LOCAL_CHANGES_PREFIX = 'local:';
 const IS_BUNDLE = `task_seq = ${NO_TASK} AND sha256 IS NOT NULL`;
 const IS_UNUSED = `(SELECT 1 FROM labels WHERE label = '${LOCAL_CHANGES_PREFIX}' || sha256 LIMIT 1) IS NULL`;
 

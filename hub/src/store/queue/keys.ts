@@ -5,6 +5,7 @@ import type { BatchInput } from '../../../../shared/src/batch.js';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { TaskInput } from '../../../../shared/src/task-spec.js';
 import { Pace } from '../../memory/pace.js';
+import { LOCAL_CHANGES_PREFIX } from '../outputs/local-changes.js';
 
 /** PostgreSQL cannot index long text. */
 const LONGEST_PLAIN_LABEL = 100;
@@ -17,9 +18,6 @@ export function labelKey(name: string, value: string): string {
   const plain = JSON.stringify([name, value]);
   return plain.length > LONGEST_PLAIN_LABEL ? digest(plain) : plain;
 }
-
-/** No label's key begins so. */
-export const LOCAL_CHANGES_PREFIX = 'local:';
 
 /** A task's rows in `labels`. One of them keeps the bundle of its local changes for as long as the task is kept. */
 export function labelKeysOf({ labels = {}, local_changes }: TaskInput): string[] {
