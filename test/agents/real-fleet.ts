@@ -48,8 +48,8 @@ export async function startRealHub(preset: string) {
   const runner = { preset, model: MODELS[preset], command };
   const hub = await startHub();
   const runners = { [preset]: runner };
-  const addSidecar = (settings = {}, env: Environment = agentEnvironment(model.url)) =>
-    startSidecar(hub, { runners, ...settings }, { env });
+  const addSidecar = (settings = {}, env: Environment = agentEnvironment(model.url), wrapper?: string[]) =>
+    startSidecar(hub, { runners, ...settings }, { env, wrapper });
   return { model, hub, runner, addSidecar };
 }
 

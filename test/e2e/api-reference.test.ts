@@ -55,9 +55,9 @@ it('describes the headers of streams, of sidecars and of refusals, and files as 
   expect(taking('Muster-Agent')).toEqual(operations.filter(({ path }) => path.startsWith('/api/attempts/')));
   const file = { content: { 'application/octet-stream': { schema: { format: 'binary' } } } };
   const uploads = operations.filter(({ operationId }) => operationId.startsWith('upload'));
-  expect(uploads).toMatchObject(Array(2).fill({ requestBody: file }));
+  expect(uploads).toMatchObject(Array(3).fill({ requestBody: file }));
   const download = { responses: { 200: { ...file, headers: { 'Content-Disposition': {} } } } };
-  expect(giving('application/octet-stream')).toMatchObject(Array(4).fill(download));
+  expect(giving('application/octet-stream')).toMatchObject(Array(6).fill(download));
   for (const { responses } of operations) {
     expect(Object.keys(responses.default.headers)).toEqual(['Retry-After', 'WWW-Authenticate']);
   }

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { upload } from '../e2e/api-requests.js';
 import { describeRelease, describeStores, startHub, startPeer, startReleasedHub } from '../support/index.js';
 
 const warned = (...codes: string[]) => ({ result: { warnings: codes.map((code) => ({ code, message: `${code}!` })) } });
@@ -47,6 +48,36 @@ describeRelease('a store of format 1', () => {
       const sum = (field: string) => recent.points.reduce((total, point) => total + point[field], 0);
       expect([attention.tasks, sum('useful_usd'), sum('wasted_usd')]).toEqual([5, 0, 3]);
       expect((await client.batch(batch.id)).attention).toBe(4);
+    });
+
+    it('lists its work for review, and knows its threads', { tags: ['slow'] }, async () => {
+      const settings = await store.settings();
+      const released = await startReleasedHub(settings);
+      const peer = await startPeer(released);
+      async function run(fields, patch?: string, result = {}) {
+        const { id } = await released.client.submit({ command: 'work', ...fields });
+        const attempt = await peer.accept();
+        if (patch !== undefined) await upload(released, attempt, 'changes.patch', patch);
+        await peer.finish(attempt, { outcome: 'completed', result });
+        await released.client.wait(id);
+        return id;
+      }
+      const plain = await run({});
+      await run({}, '');
+      const answered = await run({}, undefined, { session_id: 's' });
+      const first = await run({ depends_on: [plain] }, 'one');
+      const second = await run({ follow_up_of: first, depends_on: [plain] }, 'two');
+      await released.stop();
+
+      const { client } = await startHub({ ...settings, data_dir: released.dataDir });
+      const idsOf = async (listing) => (await listing.all()).map(({ id }) => id);
+      expect(await idsOf(client.toReview())).toEqual([second, answered]);
+      expect([await idsOf(client.thread(first)), await idsOf(client.thread(plain))]).toEqual([
+        [first, second],
+        [plain],
+      ]);
+      await client.review(second, { verdict: 'accepted' });
+      expect(await idsOf(client.toReview())).toEqual([answered]);
     });
   });
 });

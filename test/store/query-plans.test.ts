@@ -5,6 +5,7 @@ import { EARLIER_ATTEMPTS_QUERY } from '../../hub/src/store/commit/starts.js';
 import { TASKS_BY_ID_QUERY } from '../../hub/src/store/commit/unit-of-work.js';
 import type { SqlParam } from '../../hub/src/store/db/sql.js';
 import {
+  UNREVIEWED_QUERY,
   WITH_ATTENTION_QUERY,
   WITH_CORE_QUERY,
   WITH_FIRST_GROUP_QUERY,
@@ -12,6 +13,7 @@ import {
 } from '../../hub/src/store/queue/search-indexes.js';
 import { DUE_TASKS_QUERY, NEXT_DUE_QUERY } from '../../hub/src/store/queue/sweep.js';
 import { HEIRS_QUERY } from '../../hub/src/store/queue/task-store.js';
+import { FOLLOW_UPS_QUERY } from '../../hub/src/store/queue/threads.js';
 import { describeStores } from '../support/index.js';
 import { openRig } from './rig.js';
 
@@ -20,6 +22,8 @@ const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
   [DUE_TASKS_QUERY, [0, 500], /tasks_due/],
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
   [WITH_ATTENTION_QUERY, [0, 1_000, 64], /tasks_attention/],
+  [UNREVIEWED_QUERY, [0, 1_000, 64], /tasks_unreviewed/],
+  [FOLLOW_UPS_QUERY, [[1, 2], 100], /follow_ups_of_task/],
   [WITH_MARK_QUERY, ['agent:a', 0, 1_000, 2], /PRIMARY KEY \(mark=|task_marks_pkey/],
   [WITH_CORE_QUERY, ['abcd', 0, 1_000, 64], /PRIMARY KEY \(core=|short_ids_pkey/],
   [WITH_FIRST_GROUP_QUERY, ['a', 'b'], /PRIMARY KEY \(task_id>|task_ids_pkey/],

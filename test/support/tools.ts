@@ -16,6 +16,7 @@ const TOOLS = {
   pgbouncer: { programs: ['pgbouncer'], debian: 'pgbouncer' },
   lfs: { programs: ['git-lfs'], debian: 'git-lfs' },
   openssl: { programs: ['openssl'], debian: 'openssl' },
+  script: { programs: ['script'], debian: 'bsdutils' },
 };
 
 export function onPath(program: string, further: string[] = []) {

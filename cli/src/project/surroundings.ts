@@ -1,4 +1,5 @@
 // What `run`, `submit` and `follow-up` make of the repository that they are typed in.
+import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { Client, TaskInput } from '../../../shared/client/index.js';
 import { workSources } from '../../../shared/src/chains.js';
@@ -20,6 +21,7 @@ import { loadProject, type Project, withProject } from './project.js';
 export interface SurroundingOptions {
   project?: boolean;
   localChanges?: boolean;
+  file?: string;
 }
 
 export function addSurroundingFlags(command: Command, takesProject = true): void {
@@ -47,7 +49,8 @@ export class Surroundings {
   static async find(options: SurroundingOptions, flags: TaskInput): Promise<Surroundings> {
     const root = findRoot();
     const isPlain = flags.command !== undefined || flags.follow_up_of !== undefined;
-    const found = root && options.project !== false && !isPlain ? await loadProject(root) : undefined;
+    const isSubmitted = root !== undefined && resolve(options.file ?? '') === join(root, PROJECT_FILE);
+    const found = root && options.project !== false && !isPlain && !isSubmitted ? await loadProject(root) : undefined;
     if (!options.localChanges) return new Surroundings(found, found !== undefined, options);
     if (!root) throw new UsageError('--local-changes needs a git repository, and this folder is in none');
     const { defaults, standing: own } = found ?? { defaults: {}, standing: await findStanding(root) };
