@@ -45,14 +45,11 @@ it.each(['claude', 'codex'])(
     }
 
     await muster('init');
-    model.script = runThenAnswer(
-      `test ! -e ${clone.path}/src && grep -q 366 test.js && sed -i s/365/366/ src/date.js`,
-      'Mended.',
-    );
+    model.script = runThenAnswer(`test ! -e ${clone.path}/src && grep -q 366 test.js && sed -i s/365/366/ src/date.js`);
     await muster('run', '--local-changes', 'Fix the failing date test');
     const review = onTerminal(hub, ['review'], inSubfolder);
     await review.shows(
-      /1 file \+1 -1.*Fix the failing date test.*Mended\..*passed +npm test.*\+exports\.days = 366;.*q quit/s,
+      /1 file \+1 -1.*Fix the failing date test.*All done.*passed +npm test.*\+exports\.days = 366;.*q quit/s,
     );
     review.type('a');
     await review.exited;
