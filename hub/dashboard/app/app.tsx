@@ -31,6 +31,8 @@ export function App(): VNode | null {
     const signOut = (problem?: string): void => {
       // That this tab's token is refused says nothing of one that another tab has stored since.
       if (problem === undefined || token === recall('token')) remember('token', undefined);
+      // Drafts quote code, so they leave the browser with the user who signs out.
+      if (problem === undefined) remember('drafts', undefined);
       tokenInUse.current = undefined;
       setEntry({ problem });
     };

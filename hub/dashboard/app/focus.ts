@@ -1,4 +1,4 @@
-const HOLDERS = '.page-head, .panel, .notice, main';
+const HOLDERS = '.page-head, .panel, .notice, .review-item, main';
 
 /**
  * When the control that has the focus leaves the page, a browser starts again from the top. This gives the focus to

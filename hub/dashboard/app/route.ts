@@ -35,8 +35,11 @@ export function replaceAddress(address: string): void {
 /** For a link within one view, so that Back leaves the view. */
 export function followInPlace(event: MouseEvent): void {
   if (event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
+  const { hash } = event.currentTarget as HTMLAnchorElement;
+  // Some parts of a task's page are shown in the review too, and from there the same link leaves the view.
+  if (hash.split('?')[0] !== href(currentRoute().path)) return;
   event.preventDefault();
-  replaceAddress((event.currentTarget as HTMLAnchorElement).hash);
+  replaceAddress(hash);
 }
 
 /** Takes a sign-in link's token out of the address bar and the tab's history. */

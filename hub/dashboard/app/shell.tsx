@@ -8,11 +8,11 @@ import { shortId } from '../controls/format.js';
 import { Empty, Pending } from '../controls/layout.js';
 import { Ago, setHubTime } from '../controls/time.js';
 import { Toast } from '../controls/toast.js';
-import { DeadLettersView } from '../dead-letters/dead-letters-view.js';
 import { OutdatedContext, type Query, useQuery } from '../live/query.js';
 import { windowOf } from '../overview/activity.js';
 import { thingsNeedingYou } from '../overview/concerns.js';
 import { OverviewView } from '../overview/overview-view.js';
+import { ReviewView } from '../review/review-view.js';
 import { TaskView } from '../task/task-view.js';
 import { SubmitView } from '../tasks/submit-view.js';
 import { TasksView } from '../tasks/tasks-view.js';
@@ -20,11 +20,10 @@ import { keepFocus } from './focus.js';
 import { usePlace } from './place.js';
 import { type Route, useRoute } from './route.js';
 import { listenForShortcuts } from './shortcuts.js';
-import { SECTIONS, TopBar } from './top-bar.js';
+import { TITLES, TopBar } from './top-bar.js';
 
 /** For the views that show no chart. */
 const CHEAPEST_WINDOW = '1m';
-const TITLES: Record<string, string> = { ...SECTIONS, '/submit': 'Submit a task' };
 
 function View({ route, status }: { route: Route; status: Query<Dashboard> }): VNode {
   const { path, params } = route;
@@ -38,8 +37,9 @@ function View({ route, status }: { route: Route; status: Query<Dashboard> }): VN
       return <TasksView status={status.data} params={params} />;
     case '/submit':
       return <SubmitView agents={status.data.agents} params={params} />;
+    case '/review':
     case '/dead-letters':
-      return <DeadLettersView />;
+      return <ReviewView route={route} status={status.data} />;
     case '/agents':
       return <AgentsView status={status.data} params={params} />;
     default:

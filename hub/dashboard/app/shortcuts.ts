@@ -1,16 +1,49 @@
+import { useLayoutEffect } from 'preact/hooks';
 import { navigate } from './route.js';
 
 export const SHORTCUTS = [
   ['g o', 'Overview'],
-  ['g t', 'Tasks'],
+  ['g r', 'Review'],
   ['g d', 'Dead letters'],
+  ['g t', 'Tasks'],
   ['g a', 'Sidecars'],
   ['/', 'Search tasks, sidecars or the log'],
   ['j k', 'Next and previous task in a list'],
   ['?', 'This list'],
 ] as const;
 
-const DESTINATIONS: Record<string, string> = { o: '#/', t: '#/tasks', d: '#/dead-letters', a: '#/agents' };
+export const REVIEW_SHORTCUTS = [
+  ['a', 'Accept'],
+  ['r', 'Reject, with an optional note'],
+  ['c', 'Ask for changes, or bring up to date'],
+  ['t', 'Retry'],
+  ['s', 'Whole diff or last step'],
+  ['n p', 'Next and previous line of the diff'],
+  ['N P', 'Next and previous file'],
+  ['Enter', 'Comment on the line, or fold the file'],
+  ['o', "Open the task's own page"],
+] as const;
+
+const DESTINATIONS: Record<string, string> = {
+  o: '#/',
+  r: '#/review',
+  d: '#/dead-letters',
+  t: '#/tasks',
+  a: '#/agents',
+};
+
+/** What each key does. Holding a key down is one press, unless it `repeats`. */
+export type Keys = Record<string, { run(): unknown; repeats?: boolean } | undefined>;
+
+const keysOfViews = new Set<Keys>();
+
+/** Keys that work while a component is on the page, in place of the page's own. */
+export function useKeys(keys: Keys): void {
+  useLayoutEffect(() => {
+    keysOfViews.add(keys);
+    return () => void keysOfViews.delete(keys);
+  }, [keys]);
+}
 
 function focusRow(step: 1 | -1): void {
   const links = [...document.querySelectorAll<HTMLElement>('a.row-link')];
@@ -27,20 +60,41 @@ function focusSearch(): void {
   search()?.focus();
 }
 
+const KEYS_OF_PAGE: Keys = {
+  '/': { run: focusSearch },
+  j: { run: () => focusRow(1), repeats: true },
+  k: { run: () => focusRow(-1), repeats: true },
+  '?': { run: () => document.getElementById('shortcuts')?.togglePopover() },
+};
+
+function bindingOf(key: string, previous: string): Keys[string] {
+  const destination = DESTINATIONS[key];
+  if (previous === 'g' && destination) return { run: () => navigate(destination) };
+  // The list of shortcuts covers the view, and someone who reads it may try a key.
+  const ofViews = document.querySelector(':popover-open') ? [] : keysOfViews;
+  return [...ofViews, KEYS_OF_PAGE].find((keys) => keys[key])?.[key];
+}
+
 export function listenForShortcuts(): () => void {
   let previous = '';
+  let held: string | undefined;
   const onKey = (event: KeyboardEvent): void => {
-    const typing = event.target instanceof Element && event.target.closest('input, textarea, select, dialog');
-    if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
-    const destination = previous === 'g' ? DESTINATIONS[event.key] : undefined;
+    // A key that opens a field must not go on to type in it.
+    if (event.repeat && event.key === held) {
+      event.preventDefault();
+      return;
+    }
+    held = undefined;
+    const target = event.target instanceof Element ? event.target : undefined;
+    // Enter leaves a filter, so that the keys work again.
+    if (event.key === 'Enter' && target?.matches('.filters input')) target.closest('main')?.focus();
+    if (target?.closest('input, textarea, select, dialog') || event.ctrlKey || event.metaKey || event.altKey) return;
+    const binding = bindingOf(event.key, previous);
     previous = event.key;
-    if (destination) navigate(destination);
-    else if (event.key === '/') focusSearch();
-    else if (event.key === 'j') focusRow(1);
-    else if (event.key === 'k') focusRow(-1);
-    else if (event.key === '?') document.getElementById('shortcuts')?.togglePopover();
-    else return;
+    if (!binding) return;
     event.preventDefault();
+    if (!binding.repeats) held = event.key;
+    if (binding.repeats || !event.repeat) binding.run();
   };
   addEventListener('keydown', onKey);
   return () => removeEventListener('keydown', onKey);

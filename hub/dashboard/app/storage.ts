@@ -1,4 +1,4 @@
-type Key = 'token' | 'theme';
+type Key = 'token' | 'theme' | 'drafts';
 
 /** Several hubs may share an origin behind a proxy, each under its own path. */
 function storageKey(key: Key): string {

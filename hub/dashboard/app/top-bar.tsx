@@ -4,15 +4,21 @@ import { count } from '../controls/format.js';
 import { Tag } from '../controls/status.js';
 import { useSession } from '../live/session.js';
 import { thingsNeedingYou } from '../overview/concerns.js';
-import { SHORTCUTS } from './shortcuts.js';
+import { REVIEW_SHORTCUTS, SHORTCUTS } from './shortcuts.js';
 import { switchTheme } from './theme.js';
 
-export const SECTIONS: Record<string, string> = {
+const SECTIONS: Record<string, string> = {
   '/': 'Overview',
+  '/review': 'Review',
   '/tasks': 'Tasks',
-  '/dead-letters': 'Dead letters',
   '/agents': 'Sidecars',
 };
+export const TITLES: Record<string, string> = {
+  ...SECTIONS,
+  '/submit': 'Submit a task',
+  '/dead-letters': 'Dead letters',
+};
+const SECTION_OF: Record<string, string> = { '/submit': '/tasks', '/dead-letters': '/review' };
 
 export function Brand(): VNode {
   return (
@@ -23,19 +29,28 @@ export function Brand(): VNode {
   );
 }
 
-function ShortcutList(): VNode {
+function ShortcutGroup({ title, keys }: { title: string; keys: readonly (readonly [string, string])[] }): VNode {
+  return (
+    <>
+      <h2>{title}</h2>
+      {keys.map(([key, meaning]) => (
+        <p key={key} class="shortcut">
+          <span>
+            <kbd>{key}</kbd>
+          </span>
+          {meaning}
+        </p>
+      ))}
+    </>
+  );
+}
+
+function ShortcutList({ isReviewing }: { isReviewing: boolean }): VNode {
   return (
     <div id="shortcuts" popover="auto">
       <div class="stack">
-        <h2>Keyboard shortcuts</h2>
-        {SHORTCUTS.map(([keys, meaning]) => (
-          <p key={keys} class="shortcut">
-            <span>
-              <kbd>{keys}</kbd>
-            </span>
-            {meaning}
-          </p>
-        ))}
+        <ShortcutGroup title="Keyboard shortcuts" keys={SHORTCUTS} />
+        {isReviewing && <ShortcutGroup title="In the review" keys={REVIEW_SHORTCUTS} />}
       </div>
     </div>
   );
@@ -43,11 +58,8 @@ function ShortcutList(): VNode {
 
 export function TopBar({ path, status, lost }: { path: string; status?: Dashboard; lost: boolean }): VNode {
   const { identity, signOut } = useSession();
-  const section = path === '/submit' ? '/tasks' : `/${path.split('/')[1]}`;
-  const badges: Record<string, number | undefined> = {
-    '/': status && thingsNeedingYou(status),
-    '/dead-letters': status?.open_dead_letters,
-  };
+  const section = SECTION_OF[path] ?? `/${path.split('/')[1]}`;
+  const things = status ? thingsNeedingYou(status) : 0;
   return (
     <header class="top">
       <div class="top-row">
@@ -56,7 +68,7 @@ export function TopBar({ path, status, lost }: { path: string; status?: Dashboar
           {Object.entries(SECTIONS).map(([target, name]) => (
             <a key={target} href={`#${target}`} aria-current={target === section}>
               {name}
-              {badges[target] ? <Tag tone="bad">{count(badges[target])}</Tag> : null}
+              {target === '/' && things > 0 && <Tag tone="bad">{count(things)}</Tag>}
             </a>
           ))}
         </nav>
@@ -79,7 +91,7 @@ export function TopBar({ path, status, lost }: { path: string; status?: Dashboar
           </button>
         </div>
       </div>
-      <ShortcutList />
+      <ShortcutList isReviewing={section === '/review'} />
     </header>
   );
 }

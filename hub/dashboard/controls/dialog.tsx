@@ -52,6 +52,13 @@ interface DialogFormProps {
   children?: ComponentChildren;
 }
 
+/** In a text area, Enter alone begins a line. */
+function submitOnControlEnter(event: KeyboardEvent): void {
+  if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  if (!event.repeat && event.target instanceof HTMLTextAreaElement) event.target.form?.requestSubmit();
+}
+
 export function DialogForm(props: DialogFormProps): VNode {
   const [busy, setBusy] = useState(false);
   const [objection, setObjection] = useState<Objection>();
@@ -67,7 +74,7 @@ export function DialogForm(props: DialogFormProps): VNode {
     setBusy(false);
   };
   return (
-    <form class="stack" onSubmit={submit}>
+    <form class="stack" onSubmit={submit} onKeyDown={submitOnControlEnter}>
       <p id={QUESTION_ID}>{props.question}</p>
       {props.children}
       {objection && (

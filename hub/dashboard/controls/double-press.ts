@@ -3,7 +3,7 @@
 import { useEffect, useState } from 'preact/hooks';
 
 /** Longer than most systems' double click. */
-const REST_MS = 600;
+export const REST_MS = 600;
 const listeners = new Set<(resting: boolean) => void>();
 let rest: ReturnType<typeof setTimeout> | undefined;
 

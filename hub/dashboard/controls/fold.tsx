@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 
-interface FoldProps {
+export interface FoldProps {
   summary: ComponentChildren;
   startsOpen?: boolean;
   class?: string;

@@ -17,6 +17,8 @@ export interface RetryProps {
   /** Offers to retry as well the tasks that were cancelled because of these. */
   dependents?: { label: string; isChecked: boolean };
   run(client: Client, choices: RetryChoices): Promise<RetryOutcome>;
+  /** Called once something was queued, and nothing refused. */
+  onQueued?(): void;
 }
 
 export const ANY_DEPENDENTS = 'Also retry any tasks that were cancelled because they depend on these';
@@ -105,6 +107,7 @@ function RetryForm({ close, ...props }: RetryProps & { close(): void }): VNode {
       if (outcome.refused_ids) setRefusedIds(outcome.refused_ids);
       const objection = objectionTo(outcome);
       if (!objection) announce(queuedText(outcome), outcome.retried > 0 ? 'completed' : 'warning');
+      if (!objection && outcome.retried > 0) props.onQueued?.();
       return objection;
     } catch (error) {
       return { title: 'The retry was not confirmed', lines: [messageOf(error)] };

@@ -11,6 +11,7 @@ const MARKS = {
   alert: 'M8 4.6v4m0 2.6v.1',
   dash: 'M5.2 8h5.6',
   clock: 'M8 4.6V8l2.2 1.4',
+  dot: 'M8 7a1 1 0 1 0 0 2a1 1 0 1 0 0-2',
   play: 'M6.8 5.8v4.4L10.2 8z',
 } as const;
 
@@ -28,6 +29,7 @@ const LOOKS = {
   draining: ['warn', 'clock'],
   offline: ['bad', 'dash'],
   passed: ['good', 'tick'],
+  to_review: ['busy', 'dot'],
   accepted: ['good', 'tick'],
   rejected: ['quiet', 'cross'],
   warning: ['warn', 'alert'],

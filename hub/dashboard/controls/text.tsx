@@ -21,6 +21,6 @@ export function Text({ text, firstChars = CHARS_A_STEP }: { text: string; firstC
 }
 
 /** What a program wrote for a terminal. */
-export function Output({ text }: { text: string }): VNode {
-  return <Text text={useMemo(() => withoutColours(normalize(text)), [text])} />;
+export function Output({ text, firstChars }: { text: string; firstChars?: number }): VNode {
+  return <Text text={useMemo(() => withoutColours(normalize(text)), [text])} firstChars={firstChars} />;
 }

@@ -1,4 +1,4 @@
-import type { ComponentChildren, VNode } from 'preact';
+import { type ComponentChildren, Fragment, type VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { LineTotals } from '../controls/changes.js';
 import { Fold } from '../controls/fold.js';
@@ -12,6 +12,12 @@ const LINES_A_STEP = 500;
 /** Files past this many lines of the whole patch start folded. */
 const LINES_OPEN_AT_FIRST = 2_000;
 
+/** Lets the reader pick a line, and puts something under it. A new object renders every line again. */
+export interface Annotations {
+  onPick(path: string, line: DiffLine): void;
+  under(path: string, line: DiffLine): VNode | undefined;
+}
+
 function lineText({ text, changed }: DiffLine): ComponentChildren {
   if (text.length > LINE_CHARS) {
     return [text.slice(0, LINE_CHARS), <i key="rest"> … {count(text.length - LINE_CHARS)} more characters</i>];
@@ -20,7 +26,49 @@ function lineText({ text, changed }: DiffLine): ComponentChildren {
   return [text.slice(0, changed[0]), <mark key="changed">{text.slice(...changed)}</mark>, text.slice(changed[1])];
 }
 
-function FileView({ file, startsOpen }: { file: FileDiff; startsOpen: boolean }): VNode {
+/** A mouse picks a line by its numbers, so that its text can still be selected. A finger has the whole line. */
+function pickHandlers(pick: () => void): object {
+  return {
+    onClick({ target }: MouseEvent): void {
+      if (matchMedia('(pointer: coarse)').matches || !(target as Element).closest('code')) pick();
+    },
+    onKeyDown(event: KeyboardEvent): void {
+      if (event.key !== 'Enter') return;
+      event.preventDefault();
+      if (!event.repeat && !event.ctrlKey && !event.metaKey) pick();
+    },
+  };
+}
+
+interface FileProps {
+  file: FileDiff;
+  annotations: Annotations | undefined;
+}
+
+function Lines({ file, shown, annotations }: FileProps & { shown: number }): VNode {
+  const row = (line: DiffLine, index: number): VNode => {
+    const isCode = line.kind !== 'hunk' && line.kind !== 'note';
+    const notes = isCode ? annotations : undefined;
+    return (
+      <Fragment key={index}>
+        <div
+          class={`diff-line ${line.kind}${notes ? ' pickable' : ''}`}
+          data-old={line.oldNumber}
+          data-new={line.newNumber}
+          tabIndex={isCode ? -1 : undefined}
+          {...(notes && pickHandlers(() => notes.onPick(file.path, line)))}
+        >
+          <code>{lineText(line)}</code>
+        </div>
+        {notes?.under(file.path, line)}
+      </Fragment>
+    );
+  };
+  // The page around a diff renders every second.
+  return useMemo(() => <>{file.lines.slice(0, shown).map(row)}</>, [file, shown, annotations]);
+}
+
+function FileView({ file, annotations, startsOpen }: FileProps & { startsOpen: boolean }): VNode {
   const summary = (
     <>
       <code>{file.renamedFrom ? `${file.renamedFrom} → ${file.path}` : file.path}</code>
@@ -33,19 +81,19 @@ function FileView({ file, startsOpen }: { file: FileDiff; startsOpen: boolean })
   return (
     <Fold summary={summary} startsOpen={startsOpen}>
       <InSteps items={file.lines} step={LINES_A_STEP} noun="lines">
-        {(lines) =>
-          lines.map((line, index) => (
-            <div key={index} class={`diff-line ${line.kind}`} data-old={line.oldNumber} data-new={line.newNumber}>
-              <code>{lineText(line)}</code>
-            </div>
-          ))
-        }
+        {(lines) => <Lines file={file} shown={lines.length} annotations={annotations} />}
       </InSteps>
     </Fold>
   );
 }
 
-export function DiffView({ patch, children }: { patch: string; children: ComponentChildren }): VNode {
+interface DiffProps {
+  patch: string;
+  annotations?: Annotations;
+  children: ComponentChildren;
+}
+
+export function DiffView({ patch, annotations, children }: DiffProps): VNode {
   const files = useMemo(() => parsePatch(patch), [patch]);
   const total = (key: 'added' | 'removed'): number => files.reduce((sum, file) => sum + file[key], 0);
   let linesBefore = 0;
@@ -55,7 +103,7 @@ export function DiffView({ patch, children }: { patch: string; children: Compone
     return open;
   };
   return (
-    <div class="stack">
+    <div class="stack diff">
       <div class="section-head">
         <p>
           {plural(files.length, 'file')} changed <LineTotals added={total('added')} removed={total('removed')} />
@@ -63,7 +111,11 @@ export function DiffView({ patch, children }: { patch: string; children: Compone
         <div class="actions">{children}</div>
       </div>
       <InSteps items={files} step={100} noun="files">
-        {(shown) => shown.map((file, index) => <FileView key={index} file={file} startsOpen={startsOpen(file)} />)}
+        {(shown) =>
+          shown.map((file, index) => (
+            <FileView key={index} file={file} annotations={annotations} startsOpen={startsOpen(file)} />
+          ))
+        }
       </InSteps>
     </div>
   );

@@ -41,9 +41,13 @@ export function Inbox({ total }: { total: number }): VNode {
     client.tasks({ attention: true, brief: true }).all(TASKS_SHOWN),
   );
   const all = (
-    <a href={href('/tasks', { attention: 'true' })}>
-      {total > TASKS_SHOWN ? `See all ${count(total)}` : 'See the list'}
-    </a>
+    <>
+      <a href="#/review">Review them</a>
+      <span class="muted">·</span>
+      <a href={href('/tasks', { attention: 'true' })}>
+        {total > TASKS_SHOWN ? `See all ${count(total)}` : 'See the list'}
+      </a>
+    </>
   );
   return (
     <Panel title={`${plural(total, 'task needs', 'tasks need')} attention`} aside={all}>

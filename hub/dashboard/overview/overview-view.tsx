@@ -30,6 +30,9 @@ export function OverviewView({ status, window, stale }: { status: Dashboard; win
         ) : (
           <Action label="Pause queue" needs="admin" run={(client) => client.pauseQueue()} done="The queue is paused" />
         )}
+        <a class="button" href="#/review">
+          Review work
+        </a>
         <SubmitLink />
       </PageHead>
       <ConcernList concerns={concerns} />

@@ -4,12 +4,12 @@ import { formatBytes } from '../../../shared/src/limits.js';
 import { Download } from '../controls/action.js';
 import { Empty, InSteps } from '../controls/layout.js';
 
-export interface ArtifactProps {
+interface ArtifactProps {
   taskId: string;
   artifact: Artifact;
 }
 
-export function DownloadArtifact({ taskId, artifact: { name, generation } }: ArtifactProps): VNode {
+function DownloadArtifact({ taskId, artifact: { name, generation } }: ArtifactProps): VNode {
   return (
     <Download name={name.split('/').at(-1) ?? name} load={(client) => client.artifact(taskId, name, { generation })} />
   );

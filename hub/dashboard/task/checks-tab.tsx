@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
-import type { Attempt, CheckResult, Task } from '../../../shared/client/index.js';
+import type { Attempt, CheckResult, Task, TaskResult } from '../../../shared/client/index.js';
 import { baselineText, roundsOf, VERDICT_TEXT, verdictOf } from '../../../shared/client/result-text.js';
 import type { CheckVerdict } from '../../../shared/src/result.js';
 import { Fold } from '../controls/fold.js';
@@ -75,6 +75,14 @@ function RoundPanel({ title, checks, isLatest, baseline = [] }: RoundProps): VNo
       ))}
     </Panel>
   );
+}
+
+/** The last round alone. */
+export function LatestChecks({ result: { verification } }: { result: TaskResult }): VNode | null {
+  if (!verification) return null;
+  const { checks, baseline = [] } = verification;
+  if (checks.length > 0) return <RoundPanel title="Checks" checks={checks} baseline={baseline} isLatest />;
+  return baseline.length > 0 ? <RoundPanel title="Checks before the run" checks={baseline} isLatest /> : null;
 }
 
 const LISTED_LATER = 'Its checks are listed here when it ends. Until then the log shows each as it runs.';

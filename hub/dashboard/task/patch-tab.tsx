@@ -1,42 +1,34 @@
 import type { VNode } from 'preact';
-import type { Artifact, Attempt, Checkpoint, Task } from '../../../shared/client/index.js';
+import type { Attempt, Checkpoint, Task } from '../../../shared/client/index.js';
+import { changesText } from '../../../shared/client/result-text.js';
 import { asideTitle, unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
 import { fetchedRef } from '../../../shared/src/checkpoint.js';
 import { formatBytes } from '../../../shared/src/limits.js';
-import { followInPlace, taskHref } from '../app/route.js';
+import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
+import { followInPlace, type Params, replaceAddress, taskHref } from '../app/route.js';
+import { Download } from '../controls/action.js';
 import { shortId, words } from '../controls/format.js';
 import { Empty, InSteps, Notice, Panel, Pending } from '../controls/layout.js';
+import { Segments } from '../controls/segments.js';
 import { Ago } from '../controls/time.js';
-import { DiffView } from '../diff/diff-view.js';
-import { never, useQuery } from '../live/query.js';
-import { type ArtifactProps, DownloadArtifact } from './artifacts-tab.js';
+import { type Annotations, DiffView } from '../diff/diff-view.js';
+import type { Details } from './details.js';
+import { type Scope, type ShownPatch, useShownPatch } from './shown-patch.js';
 
-const LARGEST_DIFF_BYTES = 8 * 1024 * 1024;
-
-interface PatchProps {
+interface AttemptProps {
   task: Task;
   attempt: Attempt;
   attempts: Attempt[];
-  artifact: Artifact | undefined;
 }
 
-function Patch({ taskId, artifact }: ArtifactProps): VNode {
-  const { name, generation, sha256 } = artifact;
-  const { data, error } = useQuery(
-    sha256,
-    async (client) => (await client.artifact(taskId, name, { generation })).text(),
-    never,
-  );
-  if (data === undefined) return <Pending error={error} />;
-  return (
-    <DiffView patch={data}>
-      <DownloadArtifact taskId={taskId} artifact={artifact} />
-    </DiffView>
-  );
+interface PatchProps extends AttemptProps {
+  patch: ShownPatch;
+  onScope(scope: Scope): void;
+  annotations?: Annotations;
 }
 
 /** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
-function NoPatch({ task, attempt, attempts }: PatchProps): VNode {
+function NoPatch({ task, attempt, attempts }: AttemptProps): VNode {
   if (!task.spec.workspace) {
     return (
       <Empty title="This task has no workspace">
@@ -65,20 +57,37 @@ function NoPatch({ task, attempt, attempts }: PatchProps): VNode {
   );
 }
 
+function whyEmpty(attempt: Attempt, scope: Scope): string {
+  if (attempt.checkpoint && whyNotFinal(attempt)) return "This checkpoint's patch is empty";
+  if (attempt.outcome === null) return 'No changes so far; the attempt is still running';
+  if (scope === 'step') return 'This step changed nothing';
+  return attempt.checkpoint?.work?.asides.length ? 'The patch is empty' : 'No changes';
+}
+
 function Changes(props: PatchProps): VNode {
-  const { task, attempt, artifact } = props;
+  const { artifact, scope, content, error, download } = props.patch;
   if (!artifact) return <NoPatch {...props} />;
-  if (artifact.size_bytes === 0) {
-    if (attempt.checkpoint && whyNotFinal(attempt)) return <Empty title="This checkpoint's patch is empty" />;
-    if (attempt.outcome === null) return <Empty title="No changes so far; the attempt is still running" />;
-    return <Empty title={attempt.checkpoint?.work?.asides.length ? 'The patch is empty' : 'No changes'} />;
+  if (!content) return <Pending error={error} />;
+  if (content.bytes === 0) return <Empty title={whyEmpty(props.attempt, scope)} />;
+  const button = <Download name={scope === 'step' ? 'step.patch' : PATCH_ARTIFACT} load={download} />;
+  if (content.text === undefined) {
+    return <Empty title={`This patch of ${formatBytes(content.bytes)} is too large to show`}>{button}</Empty>;
   }
-  if (artifact.size_bytes <= LARGEST_DIFF_BYTES) return <Patch taskId={task.id} artifact={artifact} />;
   return (
-    <Empty title={`This patch of ${formatBytes(artifact.size_bytes)} is too large to show`}>
-      <DownloadArtifact taskId={task.id} artifact={artifact} />
-    </Empty>
+    <DiffView key={scope} patch={content.text} annotations={props.annotations}>
+      {button}
+    </DiffView>
   );
+}
+
+function ScopeChoice({ attempt, patch, onScope }: PatchProps): VNode | null {
+  if (patch.hasOwnPart) {
+    const choices = { whole: 'Whole diff', step: 'Last step' };
+    return <Segments label="Part of the work" choices={choices} chosen={patch.scope} onChoose={onScope} />;
+  }
+  const own = attempt.result?.own_changes;
+  if (!own || !patch.artifact) return null;
+  return <p class="muted">This is the whole diff. No diff was saved of this step's own part: {changesText(own)}.</p>;
 }
 
 function SetAside({
@@ -113,7 +122,7 @@ function SetAside({
   );
 }
 
-export function PatchTab(props: PatchProps): VNode {
+export function PatchView(props: PatchProps): VNode {
   const { task, attempt } = props;
   const { checkpoint } = attempt;
   const reason = whyNotFinal(attempt);
@@ -127,7 +136,16 @@ export function PatchTab(props: PatchProps): VNode {
         </Notice>
       )}
       {checkpoint && <SetAside taskId={task.id} checkpoint={checkpoint} />}
+      <ScopeChoice {...props} />
       <Changes {...props} />
     </div>
   );
+}
+
+export function PatchTab({ details, attempt, params }: { details: Details; attempt: Attempt; params: Params }): VNode {
+  const { task, attempts } = details;
+  const patch = useShownPatch(details, params.diff === 'step' ? 'step' : 'whole');
+  const onScope = (scope: Scope): void =>
+    replaceAddress(taskHref(task.id, { ...params, diff: scope === 'step' ? scope : undefined }));
+  return <PatchView task={task} attempt={attempt} attempts={attempts} patch={patch} onScope={onScope} />;
 }

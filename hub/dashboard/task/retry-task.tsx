@@ -10,7 +10,7 @@ import { Notice } from '../controls/layout.js';
 import { askToRetry, RetryAction } from '../controls/retry-action.js';
 import { announce } from '../controls/toast.js';
 import { useQuery } from '../live/query.js';
-import { useSession } from '../live/session.js';
+import { type Session, useSession } from '../live/session.js';
 
 const DEPENDENTS_LISTED = 200;
 
@@ -30,7 +30,7 @@ function howMany({ length }: Task[]): string {
   return length < DEPENDENTS_LISTED ? plural(length, 'task') : `${count(length)} or more tasks`;
 }
 
-function ask(task: Task, dependents: Task[]): void {
+function ask(task: Task, dependents: Task[], onQueued?: () => void): void {
   const { max_cost_usd: limit = 0 } = task.spec;
   const spent = task.usage.cost_usd ?? 0;
   const overBudget = `This task has cost ${dollars(spent)}, and its limit is ${dollars(limit)}. A retry needs a higher limit, which covers all attempts.`;
@@ -43,19 +43,22 @@ function ask(task: Task, dependents: Task[]): void {
     suggestedCostUsd: isOverBudget(task) ? Math.ceil(roundUsd((spent + limit) * 100)) / 100 : undefined,
     dependents: dependents.length > 0 ? offer : undefined,
     run: (client, choices) => client.retryTasks([task.id], choices),
+    onQueued,
   });
 }
 
 /** One press, unless the hub would refuse it for want of budget, or other tasks were cancelled because of this one. */
-export function RetryTask({ task }: { task: Task }): VNode {
-  const { feed } = useSession();
-  const retry = async (client: Client): Promise<void> => {
-    const dependents = await loadDependents(client, task);
-    if (dependents.length > 0 || isOverBudget(task)) return ask(task, dependents);
-    await client.retry(task.id).finally(() => feed.hint('action'));
-    announce('The task is queued again');
-  };
-  return <ActionButton label="Retry" needs="submit" onPress={retry} />;
+export async function retryTask({ client, feed }: Session, task: Task, onQueued?: () => void): Promise<void> {
+  const dependents = await loadDependents(client, task);
+  if (dependents.length > 0 || isOverBudget(task)) return ask(task, dependents, onQueued);
+  await client.retry(task.id).finally(() => feed.hint('action'));
+  announce('The task is queued again');
+  onQueued?.();
+}
+
+export function RetryTask({ task, onQueued }: { task: Task; onQueued?(): void }): VNode {
+  const session = useSession();
+  return <ActionButton label="Retry" needs="submit" onPress={() => retryTask(session, task, onQueued)} />;
 }
 
 export function RetryWithChanges({ task }: { task: Task }): VNode {

@@ -1,13 +1,15 @@
 import type { VNode } from 'preact';
 import type { Review, Task } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
+import { taskHref } from '../app/route.js';
 import { ActionButton } from '../controls/action.js';
 import { DialogForm, type Objection, openDialog } from '../controls/dialog.js';
 import { words } from '../controls/format.js';
 import { Notice } from '../controls/layout.js';
 import { Ago } from '../controls/time.js';
 import { announce } from '../controls/toast.js';
-import { useSession } from '../live/session.js';
+import { type Session, useSession } from '../live/session.js';
 
 type Verdict = Review['verdict'];
 
@@ -21,29 +23,64 @@ const WORDING: Record<Verdict, { label: string; question: string }> = {
 };
 
 /** `task` is as the user saw it, so the hub refuses the verdict if the task has run again since. */
-function ReviewForm({ task, verdict, close }: { task: Task; verdict: Verdict; close(): void }): VNode {
-  const { client, feed } = useSession();
+export async function giveVerdict(
+  { client, feed }: Session,
+  task: Task,
+  verdict: Verdict,
+  note?: string,
+): Promise<void> {
+  const input = { verdict, note, generation: task.assignment_generation };
+  await client.review(task.id, input).finally(() => feed.hint('action'));
+  announce(`${words(verdict)}: ${taskTitle(task.spec)}`);
+}
+
+/** A note is seldom more than a line. */
+function submitOnEnter(event: KeyboardEvent): void {
+  if (event.key !== 'Enter' || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  event.stopPropagation();
+  if (!event.repeat) (event.currentTarget as HTMLTextAreaElement).form?.requestSubmit();
+}
+
+interface FormProps {
+  task: Task;
+  verdict: Verdict;
+  onGiven?(): void;
+  close(): void;
+}
+
+function ReviewForm({ task, verdict, onGiven, close }: FormProps): VNode {
+  const session = useSession();
   const submit = async (form: FormData): Promise<Objection | undefined> => {
-    const note = String(form.get('note')).trim() || undefined;
     try {
-      await client.review(task.id, { verdict, note, generation: task.assignment_generation });
-      announce(`The result is ${verdict}`);
+      await giveVerdict(session, task, verdict, String(form.get('note')).trim() || undefined);
+      onGiven?.();
       return undefined;
     } catch (error) {
       return { title: 'The verdict was not confirmed', lines: [messageOf(error)] };
-    } finally {
-      feed.hint('action');
     }
   };
   const { label, question } = WORDING[verdict];
+  const scope = task.spec.follow_up_of ? ' This also covers the earlier steps that have no verdict.' : '';
   return (
-    <DialogForm question={question} confirmLabel={label} onSubmit={submit} close={close}>
+    <DialogForm question={question + scope} confirmLabel={label} onSubmit={submit} close={close}>
       <label class="field">
         Note
-        <textarea name="note" rows={3} maxLength={NOTE_CHARS} placeholder="Optional" />
+        <textarea
+          name="note"
+          rows={3}
+          maxLength={NOTE_CHARS}
+          placeholder="Optional. Enter confirms"
+          enterkeyhint="send"
+          onKeyDown={submitOnEnter}
+        />
       </label>
     </DialogForm>
   );
+}
+
+export function askForVerdict(task: Task, verdict: Verdict, onGiven?: () => void): void {
+  openDialog((close) => <ReviewForm task={task} verdict={verdict} onGiven={onGiven} close={close} />);
 }
 
 /** A verdict can be changed, so the other one stays on offer. */
@@ -56,17 +93,22 @@ export function ReviewActions({ task }: { task: Task }): VNode {
           key={verdict}
           label={WORDING[verdict].label}
           needs="maintain"
-          onPress={() => openDialog((close) => <ReviewForm task={task} verdict={verdict} close={close} />)}
+          onPress={() => askForVerdict(task, verdict)}
         />
       ))}
     </>
   );
 }
 
-export function ReviewNotice({ review: { verdict, by, at, note } }: { review: Review }): VNode {
+export function ReviewNotice({ review: { verdict, by, at, note, through } }: { review: Review }): VNode {
   const title = (
     <>
       {words(verdict)} by {by}, <Ago time={at} />
+      {through && (
+        <>
+          , with <a href={taskHref(through)}>a later step</a>
+        </>
+      )}
     </>
   );
   return (

@@ -1,5 +1,5 @@
-import type { VNode } from 'preact';
-import type { Task, TaskResult } from '../../../shared/client/index.js';
+import type { ComponentChildren, VNode } from 'preact';
+import type { LocalChanges, Task, TaskResult } from '../../../shared/client/index.js';
 import { LINK_FIELDS, linksIn } from '../../../shared/src/chains.js';
 import { href, taskHref } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
@@ -54,6 +54,27 @@ function tokensOf({ usage }: Task): string | undefined {
   return `${count(usage.input_tokens)} in${cached}, ${count(usage.output_tokens)} out`;
 }
 
+function localChangesFact({ base_commit, commit }: LocalChanges): VNode {
+  return (
+    <span title={`${base_commit}..${commit}`}>
+      On <code>{base_commit.slice(0, 8)}</code>, and not in the patch
+    </span>
+  );
+}
+
+/** What the work is, and what it started from. */
+export function workFacts(task: Task, result: TaskResult | null): Record<string, ComponentChildren> {
+  const { local_changes, catch_up, workspace } = task.spec;
+  return {
+    'Needs attention': task.attention.length > 0 && <AttentionTags task={task} />,
+    Changes: result?.changes && <ChangeTotals changes={result.changes} />,
+    'Its own part': result?.own_changes && <ChangeTotals changes={result.own_changes} />,
+    'Local changes': local_changes && localChangesFact(local_changes),
+    'Catches up with':
+      catch_up && `${workspace?.ref ?? 'HEAD'}${result?.iterations === 0 ? ', with no run needed' : ''}`,
+  };
+}
+
 /** `result` is the latest attempt's. */
 export function TaskSummary({ task, result }: { task: Task; result: TaskResult | null }): VNode {
   const { spec } = task;
@@ -64,9 +85,7 @@ export function TaskSummary({ task, result }: { task: Task; result: TaskResult |
   const labels = Object.entries(spec.labels ?? {}).map(([name, value]) => `${name}:${value}`);
   const facts = {
     Status: <Status state={task.status} />,
-    'Needs attention': task.attention.length > 0 && <AttentionTags task={task} />,
-    Changes: result?.changes && <ChangeTotals changes={result.changes} />,
-    'Its own part': result?.own_changes && <ChangeTotals changes={result.own_changes} />,
+    ...workFacts(task, result),
     Runner: runnersOf(task),
     Model: spec.model,
     Sidecar: task.agent && <a href={href('/agents', { q: task.agent })}>{task.agent}</a>,

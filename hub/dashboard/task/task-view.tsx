@@ -1,21 +1,19 @@
-import type { ComponentChildren, VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type Artifact, type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
-import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
+import type { VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import { isEnded } from '../../../shared/client/index.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { lastList } from '../app/place.js';
 import { followInPlace, type Params, taskHref } from '../app/route.js';
-import { SECTIONS } from '../app/top-bar.js';
-import { Fold } from '../controls/fold.js';
+import { TITLES } from '../app/top-bar.js';
 import { count, words } from '../controls/format.js';
 import { Empty, PageHead, Pending } from '../controls/layout.js';
+import { FoldedOnPhone } from '../controls/phone.js';
 import { Mark, Status, Tag } from '../controls/status.js';
-import { mayConcern } from '../live/feed.js';
-import { useQuery } from '../live/query.js';
 import { LogView } from '../log/log-view.js';
 import { TranscriptTab } from '../transcript/transcript-tab.js';
 import { ArtifactsTab } from './artifacts-tab.js';
 import { ChecksTab } from './checks-tab.js';
+import { type Details, latestResult, useDetails } from './details.js';
 import { EventsTab } from './events-tab.js';
 import { PatchTab } from './patch-tab.js';
 import { RequestTab, ResultTab } from './result-tabs.js';
@@ -23,34 +21,12 @@ import { CancelledDependents, isRetriable } from './retry-task.js';
 import { TaskActions } from './task-actions.js';
 import { TaskNotices } from './task-notices.js';
 import { TaskSummary } from './task-summary.js';
+import { ThreadPanel } from './thread.js';
 import { Timeline } from './timeline.js';
 
 const TABS = ['log', 'transcript', 'result', 'checks', 'patch', 'artifacts', 'events', 'request'] as const;
 type Tab = (typeof TABS)[number];
 const LEAST_CONTENT_PX = 240;
-/** As in the style sheets. */
-const PHONE = '(max-width: 720px)';
-
-interface Details {
-  task: Task;
-  attempts: Attempt[];
-  /** The one that the address names, else the latest. */
-  attempt: Attempt | undefined;
-  artifacts: Artifact[];
-}
-
-async function loadDetails(client: Client, id: string, chosen: string | undefined): Promise<Details> {
-  const task = await client.task(id);
-  const attempts = await client.attempts(id).all();
-  const attempt = attempts.find(({ generation }) => String(generation) === chosen) ?? attempts.at(-1);
-  const artifacts = attempt ? await client.artifacts(id, { generation: attempt.generation }).all() : [];
-  return { task, attempts, attempt, artifacts };
-}
-
-/** A cancelled task has ended while its attempt may still be stopping. No event tells of a checkpoint. */
-function isSettled({ task, attempts }: Details): boolean {
-  return isEnded(task.status) && attempts.every((attempt) => attempt.outcome !== null);
-}
 
 function Badge({ tab, details: { attempt, artifacts } }: { tab: Tab; details: Details }): VNode | null {
   const checks = attempt?.result?.verification?.checks ?? [];
@@ -61,7 +37,8 @@ function Badge({ tab, details: { attempt, artifacts } }: { tab: Tab; details: De
   return tab === 'artifacts' && artifacts.length > 0 ? <Tag>{count(artifacts.length)}</Tag> : null;
 }
 
-function TabContent({ tab, details: { task, attempt, attempts, artifacts } }: { tab: Tab; details: Details }): VNode {
+function TabContent({ tab, details, params }: { tab: Tab; details: Details; params: Params }): VNode {
+  const { task, attempt, artifacts } = details;
   if (tab === 'events') return <EventsTab taskId={task.id} />;
   if (tab === 'request') return <RequestTab task={task} />;
   if (!attempt) {
@@ -81,34 +58,10 @@ function TabContent({ tab, details: { task, attempt, attempts, artifacts } }: { 
     case 'checks':
       return <ChecksTab task={task} attempt={attempt} />;
     case 'patch':
-      return (
-        <PatchTab
-          task={task}
-          attempt={attempt}
-          attempts={attempts}
-          artifact={artifacts.find(({ name }) => name === PATCH_ARTIFACT)}
-        />
-      );
+      return <PatchTab details={details} attempt={attempt} params={params} />;
     case 'artifacts':
       return <ArtifactsTab taskId={task.id} artifacts={artifacts} isOpen={attempt.outcome === null} />;
   }
-}
-
-/** On a phone the summary and the attempts would fill the screen, and hide the tab that the user came for. */
-function FoldedOnPhone({ task, children }: { task: Task; children: ComponentChildren }): VNode {
-  const [isPhone] = useState(() => matchMedia(PHONE).matches);
-  if (!isPhone) return <>{children}</>;
-  const summary = (
-    <>
-      <Status state={task.status} />
-      <span class="muted">Details and attempts</span>
-    </>
-  );
-  return (
-    <Fold class="panel task-details" summary={summary}>
-      {children}
-    </Fold>
-  );
 }
 
 function Tabs({ params, details }: { params: Params; details: Details }): VNode {
@@ -134,7 +87,7 @@ function Tabs({ params, details }: { params: Params; details: Details }): VNode 
         ))}
       </nav>
       <div class="tab-content">
-        <TabContent key={details.attempt?.generation} tab={tab} details={details} />
+        <TabContent key={details.attempt?.generation} tab={tab} details={details} params={params} />
       </div>
     </>
   );
@@ -142,8 +95,13 @@ function Tabs({ params, details }: { params: Params; details: Details }): VNode 
 
 function LoadedTask({ params, details }: { params: Params; details: Details }): VNode {
   const { task, attempts, attempt } = details;
-  // The task's own result may be that of an earlier attempt.
-  const result = isEnded(task.status) ? (attempts.at(-1)?.result ?? null) : null;
+  const result = latestResult(details);
+  const summary = (
+    <>
+      <Status state={task.status} />
+      <span class="muted">Details and attempts</span>
+    </>
+  );
   const title = (
     <>
       <Mark state={task.status} />
@@ -156,10 +114,11 @@ function LoadedTask({ params, details }: { params: Params; details: Details }): 
         <TaskActions task={task} />
       </PageHead>
       <TaskNotices task={task} result={result} />
-      <FoldedOnPhone task={task}>
+      <FoldedOnPhone class="panel task-details" summary={summary}>
         {/* Its Retry offers these too, so a phone can fold them away. */}
         {isRetriable(task) && <CancelledDependents task={task} />}
         <TaskSummary task={task} result={result} />
+        <ThreadPanel id={task.id} />
         {attempt && (
           <Timeline
             attempts={attempts}
@@ -174,16 +133,12 @@ function LoadedTask({ params, details }: { params: Params; details: Details }): 
 }
 
 export function TaskView({ id, params }: { id: string; params: Params }): VNode {
-  const { data: details, error } = useQuery(
-    params.attempt ?? 'latest',
-    (client) => loadDetails(client, id, params.attempt),
-    (hint, known) => mayConcern(hint, id) || (hint === 'tick' && !isSettled(known)),
-  );
+  const { data: details, error } = useDetails(id, params.attempt);
   const { path, address } = lastList();
   return (
     <>
       <p class="crumbs">
-        <a href={address}>{SECTIONS[path] ?? 'Back'}</a> / <code>{id}</code>
+        <a href={address}>{TITLES[path] ?? 'Back'}</a> / <code>{id}</code>
       </p>
       {details ? <LoadedTask params={params} details={details} /> : <Pending error={error} />}
     </>

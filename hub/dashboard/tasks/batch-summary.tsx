@@ -28,6 +28,9 @@ function BatchActions({ batch: { id, counts }, isFiltered }: { batch: Batch; isF
   const scope = isFiltered ? ' of the whole batch, whatever the filters show' : '';
   return (
     <>
+      <a class="button" href={href('/review', { batch_id: id })}>
+        Review batch
+      </a>
       {unsuccessful && !isFiltered && (
         <RetryAction
           label="Retry batch"

@@ -75,6 +75,27 @@ function PromptFields({ runners, earlier }: { runners: string[]; earlier?: Task 
   );
 }
 
+const COMMIT_ID = /^[0-9a-f]{40,64}$/;
+
+export function CatchUpFields({ earlier: { spec } }: { earlier: Task }): VNode {
+  const ref = spec.workspace?.ref;
+  // A commit never moves, so there is nothing to catch up with.
+  const suggested = ref && !COMMIT_ID.test(ref) ? ref : 'HEAD';
+  return (
+    <>
+      <label class="field">
+        Merge the work onto
+        <input name="onto" required defaultValue={suggested} autocapitalize="off" spellcheck={false} />
+      </label>
+      <p class="muted">
+        A branch or a commit; HEAD is the default branch. The checks run on the merged work, and the{' '}
+        {spec.command === undefined ? 'agent is called' : 'command runs again'} only for a conflict or a check that
+        fails.
+      </p>
+    </>
+  );
+}
+
 interface FieldsProps {
   isPrompt: boolean;
   runners: string[];

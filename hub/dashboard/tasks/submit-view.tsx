@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { type Agent, HubError, isEnded, type Task } from '../../../shared/client/index.js';
+import { type Agent, isEnded, type Task } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
@@ -10,9 +10,15 @@ import { announce } from '../controls/toast.js';
 import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 import { useSession } from '../live/session.js';
-import { SubmitFields } from './submit-fields.js';
+import { CatchUpFields, SubmitFields } from './submit-fields.js';
 import { runnerNames } from './task-filters.js';
-import { taskOfForm } from './task-form.js';
+import { catchUpOfForm, earlierSubmission, newKey, taskOfForm } from './task-form.js';
+
+const KINDS = [
+  ['prompt', 'Send a prompt'],
+  ['command', 'Run a command'],
+  ['catch_up', 'Bring up to date'],
+] as const;
 
 export function SubmitLink(): VNode | null {
   if (!useSession().may('submit')) return null;
@@ -35,15 +41,6 @@ function FollowUpNote({ earlier: { id, spec, status } }: { earlier: Task }): VNo
 interface SubmitProps {
   agents: Agent[];
   params: Params;
-}
-
-function newKey(): string {
-  return `dashboard-${crypto.getRandomValues(new BigUint64Array(2)).join('')}`;
-}
-
-/** The task that an earlier Submit made, although its answer never came. */
-function earlierSubmission(error: unknown): string | undefined {
-  return error instanceof HubError ? error.problem?.task_id : undefined;
 }
 
 function SubmitProblem({ error, onSubmitAnother }: { error: unknown; onSubmitAnother(): void }): VNode {
@@ -80,7 +77,9 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
   useLayoutEffect(() => void alert.current?.scrollIntoView({ block: 'nearest' }), [failure]);
   const [runners] = useState(() => runnerNames(agents).filter((name) => name !== SHELL_RUNNER));
   const takesPrompt = earlier ? earlier.spec.command === undefined : runners.length > 0;
-  const isPrompt = params.kind ? params.kind === 'prompt' : takesPrompt;
+  const kinds = KINDS.filter(([name]) => name !== 'catch_up' || earlier?.spec.workspace);
+  const kind = kinds.find(([name]) => name === params.kind)?.[0] ?? (takesPrompt ? 'prompt' : 'command');
+  const behind = kind === 'catch_up' ? earlier : undefined;
 
   if (!may('submit')) {
     return (
@@ -96,7 +95,7 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
     const form = event.currentTarget as HTMLFormElement;
     setBusy(true);
     try {
-      const task = taskOfForm(new FormData(form), earlier);
+      const task = behind ? catchUpOfForm(new FormData(form), behind) : taskOfForm(new FormData(form), earlier);
       const { id } = await client.submit({ idempotency_key: key.current, ...task });
       if (form.isConnected) navigate(taskHref(id));
       else announce('The task is submitted');
@@ -116,14 +115,21 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
       <form class="panel form stack" onSubmit={submit}>
         {earlier && <FollowUpNote earlier={earlier} />}
         <nav class="segments" aria-label="Kind of task">
-          <a href={href('/submit', { ...params, kind: 'prompt' })} aria-current={isPrompt} onClick={followInPlace}>
-            Send a prompt
-          </a>
-          <a href={href('/submit', { ...params, kind: 'command' })} aria-current={!isPrompt} onClick={followInPlace}>
-            Run a command
-          </a>
+          {kinds.map(([name, label]) => (
+            <a
+              key={name}
+              href={href('/submit', { ...params, kind: name })}
+              aria-current={name === kind}
+              onClick={followInPlace}
+            >
+              {label}
+            </a>
+          ))}
         </nav>
-        <SubmitFields isPrompt={isPrompt} runners={runners} earlier={earlier} />
+        {behind && <CatchUpFields earlier={behind} />}
+        <fieldset class="stack" hidden={!!behind} disabled={!!behind}>
+          <SubmitFields isPrompt={kind === 'prompt'} runners={runners} earlier={earlier} />
+        </fieldset>
         {/* It comes before the notice, since Enter in a field presses the form's first button. */}
         <div class="actions">
           <button type="submit" class={busy ? 'primary busy-button' : 'primary'} aria-disabled={busy}>

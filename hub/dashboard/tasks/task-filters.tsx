@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Agent } from '../../../shared/client/index.js';
+import { type Agent, isEnded } from '../../../shared/client/index.js';
 import { href, navigate, type Params, replaceAddress } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
 import { words } from '../controls/format.js';
@@ -19,14 +19,20 @@ export function runnerNames(agents: Agent[]): string[] {
   return [...new Set(agents.flatMap((agent) => agent.runners.map((runner) => runner.name)))].sort();
 }
 
-export function TaskFilters({ params, agents }: { params: Params; agents: Agent[] }): VNode {
+interface FiltersProps {
+  path: '/tasks' | '/review';
+  params: Params;
+  agents: Agent[];
+}
+
+export function TaskFilters({ path, params, agents }: FiltersProps): VNode {
   const { data: batches = [] } = useQuery(
     'batches',
     (client) => client.batches().all(BATCHES_OFFERED),
     (hint) => typeof hint === 'string',
   );
   const addressWith = (key: string, value: string): string =>
-    href('/tasks', { ...params, [key]: value, cursor: undefined });
+    href(path, { ...params, [key]: value, cursor: undefined });
   const named = (names: string[]): Choice[] => names.map((name) => [name, name]);
 
   const select = (key: string, noun: string, choices: Choice[]): VNode => {
@@ -57,7 +63,8 @@ export function TaskFilters({ params, agents }: { params: Params; agents: Agent[
     />
   );
 
-  const statuses = STATUS_GROUPS.map((group): Choice => [group.join(','), words(group[0])]);
+  const groups = STATUS_GROUPS.filter(([status]) => path === '/tasks' || isEnded(status));
+  const statuses = groups.map((group): Choice => [group.join(','), words(group[0])]);
   const batchChoices = batches.map((batch): Choice => [batch.id, batchName(batch)]);
   return (
     <search class="filters">

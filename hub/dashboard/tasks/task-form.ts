@@ -1,4 +1,4 @@
-import type { Task, TaskInput } from '../../../shared/client/index.js';
+import { HubError, type Task, type TaskInput } from '../../../shared/client/index.js';
 import { parseJson } from '../../../shared/src/documents/json.js';
 import { UserError } from '../../../shared/src/problem.js';
 
@@ -67,4 +67,19 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
     protect: lines('protect')?.map((glob) => glob.trim()),
   };
   return joined(typed, other);
+}
+
+export function catchUpOfForm(form: FormData, { id, spec }: Task): TaskInput {
+  const ref = String(form.get('onto')).trim();
+  if (!ref || !spec.workspace) throw new UserError('Name the branch or commit to merge the work onto');
+  return { follow_up_of: id, catch_up: true, workspace: { repo: spec.workspace.repo, ref } };
+}
+
+export function newKey(): string {
+  return `dashboard-${crypto.getRandomValues(new BigUint64Array(2)).join('')}`;
+}
+
+/** The task that an earlier Submit made, although its answer never came. */
+export function earlierSubmission(error: unknown): string | undefined {
+  return error instanceof HubError ? error.problem?.task_id : undefined;
 }

@@ -7,6 +7,8 @@ const ID_PART = /^[0-9a-f-]{1,36}$/i;
 /** Shorter text is more likely a word or a number, and is in some id by chance. */
 const LIKELY_ID_CHARS = 6;
 const LEADING_TASKS = 50;
+const FOLLOW_UPS_AT_FIRST = 20;
+const MOST_FOLLOW_UPS = 500;
 
 export interface TaskList {
   /** As it was sent, with the search read as an id or as text. */
@@ -52,21 +54,58 @@ function readingsOf(filter: TaskFilter): [TaskFilter, TaskFilter?] {
   return q.length >= LIKELY_ID_CHARS ? [byId, filter] : [filter, byId];
 }
 
-async function load(client: Client, filter: TaskFilter, cursor: string | undefined): Promise<TaskList> {
-  const leads = filter.batch_id !== undefined && !isNarrowed(filter);
-  const [page, leading] = await Promise.all([
-    client.tasks({ ...filter, brief: true }).page({ cursor }),
-    leads ? client.tasks({ ...filter, attention: true, brief: true }).all(LEADING_TASKS) : [],
-  ]);
-  const rest = page.items.filter((task) => !leading.some(({ id }) => id === task.id));
-  return { filter, leading: cursor ? [] : leading, rest, nextCursor: page.next_cursor };
-}
-
-export async function loadTaskList(client: Client, filter: TaskFilter, cursor: string | undefined): Promise<TaskList> {
+/** Loads the likelier reading of the search, and the other if that finds nothing. */
+export async function search<Found>(
+  filter: TaskFilter,
+  load: (reading: TaskFilter) => Promise<Found>,
+  isEmpty: (found: Found) => boolean,
+): Promise<Found> {
   if (filter.label && !/^[^:]+:/.test(String(filter.label))) {
     throw new UserError('Write the label with its value, as in team=web.');
   }
   const [likelier, other] = readingsOf(filter);
-  const list = await load(client, likelier, cursor);
-  return other && list.rest.length === 0 ? load(client, other, cursor) : list;
+  const found = await load(likelier);
+  return other && isEmpty(found) ? load(other) : found;
+}
+
+/** They are newer than the batch's own tasks, so they come first, whichever page their first task is on. */
+async function loadFollowUps(client: Client, batch_id: string): Promise<Task[]> {
+  const listing = client.tasks({ batch_id, with_follow_ups: true, brief: true });
+  const isLater = (task: Task): boolean => task.batch_id !== batch_id;
+  const first = await listing.all(FOLLOW_UPS_AT_FIRST);
+  const mayHaveMore = first.length === FOLLOW_UPS_AT_FIRST && first.every(isLater);
+  return (mayHaveMore ? await listing.all(MOST_FOLLOW_UPS) : first).filter(isLater);
+}
+
+/** Adds the follow-ups that go back to one of `tasks`. */
+function withFollowUps(tasks: Task[], newestFirst: Task[]): Task[] {
+  const found = new Map(tasks.map((task) => [task.id, task]));
+  for (const task of newestFirst.toReversed()) {
+    if (found.has(task.spec.follow_up_of ?? '')) found.set(task.id, task);
+  }
+  return [...found.values()];
+}
+
+async function loadPage(client: Client, filter: TaskFilter, cursor: string | undefined): Promise<TaskList> {
+  const wholeBatch = isNarrowed(filter) ? undefined : filter.batch_id;
+  const [page, leading, followUps] = await Promise.all([
+    client.tasks({ ...filter, brief: true }).page({ cursor }),
+    wholeBatch ? client.tasks({ ...filter, attention: true, brief: true }).all(LEADING_TASKS) : [],
+    wholeBatch ? loadFollowUps(client, wholeBatch) : [],
+  ]);
+  const rest = page.items.filter((task) => !leading.some(({ id }) => id === task.id));
+  return {
+    filter,
+    leading: cursor ? [] : withFollowUps(leading, followUps),
+    rest: withFollowUps(rest, followUps),
+    nextCursor: page.next_cursor,
+  };
+}
+
+export function loadTaskList(client: Client, filter: TaskFilter, cursor: string | undefined): Promise<TaskList> {
+  return search(
+    filter,
+    (reading) => loadPage(client, reading, cursor),
+    ({ rest }) => rest.length === 0,
+  );
 }

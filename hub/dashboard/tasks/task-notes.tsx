@@ -20,7 +20,7 @@ export function namedBy({ spec }: Task): string[] {
   return LINK_FIELDS.flatMap((field) => linksIn(spec, field).slice(0, NAMES_SHOWN));
 }
 
-function linksOf({ spec }: Task, known: KnownTasks): string {
+function linksOf(spec: Task['spec'], known: KnownTasks): string {
   const parts = LINK_FIELDS.toReversed().flatMap((field) => {
     const ids = linksIn(spec, field);
     const titles = ids.slice(0, NAMES_SHOWN).map((id) => titleOf(id, known));
@@ -54,9 +54,10 @@ function warningsOf(task: Task): { reason: string; message: string }[] {
   return warnings.slice(0, 1).map(({ code, message }) => ({ reason: code, message }));
 }
 
-export function TaskNotes({ task, known }: { task: Task; known: KnownTasks }): VNode {
+/** A row that `isFollowUp` stands under the task that it follows, and need not name it. */
+export function TaskNotes({ task, known, isFollowUp }: { task: Task; known: KnownTasks; isFollowUp: boolean }): VNode {
   const { attention, review } = task;
-  const links = linksOf(task, known);
+  const links = linksOf(isFollowUp ? { ...task.spec, follow_up_of: undefined } : task.spec, known);
   const note = stateNote(task);
   return (
     <>

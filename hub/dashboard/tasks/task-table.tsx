@@ -1,15 +1,15 @@
-import type { ComponentChildren, VNode } from 'preact';
+import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
 import { listedChanges } from '../../../shared/client/result-text.js';
-import { taskTitle } from '../../../shared/src/task-rules.js';
+import { inThreadOrder } from '../../../shared/client/threads.js';
 import { taskHref } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
 import { cost, NONE, runnersOf, shortId } from '../controls/format.js';
 import { Status } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';
-import { useSession } from '../live/session.js';
 import { type KnownTasks, useLinkedTasks } from '../task/linked-tasks.js';
 import { isRetriable } from '../task/retry-task.js';
+import { stepTitle } from '../task/thread.js';
 import { namedBy, TaskNotes } from './task-notes.js';
 
 /** Which of the rows that can be retried are ticked. */
@@ -38,27 +38,29 @@ interface RowProps {
   known: KnownTasks;
   showsChanges: boolean;
   selection?: Selection;
-  children: ComponentChildren;
+  /** Whether it stands under the task that it follows. */
+  isFollowUp: boolean;
 }
 
-function TaskRow({ task, known, showsChanges, selection, children }: RowProps): VNode {
+function TaskRow({ task, known, showsChanges, selection, isFollowUp }: RowProps): VNode {
   const changes = listedChanges(task);
   const totals = changes && <ChangeTotals changes={changes} />;
+  const title = stepTitle(task, isFollowUp ? known.get(task.spec.follow_up_of ?? '') : undefined);
   return (
-    <tr>
+    <tr class={isFollowUp ? 'follow-up' : undefined}>
       {selection && (
         <td class="choice">
-          <Choice label={`Select ${taskTitle(task.spec)}`} tasks={[task]} selection={selection} />
+          <Choice label={`Select ${title}`} tasks={[task]} selection={selection} />
         </td>
       )}
       <td>
         <Status state={task.status} />
       </td>
-      <td>
+      <td class="title">
         <a class="row-link clip" href={taskHref(task.id)}>
-          {taskTitle(task.spec)}
+          {title}
         </a>
-        <TaskNotes task={task} known={known} />
+        <TaskNotes task={task} known={known} isFollowUp={isFollowUp} />
         {totals && !task.attention.includes('no_changes') && <span class="narrow-only">{totals}</span>}
       </td>
       {showsChanges && <td class="wide-only">{totals}</td>}
@@ -76,7 +78,6 @@ function TaskRow({ task, known, showsChanges, selection, children }: RowProps): 
       <td class="number muted age">
         <Ago time={task.created_at} />
       </td>
-      {children}
     </tr>
   );
 }
@@ -93,11 +94,12 @@ interface TableProps {
   /** The tasks of another table on the page, whose columns line up with this one's. */
   alongside?: Task[];
   selection?: Selection;
-  action?(task: Task): VNode;
+  /** Puts each follow-up under the task that it follows. */
+  inThreads: boolean;
 }
 
-export function TaskTable({ tasks, alongside = [], selection, action }: TableProps): VNode {
-  const offered = useSession().may('submit') ? action : undefined;
+export function TaskTable({ tasks, alongside = [], selection, inThreads }: TableProps): VNode {
+  const rows = inThreads ? inThreadOrder(tasks) : tasks.map((task) => ({ task, isFollowUp: false }));
   const onPage = [...tasks, ...alongside];
   const known = useKnownTasks(onPage);
   const showsChanges = onPage.some(({ spec }) => spec.workspace);
@@ -119,14 +121,11 @@ export function TaskTable({ tasks, alongside = [], selection, action }: TablePro
           <th class="number tiny wide-only">Time</th>
           <th class="number tiny wide-only">Cost</th>
           <th class="number short age">Submitted</th>
-          {offered && <th class="short" aria-label="Action" />}
         </tr>
       </thead>
       <tbody>
-        {tasks.map((task) => (
-          <TaskRow key={task.id} task={task} known={known} showsChanges={showsChanges} selection={selection}>
-            {offered && <td class="number">{offered(task)}</td>}
-          </TaskRow>
+        {rows.map((row) => (
+          <TaskRow key={row.task.id} {...row} known={known} showsChanges={showsChanges} selection={selection} />
         ))}
       </tbody>
     </table>

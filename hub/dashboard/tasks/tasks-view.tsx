@@ -90,11 +90,13 @@ function Rows({ list, isPaged, stale }: { list: TaskList; isPaged: boolean; stal
           <h2 class="list-group">
             <a href={href('/tasks', { batch_id: filter.batch_id, attention: 'true' })}>These need attention</a>
           </h2>
-          <TaskTable tasks={leading} alongside={rest} selection={selection} />
+          <TaskTable tasks={leading} alongside={rest} selection={selection} inThreads />
           {rest.length > 0 && <h2 class="list-group">The rest</h2>}
         </section>
       )}
-      {rest.length > 0 && <TaskTable tasks={rest} alongside={leading} selection={selection} />}
+      {rest.length > 0 && (
+        <TaskTable tasks={rest} alongside={leading} selection={selection} inThreads={filter.batch_id !== undefined} />
+      )}
     </div>
   );
 }
@@ -112,7 +114,7 @@ export function TasksView({ status, params }: { status: Dashboard; params: Param
       <PageHead title="Tasks">
         <SubmitLink />
       </PageHead>
-      <TaskFilters params={params} agents={status.agents} />
+      <TaskFilters path="/tasks" params={params} agents={status.agents} />
       {params.batch_id && <BatchSummary key={params.batch_id} id={params.batch_id} isFiltered={isNarrowed(filter)} />}
       <div class={stale ? 'panel stale' : 'panel'}>
         {!list && <Pending error={error} />}

@@ -1,0 +1,97 @@
+import type { VNode } from 'preact';
+import { useRef } from 'preact/hooks';
+import { HubError, isEnded, type Task } from '../../../shared/client/index.js';
+import { useKeys } from '../app/shortcuts.js';
+import { openDialog } from '../controls/dialog.js';
+import { Tag } from '../controls/status.js';
+import { announce, announceFailure } from '../controls/toast.js';
+import { useSession } from '../live/session.js';
+import { isRetriable, retryTask } from '../task/retry-task.js';
+import { askForVerdict, giveVerdict } from '../task/review.js';
+import { ChangesForm, takesPrompt } from './changes-form.js';
+import { useDraft } from './drafts.js';
+import type { Outcome } from './entries.js';
+
+interface ItemAction {
+  key: string;
+  label: string;
+  isOffered: boolean;
+  run(): unknown;
+}
+
+interface ActionsProps {
+  /** As it is on the screen. */
+  task: Task;
+  isSeen: boolean;
+  onDone(outcome: Outcome): void;
+}
+
+function useActions({ task, onDone }: ActionsProps): ItemAction[] {
+  const session = useSession();
+  const mayJudge = session.may('maintain') && isEnded(task.status);
+  const accept = async (): Promise<void> => {
+    // A second verdict of the same kind would only erase the first one's note.
+    if (task.review?.verdict !== 'accepted' || task.review.through) await giveVerdict(session, task, 'accepted');
+    onDone('accepted');
+  };
+  const all: ItemAction[] = [
+    { key: 'a', label: 'Accept', isOffered: mayJudge, run: accept },
+    {
+      key: 'r',
+      label: 'Reject',
+      isOffered: mayJudge,
+      run: () => askForVerdict(task, 'rejected', () => onDone('rejected')),
+    },
+    {
+      key: 'c',
+      label: takesPrompt(task) ? 'Ask for changes' : 'Follow up',
+      isOffered: session.may('submit') && isEnded(task.status),
+      run: () => openDialog((close) => <ChangesForm task={task} onSent={() => onDone('followed_up')} close={close} />),
+    },
+    {
+      key: 't',
+      label: 'Retry',
+      isOffered: session.may('submit') && isRetriable(task),
+      run: () => retryTask(session, task, () => onDone('retried')),
+    },
+  ];
+  return all.filter(({ isOffered }) => isOffered);
+}
+
+export function ItemActions(props: ActionsProps): VNode {
+  const actions = useActions(props);
+  const { comments } = useDraft(props.task.id);
+  const isBusy = useRef(false);
+  const start = async ({ label, run }: ItemAction): Promise<void> => {
+    if (!props.isSeen || isBusy.current) return;
+    isBusy.current = true;
+    try {
+      await run();
+    } catch (error) {
+      const hasChanged = error instanceof HubError && error.code === 'conflict';
+      if (hasChanged) announce(`Nothing was done: ${error.message}`, 'warning');
+      else announceFailure(label, error);
+    }
+    isBusy.current = false;
+  };
+  useKeys(Object.fromEntries(actions.map((action) => [action.key, { run: () => start(action) }])));
+  return (
+    <>
+      {actions.map((action) => (
+        <button
+          key={action.key}
+          type="button"
+          class={action.key === 'a' ? 'primary' : undefined}
+          aria-label={action.label}
+          aria-keyshortcuts={action.key}
+          aria-disabled={!props.isSeen}
+          onClick={() => start(action)}
+        >
+          {action.label}
+          {action.key === 'c' && comments.length > 0 && <Tag tone="busy">{comments.length}</Tag>}
+          <kbd>{action.key}</kbd>
+        </button>
+      ))}
+    </>
+  );
+}

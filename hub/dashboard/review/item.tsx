@@ -1,0 +1,158 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import type { Task, TaskResult } from '../../../shared/client/index.js';
+import { stepsTo, usageOfSteps } from '../../../shared/client/threads.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
+import { taskHref } from '../app/route.js';
+import { useKeys } from '../app/shortcuts.js';
+import { cost, plural, runnersOf, shortId, words } from '../controls/format.js';
+import { Facts, InSteps, Notice, Pending } from '../controls/layout.js';
+import { Status } from '../controls/status.js';
+import { Ago } from '../controls/time.js';
+import { moveCursor } from '../diff/cursor.js';
+import { useSession } from '../live/session.js';
+import { LatestChecks } from '../task/checks-tab.js';
+import { type Details, latestResult, useDetails } from '../task/details.js';
+import { PatchView } from '../task/patch-tab.js';
+import { type Scope, useShownPatch } from '../task/shown-patch.js';
+import { TaskNotices } from '../task/task-notices.js';
+import { workFacts } from '../task/task-summary.js';
+import { stepTitle, useThread } from '../task/thread.js';
+import { takesPrompt } from './changes-form.js';
+import { Conversation } from './conversation.js';
+import { resultKey } from './entries.js';
+import { ItemActions } from './item-actions.js';
+import { useLineComments } from './line-comments.js';
+import type { Reading } from './reading.js';
+import { useSeen } from './seen.js';
+
+export function MoveBar({ reading, children }: { reading: Reading; children?: ComponentChildren }): VNode {
+  const { entries = [], shownId, move } = reading;
+  const number = entries.findIndex(({ task }) => task.id === shownId) + 1;
+  return (
+    <div class="review-bar" role="toolbar" aria-label="Actions">
+      <div class="actions">{children}</div>
+      <span class="muted position">{number > 0 && `${number} of ${entries.length}`}</span>
+      <button type="button" class="repeatable previous" aria-label="Previous" onClick={() => move(-1)}>
+        ‹ <kbd>k</kbd>
+      </button>
+      <button type="button" class="repeatable" aria-label="Next" onClick={() => move(1)}>
+        <kbd>j</kbd> ›
+      </button>
+    </div>
+  );
+}
+
+/** A verdict covers the earlier steps, so what put them in doubt must be seen with it. */
+function EarlierWarnings({ steps }: { steps: Task[] }): VNode {
+  const warnings = steps.flatMap(({ result }, index) =>
+    (result?.warnings ?? []).map(({ code, message }) => ({ title: `Step ${index + 1}: ${words(code)}`, message })),
+  );
+  return (
+    <InSteps items={warnings} step={10} noun="warnings">
+      {(shown) =>
+        shown.map(({ title, message }) => (
+          <Notice key={title + message} state="warning" title={title}>
+            <p>{message}</p>
+          </Notice>
+        ))
+      }
+    </InSteps>
+  );
+}
+
+function FollowUps({ task, thread }: { task: Task; thread: Task[] }): VNode | null {
+  const latest = thread.findLast(({ spec }) => spec.follow_up_of === task.id);
+  if (!latest) return null;
+  return (
+    <Notice state={latest.status} title={`It has a follow-up: ${words(latest.status).toLowerCase()}`}>
+      <a class="clip" href={taskHref(latest.id)}>
+        {stepTitle(latest, task)}
+      </a>
+    </Notice>
+  );
+}
+
+function ItemFacts({ task, steps, result }: { task: Task; steps: Task[]; result: TaskResult | null }): VNode {
+  const usage = usageOfSteps(steps);
+  const facts = {
+    Status: <Status state={task.status} />,
+    ...workFacts(task, result),
+    Cost: usage.cost_usd !== null && cost(usage) + (steps.length > 1 ? ` in ${plural(steps.length, 'step')}` : ''),
+    Runner: runnersOf(task),
+    Branch: result?.branch,
+    Ended: task.finished_at && <Ago time={task.finished_at} />,
+    Id: <code>{shortId(task.id)}</code>,
+  };
+  return (
+    <section class="panel" aria-label="Summary">
+      <Facts facts={facts} />
+    </section>
+  );
+}
+
+function LoadedItem({ details, thread, reading }: { details: Details; thread: Task[]; reading: Reading }): VNode {
+  const { task, attempt } = details;
+  const result = latestResult(details);
+  const steps = stepsTo(task, thread);
+  const earlier = steps.slice(0, -1);
+  const [scope, setScope] = useState<Scope>('whole');
+  const patch = useShownPatch(details, scope);
+  const comments = useLineComments(task.id, patch.scope === 'step');
+  const takesComments = useSession().may('submit') && takesPrompt(task);
+  const isLoaded = patch.content !== undefined || patch.error !== undefined;
+  const isSeen = useSeen(isLoaded ? `${resultKey(task)} ${task.review?.at}` : undefined);
+
+  const title = useRef<HTMLAnchorElement>(null);
+
+  useLayoutEffect(() => reading.onShown(task), [task]);
+  useKeys({
+    s: { run: () => setScope(patch.scope === 'whole' ? 'step' : 'whole') },
+    o: { run: () => title.current?.click() },
+    n: { run: () => moveCursor('line', 1), repeats: true },
+    p: { run: () => moveCursor('line', -1), repeats: true },
+    N: { run: () => moveCursor('file', 1), repeats: true },
+    P: { run: () => moveCursor('file', -1), repeats: true },
+  });
+
+  return (
+    <>
+      <MoveBar reading={reading}>
+        <ItemActions task={task} isSeen={isSeen} onDone={(outcome) => reading.settle(task.id, outcome)} />
+      </MoveBar>
+      <h2 class="review-title">
+        <a ref={title} class="clamp" href={taskHref(task.id)}>
+          {task.spec.name ?? taskTitle((steps[0] ?? task).spec)}
+        </a>
+      </h2>
+      <FollowUps task={task} thread={thread} />
+      <TaskNotices task={task} result={result} />
+      <EarlierWarnings steps={earlier} />
+      <ItemFacts task={task} steps={steps} result={result} />
+      <Conversation earlier={earlier} task={task} result={result} />
+      {result && <LatestChecks result={result} />}
+      {attempt && task.spec.workspace && (
+        <PatchView
+          task={task}
+          attempt={attempt}
+          attempts={details.attempts}
+          patch={patch}
+          onScope={setScope}
+          annotations={takesComments ? comments : undefined}
+        />
+      )}
+    </>
+  );
+}
+
+export function Item({ id, reading }: { id: string; reading: Reading }): VNode {
+  const details = useDetails(id);
+  const thread = useThread(id);
+  if (details.data && thread.data) return <LoadedItem details={details.data} thread={thread.data} reading={reading} />;
+  return (
+    <>
+      <MoveBar reading={reading} />
+      <Pending error={details.error ?? thread.error} />
+    </>
+  );
+}
