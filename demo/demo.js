@@ -36,10 +36,29 @@ async function runDemo(folder, stops) {
     stops.push(() => sidecar.stop());
   }
 
-  const client = createClient({ hub: hub.url, token });
-  await submitSamples(client, createRepository(join(folder, 'shop')));
+  // The samples have a token of their own, so that `last` is the user's own last task.
+  const samples = await admin.createToken({ name: 'samples', role: 'submit' });
+  const client = createClient({ hub: hub.url, token: samples.token });
+  const { repo, clone } = createRepository(folder);
+  await submitSamples(client, repo);
   stops.push(keepBusy(client));
-  console.log(`Open ${hub.url}/dashboard#/?window=15m&token=${token}
+  const { commandText } = await load('shared/src/shell.js');
+  const muster = commandText([process.execPath, resolve(options.build, 'cli/src/main.js')]);
+  console.log(`Review    ${hub.url}/dashboard#/review?token=${token}
+Overview  ${hub.url}/dashboard#/?window=15m&token=${token}
+
+Or try the whole loop in another terminal, in a clone of the sample shop:
+
+  ${commandText(['cd', clone])}
+  export MUSTER_HUB=${hub.url} MUSTER_TOKEN=${token}
+  muster() { ${muster} "$@"; }
+
+  cat muster.yaml
+  muster run "Mend the failing price checks"
+  muster review
+  muster apply last
+
+In a repository of your own, "muster init" writes that muster.yaml.
 
 The runs are real, but the runners are the sample scripts in demo/samples. They call no model, and the
 tokens and costs that they report are samples: nothing is spent. Ctrl-C stops it all and removes ${folder}.`);

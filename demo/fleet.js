@@ -22,13 +22,28 @@ export const SIDECARS = [
   },
 ];
 
-/** Makes a git repository of `demo/shop`, whatever the user's own git settings are. */
+/** Runs git whatever the user's own git settings are. */
+function git(cwd, ...args) {
+  execFileSync('git', args, { cwd, env: { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' }, stdio: 'pipe' });
+}
+
+/** Makes a git repository of `demo/shop` in `folder`, and a clone of it for the user. */
 export function createRepository(folder) {
-  cpSync(join(import.meta.dirname, 'shop'), folder, { recursive: true });
-  const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' };
-  const git = (...args) => execFileSync('git', args, { cwd: folder, env, stdio: 'pipe' });
-  git('init', '--quiet');
-  git('add', '.');
-  git('-c', 'user.name=Muster demo', '-c', 'user.email=demo@example.com', 'commit', '--quiet', '-m', 'Add prices');
-  return folder;
+  const [repo, clone] = [join(folder, 'origin'), join(folder, 'shop')];
+  cpSync(join(import.meta.dirname, 'shop'), repo, { recursive: true });
+  git(repo, 'init', '--quiet');
+  git(repo, 'add', '.');
+  git(
+    repo,
+    '-c',
+    'user.name=Muster demo',
+    '-c',
+    'user.email=demo@example.com',
+    'commit',
+    '--quiet',
+    '-m',
+    'Add prices',
+  );
+  git(folder, 'clone', '--quiet', repo, clone);
+  return { repo, clone };
 }

@@ -21,7 +21,29 @@ function chore(number, input) {
   return agentTask(CHORES[number % CHORES.length], { seconds: 2 + ((number * 5) % 7), ...input });
 }
 
+/** Patches that wait for a verdict. The last is a thread. */
+async function submitFeatures(client, repo) {
+  const feature = (title, edit, file) =>
+    agentTask(title, { seconds: 1, edit }, { verify: ['git diff --check', `node --check ${file}`] });
+  const { task_ids } = await client.submitBatch({
+    name: 'Sample features',
+    defaults: { labels: { costs: 'sample' }, workspace: { repo } },
+    tasks: [
+      feature('Raise the bulk discount to 15%', 'discount', 'price.js'),
+      feature('Refuse a quantity that makes no sense', 'quantity', 'price.js'),
+      feature('Print a line of a receipt', 'receipt', 'receipt.js'),
+      feature('Add coupons', 'coupons', 'coupon.js'),
+    ],
+  });
+  await client.submit({
+    follow_up_of: task_ids.at(-1),
+    prompt: 'An unknown code makes the price NaN. Take nothing off for it, and accept codes in any case.',
+    input: { seconds: 1, edit: 'unknownCoupon' },
+  });
+}
+
 export async function submitSamples(client, repo) {
+  await submitFeatures(client, repo);
   const checked = { workspace: { repo }, verify: ['git diff --check', [process.execPath, 'check.js']] };
   const guarded = { ...checked, verify_first: true, must_change: true, protect: ['check.js'] };
   const fallingBack = { runner: 'sample-outage', fallback: 'sample-agent' };

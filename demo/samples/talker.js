@@ -3,6 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { takeNote } from './edits.js';
 import { MENDS } from './mends.js';
 
 const FLAGS = '--output-format --include-partial-messages --permission-mode --allowedTools';
@@ -18,8 +19,17 @@ function useTool(name, input, act) {
   emit({ type: 'user', message: { content: [{ type: 'tool_result', tool_use_id: id, ...act() }] } });
 }
 
+function mendFault(source, [fault, cure]) {
+  say({ type: 'thinking', thinking: `The first failure comes from \`${fault}\`. The check is right, so it stays.` });
+  useTool('Edit', { file_path: 'price.js', old_string: fault, new_string: cure }, () => {
+    writeFileSync('price.js', source.replace(fault, cure));
+    return { content: 'price.js has been updated.' };
+  });
+  return `In price.js, \`${fault}\` is now \`${cure}\`.`;
+}
+
 function converse() {
-  readFileSync(0);
+  const prompt = readFileSync(0, 'utf8');
   emit({ type: 'system', subtype: 'init' });
   say({ type: 'text', text: 'This is a sample conversation: no model is called. I will run the checks first.' });
   useTool('Bash', { command: 'node check.js' }, () => {
@@ -28,13 +38,8 @@ function converse() {
   });
   const source = readFileSync('price.js', 'utf8');
   useTool('Read', { file_path: 'price.js' }, () => ({ content: source }));
-  const [fault, cure] = MENDS.find(([text]) => source.includes(text)) ?? MENDS[0];
-  say({ type: 'thinking', thinking: `The first failure comes from \`${fault}\`. The check is right, so it stays.` });
-  useTool('Edit', { file_path: 'price.js', old_string: fault, new_string: cure }, () => {
-    writeFileSync('price.js', source.replace(fault, cure));
-    return { content: 'price.js has been updated.' };
-  });
-  const result = `In price.js, \`${fault}\` is now \`${cure}\`.`;
+  const mend = MENDS.find(([fault]) => source.includes(fault));
+  const result = mend ? mendFault(source, mend) : takeNote(prompt);
   say({ type: 'text', text: result });
   const usage = { inputTokens: 18_000, outputTokens: 1_400, costUSD: 0.08 };
   emit({ type: 'result', subtype: 'success', result, model_usage_since_last_result: { sample: usage } });
