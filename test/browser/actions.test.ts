@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { startProxy, until } from '../support/index.js';
+import { startProxy } from '../support/index.js';
 import { press, sees, signInLink } from './browser.js';
-import { describePage, listed, rowOf } from './scenes.js';
+import { describePage, rowOf } from './scenes.js';
 
 /** Its second half comes once the first has changed the page, which is when it does harm. */
 async function doubleClick(page, button, hasChanged: () => Promise<unknown>) {
@@ -96,11 +96,10 @@ describePage('actions', (scene) => {
     await page.keyboard.press('Escape');
     await page.locator('button:focus', { hasText: 'Retry these' }).waitFor();
     await pressByKey(button(rowOf(page, 'newer'), 'Retry'));
-    await until(async () => (await listed(page)).length === 1);
-    await page.locator('.panel:focus', { hasText: 'older' }).waitFor();
+    await page.locator('.review-item:focus', { hasText: 'older' }).waitFor();
 
     await page.keyboard.type('gt');
-    await page.getByRole('link', { name: 'newer' }).click();
+    await page.getByRole('table').getByRole('link', { name: 'newer' }).click();
     await pressByKey(button(page, 'Cancel task'));
     await pressByKey(button(page.getByRole('dialog'), 'Cancel task'));
     await page.locator('.page-head:focus', { hasText: 'Retry' }).waitFor();

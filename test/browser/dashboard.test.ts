@@ -89,7 +89,7 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     await page.getByRole('link', { name: 'See the causes' }).click();
     await sees(page, 'needs its file');
     tempFile('mended', '', cwd);
-    await press(page, 'Retry');
+    await press(page.getByRole('navigation', { name: 'To review' }), 'Retry');
     await sees(page, 'No dead letters');
     await hub.untilStatus(id, 'completed');
   });
@@ -218,7 +218,9 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
       for (const [route, text] of Object.entries(views)) {
         await page.goto(`${hub.url}/dashboard#${route}`);
         await sees(page, text);
-        for (const label of await page.locator('main :is(button, [href^="#/submit"])').allTextContents())
+        for (const label of await page
+          .locator('main :is(button, [href^="#/submit"]):not(.review-bar *)')
+          .allTextContents())
           offered.add(label);
       }
       await hub.client.revokeToken(id);
@@ -284,7 +286,7 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
     await page.goto(`${hub.url}/dashboard#/dead-letters`);
     await press(page, 'Retry all');
     await press(page, 'Go back');
-    await act('Retry these', 'queued again', page.locator('section', { hasText: 'sleep 30' }));
+    await act('Retry these', 'queued again', page.locator('.review-rows section', { hasText: 'sleep 30' }));
     expect(await statuses()).toEqual([QUEUED, DEAD, DEAD, DEAD, QUEUED, 'cancelled']);
     await act('Retry all', 'queued again');
     expect(await statuses()).toEqual([QUEUED, QUEUED, QUEUED, QUEUED, QUEUED, 'cancelled']);

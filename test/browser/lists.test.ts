@@ -22,7 +22,7 @@ describePage('lists of tasks', (scene) => {
         expect(
           await note.evaluate((it) => it.scrollHeight <= it.clientHeight && it.scrollWidth <= it.clientWidth),
         ).toBe(true);
-        expect(await page.getByText(cause).count()).toBe(1);
+        expect(await page.locator('.row-note').getByText(cause).count()).toBe(1);
       }
     }
   });

@@ -44,12 +44,14 @@ async function startScene(browser: Browser) {
   };
 }
 
+export type Scene = Awaited<ReturnType<typeof startScene>>;
+
 export function task(name: string, fields = {}) {
   return { name, runner: 'agent', prompt: 'Do it', max_retries: 0, ...fields };
 }
 
 /** Tests that share a browser. Each calls `scene` for a hub. */
-export function describePage(title: string, suite: (scene: () => ReturnType<typeof startScene>) => void) {
+export function describePage(title: string, suite: (scene: () => Promise<Scene>) => void) {
   describe.skipIf(!CHROMIUM)(title, { tags: ['slow'] }, () => {
     let browser: Browser;
     beforeAll(async () => {
@@ -60,6 +62,6 @@ export function describePage(title: string, suite: (scene: () => ReturnType<type
 }
 
 export const rowOf = (page, name: string) =>
-  page.getByRole('row').filter({ has: page.getByRole('link', { name, exact: true }) });
+  page.locator('tr, .review-row').filter({ has: page.getByRole('link', { name, exact: true }) });
 
 export const listed = (page) => page.locator('.row-link').allTextContents();

@@ -44,7 +44,7 @@ describePage("a task's page", (scene) => {
     expect((await client.task(id)).review).toMatchObject({ verdict: 'rejected', note: MARKUP, generation: 2 });
     await page.keyboard.type('gd');
     await sees(page, 'No dead letters');
-    expect(await page.getByRole('link', { name: 'Dead letters' }).textContent()).toBe('Dead letters');
+    expect(await page.getByRole('link', { name: 'Dead letters' }).innerText()).toBe('Dead letters');
   });
 
   test("on a phone a tab's content is in view, and the details unfold", async () => {
