@@ -27,6 +27,14 @@ test(
     expect(mended.result.verification.rounds).toHaveLength(2);
     expect(await client.transcript(mended.id)).toContainEqual(expect.objectContaining({ kind: 'thinking' }));
 
+    const [lastStep] = await client.tasks({ q: 'Add coupons' }).all(1);
+    await client.wait(lastStep.id);
+    const patches = (await client.toReview({ attention: false }).all()).filter(({ result }) => result.changes?.files);
+    expect(patches).toHaveLength(5);
+    expect(patches.filter(({ spec }) => spec.follow_up_of)).toMatchObject([
+      { result: { own_changes: { deletions: 1 } } },
+    ]);
+
     const children = descendantsOf(demo.pid);
     expect(children.length).toBeGreaterThan(0);
     expect(await demo.stop('SIGINT')).toEqual({ code: 0, signal: null });

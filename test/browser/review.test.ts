@@ -126,8 +126,9 @@ describePage('the review', (scene) => {
     await page.locator('.crumbs').getByRole('link', { name: 'Review' }).click();
     await shows(page, 'newest');
     expect(await listed(page)).toEqual(['newer', 'older', 'newest']);
-    await fail(newer, 'Once more');
-    await sees(rowOf(page, 'newer'), 'Once more');
+    await sees(rowOf(page, 'newer'), 'Retried');
+    await fail(newer);
+    await sees(rowOf(page, 'newer'), 'Dead letter');
 
     await page.keyboard.type('/newer\n');
     await shows(page, 'newer');

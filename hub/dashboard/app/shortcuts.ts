@@ -86,8 +86,9 @@ export function listenForShortcuts(): () => void {
     }
     held = undefined;
     const target = event.target instanceof Element ? event.target : undefined;
-    // Enter leaves a filter, so that the keys work again.
-    if (event.key === 'Enter' && target?.matches('.filters input')) target.closest('main')?.focus();
+    // A way out of a filter, so that the keys work again. Enter opens a menu, and Escape empties a search.
+    const exit = target?.matches('select') ? 'Escape' : 'Enter';
+    if (event.key === exit && target?.closest('.filters')) target.closest('main')?.focus();
     if (target?.closest('input, textarea, select, dialog') || event.ctrlKey || event.metaKey || event.altKey) return;
     const binding = bindingOf(event.key, previous);
     previous = event.key;

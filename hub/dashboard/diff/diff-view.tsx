@@ -14,6 +14,8 @@ const LINES_OPEN_AT_FIRST = 2_000;
 
 /** Lets the reader pick a line, and puts something under it. A new object renders every line again. */
 export interface Annotations {
+  /** Says how. */
+  hint: VNode;
   onPick(path: string, line: DiffLine): void;
   under(path: string, line: DiffLine): VNode | undefined;
 }
@@ -108,7 +110,10 @@ export function DiffView({ patch, annotations, children }: DiffProps): VNode {
         <p>
           {plural(files.length, 'file')} changed <LineTotals added={total('added')} removed={total('removed')} />
         </p>
-        <div class="actions">{children}</div>
+        <div class="actions">
+          {annotations?.hint}
+          {children}
+        </div>
       </div>
       <InSteps items={files} step={100} noun="files">
         {(shown) =>

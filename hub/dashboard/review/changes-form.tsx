@@ -39,13 +39,15 @@ function AskFields({ task }: { task: Task }): VNode {
           autofocus
           rows={4}
           maxLength={DRAFT_LIMITS.textChars}
-          placeholder="Ctrl-Enter sends it"
           spellcheck={takesPrompt(task)}
           autocapitalize={takesPrompt(task) ? 'sentences' : 'off'}
           value={text}
           onInput={({ currentTarget: { value } }) => changeDraft(task.id, () => ({ text: value }))}
         />
       </label>
+      <p class="muted by-key">
+        <kbd>Ctrl</kbd> <kbd>Enter</kbd> sends it. <kbd>Esc</kbd> keeps it as a draft.
+      </p>
       {comments.length > 0 && (
         <ul class="comment-list" aria-label="Comments">
           {inReadingOrder(comments).map((comment) => (

@@ -55,7 +55,7 @@ export function Causes({ groups, entries, reading }: CausesProps): VNode {
           </h3>
           {total > 0 && <RetryMany label="Retry these" total={total} code={code} />}
         </header>
-        <Rows entries={rows} reading={reading} offersRetry />
+        <Rows entries={rows} reading={reading} isByCause />
         {total > rows.filter(waits).length && (
           <p class="pager">
             <a href={href('/tasks', { status: 'dead_letter', failure_code: code, attention: 'true' })}>

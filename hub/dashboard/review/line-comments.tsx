@@ -69,6 +69,17 @@ function CommentBox({ taskId, place, isOpen, setOpen }: BoxProps): VNode {
   );
 }
 
+function Hint(): VNode {
+  return (
+    <span class="muted">
+      <span class="by-touch">Tap a line to comment</span>
+      <span class="by-key">
+        To comment, click a line's number, or use <kbd>n</kbd> <kbd>p</kbd> and <kbd>Enter</kbd>
+      </span>
+    </span>
+  );
+}
+
 /** The answer changes only when a comment comes, goes or opens, so typing in one does not render the diff again. */
 export function useLineComments(taskId: string, isOfLastStep: boolean): Annotations {
   const { comments } = useDraft(taskId);
@@ -76,6 +87,7 @@ export function useLineComments(taskId: string, isOfLastStep: boolean): Annotati
   const keys = comments.map(keyOf).sort();
   return useMemo(
     () => ({
+      hint: <Hint />,
       onPick(path, line) {
         const key = keyOf(placeOf(path, line, isOfLastStep));
         if (keys.includes(key) || keys.length < DRAFT_LIMITS.comments) setOpenKey(key);

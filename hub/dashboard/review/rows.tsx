@@ -20,8 +20,8 @@ function settledAs({ task, outcome }: Entry): [State, string] {
   return isEnded(task.status) ? ['released', 'No longer waiting'] : [task.status, words(task.status)];
 }
 
-function Waiting({ entry: { task } }: { entry: Entry }): VNode {
-  const cause = causeOfEnd(task);
+function Waiting({ entry: { task }, isByCause }: { entry: Entry; isByCause?: boolean }): VNode {
+  const cause = isByCause && causeOfEnd(task);
   const changes = task.result?.changes;
   return (
     <>
@@ -49,10 +49,11 @@ function waitingMark({ task: { status, attention } }: Entry): State {
 interface RowsProps {
   entries: Entry[];
   reading: Reading;
-  offersRetry?: boolean;
+  /** Each row then has the end of its own error, and a retry. */
+  isByCause?: boolean;
 }
 
-function Row({ entry, reading, offersRetry }: Omit<RowsProps, 'entries'> & { entry: Entry }): VNode {
+function Row({ entry, reading, isByCause }: Omit<RowsProps, 'entries'> & { entry: Entry }): VNode {
   const { task } = entry;
   const isShown = task.id === reading.shownId;
   const row = useRef<HTMLLIElement>(null);
@@ -71,9 +72,9 @@ function Row({ entry, reading, offersRetry }: Omit<RowsProps, 'entries'> & { ent
         <a class="row-link clamp" href={reading.addressOf(task.id)} aria-current={isShown} onClick={followInPlace}>
           {taskTitle(task.spec)}
         </a>
-        {outcome ? <span class="row-note">{outcome}</span> : <Waiting entry={entry} />}
+        {outcome ? <span class="row-note">{outcome}</span> : <Waiting entry={entry} isByCause={isByCause} />}
       </div>
-      {offersRetry && !outcome && isRetriable(task) && (
+      {isByCause && !outcome && isRetriable(task) && (
         <RetryTask task={task} onQueued={() => reading.settle(task.id, 'retried')} />
       )}
     </li>
