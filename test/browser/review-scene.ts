@@ -6,7 +6,7 @@ import { createRepository, type Scene } from './scenes.js';
 /** Adds a real sidecar, whose runner makes real patches. */
 export async function withEditor(scene: Scene) {
   const { hub, client } = scene;
-  const runners = { editor: { command: [process.execPath, join(import.meta.dirname, 'editor.js')] } };
+  const runners = { editor: { command: [process.execPath, join(import.meta.dirname, 'fixtures/editor.js')] } };
   const [repo, sidecar] = await Promise.all([createRepository(), startSidecar(hub, { runners })]);
   return {
     ...scene,
