@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { createClient } from '../../shared/client/index.js';
-import { descendantsOf, startProcess, tempDir, until, untilGone } from '../support/index.js';
+import { descendantsOf, runProcess, startProcess, tempDir, until, untilGone } from '../support/index.js';
 
 test(
   'the demo fills a hub with real runs, and leaves nothing behind on Ctrl-C',
@@ -35,11 +35,15 @@ test(
       { result: { own_changes: { deletions: 1 } } },
     ]);
 
+    const loop = demo.stdout.split('\n').filter((line) => /^ {2}(cd|export|muster\(\)|muster run)/.test(line));
+    const ran = await runProcess(['sh', '-ec', [...loop, 'muster diff last'].join('\n')]);
+    expect(ran).toMatchObject({ code: 0, stdout: expect.stringContaining('+  return Math.round(') });
+
     const children = descendantsOf(demo.pid);
     expect(children.length).toBeGreaterThan(0);
     expect(await demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
     for (const pid of children) await untilGone(pid);
     expect(readdirSync(TMPDIR)).toEqual([]);
   },
-  90_000,
+  150_000,
 );

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { until } from '../support/index.js';
+import { runProcess, tempDir, tempFile, until } from '../support/index.js';
 import { press, sees } from './browser.js';
 import { lineOf, shows, titled, withEditor } from './review-scene.js';
 import { describePage, listed, MARKUP, PHONE, rowOf } from './scenes.js';
@@ -272,6 +272,19 @@ Keep that.`;
     await press(page.getByRole('dialog'), 'Send');
     const [followUp] = await until(async () => (await followUpsOf(id)).length > 0 && followUpsOf(id));
     expect((await client.wait(followUp.id)).result.output).toBe('made\n');
+  });
+
+  test('says that work started from local changes, which its diff leaves out', async () => {
+    const { hub, open, repo } = await withEditor(await scene());
+    const cwd = tempDir();
+    await runProcess(['git', 'clone', repo, cwd]);
+    tempFile('page.html', 'my own edit\n', cwd);
+    tempFile('muster.yaml', 'runner: editor\ninput: { file: made }\n', cwd);
+    expect((await hub.cli(['run', '--local-changes', 'Carry on'], { cwd })).code).toBe(0);
+    const page = await open('/review');
+    await shows(page, 'Carry on');
+    await sees(page.getByRole('region', { name: 'Summary' }), /On [0-9a-f]{8}, and not in the patch/);
+    expect(await page.locator('.diff-line.added').allTextContents()).toEqual(['made']);
   });
 
   test('a large diff is rendered in part, and the keys go on into the rest', async () => {
