@@ -196,7 +196,8 @@ Keep that.`;
     await sees(dialog.getByRole('alert'), 'Say what should change');
     await dialog.getByRole('textbox').fill('Once');
     await press(dialog, 'Send');
-    await until(async () => (await followUpsOf(id)).length === 1);
+    await dialog.getByRole('alert').filter({ hasNotText: 'Say what' }).waitFor();
+    expect(await followUpsOf(id)).toHaveLength(1);
     await page.unrouteAll({ behavior: 'wait' });
     await page.reload();
 
