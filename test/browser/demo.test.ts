@@ -36,7 +36,7 @@ test(
     ]);
 
     const loop = demo.stdout.split('\n').filter((line) => /^ {2}(cd|export|muster\(\)|muster run)/.test(line));
-    const ran = await runProcess(['sh', '-ec', [...loop, 'muster diff last'].join('\n')]);
+    const ran = await runProcess(['sh', '-ec', [...loop, 'muster apply last', 'git diff'].join('\n')]);
     expect(ran).toMatchObject({ code: 0, stdout: expect.stringContaining('+  return Math.round(') });
 
     const children = descendantsOf(demo.pid);

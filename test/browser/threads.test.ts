@@ -36,6 +36,16 @@ describePage('threads', (scene) => {
     expect(await later.getAttribute('href')).toContain(last.id);
   });
 
+  test('a last step that saved nothing shows the work before it, which its verdict covers', async () => {
+    const { hub, open, edit, repo } = await withEditor(await scene());
+    const first = await edit('feature', { one: 'begun\n' });
+    await hub.run({ follow_up_of: first.id, workspace: { repo, ref: 'no-such-branch' } });
+    const page = await open('/review');
+    await shows(page, 'feature');
+    await sees(page, 'This is the diff as step 1 left it.');
+    expect(await added(page)).toEqual(['begun']);
+  });
+
   test("a batch shows a follow-up under its first task, on that task's page of the list, and reviews it", async () => {
     const { client, open, finish } = await scene();
     const later = Array.from({ length: 50 }, (_, n) => task(`later ${n}`, { delay: '1d' }));

@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Task, TaskResult } from '../../../shared/client/index.js';
+import { isEnded, type Task, type TaskResult } from '../../../shared/client/index.js';
 import { stepsTo, usageOfSteps } from '../../../shared/client/threads.js';
+import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { taskHref } from '../app/route.js';
 import { useKeys } from '../app/shortcuts.js';
@@ -91,13 +92,20 @@ function ItemFacts({ task, steps, result }: { task: Task; steps: Task[]; result:
   );
 }
 
-function LoadedItem({ details, thread, reading }: { details: Details; thread: Task[]; reading: Reading }): VNode {
-  const { task, attempt } = details;
+interface ItemProps {
+  details: Details;
+  thread: Task[];
+  reading: Reading;
+}
+
+/** `work` is the step whose diff is shown. */
+function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Details }): VNode {
+  const { task } = details;
   const result = latestResult(details);
   const steps = stepsTo(task, thread);
   const earlier = steps.slice(0, -1);
   const [scope, setScope] = useState<Scope>('whole');
-  const patch = useShownPatch(details, scope);
+  const patch = useShownPatch(work, scope);
   const comments = useLineComments(task.id, patch.scope === 'step');
   const takesComments = useSession().may('submit') && takesPrompt(task);
   const isLoaded = patch.content !== undefined || patch.error !== undefined;
@@ -131,11 +139,16 @@ function LoadedItem({ details, thread, reading }: { details: Details; thread: Ta
       <ItemFacts task={task} steps={steps} result={result} />
       <Conversation earlier={earlier} task={task} result={result} />
       {result && <LatestChecks result={result} />}
-      {attempt && task.spec.workspace && (
+      {work !== details && (
+        <Notice state="warning" title="The last step saved no work">
+          <p>This is the diff as step {steps.findIndex(({ id }) => id === work.task.id) + 1} left it.</p>
+        </Notice>
+      )}
+      {work.attempt && work.task.spec.workspace && (
         <PatchView
-          task={task}
-          attempt={attempt}
-          attempts={details.attempts}
+          task={work.task}
+          attempt={work.attempt}
+          attempts={work.attempts}
           patch={patch}
           onScope={setScope}
           annotations={takesComments ? comments : undefined}
@@ -145,14 +158,33 @@ function LoadedItem({ details, thread, reading }: { details: Details; thread: Ta
   );
 }
 
-export function Item({ id, reading }: { id: string; reading: Reading }): VNode {
-  const details = useDetails(id);
-  const thread = useThread(id);
-  if (details.data && thread.data) return <LoadedItem details={details.data} thread={thread.data} reading={reading} />;
+function Loading({ reading, error }: { reading: Reading; error: string | undefined }): VNode {
   return (
     <>
       <MoveBar reading={reading} />
-      <Pending error={details.error ?? thread.error} />
+      <Pending error={error} />
     </>
+  );
+}
+
+/** A verdict on a step that failed early is also one on the work before it, so that work is shown. */
+function WithEarlierWork({ stepId, ...props }: ItemProps & { stepId: string }): VNode {
+  const { data, error } = useDetails(stepId);
+  return data ? <LoadedItem {...props} work={data} /> : <Loading reading={props.reading} error={error} />;
+}
+
+export function Item({ id, reading }: { id: string; reading: Reading }): VNode {
+  const details = useDetails(id);
+  const thread = useThread(id);
+  if (!details.data || !thread.data) return <Loading reading={reading} error={details.error ?? thread.error} />;
+  const props = { details: details.data, thread: thread.data, reading };
+  const { task, artifacts } = details.data;
+  const lacksPatch = isEnded(task.status) && !artifacts.some(({ name }) => name === PATCH_ARTIFACT);
+  const earlier = stepsTo(task, thread.data).slice(0, -1);
+  const step = lacksPatch ? earlier.findLast(({ result }) => result?.base_commit) : undefined;
+  return step ? (
+    <WithEarlierWork key={step.id} stepId={step.id} {...props} />
+  ) : (
+    <LoadedItem {...props} work={details.data} />
   );
 }
