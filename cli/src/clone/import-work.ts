@@ -4,8 +4,10 @@ import { asideTitle } from '../../../shared/client/saved-work.js';
 import { fetchedRef, workSchema } from '../../../shared/src/checkpoint.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { counted } from '../output/text.js';
-import { GitRefusal, git } from './git.js';
+import { GitRefusal, git, gitIfAny } from './git.js';
 import { storeLfsObjects } from './lfs-store.js';
+
+const REMOTES_ASKED = 5;
 
 export interface FetchedRef {
   /** Under `refs/`. */
@@ -33,29 +35,46 @@ async function howToGetHistory(): Promise<string> {
   return `run git fetch${isShallow ? ' --unshallow' : ''} first`;
 }
 
-/** Refuses work that this clone cannot take, before it is downloaded. */
-export async function requireBase(work: Work): Promise<void> {
-  const ids = [
-    work.base_commit,
-    work.commit,
-    work.head,
-    work.lfs ?? work.head,
-    ...work.asides.map(({ commit }) => commit),
-  ];
-  // They become git's arguments.
-  if (!ids.every((id) => workSchema.shape.commit.safeParse(id).success)) {
-    throw new UserError('the checkpoint names a commit by what is no commit id');
+/** Asks the clone's remotes for `commit`, and moves no ref. A server that gives out no commit by its id has `ref`. */
+async function fetchCommit(commit: string, ref: string | null): Promise<boolean> {
+  const remotes = (await git(['remote'])).split('\n').filter(Boolean);
+  const inOrder = remotes.toSorted((first, second) => Number(second === 'origin') - Number(first === 'origin'));
+  const objectsOnly = ['--refmap=', '--no-tags', '--no-prune', '--no-write-fetch-head', '--no-recurse-submodules'];
+  // With a colon, it would name a ref of the user's to write.
+  const name = ref !== null && /^\w[\w./-]*$/.test(ref) ? ref.replace(/^origin\//, '') : 'HEAD';
+  for (const remote of inOrder.slice(0, REMOTES_ASKED)) {
+    for (const wanted of [commit, name]) {
+      await gitIfAny(['fetch', '--quiet', '--no-auto-gc', ...objectsOnly, '--', remote, wanted]);
+      if ((await missingCommits([commit])).length === 0) return true;
+    }
   }
-  const [own, wanted] = [
-    await git(['rev-parse', '--show-object-format']),
-    work.base_commit.length === 64 ? 'sha256' : 'sha1',
-  ];
+  return false;
+}
+
+/** They become git's arguments. */
+function requireIds(ids: readonly (string | null | undefined)[]): void {
+  if (!ids.every((id) => workSchema.shape.commit.nullish().safeParse(id).success)) {
+    throw new UserError('the hub names a commit by what is no commit id');
+  }
+}
+
+/** Sees that the clone has the commit that some work builds on. `ref` is where the task found it. */
+export async function requireCommit(base: string, ref: string | null): Promise<void> {
+  requireIds([base]);
+  const [own, wanted] = [await git(['rev-parse', '--show-object-format']), base.length === 64 ? 'sha256' : 'sha1'];
   if (own !== wanted) {
     throw new UserError(`this is not a clone of the task's repository: its object format is ${own}, not ${wanted}`);
   }
-  if ((await missingCommits([work.base_commit])).length === 0) return;
-  const advice = `${await howToGetHistory()}, in a clone of the task's repository`;
-  throw new UserError(`this clone lacks the commit ${work.base_commit}, which the work builds on; ${advice}`);
+  if ((await missingCommits([base])).length === 0 || (await fetchCommit(base, ref))) return;
+  const lack = `this clone lacks the commit ${base}, which the work builds on, and no remote gave it`;
+  throw new UserError(`${lack}; ${await howToGetHistory()}, in a clone of the task's repository`);
+}
+
+/** Refuses work that this clone cannot take, before it is downloaded. */
+export async function requireBase(work: Work): Promise<void> {
+  const { base_commit, commit, head, start, local, lfs, asides, ref } = work;
+  requireIds([commit, head, start, local?.commit, lfs, ...asides.map((aside) => aside.commit)]);
+  await requireCommit(base_commit, ref);
 }
 
 async function unpack(bundlePath: string): Promise<void> {
@@ -100,6 +119,7 @@ export async function importWork(
       work.head,
       work.head === work.base_commit ? 'the base; the agent made no commit' : "the agent's last commit",
     ),
+    ...(work.local ? [entry('local', work.local.commit, 'the local changes that the work builds on')] : []),
     ...work.asides.map((aside) => entry(aside.ref, aside.commit, asideTitle(aside))),
   ];
   const [missing] = await missingCommits(refs.map(({ commit }) => commit));

@@ -1,70 +1,13 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import type { Command } from 'commander';
-import { type Attempt, type Client, HubError, isEnded, type Task, type Work } from '../../../shared/client/index.js';
-import { unsavedWork } from '../../../shared/client/saved-work.js';
-import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
-import { UserError } from '../../../shared/src/problem.js';
-import { saveArtifact } from '../artifact-folder.js';
-import { type FetchedRef, importWork, requireBase, requireClone } from '../clone/import-work.js';
+import { fetchCheckpoint, generationWithCheckpoint } from '../apply/download.js';
+import { type FetchedRef, requireClone } from '../clone/import-work.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
-import { attemptOf, generationMeant, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveTask } from '../hub-access/ids.js';
-import { isOldHub } from '../hub-access/old-hub.js';
 import { table } from '../output/table.js';
 import { note, present } from '../output/terminal.js';
 import { caveatOf } from '../views/checkpoint-text.js';
-import { shortId } from '../views/values.js';
-
-async function whyNoCheckpoint(client: Client, task: Task, generation: number | undefined): Promise<string> {
-  const forPatch = `muster diff ${shortId(task.id)} prints`;
-  if (await isOldHub(client)) return `this hub is too old to keep commits; ${forPatch} the patch`;
-  const attempt = generation === undefined ? undefined : await attemptOf(client, task.id, generation);
-  const subject = attempt ? `attempt ${generation}` : 'the task';
-  if (attempt ? attempt.outcome === null : !isEnded(task.status)) return `${subject} has saved no checkpoint yet`;
-  const cause = (attempt && unsavedWork(attempt)?.message) ?? `An older sidecar saves only a patch, which ${forPatch}`;
-  return `${subject} saved no checkpoint. ${cause}`;
-}
-
-async function generationWithCheckpoint(client: Client, task: Task, asked: number | undefined): Promise<number> {
-  if (!task.spec.workspace)
-    throw new UserError('the task has no workspace, so it has no commits; --repo gives a task one');
-  const generation = generationMeant(task, asked);
-  try {
-    return (await client.checkpoint(task.id, { generation })).generation;
-  } catch (error) {
-    if (!(error instanceof HubError) || error.code !== 'not_found') throw error;
-    throw new UserError(await whyNoCheckpoint(client, task, generation));
-  }
-}
-
-async function* withinLimit(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
-  let size = 0;
-  for await (const piece of bytes) {
-    size += piece.length;
-    if (size > LIMITS.checkpointPartBytes) {
-      throw new UserError(`the bundle is past the limit of ${formatBytes(LIMITS.checkpointPartBytes)}`);
-    }
-    yield piece;
-  }
-}
-
-async function download(
-  client: Client,
-  taskId: string,
-  { generation, checkpoint }: Attempt,
-  folder: string,
-): Promise<{ work: Work; bundlePath?: string }> {
-  const work = checkpoint?.work;
-  if (!work) throw new UserError(`the checkpoint of attempt ${generation} holds no commits`);
-  await requireBase(work);
-  if (work.bundle === null) return { work };
-  const bytes = withinLimit(client.checkpointBundle(taskId, { generation }));
-  return { work, bundlePath: await saveArtifact(folder, { name: 'work.bundle', sha256: work.bundle }, bytes, true) };
-}
 
 function refTable({ refs }: { refs: FetchedRef[] }): string[] {
   return table(refs, [
@@ -89,20 +32,10 @@ export function define(command: Command): void {
     await withHub(options, async (client) => {
       const task = await client.task(await resolveTask(client, given));
       const generation = await generationWithCheckpoint(client, task, options.generation);
-      const folder = mkdtempSync(join(tmpdir(), 'muster-fetch-'));
-      try {
-        const [attempt, { work, bundlePath }] = await withOneCheckpoint(
-          () => attemptOf(client, task.id, generation),
-          'bundle',
-          (latest) => download(client, task.id, latest, folder),
-        );
-        const refs = await importWork(task.id, generation, work, bundlePath);
-        const caveat = caveatOf(task, attempt, 'work');
-        if (caveat) note(caveat);
-        present(options, { task_id: task.id, generation, base_commit: work.base_commit, refs }, refTable);
-      } finally {
-        rmSync(folder, { recursive: true, force: true });
-      }
+      const { attempt, work, refs } = await fetchCheckpoint(client, task.id, generation);
+      const caveat = caveatOf(task, attempt, 'work');
+      if (caveat) note(caveat);
+      present(options, { task_id: task.id, generation, base_commit: work.base_commit, refs }, refTable);
     });
   });
 }
