@@ -1,0 +1,38 @@
+import { type GitPath, shown } from './repository.js';
+
+/** What applying did, as `--json` prints it. */
+export interface Outcome {
+  status: 'applied' | 'conflict' | 'already_there' | 'no_changes';
+  /** Those that it changed, from the top of the checkout. */
+  files: string[];
+  conflicts: string[];
+  /** Those that it made, oldest first. */
+  commits: { commit: string; subject: string }[];
+  /** The ref that holds the uncommitted edits as they were, if there were any. */
+  safety_copy: string | null;
+}
+
+/** An outcome, and what the user has to know or do after it. */
+export interface Report {
+  outcome: Outcome;
+  advice: string[];
+}
+
+export function nothingDone(status: Outcome['status']): Report {
+  return { outcome: { status, files: [], conflicts: [], commits: [], safety_copy: null }, advice: [] };
+}
+
+export function outcomeOf(
+  files: readonly GitPath[],
+  conflicts: readonly GitPath[],
+  commits: Outcome['commits'],
+  copy: string | undefined,
+): Outcome {
+  return {
+    status: conflicts.length > 0 ? 'conflict' : 'applied',
+    files: [...new Set([...files, ...conflicts])].sort().map(shown),
+    conflicts: conflicts.map(shown),
+    commits,
+    safety_copy: copy ?? null,
+  };
+}

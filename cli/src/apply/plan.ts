@@ -1,0 +1,103 @@
+// Works out what applying a change would do. It writes only objects.
+import { UserError } from '../../../shared/src/problem.js';
+import { type Change, Course, lineOfCommits, type Stage } from './change.js';
+import { type Checkout, readCheckout } from './checkout.js';
+import { ownCommit } from './commits.js';
+import { type Merged, mergeTrees } from './merge.js';
+import type { GitPath, Repository } from './repository.js';
+
+export interface Plan {
+  change: Change;
+  checkout: Checkout;
+  /** The paths that the work changes on its way. */
+  touched: Set<GitPath>;
+  /** How far HEAD has the work already, and where the work ends. */
+  reached: Stage;
+  end: Stage;
+  /** The user's files with the work merged in. */
+  files: Merged;
+}
+
+export interface Stop {
+  /** The first commit that conflicts, and those after it. */
+  rest: string[];
+  merged: Merged;
+}
+
+interface Replay {
+  /** Each commit that has something to add, with the tree that it gives. */
+  picks: Stage[];
+  stopped?: Stop;
+}
+
+const COMMITS_SEARCHED = 1_000;
+
+/** A shallow clone may lack the commit that joins them. */
+async function requireRelated(repository: Repository, head: string, base: string): Promise<void> {
+  if (await repository.ask('merge-base', head, base)) return;
+  if ((await repository.run(['rev-parse', '--is-shallow-repository'])) === 'true') return;
+  throw new UserError('this checkout shares no history with the work; --worktree DIR opens the work beside it');
+}
+
+/** All of the work after `from`, as one commit. */
+async function squash({ repository }: Checkout, { summary }: Change, from: Stage, end: Stage): Promise<Stage> {
+  return { tree: end.tree, commit: await ownCommit(repository, end.tree, [from.commit], summary) };
+}
+
+/** What was merged, or picked with a conflict, may read otherwise in HEAD than in the work. The history tells. */
+async function reachedByHead(checkout: Checkout, change: Change, course: Course): Promise<Stage> {
+  const { repository, head, committed } = checkout;
+  const search = ['--format=%B', '--fixed-strings', '--grep=(cherry picked from', `--max-count=${COMMITS_SEARCHED}`];
+  const picked = await repository.run(['rev-list', ...search, head, `^${change.base}`, '--']);
+  const reached = await course.reachedBy(
+    committed,
+    async (commit) =>
+      picked.includes(commit) || (await repository.ask('merge-base', '--is-ancestor', commit, head)) !== undefined,
+  );
+  const isPickedAsOne = picked !== '' && picked.includes((await squash(checkout, change, reached, course.end)).commit);
+  return isPickedAsOne ? course.end : reached;
+}
+
+export async function makePlan(repository: Repository, change: Change): Promise<Plan> {
+  const course = await Course.of(repository, change);
+  const { end } = course;
+  const touched = await course.touched();
+  const checkout = await readCheckout(repository, touched);
+  await requireRelated(repository, checkout.head, change.base);
+  const reached = await reachedByHead(checkout, change, course);
+  const mergeFrom = ({ tree }: Stage): Promise<Merged> =>
+    mergeTrees(repository, { base: tree, ours: checkout.files, theirs: end.tree }, change.label);
+  let files = await mergeFrom(reached);
+  // The files may have more of the work than HEAD has, or local changes of the user's that the work takes out.
+  if (checkout.files !== checkout.committed && (files.conflicts.length > 0 || change.isOnLocalChanges)) {
+    const other = await mergeFrom(await course.reachedBy(checkout.files));
+    if (other.conflicts.length <= files.conflicts.length) files = other;
+  }
+  return { change, checkout, touched, reached, end, files };
+}
+
+async function replay({ checkout, reached }: Plan, commits: readonly Stage[]): Promise<Replay> {
+  const picks: Stage[] = [];
+  const steps = commits
+    .map(({ commit, tree }, index) => ({ commit, base: (commits[index - 1] ?? reached).tree, theirs: tree }))
+    .filter(({ base, theirs }) => base !== theirs);
+  for (const [index, { commit, base, theirs }] of steps.entries()) {
+    const ours = picks.at(-1)?.tree ?? checkout.committed;
+    const merged = await mergeTrees(checkout.repository, { base, ours, theirs });
+    if (merged.conflicts.length > 0) {
+      return { picks, stopped: { rest: steps.slice(index).map((step) => step.commit), merged } };
+    }
+    if (merged.tree !== ours) picks.push({ commit, tree: merged.tree });
+  }
+  return { picks };
+}
+
+/** The agent's commits on HEAD. One takes their place if they are no line, or conflict where their sum does not. */
+export async function planCommits(plan: Plan): Promise<Replay> {
+  const { checkout, change, reached, end } = plan;
+  const line = await lineOfCommits(checkout.repository, reached.commit, end.commit);
+  const oneByOne = line && (await replay(plan, line));
+  if (oneByOne && !oneByOne.stopped) return oneByOne;
+  const asOne = await replay(plan, [await squash(checkout, change, reached, end)]);
+  return asOne.stopped && oneByOne ? oneByOne : asOne;
+}
