@@ -34,6 +34,7 @@ export const COMMANDS: CommandEntry[] = [
       () => import('./commands/review.js'),
     ],
     ['diff', "Print a task's patch, or its latest checkpoint's", () => import('./commands/diff.js')],
+    ['apply', "Merge a task's work into this checkout", () => import('./commands/apply.js')],
     ['fetch', "Fetch a task's commits, stashes and branches into this clone", () => import('./commands/fetch.js')],
     ['artifacts', "List or download a task's artifacts", () => import('./commands/artifacts.js')],
   ]),
