@@ -25,6 +25,12 @@ export interface Applied extends Outcome {
   generation: number;
 }
 
+function whyNotYet({ id, status, assignment_generation }: Task): string {
+  const beside = `muster apply ${shortId(id)} --worktree DIR opens its work so far beside yours`;
+  const ways = `${beside}, and --generation ${assignment_generation} applies that here`;
+  return `the task is still ${status}; ${assignment_generation > 0 ? ways : `muster wait ${shortId(id)} waits for it`}`;
+}
+
 async function applyChange(repository: Repository, change: Change, asCommits: boolean): Promise<Report> {
   const isEmpty = (await repository.treeOf(change.base)) === (await repository.treeOf(change.commit));
   if (isEmpty) return nothingDone('no_changes');
@@ -43,8 +49,7 @@ export async function applyTask(
 ): Promise<{ applied: Applied; advice: string[] }> {
   await requireClone();
   if (!isEnded(task.status) && generation === undefined) {
-    const way = `muster apply ${shortId(task.id)} --worktree DIR opens its work so far beside yours`;
-    throw new UserError(`the task is still ${task.status}; ${way}, and --generation N applies that here`);
+    throw new UserError(whyNotYet(task));
   }
   return withScratch(async (scratch) => {
     const repository = await openRepository(scratch);

@@ -45,7 +45,8 @@ export async function applyAsCommits(plan: Plan): Promise<Report> {
   if (tree === undefined) return applyAsEdits(plan);
   const files = checkout.files === checkout.committed ? { tree, conflicts: [] } : plan.files;
   const conflicts = pathsOf(files.conflicts);
-  const clean = (await indexOn(checkout, tree)).filter(({ path }) => !conflicts.includes(path));
+  const conflicted = new Set(conflicts);
+  const clean = (await indexOn(checkout, tree)).filter(({ path }) => !conflicted.has(path));
   const commits = await makeCommits(checkout, picks);
   const target = { files: files.tree, entries: [...clean, ...files.conflicts], head: commits.at(-1)?.commit };
   const { changes, copy } = await writeCheckout(checkout, target, change.label);

@@ -1,36 +1,11 @@
 // From the hub to the clone: an attempt's checkpoint, as commits.
-import { type Attempt, type Client, HubError, isEnded, type Task, type Work } from '../../../shared/client/index.js';
-import { unsavedWork } from '../../../shared/client/saved-work.js';
+import type { Attempt, Client, Work } from '../../../shared/client/index.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { saveArtifact } from '../artifact-folder.js';
 import { type FetchedRef, importWork, requireBase } from '../clone/import-work.js';
-import { attemptOf, generationMeant, withOneCheckpoint } from '../hub-access/attempts.js';
-import { isOldHub } from '../hub-access/old-hub.js';
-import { shortId } from '../views/values.js';
+import { attemptOf, withOneCheckpoint } from '../hub-access/attempts.js';
 import { withScratch } from './scratch.js';
-
-async function whyNoCheckpoint(client: Client, task: Task, generation: number | undefined): Promise<string> {
-  const forPatch = `muster diff ${shortId(task.id)} prints`;
-  if (await isOldHub(client)) return `this hub is too old to keep commits; ${forPatch} the patch`;
-  const attempt = generation === undefined ? undefined : await attemptOf(client, task.id, generation);
-  const subject = attempt ? `attempt ${generation}` : 'the task';
-  if (attempt ? attempt.outcome === null : !isEnded(task.status)) return `${subject} has saved no checkpoint yet`;
-  const cause = (attempt && unsavedWork(attempt)?.message) ?? `An older sidecar saves only a patch, which ${forPatch}`;
-  return `${subject} saved no checkpoint. ${cause}`;
-}
-
-export async function generationWithCheckpoint(client: Client, task: Task, asked: number | undefined): Promise<number> {
-  if (!task.spec.workspace)
-    throw new UserError('the task has no workspace, so it has no commits; --repo gives a task one');
-  const generation = generationMeant(task, asked);
-  try {
-    return (await client.checkpoint(task.id, { generation })).generation;
-  } catch (error) {
-    if (!(error instanceof HubError) || error.code !== 'not_found') throw error;
-    throw new UserError(await whyNoCheckpoint(client, task, generation));
-  }
-}
 
 async function* withinLimit(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
   let size = 0;

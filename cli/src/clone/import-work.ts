@@ -3,6 +3,7 @@ import type { Work } from '../../../shared/client/index.js';
 import { asideTitle } from '../../../shared/client/saved-work.js';
 import { fetchedRef, workSchema } from '../../../shared/src/checkpoint.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { note } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { GitRefusal, git, gitIfAny } from './git.js';
 import { storeLfsObjects } from './lfs-store.js';
@@ -43,6 +44,7 @@ async function fetchCommit(commit: string, ref: string | null): Promise<boolean>
   // With a colon, it would name a ref of the user's to write.
   const name = ref !== null && /^\w[\w./-]*$/.test(ref) ? ref.replace(/^origin\//, '') : 'HEAD';
   for (const remote of inOrder.slice(0, REMOTES_ASKED)) {
+    note(`asking ${remote} for the commit ${commit.slice(0, 12)}, which the work builds on`);
     for (const wanted of [commit, name]) {
       await gitIfAny(['fetch', '--quiet', '--no-auto-gc', ...objectsOnly, '--', remote, wanted]);
       if ((await missingCommits([commit])).length === 0) return true;
