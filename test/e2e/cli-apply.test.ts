@@ -159,6 +159,31 @@ describe('after the branch has moved', () => {
   });
 });
 
+describe.each(MODES)('a step that takes something back, %s', (_, flags) => {
+  it('takes it out of a checkout that has an earlier step', async () => {
+    const { clone, id } = await scene();
+    await applies(clone, id, ...flags);
+    const second = await hub.run({ follow_up_of: id, command: 'rm new.txt' });
+    const third = await hub.run({ follow_up_of: second.id, command: setLine(9, 'nine') });
+    await applies(clone, third.id, ...flags);
+    expect([clone.read('a.txt'), existsSync(join(clone.path, 'new.txt'))]).toEqual([
+      lines({ 2: 'agent', 9: 'nine' }),
+      false,
+    ]);
+    const fourth = await hub.run({ follow_up_of: third.id, command: 'seq 12 > a.txt' });
+    await applies(clone, fourth.id, ...flags);
+    expect([clone.read('a.txt'), status(clone)]).toEqual([lines(), []]);
+  });
+
+  it("leaves alone a change of the user's that the agent only tried", async () => {
+    const { clone, id } = await scene(`git rm -q b.txt; git commit -qm Try; git revert -n HEAD; ${FIX}`);
+    clone.git('rm', 'b.txt');
+    clone.commit({});
+    await applies(clone, id, ...flags);
+    expect([clone.read('a.txt'), existsSync(join(clone.path, 'b.txt'))]).toEqual([lines({ 2: 'agent' }), false]);
+  });
+});
+
 describe('onto a conflict', () => {
   it('leaves markers and unmerged entries, which git can resolve or undo', async () => {
     const { clone, id } = await scene();
@@ -222,6 +247,8 @@ describe('onto a conflict', () => {
       '',
     ]);
     await undo(clone, ran);
+    // An older git leaves the file that it moved out of a folder's way.
+    rmSync(join(clone.path, 'both~HEAD'), { force: true });
     expect(stateOf(clone)).toEqual(before);
   });
 });
@@ -303,13 +330,12 @@ describe('with local changes', () => {
     const origin = createRepository(FILES);
     const clone = cloneOf(origin);
     clone.commit({ 'b.txt': 'unpushed\n' });
-    const commit = clone.commit({ 'a.txt': lines({ 12: 'mine' }), 'draft.txt': 'draft\n' });
-    const file = join(tempDir(), 'local.bundle');
-    clone.git('bundle', 'create', file, 'origin/trunk..HEAD');
-    clone.git('reset', 'HEAD~');
-    const { sha256 } = await hub.client.uploadLocalChanges(new Uint8Array(readFileSync(file)));
-    const local_changes = { bundle: sha256, base_commit: origin.git('rev-parse', 'HEAD'), commit };
-    return { origin, clone, id: await workOn(origin, command, { local_changes }) };
+    write(clone, 'a.txt', lines({ 12: 'mine' }));
+    write(clone, 'draft.txt', 'draft\n');
+    const flags = ['--name', 'The task', '--repo', `file://${origin.path}`, '--local-changes'];
+    const { stdout, stderr } = await hub.cli(['submit', ...flags, '--', command], { cwd: clone.path });
+    expect(stdout, stderr).not.toBe('');
+    return { origin, clone, id: (await hub.untilStatus(stdout.trim(), 'completed', 40_000)).id };
   }
 
   it.each(MODES)("brings the agent's changes, and never the user's again, %s", async (_, flags) => {
@@ -322,7 +348,7 @@ describe('with local changes', () => {
     expect(subjects(clone)).toEqual([...(flags.length > 0 ? ['The task', 'Fix line two'] : []), 'Change', 'Change']);
 
     origin.commit({ 'theirs.txt': '' });
-    const workspace = { repo: origin.path, ref: 'trunk' };
+    const workspace = { repo: `file://${origin.path}`, ref: 'trunk' };
     const moved = await hub.run({ follow_up_of: id, workspace, command: 'touch more' });
     const colleague = cloneOf(origin);
     await applies(colleague, moved.id, ...flags);

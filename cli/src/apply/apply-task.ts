@@ -33,9 +33,11 @@ function whyNotYet({ id, status, assignment_generation }: Task): string {
 
 async function applyChange(repository: Repository, change: Change, asCommits: boolean): Promise<Report> {
   const isEmpty = (await repository.treeOf(change.base)) === (await repository.treeOf(change.commit));
-  if (isEmpty) return nothingDone('no_changes');
+  // Even so, a follow-up may have taken back a step that is here.
   const plan = await makePlan(repository, change);
-  return asCommits ? applyAsCommits(plan) : applyAsEdits(plan);
+  const needsCommits = asCommits && plan.reached.tree !== plan.end.tree;
+  const report = await (needsCommits ? applyAsCommits(plan) : applyAsEdits(plan));
+  return isEmpty && report.outcome.status === 'already_there' ? nothingDone('no_changes') : report;
 }
 
 /**

@@ -1,5 +1,6 @@
 // A task's work as commits in the clone, and how much of it the user has already.
 
+import { BUNDLE_REFS } from '../../../shared/src/checkpoint.js';
 import type { Authorship } from './commits.js';
 import { mergeTrees } from './merge.js';
 import type { GitPath, Repository } from './repository.js';
@@ -26,7 +27,6 @@ export interface Stage {
 }
 
 const MOST_COMMITS = 200;
-const STAGES_TRIED = 30;
 
 /** The commits that lead from `from` to `to`, oldest first. Nothing unless they are one line with no merge. */
 export async function lineOfCommits(repository: Repository, from: string, to: string): Promise<Stage[] | undefined> {
@@ -43,6 +43,7 @@ export async function lineOfCommits(repository: Repository, from: string, to: st
   return expected === from ? stages : undefined;
 }
 
+/** The states that the work went through. */
 export class Course {
   private constructor(
     private readonly repository: Repository,
@@ -50,14 +51,18 @@ export class Course {
     readonly end: Stage,
     /** After the base, oldest first. */
     private readonly stages: readonly Stage[],
+    /** The commits at which a task ended, and which the user may therefore have applied. */
+    private readonly results: ReadonlySet<string | undefined>,
   ) {}
 
   static async of(repository: Repository, { base, start, commit }: Change): Promise<Course> {
     const stage = async (id: string): Promise<Stage> => ({ commit: id, tree: await repository.treeOf(id) });
     const end = await stage(commit);
-    const line = await lineOfCommits(repository, base, commit);
-    const tried = line?.filter((each, index) => index >= line.length - STAGES_TRIED || each.commit === start);
-    return new Course(repository, await stage(base), end, tried ?? [...(start ? [await stage(start)] : []), end]);
+    const line = (await lineOfCommits(repository, base, commit)) ?? [end];
+    const isStartApart = start !== undefined && !line.some((each) => each.commit === start);
+    const stages = isStartApart ? [await stage(start), ...line] : line;
+    const fetched = await repository.run(['for-each-ref', '--format=%(objectname)', `${BUNDLE_REFS}*/work`]);
+    return new Course(repository, await stage(base), end, stages, new Set([start, commit, ...fetched.split('\n')]));
   }
 
   /** The paths that any stage changes. */
@@ -69,21 +74,31 @@ export class Course {
     return paths;
   }
 
-  /**
-   * The last stage whose changes `ours` has, or else the base. A merge from there brings only the rest, so that a
-   * follow-up does not conflict with the step that it corrects.
-   */
-  async reachedBy(ours: string, isKnown?: (commit: string) => Promise<boolean>): Promise<Stage> {
-    const { repository, base } = this;
-    const changedHere = await changedPaths(repository, base.tree, ours);
-    if (changedHere.size === 0) return base;
+  /** The last stage that is in the history of `head`, or that `messages` name. Else the base. */
+  async lastKnown(head: string, messages: string): Promise<Stage> {
     for (const stage of this.stages.toReversed()) {
-      if (await isKnown?.(stage.commit)) return stage;
-      const paths = [...(await changedPaths(repository, base.tree, stage.tree))];
-      if (paths.length === 0 || !paths.every((path) => changedHere.has(path))) continue;
-      const { tree, conflicts } = await mergeTrees(repository, { base: base.tree, ours, theirs: stage.tree });
-      if (tree === ours && conflicts.length === 0) return stage;
+      if (messages.includes(stage.commit)) return stage;
+      if (!this.results.has(stage.commit)) continue;
+      if ((await this.repository.ask('merge-base', '--is-ancestor', stage.commit, head)) !== undefined) return stage;
     }
-    return base;
+    return this.base;
+  }
+
+  /**
+   * The last result after `from` that the tree `ours` has, or else `from`. A merge from there brings only the rest, so
+   * that a follow-up can correct or take back what an earlier step did.
+   */
+  async reachedBy(ours: string, from: Stage): Promise<Stage> {
+    let reached = from;
+    for (const stage of this.stages.slice(this.stages.findIndex(({ commit }) => commit === from.commit) + 1)) {
+      if (!this.results.has(stage.commit)) continue;
+      const differing = await changedPaths(this.repository, reached.tree, ours);
+      const needed = [...(await changedPaths(this.repository, reached.tree, stage.tree))];
+      // This spares most merges.
+      if (!needed.every((path) => differing.has(path))) continue;
+      const { tree, conflicts } = await mergeTrees(this.repository, { base: reached.tree, ours, theirs: stage.tree });
+      if (tree === ours && conflicts.length === 0) reached = stage;
+    }
+    return reached;
   }
 }

@@ -49,13 +49,11 @@ async function reachedByHead(checkout: Checkout, change: Change, course: Course)
   const { repository, head, committed } = checkout;
   const search = ['--format=%B', '--fixed-strings', '--grep=(cherry picked from', `--max-count=${COMMITS_SEARCHED}`];
   const picked = await repository.run(['rev-list', ...search, head, `^${change.base}`, '--']);
-  const reached = await course.reachedBy(
-    committed,
-    async (commit) =>
-      picked.includes(commit) || (await repository.ask('merge-base', '--is-ancestor', commit, head)) !== undefined,
-  );
-  const isPickedAsOne = picked !== '' && picked.includes((await squash(checkout, change, reached, course.end)).commit);
-  return isPickedAsOne ? course.end : reached;
+  const reached = await course.reachedBy(committed, await course.lastKnown(head, picked));
+  for (const from of picked ? new Set([course.base, reached]) : []) {
+    if (picked.includes((await squash(checkout, change, from, course.end)).commit)) return course.end;
+  }
+  return reached;
 }
 
 export async function makePlan(repository: Repository, change: Change): Promise<Plan> {
@@ -67,10 +65,11 @@ export async function makePlan(repository: Repository, change: Change): Promise<
   const reached = await reachedByHead(checkout, change, course);
   const mergeFrom = ({ tree }: Stage): Promise<Merged> =>
     mergeTrees(repository, { base: tree, ours: checkout.files, theirs: end.tree }, change.label);
-  let files = await mergeFrom(reached);
-  // The files may have more of the work than HEAD has, or local changes of the user's that the work takes out.
-  if (checkout.files !== checkout.committed && (files.conflicts.length > 0 || change.isOnLocalChanges)) {
-    const other = await mergeFrom(await course.reachedBy(checkout.files));
+  const isClean = checkout.files === checkout.committed;
+  let files = await mergeFrom(isClean ? reached : await course.reachedBy(checkout.files, reached));
+  // HEAD seems to have any work that only takes out local changes, since it never had those.
+  if (change.isOnLocalChanges && !isClean && reached.tree !== course.base.tree) {
+    const other = await mergeFrom(await course.reachedBy(checkout.files, course.base));
     if (other.conflicts.length <= files.conflicts.length) files = other;
   }
   return { change, checkout, touched, reached, end, files };
@@ -92,12 +91,13 @@ async function replay({ checkout, reached }: Plan, commits: readonly Stage[]): P
   return { picks };
 }
 
-/** The agent's commits on HEAD. One takes their place if they are no line, or conflict where their sum does not. */
+/** The agent's commits on HEAD. One takes their place if they are no line, or do what their sum does not. */
 export async function planCommits(plan: Plan): Promise<Replay> {
   const { checkout, change, reached, end } = plan;
   const line = await lineOfCommits(checkout.repository, reached.commit, end.commit);
   const oneByOne = line && (await replay(plan, line));
-  if (oneByOne && !oneByOne.stopped) return oneByOne;
   const asOne = await replay(plan, [await squash(checkout, change, reached, end)]);
-  return asOne.stopped && oneByOne ? oneByOne : asOne;
+  if (!oneByOne) return asOne;
+  const endsAlike = !oneByOne.stopped && oneByOne.picks.at(-1)?.tree === asOne.picks.at(-1)?.tree;
+  return endsAlike || asOne.stopped ? oneByOne : asOne;
 }

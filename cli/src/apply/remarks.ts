@@ -3,10 +3,10 @@ import { type Attempt, type Client, HubError, type Task } from '../../../shared/
 import { reviewText } from '../../../shared/client/result-text.js';
 import { stepsTo } from '../../../shared/client/threads.js';
 import { gitIfAny } from '../clone/git.js';
+import { someOf } from '../output/text.js';
 import { caveatOf } from '../views/checkpoint-text.js';
 import { shortId } from '../views/values.js';
 
-const PATHS_NAMED = 5;
 const STEPS_READ = 1_000;
 
 /** The warnings that say that the work is less than the agent made. */
@@ -33,14 +33,14 @@ export async function remarksOn(client: Client, task: Task, attempt: Attempt): P
   const { conflict, asides = [], lfs } = checkpoint?.work ?? {};
   const id = shortId(task.id);
   const later = await laterStep(client, task);
-  const marked = conflict?.paths.slice(0, PATHS_NAMED).join(', ');
+  const marked = someOf(conflict?.paths ?? []);
   return [
     caveatOf(task, attempt, 'work'),
     result?.verification?.passed === false && `this work failed its checks; see muster show ${id}`,
     task.review?.verdict === 'rejected' &&
       task.review.generation === generation &&
       `this work was ${reviewText(task.review)}`,
-    marked && `this work has unresolved conflict markers, as in ${marked}`,
+    marked && `this work has unresolved conflict markers in ${marked}`,
     ...(result?.warnings ?? []).map(({ code, message }) => PARTS_MISSING.includes(code) && message),
     asides.length > 0 &&
       `some work was set aside, and is not applied; see muster fetch ${id} --generation ${generation}`,

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { type GitOptions, git, gitIfAny } from '../clone/git.js';
+import { someOf } from '../output/text.js';
 
 /** From the top of the work tree, with one character for each byte, since a name need not be UTF-8. */
 export type GitPath = string;
@@ -20,14 +21,9 @@ const PLAIN_INDEX = [
   'core.safecrlf=false',
 ];
 
-const PATHS_NAMED = 5;
-
 export const shown = (path: GitPath): string => Buffer.from(path, 'latin1').toString();
 
-export function named(paths: readonly GitPath[]): string {
-  const more = paths.length - PATHS_NAMED;
-  return paths.slice(0, PATHS_NAMED).map(shown).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
+export const named = (paths: readonly GitPath[]): string => someOf(paths.map(shown));
 
 export class Repository {
   private constructor(
