@@ -415,11 +415,11 @@ describe.each(MODES)('in any kind of checkout, %s', (_, flags) => {
 
   it('works inside a shallow, sparse checkout, and refuses to go outside it', async () => {
     const { origin, id } = await scene();
-    const outside = await workOn(origin, 'echo more >> deep/c.txt');
+    const outside = await workOn(origin, 'echo more >> deep/c.txt; touch deep/new');
     origin.commit({ 'later.txt': '' });
     const clone = cloneOf(origin, '--depth=1');
     clone.git('sparse-checkout', 'init', '--cone');
-    await refuses(clone, /deep\/c.txt, outside the sparse checkout/, outside, ...flags);
+    await refuses(clone, /deep\/c.txt, deep\/new, outside the sparse checkout/, outside, ...flags);
     await applies(clone, id, ...flags);
     expect(existsSync(join(clone.path, 'deep'))).toBe(false);
     expect(status(clone)).toEqual(flags.length > 0 ? [] : [' M a.txt', '?? new.txt']);

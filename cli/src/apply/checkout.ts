@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, statSync, utimesSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { UserError } from '../../../shared/src/problem.js';
 import { git, gitIfAny } from '../clone/git.js';
-import { isFile } from './disk.js';
+import { foldersOf, isFile } from './disk.js';
 import { type GitPath, named, Repository } from './repository.js';
 import { pathsOf, readFiles, unmergedEntries } from './trees.js';
 
@@ -16,7 +16,7 @@ export interface Checkout {
   files: string;
   /** The path of an index that holds `files`. */
   filesIndex: string;
-  /** Tracked files that git does not look at, such as those outside a sparse checkout. */
+  /** Tracked files that git does not look at, as outside a sparse checkout, and the folders that have no others. */
   skipped: Set<GitPath>;
 }
 
@@ -71,6 +71,12 @@ export function copyIndex(repository: Repository, from: string): string {
   return copy;
 }
 
+function withTheirFolders(skipped: readonly GitPath[], others: readonly GitPath[]): Set<GitPath> {
+  if (skipped.length === 0) return new Set();
+  const inUse = new Set(others.flatMap(foldersOf));
+  return new Set([...skipped, ...skipped.flatMap(foldersOf).filter((folder) => !inUse.has(folder))]);
+}
+
 /** Files at `touched` count whether git tracks them, ignores them or has never seen them. */
 export async function readCheckout(repository: Repository, touched: ReadonlySet<GitPath>): Promise<Checkout> {
   const head = await requireAtRest(repository);
@@ -92,5 +98,13 @@ export async function readCheckout(repository: Repository, touched: ReadonlySet<
     present.filter((path) => isFile(repository, path)),
   );
   const [committed, files] = [await repository.treeOf(head), await aside.run(['write-tree'])];
-  return { repository, head, committed, staged, files, filesIndex, skipped: new Set(tagged(/^S/i)) };
+  return {
+    repository,
+    head,
+    committed,
+    staged,
+    files,
+    filesIndex,
+    skipped: withTheirFolders(tagged(/^S/i), tagged(/^H/i)),
+  };
 }

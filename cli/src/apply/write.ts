@@ -29,7 +29,8 @@ function firstStranger(repository: Repository, path: GitPath, leaving: ReadonlyS
 
 /** Git would overwrite an ignored file without a word, and no safety copy has these. */
 export function refuseObstacles({ repository, skipped }: Checkout, changes: readonly Difference[]): void {
-  const hidden = pathsOf(changes).filter((path) => skipped.has(path));
+  const isLeftOut = (folder: GitPath): boolean => skipped.has(folder) && !statOf(repository, folder);
+  const hidden = pathsOf(changes).filter((path) => skipped.has(path) || foldersOf(path).some(isLeftOut));
   if (hidden.length > 0) {
     const ways = 'widen it with git sparse-checkout add, or clear the mark with git update-index --no-skip-worktree';
     throw new UserError(`the work changes ${named(hidden)}, outside the sparse checkout or marked as such; ${ways}`);
