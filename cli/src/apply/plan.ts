@@ -56,6 +56,21 @@ async function reachedByHead(checkout: Checkout, change: Change, course: Course)
   return reached;
 }
 
+/** `reached` is how far HEAD has the work. The files may be further on. */
+async function mergeIntoFiles(checkout: Checkout, change: Change, course: Course, reached: Stage): Promise<Merged> {
+  const { repository, files, committed } = checkout;
+  const mergeFrom = ({ tree }: Stage): Promise<Merged> =>
+    mergeTrees(repository, { base: tree, ours: files, theirs: course.end.tree }, change.label);
+  if (files === committed) return mergeFrom(reached);
+  const merged = await mergeFrom(await course.reachedBy(files, reached));
+  if (reached === course.base) return merged;
+  // HEAD also seems to have work that only takes out what was never committed: local changes, or an earlier step.
+  const earlier = await course.reachedBy(files, course.base);
+  if (earlier.tree === course.base.tree && !change.isOnLocalChanges) return merged;
+  const other = await mergeFrom(earlier);
+  return other.conflicts.length <= merged.conflicts.length ? other : merged;
+}
+
 export async function makePlan(repository: Repository, change: Change): Promise<Plan> {
   const course = await Course.of(repository, change);
   const { end } = course;
@@ -63,15 +78,7 @@ export async function makePlan(repository: Repository, change: Change): Promise<
   const checkout = await readCheckout(repository, touched);
   await requireRelated(repository, checkout.head, change.base);
   const reached = await reachedByHead(checkout, change, course);
-  const mergeFrom = ({ tree }: Stage): Promise<Merged> =>
-    mergeTrees(repository, { base: tree, ours: checkout.files, theirs: end.tree }, change.label);
-  const isClean = checkout.files === checkout.committed;
-  let files = await mergeFrom(isClean ? reached : await course.reachedBy(checkout.files, reached));
-  // HEAD seems to have any work that only takes out local changes, since it never had those.
-  if (change.isOnLocalChanges && !isClean && reached.tree !== course.base.tree) {
-    const other = await mergeFrom(await course.reachedBy(checkout.files, course.base));
-    if (other.conflicts.length <= files.conflicts.length) files = other;
-  }
+  const files = await mergeIntoFiles(checkout, change, course, reached);
   return { change, checkout, touched, reached, end, files };
 }
 
