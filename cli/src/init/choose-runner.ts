@@ -1,0 +1,40 @@
+import type { Agent } from '../../../shared/src/agent.js';
+import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { findOnPath } from '../invocation.js';
+
+const DEFAULT_RUNNER = 'claude';
+const PREFERRED = [DEFAULT_RUNNER, 'codex', 'gemini'];
+
+export interface RunnerChoice {
+  runner: string;
+  why: string;
+}
+
+/** A hub knows only a runner's name, and one that is named after no agent may do anything. So those come last. */
+function bestOffer(sidecars: Agent[]): RunnerChoice | undefined {
+  const offers = sidecars.flatMap(({ name: sidecar, status, runners }) =>
+    runners
+      .filter(({ name }) => name !== SHELL_RUNNER)
+      .map(({ name, available }) => {
+        const place = PREFERRED.findIndex((agent) => name.includes(agent));
+        return { sidecar, name, place, isKnown: place >= 0, isReady: available && status === 'online' };
+      }),
+  );
+  const [best] = offers.sort(
+    (a, b) => +b.isKnown - +a.isKnown || +b.isReady - +a.isReady || a.place - b.place || a.name.localeCompare(b.name),
+  );
+  if (!best) return undefined;
+  const doubt = best.isKnown ? '' : '; if it is no coding agent, name another';
+  return { runner: best.name, why: `the sidecar ${best.sidecar} offers it${doubt}` };
+}
+
+export function chooseRunner(sidecars: Agent[], path?: string): RunnerChoice {
+  const offer = bestOffer(sidecars);
+  if (offer) return offer;
+  const installed = PREFERRED.find((name) => findOnPath(name, path));
+  if (installed) return { runner: installed, why: 'it is on the PATH' };
+  return {
+    runner: DEFAULT_RUNNER,
+    why: `a default, since none of ${PREFERRED.join(', ')} was found on a sidecar or the PATH`,
+  };
+}
