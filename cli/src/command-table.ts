@@ -18,6 +18,7 @@ async function loadSidecar(): ReturnType<CommandEntry['load']> {
 
 export const COMMANDS: CommandEntry[] = [
   ...group('Tasks', [
+    ['init', "Write muster.yaml, with this repository's setup and checks", () => import('./commands/init.js')],
     ['run', 'Run a task, stream its log and exit with its exit code', () => import('./commands/run.js')],
     ['submit', 'Queue a task, or a file of them', () => import('./commands/submit.js')],
     ['follow-up', "Queue a task that carries on from another's work", () => import('./commands/follow-up.js')],
