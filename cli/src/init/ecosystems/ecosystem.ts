@@ -34,3 +34,5 @@ export function tableAt(value: unknown, ...keys: string[]): Record<string, unkno
   const found = keys.reduce((inner, key) => Object(inner)[key], value);
   return typeof found === 'object' && found !== null && !Array.isArray(found) ? { ...found } : undefined;
 }
+
+export const textOf = (value: unknown): string => (typeof value === 'string' ? value : '');

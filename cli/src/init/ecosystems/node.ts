@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { parse as parseYaml } from 'yaml';
 import type { TrackedFolder } from '../tracked-folder.js';
-import { type Ecosystem, inFolder, type Recipe, tableAt } from './ecosystem.js';
+import { type Ecosystem, inFolder, type Recipe, tableAt, textOf } from './ecosystem.js';
 import { checkScripts } from './node-scripts.js';
 
 interface Manager {
@@ -36,7 +36,7 @@ async function installation(
   folder: TrackedFolder,
   manifest: unknown,
 ): Promise<Pick<Recipe, 'tool' | 'setup' | 'remarks'>> {
-  const declared = String(tableAt(manifest)?.packageManager);
+  const declared = textOf(tableAt(manifest)?.packageManager);
   const locked = MANAGERS.filter(({ locks }) => locks.some((lock) => folder.has(lock)));
   const named = MANAGERS.find(({ tool }) => declared.startsWith(`${tool}@`) || folder.has(`${tool}-workspace.yaml`));
   const manager = named ?? locked[0] ?? NPM;
@@ -55,7 +55,7 @@ async function installation(
 async function membersOf(folder: TrackedFolder, manifest: unknown): Promise<string[]> {
   const pnpm = await folder.parsed('pnpm-workspace.yaml', 'YAML', (text) => parseYaml(text, { logLevel: 'error' }));
   const lists = [tableAt(pnpm)?.packages, tableAt(manifest, 'workspaces')?.packages, tableAt(manifest)?.workspaces];
-  const globs = (lists.find(Array.isArray) ?? []).map((glob) => String(glob).replace(/\/$/, ''));
+  const globs = (lists.find(Array.isArray) ?? []).map((glob) => textOf(glob).replace(/\/$/, ''));
   const ignore = globs.flatMap((glob) => /^!(.+)/.exec(glob)?.[1] ?? []);
   const isMember = picomatch(
     globs.filter((glob) => /^[^!]/.test(glob)),

@@ -7,12 +7,13 @@ const TEST_FILE = /(?:^|\/)(?:test_[^/]*|[^/]*_test|tests?)\.py$/;
 const COLLECTED_BY_PYTEST = /(?:^|\/)(?:test_[^/]*|[^/]*_test)\.py$/;
 const COLLECTED_BY_UNITTEST = /(?:^|\/)test[^/]*\.py$/;
 const SETTINGS = ['pyproject.toml', 'setup.cfg', 'setup.py', 'tox.ini'];
+const PROJECT_SIGNS = ['pyproject.toml', 'setup.py', 'requirements.txt'];
 const SAMPLED_FILES = 8;
 
 /** Without those of a project in a subfolder. */
 function ownTests(folder: TrackedFolder): string[] {
   const isInOther = (file: string): boolean =>
-    ['pyproject.toml', 'setup.py'].some((manifest) => folder.has(`${file.split('/')[0]}/${manifest}`));
+    !/^test(?:s|ing)?\//.test(file) && PROJECT_SIGNS.some((name) => folder.has(`${file.split('/')[0]}/${name}`));
   return folder.files.filter((file) => TEST_FILE.test(file) && !isInOther(file));
 }
 

@@ -1,7 +1,7 @@
 import { parse as parseToml } from 'smol-toml';
 import { commandText } from '../../../../shared/src/shell.js';
 import type { TrackedFolder } from '../tracked-folder.js';
-import { type Ecosystem, type Recipe, tableAt } from './ecosystem.js';
+import { type Ecosystem, type Recipe, tableAt, textOf } from './ecosystem.js';
 import { PYTEST, testCommand } from './python-tests.js';
 
 /** How the environment is made. */
@@ -73,7 +73,7 @@ function poetry(folder: TrackedFolder, pyproject: unknown): Installer {
   const groups = [...forTests(tableAt(settings, 'group')), ...own.groups];
   const optional = [...new Set(groups)].filter((name) => tableAt(settings, 'group', name)?.optional);
   const extras = [...own.extras, ...forTests(tableAt(settings, 'extras'))];
-  const module = String(tableAt(pyproject, 'project')?.name ?? settings.name)
+  const module = textOf(tableAt(pyproject, 'project')?.name ?? settings.name)
     .toLowerCase()
     .replace(/[-.]/g, '_');
   // Poetry fails if it is to install a package that it cannot find, as in most applications.
@@ -124,7 +124,7 @@ async function pip(folder: TrackedFolder, pyproject: unknown): Promise<Installer
   const isPackage = folder.has('setup.py') || tableAt(pyproject, 'project') || tableAt(pyproject, 'build-system');
   const own = isPackage ? ['-e', extra ? `.[${extra}]` : '.'] : [];
   // pip refuses to mix requirements that have hashes with others.
-  const hasHashes = files.some((name) => String(texts[name]).includes('--hash='));
+  const hasHashes = files.some((name) => textOf(texts[name]).includes('--hash='));
   const install = (packages: string[]): string[] => installMore('.venv/bin/pip install', packages);
   return {
     tool: 'python3',
