@@ -75,6 +75,9 @@ describe('in rarer cases', { tags: ['slow'] }, () => {
     tempFile('muster.yaml', 'verfy: [./check]\n', path);
     expect(await initWithNoHub(path)).toMatchObject({ code: 1, stderr: expect.stringMatching(/verfy.*init --force/) });
 
+    tempFile('muster.yaml', 'port: 4100\n', path);
+    expect(await initWithNoHub(path)).toMatchObject({ code: 1, stderr: expect.stringContaining('move it away') });
+
     expect((await initWithNoHub(path, '--force')).code).toBe(0);
     expect(parse(read('muster.yaml')).verify).toEqual(['make test']);
   });

@@ -49,15 +49,14 @@ async function write(root: string, { runner: given, force }: Options, hub: HubQu
 
 /** Read back from the disk, so that the report is of what `run` would send. */
 async function sampleTask(root: string): Promise<TaskInput> {
-  try {
-    const project = await loadProject(root);
-    if (!project) throw new UserError(`${join(root, PROJECT_FILE)} is a link to nothing`);
-    return withProject(project, { prompt: 'A trial of muster init' });
-  } catch (error) {
-    throw error instanceof UserError
-      ? new UserError(`${error.message}; mend the file, or replace it with muster init --force`)
-      : error;
-  }
+  const project = await loadProject(root).catch((error: unknown) => {
+    if (!(error instanceof UserError)) throw error;
+    throw new UserError(`${error.message}; mend the file, or replace it with muster init --force`);
+  });
+  // It may be a hub's settings, which --force would destroy.
+  if (!project)
+    throw new UserError(`${join(root, PROJECT_FILE)} gives tasks no defaults; move it away, and run init again`);
+  return withProject(project, { prompt: 'A trial of muster init' });
 }
 
 async function init(options: Options): Promise<void> {

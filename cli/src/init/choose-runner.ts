@@ -1,9 +1,8 @@
 import type { Agent } from '../../../shared/src/agent.js';
 import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import { findOnPath } from '../invocation.js';
+import { AGENT_CLIS, findOnPath } from '../invocation.js';
 
-const DEFAULT_RUNNER = 'claude';
-const PREFERRED = [DEFAULT_RUNNER, 'codex', 'gemini'];
+const USUAL_AGENT = 'claude';
 
 export interface RunnerChoice {
   runner: string;
@@ -16,7 +15,7 @@ function bestOffer(sidecars: Agent[]): RunnerChoice | undefined {
     runners
       .filter(({ name }) => name !== SHELL_RUNNER)
       .map(({ name, available }) => {
-        const place = PREFERRED.findIndex((agent) => name.includes(agent));
+        const place = AGENT_CLIS.findIndex((agent) => name.includes(agent));
         return { sidecar, name, place, isKnown: place >= 0, isReady: available && status === 'online' };
       }),
   );
@@ -31,10 +30,10 @@ function bestOffer(sidecars: Agent[]): RunnerChoice | undefined {
 export function chooseRunner(sidecars: Agent[], path?: string): RunnerChoice {
   const offer = bestOffer(sidecars);
   if (offer) return offer;
-  const installed = PREFERRED.find((name) => findOnPath(name, path));
+  const installed = AGENT_CLIS.find((name) => findOnPath(name, path));
   if (installed) return { runner: installed, why: 'it is on the PATH' };
   return {
-    runner: DEFAULT_RUNNER,
-    why: `a default, since none of ${PREFERRED.join(', ')} was found on a sidecar or the PATH`,
+    runner: USUAL_AGENT,
+    why: `a default, since none of ${AGENT_CLIS.join(', ')} was found on a sidecar or the PATH`,
   };
 }

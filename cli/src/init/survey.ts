@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import { UserError } from '../../../shared/src/problem.js';
 import { git, gitIfAny } from '../clone/git.js';
+import { someOf } from '../output/text.js';
 import { type Ecosystem, inFolder, type Recipe } from './ecosystems/ecosystem.js';
 import { node } from './ecosystems/node.js';
 import { go, gradle, make, maven, ruby, rust } from './ecosystems/others.js';
@@ -83,9 +84,9 @@ async function untrackedManifests(root: string): Promise<string[]> {
   const others = await git(['ls-files', '--others', '--exclude-standard', '-z', ':(glob)*', ':(glob)*/*'], {
     cwd: root,
   });
-  const manifests = manifestsAmong(others.split('\0'), ECOSYSTEMS).slice(0, MOST_SUBFOLDERS);
+  const manifests = manifestsAmong(others.split('\0'), ECOSYSTEMS);
   const advice = 'a checkout has only tracked files. Commit them, and run init again with --force';
-  return manifests.length > 0 ? [`not tracked by git, and so not looked at: ${manifests.join(', ')}; ${advice}`] : [];
+  return manifests.length > 0 ? [`not tracked by git, and so not looked at: ${someOf(manifests)}; ${advice}`] : [];
 }
 
 async function unignoredOutput(root: string, projects: Found[]): Promise<string[]> {

@@ -78,7 +78,7 @@ function poetry(folder: TrackedFolder, pyproject: unknown): Installer {
     .replace(/[-.]/g, '_');
   // Poetry fails if it is to install a package that it cannot find, as in most applications.
   const isPackage =
-    settings.packages || folder.files.some((file) => file.replace(/^src\//, '').split(/[/.]/)[0] === module);
+    settings.packages || folder.files.some((file) => file.replace(/^src\//, '').split(/\/|\.py$/)[0] === module);
   const install = [
     'poetry',
     'install',
