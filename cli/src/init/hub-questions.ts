@@ -8,7 +8,7 @@ import {
 } from '../../../shared/client/index.js';
 import type { Agent } from '../../../shared/src/agent.js';
 
-/** A hub that hangs must not hold up the file. The client tries three times. */
+/** A hub that hangs must not hold up the file. */
 const TIMEOUT_MS = 3_000;
 const MOST_SIDECARS = 1_000;
 

@@ -35,7 +35,7 @@ const FAULTS: [fault: string, signs: RegExp[]][] = [
       /\b(?:gts fix|(?:dprint|deno) fmt|vue-cli-service lint)\b(?!.*--(?:check|no-fix))/,
     ],
   ],
-  ['publishes', [/\b(?:(?:npm|pnpm|yarn) publish|(?:git|docker) push|gh-pages|deploy)(?!\S)/]],
+  ['publishes or deploys', [/\b(?:(?:npm|pnpm|yarn) publish|(?:git|docker) push|gh-pages|deploy)(?!\S)/]],
 ];
 
 const commandsIn = (script = ''): string[] =>
