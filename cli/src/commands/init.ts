@@ -54,8 +54,7 @@ async function sampleTask(root: string): Promise<TaskInput> {
     throw new UserError(`${error.message}; mend the file, or replace it with muster init --force`);
   });
   // It may be a hub's settings, which --force would destroy.
-  if (!project)
-    throw new UserError(`${join(root, PROJECT_FILE)} gives tasks no defaults; move it away, and run init again`);
+  if (!project) throw new UserError(`${join(root, PROJECT_FILE)} has no defaults; move it away, then try again`);
   return withProject(project, { prompt: 'A trial of muster init' });
 }
 
@@ -73,11 +72,8 @@ async function init(options: Options): Promise<void> {
   const outlook = await hub.outlook({ ...task, prompt });
   if (outlook.state === 'refused') process.exitCode = EXIT.failed;
   const remarks = [...findings.remarks, ...(await remarksOn(task, root))];
-  present(
-    options,
-    { path, ...findings, task, hub: outlook, remarks, next: nextCommands(options, task, outlook) },
-    reportLines,
-  );
+  const next = nextCommands(options, task, outlook);
+  present(options, { path, ...findings, task, hub: outlook, remarks, next }, reportLines);
 }
 
 export function define(command: Command): void {

@@ -97,21 +97,12 @@ function poetry(folder: TrackedFolder, pyproject: unknown): Installer {
 }
 
 /** `setup.py` is a program, so this is a guess. pip only warns of an extra that does not exist. */
-async function setuptoolsExtras(folder: TrackedFolder): Promise<string[]> {
+async function setuptoolsExtra(folder: TrackedFolder): Promise<string | undefined> {
   const texts = await Promise.all([folder.text('setup.py'), folder.text('setup.cfg')]);
-  const tails = texts
-    .map((text) =>
-      text
-        .split(/extras_require/i)
-        .slice(1)
-        .join(''),
-    )
-    .join('\n');
-  const names = [...tails.matchAll(/(?:^|["'])(test|tests|testing|dev)(?:["']\s*:| *=)/gm)].map(([, name]) => [
-    name,
-    [],
-  ]);
-  return forTests(Object.fromEntries(names));
+  const extras = texts.map((text) => /extras_require(.*)/is.exec(text)?.[1]).join('\n');
+  return ['test', 'tests', 'testing', 'dev'].find((name) =>
+    new RegExp(`^${name} *=|["']${name}["'] *:`, 'm').test(extras),
+  );
 }
 
 async function pip(folder: TrackedFolder, pyproject: unknown): Promise<Installer> {
@@ -120,7 +111,7 @@ async function pip(folder: TrackedFolder, pyproject: unknown): Promise<Installer
   const texts: Sets = Object.fromEntries(await Promise.all(names.map(async (name) => [name, await folder.text(name)])));
   const main = MAIN_REQUIREMENTS.filter((name) => folder.has(name)).slice(0, 1);
   const files = [...new Set([...main, ...(extras.length + groups.length > 0 ? [] : forTests(texts))])];
-  const extra = extras[0] ?? (await setuptoolsExtras(folder))[0];
+  const extra = extras[0] ?? (await setuptoolsExtra(folder));
   const isPackage = folder.has('setup.py') || tableAt(pyproject, 'project') || tableAt(pyproject, 'build-system');
   const own = isPackage ? ['-e', extra ? `.[${extra}]` : '.'] : [];
   // pip refuses to mix requirements that have hashes with others.
