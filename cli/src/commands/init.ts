@@ -2,7 +2,7 @@ import { lstatSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
-import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { PROJECT_FILE, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { nameSchema, type TaskInput } from '../../../shared/src/task-spec.js';
 import { findRoot } from '../clone/find-root.js';
 import { EXIT, UsageError } from '../exit-status.js';
@@ -15,7 +15,7 @@ import { projectText } from '../init/project-text.js';
 import { nextCommands, type Report, remarksOn, reportLines } from '../init/report.js';
 import { survey } from '../init/survey.js';
 import { present } from '../output/terminal.js';
-import { loadProject, PROJECT_FILE, withProject } from '../project/project.js';
+import { loadProject, withProject } from '../project/project.js';
 
 interface Options extends HubOptions {
   runner?: string;

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
+import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
-import { PROJECT_FILE } from '../project/project.js';
 import type { Survey } from './survey.js';
 
 /** Values go through the YAML writer and comments are fixed, so no name from the repository is read as YAML. */

@@ -1,6 +1,7 @@
 // What init has to say of a project's file, whether it wrote the file or found it.
 import { isLocalRepo } from '../../../shared/src/repository.js';
 import { commandText } from '../../../shared/src/shell.js';
+import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { gitIfAny } from '../clone/git.js';
@@ -9,7 +10,6 @@ import { invocation } from '../invocation.js';
 import { type Fact, facts, section } from '../output/table.js';
 import { paint } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
-import { PROJECT_FILE } from '../project/project.js';
 import type { Outlook } from './hub-questions.js';
 import type { Survey } from './survey.js';
 

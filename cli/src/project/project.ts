@@ -6,8 +6,6 @@ import { findStanding, isThisClone, type Standing } from '../clone/standing.js';
 import { THIS_REPO } from '../task-input/local-paths.js';
 import { readProjectFile } from './project-file.js';
 
-export { PROJECT_FILE } from '../../../shared/src/statuses.js';
-
 export interface Project {
   /** With the address that the file gives, if it gives one. */
   standing: Standing;
