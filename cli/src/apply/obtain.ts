@@ -7,7 +7,7 @@ import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { requireCommit } from '../clone/import-work.js';
-import { attemptOf, generationMeant } from '../hub-access/attempts.js';
+import { attemptOf, generationWithPatch } from '../hub-access/attempts.js';
 import { shortId } from '../views/values.js';
 import type { Change } from './change.js';
 import { type Authorship, byMuster, ownCommit } from './commits.js';
@@ -16,20 +16,8 @@ import type { Repository } from './repository.js';
 
 const SUBJECT_LENGTH = 72;
 
-/** Every checkpoint has a patch, and an older sidecar leaves only that. */
-async function generationWithWork(client: Client, task: Task, asked: number | undefined): Promise<number> {
-  if (!task.spec.workspace)
-    throw new UserError('the task has no workspace, so it has no work; --repo gives a task one');
-  const generation = generationMeant(task, asked);
-  const patch = (await client.artifacts(task.id, { generation }).all()).find(({ name }) => name === PATCH_ARTIFACT);
-  if (patch) return patch.generation;
-  if (generation === undefined) throw new UserError(`the task is ${task.status}, and has saved no work`);
-  const cause = unsavedWork(await attemptOf(client, task.id, generation));
-  throw new UserError(`attempt ${generation} has saved no work${cause ? `. ${cause.message}` : ''}`);
-}
-
 async function attemptMeant(client: Client, task: Task, asked: number | undefined): Promise<Attempt> {
-  const generation = await generationWithWork(client, task, asked);
+  const generation = await generationWithPatch(client, task, asked);
   const attempt = await attemptOf(client, task.id, generation);
   const warning = asked === undefined && unsavedWork(attempt);
   if (!warning) return attempt;

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
+import type { Attempt, Client, Task } from '../../../shared/client/index.js';
 import { changesText } from '../../../shared/client/result-text.js';
 import { unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
 import { workSources } from '../../../shared/src/chains.js';
@@ -7,7 +7,7 @@ import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
-import { attemptOf, generationMeant, withOneCheckpoint } from '../hub-access/attempts.js';
+import { attemptOf, generationWithPatch, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveTask } from '../hub-access/ids.js';
 import { note, paint, present, print, printJson, relay } from '../output/terminal.js';
@@ -17,27 +17,6 @@ import { patchLines } from '../views/patch-lines.js';
 import { ago, shortId } from '../views/values.js';
 
 type Options = HubOptions & { generation?: number; stat?: boolean; own?: boolean };
-
-/** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
-async function whyNoPatch(client: Client, task: Task, generation: number | undefined): Promise<string> {
-  if (!task.spec.workspace) return 'the task has no workspace, so it has no patch; --repo gives a task one';
-  if (generation === undefined) {
-    return isEnded(task.status)
-      ? `the task ended as ${task.status}, and left no patch`
-      : `the task is ${task.status}, and has saved no checkpoint yet`;
-  }
-  const { outcome, result } = await attemptOf(client, task.id, generation);
-  if (outcome === null) return `attempt ${generation} has saved no checkpoint yet`;
-  return [`attempt ${generation} left no patch`, ...(result?.warnings ?? []).map(({ message }) => message)].join('; ');
-}
-
-async function generationWithPatch(client: Client, task: Task, asked: number | undefined): Promise<number> {
-  const generation = generationMeant(task, asked);
-  const artifacts = await client.artifacts(task.id, { generation }).all();
-  const patch = artifacts.find(({ name }) => name === PATCH_ARTIFACT);
-  if (!patch) throw new UserError(await whyNoPatch(client, task, generation));
-  return patch.generation;
-}
 
 /** A remark would not do: in `muster diff | git apply`, a part of the work would pass for all of it. */
 function refuseIfIncomplete(task: Task, attempt: Attempt): void {

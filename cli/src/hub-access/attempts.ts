@@ -1,5 +1,6 @@
-import type { Attempt, Client, Task } from '../../../shared/client/index.js';
+import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 
 /** The attempt whose work is meant, unless any will do. An earlier one's must not stand in for one that succeeded. */
 export function generationMeant(task: Task, asked: number | undefined): number | undefined {
@@ -32,4 +33,26 @@ export async function withOneCheckpoint<T>(
     attempt = after;
   }
   throw new UserError('the attempt replaces its checkpoint faster than it can be downloaded; try again later');
+}
+
+/** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
+async function whyNoPatch(client: Client, task: Task, generation: number | undefined): Promise<string> {
+  if (!task.spec.workspace) return 'the task has no workspace, so it has no patch; --repo gives a task one';
+  if (generation === undefined) {
+    return isEnded(task.status)
+      ? `the task ended as ${task.status}, and left no patch`
+      : `the task is ${task.status}, and has saved no checkpoint yet`;
+  }
+  const { outcome, result } = await attemptOf(client, task.id, generation);
+  if (outcome === null) return `attempt ${generation} has saved no checkpoint yet`;
+  return [`attempt ${generation} left no patch`, ...(result?.warnings ?? []).map(({ message }) => message)].join('; ');
+}
+
+/** Every checkpoint has a patch, and an older sidecar leaves only that. */
+export async function generationWithPatch(client: Client, task: Task, asked: number | undefined): Promise<number> {
+  const generation = generationMeant(task, asked);
+  const artifacts = await client.artifacts(task.id, { generation }).all();
+  const patch = artifacts.find(({ name }) => name === PATCH_ARTIFACT);
+  if (!patch) throw new UserError(await whyNoPatch(client, task, generation));
+  return patch.generation;
 }

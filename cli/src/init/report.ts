@@ -102,6 +102,9 @@ export function reportLines({
       remarks.map((remark) => `- ${oneLine(remark)}`),
     ),
     '',
+    ...(task.verify?.length
+      ? ['The checks have not been run. --must-pass-first tries them before anything is paid.']
+      : []),
     hubLine(hub),
     ...section('Next', next.map(oneLine)),
   ];
