@@ -105,6 +105,10 @@ const localChangesSchema = strictObject({
   bundle: sha256Schema.describe('As POST /api/local-changes answered'),
   base_commit: objectIdSchema.describe('The commit of the repository that the bundle builds on'),
   commit: objectIdSchema.describe('The commit in the bundle that holds all of the changes'),
+  holds_followed_work: z
+    .boolean()
+    .optional()
+    .describe("They have the followed task's work already, so it is not merged again"),
 });
 export type LocalChanges = z.infer<typeof localChangesSchema>;
 

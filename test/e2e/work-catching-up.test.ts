@@ -53,6 +53,11 @@ it('calls the agent for a check that the merge has turned red, and tells it whic
   expect(task.result.own_changes.paths).toEqual(['state']);
 });
 
+it('does not pass off the work of a failed task as done', async () => {
+  const { task } = await catchUp({ ...asAgent('echo half > a; exit 1'), max_retries: 0 }, { other: '' });
+  expect([task.attention, task.result.changes.paths]).toEqual([['start_incomplete'], ['a']]);
+});
+
 it('never runs a command a second time', async () => {
   const command = { command: 'echo again >> a' };
   const green = await catchUp(command, { other: '' });

@@ -117,9 +117,86 @@ it('are no work of the agent, for the guards, the warnings and the push', async 
   const { origin, clone } = midWork();
   const idle = await run(clone, 'git diff --quiet $MUSTER_BASE_COMMIT && echo same', '--push', '--protect', 'b');
   expect([idle.status, warningCodes(idle), idle.result.branch]).toEqual(['completed', ['no_changes'], null]);
-  const undone = await run(clone, 'git reset -q --hard origin/trunk');
-  expect(warningCodes(undone)).toContain('work_set_aside');
   expect(origin.git('branch', '--list', 'muster/*')).toBe('');
+});
+
+const NINE_LINES = 'one\n2\n3\n4\n5\n6\n7\n8\nnine\n';
+
+/** A clone whose only change is to the first line of `b`. */
+function withDraft() {
+  const { origin, clone } = originAndClone({ 'src/a': 'old\n', b: NINE_LINES });
+  const write = (first: string) => tempFile('b', NINE_LINES.replace('one', first), clone.path);
+  write('draft');
+  async function resend(task, SCRIPT: string) {
+    const args = ['follow-up', task.id, '--json', '--local-changes', '--env', `SCRIPT=${SCRIPT}`, 'More.'];
+    return hub.client.wait(await submitted(await hub.cli(args, { cwd: clone.path })));
+  }
+  return { origin, clone, write, resend };
+}
+
+it('that are sent with a follow-up take the place of the earlier ones, even if there are none now', async () => {
+  const { clone, write, resend } = withDraft();
+  const junk = tempFile('junk', '', clone.path);
+  const first = await run(clone, 'echo agent >> src/a');
+  write('better');
+  rmSync(junk);
+  const second = await resend(first, 'head -1 b; ls; echo more > second');
+  write('one');
+  const third = await resend(second, 'head -1 b; tail -1 src/a; echo more > third');
+
+  expect(second.result).toMatchObject({
+    output: 'better\nb\nsrc\n',
+    warnings: [],
+    changes: { paths: ['second', 'src/a'] },
+  });
+  expect(third.result).toMatchObject({ output: 'one\nagent\n', warnings: [], changes: { files: 3, deletions: 0 } });
+});
+
+it('that hold the applied work, touched up, are all that a follow-up starts from', async () => {
+  const { clone, resend } = withDraft();
+  const first = await run(clone, 'seq 9 > made; echo agent >> src/a');
+  expect((await hub.cli(['apply', first.id], { cwd: clone.path })).code).toBe(0);
+  tempFile('src/a', 'old\ntouched up\n', clone.path);
+  const second = await resend(first, 'cat src/a; rm made');
+
+  expect(second.result).toMatchObject({ output: 'old\ntouched up\n', warnings: [], changes: { paths: ['made'] } });
+  expect((await hub.cli(['apply', second.id], { cwd: clone.path })).code).toBe(0);
+  expect([clone.read('src/a'), clone.git('status', '--short', 'made')]).toEqual(['old\ntouched up\n', '']);
+});
+
+it('give way to what the user has pushed since, and fresh ones that conflict cost nothing', async () => {
+  const { origin, clone } = withDraft();
+  const first = await run(clone, 'sed -i s/nine/agent/ b');
+  origin.commit({ b: NINE_LINES.replace('one', 'final') });
+  const caughtUp = await followUp(first, 'false', { catch_up: true });
+
+  expect([caughtUp.status, warningCodes(caughtUp), caughtUp.attention]).toEqual([
+    'completed',
+    ['local_changes_outdated'],
+    [],
+  ]);
+  origin.apply(Buffer.from(await patchOf(hub, caughtUp.id)));
+  expect(origin.read('b')).toBe(NINE_LINES.replace('one', 'final').replace('nine', 'agent'));
+  const refused = await run(clone, 'echo paid', '--ref', 'trunk');
+  expect([refused.failure.code, refused.result]).toEqual(['merge_conflict', null]);
+});
+
+it.each(['--rebase', '--no-rebase --no-edit'])(
+  'stay apart from what the agent pulls with %s, in the same file',
+  async (how) => {
+    const { origin, clone } = withDraft();
+    origin.commit({ b: NINE_LINES.replace('nine', 'theirs'), other: '' });
+    const task = await run(clone, `git pull -q ${how} origin trunk; echo agent | tee mine`, '--protect', 'b');
+    expect(task).toMatchObject({ status: 'completed', result: { warnings: [], changes: { paths: ['mine'] } } });
+  },
+);
+
+it('are not undone by the patch of an agent that goes back behind them', async () => {
+  const { clone } = midWork();
+  const task = await run(clone, 'git checkout -qb fix origin/trunk; echo agent | tee mine', '--protect', 'b');
+  expect([task.attention, task.result.changes.paths]).toEqual([expect.arrayContaining(['start_incomplete']), ['mine']]);
+  expect((await hub.cli(['apply', task.id], { cwd: clone.path })).code).toBe(0);
+  expect(['new', 'src/a', 'mine'].map((name) => clone.read(name))).toEqual(['untracked\n', 'edited\n', 'agent\n']);
 });
 
 it('are the same request when they are sent again, and go with each first task of a file', async () => {

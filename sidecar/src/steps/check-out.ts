@@ -65,6 +65,12 @@ function incompleteSources(sources: readonly Source[], context: AttemptContext |
   return sources.filter(({ task_id }) => incomplete?.some(({ id }) => id === task_id));
 }
 
+/** Green checks on half of a job must not pass for the job. */
+function unfinishedSource(sources: readonly Source[], context: AttemptContext | undefined): Source | undefined {
+  const stopped = context?.dependencies.filter(({ status }) => status !== 'completed' && status !== 'partial_pass');
+  return sources.find(({ task_id }) => stopped?.some(({ id }) => id === task_id));
+}
+
 function notesOn({ checkout, built, restored }: Started, taskId: string): string[] {
   const others = built
     .filter(({ task_id }) => task_id !== taskId)
@@ -116,6 +122,8 @@ export async function checkOut(
       `This task started from only a part of the work of ${describeSource(source)}. That task's warnings say where the rest is.`,
     );
   }
+  const unfinished = assignment.task.catch_up ? unfinishedSource(built, context) : undefined;
+  if (unfinished) logbook.warn('start_incomplete', `The work of ${describeSource(unfinished)}, was never finished.`);
   if (hasNewConflicts && !takesPrompts) {
     const paths = some(conflictsIn(checkout));
     throw new AttemptFailure(

@@ -86,6 +86,12 @@ export class WorkspaceSteps {
     const hasBundle = assignment.checkpoints === true && fault === undefined;
     const findings = final ? warningsOn(assignment, { ...final, hasBundle, dropsToolFiles }) : [];
     for (const { code, message } of findings) logbook.warn(code, message);
+    if (final?.snapshot.lacksLocalChanges) {
+      logbook.warn(
+        'start_incomplete',
+        "The agent went back behind the user's local changes, so its work and the checks lack them.",
+      );
+    }
     const byProducts = final?.snapshot.byProducts ?? [];
     if (byProducts.length > 0) logbook.say(`Left out as by-products of tools: ${some(byProducts.map(shown))}.`);
     this.needsCheckout = fault !== undefined || findings.some(({ isOnlyHere }) => isOnlyHere);

@@ -46,7 +46,7 @@ export interface Checkout {
   usesLfs: boolean;
   /** Setup made it a sparse checkout. */
   isSparse?: boolean;
-  /** `startHead` holds the work of other tasks, or the user's local changes. */
+  /** `startHead` holds the work of other tasks. */
   inherits: boolean;
   /** The branch that setup left HEAD on, which it will make again. */
   setupBranch?: string;

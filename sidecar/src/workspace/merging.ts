@@ -56,6 +56,13 @@ export class Merger {
     return { commit: merged, conflicts: [...this.conflicts] };
   }
 
+  /** `target` with the change from `base` to `commit`. Where both changed the same lines, those of `target` stay. */
+  async addYielding(target: string, { commit, base }: { commit: string; base: string }): Promise<string> {
+    const change = await this.commit(await this.clone.git.treeOf(commit), [base]);
+    const tree = await this.treeAfter(target, 'cherry-pick', '--no-commit', '--strategy-option=ours', change);
+    return this.commit(tree, [target]);
+  }
+
   /** Two tasks that make the same merge get the same commit, so that a third can merge their work. */
   private async commit(tree: string, parents: readonly string[]): Promise<string> {
     const { git } = this.clone;

@@ -7,7 +7,7 @@ import type { Checkout } from './checkout-state.js';
 import { type Git, type GitPath, shown } from './git.js';
 import type { SideCommit } from './history.js';
 import { filesWithMarkers, MERGE_MESSAGE, OWN_MARKER } from './merging.js';
-import { startOn } from './task-start.js';
+import { startsOn } from './task-start.js';
 import { onlyByTools, undoable } from './tool-files.js';
 import { diffEntries, editTree, entryEdit } from './trees.js';
 import { followBase, nameAsides, sidesApart, type Upstream } from './upstream.js';
@@ -27,6 +27,8 @@ export interface Snapshot
   base: string;
   /** `base`, with the user's local changes if there are any. */
   patchBase: string;
+  /** The agent has gone back behind them, so `patchBase` and `start` lack them too. */
+  lacksLocalChanges: boolean;
   /** What the task began with. That is `patchBase`, unless it builds on other tasks. */
   start: string;
   /** The result's tree as the agent alone would have left it. */
@@ -163,15 +165,7 @@ export async function takeSnapshot(
   const { parents, unfinished, tree: finished } = await withoutUnfinished(around, look, files);
   const [head = ''] = parents;
   const base = await followBase(git, around, checkout, parents, history.made);
-  const start = await startOn(vault, checkout.start, base, checkout.madeAt);
-  const local = checkout.local && {
-    commit: await startOn(vault, checkout.local, base, checkout.madeAt),
-    sent: checkout.local.sent,
-  };
-  const protect = checkout.protect && {
-    globs: checkout.protect.globs,
-    start: await startOn(vault, checkout.protect.start, base, checkout.madeAt),
-  };
+  const { start, local, protect, lacksLocalChanges } = await startsOn(vault, checkout, { base, head, tree: finished });
   const tools = await findToolFiles(around, start, finished);
   const [tree, toolFiles] = rules.dropsToolFiles ? [tools.without, []] : [finished, tools.paths];
   const { concludedParents, ...conflict } = await judgeConflict(around, tree, parents);
@@ -187,7 +181,7 @@ export async function takeSnapshot(
   const abandoned = concludedParents ? [] : await abandonedWork(around, commit);
   const sides = [...(unfinished ? [unfinished] : []), ...apart, ...abandoned, ...inner, ...remembered];
   return {
-    ...{ base, local, start, protect, commit, tree, toolFiles, ...findings, ...conflict },
+    ...{ base, local, lacksLocalChanges, start, protect, commit, tree, toolFiles, ...findings, ...conflict },
     patchBase: local?.commit ?? base,
     agentTree: tools.without,
     // The next attempt finds a concluded merge committed.

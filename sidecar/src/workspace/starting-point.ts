@@ -129,16 +129,18 @@ export class StartingPoint {
     const { workspace, taskId, continues, ontoRef, sources, buildsOnOthers, protect = [] } = this.request;
     const { git } = clone;
     const { localChanges, folder } = this.request;
-    const sent = localChanges ? [await importLocalChanges(clone, folder, localChanges)] : [];
-    const footings: Footing[] = [...(imported.length > 0 ? imported : ofSources.slice(0, 1)), ...sent];
+    const sent = localChanges && (await importLocalChanges(clone, folder, localChanges));
+    const ofWork = imported.length > 0 ? imported : ofSources.slice(0, 1);
+    const footings: readonly Footing[] = sent ? [sent] : ofWork;
     const anchors = ontoRef ? [] : footings.map((each) => each.replacement?.tip ?? each.base);
     const [base = tip as string] = await git.independent(anchors);
     const continued = continues && imported[0]?.source === sources[0] ? imported[0] : undefined;
     const own = continues === 'interrupted' ? continued : undefined;
+    const local = await mergeLocalChanges(clone, base, { own: sent, imported }, this.logbook);
+    const others = localChanges?.holds_followed_work ? imported.filter((each) => each !== continued) : imported;
     // Setup runs again, and might stumble over its own files, or write them twice.
-    const works = own ? [{ base: own.base, commit: own.work?.before_setup ?? own.commit }] : [...imported, ...sent];
-    const local = await mergeLocalChanges(clone, base, sent[0], imported);
-    const merged = await new Merger(clone).merge(base, works);
+    const pieces = own ? [{ ...own, commit: own.work?.before_setup ?? own.commit }] : others;
+    const merged = await this.mergeWork(base, local?.commit, pieces);
     const ownBranch = `muster/${taskId}`;
     const branch = own?.work?.branch ?? ownBranch;
     await clone.switchTo(merged.commit, branch);
@@ -150,12 +152,12 @@ export class StartingPoint {
     const asides = continued?.work?.asides ?? [];
     const carried = await restoreAsides(access, clone, asides, branch);
     // The commits that Muster passed through on its way here would look like work that the agent left behind.
-    if (works.length > 0) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
+    if (pieces.length > 0 || local) await git.run('reflog', 'expire', '--expire=all', 'HEAD');
     this.logbook.say(`Checked out ${withoutLogin(repo)} at ${base.slice(0, 12)}.`);
     const starts = await findStarts(git, folder.file('earlier.index'), {
       merged: { commit: merged.commit, base },
       own,
-      followed: works.length === 1 ? continued : undefined,
+      followed: imported.length === 1 && !sent ? continued : undefined,
       protect,
     });
     const checkout: Checkout = {
@@ -165,7 +167,7 @@ export class StartingPoint {
       startHead: head,
       ...starts,
       local,
-      inherits: (buildsOnOthers || local !== undefined) && head !== base,
+      inherits: buildsOnOthers && head !== (local?.commit ?? base),
       conflict: await this.conflictOf(merged, imported, own),
       asidesAtStart: own ? 0 : asides.length,
       tools: { written: [], spans: [] },
@@ -173,12 +175,21 @@ export class StartingPoint {
     };
     return {
       checkout,
-      built: imported
+      built: others
         .filter((each) => each.commit !== (each.work?.local?.commit ?? each.base))
         .map(({ source }) => source),
       restored: asides.filter((aside) => !carried.includes(aside)),
       hasNewConflicts: merged.conflicts.length > 0,
     };
+  }
+
+  /** Of work that started from other local changes than `local`, only the agents' part comes along. */
+  private mergeWork(base: string, local: string | undefined, pieces: readonly Imported[]): Promise<Merged> {
+    const merger = new Merger(this.clone);
+    // The agent may have rewritten the commits of the local changes, which would then conflict with themselves.
+    if (local && pieces.length === 1 && pieces[0]?.work?.local?.commit === local) return merger.merge(base, pieces);
+    const changes = pieces.map(({ commit, base, work }) => ({ commit, base: work?.local?.commit ?? base }));
+    return merger.merge(local ?? base, changes);
   }
 
   /** Markers pass from task to task. A conflict without any has been warned of, and passes only within its task. */
