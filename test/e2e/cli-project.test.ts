@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { runCli, startHub, startSidecar, type TestHub, tempDir, tempFile } from '../support/index.js';
 import { originAndClone } from './fixtures/clones.js';
-import { createRepository } from './fixtures/repository.js';
+import { createRepository, openRepository } from './fixtures/repository.js';
 import { script } from './fixtures/work.js';
 
 const PROJECT = `runner: script
@@ -71,6 +71,26 @@ tasks:
     expect(stderr).toContain('the login in the address of origin is not sent');
     clone.git('remote', 'remove', 'origin');
     expect((await plan('Go')).workspace).toMatchObject({ repo: clone.path, ref: 'unpushed' });
+  });
+
+  it('starts from what has been pushed of a branch that the remote lacks, in any kind of clone', async () => {
+    const origin = createRepository({ 'muster.yaml': 'runner: a\n' });
+    origin.git('switch', '-c', 'feature');
+    const feature = origin.commit({ f: '' });
+    origin.git('tag', 'v1');
+    origin.git('switch', 'trunk');
+    async function startOf(flags: string[], ...commands: string[]) {
+      const clone = openRepository(tempDir());
+      clone.git('clone', ...flags, `file://${origin.path}`, '.');
+      for (const command of commands) clone.git(...command.split(' '));
+      const { stdout, stderr } = await runCli(['submit', '--dry-run', '--json', 'Go'], { cwd: clone.path });
+      return [JSON.parse(stdout).workspace.ref, stderr.includes('unpushed')];
+    }
+    expect(await startOf([], 'switch feature', 'switch -c stacked')).toEqual(['feature', false]);
+    expect(await startOf(['--single-branch', '-b', 'feature'], 'switch -c stacked')).toEqual(['feature', false]);
+    expect(await startOf(['--depth=1', '-b', 'v1'])).toEqual([feature, false]);
+    const pushed = ['switch -c new', 'commit --allow-empty -m New', 'push -u origin new'];
+    expect(await startOf(['--depth=1'], ...pushed)).toEqual(['new', false]);
   });
 
   it.each([

@@ -39,7 +39,7 @@ async function treeOfFiles(cwd: string, inner: readonly string[], head: string):
     if (existsSync(index)) cpSync(index, env.GIT_INDEX_FILE, { preserveTimestamps: true });
     const paths = ['--pathspec-from-file=-', '--pathspec-file-nul'];
     const outside = ['.', ...inner.map((path) => `:(exclude,literal)${path}`)].join('\0');
-    await git(['-c', 'core.safecrlf=false', 'add', '--all', ...paths], { cwd, env, input: outside });
+    await git(['add', '--all', ...paths], { cwd, env, input: outside, settings: ['core.safecrlf=false'] });
     // A submodule's new commit may be staged, and no sidecar could fetch it.
     const input = inner.map((path) => `:(literal)${path}`).join('\0');
     if (input) await git(['reset', '--quiet', ...paths, head], { cwd, env, input });
@@ -89,8 +89,8 @@ async function bundleOf(cwd: string, base: string, commit: string): Promise<Uint
   return Buffer.concat([header, pack]);
 }
 
-/** Nothing if there is nothing to send. */
-export async function packLocalChanges(root: string, unpushed: Unpushed): Promise<PackedChanges | undefined> {
+/** Even with no change: the task then starts on the user's very commit, and without any that were sent earlier. */
+export async function packLocalChanges(root: string, unpushed: Unpushed): Promise<PackedChanges> {
   const { base, edits } = unpushed;
   if (base === undefined) {
     throw new UserError(
@@ -101,7 +101,6 @@ export async function packLocalChanges(root: string, unpushed: Unpushed): Promis
   if (conflicts.length > 0) throw new UserError(`resolve the conflicts in ${someOf(conflicts)} first`);
   refuseLargeFiles(root, pathsOf(edits, 'new'));
   const commit = await commitEdits(root, unpushed);
-  if (commit === base) return undefined;
   await refuseLfsFiles(root, base, commit);
   const bundle = await bundleOf(root, base, commit);
   return { bundle, field: { bundle: createHash('sha256').update(bundle).digest('hex'), base_commit: base, commit } };

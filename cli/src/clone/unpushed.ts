@@ -1,7 +1,8 @@
 // What this clone has, and its repository lacks.
+import { existsSync, readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { UserError } from '../../../shared/src/problem.js';
 import { git, gitIfAny } from './git.js';
-import { publishedOn } from './standing.js';
 
 export interface Edit {
   path: string;
@@ -18,6 +19,7 @@ export interface Unpushed {
   edits: Edit[];
 }
 
+const CUTS_READ = 1_000;
 const STATUS = ['status', '--porcelain=v2', '-z', '--untracked-files=all', '--no-renames', '--ignore-submodules=none'];
 /** By the first field of a line of that status. */
 const FIELDS_BEFORE_PATH: Record<string, number> = { '1': 8, u: 10, '?': 1 };
@@ -33,14 +35,24 @@ function editOf(line: string): Edit[] {
   return [{ path, kind: submodule?.startsWith('S') ? 'inner' : 'changed' }];
 }
 
+/** The commits at which a shallow clone is cut off came from its remote, even if no ref of that remote is here. */
+async function knownToRemote(cwd: string, remote: string): Promise<string[]> {
+  const shallow = resolve(cwd, await git(['rev-parse', '--git-path', 'shallow'], { cwd }));
+  const cuts = existsSync(shallow) ? readFileSync(shallow, 'utf8').split('\n').filter(Boolean) : [];
+  return [`--remotes=${remote}`, ...cuts.slice(0, CUTS_READ)];
+}
+
+export async function unpushedCommits(cwd: string, remote: string): Promise<Pick<Unpushed, 'commits' | 'base'>> {
+  const count = ['rev-list', '--count', '--first-parent', 'HEAD', '--not', ...(await knownToRemote(cwd, remote)), '--'];
+  const commits = Number((await gitIfAny(count, { cwd })) ?? 0);
+  return { commits, base: await gitIfAny(['rev-parse', '--verify', '--quiet', `HEAD~${commits}`], { cwd }) };
+}
+
 /** With no `remote`, the repository is the clone itself, and has every commit. */
 export async function findUnpushed(cwd: string, remote: string | undefined): Promise<Unpushed> {
   const head = await gitIfAny(['rev-parse', '--verify', '--quiet', 'HEAD'], { cwd });
   if (head === undefined) throw new UserError('this repository has no commit yet; make one first');
   const edits = (await git(STATUS, { cwd, env: { GIT_OPTIONAL_LOCKS: '0' } })).split('\0').flatMap(editOf);
   if (remote === undefined) return { head, commits: 0, base: head, edits };
-  const count = ['rev-list', '--count', '--first-parent', head, '--not', publishedOn(remote), '--'];
-  const commits = Number(await git(count, { cwd }));
-  const base = await gitIfAny(['rev-parse', '--verify', '--quiet', `${head}~${commits}`], { cwd });
-  return { head, commits, base, edits };
+  return { head, edits, ...(await unpushedCommits(cwd, remote)) };
 }

@@ -22,13 +22,15 @@ export function sayWhatIsLeftOut({ commits, edits }: Unpushed, ref: string | und
   const others = edits.filter(({ path }) => path !== PROJECT_FILE);
   const lacking = describe(commits, others);
   if (!lacking) return;
-  note(`the task starts from ${ref ?? 'the default branch'}, and leaves out: ${lacking}. --local-changes sends them`);
+  note(
+    `the task starts from ${ref?.replace(/^([0-9a-f]{12})[0-9a-f]{28,}$/, '$1') ?? 'the default branch'}, and leaves out: ${lacking}. --local-changes sends them`,
+  );
 }
 
-export function sayWhatIsSent({ commits, edits }: Unpushed, isAnything: boolean, tasks: readonly TaskInput[]): void {
+export function sayWhatIsSent({ commits, edits }: Unpushed, tasks: readonly TaskInput[]): void {
   const inner = edits.filter(({ kind }) => kind === 'inner');
   const sent = edits.filter(({ kind }) => kind !== 'inner');
-  note(isAnything ? `local changes: ${describe(commits, sent)}` : 'there are no local changes to send');
+  note(`local changes: ${describe(commits, sent) || 'none, so the task starts from your HEAD'}`);
   if (inner.length > 0) note(`changes in a submodule or a nested repository are left out: ${named(inner)}`);
   if (tasks.some(({ local_changes, workspace }) => local_changes && workspace?.push)) {
     note('the branch that the task pushes will hold these local changes too');

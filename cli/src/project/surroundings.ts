@@ -42,7 +42,7 @@ export class Surroundings {
     /** The repository has a `muster.yaml`, and it applies. */
     private readonly hasDefaults: boolean,
     private readonly options: SurroundingOptions,
-    private readonly local?: { unpushed: Unpushed; packed?: PackedChanges },
+    private readonly local?: { unpushed: Unpushed; packed: PackedChanges },
   ) {}
 
   /** `flags` are the fields that the command line gives. */
@@ -59,7 +59,7 @@ export class Surroundings {
     const standing = [THIS_REPO, REPO_OF_EARLIER_TASK].includes(repo) ? own : { ...own, repo, hadLogin: false };
     const unpushed = await unpushedFor(standing, standing.repo);
     const packed = await packLocalChanges(root, unpushed);
-    const project = { defaults, standing, localChanges: packed?.field };
+    const project = { defaults, standing, localChanges: packed.field };
     return new Surroundings(project, found !== undefined, options, { unpushed, packed });
   }
 
@@ -86,10 +86,10 @@ export class Surroundings {
   async remarkOn(tasks: readonly TaskInput[]): Promise<void> {
     const { project, local } = this;
     if (local) {
-      if (local.packed && !tasks.some(({ local_changes }) => local_changes)) {
+      if (!tasks.some(({ local_changes }) => local_changes)) {
         throw new UsageError('--local-changes: none of the tasks starts from this repository');
       }
-      sayWhatIsSent(local.unpushed, local.packed !== undefined, tasks);
+      sayWhatIsSent(local.unpushed, tasks);
     }
     const workspaces = tasks.flatMap((task) => (workSources(task).length === 0 && task.workspace) || []);
     const root = findRoot();
@@ -106,7 +106,9 @@ export class Surroundings {
     }
     if (!own || local) return;
     const unpushed = await unpushedFor(standing, own.repo).catch(() => undefined);
-    if (unpushed) sayWhatIsLeftOut(unpushed, own.ref);
+    if (unpushed) sayWhatIsLeftOut(standing.isUnfetched ? { ...unpushed, commits: 0 } : unpushed, own.ref);
+    if (standing.isUnfetched && unpushed?.commits)
+      note(`this clone does not fetch ${standing.ref}, so it cannot tell whether all is pushed`);
   }
 
   /** The last step before the tasks are submitted. */
@@ -116,7 +118,7 @@ export class Surroundings {
       hasDefaults: this.hasDefaults,
       wantsProject: this.options.project !== false,
     });
-    if (!this.local?.packed) return;
+    if (!this.local) return;
     await requireNewHub(client, '--local-changes');
     await client.uploadLocalChanges(this.local.packed.bundle);
   }
