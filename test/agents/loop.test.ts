@@ -49,7 +49,7 @@ it.each(['claude', 'codex'])(
     await muster('run', '--local-changes', 'Fix the failing date test');
     const review = onTerminal(hub, ['review'], inSubfolder);
     await review.shows(
-      /1 file \+1 -1.*Fix the failing date test.*All done.*passed +npm test.*\+exports\.days = 366;.*q quit/s,
+      /1 file \+1 -1.*Fix the failing date test.*All done.*passed +npm test.*\+exports\.days = 366;.*\na accept/s,
     );
     review.type('a');
     await review.exited;

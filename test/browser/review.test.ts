@@ -108,6 +108,28 @@ describePage('the review', (scene) => {
     expect(await verdicts([{ id }, patch])).toEqual([undefined, undefined]);
   });
 
+  test('takes no verdict from a stray sentence, and no acceptance of a diff that did not load', async () => {
+    const { open, edit, verdicts } = await withEditor(await scene());
+    const tasks = [];
+    for (const name of ['third', 'second', 'first']) tasks.unshift(await edit(name, { file: name }));
+    const page = await open('/review', { expected: /502/ });
+    await shows(page, 'first');
+    await page.clock.install();
+    await page.clock.pauseAt(Date.now() + 2_000);
+    await page.keyboard.type('j');
+    await lineOf(page, 'second').waitFor();
+    for (const key of 'please add a null and a banana') {
+      await page.keyboard.type(key);
+      await page.clock.runFor(150);
+    }
+    await page.clock.resume();
+    await page.route(/changes\.patch/, (route) => route.fulfill({ status: 502 }));
+    await page.keyboard.type('j');
+    await shows(page, 'third');
+    expect(await page.getByRole('button', { name: 'Accept' }).count()).toBe(0);
+    expect(await verdicts(tasks)).toEqual([undefined, undefined, undefined]);
+  });
+
   test('rows keep their places through news, a retry and a visit to a task', async () => {
     const { client, open, submit, fail, statuses } = await scene();
     const [older, newer] = [await submit('older'), await submit('newer')];

@@ -115,6 +115,7 @@ describeStores('threads and the review list', (kind) => {
     await pass('1m');
     await store.tasks.retry(first);
     await finish();
+    expect(await listed()).toEqual([second, first]);
     await review(second, 'accepted');
     expect(await listed()).toEqual([first]);
   });

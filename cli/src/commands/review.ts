@@ -24,7 +24,7 @@ interface Options extends HubOptions, FilterOptions {
   note?: string;
 }
 
-function printOutcomes(tasks: readonly Task[], outcomes: ReadonlyMap<string, string>): void {
+function printOutcomes(tasks: readonly Task[], { outcomes, drafts }: Walk): void {
   const settled = tasks.filter(({ id }) => outcomes.has(id));
   if (settled.length > 0) {
     print(
@@ -35,25 +35,29 @@ function printOutcomes(tasks: readonly Task[], outcomes: ReadonlyMap<string, str
       ]),
     );
   }
+  for (const [subject, text] of drafts) if (text.trim()) note(`not sent (${subject}): ${text}`);
   if (settled.length < tasks.length) note(`${counted(tasks.length - settled.length, 'task')} left to review`);
+  if ([...outcomes.values()].some((outcome) => outcome.startsWith('followed')))
+    note('"last" now means your newest follow-up');
   const accepted = settled.find(({ id, result }) => outcomes.get(id) === 'accepted' && result?.changes?.files);
   if (accepted) note(`bring accepted work into your checkout with, for example, muster apply ${shortId(accepted.id)}`);
 }
 
 async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> {
+  const { role } = await client.whoami();
   const screen = new Screen(process.stdout);
   const interrupt = (): never => {
     finish();
     process.exit(EXIT.interrupted);
   };
   const keyboard = new Keyboard(process.stdin, interrupt);
-  const walk = new Walk(client, tasks, screen, keyboard);
+  const walk = new Walk(client, role, tasks, screen, keyboard);
   function finish(): void {
     keyboard.close();
     screen.close();
-    printOutcomes(tasks, walk.outcomes);
+    printOutcomes(tasks, walk);
   }
-  process.once('SIGTERM', interrupt).once('SIGINT', interrupt);
+  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.once(signal, interrupt);
   await walk.run().finally(finish);
 }
 

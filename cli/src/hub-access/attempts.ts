@@ -1,6 +1,7 @@
 import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
+import { shortId } from '../views/values.js';
 
 /** The attempt whose work is meant, unless any will do. An earlier one's must not stand in for one that succeeded. */
 export function generationMeant(task: Task, asked: number | undefined): number | undefined {
@@ -53,6 +54,8 @@ export async function generationWithPatch(client: Client, task: Task, asked: num
   const generation = generationMeant(task, asked);
   const artifacts = await client.artifacts(task.id, { generation }).all();
   const patch = artifacts.find(({ name }) => name === PATCH_ARTIFACT);
-  if (!patch) throw new UserError(await whyNoPatch(client, task, generation));
-  return patch.generation;
+  if (patch) return patch.generation;
+  const { follow_up_of, workspace } = task.spec;
+  const earlier = follow_up_of && workspace ? `; the step before it is ${shortId(follow_up_of)}` : '';
+  throw new UserError((await whyNoPatch(client, task, generation)) + earlier);
 }

@@ -13,13 +13,11 @@ import { paint } from '../output/terminal.js';
 import { oneLine, safeLines } from '../output/text.js';
 import { reasonLines } from '../views/attention-list.js';
 import { patchLines } from '../views/patch-lines.js';
-import { checkLines } from '../views/result-lines.js';
+import { changeLines, checkLines } from '../views/result-lines.js';
 import { cost, elapsed, repositoryText, shortId, statusStyle } from '../views/values.js';
 import type { ReviewItem, ShownPatch } from './load-item.js';
 
 const SHOWN_CHARACTERS = 50_000;
-/** Git's encoding of a binary file, up to the next file's header. */
-const BINARY_DATA = /(?<=\nGIT binary patch\n)(?:(?!diff --git )[^\n]*(?:\n|$))*/g;
 
 function textLines(text: string | undefined, { id }: Task): string[] {
   if (!text) return [];
@@ -47,7 +45,8 @@ function diffLines(task: Task, title: string, patch: ShownPatch | undefined, fla
   return [
     '',
     paint('bold', title + origin),
-    ...(text ? patchLines(text.replace(BINARY_DATA, '')) : ['  Nothing was changed.']),
+    ...(isCut ? [paint('yellow', 'It is too long to show whole.'), ...changeLines(of.result?.changes)] : []),
+    ...(text ? patchLines(text) : ['  Nothing was changed.']),
     ...(isCut ? [paint('yellow', `[cut; muster diff ${shortId(of.id)}${flag} prints all of it]`)] : []),
   ];
 }

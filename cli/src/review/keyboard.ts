@@ -1,21 +1,16 @@
 // Keys, one at a time. One that comes while nothing waits for it is dropped: it was not meant for what is shown next.
-import { emitKeypressEvents, type Key } from 'node:readline';
+import { emitKeypressEvents, type Interface, type Key } from 'node:readline';
 import { LIMITS } from '../../../shared/src/limits.js';
 
-/** Longer than most keyboards wait before they repeat a key that is held. */
-const REPEAT_MS = 700;
+/** How long an Escape waits to see whether it begins the code of another key. */
+const ESCAPE_MS = 50;
 const PASTE_MARKS: Record<string, boolean> = { 'paste-start': true, 'paste-end': false };
 
-export interface Press {
-  /** The character, or a name such as `down`, `return` or `ctrl-c`. */
-  name: string;
-  /** The same key came a moment ago, and no other since. */
-  isRepeat: boolean;
-}
+/** A character, or a name such as `down`, `return` or `ctrl-c`. */
+type KeyName = string;
 
 export class Keyboard {
-  private listener?: (press: Press, text: string, isPasted: boolean) => void;
-  private last = { name: '', at: 0 };
+  private listener?: (name: KeyName, text: string, isPasted: boolean) => void;
   private isPasting = false;
 
   /** `onInterrupt` is for Ctrl-C, which a raw terminal does not turn into a signal, and for a terminal that closes. */
@@ -23,7 +18,7 @@ export class Keyboard {
     private readonly input: NodeJS.ReadStream,
     private readonly onInterrupt: () => void,
   ) {
-    emitKeypressEvents(input);
+    emitKeypressEvents(input, { escapeCodeTimeout: ESCAPE_MS } as unknown as Interface);
     input.setRawMode(true).on('keypress', this.take).on('end', onInterrupt).resume();
   }
 
@@ -32,18 +27,19 @@ export class Keyboard {
   }
 
   /** Calls `handle` with each key until that returns something. Pasted text is no key. */
-  until<Choice>(handle: (press: Press) => Choice | undefined): Promise<Choice> {
-    return this.listen((press, _text, isPasted) => (isPasted ? undefined : handle(press)));
+  until<Choice>(handle: (name: KeyName) => Choice | undefined): Promise<Choice> {
+    return this.listen((name, _text, isPasted) => (isPasted ? undefined : handle(name)));
   }
 
   /** Resolves on Enter, or on Escape with `isCancelled`. A line end in pasted text is part of the text. */
   readText(start: string, onChange: (text: string) => void): Promise<{ text: string; isCancelled: boolean }> {
     let text = start;
     onChange(text);
-    return this.listen(({ name }, typed, isPasted) => {
+    return this.listen((name, typed, isPasted) => {
       if (!isPasted && ['return', 'enter', 'escape'].includes(name)) return { text, isCancelled: name === 'escape' };
       if (name === 'backspace') text = text.replace(/.$/su, '');
       else if (name === 'ctrl-w') text = text.trimEnd().replace(/(?<!\S)\S+$/, '');
+      else if (name === 'alt-return') text += '\n';
       else if (name === 'ctrl-u') text = '';
       else if (text.length < LIMITS.promptBytes) text += typed.replace('\r', '\n').replace(/[^\P{Cc}\t\n]/gu, '');
       if (!isPasted) onChange(text);
@@ -66,12 +62,10 @@ export class Keyboard {
 
   private readonly take = (text: string | undefined, key: Key): void => {
     const isCharacter = text !== undefined && /^\P{Cc}+$/u.test(text);
-    const name = isCharacter ? text : `${key.ctrl ? 'ctrl-' : ''}${key.name}`;
+    const alt = key.meta && key.name !== 'escape' ? 'alt-' : '';
+    const name = isCharacter ? text : `${key.ctrl ? 'ctrl-' : alt}${key.name}`;
     this.isPasting = PASTE_MARKS[name] ?? this.isPasting;
     if (name === 'ctrl-c') this.onInterrupt();
-    const at = performance.now();
-    const isRepeat = name === this.last.name && at - this.last.at < REPEAT_MS;
-    this.last = { name, at };
-    this.listener?.({ name, isRepeat }, text ?? '', this.isPasting);
+    this.listener?.(name, text ?? '', this.isPasting);
   };
 }

@@ -5,7 +5,8 @@ import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { generationMeant } from '../hub-access/attempts.js';
 
-const SHOWN_PATCH_BYTES = 2 * 1024 * 1024;
+const SHOWN_CHARACTERS = 2 * 1024 * 1024;
+const BINARY_MARK = '\nGIT binary patch\n';
 
 export interface ShownPatch {
   /** The step that saved it. A last step that failed early has none. */
@@ -23,10 +24,20 @@ export interface ReviewItem {
   own?: ShownPatch;
 }
 
+/** Git's encoding of an image would use up the room of the code after it. */
+function withoutBinaryData(patch: string): string {
+  const [start = '', ...parts] = patch.split(BINARY_MARK);
+  const fromNextFile = (part: string): string => {
+    const next = part.indexOf('\ndiff --git ');
+    return next < 0 ? '' : part.slice(next + 1);
+  };
+  return [start, ...parts.map(fromNextFile)].join(BINARY_MARK);
+}
+
 async function shown(of: Task, download: Promise<Blob>): Promise<ShownPatch | undefined> {
   try {
-    const patch = await download;
-    return { of, text: await patch.slice(0, SHOWN_PATCH_BYTES).text(), isCut: patch.size > SHOWN_PATCH_BYTES };
+    const text = withoutBinaryData(await (await download).text());
+    return { of, text: text.slice(0, SHOWN_CHARACTERS), isCut: text.length > SHOWN_CHARACTERS };
   } catch (error) {
     if (error instanceof HubError && error.code === 'not_found') return undefined;
     throw error;

@@ -1,15 +1,14 @@
 // Goes through a list of tasks on a terminal. The list is fixed at the start, so nothing moves under the reader.
 import { stripVTControlCharacters } from 'node:util';
-import { type Client, HubError, type Task } from '../../../shared/client/index.js';
+import { type Client, HubError, type Role, type Task } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
-import { RETRIABLE_STATUSES } from '../../../shared/src/retry.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { paint } from '../output/terminal.js';
 import { oneLine, printable } from '../output/text.js';
 import { shortId } from '../views/values.js';
-import { ACTIONS, type Action } from './actions.js';
+import { type Action, type Offer, OutOfDate, offersFor } from './actions.js';
 import { itemPage } from './item-page.js';
-import type { Keyboard, Press } from './keyboard.js';
+import type { Keyboard } from './keyboard.js';
 import { loadItem, type ReviewItem } from './load-item.js';
 import type { Screen } from './screen.js';
 
@@ -32,6 +31,8 @@ const MOVES = new Map([
   ['left', -1],
 ]);
 const HELP = 'space and b turn the page, ↑ and ↓ scroll, g and G go to its ends. To change a verdict, go back with k.';
+/** Longer than most keyboards wait before they repeat a key that is held. */
+const REST_MS = 700;
 const TYPED_SHOWN = 2_000;
 
 /** A refusal or a lost hub is shown, and the review goes on. */
@@ -43,7 +44,11 @@ function complaintOf(error: unknown): string {
 export class Walk {
   /** What was done with each task, by its id. */
   readonly outcomes = new Map<string, string>();
-  private readonly drafts = new Map<string, string>();
+  /** What has been typed and not sent. */
+  readonly drafts = new Map<string, string>();
+  /** While it runs, no key acts: it was meant for the task before, or is part of a word. */
+  private rest?: NodeJS.Timeout;
+  private isChoosing = false;
   private place = 0;
   private item?: ReviewItem;
   private showsOwn = false;
@@ -51,6 +56,7 @@ export class Walk {
 
   constructor(
     private readonly client: Client,
+    private readonly role: Role,
     private readonly tasks: readonly Task[],
     private readonly screen: Screen,
     private readonly keyboard: Keyboard,
@@ -60,28 +66,46 @@ export class Walk {
   async run(): Promise<void> {
     await this.open(0);
     while (this.outcomes.size < this.tasks.length) {
+      this.isChoosing = true;
       this.showFoot();
-      const key = await this.keyboard.until((press) => this.look(press));
-      if (key === 'q') return;
+      const choice = await this.keyboard.until((key) => this.look(key));
+      this.isChoosing = false;
+      if (choice === 'quit') return;
       this.message = '';
-      const action = ACTIONS.get(key);
-      await (action && this.item ? this.act(action, this.item.task) : this.move(MOVES.get(key) ?? 0));
+      await (typeof choice === 'number' ? this.move(choice) : this.act(choice.action, (this.item as ReviewItem).task));
     }
   }
 
-  /** Handles the keys that need no hub, and returns any other that means something. */
-  private look({ name, isRepeat }: Press): string | undefined {
-    const scroll = SCROLLS.get(name);
+  private get offers(): Offer[] {
+    return this.item ? offersFor(this.role, this.item.task) : [];
+  }
+
+  /** Handles the keys that need no hub. For the others it returns an action, or how many tasks to move by. */
+  private look(key: string): Offer | number | 'quit' | undefined {
+    const scroll = SCROLLS.get(key);
+    const offer = this.offers.find((each) => each.key === key);
+    if (key === 'q') return 'quit';
+    if (MOVES.has(key) || (key === 'return' && !this.item)) return MOVES.get(key) ?? 0;
+    if (offer && !this.rest) return offer;
     if (scroll) this.screen.scroll(...scroll);
-    else if (name === '?') this.say(HELP);
-    else if (name === 's' && this.item?.own) {
+    else if (key === '?') this.message = HELP;
+    else if (key === 's' && this.item?.own) {
       this.showsOwn = !this.showsOwn;
       this.showPage(true);
-      this.showFoot();
-    } else if (ACTIONS.has(name) && isRepeat)
-      this.say(`That came too soon to be meant for this task; press ${name} again.`);
-    else if (ACTIONS.has(name) || MOVES.has(name) || name === 'q') return name;
+    } else {
+      if (offer) this.message = `That came too soon to be meant for this task; wait a moment, and press ${key} again.`;
+      this.beginRest();
+    }
+    this.showFoot();
     return undefined;
+  }
+
+  private beginRest(): void {
+    clearTimeout(this.rest);
+    this.rest = setTimeout(() => {
+      this.rest = undefined;
+      if (this.isChoosing) this.showFoot();
+    }, REST_MS).unref();
   }
 
   private async move(steps: number): Promise<void> {
@@ -96,8 +120,9 @@ export class Walk {
     try {
       this.item = await loadItem(this.client, (this.tasks[place] as Task).id);
       this.showPage(false);
+      this.beginRest();
     } catch (error) {
-      this.screen.show(this.heading(), [complaintOf(error), '', 'Press a to load it again.']);
+      this.screen.show(this.heading(), [complaintOf(error), '', 'Press Enter to load it again.']);
     }
   }
 
@@ -105,8 +130,8 @@ export class Walk {
     const asked: string[] = [];
     try {
       const outcome = await action(this.client, task, (question, draft) => {
-        asked.push(task.id + draft);
-        return this.ask(question, task.id + draft);
+        asked.push(`${shortId(task.id)}, ${draft}`);
+        return this.ask(question, `${shortId(task.id)}, ${draft}`);
       });
       if (outcome === undefined) return;
       for (const draft of asked) this.drafts.delete(draft);
@@ -114,8 +139,8 @@ export class Walk {
       this.message = paint('green', `${shortId(task.id)} ${outcome}`);
     } catch (error) {
       this.message = complaintOf(error);
-      // It may have run again since it was shown.
-      if (error instanceof HubError && error.code === 'conflict') await this.open(this.place);
+      if (error instanceof OutOfDate || (error instanceof HubError && error.code === 'conflict'))
+        await this.open(this.place);
       return;
     }
     const open = [...this.tasks.entries()].filter(([, { id }]) => !this.outcomes.has(id)).map(([place]) => place);
@@ -151,16 +176,11 @@ export class Walk {
     );
   }
 
-  private say(message: string): void {
-    this.message = message;
-    this.showFoot();
-  }
-
   private showFoot(): void {
     const { item, showsOwn, message } = this;
+    const actions = this.offers.map(({ key, label }) => `${key} ${label}`).join('  ');
     const keys = [
-      'a accept  r reject  c changes',
-      RETRIABLE_STATUSES.some((status) => status === item?.task.status) && 't retry',
+      actions && this.rest ? `(${actions})` : actions,
       item?.own && `s ${showsOwn ? 'whole diff' : 'last step'}`,
       'j next  k back  q quit  ? help',
     ];

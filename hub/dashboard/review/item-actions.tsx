@@ -23,10 +23,12 @@ interface ActionsProps {
   /** As it is on the screen. */
   task: Task;
   isSeen: boolean;
+  /** Its diff could not be loaded, so nobody can say that it will do. */
+  lacksDiff: boolean;
   onDone(outcome: Outcome): void;
 }
 
-function useActions({ task, onDone }: ActionsProps): ItemAction[] {
+function useActions({ task, lacksDiff, onDone }: ActionsProps): ItemAction[] {
   const session = useSession();
   const mayJudge = session.may('maintain') && isEnded(task.status);
   const accept = async (): Promise<void> => {
@@ -35,7 +37,7 @@ function useActions({ task, onDone }: ActionsProps): ItemAction[] {
     onDone('accepted');
   };
   const all: ItemAction[] = [
-    { key: 'a', label: 'Accept', isOffered: mayJudge, run: accept },
+    { key: 'a', label: 'Accept', isOffered: mayJudge && !lacksDiff, run: accept },
     {
       key: 'r',
       label: 'Reject',

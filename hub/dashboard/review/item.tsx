@@ -126,7 +126,12 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
   return (
     <>
       <MoveBar reading={reading}>
-        <ItemActions task={task} isSeen={isSeen} onDone={(outcome) => reading.settle(task.id, outcome)} />
+        <ItemActions
+          task={task}
+          isSeen={isSeen}
+          lacksDiff={patch.content === undefined && isLoaded}
+          onDone={(outcome) => reading.settle(task.id, outcome)}
+        />
       </MoveBar>
       <h2 class="review-title">
         <a ref={title} class="clamp" href={taskHref(task.id)}>

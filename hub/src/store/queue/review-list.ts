@@ -54,9 +54,21 @@ export class ReviewList {
       if (followUps.length === 0) break;
       const origins = new Map(followUps.map((each) => [each.task_seq, level.get(each.followed_seq) as number]));
       const clause: Clause = [TAKES_OVER, [...origins.keys()]];
-      for (const seq of await this.search.matches(clause, filter)) superseded.add(origins.get(seq) as number);
+      const heirs = await this.search.matches(clause, filter);
+      const ends = await this.endsOf(heirs.flatMap((seq) => [seq, origins.get(seq) as number]));
+      for (const seq of heirs) {
+        const origin = origins.get(seq) as number;
+        // An earlier step that has been retried since has a result that no later step shows.
+        if ((ends.get(seq) ?? Number.POSITIVE_INFINITY) >= (ends.get(origin) ?? 0)) superseded.add(origin);
+      }
       level = new Map([...origins].filter(([, origin]) => !superseded.has(origin)));
     }
     return superseded;
+  }
+
+  private async endsOf(seqs: readonly number[]): Promise<Map<number, number | null>> {
+    const query = 'SELECT seq, finished_at FROM tasks WHERE seq = ANY(?)';
+    const rows = await this.database.read.all<{ seq: number; finished_at: number | null }>(query, seqs);
+    return new Map(rows.map(({ seq, finished_at }) => [seq, finished_at]));
   }
 }
