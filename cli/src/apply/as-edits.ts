@@ -2,14 +2,14 @@
 import type { Checkout } from './checkout.js';
 import { nothingDone, outcomeOf, type Report } from './outcome.js';
 import type { Plan } from './plan.js';
-import { named } from './repository.js';
 import { changedPaths, type Difference, differences, type Entry, isAbsent, isSubmodule, pathsOf } from './trees.js';
+import { namedFromHere, undoAdvice } from './undo.js';
 import { writeCheckout } from './write.js';
 
 const EXECUTABLE = '100755';
 
 /**
- * As after `git stash pop`, a conflict has the rest of the work staged, so that `git reset` can take all of it out.
+ * As after `git stash pop`, a conflict has the rest of the work staged, which leaves the conflicts to `git diff`.
  * A tracked file with unstaged edits is left out, since that would stage them.
  */
 async function entriesAroundConflict({ checkout, files }: Plan): Promise<Entry[]> {
@@ -47,9 +47,13 @@ async function unseenByGit({ repository }: Checkout, changes: readonly Differenc
     ({ was, now }) => !isAbsent(now) && (was.mode === EXECUTABLE) !== (now.mode === EXECUTABLE),
   );
   return [
-    ...(ignored.length > 0 ? [`git ignores the work's new ${named(ignored)}; git add --force takes them`] : []),
+    ...(ignored.length > 0
+      ? [`git ignores the work's new ${namedFromHere(repository, ignored)}; git add --force takes them`]
+      : []),
     ...(modes.length > 0 && !seesModes
-      ? [`core.fileMode is off, so git misses the new mode of ${named(pathsOf(modes))}; git add --chmod sets it`]
+      ? [
+          `core.fileMode is off, so git misses the new mode of ${namedFromHere(repository, pathsOf(modes))}; git add --chmod sets it`,
+        ]
       : []),
   ];
 }
@@ -62,8 +66,10 @@ export async function applyAsEdits(plan: Plan): Promise<Report> {
   const { changes, copy } = await writeCheckout(checkout, { files: files.tree, entries }, change.label);
   const advice = await unseenByGit(checkout, changes);
   if (conflicts.length > 0) {
-    const undo = copy ? `git reset --hard && git stash apply --index ${copy}` : 'git reset --merge';
-    advice.push(`resolve the conflicts in ${named(conflicts)}, then git add each file`, `to undo it all: ${undo}`);
+    advice.push(
+      `resolve the conflicts in ${namedFromHere(checkout.repository, conflicts)}, then git add each file`,
+      ...(await undoAdvice(checkout, { changes, copy }, conflicts, false)),
+    );
   }
-  return { outcome: outcomeOf(pathsOf(changes), conflicts, [], copy), advice };
+  return { outcome: outcomeOf(changes, conflicts, [], copy), advice };
 }

@@ -7,6 +7,7 @@ import type { GitPath, Repository } from './repository.js';
 import { changedPaths } from './trees.js';
 
 export interface Change {
+  taskId: string;
   /** The task's changes are those from `base` to `commit`, which need not descend from it. */
   base: string;
   commit: string;

@@ -4,11 +4,14 @@ import { GitRefusal } from '../clone/git.js';
 import type { Stage } from './change.js';
 import { type Checkout, unfinishedOperation } from './checkout.js';
 import { withCommitter } from './commits.js';
+import { statOf } from './disk.js';
 import { type Outcome, outcomeOf, type Report } from './outcome.js';
 import type { Plan, Stop } from './plan.js';
 import { type GitPath, named } from './repository.js';
 import { editedPaths, saveEdits } from './safety-copy.js';
-import { type Difference, differences, isAbsent, pathsOf, setEntries, unmergedEntries } from './trees.js';
+import { changedPaths, type Difference, differences, isAbsent, pathsOf, setEntries, unmergedEntries } from './trees.js';
+import { namedFromHere } from './undo.js';
+import { saveUnfiltered } from './unfiltered.js';
 import { failAfterUndoing, refuseObstacles, restoreFiles, uninterrupted, writeCheckout } from './write.js';
 
 /** To resolve such a conflict would be to commit the user's edits under the agent's name. */
@@ -74,6 +77,13 @@ export async function pickUntilConflict(plan: Plan, picks: readonly Stage[], { r
   const committer = await withCommitter(repository);
   // By the line that -x adds, a second apply knows work whose conflict was resolved.
   const pick = ['cherry-pick', '-x', '--no-rerere-autoupdate', '--allow-empty-message'];
+  // Stashing saves the files that have edits.
+  const edited = mustStash ? await changedPaths(repository, committed, files) : new Set();
+  const atRisk = new Set([...plan.touched, ...pathsOf(written)]);
+  await saveUnfiltered(
+    checkout,
+    [...atRisk].filter((path) => !edited.has(path)),
+  );
   const copy = await uninterrupted(async () => {
     const saved = await (mustStash ? stashEdits(checkout, change.label) : saveEdits(checkout, change.label, []));
     try {
@@ -90,12 +100,15 @@ export async function pickUntilConflict(plan: Plan, picks: readonly Stage[], { r
   const conflicts = pathsOf(await unmergedEntries(repository));
   const advice = (await unfinishedOperation(repository))
     ? [
-        `resolve the conflicts in ${named(conflicts)}, git add each file, then git cherry-pick --continue`,
+        `resolve the conflicts in ${namedFromHere(repository, conflicts)}, git add each file, then git cherry-pick --continue`,
         'to undo it all: git cherry-pick --abort',
       ]
     : [];
-  if (mustStash)
-    advice.push('your uncommitted edits were in the way, and are stashed; afterwards: git stash pop --index');
+  // With --index, git refuses a staged edit that is merely near one of the work's.
+  const pop = 'git stash pop --index || git stash pop';
+  if (mustStash) advice.push(`your uncommitted edits were in the way, and are stashed; afterwards: ${pop}`);
   else if (copy) advice.push(`your uncommitted edits are where they were, and a copy is in ${copy}`);
-  return { outcome: outcomeOf(pathsOf(written), conflicts, await commitsSince(checkout), copy), advice };
+  // Git has its own name for a file that makes way for a folder.
+  const changes = written.filter(({ path, now }) => isAbsent(now) || statOf(repository, path));
+  return { outcome: outcomeOf(changes, conflicts, await commitsSince(checkout), copy), advice };
 }

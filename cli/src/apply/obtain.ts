@@ -50,7 +50,7 @@ export async function obtainChange(
 ): Promise<{ attempt: Attempt; change: Change }> {
   const meant = await attemptMeant(client, task, asked);
   const { generation } = meant;
-  const about = { label: `muster/${shortId(task.id)}`, summary: summaryOf(task, meant) };
+  const about = { taskId: task.id, label: `muster/${shortId(task.id)}`, summary: summaryOf(task, meant) };
   if (meant.checkpoint?.work) {
     const { attempt, work } = await fetchCheckpoint(client, task.id, generation);
     const { commit, start, local } = work;

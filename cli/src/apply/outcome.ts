@@ -1,10 +1,14 @@
 import { type GitPath, shown } from './repository.js';
+import { type Difference, isAbsent, pathsOf } from './trees.js';
 
 /** What applying did, as `--json` prints it. */
 export interface Outcome {
   status: 'applied' | 'conflict' | 'already_there' | 'no_changes';
   /** Those that it changed, from the top of the checkout. */
   files: string[];
+  /** These three are among `files`. */
+  added: string[];
+  deleted: string[];
   conflicts: string[];
   /** Those that it made, oldest first. */
   commits: { commit: string; subject: string }[];
@@ -19,18 +23,28 @@ export interface Report {
 }
 
 export function nothingDone(status: Outcome['status']): Report {
-  return { outcome: { status, files: [], conflicts: [], commits: [], safety_copy: null }, advice: [] };
+  return {
+    outcome: { status, files: [], added: [], deleted: [], conflicts: [], commits: [], safety_copy: null },
+    advice: [],
+  };
 }
 
 export function outcomeOf(
-  files: readonly GitPath[],
+  changes: readonly Difference[],
   conflicts: readonly GitPath[],
   commits: Outcome['commits'],
   copy: string | undefined,
 ): Outcome {
+  const conflicted = new Set(conflicts);
+  const lacking = (side: 'was' | 'now'): string[] =>
+    pathsOf(changes.filter((change) => isAbsent(change[side]) && !conflicted.has(change.path)))
+      .sort()
+      .map(shown);
   return {
     status: conflicts.length > 0 ? 'conflict' : 'applied',
-    files: [...new Set([...files, ...conflicts])].sort().map(shown),
+    files: [...new Set([...pathsOf(changes), ...conflicts])].sort().map(shown),
+    added: lacking('was'),
+    deleted: lacking('now'),
     conflicts: conflicts.map(shown),
     commits,
     safety_copy: copy ?? null,

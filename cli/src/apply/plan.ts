@@ -1,8 +1,10 @@
 // Works out what applying a change would do. It writes only objects.
 import { UserError } from '../../../shared/src/problem.js';
+import { pathsOfRecord } from './applied.js';
 import { type Change, Course, lineOfCommits, type Stage } from './change.js';
 import { type Checkout, readCheckout } from './checkout.js';
 import { ownCommit } from './commits.js';
+import { doubtsAbout, type Earlier, earlierIn, type Past, withLeftovers } from './earlier.js';
 import { type Merged, mergeTrees } from './merge.js';
 import type { GitPath, Repository } from './repository.js';
 
@@ -16,6 +18,10 @@ export interface Plan {
   end: Stage;
   /** The user's files with the work merged in. */
   files: Merged;
+  /** The tree of the work as far as the files had it. */
+  from: string;
+  /** For the user to hear. */
+  doubts: string[];
 }
 
 export interface Stop {
@@ -45,7 +51,7 @@ async function squash({ repository }: Checkout, { summary }: Change, from: Stage
 }
 
 /** What was merged, or picked with a conflict, may read otherwise in HEAD than in the work. The history tells. */
-async function reachedByHead(checkout: Checkout, change: Change, course: Course): Promise<Stage> {
+async function reachedByHistory(checkout: Checkout, change: Change, course: Course): Promise<Stage> {
   const { repository, head, committed } = checkout;
   const search = ['--format=%B', '--fixed-strings', '--grep=(cherry picked from', `--max-count=${COMMITS_SEARCHED}`];
   const picked = await repository.run(['rev-list', ...search, head, `^${change.base}`, '--']);
@@ -56,30 +62,51 @@ async function reachedByHead(checkout: Checkout, change: Change, course: Course)
   return reached;
 }
 
+/** The history still names work that was reverted, so a record comes first. With no `past`, only content counts. */
+async function reachedByHead(checkout: Checkout, change: Change, course: Course, past?: Past): Promise<Stage> {
+  const earlier = past && (await earlierIn(checkout, 'committed', change, past));
+  if (earlier && !earlier.stage && earlier.none.length === 0) return reachedByHistory(checkout, change, course);
+  return course.reachedBy(checkout.committed, earlier?.stage ?? course.base);
+}
+
 /** `reached` is how far HEAD has the work. The files may be further on. */
-async function mergeIntoFiles(checkout: Checkout, change: Change, course: Course, reached: Stage): Promise<Merged> {
+async function mergeIntoFiles(
+  checkout: Checkout,
+  change: Change,
+  course: Course,
+  reached: Stage,
+  earlier: Earlier,
+): Promise<Pick<Plan, 'files' | 'from'>> {
   const { repository, files, committed } = checkout;
-  const mergeFrom = ({ tree }: Stage): Promise<Merged> =>
-    mergeTrees(repository, { base: tree, ours: files, theirs: course.end.tree }, change.label);
+  const mergeFrom = async ({ tree }: Stage): Promise<Pick<Plan, 'files' | 'from'>> => {
+    const base = await withLeftovers(repository, tree, earlier);
+    const merged = await mergeTrees(repository, { base, ours: files, theirs: course.end.tree }, change.label);
+    return { files: merged, from: base };
+  };
+  if (earlier.stage) return mergeFrom(await course.reachedBy(files, earlier.stage));
   if (files === committed) return mergeFrom(reached);
   const merged = await mergeFrom(await course.reachedBy(files, reached));
   if (reached === course.base) return merged;
   // HEAD also seems to have work that only takes out what was never committed: local changes, or an earlier step.
-  const earlier = await course.reachedBy(files, course.base);
-  if (earlier.tree === course.base.tree && !change.isOnLocalChanges) return merged;
-  const other = await mergeFrom(earlier);
-  return other.conflicts.length <= merged.conflicts.length ? other : merged;
+  const byContent = await course.reachedBy(files, course.base);
+  if (byContent.tree === course.base.tree && !change.isOnLocalChanges) return merged;
+  const other = await mergeFrom(byContent);
+  return other.files.conflicts.length <= merged.files.conflicts.length ? other : merged;
 }
 
-export async function makePlan(repository: Repository, change: Change): Promise<Plan> {
+/** With no `past`, all of the work is merged, whatever was applied before. */
+export async function makePlan(repository: Repository, change: Change, past?: Past): Promise<Plan> {
   const course = await Course.of(repository, change);
-  const { end } = course;
   const touched = await course.touched();
+  for (const record of past?.records ?? [])
+    for (const path of await pathsOfRecord(repository, record)) touched.add(path);
   const checkout = await readCheckout(repository, touched);
   await requireRelated(repository, checkout.head, change.base);
-  const reached = await reachedByHead(checkout, change, course);
-  const files = await mergeIntoFiles(checkout, change, course, reached);
-  return { change, checkout, touched, reached, end, files };
+  const reached = await reachedByHead(checkout, change, course, past);
+  const earlier = past ? await earlierIn(checkout, 'files', change, past) : { found: [], unclear: [], none: [] };
+  const merged = await mergeIntoFiles(checkout, change, course, reached, earlier);
+  const doubts = await doubtsAbout(checkout, earlier);
+  return { change, checkout, touched, reached, end: course.end, ...merged, doubts };
 }
 
 async function replay({ checkout, reached }: Plan, commits: readonly Stage[]): Promise<Replay> {

@@ -1,4 +1,4 @@
-// The user's repository, as `apply` drives it: from its top, with no hooks, and through any index or work tree.
+// The user's repository, as `apply` drives it: from its top, and through any index or work tree.
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { type GitOptions, git, gitIfAny } from '../clone/git.js';
@@ -7,15 +7,11 @@ import { someOf } from '../output/text.js';
 /** From the top of the work tree, with one character for each byte, since a name need not be UTF-8. */
 export type GitPath = string;
 
-/** The work may have changed a hook that the repository keeps among its files. */
-export const NO_HOOKS = 'core.hooksPath=/dev/null';
-
 /** An index of Muster's own is one plain file, in which git takes nothing on trust. */
 const PLAIN_INDEX = [
   'core.splitIndex=false',
   'core.sparseCheckout=false',
   'index.sparse=false',
-  'core.fsmonitor=',
   'core.untrackedCache=false',
   'core.ignoreStat=false',
   'core.safecrlf=false',
@@ -38,7 +34,7 @@ export class Repository {
   /** `scratch` is a folder for files that are soon thrown away. */
   static at(root: string, gitFolder: string, scratch: string): Repository {
     const env = { GIT_DIR: gitFolder, GIT_WORK_TREE: root };
-    return new Repository(root, gitFolder, scratch, env, [NO_HOOKS, 'submodule.recurse=false']);
+    return new Repository(root, gitFolder, scratch, env, ['submodule.recurse=false']);
   }
 
   with({ env, settings = [] }: Pick<GitOptions, 'env' | 'settings'>): Repository {

@@ -8,8 +8,8 @@ import { changedPaths } from './trees.js';
 const PLACE = 'muster/saved';
 const KEPT_MS = 90 * 24 * 3_600_000;
 
-async function removeOld(repository: Repository): Promise<void> {
-  const listed = await repository.run(['for-each-ref', '--format=%(committerdate:unix) %(refname)', `refs/${PLACE}/`]);
+export async function removeOld(repository: Repository, prefix: string): Promise<void> {
+  const listed = await repository.run(['for-each-ref', '--format=%(committerdate:unix) %(refname)', prefix]);
   const removals = listed.split('\n').flatMap((line) => {
     const [seconds, ref] = line.split(' ');
     return ref && Number(seconds) * 1_000 < Date.now() - KEPT_MS ? `delete ${ref}\n` : [];
@@ -36,7 +36,7 @@ export async function saveEdits(
   const { repository, head, staged, files } = checkout;
   const edited = await editedPaths(checkout);
   if (edited.size === 0) return undefined;
-  await removeOld(repository);
+  await removeOld(repository, `refs/${PLACE}/`);
   const now = new Date();
   const index = await ownCommit(repository, staged, [head], byMuster(`The index before ${label}`, now));
   const copy = await ownCommit(repository, files, [head, index], byMuster(`Uncommitted edits before ${label}`, now));

@@ -56,6 +56,22 @@ export async function setEntries(repository: Repository, entries: readonly Entry
   await repository.records(['update-index', '-z', '--index-info'], [...removals, ...additions]);
 }
 
+/** `tree` with `entries` in the place of what it has at their paths. */
+export async function treeWith(repository: Repository, tree: string, entries: readonly Entry[]): Promise<string> {
+  if (entries.length === 0) return tree;
+  const aside = repository.aside();
+  await aside.run(['read-tree', tree]);
+  await setEntries(aside, entries);
+  return aside.run(['write-tree']);
+}
+
+/** What `tree` has at each of `paths`, which may be nothing. */
+export async function entriesAt(repository: Repository, tree: string, paths: readonly GitPath[]): Promise<Entry[]> {
+  const all = await differences(repository, await repository.run(['mktree']), tree);
+  const found = new Map(all.map(({ path, now }) => [path, now]));
+  return [...new Set(paths)].map((path) => found.get(path) ?? { mode: '000000', id: '0'.repeat(tree.length), path });
+}
+
 /** Makes the index say of `paths` what the disk does. */
 export async function readFiles(repository: Repository, paths: readonly GitPath[]): Promise<void> {
   if (paths.length === 0) return;

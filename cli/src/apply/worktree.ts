@@ -8,7 +8,7 @@ import { requireClone } from '../clone/import-work.js';
 import { note } from '../output/terminal.js';
 import { obtainChange } from './obtain.js';
 import { remarksOn } from './remarks.js';
-import { NO_HOOKS, Repository } from './repository.js';
+import { Repository } from './repository.js';
 import { withScratch } from './scratch.js';
 
 export interface Opened {
@@ -19,19 +19,25 @@ export interface Opened {
   commit: string;
 }
 
+function isFree(folder: string): boolean {
+  try {
+    return lstatSync(folder).isDirectory() && readdirSync(folder).length === 0;
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ENOENT';
+  }
+}
+
 export async function openWorktree(client: Client, task: Task, folder: string, generation?: number): Promise<Opened> {
   await requireClone();
   const worktree = resolve(folder);
-  const found = lstatSync(worktree, { throwIfNoEntry: false });
-  if (found && (!found.isDirectory() || readdirSync(worktree).length > 0)) {
-    throw new UserError(`${worktree} exists, and is not an empty folder; name a new one`);
-  }
+  if (!isFree(worktree))
+    throw new UserError(`${worktree} is not an empty folder, and cannot be made one; name a new one`);
   const gitFolder = await git(['rev-parse', '--absolute-git-dir']);
   // The user may have no checkout. A patch needs only an index, so any folder will do for one.
   const { attempt, change } = await withScratch((scratch) =>
     obtainChange(client, task, generation, Repository.at(scratch, gitFolder, scratch)),
   );
   for (const remark of await remarksOn(client, task, attempt)) note(remark);
-  await git(['worktree', 'add', '--quiet', '--detach', worktree, change.commit], { settings: [NO_HOOKS] });
+  await git(['worktree', 'add', '--quiet', '--detach', worktree, change.commit]);
   return { task_id: task.id, generation: attempt.generation, status: 'opened', worktree, commit: change.commit };
 }

@@ -1,11 +1,21 @@
 // The one place that changes the user's files: all the way, or not at all.
-import { readdirSync, rmdirSync, unlinkSync } from 'node:fs';
+import { chmodSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { type Checkout, copyIndex } from './checkout.js';
 import { foldersOf, isFile, statOf } from './disk.js';
 import { type GitPath, named, type Repository } from './repository.js';
 import { saveEdits } from './safety-copy.js';
-import { type Difference, differences, type Entry, isAbsent, isSubmodule, pathsOf, setEntries } from './trees.js';
+import {
+  type Difference,
+  differences,
+  type Entry,
+  entriesAt,
+  isAbsent,
+  isSubmodule,
+  pathsOf,
+  setEntries,
+} from './trees.js';
+import { saveUnfiltered } from './unfiltered.js';
 
 export interface Target {
   files: string;
@@ -87,11 +97,15 @@ export async function failAfterUndoing(error: unknown, undo: () => Promise<void>
   throw new UserError(`nothing was applied: ${cause}`, { cause: error });
 }
 
-async function entriesBefore({ repository, staged }: Checkout, entries: readonly Entry[]): Promise<Entry[]> {
-  const paths = new Set(pathsOf(entries));
-  const empty = await repository.run(['mktree']);
-  const all = (await differences(repository, empty, staged)).map(({ now }) => now);
-  return [...entries.map((entry) => ({ ...entry, mode: '000000' })), ...all.filter(({ path }) => paths.has(path))];
+/** Git writes a file anew, for all to read. Returns what makes the private ones among `changes` so again. */
+function keepPrivate(repository: Repository, changes: readonly Difference[]): () => void {
+  const paths = pathsOf(changes).filter((path) => ((statOf(repository, path)?.mode ?? 0o077) & 0o077) === 0);
+  return () => {
+    for (const path of paths) {
+      const stats = statOf(repository, path);
+      if (stats?.isFile()) chmodSync(repository.onDisk(path), stats.mode & 0o700);
+    }
+  };
 }
 
 /** Returns how the files changed, and the safety copy. `label` names the work. */
@@ -108,13 +122,16 @@ export async function writeCheckout(
   // This refuses a file that has been edited since it was read, which no undoing may touch.
   await aside.run(['read-tree', '--dry-run', ...move]);
   const copy = await saveEdits(checkout, label, pathsOf([...changes, ...entries]));
+  // An undo also rewrites a file that conflicts and has no markers.
+  await saveUnfiltered(checkout, pathsOf([...changes, ...entries.filter(({ stage }) => stage)]));
+  const makePrivate = keepPrivate(repository, changes);
   await uninterrupted(async () => {
     let undoIndex: Entry[] = [];
     try {
       await aside.run(['read-tree', ...move]);
       await setEntries(repository, entries);
       if (head) {
-        undoIndex = await entriesBefore(checkout, entries);
+        undoIndex = await entriesAt(repository, checkout.staged, pathsOf(entries));
         await repository.run(['update-ref', '-m', `apply ${label}`, 'HEAD', head, checkout.head]);
       }
     } catch (error) {
@@ -122,6 +139,8 @@ export async function writeCheckout(
         await restoreFiles(checkout, changes);
         await setEntries(repository, undoIndex);
       });
+    } finally {
+      makePrivate();
     }
   });
   // Until then, git's lower commands take each new entry for an edit. It is no loss if it fails.

@@ -1,4 +1,4 @@
-// Git in the folder that the user is in, with the user's own settings.
+// Git in the folder that the user is in, with the user's own settings but none of their hooks.
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { UserError } from '../../../shared/src/problem.js';
@@ -6,6 +6,9 @@ import { UserError } from '../../../shared/src/problem.js';
 const TIMEOUT_MS = 10 * 60_000;
 const OUTPUT_BYTES = 64 * 1024 * 1024;
 const COMPLAINT_LENGTH = 1_000;
+
+/** Applied work may have changed a hook that the repository keeps among its files. */
+const NO_HOOKS = ['core.hooksPath=/dev/null', 'core.fsmonitor='];
 
 /** Git ran, and refused. */
 export class GitRefusal extends UserError {
@@ -35,12 +38,13 @@ export function gitBytes(
   mostBytes: number,
 ): Promise<Buffer | undefined> {
   const options = { cwd, env: { ...process.env, ...env }, timeout: TIMEOUT_MS, maxBuffer: mostBytes };
-  const argv = [...settings.flatMap((setting) => ['-c', setting]), ...args];
+  const argv = [...[...NO_HOOKS, ...settings].flatMap((setting) => ['-c', setting]), ...args];
   return new Promise((resolve, reject) => {
     const child = execFile('git', argv, { ...options, encoding: 'buffer' }, (error, stdout, stderr) => {
       if (!error) resolve(stdout);
       else if (error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') resolve(undefined);
       else if (error.code === 'ENOENT') reject(new UserError('git is not installed, or is not on the PATH'));
+      else if (error.signal && !error.killed) reject(new UserError(`git ${args[0]} was interrupted`));
       else if (typeof error.code !== 'number') reject(new UserError(`git ${args[0]} did not finish: ${error.message}`));
       else reject(new GitRefusal(`git ${args[0]}: ${stderr.toString().slice(0, COMPLAINT_LENGTH).trim()}`, error.code));
     });

@@ -14,14 +14,20 @@ type Options = HubOptions & ApplyOptions & { worktree?: string };
 
 const FILES_LISTED = 50;
 
-function appliedText({ task_id, status, files, conflicts, commits }: Applied): string[] {
+function appliedText({ task_id, status, files, added, deleted, conflicts, commits }: Applied): string[] {
   const id = shortId(task_id);
   if (status === 'no_changes') return [`${id} changed nothing, so there is nothing to apply`];
   if (status === 'already_there') return [`The work of ${id} is already there; nothing changed`];
   const conflicted = new Set(conflicts);
+  const verbs = new Map([
+    ...added.map((path) => [path, 'added'] as const),
+    ...deleted.map((path) => [path, 'deleted'] as const),
+  ]);
   const lines = [
     ...conflicts.map((path) => `${paint('red', 'conflict')}  ${oneLine(path)}`),
-    ...files.filter((path) => !conflicted.has(path)).map((path) => `changed   ${oneLine(path)}`),
+    ...files
+      .filter((path) => !conflicted.has(path))
+      .map((path) => `${(verbs.get(path) ?? 'changed').padEnd(10)}${oneLine(path)}`),
   ];
   const totals = [
     counted(files.length, 'file'),
@@ -44,8 +50,12 @@ export function define(command: Command): void {
   command
     .argument('<id>', TASK_ID_HELP)
     .option('--commit', 'as commits on HEAD, and not as edits to your files')
+    .option('--whole', 'merge all of the work, even what was applied here before and then changed')
     .addOption(
-      new Option('--worktree <dir>', 'open the work in this new folder, and leave yours alone').conflicts('commit'),
+      new Option('--worktree <dir>', 'open the work in this new folder, and leave yours alone').conflicts([
+        'commit',
+        'whole',
+      ]),
     )
     .option('--generation <n>', 'this attempt, even if it is running or could not deliver all', positiveInteger);
   addHubFlags(command);

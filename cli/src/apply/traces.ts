@@ -1,0 +1,48 @@
+// Whether files still show a change that was once made to them, even if they have been edited since.
+import type { GitPath, Repository } from './repository.js';
+import { type Difference, differences, isAbsent } from './trees.js';
+
+/** Two trees. */
+export interface Span {
+  from: string;
+  to: string;
+}
+
+const FILES_READ = 100;
+
+/** The lines that come and go, each with its sign. One with no word, such as a brace, could be anybody's. */
+async function linesOf(repository: Repository, { was, now }: Difference): Promise<string[]> {
+  const options = ['--unified=0', '--no-color', '--no-ext-diff', '--no-textconv'];
+  const patch = (await repository.ask('diff', ...options, was.id, now.id, '--')) ?? '';
+  const hunks = patch.split(/^@@/m).slice(1).join('');
+  return hunks.split('\n').filter((line) => /^[+-].*[\p{L}\p{N}]/u.test(line));
+}
+
+const isAlike = (made: Difference, seen: Difference): boolean =>
+  (made.now.id === seen.now.id && made.now.mode === seen.now.mode) || (isAbsent(made.was) && !isAbsent(seen.now));
+
+async function sharesLine(repository: Repository, made: Difference, seen: Difference): Promise<boolean> {
+  if ([made.was, made.now, seen.was, seen.now].some(isAbsent)) return false;
+  const lines = new Set(await linesOf(repository, made));
+  return (await linesOf(repository, seen)).some((line) => lines.has(line));
+}
+
+/**
+ * Whether what happened over `seen` includes some of `made`: a file, a removal or a line. It is `unclear` if the same
+ * files changed in other ways. Paths in `passedOver` do not count.
+ */
+export async function traceOf(
+  repository: Repository,
+  made: Span,
+  seen: Span,
+  passedOver: ReadonlySet<GitPath> = new Set(),
+): Promise<'found' | 'unclear' | 'none'> {
+  const changes = new Map((await differences(repository, made.from, made.to)).map((each) => [each.path, each]));
+  const pairs = (await differences(repository, seen.from, seen.to)).flatMap((each) => {
+    const change = changes.get(each.path);
+    return change && !passedOver.has(each.path) ? [[change, each] as const] : [];
+  });
+  if (changes.size === 0 || pairs.some((pair) => isAlike(...pair))) return 'found';
+  for (const pair of pairs.slice(0, FILES_READ)) if (await sharesLine(repository, ...pair)) return 'found';
+  return pairs.length > 0 ? 'unclear' : 'none';
+}
