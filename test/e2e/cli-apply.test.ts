@@ -1,98 +1,40 @@
 /** @module-tag slow */
-import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import type { TaskInput } from '../../shared/client/index.js';
 import {
   describeRelease,
   findTool,
-  runProcess,
-  startHub,
   startPeer,
   startReleasedHub,
   startReleasedSidecar,
-  startSidecar,
-  type TestHub,
   tempDir,
-  tempFile,
   until,
 } from '../support/index.js';
+import {
+  applies,
+  apply,
+  cloneOf,
+  conflicts,
+  FILES,
+  FIX,
+  hub,
+  lines,
+  MODES,
+  refuses,
+  scene,
+  setLine,
+  startRig,
+  stateOf,
+  status,
+  subjects,
+  undo,
+  workOn,
+  write,
+} from './cli-apply-rig.js';
 import { createRepository, openRepository, type Repository } from './fixtures/repository.js';
 
-let hub: TestHub;
-beforeAll(async () => {
-  hub = await startHub();
-  await startSidecar(hub, { slots: 4, checkpoint_interval: '100ms' });
-});
-
-/** Twelve numbered lines, some of them replaced. */
-const lines = (edits: Record<number, string> = {}) =>
-  Array.from({ length: 12 }, (_, index) => `${edits[index + 1] ?? index + 1}\n`).join('');
-const setLine = (line: number, text: string, file = 'a.txt') => `sed -i '${line}s/.*/${text}/' ${file}`;
-const FILES = { 'a.txt': lines(), 'b.txt': lines(), 'deep/c.txt': 'c\n' };
-/** Changes line 2 in a commit, and leaves a new file uncommitted. */
-const FIX = `${setLine(2, 'agent')}; git commit -qam 'Fix line two'; echo new > new.txt`;
-const MODES = [
-  ['as edits', []],
-  ['as commits', ['--commit']],
-] as const;
-
-function cloneOf(origin: { path: string }, ...flags: string[]) {
-  const clone = openRepository(tempDir());
-  clone.git('clone', ...flags, `file://${origin.path}`, '.');
-  return clone;
-}
-
-async function workOn(origin: { path: string }, command: string, fields: Partial<TaskInput> = {}) {
-  const task = await hub.run({ name: 'The task', command, workspace: { repo: origin.path }, ...fields });
-  expect(task.failure).toBeNull();
-  return task.id;
-}
-
-/** A repository, a user's clone of it, and a task that has run `command` on it. */
-async function scene(command = FIX, files: Record<string, string> = FILES) {
-  const origin = createRepository(files);
-  return { origin, clone: cloneOf(origin), id: await workOn(origin, command) };
-}
-
-const apply = ({ path }: { path: string }, ...args: string[]) => hub.cli(['apply', ...args], { cwd: path });
-const write = (clone: Repository, name: string, content: string) => tempFile(name, content, clone.path);
-const subjects = (clone: Repository) => clone.git('log', '--format=%s').split('\n');
-const status = (clone: Repository) => clone.git('status', '--short', '--branch').split('\n').slice(1);
-/** All that a user could lose. */
-const stateOf = (clone: Repository) => ({
-  head: clone.git('rev-parse', 'HEAD'),
-  index: clone.git('ls-files', '--stage'),
-  files: readdirSync(clone.path, { recursive: true, encoding: 'utf8' })
-    .filter((name) => !/^\.git(\/|$)/.test(name) && statSync(join(clone.path, name)).isFile())
-    .sort()
-    .map((name) => [name, clone.read(name)]),
-});
-
-async function applies(clone: { path: string }, ...args: string[]) {
-  const ran = await apply(clone, ...args);
-  expect(ran.code, ran.stderr).toBe(0);
-  return ran;
-}
-
-async function conflicts(clone: Repository, ...args: string[]) {
-  const ran = await apply(clone, ...args);
-  expect(ran).toMatchObject({ code: 1, stdout: expect.stringMatching(/^conflict /m) });
-  return ran;
-}
-
-async function refuses(clone: Repository, message: RegExp, ...args: string[]) {
-  const before = stateOf(clone);
-  expect(await apply(clone, ...args)).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(message) });
-  expect(stateOf(clone)).toEqual(before);
-}
-
-/** Runs the commands that `apply` gave for this, as they are printed. */
-async function undo({ path }: Repository, { stderr }: { stderr: string }) {
-  const commands = [...stderr.matchAll(/(?:to undo it all|afterwards): (.*)/g)].map(([, command]) => command);
-  const ran = await runProcess(['sh', '-ec', commands.join('\n')], { cwd: path });
-  expect([commands.length > 0, ran.code], ran.stderr).toEqual([true, 0]);
-}
+beforeAll(startRig);
 
 describe('after the branch has moved', () => {
   it('merges as edits from a subfolder, keeps what was staged, and does nothing a second time', async () => {
@@ -319,7 +261,10 @@ describe.each(MODES)('onto uncommitted edits, %s', (_, flags) => {
     process.kill(gitPid, 'SIGINT');
     expect((await cli.exited).code).toBe(1);
     expect(stateOf(clone)).toEqual(before);
-    const [, copy] = /a copy of your uncommitted edits is in (\S+)\n.*nothing was applied/.exec(cli.stderr) ?? [];
+    const [, copy] =
+      /a copy of your uncommitted edits is in (\S+)\n.*nothing was applied: git read-tree was interrupted/.exec(
+        cli.stderr,
+      ) ?? [];
     expect(clone.git('show', `${copy}:a.txt`)).toContain('mine');
   });
 });
@@ -391,8 +336,8 @@ describe.each(MODES)('in any kind of checkout, %s', (_, flags) => {
     const settings = `color.ui=always diff.noprefix=true diff.external=false core.splitIndex=true merge.ff=only
       log.showSignature=true status.showUntrackedFiles=no core.abbrev=5 user.useConfigOnly=true diff.relative=true`;
     for (const setting of settings.split(/\s+/)) main.git('config', ...setting.split('='));
-    for (const hook of ['pre-commit', 'post-index-change']) {
-      write(main, `.git/hooks/${hook}`, `#!/bin/sh\ntouch ${main.path}/hooked\nexit 1\n`);
+    for (const hook of ['pre-commit', 'post-index-change', 'reference-transaction']) {
+      chmodSync(write(main, `.git/hooks/${hook}`, `#!/bin/sh\ntouch ${main.path}/hooked\nexit 1\n`), 0o755);
     }
     await applies({ path: join(clone.path, 'deep') }, id, ...flags);
     expect((await applies(clone, id, ...flags)).stdout).toMatch(/already there/);
@@ -525,7 +470,7 @@ it("opens a running task's work beside the user's, and applies it here only by i
   const { id } = await hub.client.submit({ command, workspace: { repo: clone.path } });
   await until(async () => (await (await hub.client.artifact(id, 'changes.patch')).text()).includes('+new'));
   await refuses(clone, /still running.*--worktree/, id);
-  await refuses(clone, /is not an empty folder/, id, '--worktree', 'deep');
+  for (const folder of ['deep', 'a.txt/x']) await refuses(clone, /is not an empty folder/, id, '--worktree', folder);
 
   write(clone, 'a.txt', lines({ 12: 'mine' }));
   const before = stateOf(clone);
