@@ -128,6 +128,15 @@ it('says so when it cannot make out what it applied', async () => {
   expect((await conflicts(clone, id)).stderr).toMatch(/applied here before, but cannot be made out/);
 });
 
+it('warns a clone that has a changed earlier step, and no record of it', async () => {
+  const clone = cloneOf(origin);
+  await applies(clone, first, '--commit');
+  clone.git('rm', 'helper');
+  clone.commit({});
+  expect((await applies(cloneOf(clone), second)).stderr).toMatch(/part of an earlier step/);
+  expect((await applies(cloneOf(origin), second)).stderr).toBe('');
+});
+
 it('tells, without writing, whether this worktree still has work that it was given', async () => {
   const has = async (folder: string, id: string) => {
     const home = process.cwd();

@@ -452,6 +452,7 @@ describe('refusals and remarks', () => {
     const peer = await startPeer(hub, { runners: [{ name: 'scripted' }] });
     const { id } = await hub.client.submit({ runner: 'scripted', workspace: { repo: clone.path } });
     const attempt = await peer.accept();
+    await refuses(clone, /is still \w+; muster wait/, id);
     const body = '--- /dev/null\n+++ b/part\n@@ -0,0 +1 @@\n+a part\n';
     await hub.fetch(`/api/attempts/${id}/1/artifacts/changes.patch`, { method: 'PUT', body });
     const warnings = [{ code: 'work_not_saved', message: 'The checkout stays' }];

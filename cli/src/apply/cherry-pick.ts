@@ -106,7 +106,7 @@ export async function pickUntilConflict(plan: Plan, picks: readonly Stage[], { r
     : [];
   // With --index, git refuses a staged edit that is merely near one of the work's.
   const pop = 'git stash pop --index || git stash pop';
-  if (mustStash) advice.push(`your uncommitted edits were in the way, and are stashed; afterwards: ${pop}`);
+  if (mustStash) advice.push(`your uncommitted edits were in the way, and are stashed as ${copy}; afterwards: ${pop}`);
   else if (copy) advice.push(`your uncommitted edits are where they were, and a copy is in ${copy}`);
   // Git has its own name for a file that makes way for a folder.
   const changes = written.filter(({ path, now }) => isAbsent(now) || statOf(repository, path));

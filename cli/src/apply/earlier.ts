@@ -1,15 +1,14 @@
 // How much of some work the checkout was given before, by the records. A merge from there brings only the rest, and
 // keeps what the user has made of the earlier part.
-import { shortId } from '../views/values.js';
 import { type AppliedWork, traceOfRecord, untrackedLeftovers } from './applied.js';
 import type { Change, Stage } from './change.js';
 import type { Checkout } from './checkout.js';
 import { ownCommit } from './commits.js';
 import { type Lineage, withItsSources } from './lineage.js';
 import { mergeTrees } from './merge.js';
-import { named, type Repository } from './repository.js';
+import type { Repository } from './repository.js';
 import { traceOf } from './traces.js';
-import { changedPaths, pathsOf, treeWith } from './trees.js';
+import { treeWith } from './trees.js';
 
 /** The records of a task and of those that it builds on, newest first. */
 export interface Past {
@@ -40,8 +39,8 @@ export async function earlierIn(
   const { repository } = checkout;
   const earlier: Earlier = { found: [], unclear: [], none: [] };
   const covered = new Set<string>();
-  let tree = await repository.treeOf(change.base);
-  const baseTree = tree;
+  const baseTree = await repository.treeOf(change.base);
+  let tree = baseTree;
   for (const record of records) {
     const { taskId, base, end } = record;
     if (covered.has(taskId) || (base.tree !== baseTree && (await isInBase(repository, record, baseTree)))) continue;
@@ -73,18 +72,4 @@ export async function withLeftovers(repository: Repository, tree: string, { none
     result = await treeWith(repository, result, entries);
   }
   return result;
-}
-
-/** A record shows only that some of the work is there, so the user hears of each doubt. */
-export async function doubtsAbout({ repository, files }: Checkout, { found, unclear }: Earlier): Promise<string[]> {
-  const applied = (taskId: string): string => `work of ${shortId(taskId)} was applied here before`;
-  const doubts = unclear.map(({ taskId }) => `${applied(taskId)}, but cannot be made out now, so it is merged again`);
-  for (const { taskId, base, end } of found) {
-    const again = await mergeTrees(repository, { base: base.tree, ours: files, theirs: end.tree });
-    const paths = [...new Set([...pathsOf(again.conflicts), ...(await changedPaths(repository, files, again.tree))])];
-    if (paths.length === 0) continue;
-    const since = `has since been changed or taken out in ${named(paths)}`;
-    doubts.push(`${applied(taskId)}, and ${since}. That stays so; --whole merges all of the work again`);
-  }
-  return [...new Set(doubts)];
 }

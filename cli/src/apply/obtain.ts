@@ -53,8 +53,9 @@ export async function obtainChange(
   const about = { taskId: task.id, label: `muster/${shortId(task.id)}`, summary: summaryOf(task, meant) };
   if (meant.checkpoint?.work) {
     const { attempt, work } = await fetchCheckpoint(client, task.id, generation);
-    const { commit, start, local } = work;
-    return { attempt, change: { ...about, base: patchBase(work), commit, start, isOnLocalChanges: Boolean(local) } };
+    const { commit, start, base_commit } = work;
+    const base = patchBase(work);
+    return { attempt, change: { ...about, base, commit, start, isOnLocalChanges: base !== base_commit } };
   }
   const base = meant.result?.base_commit;
   if (!base) {

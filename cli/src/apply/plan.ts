@@ -4,7 +4,8 @@ import { pathsOfRecord } from './applied.js';
 import { type Change, Course, lineOfCommits, type Stage } from './change.js';
 import { type Checkout, readCheckout } from './checkout.js';
 import { ownCommit } from './commits.js';
-import { doubtsAbout, type Earlier, earlierIn, type Past, withLeftovers } from './earlier.js';
+import { doubtsAbout } from './doubts.js';
+import { type Earlier, earlierIn, type Past, withLeftovers } from './earlier.js';
 import { type Merged, mergeTrees } from './merge.js';
 import type { GitPath, Repository } from './repository.js';
 
@@ -105,7 +106,7 @@ export async function makePlan(repository: Repository, change: Change, past?: Pa
   const reached = await reachedByHead(checkout, change, course, past);
   const earlier = past ? await earlierIn(checkout, 'files', change, past) : { found: [], unclear: [], none: [] };
   const merged = await mergeIntoFiles(checkout, change, course, reached, earlier);
-  const doubts = await doubtsAbout(checkout, earlier);
+  const doubts = past ? await doubtsAbout(checkout, change, earlier, merged.from) : [];
   return { change, checkout, touched, reached, end: course.end, ...merged, doubts };
 }
 
