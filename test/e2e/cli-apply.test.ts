@@ -312,6 +312,18 @@ describe('with local changes', () => {
     expect(clone.git('show', '--format=%s', '--shortstat')).toMatch(/^The task\s+2 files changed, 2 insertions/);
   });
 
+  it.each(MODES)('leaves them alone if the agent went back behind them, %s', async (_, flags) => {
+    const { clone, id } = await localScene(`git reset -q --hard origin/trunk; git clean -qfd; ${FIX}`);
+    const { work } = await hub.client.checkpoint(id);
+    expect(work?.local?.commit).toBe(work?.base_commit);
+    await applies(clone, id, ...flags);
+    expect(['a.txt', 'b.txt', 'draft.txt'].map((name) => clone.read(name))).toEqual([
+      lines({ 2: 'agent', 12: 'mine' }),
+      'unpushed\n',
+      'draft\n',
+    ]);
+  });
+
   it.each(MODES)("takes out an uncommitted file of the user's that the agent removed, %s", async (_, flags) => {
     const { clone, id } = await localScene('rm draft.txt');
     const { stdout } = await applies(clone, id, '--json', ...flags);
