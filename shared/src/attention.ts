@@ -20,6 +20,7 @@ const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
   // It started from less than it should have, or left a merge unfinished.
   'start_incomplete',
   'patch_not_applied',
+  'local_changes_outdated',
   'lfs_missing',
   'merge_conflict',
   'conflict_untouched',

@@ -105,10 +105,11 @@ const localChangesSchema = strictObject({
   bundle: sha256Schema.describe('As POST /api/local-changes answered'),
   base_commit: objectIdSchema.describe('The commit of the repository that the bundle builds on'),
   commit: objectIdSchema.describe('The commit in the bundle that holds all of the changes'),
-  holds_followed_work: z
-    .boolean()
+  holds_work_of: z
+    .string()
+    .max(64)
     .optional()
-    .describe("They have the followed task's work already, so it is not merged again"),
+    .describe('The followed task, if they have its work already. That is not merged again, and a new thread begins'),
 });
 export type LocalChanges = z.infer<typeof localChangesSchema>;
 

@@ -12,6 +12,7 @@ import {
   hub,
   lines,
   MODES,
+  scene,
   setLine,
   startRig,
   stateOf,
@@ -157,4 +158,16 @@ it('tells, without writing, whether this worktree still has work that it was giv
   expect([await has(clone.path, first), await has(beside, first)]).toEqual([true, false]);
   clone.git('switch', '--detach', 'origin/trunk');
   expect(await has(clone.path, first)).toBe(false);
+});
+
+it('brings the last step to a branch that has only the first, although both came to another in one apply', async () => {
+  const { clone, id } = await scene(`${setLine(2, 'first')}; echo debug >> b.txt`);
+  clone.git('switch', '-c', 'feature');
+  await applies(clone, id, '--commit');
+  clone.git('switch', 'trunk');
+  const second = await hub.run({ follow_up_of: id, command: 'sed -i /debug/d b.txt; echo more >> deep/c.txt' });
+  await applies(clone, second.id, '--commit');
+  clone.git('switch', 'feature');
+  expect((await applies(clone, 'last')).stderr).toContain(`last is ${second.id.slice(-8)}: sed -i`);
+  expect([clone.read('b.txt'), clone.read('deep/c.txt')]).toEqual([lines(), 'c\nmore\n']);
 });

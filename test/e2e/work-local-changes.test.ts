@@ -154,14 +154,49 @@ it('that are sent with a follow-up take the place of the earlier ones, even if t
 
 it('that hold the applied work, touched up, are all that a follow-up starts from', async () => {
   const { clone, resend } = withDraft();
-  const first = await run(clone, 'seq 9 > made; echo agent >> src/a');
+  const first = await run(clone, 'seq 9 > made; seq 3 >> src/a');
   expect((await hub.cli(['apply', first.id], { cwd: clone.path })).code).toBe(0);
-  tempFile('src/a', 'old\ntouched up\n', clone.path);
+  tempFile('src/a', 'old\n1\ntouched up\n3\n', clone.path);
   const second = await resend(first, 'cat src/a; rm made');
 
-  expect(second.result).toMatchObject({ output: 'old\ntouched up\n', warnings: [], changes: { paths: ['made'] } });
+  expect(second.result).toMatchObject({
+    output: 'old\n1\ntouched up\n3\n',
+    warnings: [],
+    changes: { paths: ['made'] },
+  });
   expect((await hub.cli(['apply', second.id], { cwd: clone.path })).code).toBe(0);
-  expect([clone.read('src/a'), clone.git('status', '--short', 'made')]).toEqual(['old\ntouched up\n', '']);
+  expect([clone.read('src/a'), clone.git('status', '--short', 'made')]).toEqual(['old\n1\ntouched up\n3\n', '']);
+});
+
+it('that hold the applied work begin a thread of their own, which says what it lacks', async () => {
+  const { origin, clone, resend } = withDraft();
+  const first = await run(clone, 'echo agent | tee -a src/a');
+  await hub.cli(['apply', first.id], { cwd: clone.path });
+  const second = await resend(first, 'echo more | tee second');
+  const third = await followUp(second, 'echo more | tee third');
+  await hub.client.review(third.id, { verdict: 'accepted' });
+
+  expect((await hub.client.thread(third.id).all()).map(({ id }) => id)).toEqual([second.id, third.id]);
+  expect((await hub.client.toReview({ id: first.id }).all()).length).toBe(1);
+  const elsewhere = await hub.cli(['apply', third.id], { cwd: origin.path });
+  expect(elsewhere.stderr).toContain(`builds on that of ${first.id.slice(-8)}, and does not include it`);
+});
+
+it('are refused while the checkout has one step and lacks the next, and a common line is no sign of either', async () => {
+  const { clone, resend } = withDraft();
+  const first = await run(clone, "printf 'function f\\nreturn null\\n' | tee -a src/a");
+  await hub.cli(['apply', first.id], { cwd: clone.path });
+  const second = await followUp(first, 'echo more | tee second');
+  const refused = await hub.cli(['follow-up', second.id, '--local-changes', 'More.'], { cwd: clone.path });
+  expect(refused).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`run muster apply ${second.id.slice(-8)} first`),
+  });
+
+  tempFile('src/a', 'function g\nreturn null\nold\n', clone.path);
+  expect((await resend(first, 'cat src/a')).result.output).toBe(
+    'function g\nreturn null\nold\nfunction f\nreturn null\n',
+  );
 });
 
 it('give way to what the user has pushed since, and fresh ones that conflict cost nothing', async () => {
@@ -173,7 +208,7 @@ it('give way to what the user has pushed since, and fresh ones that conflict cos
   expect([caughtUp.status, warningCodes(caughtUp), caughtUp.attention]).toEqual([
     'completed',
     ['local_changes_outdated'],
-    [],
+    ['local_changes_outdated'],
   ]);
   origin.apply(Buffer.from(await patchOf(hub, caughtUp.id)));
   expect(origin.read('b')).toBe(NINE_LINES.replace('one', 'final').replace('nine', 'agent'));

@@ -20,6 +20,8 @@ export interface AppliedWork {
   base: Stage;
   from: string;
   end: Stage;
+  /** The tree that the task's own step began with. */
+  start: string;
   /** The checkout's trees until then. */
   before: Pick<Checkout, 'files' | 'committed'>;
 }
@@ -34,7 +36,7 @@ async function placeOf(repository: Repository): Promise<string> {
   return `${PLACE}${createHash('sha256').update(basename(gitFolder)).digest('hex').slice(0, 12)}/`;
 }
 
-/** A record is a commit of the tree `from`. Its parents are the base, the end, and the files on top of HEAD. */
+/** A record is a commit of the tree `from`. Its parents are the base, the end, the files on top of HEAD, and the start. */
 export async function recordApplied(
   { repository, head, files }: Checkout,
   change: Change,
@@ -45,7 +47,13 @@ export async function recordApplied(
   const before = await ownCommit(repository, files, [head], by('The files before'));
   // Git drops a parent that is named twice, and work with no commit ends at its base.
   const base = await ownCommit(repository, await repository.treeOf(change.base), [change.base], by('The base of'));
-  const record = await ownCommit(repository, from, [base, change.commit, before], by('Applied'));
+  const start = await ownCommit(
+    repository,
+    await repository.treeOf(change.start ?? change.base),
+    [],
+    by('The start of'),
+  );
+  const record = await ownCommit(repository, from, [base, change.commit, before, start], by('Applied'));
   await removeOld(repository, PLACE);
   await repository.run(['update-ref', `${await placeOf(repository)}${now.getTime()}/${change.taskId}`, record]);
 }
@@ -66,13 +74,14 @@ export async function readRecords(repository: Repository, taskIds: readonly stri
   const records: AppliedWork[] = [];
   const listed = (await listRecords(repository)).filter(({ taskId }) => taskIds.includes(taskId));
   for (const { ref, taskId } of listed.slice(0, RECORDS_READ)) {
-    const names = ['^{tree}', '^1^', '^1^{tree}', '^2', '^2^{tree}', '^3^{tree}', '^3^^{tree}'];
+    const names = ['^{tree}', '^1^', '^1^{tree}', '^2', '^2^{tree}', '^3^{tree}', '^3^^{tree}', '^4^{tree}'];
     const ids = (await repository.run(['rev-parse', ...names.map((name) => ref + name)])).split('\n');
-    const [from = '', base = '', baseTree = '', end = '', endTree = '', files = '', committed = ''] = ids;
+    const [from = '', base = '', baseTree = '', end = '', endTree = '', files = '', committed = '', start = ''] = ids;
     records.push({
       taskId,
       base: { commit: base, tree: baseTree },
       from,
+      start,
       end: { commit: end, tree: endTree },
       before: { files, committed },
     });
@@ -80,8 +89,12 @@ export async function readRecords(repository: Repository, taskIds: readonly stri
   return records;
 }
 
-export async function pathsOfRecord(repository: Repository, { base, from, end }: AppliedWork): Promise<GitPath[]> {
+export async function pathsOfRecord(
+  repository: Repository,
+  { base, from, start, end }: AppliedWork,
+): Promise<GitPath[]> {
   return [
+    ...(await changedPaths(repository, start, end.tree)),
     ...(await changedPaths(repository, base.tree, end.tree)),
     ...(await changedPaths(repository, from, end.tree)),
   ];
@@ -103,9 +116,15 @@ export async function traceOfRecord(
   side: keyof AppliedWork['before'],
   ours: string,
 ): ReturnType<typeof traceOf> {
-  const { base, from, end, before } = record;
+  const { base, from, start, end, before } = record;
   const step = await traceOf(repository, { from, to: end.tree }, { from: before[side], to: ours });
   if (step !== 'found') return step;
+  // Several steps may have come in one apply, and the checkout have only the earlier ones now.
+  const own =
+    from === base.tree &&
+    start !== base.tree &&
+    (await traceOf(repository, { from: start, to: end.tree }, { from: start, to: ours }));
+  if (own && own !== 'found') return own;
   // A step that takes something back also seems to be in a checkout that has none of the work.
   const leftovers = new Set(side === 'files' ? pathsOf(await untrackedLeftovers(repository, record)) : []);
   return traceOf(repository, { from: base.tree, to: end.tree }, { from: base.tree, to: ours }, leftovers);

@@ -7,8 +7,12 @@ export type Lineage = ReadonlyMap<string, readonly string[]>;
 
 const TASKS_READ = 200;
 
+/** Work that came to a task among the local changes is no part of its own. */
+const sourcesOf = ({ spec }: Task): string[] =>
+  workSources(spec).filter((id) => id !== spec.local_changes?.holds_work_of);
+
 export async function lineageOf(client: Client, task: Task): Promise<Lineage> {
-  const lineage = new Map([[task.id, workSources(task.spec)]]);
+  const lineage = new Map([[task.id, sourcesOf(task)]]);
   for (const sources of lineage.values()) {
     for (const id of sources) {
       if (lineage.has(id) || lineage.size >= TASKS_READ) continue;
@@ -16,7 +20,7 @@ export async function lineageOf(client: Client, task: Task): Promise<Lineage> {
         if (error instanceof HubError && error.code === 'not_found') return undefined;
         throw error;
       });
-      lineage.set(id, source ? workSources(source.spec) : []);
+      lineage.set(id, source ? sourcesOf(source) : []);
     }
   }
   return lineage;

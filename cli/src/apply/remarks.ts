@@ -6,6 +6,7 @@ import { gitIfAny } from '../clone/git.js';
 import { someOf } from '../output/text.js';
 import { caveatOf } from '../views/checkpoint-text.js';
 import { shortId } from '../views/values.js';
+import { hasAppliedWork } from './applied.js';
 
 const STEPS_READ = 1_000;
 
@@ -34,7 +35,11 @@ export async function remarksOn(client: Client, task: Task, attempt: Attempt): P
   const id = shortId(task.id);
   const later = await laterStep(client, task);
   const marked = someOf(conflict?.paths ?? []);
+  const held = task.spec.local_changes?.holds_work_of;
+  const lacksHeld = held !== undefined && !(await hasAppliedWork(held));
   return [
+    lacksHeld &&
+      `this work builds on that of ${shortId(held)}, and does not include it; if your files lack that, apply it too`,
     caveatOf(task, attempt, 'work'),
     result?.verification?.passed === false && `this work failed its checks; see muster show ${id}`,
     task.review?.verdict === 'rejected' &&

@@ -21,14 +21,16 @@ async function linesOf(repository: Repository, { was, now }: Difference): Promis
 const isAlike = (made: Difference, seen: Difference): boolean =>
   (made.now.id === seen.now.id && made.now.mode === seen.now.mode) || (isAbsent(made.was) && !isAbsent(seen.now));
 
-async function sharesLine(repository: Repository, made: Difference, seen: Difference): Promise<boolean> {
+/** A line or two, such as `return null;`, could be anybody's too. */
+async function sharesMostLines(repository: Repository, made: Difference, seen: Difference): Promise<boolean> {
   if ([made.was, made.now, seen.was, seen.now].some(isAbsent)) return false;
   const lines = new Set(await linesOf(repository, made));
-  return (await linesOf(repository, seen)).some((line) => lines.has(line));
+  const shared = new Set((await linesOf(repository, seen)).filter((line) => lines.has(line)));
+  return shared.size > lines.size / 2;
 }
 
 /**
- * Whether what happened over `seen` includes some of `made`: a file, a removal or a line. It is `unclear` if the same
+ * Whether what happened over `seen` includes some of `made`: a file, a removal, or most of the lines in one file. It is `unclear` if the same
  * files changed in other ways. Paths in `passedOver` do not count.
  */
 export async function traceOf(
@@ -43,6 +45,6 @@ export async function traceOf(
     return change && !passedOver.has(each.path) ? [[change, each] as const] : [];
   });
   if (changes.size === 0 || pairs.some((pair) => isAlike(...pair))) return 'found';
-  for (const pair of pairs.slice(0, FILES_READ)) if (await sharesLine(repository, ...pair)) return 'found';
+  for (const pair of pairs.slice(0, FILES_READ)) if (await sharesMostLines(repository, ...pair)) return 'found';
   return pairs.length > 0 ? 'unclear' : 'none';
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { taskTitle } from '../../../shared/src/task-rules.js';
 import { type Applied, type ApplyOptions, applyTask } from '../apply/apply-task.js';
 import { type Opened, openWorktree } from '../apply/worktree.js';
 import { EXIT, UsageError } from '../exit-status.js';
@@ -70,6 +71,9 @@ export function define(command: Command): void {
     return withHub(options, async (client) => {
       const task = await client.task(await resolveTask(client, given));
       if (worktree) return present(options, await openWorktree(client, task, worktree, generation), openedText);
+      // A name or `last` may stand for another task than the user thinks.
+      if (!task.id.includes(given))
+        note(`${given} is ${shortId(task.id)}: ${taskTitle({ ...task.spec, name: undefined })}`);
       const { applied, advice } = await applyTask(client, task, options);
       if (applied.status === 'conflict') process.exitCode = EXIT.failed;
       present(options, applied, appliedText);

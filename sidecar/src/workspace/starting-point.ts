@@ -137,7 +137,7 @@ export class StartingPoint {
     const continued = continues && imported[0]?.source === sources[0] ? imported[0] : undefined;
     const own = continues === 'interrupted' ? continued : undefined;
     const local = await mergeLocalChanges(clone, base, { own: sent, imported }, this.logbook);
-    const others = localChanges?.holds_followed_work ? imported.filter((each) => each !== continued) : imported;
+    const others = imported.filter(({ source }) => source.task_id !== localChanges?.holds_work_of);
     // Setup runs again, and might stumble over its own files, or write them twice.
     const pieces = own ? [{ ...own, commit: own.work?.before_setup ?? own.commit }] : others;
     const merged = await this.mergeWork(base, local?.commit, pieces);

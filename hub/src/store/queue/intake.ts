@@ -39,6 +39,8 @@ export interface Outline {
   id: string;
   spec: Submission['spec'] & Links;
   terms: Terms;
+  /** It is a follow-up whose patch will lack the earlier work, so a verdict on it is none on that. */
+  beginsThread?: boolean;
 }
 
 export interface Draft extends Outline {
@@ -51,9 +53,9 @@ export interface Draft extends Outline {
   weight: number;
 }
 
-export function outlineOf({ id, spec, terms }: Draft): Outline {
+export function outlineOf({ id, spec, terms, beginsThread }: Draft): Outline {
   const { name, priority, run_at, delay, depends_on, starts_from, follow_up_of } = spec;
-  return { id, terms, spec: { name, priority, run_at, delay, depends_on, starts_from, follow_up_of } };
+  return { id, terms, beginsThread, spec: { name, priority, run_at, delay, depends_on, starts_from, follow_up_of } };
 }
 
 function entriesOf({ labels, env }: TaskInput): number {
@@ -142,7 +144,8 @@ export function draftTask(
   const termsText = JSON.stringify(termsOf(spec, mergesOntoRef(given), batch));
   // Only tags, keys and the like can make it differ much from its length.
   const termsBytes = termsText.length > SHORT_TERMS_LENGTH ? Buffer.byteLength(termsText) : termsText.length;
-  return { id, spec, specText, specBytes, terms: sharedTerms(termsText), termsBytes, weight };
+  const beginsThread = given.local_changes?.holds_work_of !== undefined;
+  return { id, spec, specText, specBytes, terms: sharedTerms(termsText), termsBytes, weight, beginsThread };
 }
 
 export function unknownLinks(spec: Links, isKnown: (id: string) => boolean): FieldError[] {
@@ -157,7 +160,7 @@ export function unknownLinks(spec: Links, isKnown: (id: string) => boolean): Fie
 /** `stored` has every task that the outline names. Without `seq` the task takes the next one. */
 export function addOutline(
   unit: UnitOfWork,
-  { id, spec, terms }: Outline,
+  { id, spec, terms, beginsThread }: Outline,
   submittedBy: string,
   stored: ReadonlyMap<string, TaskRecord>,
   seq?: number,
@@ -168,7 +171,7 @@ export function addOutline(
   const [followed] = recordsOf({ follow_up_of: spec.follow_up_of });
   const task = addTask(unit.change, { id, seq, spec, terms, submittedBy, dependencies, followed });
   for (const needed of recordsOf(spec)) unit.insert(TABLES.dependencies, [needed.seq, task.seq]);
-  if (followed) unit.insert(TABLES.followUps, [task.seq, followed.seq]);
+  if (followed && !beginsThread) unit.insert(TABLES.followUps, [task.seq, followed.seq]);
   return task;
 }
 
