@@ -167,6 +167,7 @@ function suite() {
 
     const upgraded = await startHub(settings);
     await upgraded.client.review(busy.once.id, { verdict: 'accepted', note: 'fine' });
+    const followUp = await upgraded.client.submit({ follow_up_of: busy.once.id, delay: '1h' });
     // Enough for a wide join, and for the sweep to index their ids.
     const parts = Array.from({ length: 500 }, (_, index) => ({ name: `part${index}`, command: 'true', delay: '1h' }));
     const wideJoin = { command: 'true', depends_on: parts.map(({ name }) => name) };
@@ -188,6 +189,7 @@ function suite() {
     const hub = await carryOn(busy, database_url, before.spentUsd);
     expect(await hub.client.wait(id)).toMatchObject({ status: 'completed', assignment_generation: 1 });
     expect(await workOn(hub)).toBe('one\ntwo\n');
+    expect(await hub.client.thread(busy.once.id).all()).toMatchObject([{ id: busy.once.id }, { id: followUp.id }]);
   });
 }
 
