@@ -4,13 +4,13 @@ import { createHash } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
 import { basename, resolve } from 'node:path';
 import { gitIfAny } from '../clone/git.js';
+import { withScratch } from '../clone/scratch.js';
 import type { Change, Stage } from './change.js';
 import { type Checkout, openRepository } from './checkout.js';
 import { byMuster, ownCommit } from './commits.js';
 import { isFile } from './disk.js';
 import type { GitPath, Repository } from './repository.js';
 import { removeOld } from './safety-copy.js';
-import { withScratch } from './scratch.js';
 import { traceOf } from './traces.js';
 import { changedPaths, type Difference, differences, isAbsent, pathsOf, readFiles } from './trees.js';
 

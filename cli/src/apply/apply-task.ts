@@ -1,6 +1,7 @@
 import { type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { requireClone } from '../clone/import-work.js';
+import { withScratch } from '../clone/scratch.js';
 import { generationWithPatch } from '../hub-access/attempts.js';
 import { note } from '../output/terminal.js';
 import { shortId } from '../views/values.js';
@@ -16,7 +17,6 @@ import { nothingDone, type Outcome, type Report } from './outcome.js';
 import { makePlan } from './plan.js';
 import { remarksOn } from './remarks.js';
 import type { Repository } from './repository.js';
-import { withScratch } from './scratch.js';
 
 export interface ApplyOptions {
   /** As commits, and not as edits. */

@@ -4,8 +4,8 @@ import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { saveArtifact } from '../artifact-folder.js';
 import { type FetchedRef, importWork, requireBase } from '../clone/import-work.js';
+import { withScratch } from '../clone/scratch.js';
 import { attemptOf, withOneCheckpoint } from '../hub-access/attempts.js';
-import { withScratch } from './scratch.js';
 
 async function* withinLimit(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
   let size = 0;

@@ -5,11 +5,11 @@ import type { Client, Task } from '../../../shared/client/index.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { git } from '../clone/git.js';
 import { requireClone } from '../clone/import-work.js';
+import { withScratch } from '../clone/scratch.js';
 import { note } from '../output/terminal.js';
 import { obtainChange } from './obtain.js';
 import { remarksOn } from './remarks.js';
 import { Repository } from './repository.js';
-import { withScratch } from './scratch.js';
 
 export interface Opened {
   task_id: string;

@@ -1,13 +1,13 @@
 // Makes one git bundle of unpushed commits and uncommitted edits. It adds objects to the clone, and changes nothing else.
 import { createHash } from 'node:crypto';
-import { cpSync, existsSync, lstatSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { cpSync, existsSync, lstatSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
 import type { LocalChanges } from '../../../shared/src/task-spec.js';
 import { someOf } from '../output/text.js';
 import { git, gitBytes } from './git.js';
+import { withScratch } from './scratch.js';
 import type { Edit, Unpushed } from './unpushed.js';
 
 export interface PackedChanges {
@@ -30,9 +30,8 @@ function refuseLargeFiles(root: string, paths: readonly string[]): void {
   throw new UserError(`${TOO_LARGE}; have git ignore the largest new files: ${someOf(largest)}`);
 }
 
-async function treeOfFiles(cwd: string, inner: readonly string[], head: string): Promise<string> {
-  const folder = mkdtempSync(join(tmpdir(), 'muster-local-'));
-  try {
+function treeOfFiles(cwd: string, inner: readonly string[], head: string): Promise<string> {
+  return withScratch(async (folder) => {
     const env = { GIT_INDEX_FILE: join(folder, 'index') };
     const index = resolve(cwd, await git(['rev-parse', '--git-path', 'index'], { cwd }));
     // By the index's own time git knows which files it must read again.
@@ -43,10 +42,8 @@ async function treeOfFiles(cwd: string, inner: readonly string[], head: string):
     // A submodule's new commit may be staged, and no sidecar could fetch it.
     const input = inner.map((path) => `:(literal)${path}`).join('\0');
     if (input) await git(['reset', '--quiet', ...paths, head], { cwd, env, input });
-    return await git(['write-tree'], { cwd, env });
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+    return git(['write-tree'], { cwd, env });
+  });
 }
 
 /** The same edits give the same commit, so that a repeated submission is the same request. */

@@ -32,8 +32,8 @@ export async function storeVerdict(unit: UnitOfWork, task: TaskRecord, input: Re
   const { verdict, note } = input;
   let attempts = await storeOne(unit, task, { verdict, note, by });
   for (const step of await unit.loadTasks(await earlierSteps(unit.sql, task.seq))) {
-    const seqs = (await followUpsOf(unit.sql, [step.seq])).map(({ task_seq }) => task_seq);
-    const followUps = verdict === 'rejected' ? await unit.loadTasks(seqs) : [];
+    const rows = verdict === 'rejected' ? await followUpsOf(unit.sql, [step.seq]) : [];
+    const followUps = await unit.loadTasks(rows.map(({ task_seq }) => task_seq));
     if (!coversEarlierStep(step, attempts, followUps)) return;
     attempts = await storeOne(unit, step, { verdict, note, by, through: task.id });
   }
