@@ -13,6 +13,7 @@ const SIDECAR_ORDER = [
   ['judging'],
   ['runners', 'workspace', 'services'],
   ['execution'],
+  ['sandbox'],
   ['attempt', 'detection', 'process'],
   ['link'],
   ['settings', 'output'],

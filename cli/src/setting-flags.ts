@@ -14,6 +14,7 @@ const PLACEHOLDERS: Record<SettingKind, string> = {
   boolean: '[true|false]',
   list: '<a,b>',
   json: '<json>',
+  switch: '[json]',
 };
 
 /** Gives `command` a flag for each setting, and `--config`. The function that it returns reads them once parsed. */

@@ -33,6 +33,7 @@ export const runnerOfferSchema = z.object({
   available: z.boolean().optional(),
   reason: reason.nullish(),
   circuit: z.boolean().optional().describe('False for a runner that has no circuit breaker'),
+  sandbox: z.boolean().optional().describe('Every process of its attempts runs in a sandbox'),
 });
 export type RunnerOffer = z.infer<typeof runnerOfferSchema>;
 

@@ -8,8 +8,11 @@ import { expandHome } from './paths.js';
 import { readTextFile, refuseCodeFence } from './text-file.js';
 import { describeYamlFault } from './yaml-faults.js';
 
-/** How a flag's or a variable's text becomes a value. A `path` in a file is relative to that file. */
-export type SettingKind = 'text' | 'path' | 'number' | 'boolean' | 'list' | 'json';
+/**
+ * How a flag's or a variable's text becomes a value. A `path` in a file is relative to that file. A `switch` is a
+ * boolean or `json`, and to turn it on keeps the details that a weaker source gave.
+ */
+export type SettingKind = 'text' | 'path' | 'number' | 'boolean' | 'list' | 'json' | 'switch';
 
 export interface SettingInfo {
   kind: SettingKind;
@@ -44,6 +47,7 @@ function fromText(kind: SettingKind, text: string, origin: string): unknown {
   const trimmed = text.trim();
   if (kind === 'number') return /^-?\d+(\.\d+)?$/.test(trimmed) ? Number(trimmed) : text;
   if (kind === 'boolean') return BOOLEANS.get(trimmed.toLowerCase()) ?? text;
+  if (kind === 'switch') return BOOLEANS.get(trimmed.toLowerCase()) ?? parseYaml(text, origin);
   if (kind === 'list') return trimmed.split(/\s*,\s*/).filter(Boolean);
   return kind === 'json' ? parseYaml(text, origin) : trimmed;
 }
@@ -83,6 +87,7 @@ export function loadSettings<T>(schema: z.ZodType<T>, table: SettingsTable, sour
   const values = new Map<string, unknown>();
   const origins = new Map<string, string>();
   const set = (key: string, value: unknown, origin: string, folder = '.'): void => {
+    if (table[key]?.kind === 'switch' && value === true && values.get(key)) return;
     const isPath = table[key]?.kind === 'path' && typeof value === 'string' && value !== '';
     values.set(key, isPath ? resolve(folder, expandHome(value, env)) : value);
     origins.set(key, origin);

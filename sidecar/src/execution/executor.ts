@@ -3,6 +3,7 @@ import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { type Captured, capture } from '../process/capture.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
+import type { Fence } from '../sandbox/fence.js';
 import { AttemptFolder } from './attempt-folder.js';
 import { CommandOutput } from './command-output.js';
 import { commandSummary, toolName } from './command-text.js';
@@ -36,6 +37,26 @@ export class Executor implements Processes {
   /** The environment of the task's own commands. */
   get env(): Record<string, string> {
     return { ...this.runnerEnv, ...this.attempt.assignment.task.env };
+  }
+
+  /** What the sidecar may open of the files that the task can write. Nothing if it has no sandbox. */
+  get fence(): Fence | undefined {
+    return undefined;
+  }
+
+  /** A path of this machine, as the task's processes name it. */
+  inside(path: string): string {
+    return path;
+  }
+
+  /** A path that the task's processes have named, as the sidecar must. Open it through the `fence`. */
+  outside(path: string): string {
+    return path;
+  }
+
+  /** For a helper of Muster's that needs `folders` too. A sandbox shows them at the paths that they have outside. */
+  lending(_folders: { read?: string[]; write?: string[] }): Processes {
+    return this;
   }
 
   /** Every process of the attempt begins here. Muster's own helpers, such as git, come straight to it. */

@@ -7,6 +7,7 @@ import type { Policy } from '../detection/policy.js';
 import type { Executor } from '../execution/executor.js';
 import type { Masker } from '../output/masker.js';
 import type { Processes } from '../process/types.js';
+import type { Provider, ProviderRequest } from '../sandbox/network/provider.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import type { GrowingSession, RestingSession } from './local-session.js';
@@ -118,6 +119,8 @@ export interface Runner {
   run(request: RunRequest, attempt: Attempt, executor: Executor): Promise<RunResult>;
   /** Makes a saved session one that `run` can resume, perhaps under a new id. Undefined if it is another CLI's. */
   restoreSession?(request: RestoreRequest): Promise<RestingSession | undefined>;
+  /** Keeps its keys out of one attempt's sandbox, and gives it a way to its model. */
+  provider?(request: ProviderRequest): Promise<Provider>;
   /** A check that costs nothing. A `probe` in the runner's settings takes its place. */
   probe?(context: ProbeContext): Promise<ProbeResult>;
   /** One tiny real request, to prove the login and the model. */

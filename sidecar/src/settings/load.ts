@@ -1,6 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import { LOG_LEVELS } from '../../../shared/src/node/logger.js';
-import { DEFAULT_PORT, defaultSidecarDataDir, expandHome } from '../../../shared/src/node/paths.js';
+import { DEFAULT_PORT, defaultDataDir, defaultSidecarDataDir, expandHome } from '../../../shared/src/node/paths.js';
 import {
   loadSettings,
   type SettingSources,
@@ -13,6 +13,7 @@ import { check } from '../../../shared/src/validation.js';
 import { findIdentity, type Identity, type Unnamed } from './identity.js';
 import { anchorCommand } from './local-paths.js';
 import { type RunnerSettings, runnerSchema, type ServiceSettings } from './runner-settings.js';
+import { anchorSandbox, sandboxFor } from './sandbox-settings.js';
 import { type Fields, type SidecarOptions, sidecarSchema } from './sidecar-schema.js';
 
 export const SIDECAR_SETTINGS: SettingsTable = {
@@ -27,6 +28,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   wake_command: { kind: 'text', help: 'the command for tasks that name no runner' },
   runners: { kind: 'json', help: 'the runners, by name, as YAML or JSON' },
   services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
+  sandbox: { kind: 'switch', help: 'run every task in a sandbox; takes its settings as YAML or JSON' },
   data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
   kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
   checkpoint_interval: { kind: 'text', help: 'how often work that has changed is saved to the hub (default: 1m)' },
@@ -36,12 +38,14 @@ export const SIDECAR_SETTINGS: SettingsTable = {
 
 /** Durations are milliseconds. `runners` includes `shell` and the `wake_command`. */
 export interface SidecarSettings
-  extends Omit<Fields, 'runners' | 'services' | 'wake_command' | keyof Identity>,
+  extends Omit<Fields, 'runners' | 'services' | 'wake_command' | 'sandbox' | keyof Identity>,
     Identity {
   runners: RunnerSettings[];
   services: ServiceSettings[];
   /** There when no `name` was given. */
   unnamed?: Unnamed;
+  /** Files and folders that no sandbox shows, beside `data_dir` and `token_file`. */
+  privatePaths: string[];
 }
 
 /** 2 for a key set by a flag, 1 by a variable, and 0 otherwise. */
@@ -73,7 +77,7 @@ function identityOf({ name, data_dir }: Fields, { env }: SettingSources): Identi
 }
 
 function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
-  const { wake_command, ...rest } = loaded;
+  const { wake_command, sandbox, ...rest } = loaded;
   const folderOf = (key: string): string =>
     resolve(sources.configFile !== undefined && strength(sources, key) === 0 ? dirname(sources.configFile) : '.');
   const runners = new Map(
@@ -84,10 +88,16 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
     const command = anchorCommand(wake_command, folderOf('wake_command'));
     runners.set(DEFAULT_RUNNER, { ...(runners.get(DEFAULT_RUNNER) ?? runnerSchema.parse({})), command });
   }
+  const sandboxOf = (name: string, own: Fields['sandbox']): RunnerSettings['sandbox'] => {
+    const merged = sandboxFor(anchorSandbox(sandbox, folderOf('sandbox')), anchorSandbox(own, folderOf('runners')));
+    const isOwn = !sandbox || (typeof own === 'object' && own.network !== undefined);
+    return merged && { ...merged, networkSetting: `${isOwn ? `runners.${name}.` : ''}sandbox.network` };
+  };
   return {
     ...rest,
+    privatePaths: [defaultDataDir(sources.env), ...(sources.configFile ? [resolve(sources.configFile)] : [])],
     ...chooseToken(loaded, sources),
-    runners: [...runners].map(([name, runner]) => ({ ...runner, name })),
+    runners: [...runners].map(([name, runner]) => ({ ...runner, name, sandbox: sandboxOf(name, runner.sandbox) })),
     services: Object.entries(loaded.services).map(([name, each]) => ({ ...anchor(each, folderOf('services')), name })),
     ...identityOf(loaded, sources),
   };

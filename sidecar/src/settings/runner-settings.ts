@@ -12,6 +12,7 @@ import {
 } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject } from '../../../shared/src/validation.js';
 import type { RunnerFunction } from './runner-function.js';
+import { type SandboxSettings, sandboxSchema } from './sandbox-settings.js';
 
 const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
@@ -77,6 +78,7 @@ const runnerFields = strictObject({
   allow_artifacts: z.boolean().default(false),
   services: z.array(nameSchema).default([]),
   circuit: z.boolean().optional(),
+  sandbox: sandboxSchema.optional(),
   prices: pricesSchema.optional(),
   setup: commandListSchema.default([]),
   verify: commandListSchema.default([]),
@@ -88,7 +90,11 @@ export const runnerSchema = z.preprocess(
 );
 
 /** `command` beside `preset` names the CLI's program. The `shell` runner has none of `command`, `preset` and `run`. */
-export type RunnerSettings = z.output<typeof runnerFields> & { name: string };
+export interface RunnerSettings extends Omit<z.output<typeof runnerFields>, 'sandbox'> {
+  name: string;
+  /** With the sidecar's. `networkSetting` says where in the settings its `network` is, or belongs. */
+  sandbox?: SandboxSettings & { networkSetting: string };
+}
 
 /** Where in the settings a runner's command is given. */
 export function commandSetting({ name }: RunnerSettings): string {

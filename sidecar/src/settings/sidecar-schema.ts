@@ -8,6 +8,7 @@ import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { commandSchema, nameSchema, tagSchema } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject, suggestion } from '../../../shared/src/validation.js';
 import { runnerSchema, serviceSchema, slotsSchema } from './runner-settings.js';
+import { sandboxSchema } from './sandbox-settings.js';
 
 /** Becomes an http(s) address that ends in a slash, under which `ws` and `api/…` lie. */
 const hubAddress = z
@@ -32,6 +33,7 @@ const fields = strictObject({
   wake_command: commandSchema.optional(),
   runners: z.record(nameSchema, runnerSchema).default({}),
   services: z.record(nameSchema, serviceSchema).default({}),
+  sandbox: sandboxSchema.optional(),
   data_dir: z.string().min(1).optional(),
   kill_grace: durationText.transform(parseDuration).prefault('3s'),
   checkpoint_interval: durationMs.prefault('1m'),
@@ -42,11 +44,12 @@ export type Fields = z.output<typeof fields>;
 
 const MAX_RUNNERS = 250;
 
-function checkRunners({ runners, services, wake_command, allow_commands }: Fields, context: z.RefinementCtx): void {
+function checkRunners(settings: Fields, context: z.RefinementCtx): void {
+  const { runners, services, wake_command, allow_commands } = settings;
   const refuse = (message: string, ...path: string[]): void =>
     context.addIssue({ code: 'custom', message, path: ['runners', ...path] });
   if (Object.keys(runners).length > MAX_RUNNERS) refuse(`is past the limit of ${MAX_RUNNERS} runners`);
-  for (const [name, { command, preset, run, args, services: needed }] of Object.entries(runners)) {
+  for (const [name, { command, preset, run, args, sandbox, services: needed }] of Object.entries(runners)) {
     const hasWakeCommand = name === DEFAULT_RUNNER && wake_command !== undefined;
     const isDefined = command !== undefined || preset !== undefined || run !== undefined;
     if (name === SHELL_RUNNER) {
@@ -55,6 +58,8 @@ function checkRunners({ runners, services, wake_command, allow_commands }: Field
     } else if (hasWakeCommand && isDefined) refuse('says what to run, and so does "wake_command"; keep one', name);
     else if (!hasWakeCommand && !isDefined) refuse('needs a "command" or a "preset"', name);
     if (run && (command !== undefined || preset)) refuse('has a function, so it takes no "command" or "preset"', name);
+    if (run && (sandbox ?? settings.sandbox))
+      refuse('is a function, which runs in the sidecar and can have no sandbox; give it "sandbox: false"', name);
     if (args.length > 0 && (run || name === SHELL_RUNNER))
       refuse('has no command of its own to add them to', name, 'args');
     for (const service of needed.filter((each) => !Object.hasOwn(services, each))) {
