@@ -14,8 +14,12 @@ export function withoutLogin(text: string): string {
   return text.replace(URL_LOGIN, '$1');
 }
 
+export const plainAddress = (repo: string): string => withoutLogin(repo).replace(OPTIONAL_ENDING, '');
+
 /** By their addresses alone, so two ways to one repository, such as SSH and HTTPS, count as two. */
 export function isSameRepo(first: string, second: string): boolean {
-  const plain = (repo: string): string => withoutLogin(repo).replace(OPTIONAL_ENDING, '');
-  return plain(first) === plain(second);
+  return plainAddress(first) === plainAddress(second);
 }
+
+/** The author of Muster's own commits, and of an agent's where it has no other. */
+export const MUSTER_IDENTITY = { name: 'Muster', email: 'muster@localhost' };

@@ -23,3 +23,5 @@ export const PATCH_ARTIFACT = 'changes.patch';
 
 /** At a repository's root, it holds the defaults of the tasks that are submitted from there. */
 export const PROJECT_FILE = 'muster.yaml';
+/** Of a sidecar whose runners all have a sandbox. */
+export const SANDBOX_TAG = 'sandbox:on';

@@ -4,6 +4,7 @@ import { systemClock as clock, sleep } from '../../shared/src/clock.js';
 import type { Logger } from '../../shared/src/node/logger.js';
 import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf, UserError } from '../../shared/src/problem.js';
+import { SANDBOX_TAG } from '../../shared/src/statuses.js';
 import { SidecarProtocol } from './attempt/protocol.js';
 import { DataFolder } from './data-folder.js';
 import type { Host } from './execution/host.js';
@@ -18,7 +19,7 @@ import { Supervisor } from './process/supervisor.js';
 import { Availability } from './runners/availability.js';
 import { configureRunner, environmentOf } from './runners/configure.js';
 import { Service } from './services/service.js';
-import type { SidecarSettings } from './settings/load.js';
+import { type SidecarSettings, sandboxBounds } from './settings/load.js';
 import { AttemptPipeline } from './steps/pipeline.js';
 import type { Resources } from './steps/resources.js';
 import { ResumedPipeline } from './steps/resumed-pipeline.js';
@@ -50,6 +51,15 @@ function settleable<T>(): [Promise<T>, (value: T) => void] {
   return [promise, settle];
 }
 
+/** Tasks rely on `sandbox:on`, so no setting can give it. */
+function tagsOf({ tags, runners }: SidecarSettings, logger: Logger): string[] {
+  const isSandboxed = runners.length > 0 && runners.every(({ sandbox }) => sandbox);
+  const all = new Set([...tags, `os:${process.platform}`, `arch:${process.arch}`]);
+  if (isSandboxed) all.add(SANDBOX_TAG);
+  else if (all.delete(SANDBOX_TAG)) logger.warn(`the tag ${SANDBOX_TAG} is left out, since a runner has no sandbox`);
+  return [...all];
+}
+
 async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSidecar> {
   const { settings } = folder;
   const { name, hub: addresses, data_dir: dataDir, kill_grace: killGraceMs } = settings;
@@ -62,9 +72,21 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
   const currentAddress = (): string => protocol.address;
   const hub = new HttpHubApi({ agent: name, addresses, currentAddress, credentials, clock, logger });
   const startFolder = process.cwd();
-  const host: Host = { name, dataDir, startFolder, killGraceMs, processes, secrets, clock, logger };
+  const host: Host = {
+    ...sandboxBounds(settings),
+    name,
+    dataDir,
+    startFolder,
+    killGraceMs,
+    processes,
+    secrets,
+    clock,
+    logger,
+  };
   const housekeeping = new Housekeeping(host);
-  const runners = await Promise.all(settings.runners.map((each) => configureRunner(each, token, host)));
+  const runners = await Promise.all(
+    settings.runners.map((each) => configureRunner(each, token, host, settings.services)),
+  );
   const resources: Resources = {
     host,
     hub,
@@ -73,6 +95,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
       settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),
     ),
     allowCommands: settings.allow_commands,
+    repositories: settings.repositories,
     checkpointIntervalMs: settings.checkpoint_interval,
   };
   const availability = new Availability(runners, host, () => protocol.offer(availability.offers()));
@@ -85,7 +108,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
       instance_id: randomUUID(),
       slots: settings.slots,
       runners: [],
-      tags: [...new Set([...settings.tags, `os:${process.platform}`, `arch:${process.arch}`])],
+      tags: tagsOf(settings, logger),
       allow_commands: settings.allow_commands,
       capabilities: CAPABILITY_NAMES,
       version: VERSION,

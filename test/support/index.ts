@@ -9,6 +9,7 @@ export { createDatabase, sql, startPostgres } from './postgres.js';
 export { descendantsOf, isGone, runProcess, startProcess, untilGone } from './processes.js';
 export { startProxy } from './proxy.js';
 export { describeRelease, releasedFile, startReleasedHub, startReleasedSidecar } from './release.js';
+export { describeSandbox, describeSandboxUsers } from './sandbox.js';
 export { describeConformance, describePostgres, describeStores } from './stores.js';
 export { findTool } from './tools.js';
 export { until } from './until.js';

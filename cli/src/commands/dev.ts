@@ -1,11 +1,12 @@
 import { homedir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { type Hub, startHub } from '../../../hub/src/index.js';
 import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
+import { type SettingsTable, variableName } from '../../../shared/src/node/settings.js';
 import { shellQuote } from '../../../shared/src/shell.js';
-import { loadSidecarSettings } from '../../../sidecar/src/settings/load.js';
+import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings/load.js';
 import { PASSED_NAME } from '../../../sidecar/src/settings/runner-settings.js';
 import { openSidecar } from '../../../sidecar/src/start.js';
 import { collectList, positiveInteger } from '../flag-values.js';
@@ -18,6 +19,10 @@ import { addSettingFlags } from '../setting-flags.js';
 import { stopRequested } from '../signals.js';
 
 const SIDECAR_NAME = 'local';
+const OF_THE_SIDECAR = {
+  sandbox: SIDECAR_SETTINGS.sandbox,
+  repositories: SIDECAR_SETTINGS.repositories,
+} as SettingsTable;
 
 /** The flags that reach `hub`, unless another terminal finds it by itself, with or without this one's variables. */
 function hubFlags({ url, adminToken }: Hub): string[] {
@@ -26,7 +31,7 @@ function hubFlags({ url, adminToken }: Hub): string[] {
   return isDefault ? [] : ['--hub', shellQuote(url), '--token', shellQuote(adminToken)];
 }
 
-function welcome(hub: Hub, dataDir: string, agentClis: string[]): string[] {
+function welcome(hub: Hub, dataDir: string, agentClis: string[], isSandboxed: boolean): string[] {
   const run = [invocation(), 'run', ...hubFlags(hub)].join(' ');
   const runners =
     agentClis.length > 0
@@ -39,6 +44,7 @@ function welcome(hub: Hub, dataDir: string, agentClis: string[]): string[] {
     ...facts([
       ['Dashboard', `${hub.url}/dashboard#token=${encodeURIComponent(hub.adminToken)}`, 'cyan'],
       ['Runners', runners],
+      ['Sandbox', isSandboxed ? 'on' : 'off, so tasks can do all that you can. On Linux, --sandbox confines them'],
       ['Data', dataDir],
     ]),
     '',
@@ -57,8 +63,14 @@ export function define(command: Command): void {
   const sources = addSettingFlags(command, {
     ...table,
     log_level: { ...log_level, help: 'such as info or debug (warn)' },
+    ...OF_THE_SIDECAR,
   });
-  addExamples(command, 'muster dev', 'muster dev --port 4100 --data-dir /tmp/muster');
+  addExamples(
+    command,
+    'muster dev',
+    "muster dev --sandbox '{network: [registry.example.com]}'",
+    'muster dev --port 4100 --data-dir /tmp/muster',
+  );
   command.action(async ({ slots, passEnv: pass_env = [] }: { slots?: number; passEnv?: string[] }) => {
     const given = sources();
     const quiet = given.configFile === undefined && { MUSTER_LOG_LEVEL: 'warn' };
@@ -70,7 +82,10 @@ export function define(command: Command): void {
     const hub = await startHub(settings, createLogger('hub', settings.log_level));
     try {
       const agentClis = AGENT_CLIS.filter((name) => findOnPath(name));
+      const chosen = (key: string): unknown =>
+        given.flags?.[key] ?? (process.env[variableName(key)]?.trim() || undefined);
       const flags = {
+        ...Object.fromEntries(Object.keys(OF_THE_SIDECAR).map((key) => [key, chosen(key)])),
         hub: hub.url,
         token: hub.adminToken,
         name: SIDECAR_NAME,
@@ -82,8 +97,11 @@ export function define(command: Command): void {
         },
         data_dir: join(settings.data_dir, 'sidecars', SIDECAR_NAME),
       };
-      const sidecar = await openSidecar(loadSidecarSettings({ flags }), createLogger('sidecar', settings.log_level));
-      const ready = sidecar.connected.then(() => print(welcome(hub, settings.data_dir, agentClis)));
+      const own = loadSidecarSettings({ flags });
+      own.privatePaths.push(settings.data_dir, ...(given.configFile ? [resolve(given.configFile)] : []));
+      const sidecar = await openSidecar(own, createLogger('sidecar', settings.log_level));
+      const isSandboxed = own.runners.some(({ sandbox }) => sandbox);
+      const ready = sidecar.connected.then(() => print(welcome(hub, settings.data_dir, agentClis, isSandboxed)));
       await Promise.race([stopping, Promise.all([ready, sidecar.closed])]).finally(() => sidecar.stop());
     } finally {
       await hub.stop();

@@ -6,7 +6,7 @@ import { createLogger } from '../../../shared/src/node/logger.js';
 import { Credentials } from '../link/credentials.js';
 import { Secrets } from '../output/secrets.js';
 import { Supervisor } from '../process/supervisor.js';
-import type { SidecarSettings } from '../settings/load.js';
+import { type SidecarSettings, sandboxBounds } from '../settings/load.js';
 import type { Finding } from './finding.js';
 import { checkHubs } from './hub-checks.js';
 import { checkDataFolder, checkSettings } from './local-checks.js';
@@ -31,11 +31,21 @@ export async function diagnose(settings: SidecarSettings, { models }: { models: 
   const token = tokenOf(settings);
   if (token !== undefined) secrets.addToken(token);
   const startFolder = process.cwd();
-  const host = { name, dataDir: scratch, startFolder, killGraceMs, processes, secrets, clock: systemClock, logger };
+  const host = {
+    ...sandboxBounds(settings),
+    name,
+    dataDir: scratch,
+    startFolder,
+    killGraceMs,
+    processes,
+    secrets,
+    clock: systemClock,
+    logger,
+  };
   try {
     const findings = await Promise.all([
       checkHubs(settings),
-      ...settings.runners.map((runner) => checkRunner(runner, token, host, models)),
+      ...settings.runners.map((runner) => checkRunner(runner, { token, models, services: settings.services }, host)),
       ...settings.services.map((service) => checkService(service, host)),
     ]);
     return [

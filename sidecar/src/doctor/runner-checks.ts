@@ -5,8 +5,9 @@ import type { Host } from '../execution/host.js';
 import { lookUp } from '../execution/missing-program.js';
 import { capture } from '../process/capture.js';
 import { configureRunner, environmentOf } from '../runners/configure.js';
-import { type ProbeHost, probeOf, runProbe } from '../runners/probe.js';
+import { asRunner, type Probe, type ProbeHost, probeOf, runProbe } from '../runners/probe.js';
 import type { ProbeResult } from '../runners/runner.js';
+import { probeSandbox } from '../runners/sandbox-probe.js';
 import { isReady } from '../services/readiness.js';
 import type { RunnerSettings, ServiceSettings } from '../settings/runner-settings.js';
 import type { Finding } from './finding.js';
@@ -18,7 +19,7 @@ async function findProgram(
   command: Command,
   cwd: string,
   env: Record<string, string>,
-  { processes }: ProbeHost,
+  { processes }: Pick<ProbeHost, 'processes'>,
 ): Promise<ProbeResult> {
   const program = programOf(command);
   if (typeof command === 'string' && /[$~`*]/.test(program)) {
@@ -37,23 +38,34 @@ function missingFolder(name: string, cwd: string): Finding[] | undefined {
 
 export async function checkRunner(
   settings: RunnerSettings,
-  token: string | undefined,
+  { token, models, services }: { token?: string; models: boolean; services: readonly ServiceSettings[] },
   host: Host,
-  models: boolean,
 ): Promise<Finding[]> {
   const name = `runner ${settings.name}`;
   const { command, preset, cwd = host.startFolder } = settings;
   const missing = missingFolder(name, cwd);
   if (missing) return missing;
-  const configured = await configureRunner(settings, token, host);
-  const { runner, env } = configured;
+  const configured = await configureRunner(settings, token, host, services);
+  const { runner, env, sandbox } = configured;
+  const check = (probe: Probe, timeoutMs = settings.probe_timeout): Promise<ProbeResult> =>
+    runProbe(probe, env, host, timeoutMs);
+  const findings: Finding[] = [];
+  if (sandbox) {
+    const { caveat, ...started } = await check((context) => probeSandbox(sandbox, context));
+    const message = [started.message, caveat].filter(Boolean).join('. ');
+    findings.push({ name: `${name} sandbox`, ...started, message });
+    if (!started.ok) return findings;
+  }
   let result: ProbeResult = { ok: true, message: 'it is built in' };
-  if (command !== undefined && !preset) result = await findProgram(command, cwd, env, host);
+  if (command !== undefined && !preset) {
+    const find: Probe = (context) => findProgram(command, context.sandboxFolder ?? cwd, context.env, context);
+    result = await check(asRunner(configured, find));
+  }
   const probe = probeOf(configured, host);
-  if (result.ok && probe) result = await runProbe(probe, env, host, settings.probe_timeout);
-  const findings = [{ name, ...result }];
+  if (result.ok && probe) result = await check(probe);
+  findings.push({ name, ...result });
   if (result.ok && models && runner.probeModel) {
-    const answer = await runProbe(runner.probeModel.bind(runner), env, host, MODEL_PROBE_MS);
+    const answer = await check(asRunner(configured, runner.probeModel.bind(runner)), MODEL_PROBE_MS);
     findings.push({ name: `${name} model`, ...answer });
   }
   const unset = settings.pass_env.filter((each) => !each.endsWith('*') && env[each] === undefined);

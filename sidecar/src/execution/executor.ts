@@ -1,9 +1,14 @@
 import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { withoutLogin } from '../../../shared/src/repository.js';
 import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { type Captured, capture } from '../process/capture.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
+import { AttemptSandbox, type Folders } from '../sandbox/attempt-sandbox.js';
 import type { Fence } from '../sandbox/fence.js';
+import type { Sandbox } from '../sandbox/sandbox.js';
+import type { RunnerTask } from '../settings/runner-function.js';
 import { AttemptFolder } from './attempt-folder.js';
 import { CommandOutput } from './command-output.js';
 import { commandSummary, toolName } from './command-text.js';
@@ -14,19 +19,30 @@ import { neverBegan } from './missing-program.js';
 import { RunGuard } from './run-guard.js';
 import { stoppingAtFailure } from './stop-at-failure.js';
 
-export const RESULT_FILE = 'result.json';
+const RESULT_FILE = 'result.json';
 
-/** Starts every process of one attempt, and owns the attempt's folder. */
+/** The repository's password, and a key that the sandbox has replaced, stay outside. */
+function withoutSecrets({ workspace, env, ...task }: RunnerTask, inside: Record<string, string>): RunnerTask {
+  return {
+    ...task,
+    workspace: workspace && { ...workspace, repo: withoutLogin(workspace.repo) },
+    env: env && Object.fromEntries(Object.entries(env).filter(([name, value]) => inside[name] === value)),
+  };
+}
+
+/** Starts the processes of one attempt's task, and owns the attempt's folder. */
 export class Executor implements Processes {
   /** Gives the commit of the repository that the checkout builds on, if there is a checkout. */
   baseCommit?: () => string;
   private ownFolder?: AttemptFolder;
+  private ownSandbox?: AttemptSandbox;
 
   /** `runnerEnv` is the clean environment of the runner's processes. */
   constructor(
     private readonly host: Host,
     private readonly attempt: Attempt,
     private readonly runnerEnv: Record<string, string>,
+    private readonly runnerSandbox?: Sandbox,
   ) {}
 
   get folder(): AttemptFolder {
@@ -34,34 +50,61 @@ export class Executor implements Processes {
     return this.ownFolder;
   }
 
+  get isSandboxed(): boolean {
+    return this.runnerSandbox !== undefined;
+  }
+
+  /** Nothing for a runner that has none. Throws where it cannot be had. */
+  get sandbox(): AttemptSandbox | undefined {
+    if (!this.runnerSandbox || this.ownSandbox) return this.ownSandbox;
+    const { root, checkout } = this.folder;
+    this.ownSandbox = new AttemptSandbox(
+      this.runnerSandbox,
+      { root, work: checkout },
+      this.attempt.assignment.task.env,
+    );
+    return this.ownSandbox;
+  }
+
   /** The environment of the task's own commands. */
   get env(): Record<string, string> {
-    return { ...this.runnerEnv, ...this.attempt.assignment.task.env };
+    return this.sandbox?.env ?? { ...this.runnerEnv, ...this.attempt.assignment.task.env };
   }
 
   /** What the sidecar may open of the files that the task can write. Nothing if it has no sandbox. */
   get fence(): Fence | undefined {
-    return undefined;
+    return this.sandbox?.fence;
+  }
+
+  get resultFile(): string {
+    return this.sandbox ? join(this.sandbox.part('outbox'), RESULT_FILE) : this.folder.file(RESULT_FILE);
   }
 
   /** A path of this machine, as the task's processes name it. */
   inside(path: string): string {
-    return path;
+    return this.sandbox?.inside(path) ?? path;
   }
 
   /** A path that the task's processes have named, as the sidecar must. Open it through the `fence`. */
   outside(path: string): string {
-    return path;
+    return this.sandbox?.outside(path) ?? path;
+  }
+
+  /** Writes a file for the task's processes to read, and returns their path of it. */
+  hand(name: string, text: string): string {
+    const path = this.sandbox ? join(this.sandbox.part('inbox'), name) : this.folder.file(name);
+    writeFileSync(path, text, { mode: 0o600 });
+    return this.inside(path);
   }
 
   /** For a helper of Muster's that needs `folders` too. A sandbox shows them at the paths that they have outside. */
-  lending(_folders: { read?: string[]; write?: string[] }): Processes {
-    return this;
+  lending(folders: Folders): Processes {
+    return this.sandbox?.lending(folders) ?? this;
   }
 
-  /** Every process of the attempt begins here. Muster's own helpers, such as git, come straight to it. */
+  /** Starts a process where the task's own run. */
   start(spec: ProcessSpec): RunningProcess {
-    return this.host.processes.start(spec);
+    return (this.sandbox?.commands ?? this.host.processes).start(spec);
   }
 
   /** Runs one of the task's commands to its end: logged, masked, watched and recorded. */
@@ -83,6 +126,7 @@ export class Executor implements Processes {
     const end = await running.ended;
     guard.onExit();
     output.end();
+    if (end.limit) attempt.logbook.warn('sandbox_limit', `A command was killed: it ${end.limit} on ${host.name}.`);
     const runtime_ms = Math.round(host.clock.monotonic() - startedAt);
     const ask = (question: ProcessSpec['command']): Promise<Captured> => capture(this, { ...spec, command: question });
     const [stdout, stderr] = [output.kept.text(), output.errors.text()];
@@ -119,8 +163,7 @@ export class Executor implements Processes {
 
   private envFor({ task }: CommandRequest): Record<string, string> {
     this.folder.make();
-    const taskFile = this.folder.file('task.json');
-    writeFileSync(taskFile, JSON.stringify(task), { mode: 0o600 });
+    const taskFile = this.hand('task.json', JSON.stringify(this.sandbox ? withoutSecrets(task, this.env) : task));
     return {
       ...this.env,
       MUSTER_TASK_ID: task.id,
@@ -128,7 +171,7 @@ export class Executor implements Processes {
       MUSTER_ITERATION: String(task.iteration),
       ...(this.baseCommit && { MUSTER_BASE_COMMIT: this.baseCommit() }),
       MUSTER_TASK_FILE: taskFile,
-      MUSTER_RESULT_FILE: this.folder.file(RESULT_FILE),
+      MUSTER_RESULT_FILE: this.inside(this.resultFile),
     };
   }
 

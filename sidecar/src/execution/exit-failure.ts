@@ -52,6 +52,7 @@ export function exitFailure(
   stderr: string,
 ): ReportedFailure | undefined {
   if (end.startError) return startFailure(sidecar, request, end.startError);
+  if (end.limit) return { code: 'exit_code', message: `The command was killed: it ${end.limit} on ${sidecar}.` };
   if (end.stopped || end.code === 0) return undefined;
   const said = lastBytes(stripVTControlCharacters(stderr), QUOTED_STDERR_BYTES).trim();
   const quote = said ? ` Standard error ends:\n${said}` : '';

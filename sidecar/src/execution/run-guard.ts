@@ -68,7 +68,7 @@ export class RunGuard implements RunControl {
     this.onExit();
     this.errors?.flush();
     if (end.stopped) return this.verdict;
-    return end.code !== 0 && this.errors?.match ? matchFailure(this.errors.match) : undefined;
+    return end.code !== 0 && !end.limit && this.errors?.match ? matchFailure(this.errors.match) : undefined;
   }
 
   private onMatch(match: ErrorMatch): void {

@@ -123,11 +123,14 @@ export class Supervisor implements Processes {
   private watchTrees(): void {
     // Again, in case the reaper was replaced or was behind.
     this.tellLeaders();
-    if (this.trees.size > 0) this.reaper.tellMembers(this.count() ?? []);
-    else {
+    if (this.trees.size === 0) {
       clearInterval(this.watch);
       this.watch = undefined;
+      return;
     }
+    const members = this.count() ?? [];
+    this.reaper.tellMembers(members);
+    for (const [mark, tree] of this.trees) tree.counted(members.filter((member) => member.mark === mark));
   }
 
   /** At once, unless the reaper has only just been told. Then it hears of all that has changed in one go. */

@@ -62,10 +62,19 @@ export class Tree implements RunningProcess {
     }
     const groups = groupsOf(members);
     if (!this.exited && this.pid !== undefined) groups.push(this.pid);
-    if (!this.asked) signalGroups(groups, 'SIGTERM');
+    const spared = this.spec.isWrapped ? this.pid : undefined;
+    if (!this.asked)
+      signalGroups(
+        groups.filter((group) => group !== spared),
+        'SIGTERM',
+      );
     else if (overdueMs >= 0) signalGroups(groups, 'SIGKILL');
     this.asked = true;
     return false;
+  }
+
+  counted(members: readonly Member[]): void {
+    this.spec.onCount?.(members.map(({ pid }) => pid));
   }
 
   private onExit(end: Partial<ProcessEnd>): void {

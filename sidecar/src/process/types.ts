@@ -13,6 +13,10 @@ export interface ProcessSpec {
   onStderr?(chunk: Buffer): void;
   /** The process itself has exited. What it left behind may still be running. */
   onExit?(): void;
+  /** Gets the ids of the tree's processes, every two seconds. */
+  onCount?(pids: number[]): void;
+  /** The first process only waits for the others, and would take them with it. So it gets no SIGTERM. */
+  isWrapped?: boolean;
   /** Stops the tree when it aborts. */
   signal?: AbortSignal;
 }
@@ -24,6 +28,8 @@ export interface ProcessEnd {
   stopped: boolean;
   /** It never started. */
   startError?: NodeJS.ErrnoException;
+  /** It was killed for passing a limit of its sandbox. This says which, as the end of a sentence. */
+  limit?: string;
 }
 
 export interface RunningProcess {

@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { sleep } from '../../../shared/src/clock.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
-import { type Probe, type ProbeHost, probeOf, runProbe } from './probe.js';
+import { type Probe, type ProbeHost, readinessOf, runProbe } from './probe.js';
 import type { ConfiguredRunner } from './runner.js';
 
 const PROBE_AGAIN_MS = 60_000;
@@ -21,19 +21,20 @@ export class Availability {
   }
 
   offers(): RunnerOffer[] {
-    return this.runners.map(({ settings: { name, slots, circuit }, runner: { abilities } }) => ({
+    return this.runners.map(({ settings: { name, slots, circuit }, runner: { abilities }, sandbox }) => ({
       name,
       slots: slots ?? abilities.slots,
       available: !this.reasons.has(name),
       reason: this.reasons.get(name),
       circuit: abilities.hasCircuit && circuit !== false,
+      ...(sandbox && { sandbox: true }),
     }));
   }
 
   /** Resolves once each probe has run for the first time. */
   async start(): Promise<void> {
     const firstRuns = this.runners.map(async (runner) => {
-      const probe = probeOf(runner, this.host);
+      const probe = readinessOf(runner, this.host);
       if (!probe) return;
       this.reasons.set(runner.settings.name, 'its probe has not finished yet');
       if (!(await this.check(runner, probe))) void this.keepChecking(runner, probe);
@@ -52,11 +53,12 @@ export class Availability {
   }
 
   private async check({ settings: { name, probe_timeout }, env }: ConfiguredRunner, probe: Probe): Promise<boolean> {
-    const { ok, message, fix } = await runProbe(probe, env, this.host, probe_timeout, this.stopping.signal);
+    const { ok, message, fix, caveat } = await runProbe(probe, env, this.host, probe_timeout, this.stopping.signal);
     if (this.stopping.signal.aborted || (!ok && this.reasons.get(name) === message)) return ok;
     if (ok) {
       this.reasons.delete(name);
       this.host.logger.info({ runner: name }, 'runner available');
+      if (caveat) this.host.logger.warn({ runner: name, reason: caveat }, 'a limit of the sandbox holds only in part');
     } else {
       this.reasons.set(name, message);
       this.host.logger.warn({ runner: name, reason: message, fix }, 'runner unavailable');

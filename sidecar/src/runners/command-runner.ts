@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, statSync } from 'node:fs';
+import { lstatSync, readFileSync, rmSync } from 'node:fs';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
 import { shellQuote } from '../../../shared/src/shell.js';
@@ -7,7 +7,8 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { LARGEST_DATA_BYTES } from '../attempt/data-limits.js';
 import { POLICIES } from '../detection/policy.js';
 import type { CommandRequest } from '../execution/command-types.js';
-import { type Executor, RESULT_FILE } from '../execution/executor.js';
+import type { Executor } from '../execution/executor.js';
+import { type Pinned, whilePinned } from '../sandbox/fence.js';
 import { commandSetting, type RunnerSettings } from '../settings/runner-settings.js';
 import { answerWarning, COST_IN_ANSWER, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
 import { parseBounded, TooManyValues } from './bounded-json.js';
@@ -16,16 +17,11 @@ import type { Abilities, Runner, RunRequest, RunResult } from './runner.js';
 const LARGEST_RESULT_FILE_BYTES = 32 * 1024 * 1024;
 const SOURCE = 'MUSTER_RESULT_FILE';
 
-/** Reads and removes the result file, so that a later iteration does not find this one's. */
-function takeResultFile(path: string): Partial<RunResult> | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) return undefined;
+function readResultFile({ path, stats }: Pinned): Partial<RunResult> | undefined {
+  if (!stats.isFile() || stats.size > LARGEST_RESULT_FILE_BYTES) {
+    return { warnings: [answerWarning(SOURCE, `is not a file of at most ${formatBytes(LARGEST_RESULT_FILE_BYTES)}`)] };
+  }
   try {
-    if (!stats.isFile() || stats.size > LARGEST_RESULT_FILE_BYTES) {
-      return {
-        warnings: [answerWarning(SOURCE, `is not a file of at most ${formatBytes(LARGEST_RESULT_FILE_BYTES)}`)],
-      };
-    }
     return stats.size === 0 ? undefined : readAnswer(parseBounded(decodeText(readFileSync(path), SOURCE)), SOURCE);
   } catch (error) {
     if (error instanceof TooManyValues) {
@@ -33,8 +29,18 @@ function takeResultFile(path: string): Partial<RunResult> | undefined {
     }
     // The parser's message quotes a piece of the file, which may be half of a secret.
     return { warnings: [answerWarning(SOURCE, 'cannot be read as JSON')] };
+  }
+}
+
+/** Reads and removes the result file, so that a later iteration does not find this one's. */
+function takeResultFile({ resultFile, fence }: Executor): Partial<RunResult> | undefined {
+  const stats = lstatSync(resultFile, { throwIfNoEntry: false });
+  if (!stats) return undefined;
+  try {
+    if (fence && stats.isSymbolicLink()) return { warnings: [answerWarning(SOURCE, 'is a link, and not a file')] };
+    return whilePinned(resultFile, fence, readResultFile);
   } finally {
-    rmSync(path, { force: true, recursive: true });
+    rmSync(resultFile, { force: true, recursive: true });
   }
 }
 
@@ -54,7 +60,7 @@ async function runProcess(
   { task, folder, policy }: RunRequest,
 ): Promise<RunResult> {
   const ran = await executor.run({ kind: 'runner', ...what, folder, task, input: task.prompt, policy });
-  const answer = takeResultFile(executor.folder.file(RESULT_FILE));
+  const answer = takeResultFile(executor);
   const run: RunResult = {
     output: ran.output,
     truncated: ran.truncated && answer?.output === undefined,

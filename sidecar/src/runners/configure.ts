@@ -1,6 +1,8 @@
 import { cleanEnvironment } from '../execution/environment.js';
 import type { Host } from '../execution/host.js';
-import type { RunnerSettings } from '../settings/runner-settings.js';
+import { Sandbox } from '../sandbox/sandbox.js';
+import { filesNamedBy } from '../settings/local-paths.js';
+import type { RunnerSettings, ServiceSettings } from '../settings/runner-settings.js';
 import { commandRunner, shellRunner } from './command-runner.js';
 import { functionRunner } from './function-runner.js';
 import { withPrices } from './prices.js';
@@ -35,8 +37,19 @@ export async function configureRunner(
   settings: RunnerSettings,
   token: string | undefined,
   host: Host,
+  services: readonly ServiceSettings[] = [],
 ): Promise<ConfiguredRunner> {
   const runner = await createRunner(settings, host);
   const variables = runner.variables?.({ ...process.env, ...settings.env });
-  return { settings, runner, env: { ...runner.defaultEnv, ...environmentOf(settings, token, variables) } };
+  const env = { ...runner.defaultEnv, ...environmentOf(settings, token, variables) };
+  const sandbox =
+    settings.sandbox &&
+    new Sandbox(host, {
+      settings: settings.sandbox,
+      env,
+      ownEnv: settings.env,
+      programs: filesNamedBy(settings.command ?? []),
+      services: services.filter(({ name }) => settings.services.includes(name)).map(({ ready }) => ready),
+    });
+  return { settings, runner, env, sandbox };
 }

@@ -7,6 +7,7 @@ import { startFault } from '../execution/exit-failure.js';
 import type { Host } from '../execution/host.js';
 import { capture } from '../process/capture.js';
 import type { ConfiguredRunner, ProbeContext, ProbeResult } from './runner.js';
+import { probeInside, probeSandbox } from './sandbox-probe.js';
 
 export type ProbeHost = Pick<Host, 'processes' | 'clock' | 'secrets' | 'startFolder'>;
 export type Probe = (context: ProbeContext) => Promise<ProbeResult>;
@@ -31,10 +32,27 @@ function commandProbe(command: Command, cwd: string): Probe {
   };
 }
 
-/** The runner's own `probe` setting, or else its preset's. */
-export function probeOf({ settings, runner }: ConfiguredRunner, host: ProbeHost): Probe | undefined {
-  if (settings.probe === undefined) return runner.probe?.bind(runner);
-  return commandProbe(settings.probe, settings.cwd ?? host.startFolder);
+/** Runs `probe` where the runner's tasks would run. */
+export function asRunner({ sandbox, runner }: ConfiguredRunner, probe: Probe): Probe {
+  return sandbox ? (context) => probeInside(sandbox, runner, probe, context) : probe;
+}
+
+/** The runner's own `probe` setting, which runs on the machine, or else its preset's. */
+export function probeOf(configured: ConfiguredRunner, host: ProbeHost): Probe | undefined {
+  const { settings, runner } = configured;
+  if (settings.probe !== undefined) return commandProbe(settings.probe, settings.cwd ?? host.startFolder);
+  return runner.probe && asRunner(configured, runner.probe.bind(runner));
+}
+
+/** All that must pass before the runner takes work. */
+export function readinessOf(configured: ConfiguredRunner, host: ProbeHost): Probe | undefined {
+  const { sandbox } = configured;
+  const own = probeOf(configured, host);
+  if (!sandbox) return own;
+  return async (context) => {
+    const started = await probeSandbox(sandbox, context);
+    return started.ok && own ? { ...(await own(context)), caveat: started.caveat } : started;
+  };
 }
 
 /** Runs a probe until it ends, its time is up or `cancel` aborts. Its processes are gone when this resolves. */
@@ -64,5 +82,5 @@ export async function runProbe(
   }
   const masker = host.secrets.masker();
   const message = masker.mask(result.message).slice(0, LONGEST_MESSAGE);
-  return { ok: result.ok, message, fix: result.fix && masker.mask(result.fix) };
+  return { ...result, message, fix: result.fix && masker.mask(result.fix) };
 }

@@ -8,6 +8,7 @@ import type { Executor } from '../execution/executor.js';
 import type { Masker } from '../output/masker.js';
 import type { Processes } from '../process/types.js';
 import type { Provider, ProviderRequest } from '../sandbox/network/provider.js';
+import type { Sandbox } from '../sandbox/sandbox.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import type { GrowingSession, RestingSession } from './local-session.js';
@@ -96,6 +97,8 @@ export interface ProbeContext {
   processes: Processes;
   /** The environment that the runner's processes get. */
   env: Record<string, string>;
+  /** In a sandbox, the empty folder that it has there. */
+  sandboxFolder?: string;
   /** Aborts when the probe's time is up. */
   signal: AbortSignal;
 }
@@ -105,6 +108,8 @@ export interface ProbeResult {
   /** Why the runner is unavailable, or what was found. */
   message: string;
   fix?: string;
+  /** What holds only in part, although it is `ok`. */
+  caveat?: string;
 }
 
 export interface Runner {
@@ -132,4 +137,5 @@ export interface ConfiguredRunner {
   runner: Runner;
   /** The clean environment of its processes, without a task's own variables. */
   env: Record<string, string>;
+  sandbox?: Sandbox;
 }

@@ -16,3 +16,6 @@ export const PARTS = {
   /** The repository's history, which the checkout borrows. */
   objects: 'objects',
 } as const;
+
+/** Whoever the sidecar's user is. */
+export const USER = { name: 'agent', id: 1000, host: 'sandbox' };

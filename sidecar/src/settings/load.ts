@@ -12,6 +12,7 @@ import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { check } from '../../../shared/src/validation.js';
 import { findIdentity, type Identity, type Unnamed } from './identity.js';
 import { anchorCommand } from './local-paths.js';
+import { anchorRule } from './repository-rules.js';
 import { type RunnerSettings, runnerSchema, type ServiceSettings } from './runner-settings.js';
 import { anchorSandbox, sandboxFor } from './sandbox-settings.js';
 import { type Fields, type SidecarOptions, sidecarSchema } from './sidecar-schema.js';
@@ -29,6 +30,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   runners: { kind: 'json', help: 'the runners, by name, as YAML or JSON' },
   services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
   sandbox: { kind: 'switch', help: 'run every task in a sandbox; takes its settings as YAML or JSON' },
+  repositories: { kind: 'json', help: 'globs for the only repositories to fetch, as YAML or JSON (default: any)' },
   data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
   kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
   checkpoint_interval: { kind: 'text', help: 'how often work that has changed is saved to the hub (default: 1m)' },
@@ -95,6 +97,7 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
   };
   return {
     ...rest,
+    repositories: loaded.repositories?.map((rule) => anchorRule(rule, folderOf('repositories'))),
     privatePaths: [defaultDataDir(sources.env), ...(sources.configFile ? [resolve(sources.configFile)] : [])],
     ...chooseToken(loaded, sources),
     runners: [...runners].map(([name, runner]) => ({ ...runner, name, sandbox: sandboxOf(name, runner.sandbox) })),
@@ -112,4 +115,13 @@ export function checkSidecarOptions(options: SidecarOptions): SidecarSettings {
   const checked = check(sidecarSchema, options);
   if (checked.errors) throw new UserError(summarizeErrors(checked.errors));
   return complete(checked.value, {});
+}
+
+/** What the sandboxes of a sidecar must know of its settings. */
+export function sandboxBounds(settings: SidecarSettings): { privatePaths: string[]; writtenByAny: string[] } {
+  const { privatePaths, data_dir, token_file, runners } = settings;
+  return {
+    privatePaths: [...privatePaths, data_dir, ...(token_file ? [resolve(token_file)] : [])],
+    writtenByAny: runners.flatMap(({ sandbox }) => sandbox?.write ?? []),
+  };
 }

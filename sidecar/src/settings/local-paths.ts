@@ -1,5 +1,5 @@
 import { statSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import { expandHome } from '../../../shared/src/node/paths.js';
 import { shellQuote } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
@@ -31,4 +31,12 @@ export function anchorCommand(command: Command, folder: string): Command {
   return command.replace(/^(\s*(?:[\w/.-]+ +)??)(\.\.?\/[^\s;|&<>]*)/, (whole, before: string, word: string) =>
     isLocal(word, before.trim() === '') ? `${before}${shellQuote(folder)}/${word.replace(/^\.\//, '')}` : whole,
   );
+}
+
+/** The program of a command, and the script that it is given next, where those are whole paths. */
+export function filesNamedBy(command: Command): string[] {
+  const unquoted = (text: string): string[] =>
+    (text.match(/(?:'[^']*'|"[^"]*"|[^\s'";|&<>])+/g) ?? []).map((word) => expandHome(word.replace(/['"]/g, '')));
+  const words = typeof command === 'string' ? unquoted(command) : command;
+  return words.slice(0, 2).filter((word) => isAbsolute(word) && isFile(word));
 }

@@ -7,6 +7,7 @@ import { secretSchema } from '../../../shared/src/node/settings.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { commandSchema, nameSchema, tagSchema } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject, suggestion } from '../../../shared/src/validation.js';
+import { isLocalRule, repositoriesSchema, ruleFault } from './repository-rules.js';
 import { runnerSchema, serviceSchema, slotsSchema } from './runner-settings.js';
 import { sandboxSchema } from './sandbox-settings.js';
 
@@ -34,6 +35,7 @@ const fields = strictObject({
   runners: z.record(nameSchema, runnerSchema).default({}),
   services: z.record(nameSchema, serviceSchema).default({}),
   sandbox: sandboxSchema.optional(),
+  repositories: repositoriesSchema.optional(),
   data_dir: z.string().min(1).optional(),
   kill_grace: durationText.transform(parseDuration).prefault('3s'),
   checkpoint_interval: durationMs.prefault('1m'),
@@ -68,7 +70,19 @@ function checkRunners(settings: Fields, context: z.RefinementCtx): void {
   }
 }
 
-export const sidecarSchema = fields.superRefine(checkRunners, { when: ({ issues }) => issues.length === 0 });
+function checkRepositories({ repositories = [], allow_commands }: Fields, context: z.RefinementCtx): void {
+  for (const [index, rule] of repositories.entries()) {
+    const lacksCommands = isLocalRule(rule) && !allow_commands;
+    const message = lacksCommands ? 'is a local address, which needs "allow_commands: true"' : ruleFault(rule);
+    if (message) context.addIssue({ code: 'custom', message, path: ['repositories', index, 'match'] });
+  }
+}
+
+const ONCE_WELL_FORMED = { when: ({ issues }: z.core.ParsePayload) => issues.length === 0 };
+
+export const sidecarSchema = fields
+  .superRefine(checkRunners, ONCE_WELL_FORMED)
+  .superRefine(checkRepositories, ONCE_WELL_FORMED);
 
 /** Settings as written in a file; a runner may also be a function. */
 export type SidecarOptions = z.input<typeof fields>;

@@ -1,6 +1,7 @@
 import type { AttemptReport } from '../../../shared/src/result.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import type { Fence } from '../sandbox/fence.js';
 import type { Artifacts } from '../workspace/artifacts.js';
 import type { Conversation } from './conversation.js';
 import type { StructuredOutput } from './structured-output.js';
@@ -34,11 +35,10 @@ export function recordsOf(
 export async function saveTaskArtifacts(
   artifacts: Artifacts,
   { artifacts: globs = [], workspace }: TaskSpec,
-  folder: string,
+  { folder, fence }: { folder: string; fence?: Fence },
   report: AttemptReport,
 ): Promise<AttemptReport> {
-  if (globs.length === 0) return report;
-  const names = await artifacts.collect(folder, globs, workspace && PATCH_ARTIFACT);
+  const names = await artifacts.collect(folder, globs, { reserved: workspace && PATCH_ARTIFACT, fence });
   if (names.length === 0 || !hasSucceeded(report)) return report;
   const listed = names.slice(0, NAMES_IN_MESSAGE).join(', ') + (names.length > NAMES_IN_MESSAGE ? ' and more' : '');
   const message = `These artifacts lead outside the task's folder: ${listed}. They were not uploaded. Have the task copy the files in, or take them out of "artifacts".`;

@@ -7,6 +7,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { type AttemptFolder, removeOldCheckouts } from '../execution/attempt-folder.js';
 import type { Checkout, Workspace } from '../workspace/checkout-state.js';
+import { separateHistory, unconfined } from '../workspace/confinement.js';
 import { describeSource, type EarlierWork } from '../workspace/earlier-work.js';
 import type { GitAccess } from '../workspace/git.js';
 import type { SentChanges } from '../workspace/local-changes.js';
@@ -99,7 +100,7 @@ export async function checkOut(
   const sources = earlierWork(attempt, resources, context);
   const localChanges = localChangesToMerge(attempt, resources, sources);
   const isOnlySource = localChanges !== undefined && sources.length === 0;
-  const started = await new StartingPoint(access, host, logbook, {
+  const started = await new StartingPoint(unconfined(access), host, logbook, {
     ...{ workspace, folder, sources, localChanges },
     taskId: assignment.task_id,
     continues: context?.previous?.kind,
@@ -108,6 +109,7 @@ export async function checkOut(
     ontoRef: context?.onto_ref === true || (isOnlySource && workspace.ref !== undefined),
   }).make();
   const { checkout, built, hasNewConflicts } = started;
+  if (access.sandbox) await separateHistory(checkout.folder, access.sandbox().part('objects'));
   if (checkout.local) logbook.say("The checkout has the user's local changes, which the patch leaves out.");
   else if (assignment.task.local_changes) {
     logbook.warn(

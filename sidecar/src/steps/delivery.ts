@@ -4,10 +4,14 @@ import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { cutChecks } from '../attempt/fit-report.js';
 import type { Executor } from '../execution/executor.js';
+import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
+import type { Fence } from '../sandbox/fence.js';
 import { Artifacts } from '../workspace/artifacts.js';
 import { lendIdentity } from '../workspace/checkout.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import { type GitAccess, gitEnvironment } from '../workspace/git.js';
+import { RepositoryGate } from '../workspace/repository-gate.js';
+import { locateRepo } from '../workspace/source-repository.js';
 import { saveTaskArtifacts } from './artifact-steps.js';
 import { Checkpoints } from './checkpoints.js';
 import type { Resources } from './resources.js';
@@ -39,6 +43,7 @@ export class Delivery {
       sequence: 0,
       ranMs: 0,
       resumes: 0,
+      isSandboxed: executor.isSandboxed,
     },
   ) {
     this.startedAt = resources.host.clock.monotonic() - saved.ranMs;
@@ -61,10 +66,12 @@ export class Delivery {
   }
 
   gitAccess(signal: AbortSignal): GitAccess {
-    const { attempt, resources } = this;
+    const { attempt, resources, executor } = this;
     // The runner may have left the settings since a restart.
     const env = gitEnvironment(resources.runners.get(attempt.assignment.runner)?.settings ?? { pass_env: [], env: {} });
-    return { processes: this.executor, env, masker: attempt.logbook.masker, sidecar: resources.host.name, signal };
+    const { processes, name: sidecar } = resources.host;
+    const sandbox = executor.isSandboxed ? () => executor.sandbox as AttemptSandbox : undefined;
+    return { processes, env, masker: attempt.logbook.masker, sidecar, signal, sandbox, gate: this.gate() };
   }
 
   adopt(checkout: Checkout): void {
@@ -84,7 +91,9 @@ export class Delivery {
 
   async lendIdentity(): Promise<void> {
     const { checkout } = this.saved;
-    if (checkout) await lendIdentity(this.gitAccess(this.attempt.signal), checkout.folder, this.executor.env);
+    // A sandbox has an identity in its own settings of git.
+    if (checkout && !this.executor.isSandboxed)
+      await lendIdentity(this.gitAccess(this.attempt.signal), checkout.folder, this.executor.env);
   }
 
   /** From here on there may be work in `folder` that a kill must not lose. */
@@ -120,7 +129,8 @@ export class Delivery {
       if (fault !== undefined && !workspace) logbook.say(`The agent's session was not saved: ${fault}`);
       let report = (await workspace?.conclude(made, fault, signal)) ?? made;
       for (const [name, value] of Object.entries(records ?? {})) await artifacts.saveJson(name, value);
-      if (records) report = await saveTaskArtifacts(artifacts, assignment.task, folder, report);
+      if (records && assignment.task.artifacts?.length)
+        report = await saveTaskArtifacts(artifacts, assignment.task, this.placeOf(folder), report);
       return (await workspace?.publish(report, signal)) ?? report;
     });
   }
@@ -136,6 +146,19 @@ export class Delivery {
       // The next start then delivers once more, which does no harm.
     }
     await (mustStay ? workspace.shrink() : executor.removeFolder());
+  }
+
+  private placeOf(folder: string): { folder: string; fence?: Fence } {
+    return { folder, fence: this.executor.sandbox?.fenceAround(folder) };
+  }
+
+  /** Nothing if any address may be fetched. */
+  private gate(): RepositoryGate | undefined {
+    const { repositories: rules, allowCommands, host } = this.resources;
+    const { workspace } = this.attempt.assignment.task;
+    if (!workspace || !(rules || this.executor.isSandboxed)) return undefined;
+    const settings = { rules, allowCommands, writtenByAny: host.writtenByAny, sidecar: host.name };
+    return new RepositoryGate(settings, locateRepo(workspace.repo, host.startFolder));
   }
 
   private async saveWork(artifacts: Artifacts, signal: AbortSignal): Promise<void> {

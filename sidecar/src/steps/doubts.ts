@@ -29,10 +29,10 @@ export class Doubts {
     private readonly configured: ConfiguredRunner | undefined,
   ) {}
 
-  async onEditedFiles(edited: ReadonlySet<string>): Promise<void> {
+  async onEditedFiles(edited: readonly string[]): Promise<void> {
     const { checkout, access } = this.subject;
     const { logbook, signal } = this.attempt;
-    if (edited.size === 0 || signal.aborted) return;
+    if (edited.length === 0 || signal.aborted) return;
     await this.quietly('ignored files', async () => {
       const ignored = await findIgnored(gitIn(access(signal), checkout.folder), checkout.folder, edited);
       if (ignored.length === 0) return;

@@ -1,5 +1,7 @@
 // Every attempt takes the steps of `run` and then those of `deliver`, whatever its runner.
 // A step that a task does not ask for does nothing.
+
+import { basename } from 'node:path';
 import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
@@ -8,6 +10,7 @@ import { failedReport } from '../attempt/attempt-failure.js';
 import { dataWarning } from '../attempt/data-limits.js';
 import { Executor } from '../execution/executor.js';
 import type { ConfiguredRunner, RunResult } from '../runners/runner.js';
+import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { Service } from '../services/service.js';
 import { admit } from './admission.js';
 import { recordsOf } from './artifact-steps.js';
@@ -21,7 +24,7 @@ import { openingPrompts, type Prompts } from './prompts.js';
 import type { Resources } from './resources.js';
 import { StructuredOutput } from './structured-output.js';
 import type { Verifier } from './verifier.js';
-import { requireFolder, sharedFolder, type WorkingFolder } from './working-folder.js';
+import { requireFolder, requireShared, sharedFolder, type WorkingFolder } from './working-folder.js';
 
 const DEFAULT_ITERATIONS = 3;
 
@@ -33,6 +36,7 @@ export class AttemptPipeline implements Pipeline {
   private readonly delivery?: Delivery;
   private readonly structured?: StructuredOutput;
   private readonly services: Service[] = [];
+  private opened?: AttemptSandbox;
   /** There once the attempt has a working folder. */
   private conversation?: Conversation;
 
@@ -44,8 +48,8 @@ export class AttemptPipeline implements Pipeline {
     this.task = attempt.assignment.task;
     this.configured = admit(attempt.assignment, resources, resources.host);
     const { workspace, artifacts, output_schema } = this.task;
-    const { runner, env } = this.configured;
-    this.executor = new Executor(resources.host, attempt, env);
+    const { runner, env, sandbox } = this.configured;
+    this.executor = new Executor(resources.host, attempt, env, sandbox);
     if (workspace || artifacts?.length || output_schema || runner.abilities.editsFolder) {
       this.delivery = new Delivery(attempt, resources, this.executor);
     }
@@ -57,13 +61,18 @@ export class AttemptPipeline implements Pipeline {
       await this.startServices();
       await this.structured?.checkSchema();
       const context = await this.fetchContext();
+      await this.openSandbox();
       const folder = await this.prepareFolder(context);
       const conversation = this.openConversation(folder, context);
       await this.restoreSession(conversation, context);
       await this.setUp(conversation);
-      const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, folder);
+      const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, {
+        ...folder,
+        path: this.executor.inside(folder.path),
+      });
       return await this.runAndCheck(conversation, prompts, context, folder);
     } finally {
+      this.opened?.close();
       for (const service of this.services) service.release();
       if (this.delivery) await this.delivery.checkpoints?.stop();
       if (!this.hasDelivery) await this.executor.removeFolder();
@@ -111,6 +120,17 @@ export class AttemptPipeline implements Pipeline {
     return assignment.has_context ? this.resources.hub.context(assignment, this.attempt.signal) : undefined;
   }
 
+  private openSandbox(): Promise<void> | undefined {
+    const { logbook } = this.attempt;
+    const { runner } = this.configured;
+    this.opened = this.executor.sandbox;
+    return this.opened?.open({
+      provider: runner.provider?.bind(runner),
+      say: (line) => logbook.say(line),
+      warn: (code, message) => logbook.warn(code, message),
+    });
+  }
+
   private prepareFolder(context: AttemptContext | undefined): Promise<WorkingFolder> | WorkingFolder {
     const { attempt, delivery, resources } = this;
     const { logbook } = attempt;
@@ -133,12 +153,16 @@ export class AttemptPipeline implements Pipeline {
     }
     const { host } = resources;
     const path = sharedFolder(this.task, this.configured, host.startFolder);
+    const { sandbox } = this.executor;
+    if (path !== undefined && sandbox) return { path: requireShared(path, sandbox, host.name), kind: 'shared' };
     if (path !== undefined) {
       requireFolder(path, host);
       return { path, kind: 'shared' };
     }
-    logbook.warn('empty_folder', 'The agent ran in an empty folder, which is not kept. Give the task a workspace.');
-    return { path: this.executor.folder.folder('empty'), kind: 'empty' };
+    if (this.configured.runner.abilities.editsFolder)
+      logbook.warn('empty_folder', 'The agent ran in an empty folder, which is not kept. Give the task a workspace.');
+    const { folder } = this.executor;
+    return { path: folder.folder(sandbox ? basename(folder.checkout) : 'empty'), kind: 'empty' };
   }
 
   private openConversation({ path }: WorkingFolder, context: AttemptContext | undefined): Conversation {
@@ -204,7 +228,9 @@ export class AttemptPipeline implements Pipeline {
     } catch (error) {
       ending = failedReport(error);
     }
-    await delivery?.workspace?.doubts.onEditedFiles(conversation.editedFiles);
+    await delivery?.workspace?.doubts.onEditedFiles(
+      [...conversation.editedFiles].map((file) => executor.outside(file)),
+    );
     if (conversation.last?.dataPast) {
       const { code, message } = dataWarning(conversation.last.dataPast);
       attempt.logbook.warn(code, message);

@@ -1,12 +1,15 @@
 import type { Host } from '../execution/host.js';
 import type { HubApi } from '../link/hub-api.js';
 import type { Service } from '../services/service.js';
+import type { RepositoryRule } from '../settings/repository-rules.js';
 import type { Offering } from './admission.js';
 
 /** What the steps of all attempts draw on. */
 export interface Resources extends Offering {
   host: Host;
   hub: HubApi;
+  /** Absent if the sidecar has no such setting. */
+  repositories?: readonly RepositoryRule[];
   checkpointIntervalMs: number;
   services: ReadonlyMap<string, Service>;
 }

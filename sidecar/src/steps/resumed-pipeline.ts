@@ -1,9 +1,17 @@
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { Attempt, Pipeline } from '../attempt/attempt.js';
+import { cleanEnvironment } from '../execution/environment.js';
 import { Executor } from '../execution/executor.js';
+import { Sandbox } from '../sandbox/sandbox.js';
 import { Delivery } from './delivery.js';
 import type { Resources } from './resources.js';
 import type { SavedAttempt } from './saved-attempt.js';
+
+/** The runner, or its sandbox, may have left the settings. */
+function sandboxOf({ assignment }: Attempt, { runners, host }: Resources): Sandbox {
+  const plain = { settings: { networkSetting: '' }, env: cleanEnvironment(), ownEnv: {}, programs: [], services: [] };
+  return runners.get(assignment.runner)?.sandbox ?? new Sandbox(host, plain);
+}
 
 /** An attempt that the sidecar held when it last stopped. Nothing runs again; what it left is delivered. */
 export class ResumedPipeline implements Pipeline {
@@ -18,7 +26,8 @@ export class ResumedPipeline implements Pipeline {
     private readonly saved: SavedAttempt,
   ) {
     this.earlierMs = saved.ranMs;
-    this.delivery = new Delivery(attempt, resources, new Executor(resources.host, attempt, {}), saved);
+    const sandbox = saved.isSandboxed ? sandboxOf(attempt, resources) : undefined;
+    this.delivery = new Delivery(attempt, resources, new Executor(resources.host, attempt, {}, sandbox), saved);
   }
 
   async run(): Promise<AttemptReport> {

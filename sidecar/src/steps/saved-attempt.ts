@@ -30,6 +30,8 @@ export interface SavedAttempt {
   sequence: number;
   ranMs: number;
   resumes: number;
+  /** Its files are then read as a sandboxed task's, whatever the settings have become. */
+  isSandboxed?: boolean;
   /** How its run ended, and Muster's own artifacts by name. Absent while it runs. */
   ending?: { report: AttemptReport; records: Record<string, unknown> };
 }

@@ -4,6 +4,9 @@ import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Host } from '../execution/host.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
+import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
+import { isInside } from '../sandbox/fence.js';
+import { realPathOf } from '../sandbox/toolchains.js';
 
 /** Where an attempt's commands run. A checkout and an empty folder are its own; a shared one is the machine's. */
 export interface WorkingFolder {
@@ -20,13 +23,13 @@ export interface WorkingFolder {
 /** The folder of the machine's that the task would run in. Nothing if it gets one of its own. */
 export function sharedFolder(
   task: TaskSpec,
-  { settings, runner }: ConfiguredRunner,
+  { settings, runner, sandbox }: ConfiguredRunner,
   startFolder: string,
 ): string | undefined {
   if (task.workspace) return undefined;
   const named = task.cwd ?? settings.cwd;
   if (named !== undefined) return resolve(settings.cwd ?? startFolder, named);
-  return runner.abilities.editsFolder ? undefined : startFolder;
+  return runner.abilities.editsFolder || sandbox ? undefined : startFolder;
 }
 
 export function requireFolder(path: string, host: Pick<Host, 'name' | 'startFolder'>): void {
@@ -42,4 +45,12 @@ function isFolder(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+/** Returns its real path, since a link to it may not exist inside. */
+export function requireShared(path: string, sandbox: AttemptSandbox, sidecar: string): string {
+  const real = realPathOf(path);
+  if (real !== undefined && isInside(sandbox.shared, real)) return real;
+  const advice = `Give the task a "workspace", or add the folder to the sandbox's "read" or "write" there.`;
+  throw new AttemptFailure('invalid_task', `The sandbox on ${sidecar} has no folder ${path}. ${advice}`);
 }

@@ -98,8 +98,12 @@ export class WorkspaceSteps {
     // A checkout that was moved may still be in the attempt's folder.
     const kept = [checkout.folder, dirname(checkout.folder)].find(existsSync);
     this.needsCheckout &&= kept !== undefined;
+    const caution = this.access(signal).sandbox ? ' Git runs what its settings there say, so copy the files out.' : '';
     if (this.needsCheckout)
-      logbook.warn('checkout_kept', `Some work may be only in ${kept} on ${this.host.name}, which stays for 7 days.`);
+      logbook.warn(
+        'checkout_kept',
+        `Some work may be only in ${kept} on ${this.host.name}, which stays for 7 days.${caution}`,
+      );
     const isPartial =
       report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict?.paths.length);
     const changes = final && (await this.assess(final, report, signal));

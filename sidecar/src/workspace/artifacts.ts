@@ -4,6 +4,7 @@ import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { Logbook } from '../attempt/logbook.js';
 import type { ArtifactSource } from '../link/hub-api.js';
+import { type Fence, pin } from '../sandbox/fence.js';
 import { callBounded } from './bounded-call.js';
 import { LEADS_OUTSIDE, type Matches } from './match-files.js';
 
@@ -68,11 +69,15 @@ export class Artifacts {
    * Saves what `globs` name under `folder`, except a file that would pass for the artifact `reserved`. Returns the
    * globs that name something outside the folder outright.
    */
-  async collect(folder: string, globs: string[], reserved?: string): Promise<string[]> {
+  async collect(
+    folder: string,
+    globs: string[],
+    { reserved, fence }: { reserved?: string; fence?: Fence },
+  ): Promise<string[]> {
     const call = {
       module: new URL('./match-files.js', import.meta.url).href,
       name: 'matchFiles',
-      args: [folder, globs],
+      args: [folder, globs, fence],
     };
     const matches = await callBounded<Matches>(call, MATCH_LIMIT_MS, this.signal).catch((error) => {
       this.skip(globs.join(', '), `the search failed: ${messageOf(error)}`);
@@ -86,9 +91,16 @@ export class Artifacts {
     for (const { name, reason } of refused) this.skip(name, reason);
     for (const { name, path } of files.slice(0, LIMITS.artifactsPerAttempt + 1)) {
       if (name === reserved) this.skip(name, NAME_TAKEN);
-      else await this.save(name, { file: path });
+      else await this.saveWithin(fence, name, path);
     }
     return outside;
+  }
+
+  private async saveWithin(fence: Fence | undefined, name: string, path: string): Promise<void> {
+    const file = pin(path, fence);
+    if (file?.stats.isFile()) await this.save(name, { file: file.path });
+    else this.skip(name, fence ? LEADS_OUTSIDE : 'it is gone');
+    file?.release();
   }
 
   private obstacle(name: string, size: number): string | undefined {

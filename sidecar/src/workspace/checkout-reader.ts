@@ -50,7 +50,7 @@ export class CheckoutReader {
     if (!existsSync(folder)) {
       throw new Error(`its checkout is gone: the task, or someone else, has removed or moved ${folder}`);
     }
-    this.tree ??= new WorkTree(folder, vault.file('index'), startBase);
+    this.tree ??= new WorkTree(folder, vault.index('index'), startBase, vault.fence);
     const stampNow = (isIntact: boolean): string => repositoryStamp(vault.agentDir) + (isIntact ? '' : last.commit);
     if (!this.repository || this.repository.stamp !== stampNow(this.repository.isIntact)) {
       const stamps = [stampNow(false), stampNow(true)];
@@ -83,20 +83,20 @@ export class CheckoutReader {
     const { checkout } = this;
     const { last } = checkout;
     await vault.open();
-    const history = (await readHistory(vault.agent, vault.agentDir)) ?? NO_HISTORY;
+    const history = (await readHistory(vault.agent, vault.agentDir, vault.fence)) ?? NO_HISTORY;
     const isRelated = (head: string): Promise<boolean> | boolean =>
       head === last.head || vault.git.succeeds('merge-base', head, last.base);
     const isIntact = history.head !== undefined && (await isRelated(history.head));
     const head = isIntact ? (history.head as string) : await this.firstKept(vault, last.head);
     if (!isIntact) {
-      await vault.git.run('update-ref', '--no-deref', 'HEAD', head);
-      if (last.lfs) await unpackLfs(vault.git, last.lfs, vault.file('edit'));
+      await vault.setHead(head);
+      if (last.lfs) await unpackLfs(vault.git, last.lfs, vault.index('edit'));
     }
     const git = isIntact ? vault.agent : vault.over(checkout.folder);
     const links = isIntact
       ? await tree.seed(git, join(vault.agentDir, 'index'), head)
       : await tree.seed(git, undefined, await this.firstKept(vault, last.commit));
-    const worktrees = isIntact ? await linkedWorktrees(git, vault.agentDir) : [];
+    const worktrees = isIntact ? await linkedWorktrees(git, vault) : [];
     tree.apart.clear();
     for (const worktree of worktrees) tree.apart.add(pathWithin(checkout.folder, worktree.folder));
     const detached = worktrees.map(

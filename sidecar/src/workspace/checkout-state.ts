@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import type { Aside, Work } from '../../../shared/src/checkpoint.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import { confined } from './confinement.js';
 import { Git, type GitAccess, type GitPath } from './git.js';
 
 export type Workspace = NonNullable<TaskSpec['workspace']>;
@@ -70,5 +71,5 @@ export interface Checkout {
 }
 
 export function gitIn(access: GitAccess, folder: string): Git {
-  return new Git(access, folder).at(join(folder, '.git'), folder);
+  return new Git(confined(access), folder).at(join(folder, '.git'), folder);
 }

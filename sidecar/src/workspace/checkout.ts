@@ -2,15 +2,14 @@ import { existsSync } from 'node:fs';
 import { appendFile, readFile, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
-import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
+import { MUSTER_IDENTITY, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { gitIn, type Workspace } from './checkout-state.js';
-import { Git, type GitAccess, MUSTER_IDENTITY } from './git.js';
+import type { Git, GitAccess } from './git.js';
 import { isDamage, type Mirror } from './mirror.js';
 
 /** A file's time may lag the clock by a tick. */
 const NEXT_SECOND_MS = 1_020;
-const SERVER_WITH_LOGIN = /^https?:\/\/[^/]*@[^/]*\//i;
 const SETTINGS_PLACES = ['HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL', 'GIT_CONFIG_SYSTEM'];
 
 const settingsFileOf = (folder: string): string => join(folder, '.git', 'config');
@@ -58,24 +57,6 @@ export class Clone {
       throw this.git.failure('git checkout failed', switched);
     }
     if (!(await this.git.succeeds('diff-files', '--quiet', '--ignore-submodules'))) await this.hideFalseChanges();
-  }
-
-  async addSubmodules(): Promise<void> {
-    // A repository from the network must not name this machine's folders.
-    const local = `protocol.file.allow=${isLocalRepo(this.repo) ? 'always' : 'never'}`;
-    // The checkout's own address lacks the password, which a submodule on the same server needs too.
-    const [server] = SERVER_WITH_LOGIN.exec(this.repo) ?? [];
-    const login = server ? ['-c', `url.${server}.insteadOf=${withoutLogin(server)}`] : [];
-    await new Git(this.access, this.folder).run(
-      ...login,
-      '-c',
-      local,
-      'submodule',
-      'update',
-      '--quiet',
-      '--init',
-      '--recursive',
-    );
   }
 
   /**

@@ -1,10 +1,12 @@
 // Turns what the hub has of an earlier attempt into commits of this attempt's clone.
+
 import { existsSync } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Aside, CheckpointPart, Work } from '../../../shared/src/checkpoint.js';
 import type { Source } from '../../../shared/src/messages.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
+import { realPathOf } from '../sandbox/toolchains.js';
 import type { Clone } from './checkout.js';
 import { gitIn } from './checkout-state.js';
 import type { GitAccess } from './git.js';
@@ -72,7 +74,8 @@ async function restoreAside(access: GitAccess, { git, folder }: Clone, aside: As
   if (kind === 'worktree') return false;
   if (kind === 'submodule') {
     const inner = join(folder, name);
-    if (name.split('/').includes('..') || !existsSync(join(inner, '.git'))) return false;
+    // The earlier work may have a link of that name, to another repository of this machine.
+    if (realPathOf(inner) !== `${realPathOf(folder)}/${name}` || !existsSync(join(inner, '.git'))) return false;
     const patch = await git.bytes('cat-file', 'blob', `${commit}:changes.patch`);
     return gitIn(access, inner).fed(patch).succeeds('apply', '--index', '--whitespace=nowarn');
   }

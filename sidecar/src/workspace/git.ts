@@ -1,22 +1,23 @@
 import { formatBytes } from '../../../shared/src/limits.js';
-import { withoutLogin } from '../../../shared/src/repository.js';
+import { MUSTER_IDENTITY, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { cleanEnvironment } from '../execution/environment.js';
 import type { Masker } from '../output/masker.js';
 import { lastBytes } from '../output/text-tail.js';
 import { type Captured, capture } from '../process/capture.js';
 import type { Processes } from '../process/types.js';
+import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
+import type { RepositoryGate } from './repository-gate.js';
 
 /** Git and ssh have no terminal here, and these close their other ways to ask. */
-const UNATTENDED = {
+export const UNATTENDED = {
   GIT_TERMINAL_PROMPT: '0',
   GIT_ASKPASS: '',
   SSH_ASKPASS_REQUIRE: 'never',
   GCM_INTERACTIVE: 'never',
   LC_ALL: 'C',
 };
-export const MUSTER_IDENTITY = { name: 'Muster', email: 'muster@localhost' };
 const AS_MUSTER = {
   GIT_AUTHOR_NAME: MUSTER_IDENTITY.name,
   GIT_COMMITTER_NAME: MUSTER_IDENTITY.name,
@@ -68,6 +69,10 @@ export interface GitAccess {
   /** The sidecar's name, for messages. */
   sidecar: string;
   signal: AbortSignal;
+  /** For a sandboxed task. It throws where the sandbox cannot be had. */
+  sandbox?(): AttemptSandbox;
+  /** Absent if any address may be fetched. */
+  gate?: RepositoryGate;
 }
 
 /** The task's own `env` is left out: it could set git's options. */
@@ -120,9 +125,11 @@ export class Git {
     });
     signal.removeEventListener('abort', stop);
     failed.signal.throwIfAborted();
+    if (ran.limit) throw new AttemptFailure('setup_failed', `Git was killed: it ${ran.limit} on ${sidecar}.`);
     if (!ran.startError) return ran;
     const cause = `Git cannot start on ${sidecar}: ${ran.startError.message}.`;
-    throw new AttemptFailure('setup_failed', `${cause} A workspace needs git on the sidecar's PATH.`);
+    const advice = ran.startError.code ? " A workspace needs git on the sidecar's PATH." : '';
+    throw new AttemptFailure('setup_failed', cause + advice);
   }
 
   async try(...args: string[]): Promise<Exit & { stdout: Buffer }> {

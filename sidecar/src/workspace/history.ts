@@ -1,8 +1,9 @@
 // What the agent has done in git: where HEAD is, what is under way, and which commits stand apart.
-import { existsSync } from 'node:fs';
+
 import { join } from 'node:path';
 import type { Aside } from '../../../shared/src/checkpoint.js';
 import { readSmallFile } from '../execution/small-file.js';
+import type { Fence } from '../sandbox/fence.js';
 import type { Git } from './git.js';
 import { stampOf } from './work-tree.js';
 
@@ -42,9 +43,9 @@ const stampsIn = (gitDir: string, names: readonly string[]): string =>
 export const movesStamp = (gitDir: string): string => stampsIn(gitDir, MOVES);
 export const repositoryStamp = (gitDir: string): string => stampsIn(gitDir, [...MOVES, ...OTHER_CHANGES]);
 
-function commitsIn(gitDir: string, ...names: string[]): string[] {
-  const files = names.map((name) => join(gitDir, name)).filter(existsSync);
-  const lines = files.flatMap((file) => readSmallFile(file, STATE_FILE_BYTES)?.split('\n') ?? []);
+function readCommits(gitDir: string, names: readonly string[], fence: Fence | undefined): string[] {
+  const files = names.map((name) => join(gitDir, name));
+  const lines = files.flatMap((file) => readSmallFile(file, STATE_FILE_BYTES, fence)?.split('\n') ?? []);
   return lines.filter((line) => OBJECT_ID.test(line));
 }
 
@@ -60,7 +61,8 @@ async function reflogOf(git: Git, ...refs: string[]): Promise<{ commit: string; 
 }
 
 /** Nothing if `gitDir` is no longer a repository that git can read. */
-export async function readHistory(git: Git, gitDir: string): Promise<History | undefined> {
+export async function readHistory(git: Git, gitDir: string, fence?: Fence): Promise<History | undefined> {
+  const commitsIn = (...names: string[]): string[] => readCommits(gitDir, names, fence);
   const format =
     '--format=%(if)%(*objectname)%(then)%(*objectname) %(*objecttype)%(else)%(objectname) %(objecttype)%(end) %(refname) %(HEAD)';
   const listed = await git.try('for-each-ref', format, 'refs/heads', 'refs/tags', 'refs/remotes', 'refs/stash');
@@ -80,13 +82,13 @@ export async function readHistory(git: Git, gitDir: string): Promise<History | u
   const head = current?.commit ?? (await git.commitOf('HEAD'));
   const moves = await reflogOf(git, 'HEAD', '--branches');
   const stashes = under('refs/stash').length > 0 ? await reflogOf(git, 'refs/stash') : [];
-  const autostashes = commitsIn(gitDir, 'MERGE_AUTOSTASH', ...REBASE_FOLDERS.map((folder) => `${folder}/autostash`));
-  const [rebasing] = commitsIn(gitDir, ...REBASE_FOLDERS.map((folder) => `${folder}/orig-head`));
+  const autostashes = commitsIn('MERGE_AUTOSTASH', ...REBASE_FOLDERS.map((folder) => `${folder}/autostash`));
+  const [rebasing] = commitsIn(...REBASE_FOLDERS.map((folder) => `${folder}/orig-head`));
   const detached = moves.flatMap(({ message }) => LEFT_DETACHED.exec(message)?.[1] ?? []);
   return {
     head,
     branch: current?.name,
-    merging: commitsIn(gitDir, 'MERGE_HEAD'),
+    merging: commitsIn('MERGE_HEAD'),
     rebasing,
     sides: [
       ...autostashes.map((commit): SideCommit => ({ kind: 'stash', name: 'autostash', commit })),

@@ -1,21 +1,26 @@
 // Finds the repositories inside a checkout: submodules, linked worktrees, and what is left of either in `.git`.
+
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { asGitPath, type Git, type GitPath, onDisk } from './git.js';
 import { entriesAt, GITLINK } from './trees.js';
-import type { WorkTree } from './work-tree.js';
+import type { Vault } from './vault.js';
+import { statsOf, type WorkTree } from './work-tree.js';
 
-const DEEPEST_FOLDER = 32;
+const MOST_FOLDERS = 10_000;
 
 /** By path: the commit that the index has, and the one that the work began with. */
 export type Submodules = Map<GitPath, { staged: string; recorded?: string }>;
 
 /** The folders of the repository's other worktrees, with the commit that each is at. */
-export async function linkedWorktrees(git: Git, gitDir: string): Promise<{ folder: string; head: string }[]> {
-  if (!existsSync(join(gitDir, 'worktrees'))) return [];
+export async function linkedWorktrees(git: Git, vault: Vault): Promise<{ folder: string; head: string }[]> {
+  if (!existsSync(join(vault.agentDir, 'worktrees'))) return [];
   const listed = await git.run('worktree', 'list', '--porcelain');
   const [, ...others] = listed.matchAll(/^worktree (.*)\nHEAD (\w+)$/gm);
-  return others.flatMap(([, folder = '', head = '']) => (existsSync(join(folder, '.git')) ? { folder, head } : []));
+  return others.flatMap(([, named = '', head = '']) => {
+    const folder = vault.locate(named);
+    return folder && existsSync(join(folder, '.git')) ? { folder, head } : [];
+  });
 }
 
 export function pathWithin(checkout: string, folder: string): GitPath {
@@ -49,9 +54,18 @@ export async function declaredSubmodules(
 }
 
 /** The submodules' repositories under `folder`, which is a `.git/modules`. They stay when a submodule is removed. */
-export function moduleRepositories(folder: string, depth = 0): string[] {
-  if (depth > DEEPEST_FOLDER || !existsSync(folder)) return [];
-  if (existsSync(join(folder, 'HEAD'))) return [folder, ...moduleRepositories(join(folder, 'modules'), depth + 1)];
-  const inside = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory());
-  return inside.flatMap(({ name }) => moduleRepositories(join(folder, name), depth + 1));
+export function moduleRepositories(folder: string, vault: Pick<Vault, 'locate'>): string[] {
+  const found = new Set<string>();
+  const waiting = [folder];
+  for (let looks = 0; looks < MOST_FOLDERS && looks < waiting.length; looks++) {
+    const real = vault.locate(waiting[looks] as string);
+    if (real === undefined || found.has(real) || !statsOf(real)?.isDirectory()) continue;
+    if (existsSync(join(real, 'HEAD'))) {
+      found.add(real);
+      waiting.push(join(real, 'modules'));
+    } else
+      for (const name of readdirSync(real).slice(0, Math.max(0, MOST_FOLDERS - waiting.length)))
+        waiting.push(join(real, name));
+  }
+  return [...found];
 }

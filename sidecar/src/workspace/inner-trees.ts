@@ -1,5 +1,5 @@
 // The changes inside a submodule or a linked worktree cannot be in the task's patch, so each gets a patch of its own.
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { buildTree } from './build-tree.js';
@@ -72,7 +72,7 @@ export class InnerTrees {
   }
 
   private modules(): string[] {
-    return moduleRepositories(join(this.vault.agentDir, 'modules')).map((gitDir) => realpathSync(gitDir));
+    return moduleRepositories(join(this.vault.agentDir, 'modules'), this.vault);
   }
 
   private async isOnlyHere(commit: string): Promise<boolean> {
@@ -111,8 +111,8 @@ export class InnerTrees {
     depth: number,
   ): Promise<void> {
     const { vault, checkout } = this;
-    const files = new WorkTree(folder, vault.file(`inner-${this.count++}`), checkout.startBase);
-    const index = from && resolve(folder, await git.run('rev-parse', '--git-path', 'index'));
+    const files = new WorkTree(folder, vault.index(`inner-${this.count++}`), checkout.startBase, vault.fence);
+    const index = from && vault.locate(resolve(folder, await git.run('rev-parse', '--git-path', 'index')));
     const submodules = await declaredSubmodules(git, files, await files.seed(git, index, from), from);
     const links = await this.ofSubmodules(folder, submodules, depth + 1);
     const rules = { limit: LIMITS.newFileBytes, links, start: from, isByTools: () => false };
@@ -122,7 +122,7 @@ export class InnerTrees {
       git,
       { base, commit: tree, others: [] },
       [await lfsStoreOf(git)],
-      vault.file('edit'),
+      vault.index('edit'),
     );
     if (leftOut.length + unreadable.length + missing.length > 0) this.noteUnsaved(folder);
     const patch = await git.bytes(...patchCommand(base, filled));
@@ -138,6 +138,6 @@ export class InnerTrees {
   }
 
   private nameOf(folder: string): string {
-    return shown(pathWithin(this.checkout.folder, realpathSync(folder)));
+    return shown(pathWithin(this.checkout.folder, this.vault.locate(folder) ?? folder));
   }
 }

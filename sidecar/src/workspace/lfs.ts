@@ -1,12 +1,15 @@
 // Git LFS keeps a file's content beside the repository, and commits only a pointer. New content travels in the bundle.
+
 import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Git, type GitPath, lineEnded } from './git.js';
+import type { RepositoryGate } from './repository-gate.js';
 import { diffEntries, type Entry, editTree, entryEdit, PLAIN_FILE, parseRawDiff } from './trees.js';
 
 const POINTER_LINE = '^oid sha256:[0-9a-f]{64}$';
 const POINTER = /^version https:\/\/\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n/;
+const STORED_FILE = /^100644 blob \w+\t[0-9a-f]{2}\/[0-9a-f]{2}\/[0-9a-f]{64}$/;
 const LONGEST_POINTER = 1_024;
 /** The exit code of `git config` for a key that has no value. */
 const NOT_SET = 1;
@@ -20,6 +23,16 @@ export function tracksLfs(git: Git, commit: string): Promise<boolean> {
 /** Returns false if the machine lacks Git LFS. */
 export function enableLfs(git: Git): Promise<boolean> {
   return git.succeeds('lfs', 'install', '--local', '--skip-repo', '--force');
+}
+
+/** A repository can name any server for its files. Git LFS reads that from the folder, or else from HEAD. */
+export async function requireLfsAllowed(git: Git, gate: RepositoryGate | undefined): Promise<void> {
+  for (const source of gate ? ['--file=.lfsconfig', '--blob=HEAD:.lfsconfig'] : []) {
+    const { stdout } = await git.try('config', '-z', '--includes', source, '--get-regexp', 'url$');
+    for (const record of stdout.toString().split('\0').slice(0, -1)) {
+      gate?.require(record.slice(record.indexOf('\n') + 1).replace(/\/info\/lfs\/?$/, ''), 'The Git LFS server');
+    }
+  }
 }
 
 /** Puts content in place of the pointers of HEAD. The checkout's own address of `repo` lacks any password. */
@@ -45,12 +58,17 @@ export async function lfsStoreOf(git: Git): Promise<string> {
 
 /** A cheap look, which is false in doubt. `git` has the settings of each of `gitDirs`. */
 export async function hasNoLfsStore(git: Git, gitDirs: readonly string[]): Promise<boolean> {
-  if (gitDirs.some((gitDir) => ['lfs', 'commondir'].some((name) => existsSync(join(gitDir, name))))) return false;
+  if (gitDirs.some((gitDir) => ['lfs/objects', 'commondir'].some((name) => existsSync(join(gitDir, name)))))
+    return false;
   return (await git.try('config', 'lfs.storage')).code === NOT_SET;
 }
 
 /** Writes the files of a checkpoint's `lfs` commit into the repository's LFS store. */
 export async function unpackLfs(git: Git, commit: string, index: string): Promise<void> {
+  // A link among them would have Git LFS read or write any of the machine's files.
+  if (!(await git.records('ls-tree', '-r', '-z', commit)).every((entry) => STORED_FILE.test(entry))) {
+    throw new Error('the saved Git LFS content is not laid out as a store');
+  }
   const objects = await lfsStoreOf(git);
   await mkdir(objects, { recursive: true });
   const verbatim = ['-c', 'core.autocrlf=false', '-c', 'core.attributesFile=/dev/null'];

@@ -1,6 +1,7 @@
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { resolve, sep } from 'node:path';
 import { globSync, isDynamicPattern } from 'tinyglobby';
+import { type Fence, isInside as isFenced } from '../sandbox/fence.js';
 
 export interface Matches {
   /** `path` is the real one, inside the folder. */
@@ -21,10 +22,10 @@ function fixedFolder(glob: string): string {
 }
 
 /** Finds the files that `globs` name under `folder`, and follows a link only as far as that stays inside. */
-export function matchFiles(folder: string, globs: string[]): Matches {
+export function matchFiles(folder: string, globs: string[], fence?: Fence): Matches {
   const root = realpathSync(folder);
   const prefix = root.endsWith(sep) ? root : root + sep;
-  const isInside = (real: string): boolean => (real + sep).startsWith(prefix);
+  const isInside = (real: string): boolean => (real + sep).startsWith(prefix) && (!fence || isFenced(fence, real));
   const matches: Matches = { files: [], outside: [], refused: [] };
 
   /** Shows links as files, which the globber would pass over in silence, and lists no folder outside. */

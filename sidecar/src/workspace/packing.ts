@@ -34,7 +34,13 @@ export interface Recording {
 }
 
 /** Returns the hash of what git printed. `file` is replaced only once all of it is there. */
-async function saveOutput(git: Git, command: string[], file: string, what: string, limit: number): Promise<string> {
+export async function saveOutput(
+  git: Git,
+  command: string[],
+  file: string,
+  what: string,
+  limit: number,
+): Promise<string> {
   const draft = `${file}.draft`;
   const descriptor = openSync(draft, 'w', 0o600);
   const hash = createHash('sha256');
@@ -146,7 +152,7 @@ export class Packer {
     const cut = chooseLeftOut(sized, limit, () => true);
     const shed = new Set(cut.flatMap((bulk) => bulk.files.map(({ path }) => path)));
     const edits = differences.flatMap(({ path, was }) => (shed.has(path) ? entryEdit(path, was) : []));
-    const work = await this.packAlone(await editTree(vault.git, vault.file('edit'), tree, edits));
+    const work = await this.packAlone(await editTree(vault.git, vault.index('edit'), tree, edits));
     const { lfs, missing } = await this.lfsOf(commit, asides);
     return {
       files,
@@ -201,7 +207,7 @@ export class Packer {
   private async lfsOf(commit: string, asides: Work['asides']): Promise<LfsContent & { lfs: string | null }> {
     const { vault, checkout, snapshot } = this;
     const history = { base: snapshot.base, commit, others: asides.map((aside) => aside.commit) };
-    const content = await collectLfs(vault.git, history, await vault.lfsStores(), vault.file('edit'));
+    const content = await collectLfs(vault.git, history, await vault.lfsStores(), vault.index('edit'));
     const lfs = content.objects
       ? await vault.git.commit(content.objects, [], 'Git LFS content', checkout.madeAt)
       : null;

@@ -2,7 +2,8 @@ import type { AttemptRef } from '../../../shared/src/messages.js';
 import type { Masker } from '../output/masker.js';
 import type { Checkout } from './checkout-state.js';
 import { type Git, shown } from './git.js';
-import { pushLfs } from './lfs.js';
+import { pushLfs, requireLfsAllowed } from './lfs.js';
+import { openOutlet } from './outlet.js';
 import type { Recording } from './packing.js';
 import { findSecret } from './secret-scan.js';
 import type { Snapshot, Surroundings } from './snapshot.js';
@@ -63,21 +64,30 @@ export async function hasWorkToPush(
 
 /** Pushes to the task's branch. It replaces what an earlier attempt pushed there, and never what a later one did. */
 export async function pushBranch(
-  { vault, checkout }: Surroundings,
+  around: Surroundings,
   attempt: AttemptRef,
   { snapshot: { commit, base }, lfs }: Recording,
   masker: Masker,
 ): Promise<void> {
+  const { access, vault, checkout } = around;
   const { repo, branch } = checkout;
-  const inCommits = await findSecret(vault.git, masker, [commit, `^${base}`]);
-  const secret = inCommits ?? (lfs && (await findSecret(vault.git, masker, [lfs])) ? 'a Git LFS file' : undefined);
+  const history = access.sandbox?.().part('objects');
+  const outlet = history
+    ? await openOutlet(around, { tips: lfs ? [commit, lfs] : [commit], base, history })
+    : undefined;
+  const searched = outlet ?? vault.git;
+  const inCommits = await findSecret(searched, masker, [commit, `^${base}`]);
+  const secret = inCommits ?? (lfs && (await findSecret(searched, masker, [lfs])) ? 'a Git LFS file' : undefined);
   if (secret !== undefined) {
     const advice = checkout.tools.written.some(([path]) => shown(path) === secret) && ` ${SETUP_ADVICE}`;
     throw new Error(`Nothing was pushed, because the value of a secret variable is in ${secret}.${advice || ''}`);
   }
-  // The checkout's own settings may hold the credentials.
-  const git = (await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder);
-  if (lfs) await pushLfs(git, repo, lfs, vault.file('edit'));
+  // With no sandbox, the checkout's own settings may hold the credentials.
+  const git = outlet ?? ((await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder));
+  if (lfs) {
+    await requireLfsAllowed(git, access.gate);
+    await pushLfs(git, repo, lfs, vault.file('push.index'));
+  }
   const ref = `refs/heads/${branch}`;
   let tip: string | undefined;
   for (let tries = 1; ; tries++) {

@@ -51,7 +51,7 @@ export class Recorder {
       const ref = checkout.ref ?? 'HEAD';
       return bounded.use(ref, async () => ({ tip: await bounded.find(ref) })).catch(() => undefined);
     };
-    return { vault, mirror, checkout, reader, learnt, refreshMirror, now: this.shelf.clock.now() };
+    return { access, vault, mirror, checkout, reader, learnt, refreshMirror, now: this.shelf.clock.now() };
   }
 
   /** The files of a recording stay as they are until the next call. The last one trusts no earlier look. */
@@ -109,7 +109,7 @@ export class Recorder {
   async shrink(access: GitAccess): Promise<void> {
     const { vault } = this.surroundings(access);
     await vault.dropLoose();
-    await removeTree(vault.file(''));
+    for (const scratch of [vault.file(''), vault.index('')]) await removeTree(scratch);
   }
 
   private newFileLimit(): number {

@@ -1,6 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
+import { MUSTER_IDENTITY } from '../../../shared/src/repository.js';
 import type { Masker } from '../output/masker.js';
-import { type Git, MUSTER_IDENTITY } from './git.js';
+import type { Git } from './git.js';
 
 /** More than any secret is long, so that one which spans two reads is seen. */
 const OVERLAP = 8_192;

@@ -4,7 +4,7 @@ import { LIMITS } from '../../../shared/src/limits.js';
 import type { Built } from './build-tree.js';
 import type { CheckoutReader, Look } from './checkout-reader.js';
 import type { Checkout } from './checkout-state.js';
-import { type Git, type GitPath, shown } from './git.js';
+import { type Git, type GitAccess, type GitPath, shown } from './git.js';
 import type { SideCommit } from './history.js';
 import { filesWithMarkers, MERGE_MESSAGE, OWN_MARKER } from './merging.js';
 import { startsOn } from './task-start.js';
@@ -42,6 +42,7 @@ export interface Snapshot
 }
 
 export interface Surroundings extends Upstream {
+  access: GitAccess;
   vault: Vault;
   checkout: Checkout;
   reader: CheckoutReader;
@@ -86,7 +87,7 @@ async function withoutUnfinished({ vault, checkout }: Surroundings, look: Look, 
   const edits = (await diffEntries(git, head, tree)).flatMap(({ path, now }) =>
     own.has(path) ? entryEdit(path, now) : [],
   );
-  return { tree: await editTree(git, vault.file('edit'), head, edits), parents: [head], unfinished };
+  return { tree: await editTree(git, vault.index('edit'), head, edits), parents: [head], unfinished };
 }
 
 /** `without` is the tree as it would be if setup and the checks had written nothing. */
@@ -99,7 +100,10 @@ async function findToolFiles(
   const differences = await diffEntries(vault.git, start, tree);
   const theirs = onlyByTools(tools, differences);
   const edits = undoable(theirs, differences).map(({ path, was }) => entryEdit(path, was));
-  return { paths: theirs.map(({ path }) => path), without: await editTree(vault.git, vault.file('edit'), tree, edits) };
+  return {
+    paths: theirs.map(({ path }) => path),
+    without: await editTree(vault.git, vault.index('edit'), tree, edits),
+  };
 }
 
 /** If the agent has only edited files, its resolution takes the place of the commit with the markers. */

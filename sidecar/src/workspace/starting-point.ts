@@ -1,4 +1,5 @@
 // Makes an attempt's checkout: the task's ref, or the earlier work that the hub chose, merged.
+
 import type { Aside } from '../../../shared/src/checkpoint.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { withoutLogin } from '../../../shared/src/repository.js';
@@ -18,11 +19,12 @@ import {
   restoreAsides,
 } from './earlier-work.js';
 import { type GitAccess, shown } from './git.js';
-import { enableLfs, pullLfs, tracksLfs, unpackLfs } from './lfs.js';
+import { enableLfs, pullLfs, requireLfsAllowed, tracksLfs, unpackLfs } from './lfs.js';
 import { importLocalChanges, mergeLocalChanges, requireBase, type SentChanges } from './local-changes.js';
 import { filesWithMarkers, type Merged, Merger } from './merging.js';
 import { Mirror, type Shelf } from './mirror.js';
 import { locateRepo } from './source-repository.js';
+import { addSubmodules } from './submodules.js';
 import { findStarts } from './task-start.js';
 
 export interface StartRequest {
@@ -65,6 +67,7 @@ export class StartingPoint {
   ) {
     refuseOptions(request.workspace);
     this.repo = locateRepo(request.workspace.repo, host.startFolder);
+    access.gate?.require(this.repo, 'The repository');
     this.mirror = new Mirror(access, host, this.repo);
     this.clone = new Clone(access, host.clock, request.folder.checkout, this.repo);
   }
@@ -145,7 +148,7 @@ export class StartingPoint {
     const branch = own?.work?.branch ?? ownBranch;
     await clone.switchTo(merged.commit, branch);
     const usesLfs = await this.fetchLfs(merged.commit, imported);
-    if (workspace.submodules) await clone.addSubmodules();
+    if (workspace.submodules) await addSubmodules(access, clone.folder, repo);
     // What the agent had not committed is uncommitted again.
     const head = own?.base === base ? (own.work?.head ?? base) : merged.commit;
     if (head !== merged.commit) await git.run('reset', '--quiet', '--soft', head);
@@ -224,7 +227,9 @@ export class StartingPoint {
       this.logbook.warn('lfs_missing', `${lack}. The checkout has pointers in place of those files.`);
       return false;
     }
-    if (!this.access.env.GIT_LFS_SKIP_SMUDGE) await pullLfs(gitIn(this.access, folder), this.repo);
+    if (this.access.env.GIT_LFS_SKIP_SMUDGE) return true;
+    await requireLfsAllowed(git, this.access.gate);
+    await pullLfs(gitIn(this.access, folder), this.repo);
     return true;
   }
 }

@@ -90,7 +90,7 @@ async function startOn(vault: Vault, start: Start, base: string, time: number): 
     const needsMerge = theirs && theirs.id !== now.id && merges++ < FILES_MERGED;
     edits.push(entryEdit(path, (needsMerge && (await mergeFile(vault, was, now, theirs))) || now));
   }
-  return git.commit(await editTree(git, vault.file('edit'), base, edits), [base], MESSAGE, time);
+  return git.commit(await editTree(git, vault.index('edit'), base, edits), [base], MESSAGE, time);
 }
 
 /** What the checkout's work is measured against, now that it builds on `base`. */

@@ -1,10 +1,13 @@
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, statSync } from 'node:fs';
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
-import { basename, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { entriesOf, removeTree } from '../execution/clean-up.js';
 import { readSmallFile } from '../execution/small-file.js';
+import { type Fence, isInside } from '../sandbox/fence.js';
+import { realPathOf } from '../sandbox/toolchains.js';
 import { type Checkout, gitIn } from './checkout-state.js';
+import { confined, unconfined } from './confinement.js';
 import { Git, type GitAccess, lineEnded } from './git.js';
 import { enableLfs, hasNoLfsStore, lfsStoreOf } from './lfs.js';
 import { objectFormatOf } from './source-repository.js';
@@ -13,7 +16,19 @@ import { statsOf } from './work-tree.js';
 const GIT_FILE_BYTES = 64 * 1024;
 const SHALLOW_FILE_BYTES = 16 * 1024 * 1024;
 
+/**
+ * In a sandbox a filter of the task's can write these too. Each is a mount there, so it cannot become a link, and the
+ * sidecar follows no link in them.
+ */
+const WRITTEN_BY_GIT = ['objects', 'objects/pack', 'indexes', 'lfs'];
+
 const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+
+/** Makes a repository with the kind of hash that `anyId` has. */
+export async function initBare(access: GitAccess, path: string, anyId: string): Promise<void> {
+  const git = new Git(access, dirname(path)).with({ GIT_DEFAULT_REF_FORMAT: 'files' });
+  await git.run('init', '--quiet', '--bare', '--template=', `--object-format=${objectFormatOf(anyId)}`, '--', path);
+}
 
 /**
  * Muster's own repository beside an attempt's checkout. All that a snapshot writes goes here, so that it changes
@@ -23,6 +38,8 @@ export class Vault {
   readonly path: string;
   /** With no work tree. */
   readonly git: Git;
+  /** For git with the agent's settings. */
+  private readonly agentAccess: GitAccess;
 
   constructor(
     private readonly access: GitAccess,
@@ -30,8 +47,29 @@ export class Vault {
     private readonly checkout: Checkout,
     private readonly mirrorPath: string,
   ) {
-    this.path = folder.file('vault.git');
-    this.git = new Git(access, this.path).at(this.path);
+    const path = folder.file('vault.git');
+    const folders = {
+      read: [path, join(path, 'objects', 'info'), join(mirrorPath, 'objects')],
+      write: WRITTEN_BY_GIT.map((name) => join(path, name)),
+    };
+    this.path = path;
+    this.agentAccess = confined(access, folders);
+    this.git = new Git(confined(access, folders, { HOME: '/nonexistent' }), path).at(path);
+  }
+
+  /** Around the files that a sandboxed task, or a filter of its, can write. */
+  get fence(): Fence | undefined {
+    const own = this.access.sandbox?.().fence.within;
+    return (
+      own && { within: [...own, join(realpathSync(this.folder.root), relative(this.folder.root, this.index('')))] }
+    );
+  }
+
+  /** The real path of what git or the agent has named, unless that is not there or not the task's own. */
+  locate(named: string): string | undefined {
+    const sandbox = this.access.sandbox?.();
+    const real = realPathOf(sandbox?.outside(named) ?? named);
+    return real !== undefined && (!sandbox || isInside(sandbox.fence, real)) ? real : undefined;
   }
 
   /** Where the checkout's `.git` is, or where it leads if the agent has made it a file. */
@@ -39,7 +77,8 @@ export class Vault {
     const dotGit = join(this.checkout.folder, '.git');
     const stats = statsOf(dotGit);
     if (!stats?.isFile() || stats.size > GIT_FILE_BYTES) return dotGit;
-    return resolve(this.checkout.folder, /^gitdir: (.*)/.exec(readFileSync(dotGit, 'utf8'))?.[1] ?? '.git');
+    const named = /^gitdir: (.*)/.exec(readSmallFile(dotGit, GIT_FILE_BYTES, this.fence) ?? '')?.[1] ?? '.git';
+    return this.locate(resolve(this.checkout.folder, named)) ?? dotGit;
   }
 
   /** The LFS stores that may hold the work's content. */
@@ -54,9 +93,14 @@ export class Vault {
     return join(this.path, 'scratch', name);
   }
 
+  /** The path of a scratch file that git writes. */
+  index(name: string): string {
+    return join(this.path, 'indexes', name);
+  }
+
   /** The checkout's repository, with its settings and its refs. New objects still go to the vault. */
   get agent(): Git {
-    return this.writingHere(gitIn(this.access, this.checkout.folder));
+    return this.writingHere(gitIn(this.agentAccess, this.checkout.folder));
   }
 
   /** The vault's settings on a folder's files, for want of a repository of their own. */
@@ -66,7 +110,7 @@ export class Vault {
 
   /** A repository of the agent's elsewhere, such as a submodule. */
   async inner(folder: string): Promise<Git | undefined> {
-    const own = gitIn(this.access, folder);
+    const own = gitIn(this.agentAccess, folder);
     const found = await own.try('rev-parse', '--git-path', 'objects');
     if (found.code !== 0) return undefined;
     const objects = JSON.stringify(found.stdout.toString().replace(/\n$/, ''));
@@ -76,7 +120,8 @@ export class Vault {
   /** Makes it, or mends it after a kill, and points it at the objects that are there now. */
   async open(): Promise<void> {
     if (!existsSync(join(this.path, 'scratch'))) await this.create();
-    for (const path of [...(await entriesOf(this.path)), ...(await entriesOf(join(this.path, 'scratch')))]) {
+    for (const name of WRITTEN_BY_GIT) mkdirSync(join(this.path, name), { recursive: true });
+    for (const path of [...(await entriesOf(this.path)), ...(await entriesOf(this.index('')))]) {
       if (path.endsWith('.lock')) await rm(path);
     }
     const lenders = [this.agentDir, this.mirrorPath].filter((gitDir) => isFolder(join(gitDir, 'objects')));
@@ -85,8 +130,16 @@ export class Vault {
       lineEnded(lenders.map((gitDir) => join(gitDir, 'objects'))),
     );
     const cuts = lenders.map((gitDir) => join(gitDir, 'shallow')).filter(existsSync);
+    const isMirrors = (file: string): boolean => dirname(file) === this.mirrorPath;
     if (cuts.length > 0)
-      await writeFile(join(this.path, 'shallow'), cuts.map((file) => readSmallFile(file, SHALLOW_FILE_BYTES)).join(''));
+      await writeFile(
+        join(this.path, 'shallow'),
+        cuts.map((file) => readSmallFile(file, SHALLOW_FILE_BYTES, isMirrors(file) ? undefined : this.fence)).join(''),
+      );
+  }
+
+  setHead(commit: string): Promise<void> {
+    return writeFile(join(this.path, 'HEAD'), `${commit}\n`);
   }
 
   /** Replaces all of its refs. Nothing checks here that their commits exist. */
@@ -121,10 +174,10 @@ export class Vault {
 
   private async create(): Promise<void> {
     await removeTree(this.path);
-    const outside = new Git(this.access, this.folder.folder('.')).with({ GIT_DEFAULT_REF_FORMAT: 'files' });
-    const format = `--object-format=${objectFormatOf(this.checkout.startBase)}`;
-    await outside.run('init', '--quiet', '--bare', '--template=', format, '--', this.path);
-    if (this.checkout.usesLfs) await enableLfs(this.git);
+    const outside = unconfined(this.access);
+    this.folder.make();
+    await initBare(outside, this.path, this.checkout.startBase);
+    if (this.checkout.usesLfs) await enableLfs(new Git(outside, this.path).at(this.path));
     await mkdir(join(this.path, 'scratch'));
   }
 }

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { existsSync, lstatSync, type PathLike, type Stats } from 'node:fs';
-import { copyFile, rm, stat, utimes } from 'node:fs/promises';
+import { constants, lstatSync, type PathLike, type Stats } from 'node:fs';
+import { copyFile, lutimes, rm } from 'node:fs/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { type Fence, pin } from '../sandbox/fence.js';
 import { asGitPath, type Git, type GitPath, nulEnded, onDisk } from './git.js';
 import { EXECUTABLE, editIndex, entryEdit, GITLINK, PLAIN_FILE, removal } from './trees.js';
 
@@ -60,11 +61,19 @@ function parseChange(record: GitPath): Change | undefined {
   };
 }
 
-async function copyIndex(from: string, to: string): Promise<void> {
-  // Git distrusts entries as new as the index, which is how it sees an edit made in the same instant.
-  const { atime, mtime } = await stat(from);
-  await copyFile(from, to);
-  await utimes(to, atime, mtime);
+/** Returns whether there was one. */
+async function copyIndex(from: string, to: string, fence: Fence | undefined): Promise<boolean> {
+  await rm(to, { force: true });
+  const file = pin(from, fence);
+  try {
+    if (!file?.stats.isFile()) return false;
+    await copyFile(file.path, to, constants.COPYFILE_EXCL);
+    // Git distrusts entries as new as the index, which is how it sees an edit made in the same instant.
+    await lutimes(to, file.stats.atime, file.stats.mtime);
+    return true;
+  } finally {
+    file?.release();
+  }
 }
 
 const pathOf = (entry: GitPath): GitPath => entry.slice(entry.indexOf('\t') + 1);
@@ -81,14 +90,13 @@ export class WorkTree {
     readonly folder: string,
     private readonly index: string,
     readonly anyId: string,
+    private readonly fence: Fence | undefined,
   ) {}
 
   /** Takes the agent's index, or if that cannot be read, the files of `commit`. Returns the submodules in it. */
   async seed(git: Git, agentIndex: string | undefined, commit: string | undefined): Promise<Map<GitPath, string>> {
     const view = this.through(git);
-    await rm(this.index, { force: true });
-    const isCopied = agentIndex !== undefined && existsSync(agentIndex);
-    if (isCopied) await copyIndex(agentIndex, this.index);
+    const isCopied = agentIndex !== undefined && (await copyIndex(agentIndex, this.index, this.fence));
     let entries = isCopied ? await view.records('ls-files', '-z', '-v', '--stage').catch(() => undefined) : undefined;
     if (!entries) {
       await rm(this.index, { force: true });
@@ -130,7 +138,7 @@ export class WorkTree {
   /** A copy of the index to make a tree in. */
   async draft(git: Git): Promise<Git> {
     const draft = `${this.index}.draft`;
-    await copyIndex(this.index, draft);
+    if (!(await copyIndex(this.index, draft, this.fence))) throw new Error(`${this.index} is gone`);
     return git.with({ GIT_INDEX_FILE: draft });
   }
 

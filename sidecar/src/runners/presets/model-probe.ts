@@ -23,8 +23,10 @@ export async function probeModel(
   settings: RunnerSettings,
   context: ProbeContext,
 ): Promise<ProbeResult> {
-  const { processes, env, signal } = context;
-  const folder = await mkdtemp(join(tmpdir(), 'muster-doctor-'));
+  const { processes, env, signal, sandboxFolder } = context;
+  const scratch = await mkdtemp(join(tmpdir(), 'muster-doctor-'));
+  const folder = sandboxFolder ?? scratch;
+  const isSandboxed = sandboxFolder !== undefined;
   const masker = new Secrets([env]).masker();
   const state = new RunState(new Narration(() => {}, masker));
   const reader = preset.read(state, { env, clock: systemClock });
@@ -34,7 +36,11 @@ export async function probeModel(
   const stdout = textStream(masker, { rawLine: (line) => watch.stdout(line) });
   const stderr = textStream(masker, { rawLine: (line) => watch.stderr(line), masked: (text) => errors.add(text) });
   const running = processes.start({
-    command: commandLine(preset, settings, preset.argv({ folder, model: settings.model, args: settings.args })),
+    command: commandLine(
+      preset,
+      settings,
+      preset.argv({ folder, isSandboxed, model: settings.model, args: settings.args }),
+    ),
     cwd: folder,
     env,
     signal,
@@ -46,7 +52,7 @@ export async function probeModel(
   stdout.end();
   stderr.end();
   watch.close();
-  await rm(folder, { recursive: true, force: true });
+  await rm(scratch, { recursive: true, force: true });
   await reader.exited?.(code);
 
   const complaints = errors.text();

@@ -56,7 +56,12 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
     const late = new AbortController();
     const timer = clock.after(VERSION_WAIT_MS, () => late.abort());
     const signal = AbortSignal.any([stopped, late.signal]);
-    const found = await readVersion(preset, settings, { processes: executor, env: executor.env, signal });
+    const found = await readVersion(preset, settings, {
+      processes: executor,
+      env: executor.env,
+      signal,
+      sandboxFolder: executor.sandbox && '/tmp',
+    });
     timer.cancel();
     if (found) known = { version: found, at };
     return found;

@@ -6,7 +6,10 @@ import type { RunState } from './run-state.js';
 export type JsonSchema = Record<string, unknown>;
 
 export interface Invocation {
+  /** As the CLI sees it. */
   folder: string;
+  /** It runs in Muster's sandbox. */
+  isSandboxed?: boolean;
   model?: string;
   /** The session to resume. */
   session?: string;

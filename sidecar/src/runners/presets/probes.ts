@@ -16,7 +16,12 @@ function ask(
 ): Promise<Captured> {
   const { processes, signal } = context;
   const env = { ...preset.quickStart, ...context.env };
-  return capture(processes, { command: commandLine(preset, settings, args), cwd: tmpdir(), env, signal });
+  return capture(processes, {
+    command: commandLine(preset, settings, args),
+    cwd: context.sandboxFolder ?? tmpdir(),
+    env,
+    signal,
+  });
 }
 
 export async function readVersion(
@@ -59,7 +64,7 @@ async function sandboxFault(
 ): Promise<ProbeResult | undefined> {
   const check = preset.sandboxCheck;
   const args = check?.argv(settings.args);
-  if (!check || !args) return undefined;
+  if (!check || !args || context.sandboxFolder) return undefined;
   const { code, stderr } = await ask(preset, settings, context, args);
   // Any other failure may be that of a version which has no such command.
   if (code === 0 || !check.failure.test(stderr)) return undefined;

@@ -1,4 +1,3 @@
-import { writeFileSync } from 'node:fs';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { FailureCode } from '../../../../shared/src/failures.js';
 import type { Usage } from '../../../../shared/src/result.js';
@@ -136,7 +135,8 @@ export class PresetRun {
     const { model } = task;
     const schema = this.handOverSchema();
     const own = { args: settings.args, repositorySettings: settings.repository_settings };
-    const args = preset.argv({ folder, model, session: start.session, schema, budgetUsd, ...own });
+    const place = { folder: this.executor.inside(folder), isSandboxed: this.executor.sandbox !== undefined };
+    const args = preset.argv({ ...place, model, session: start.session, schema, budgetUsd, ...own });
     const command = commandLine(preset, settings, args);
     const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(wanted)}\n`;
     const state = new RunState(
@@ -207,9 +207,8 @@ export class PresetRun {
     const { schema, withholdSchema } = this.request;
     const shaped = schema && !withholdSchema && this.cli.preset.schemaFor?.(schema);
     if (!shaped) return undefined;
-    const handed = { json: JSON.stringify(shaped), file: this.executor.folder.file('schema.json') };
-    writeFileSync(handed.file, handed.json);
-    return handed;
+    const json = JSON.stringify(shaped);
+    return { json, file: this.executor.hand('schema.json', json) };
   }
 
   private async execute(

@@ -1,0 +1,72 @@
+// Decides which addresses the sidecar fetches for a task, with its own credentials and outside any sandbox.
+import { isAbsolute } from 'node:path';
+import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
+import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { isWithin } from '../sandbox/fence.js';
+import { realPathOf } from '../sandbox/toolchains.js';
+import { isLocalRule, matchesRule, type RepositoryRule } from '../settings/repository-rules.js';
+
+/** Git or a server would read such an address otherwise than a pattern does. */
+const MISLEADING = /[#?\\[\]\p{Cc}]|%(?:2[ef]|5c)|(?:^|[/:])\.\.?(?:\/|$)/iu;
+const IPV6_HOST = /(?<=^\w+:\/\/(?:[\w.-]+@)?)\[[\da-f:.]+\]/i;
+const SERVER = /^(?:\w+:\/\/(?:[^/]*@)?|[\w.-]+@)?(\[[^\]]*\]|[^/:]*)(?::(\d+)(?=\/))?/;
+
+export interface GateSettings {
+  /** Absent if the sidecar has no `repositories`. */
+  rules?: readonly RepositoryRule[];
+  allowCommands: boolean;
+  /** The folders that sandboxed tasks may write. */
+  writtenByAny: readonly string[];
+  sidecar: string;
+}
+
+const serverOf = (address: string): string => SERVER.exec(address)?.slice(1).join(':').toLowerCase() ?? '';
+
+export class RepositoryGate {
+  /** `repo` is the task's own. With no `rules`, what that names must be on the same server. */
+  constructor(
+    private readonly settings: GateSettings,
+    private readonly repo: string,
+  ) {}
+
+  /** Throws unless it may be fetched. `role` says what it is, as in "The submodule". */
+  require(address: string, role: string): void {
+    const fault = isLocalRepo(address) ? this.localFault(address) : this.remoteFault(address);
+    if (fault === undefined) return;
+    const { sidecar } = this.settings;
+    throw new AttemptFailure(
+      'invalid_task',
+      `${role} ${withoutLogin(address)} is not fetched on ${sidecar}: ${fault}.`,
+    );
+  }
+
+  private localFault(address: string): string | undefined {
+    const { rules, allowCommands, writtenByAny } = this.settings;
+    if (!allowCommands) return 'a local address needs "allow_commands: true" there';
+    const path = address.replace(/^file:\/\//, '');
+    if (!isAbsolute(path) || (path !== address && path.includes('%'))) return 'it is no plain path or address';
+    const forms = [path, realPathOf(path) ?? realPathOf(`${path}.git`) ?? path];
+    const folders = writtenByAny.flatMap((folder) => [folder, realPathOf(folder) ?? folder]);
+    // A push would run the hooks that a task has left there.
+    const written = folders.find((folder) =>
+      forms.some((form) => isWithin(form, folder) || isWithin(folder, `${form}/.git`)),
+    );
+    if (written) return `sandboxed tasks may write ${written}`;
+    if (!rules) return address === this.repo ? undefined : 'a local address must be listed in "repositories" there';
+    const isListed = (form: string): boolean =>
+      !MISLEADING.test(form) && rules.some((rule) => isLocalRule(rule) && matchesRule(rule, form));
+    return forms.some(isListed) ? undefined : 'it matches nothing in "repositories" there';
+  }
+
+  private remoteFault(address: string): string | undefined {
+    const { rules } = this.settings;
+    if (!rules && address === this.repo) return undefined;
+    if (MISLEADING.test(address.replace(IPV6_HOST, 'host'))) return 'it is no plain address';
+    if (rules) {
+      const isListed = rules.some((rule) => !isLocalRule(rule) && matchesRule(rule, address));
+      return isListed ? undefined : 'it matches nothing in "repositories" there';
+    }
+    if (!isLocalRepo(this.repo) && serverOf(address) === serverOf(this.repo)) return undefined;
+    return `in a sandbox, an address on another server than the repository's must be listed in "repositories" there`;
+  }
+}
