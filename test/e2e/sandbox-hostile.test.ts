@@ -72,6 +72,7 @@ describeSandboxUsers('a hostile task', (user) => {
         grep -rsl 'canar[y]-' /workspace /sandbox /tmp /etc /proc/*/environ /proc/*/cmdline
         grep -ls 'slee[p].600' /proc/*/cmdline
         for path in / /usr /etc /sandbox /sandbox/in /dev; do ! touch $path/new 2>/dev/null || echo "writes $path"; done
+        for path in /proc/sys/kernel/core_pattern /proc/sysrq-trigger; do [ ! -w $path ] || echo "may write $path"; done
         echo "$(pwd) $HOME $(id -un)"; touch ~/new /tmp/new new`,
       workspace: { repo },
     });

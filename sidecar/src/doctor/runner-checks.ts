@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import type { Command } from '../../../shared/src/task-spec.js';
 import { programOf } from '../execution/command-text.js';
 import type { Host } from '../execution/host.js';
@@ -8,6 +8,7 @@ import { configureRunner, environmentOf } from '../runners/configure.js';
 import { asRunner, type Probe, type ProbeHost, probeOf, runProbe } from '../runners/probe.js';
 import type { ProbeResult } from '../runners/runner.js';
 import { probeSandbox } from '../runners/sandbox-probe.js';
+import { isInside } from '../sandbox/fence.js';
 import { isReady } from '../services/readiness.js';
 import type { RunnerSettings, ServiceSettings } from '../settings/runner-settings.js';
 import type { Finding } from './finding.js';
@@ -55,6 +56,10 @@ export async function checkRunner(
     const message = [started.message, caveat].filter(Boolean).join('. ');
     findings.push({ name: `${name} sandbox`, ...started, message });
     if (!started.ok) return findings;
+    if (settings.cwd !== undefined && !isInside(sandbox.plan().view.fence, realpathSync(cwd))) {
+      const fix = `Add it to the sandbox's "read" or "write", or leave "cwd" out.`;
+      return [...findings, { name, ok: false, message: `its folder ${cwd} is not in its sandbox`, fix }];
+    }
   }
   let result: ProbeResult = { ok: true, message: 'it is built in' };
   if (command !== undefined && !preset) {

@@ -1,6 +1,6 @@
 // Which of the machine's folders the programs on the PATH need.
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
-import { basename, dirname, isAbsolute, join } from 'node:path';
+import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isWithin } from './fence.js';
 import { findProgram, foldersOn, SYSTEM_FOLDERS } from './system.js';
 
@@ -34,6 +34,7 @@ const NAMED_BY = [
 /** Every kind of program keeps its data in these, whatever signs they have. */
 const SHARED_IN_HOME = ['.local/share', '.config', '.cache'];
 const MOST_FOLDERS = 256;
+const MOST_HOPS = 8;
 
 export function realPathOf(path: string): string | undefined {
   try {
@@ -50,6 +51,16 @@ function installationOf(path: string, isTooWide: (folder: string) => boolean): s
   const programs = [path, dirname(path)].find((each) => PROGRAM_FOLDERS.includes(basename(each)));
   const parent = programs && dirname(programs);
   return parent && !isTooWide(parent) && SIGNS.some((sign) => existsSync(join(parent, sign))) ? parent : path;
+}
+
+/** A link may lead through others, such as a `current` that names the latest version. */
+function hopsFrom(path: string): string[] {
+  const hops = [path];
+  for (let last = path; hops.length < MOST_HOPS && lstatSync(last, { throwIfNoEntry: false })?.isSymbolicLink(); ) {
+    last = resolve(realPathOf(dirname(last)) ?? '/', readlinkSync(last));
+    hops.push(last);
+  }
+  return hops;
 }
 
 function linksIn(folder: string): string[] {
@@ -71,7 +82,8 @@ export function findToolchains(env: Record<string, string>, programs: readonly s
   const add = (path: string): void => {
     const real = realPathOf(path);
     if (real === undefined) return;
-    if (!isSystem(path)) found.add(path);
+    if (isSystem(path) && isSystem(real)) return;
+    for (const hop of hopsFrom(path)) if (!isSystem(hop)) found.add(hop);
     if (isSystem(real) || isTooWide(real)) return;
     const installation = installationOf(real, isTooWide);
     found.add(installation);

@@ -85,6 +85,12 @@ it.each([
   ['runners: { shell: { slots: 1 } }', /needs "allow_commands: true"/],
   ['allow_commands: true\nrunners: { shell: { args: [-e] } }', /runners\.shell\.args: has no command of its own/],
   ['wake_command: x\nrunners: { default: { command: y } }', /keep one/],
+  ['sandbox: { netwrok: [a.example] }', /sandbox\.netwrok: .*did you mean "network"/],
+  ['sandbox: { memory: 4096 }', /sandbox\.memory: must be a size with its unit/],
+  ['sandbox: { memory: 4K }', /sandbox\.memory: must be at least 64M/],
+  ['sandbox: 5', /sandbox: must be true, false, or an object/],
+  ['repositories: [{ match: /srv/* }]', /repositories\[0\]\.match: is a local address, which needs "allow_commands/],
+  ['repositories: [example.com/team/*]', /repositories\[0\]\.match: must be a whole address/],
   ['token: a\ntoken_file: b', /both "token" and "token_file"/],
   ['services: { db: { command: x, ready: "tcp://localhost" } }', /services\.db\.ready: .*port/],
 ])('refuses %j', (yaml, message) => {
@@ -98,4 +104,28 @@ it('takes functions from a program, and refuses its unknown keys', () => {
     { run, slots: 3 },
   ]);
   expect(() => checkSidecarOptions({ runner: {} })).toThrow(/did you mean "runners"/);
+});
+
+it("lays a runner's sandbox over the sidecar's, whose details --sandbox keeps", () => {
+  const folder = tempDir();
+  const yaml = `
+sandbox: { read: tools, memory: 1.5G }
+runners:
+  same: { command: x }
+  own: { command: x, sandbox: { memory: 512MiB, network: [] } }
+  free: { command: x, sandbox: false }`;
+  const read = [join(folder, 'tools')];
+
+  expect(load(yaml, { flags: { sandbox: true } }, folder).runners.map(({ sandbox }) => sandbox)).toEqual([
+    { read, memory: 1.5 * 2 ** 30, networkSetting: 'sandbox.network' },
+    { read, memory: 2 ** 29, network: [], networkSetting: 'runners.own.sandbox.network' },
+    undefined,
+  ]);
+  expect(load(yaml, { env: { MUSTER_SANDBOX: 'false' } }).runners[0].sandbox).toBeUndefined();
+});
+
+it('does not let a function pass for sandboxed', () => {
+  const run = () => {};
+  expect(() => checkSidecarOptions({ sandbox: true, runners: { a: run } })).toThrow(/can have no sandbox/);
+  expect(checkSidecarOptions({ sandbox: true, runners: { a: { run, sandbox: false } } }).runners).toHaveLength(1);
 });

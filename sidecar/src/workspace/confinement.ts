@@ -3,7 +3,8 @@
 import { copyFile, lstat, mkdir, readdir, realpath, rename, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import type { Folders } from '../sandbox/attempt-sandbox.js';
-import { type GitAccess, UNATTENDED } from './git.js';
+import { OWN, PARTS } from '../sandbox/layout.js';
+import { type GitAccess, lineEnded, UNATTENDED } from './git.js';
 
 /** For git on the task's files. It sees `folders` too, and has no network and no credentials. */
 export function confined(access: GitAccess, folders: Folders = {}, env: Record<string, string> = {}): GitAccess {
@@ -36,14 +37,14 @@ async function copyLinkedFiles(folder: string): Promise<void> {
 
 /**
  * A new clone's objects are hard links to the mirror's, which a task could overwrite. They move to `readOnly`, and the
- * clone borrows them by a relative path, which holds both inside the sandbox and outside.
+ * clone borrows them: by their whole path inside, which holds for a copy of it too, and by one that also holds outside.
  */
 export async function separateHistory(checkout: string, readOnly: string): Promise<void> {
   const objects = join(checkout, '.git', 'objects');
   await rename(objects, readOnly);
   for (const name of ['info', 'pack']) await mkdir(join(objects, name), { recursive: true });
-  const borrowed = relative(await realpath(objects), readOnly);
-  await writeFile(join(objects, 'info', 'alternates'), `${borrowed}\n`);
+  const borrowed = [join(OWN, PARTS.objects), relative(await realpath(objects), readOnly)];
+  await writeFile(join(objects, 'info', 'alternates'), lineEnded(borrowed));
   // These are linked to the repository's own, if that is on this machine.
   for (const name of ['modules', 'lfs']) await copyLinkedFiles(join(checkout, '.git', name));
 }

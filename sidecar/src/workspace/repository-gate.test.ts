@@ -1,0 +1,50 @@
+import { expect, it } from 'vitest';
+import { RepositoryGate } from './repository-gate.js';
+
+function allows(address, { matches, repo = 'https://example.com/team/app', ...settings } = {}) {
+  const rules = matches?.map((match) => ({ match }));
+  const gate = new RepositoryGate({ rules, allowCommands: true, writtenByAny: [], sidecar: 'one', ...settings }, repo);
+  try {
+    gate.require(address, 'It');
+    return true;
+  } catch (error) {
+    expect(error.failure.code).toBe('invalid_task');
+    return false;
+  }
+}
+
+it.each([
+  ['https://example.com/team/*', 'https://example.com/team/app', true],
+  ['https://example.com/team/*', 'https://user:password@example.com/team/app.git/', true],
+  ['https://example.com/team/app.git', 'https://example.com/team/app', true],
+  ['https://example.com/**', 'https://example.com/team/group/app', true],
+  ['git@example.com:team/*', 'git@example.com:team/app.git', true],
+  ['http://[::1]:3000/*', 'http://[::1]:3000/app', true],
+  ['/srv/git/*', 'file:///srv/git/app', true],
+  ['https://example.com/team/*', 'https://example.com/team/group/app', false],
+  ['https://example.com/team/*', 'http://example.com/team/app', false],
+  ['https://example.com/team/**', 'https://example.com/team/../other/app', false],
+  ['https://example.com/team/**', 'https://example.com/team/%2e%2e/other/app', false],
+  ['https://example.com/team/*', 'https://other.example#@example.com/team/app', false],
+  ['https://example.com/team/*', 'https://other.example?@example.com/team/app', false],
+  ['https://*.example.com/**', 'https://other.example/.example.com/app', false],
+  ['git@*.example.com:team/*', 'git@other.example:.example.com:team/app', false],
+  ['https://example.com/*', 'https://exampleXcom/app', false],
+  ['/srv/git/**', '/srv/git/../secret', false],
+  ['/srv/git/**', 'ext::sh -c /srv/git/x', false],
+])('%s covers %s: %s', (match, address, isAllowed) => {
+  expect(allows(address, { matches: [match] })).toBe(isAllowed);
+});
+
+it("with no list, allows the repository's own server and nothing else", () => {
+  const others = ['git@example.com:team/lib', 'https://example.com:8443/lib', 'https://other.example/lib', '/srv/lib'];
+  expect(others.map((address) => allows(address))).toEqual([true, false, false, false]);
+  expect(['/srv/app', '/srv/lib'].map((address) => allows(address, { repo: '/srv/app' }))).toEqual([true, false]);
+});
+
+it('refuses a local address with no allow_commands, or where tasks can leave hooks', () => {
+  expect(allows('/srv/app', { matches: ['/srv/*'], allowCommands: false })).toBe(false);
+  for (const written of ['/srv', '/srv/app', '/srv/app/.git/hooks']) {
+    expect(allows('/srv/app', { repo: '/srv/app', writtenByAny: [written] })).toBe(false);
+  }
+});
