@@ -1,4 +1,5 @@
 // From a list of what a sandbox shows to bubblewrap's arguments.
+import { statSync } from 'node:fs';
 import { isWithin } from './fence.js';
 
 export interface Mount {
@@ -44,6 +45,9 @@ function argumentsOf({ at, kind, from = at }: Mount): string[] {
   return byKind[kind];
 }
 
+/** Root needs no capability to write them, and `core_pattern` names a program that the kernel runs outside. */
+const ownsKernelSettings = (): boolean => statSync('/proc/version').uid === process.getuid?.();
+
 export function mountArguments(mounts: readonly Mount[], tmpBytes: number): string[] {
   const arranged = arrange(mounts);
   const hidden = arranged.filter(({ kind }) => kind === 'hidden folder').map(({ at }) => at);
@@ -51,6 +55,7 @@ export function mountArguments(mounts: readonly Mount[], tmpBytes: number): stri
     ...['--proc', '/proc', '--dev', '/dev'],
     ...['/tmp', '/dev/shm'].flatMap((folder) => ['--size', String(tmpBytes), '--tmpfs', folder]),
     ...arranged.flatMap(argumentsOf),
+    ...(ownsKernelSettings() ? ['--remount-ro', '/proc'] : []),
     // These are in memory too, and have no limit.
     ...[...hidden, '/dev', '/'].flatMap((folder) => ['--remount-ro', folder]),
   ];

@@ -72,6 +72,12 @@ function anchor<T extends Pick<RunnerSettings, 'command' | 'probe' | 'cwd'>>(ent
   };
 }
 
+/** A flag or a variable that only turns it on keeps the file's paths, which are still relative to the file. */
+function sandboxFolder({ flags, env, configFile }: SettingSources): string {
+  const hasDetails = [flags?.sandbox, env?.[variableName('sandbox')]].some((given) => String(given).includes(':'));
+  return resolve(configFile !== undefined && !hasDetails ? dirname(configFile) : '.');
+}
+
 function identityOf({ name, data_dir }: Fields, { env }: SettingSources): Identity & { unnamed?: Unnamed } {
   if (name !== undefined) return { name, data_dir: resolve(data_dir ?? defaultSidecarDataDir(name, env)) };
   const unnamed = findIdentity(data_dir && resolve(data_dir), env);
@@ -91,7 +97,7 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
     runners.set(DEFAULT_RUNNER, { ...(runners.get(DEFAULT_RUNNER) ?? runnerSchema.parse({})), command });
   }
   const sandboxOf = (name: string, own: Fields['sandbox']): RunnerSettings['sandbox'] => {
-    const merged = sandboxFor(anchorSandbox(sandbox, folderOf('sandbox')), anchorSandbox(own, folderOf('runners')));
+    const merged = sandboxFor(anchorSandbox(sandbox, sandboxFolder(sources)), anchorSandbox(own, folderOf('runners')));
     const isOwn = !sandbox || (typeof own === 'object' && own.network !== undefined);
     return merged && { ...merged, networkSetting: `${isOwn ? `runners.${name}.` : ''}sandbox.network` };
   };
