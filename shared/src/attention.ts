@@ -16,6 +16,7 @@ const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
   'background_stopped',
   'no_model_call',
   'permission_denied',
+  'network_denied',
   'empty_output',
   // It started from less than it should have, or left a merge unfinished.
   'start_incomplete',
