@@ -17,10 +17,11 @@ function formsOf(secret: string): string[] {
   );
 }
 
+export const isSecretName = (name: string): boolean => SECRET_NAME.test(name) && !HARMLESS_NAME.test(name);
+
 function secretsIn(variables: Variables): string[] {
   return Object.entries(variables).flatMap(([name, value = '']) => {
-    const isSecret = SECRET_NAME.test(name) && !HARMLESS_NAME.test(name);
-    return [isSecret ? value : '', URL_PASSWORD.exec(value)?.[1] ?? ''].flatMap(formsOf);
+    return [isSecretName(name) ? value : '', URL_PASSWORD.exec(value)?.[1] ?? ''].flatMap(formsOf);
   });
 }
 

@@ -1,5 +1,6 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
+import { claudeAccess } from './access/claude-access.js';
 import { type ClaudeEvent, ClaudeReader } from './claude-events.js';
 import { claudeSessions } from './claude-session.js';
 import { allowsBash, argumentToAllow } from './claude-tools.js';
@@ -28,6 +29,7 @@ export const claude: Preset<ClaudeEvent> = {
     args: ['--help'],
     flags: ['--output-format', '--include-partial-messages', '--permission-mode', '--allowedTools'],
   },
+  access: claudeAccess,
   argv: ({ model, session, schema, budgetUsd, args, repositorySettings }) => [
     ...['-p', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
     ...unlessGiven(args, ['--permission-mode', '--dangerously-skip-permissions'], ['--permission-mode', 'acceptEdits']),

@@ -1,5 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { codexAccess } from './access/codex-access.js';
+import { argsInside } from './access/codex-config.js';
 import { type CodexEvent, CodexReader } from './codex-events.js';
 import { codexSessions } from './codex-session.js';
 import { option, type Preset, unlessGiven } from './preset.js';
@@ -41,13 +43,18 @@ export const codex: Preset<CodexEvent> = {
       'Allow user namespaces (Ubuntu 24.04 needs an AppArmor profile for bwrap). ' +
       'If the machine is itself the sandbox, give the runner args: [--sandbox, danger-full-access].',
   },
-  argv: ({ folder, model, session, schema, args }) => [
+  access: codexAccess,
+  argv: ({ folder, model, session, schema, args, isSandboxed }) => [
     ...['exec', '--json'],
-    ...unlessGiven(args, SANDBOX_FLAGS, ['--sandbox', 'workspace-write']),
+    // Within Muster's sandbox, its own would only keep it from committing, and from the allowed hosts.
+    ...unlessGiven(args, SANDBOX_FLAGS, ['--sandbox', isSandboxed ? 'danger-full-access' : 'workspace-write']),
     ...option('-m', model),
-    ...args,
+    ...(isSandboxed ? argsInside(args) : args),
     ...['-C', folder],
-    ...(inRepository(folder) ? [] : unlessGiven(args, ['--skip-git-repo-check'], ['--skip-git-repo-check'])),
+    // In a sandbox, `folder` is not a path of this machine.
+    ...(!isSandboxed && inRepository(folder)
+      ? []
+      : unlessGiven(args, ['--skip-git-repo-check'], ['--skip-git-repo-check'])),
     ...option('--output-schema', schema?.file),
     ...option('resume', session),
     '-',

@@ -1,3 +1,4 @@
+import { geminiAccess } from './access/gemini-access.js';
 import { CLOUD_VARIABLES } from './clouds.js';
 import { type GeminiEvent, GeminiReader } from './gemini-events.js';
 import { savedTotals } from './gemini-session.js';
@@ -15,6 +16,7 @@ export const gemini: Preset<GeminiEvent> = {
   // It would start itself a second time, which on a busy machine outlasts a probe.
   quickStart: { GEMINI_CLI_NO_RELAUNCH: 'true' },
   sessionsByFolder: true,
+  access: geminiAccess,
   argv: ({ model, session, args }) => [
     '--skip-trust',
     ...unlessGiven(args, ['--approval-mode', '--yolo', '-y'], ['--approval-mode', 'yolo']),

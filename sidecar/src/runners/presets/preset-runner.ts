@@ -4,6 +4,8 @@ import type { Host } from '../../execution/host.js';
 import type { PresetName, RunnerSettings } from '../../settings/runner-settings.js';
 import type { RestingSession } from '../local-session.js';
 import type { Abilities, Runner, RunResult } from '../runner.js';
+import { isOn, providerOf } from './access/access.js';
+import { Logins } from './access/logins.js';
 import { claude } from './claude.js';
 import { codex } from './codex.js';
 import { gemini } from './gemini.js';
@@ -30,8 +32,6 @@ const CODING_AGENT: Abilities = {
   costAdvice: `Give it "prices" in the sidecar's settings.`,
 };
 
-const isOn = (value: string = ''): boolean => !/^(?:0|false|no|off)?$/i.test(value.trim());
-
 function variablesOf({ variables, switchedVariables = {} }: Preset, env: Record<string, string | undefined>): string[] {
   const switchedOn = Object.entries(switchedVariables).filter(([name]) => isOn(env[name]));
   return [...variables, ...switchedOn.flatMap(([, names]) => names)];
@@ -48,6 +48,7 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
     ledger: new SessionLedger(host, settings.name),
     runs: { open: 0, begun: 0 },
   };
+  const logins = new Logins(host, (context) => probeModel(preset, settings, context));
   let known: { version: string; at: number } | undefined;
 
   async function version(executor: Executor, stopped: AbortSignal): Promise<string | null> {
@@ -83,6 +84,8 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
       if (!home) throw new Error('HOME is not set');
       return restoreSession(sessions, { preset: name, home }, cli.ledger, request);
     },
+    provider: async (request) =>
+      providerOf(preset.access({ env: request.runnerEnv, args: settings.args, logins }), request),
     probe: (context) => probeFlags(preset, settings, context),
     probeModel: (context) => probeModel(preset, settings, context),
   };

@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { Usage } from '../../../../shared/src/result.js';
+import type { Access, Outside } from './access/access.js';
 import type { RunState } from './run-state.js';
 
 export type JsonSchema = Record<string, unknown>;
@@ -20,6 +21,8 @@ export interface Invocation {
   args: readonly string[];
   /** The runner's `repository_settings`. */
   repositorySettings?: boolean;
+  /** It runs in Muster's own sandbox. */
+  isSandboxed?: boolean;
 }
 
 export interface ReadingContext {
@@ -85,6 +88,8 @@ export interface Preset<Event = never> {
   costlyCommands?: RegExp;
   /** It finds a session only from the folder that the session began in. */
   sessionsByFolder?: boolean;
+  /** How it reaches its model from Muster's sandbox. It throws if there is no login that works there. */
+  access(outside: Outside): Access;
   argv(invocation: Invocation): string[];
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;
