@@ -1,6 +1,7 @@
 import { createVerify, generateKeyPairSync } from 'node:crypto';
 import { setImmediate } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
+import { signed } from '../../sidecar/src/runners/presets/access/aws-login.js';
 import { codex } from '../../sidecar/src/runners/presets/codex.js';
 import { tempFile } from '../support/index.js';
 import { createRunner, KEY, startUpstream } from './gateway-rig.js';
@@ -66,6 +67,33 @@ const LOGINS = {
     },
     '/responses',
     { ...BEARER, 'x-team': 'a' },
+  ],
+  'codex, a command': [
+    {
+      files: {
+        '.codex/config.toml':
+          'model_provider = "own"\nmodel_providers.own = { base_url = "URL", auth.command = "mint" }',
+        'bin/mint': printing(KEY),
+      },
+    },
+    '/responses',
+    BEARER,
+  ],
+  'codex, a token in its settings': [
+    {
+      args: [
+        '-c',
+        'model_provider=own',
+        `--config=model_providers.own={base_url="URL",experimental_bearer_token="${KEY}"}`,
+      ],
+    },
+    '/responses',
+    BEARER,
+  ],
+  'gemini, a key for Vertex AI': [
+    { env: { GOOGLE_GENAI_USE_VERTEXAI: 'true', GOOGLE_API_KEY: KEY, GOOGLE_VERTEX_BASE_URL: 'URL' } },
+    '/v1beta1/publishers/google/models/m:generateContent',
+    { 'x-goog-api-key': KEY },
   ],
   'gemini, its .env': [
     { files: { '.gemini/.env': `GEMINI_API_KEY=${KEY}\nGOOGLE_GEMINI_BASE_URL=URL` } },
@@ -146,6 +174,13 @@ it("gets one token for a service account, and names the runner's project", async
   expect(upstream.requests[1].headers).toMatchObject(BEARER);
   const [head, claims, signature] = String(new URLSearchParams(upstream.requests[0].body).get('assertion')).split('.');
   expect(createVerify('RSA-SHA256').update(`${head}.${claims}`).verify(publicKey, signature, 'base64url')).toBe(true);
+});
+
+it('signs a request to Bedrock as botocore does', () => {
+  const url = new URL('https://example.com/model/arn:aws:a%2Fb-v1:0/invoke');
+  const request = { method: 'POST', url, body: Buffer.from('{}') };
+  const { headers } = signed(request, ['ID', 'secret', 'session'], 'eu-west-1', Date.parse('2026-01-02T03:04:05Z'));
+  expect(headers.authorization).toContain('Signature=43bb5a38d596bab2facd0edc40f41d22a631c20992b627c69b015b8b0c7643af');
 });
 
 describe('a stored login', () => {

@@ -14,6 +14,8 @@ export interface ProxyOptions {
   keepAlive?: boolean;
   /** Private authorities, which may also have signed the certificate of a proxy that speaks TLS. */
   ca?: string | string[];
+  /** What a refusal calls the target, if it is not the hub. */
+  name?: string;
 }
 
 export interface HubPath {
@@ -30,9 +32,9 @@ class ProxyFault extends Error {
   readonly code = 'ERR_PROXY';
 }
 
-export function proxyRefusal(status: number): Error {
+export function proxyRefusal(status: number, name: string = 'the hub'): Error {
   const advice =
-    status === 407 ? 'check the user and password in its address' : 'if the hub needs no proxy, add it to NO_PROXY';
+    status === 407 ? 'check the user and password in its address' : `if ${name} needs no proxy, add it to NO_PROXY`;
   return new ProxyFault(`the proxy answered ${status}; ${advice}`);
 }
 
@@ -73,6 +75,8 @@ class ForwardingAgent extends HttpProxyAgent<string> {
 }
 
 class TunnelAgent extends HttpsProxyAgent<string> {
+  targetName?: string;
+
   override async connect(
     request: ClientRequest,
     options: Parameters<HttpsProxyAgent<string>['connect']>[1],
@@ -93,12 +97,12 @@ class TunnelAgent extends HttpsProxyAgent<string> {
     if (status === 200) return socket;
     // The library would pass the proxy's refusal off as the hub's answer.
     socket.destroy();
-    throw proxyRefusal(status);
+    throw proxyRefusal(status, this.targetName);
   }
 }
 
 /** Reads `HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` for an `http:` or `https:` address. */
-export function pathToHub(target: URL, { tunnel, keepAlive, ca }: ProxyOptions = {}): HubPath {
+export function pathToHub(target: URL, { tunnel, keepAlive, ca, name }: ProxyOptions = {}): HubPath {
   const proxy = chooseProxy(target);
   if (!proxy) return { via: '' };
   if (!proxy.url) return { via: ` (direct, since ${proxy.variable} is not the address of an http or https proxy)` };
@@ -114,5 +118,6 @@ export function pathToHub(target: URL, { tunnel, keepAlive, ca }: ProxyOptions =
   const agent = new Kind(origin, options);
   // The libraries would guess the protocol, and with it the default port, from the call stack.
   agent.protocol = target.protocol;
+  if (agent instanceof TunnelAgent) agent.targetName = name;
   return { agent, via: ` (through the proxy ${origin} from ${proxy.variable})` };
 }

@@ -104,7 +104,9 @@ export class Gateway {
   private agentFor(url: URL): Agent {
     const Direct = url.protocol === 'https:' ? SecureAgent : PlainAgent;
     const agent =
-      this.agents.get(url.origin) ?? pathToHub(url).agent ?? new Direct({ keepAlive: true, timeout: IDLE_MS });
+      this.agents.get(url.origin) ??
+      pathToHub(url, { name: url.host }).agent ??
+      new Direct({ keepAlive: true, timeout: IDLE_MS });
     this.agents.set(url.origin, agent);
     return agent;
   }

@@ -59,7 +59,9 @@ export async function forward(
     {
       method: request.method,
       headers: { ...endToEnd(request.headers), ...framing },
-      ...(way.proxy ? { agent: pathToHub(checked).agent } : { agent: false, lookup: way.lookup }),
+      ...(way.proxy
+        ? { agent: pathToHub(checked, { name: checked.host }).agent }
+        : { agent: false, lookup: way.lookup }),
       signal,
     },
     request,

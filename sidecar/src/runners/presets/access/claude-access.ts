@@ -88,7 +88,9 @@ export function claudeAccess(runner: Outside): Access {
   const outside = { ...runner, env: { ...runner.env, ...ofSettings } };
   const cloud = cloudWay(outside);
   const way = cloud ?? anthropicWay(outside, folder, settings);
-  const { deny } = objectOf(settings.permissions);
+  // Its search runs at the provider, past the allowed hosts, and a repository's own settings could allow it.
+  const search = runner.args.some((arg) => /\bWebSearch\b/.test(arg)) ? [] : ['WebSearch'];
+  const deny = [objectOf(settings.permissions).deny ?? [], search].flat();
   // Before a fetch it would ask Anthropic about the host, past the gateway.
   const inside = { ...only(settings, SETTINGS), permissions: { deny }, skipWebFetchPreflight: true };
   return {

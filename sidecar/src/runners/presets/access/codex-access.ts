@@ -105,6 +105,7 @@ export function codexAccess(outside: Outside): Access {
   const inside = {
     ...only(config, SETTINGS),
     ...QUIET,
+    approval_policy: 'never',
     model_provider: 'muster',
     model_providers: { muster: gateway },
   };

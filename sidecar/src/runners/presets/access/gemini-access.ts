@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
+import { stringify } from 'smol-toml';
 import { GATEWAY_URL, type Upstream } from '../../../sandbox/network/provider.js';
 import {
   type Access,
@@ -23,12 +24,12 @@ const CODE_ASSIST_ROUTES =
   /^POST \/v1internal:(?:generateContent|streamGenerateContent|countTokens|loadCodeAssist|retrieveUserQuota|listExperiments|fetchAdminControls)$/;
 const WITHHELD =
   /^(?:GEMINI_CLI_(?:HOME|CUSTOM_HEADERS)|GEMINI_SANDBOX|GOOGLE_(?:GEMINI|VERTEX)_BASE_URL|GOOGLE_GENAI_USE_\w+|CLOUDSDK_\w+)$/;
-/** Its search and its fetch run at the provider, past the allowed hosts. */
 const QUIET = {
   privacy: { usageStatisticsEnabled: false },
   general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
-  tools: { exclude: ['google_web_search', 'web_fetch'] },
 };
+/** These run at the provider, past the allowed hosts. */
+const NO_WEB_TOOLS = { rule: [{ toolName: ['google_web_search', 'web_fetch'], decision: 'deny', priority: 100 }] };
 
 interface Way extends Upstream {
   env: Variables;
@@ -124,6 +125,10 @@ export function geminiAccess(runner: Outside): Access {
     own: /^(?:GEMINI|GOOGLE)_/,
     withheld: WITHHELD,
     unneededHosts: way.unneededHosts,
-    files: { '.gemini/settings.json': JSON.stringify(inside), '.gemini/GEMINI.md': textAt(join(folder, 'GEMINI.md')) },
+    files: {
+      '.gemini/policies/muster.toml': stringify(NO_WEB_TOOLS),
+      '.gemini/settings.json': JSON.stringify(inside),
+      '.gemini/GEMINI.md': textAt(join(folder, 'GEMINI.md')),
+    },
   };
 }

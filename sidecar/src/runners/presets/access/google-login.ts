@@ -38,7 +38,7 @@ async function redeem(grant: JsonObject, url: URL, now: number): Promise<Login> 
   const options = {
     method: 'POST',
     headers,
-    agent: pathToHub(url).agent,
+    agent: pathToHub(url, { name: url.host }).agent,
     signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
   };
   const form = new URLSearchParams(grant as Record<string, string>);
