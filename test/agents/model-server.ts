@@ -6,7 +6,7 @@ import { DIALECTS } from './model-dialects.js';
 
 /**
  * A stand-in for the three providers, on loopback. `script` gets each request as `{model, texts, afterTool, schema}`,
- * with the whole `body`, and `toolResults` for Claude Code and Codex. It returns a refusal,
+ * with the whole `body`, the `headers`, and `toolResults` for Claude Code and Codex. It returns a refusal,
  * `{status, message | body, headers}`, or an answer: `{text}` (a list is sent in pieces), `{json}`, `{command}` for a shell
  * tool call, `{write: {path, content}}` for an edit tool's, or `{tool: {name, input}}`. An answer may also have
  * `thinking`, `thinkingTokens`, `cacheWrites`, `stopReason`, `promptTokens` (Gemini), `silentMs` before it begins, and `dropAfter` so many events.
@@ -21,7 +21,7 @@ export async function startModelServer() {
       return response.writeHead(404).end();
     }
     const body = await json(incoming);
-    const request = { ...dialect.read(body, path), body, at: Date.now() };
+    const request = { ...dialect.read(body, path), body, headers: incoming.headers, at: Date.now() };
     model.requests.push(request);
     const reply = model.script(request);
     if (reply.status) {

@@ -11,7 +11,7 @@ export const MODELS = { claude: 'claude-sonnet-5-6', codex: 'gpt-5.5', gemini: '
 const { AGENT_CLIS, RECORD_TO } = process.env;
 
 /** A fresh HOME in which each CLI talks to the stand-in alone, with telemetry and updates off. */
-function agentEnvironment(url: string) {
+export function agentEnvironment(url: string) {
   const env = cleanEnv({
     TZ: 'UTC',
     ANTHROPIC_API_KEY: DUMMY_KEY,
