@@ -4,13 +4,11 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { delimiter, dirname } from 'node:path';
-import { describe, expect, it } from 'vitest';
-import { hasNamespaces } from '../network/rig.js';
-import { cleanEnv, freePort, onCleanup, startHub, startSidecar, tempDir, tempFile } from '../support/index.js';
+import { expect, it } from 'vitest';
+import { freePort, onCleanup, startHub, startSidecar, tempDir, tempFile } from '../support/index.js';
+import { describeSandboxUsers, type SidecarUser } from '../support/sandbox.js';
 import { onPath } from '../support/tools.js';
 import { createRepository } from './fixtures/repository.js';
-
-const USERS = { root: [], 'an ordinary user': ['unshare', '--map-user=1234', '--map-group=1234'] };
 
 /** Serves one package, `shout`, as an npm registry does. */
 async function startRegistry() {
@@ -31,13 +29,16 @@ async function startRegistry() {
 }
 
 /** Gives the sidecar a hosts file of its own, and no other resolver. */
-function withNames(user: string[]) {
+function withNames(user: SidecarUser) {
+  const { env = {}, wrapper = [], muster } = user.options();
+  env.PATH += delimiter + dirname(onPath('npm') as string);
   const own = { hosts: '127.0.0.1 localhost registry.example.com\n', 'nsswitch.conf': 'passwd: files\nhosts: files\n' };
   const mounts = Object.entries(own).map(([name, text]) => `mount --bind ${tempFile(name, text)} /etc/${name}`);
-  return ['unshare', '--map-root-user', '--mount', 'sh', '-c', `${mounts.join(' && ')} && exec "$@"`, 'sh', ...user];
+  const unshare = ['unshare', '--mount', ...(process.getuid?.() === 0 ? [] : ['--map-root-user'])];
+  return { env, muster, wrapper: [...unshare, 'sh', '-c', `${mounts.join(' && ')} && exec "$@"`, 'sh', ...wrapper] };
 }
 
-describe.skipIf(!hasNamespaces).each(Object.entries(USERS))("a sandbox's network, as %s", (_name, user) => {
+describeSandboxUsers("a sandbox's network", (user) => {
   it("installs a repository's packages through the proxy and runs its tests, or says what to allow", async () => {
     const [hub, registry] = await Promise.all([startHub(), startRegistry()]);
     const command = ['sh', '-c', 'echo done'];
@@ -45,15 +46,14 @@ describe.skipIf(!hasNamespaces).each(Object.entries(USERS))("a sandbox's network
       open: { command, sandbox: { network: [registry.host, '127.0.0.1'] } },
       closed: { command, sandbox: true },
     };
-    const env = cleanEnv();
-    env.PATH += delimiter + dirname(onPath('npm') as string);
-    await startSidecar(hub, { runners }, { env, wrapper: withNames(user) });
+    await startSidecar(hub, { runners }, withNames(user));
     const { path } = createRepository({
       'package.json': JSON.stringify({ scripts: { test: 'node --test' }, dependencies: { shout: '1' } }),
       'shout.test.js': "require('node:assert').equal(require('shout')('a'), 'A');",
       '.npmrc': `registry=http://${registry.host}\naudit=false\n`,
       '.gitignore': 'node_modules\npackage-lock.json\n',
     });
+    user.own(path);
     const task = {
       prompt: 'Go.',
       workspace: { repo: path },
@@ -63,7 +63,7 @@ describe.skipIf(!hasNamespaces).each(Object.entries(USERS))("a sandbox's network
     };
 
     const refused = await hub.run({ ...task, runner: 'closed' });
-    expect([refused.status, registry.asked]).toEqual(['failed', []]);
+    expect([refused.status, registry.asked]).toEqual(['dead_letter', []]);
     const warning = refused.result?.warnings.find(({ code }) => code === 'network_denied');
     expect(warning?.message).toMatch(new RegExp(`to ${registry.host}\\. .*sandbox\\.network`));
     expect(await (await hub.fetch(`/api/tasks/${refused.id}/logs`)).text()).toContain(`add "${registry.host}"`);
@@ -86,7 +86,7 @@ describe.skipIf(!hasNamespaces).each(Object.entries(USERS))("a sandbox's network
           asker: { command: ['node', '--input-type=module', '-e', script], services: ['own'], sandbox: true },
         },
       },
-      { wrapper: withNames(user) },
+      user.options(),
     );
     expect((await hub.run({ runner: 'asker', prompt: 'Go.' })).result?.output.trim()).toBe('served unreachable');
   });

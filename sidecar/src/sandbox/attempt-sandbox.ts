@@ -91,6 +91,7 @@ export class AttemptSandbox {
     this.linkIntoHome();
     this.egress = await openEgress({
       ...{ network, setting, provider, say, warn },
+      env: this.env,
       folder: this.part('sockets'),
       sidecar: site.name,
       services: occupant.services,

@@ -21,8 +21,6 @@ export interface Invocation {
   args: readonly string[];
   /** The runner's `repository_settings`. */
   repositorySettings?: boolean;
-  /** It runs in Muster's own sandbox. */
-  isSandboxed?: boolean;
 }
 
 export interface ReadingContext {
