@@ -9,7 +9,7 @@ import { crc32 } from 'node:zlib';
 import { onCleanup, tempDir, tempFile } from '../support/index.js';
 
 const NAMES = [
-  ...['*.anthropic.com', '*.claude.com', 'chatgpt.com', '*.openai.com', '*.googleapis.com'],
+  ...['*.anthropic.com', '*.claude.com', 'chatgpt.com', '*.chatgpt.com', '*.openai.com', '*.googleapis.com'],
   ...['*.us-east-1.amazonaws.com', '*.services.ai.azure.com'],
 ];
 /** By the end of a provider's path, the stand-in's. */
@@ -80,6 +80,10 @@ export async function startProviderHosts(modelUrl: string) {
         expires_in: 3_600,
         scope: 'user:inference',
       });
+    }
+    if (url.pathname.endsWith('/accounts/check')) {
+      const routing = { workspace_backend_origin: 'https://us.chatgpt.com', account_routing_override: 'us' };
+      return answer({ accounts: [{ id: 'account', ...routing }] });
     }
     if (url.pathname === '/tokeninfo') return answer({ scope: 'email', expires_in: 3_600 });
     if (url.pathname.endsWith(':loadCodeAssist')) {

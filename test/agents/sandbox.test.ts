@@ -117,8 +117,8 @@ const SUBSCRIPTIONS = {
     },
     others: { '.codex/config.toml': 'features.enable_request_compression = false' },
     kept: 'dummy-next-refresh',
-    address: 'chatgpt.com/backend-api/codex/responses',
-    headers: { 'chatgpt-account-id': 'account' },
+    address: 'us.chatgpt.com/backend-api/codex/responses',
+    headers: { 'chatgpt-account-id': 'account', 'x-openai-account-routing-override': 'us' },
   },
   gemini: {
     file: '.gemini/oauth_creds.json',
@@ -158,10 +158,9 @@ it.each(Object.entries(SUBSCRIPTIONS))(
     const seen = (await Promise.all([look(), look()])).join();
 
     expect(hosts.renewals).toEqual([expect.stringContaining(REFRESH)]);
-    expect(hosts.asked.at(-1)).toMatchObject({
-      address,
-      headers: { authorization: `Bearer ${hosts.renewed}`, ...headers },
-    });
+    // The first is the CLI's own, from outside, so the gateway's go where the CLI would have sent them.
+    const expected = { address, headers: { authorization: `Bearer ${hosts.renewed}`, ...headers } };
+    expect(hosts.asked).toMatchObject(Array(5).fill(expected));
     expect(readFileSync(join(home, file), 'utf8')).toContain(kept);
     for (const secret of [OLD, REFRESH, kept, hosts.renewed]) expect(seen).not.toContain(secret);
   },

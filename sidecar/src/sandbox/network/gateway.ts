@@ -19,7 +19,7 @@ const PLAIN_PATH = /^(?:\/\w(?:[\w.:@[\]-]|%3A|%2F|%40)*)+$/i;
 const PLAIN_QUERY = /^(?:beta=true|alt=sse|client_version=[\w.+-]{1,40}|type=SYSTEM_DEFINED)?$/;
 /** Those that name who asks, or who pays, or that could turn the request into another. */
 const NOT_THE_TASKS = new RegExp(
-  '^(?:authorization|cookie|(?:x-(?:goog-)?)?api-key|x-amz-.*|x-goog-user-project|chatgpt-account-id|' +
+  '^(?:authorization|cookie|(?:x-(?:goog-)?)?api-key|x-amz-.*|x-goog-user-project|chatgpt-account-id|x-openai-account-.*|' +
     'openai-(?:organization|project)|forwarded|x-forwarded-.*|x-(?:http-)?method.*|x-(?:original|rewrite)-.*|range)$',
 );
 
@@ -98,7 +98,8 @@ export class Gateway {
     // A key could not be found in an answer that is compressed.
     const own = { 'accept-encoding': 'identity', 'content-length': String(body.length) };
     const headers = { ...endToEnd(given, NOT_THE_TASKS), ...own, ...authorization.headers };
-    return exchange(url, { method, headers, agent: this.agentFor(url), signal }, body);
+    const target = authorization.origin ? new URL(url.pathname + url.search, authorization.origin) : url;
+    return exchange(target, { method, headers, agent: this.agentFor(target), signal }, body);
   }
 
   private agentFor(url: URL): Agent {

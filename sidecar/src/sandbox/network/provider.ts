@@ -15,6 +15,8 @@ export interface Authorization {
   headers: Record<string, string>;
   /** What in them must not come back in an answer. */
   keys: string[];
+  /** Where the provider has said that this account's requests go, in place of the usual host. */
+  origin?: string;
 }
 
 /** The provider, as the gateway sees it. */

@@ -63,7 +63,7 @@ export function withHeaders(upstream: Upstream, pairs: [string, string][]): Upst
     locate: upstream.locate,
     async authorize(request, refused): ReturnType<Upstream['authorize']> {
       const given = await upstream.authorize(request, refused);
-      return { headers: { ...given.headers, ...headers }, keys: [...given.keys, ...keys] };
+      return { ...given, headers: { ...given.headers, ...headers }, keys: [...given.keys, ...keys] };
     },
   };
 }

@@ -4,6 +4,7 @@ import { stringify } from 'smol-toml';
 import { GATEWAY_URL, type Upstream } from '../../../sandbox/network/provider.js';
 import type { JsonObject } from '../../json-object.js';
 import { type Access, notSignedIn, type Outside, PLACEHOLDER, routesTo, withHeaders } from './access.js';
+import { CHATGPT, withRouting } from './chatgpt-routing.js';
 import { codexConfig } from './codex-config.js';
 import { bearer, type Login } from './logins.js';
 import { entriesOf, jsonAt, objectOf, only, textAt, textOf } from './user-files.js';
@@ -42,14 +43,17 @@ function chatGptLogin(file: string, { logins }: Outside): Login | undefined {
   return account ? { ...login, headers: { ...login.headers, 'chatgpt-account-id': account } } : login;
 }
 
-function openAiWay(outside: Outside, folder: string): Way {
+function openAiWay(provider: JsonObject, outside: Outside, folder: string): Way {
   const { env, logins } = outside;
   const file = join(folder, 'auth.json');
   const { OPENAI_API_KEY: storedKey, auth_mode: mode } = jsonAt(file);
   const key = env.CODEX_API_KEY || (mode === 'chatgpt' ? undefined : textOf(storedKey));
   if (key) return { authorize: logins.fixed(bearer(key)), base: API };
   const read = (): Login | undefined => chatGptLogin(file, outside);
-  if (read()) return { authorize: logins.stored(file, read, env), base: 'https://chatgpt.com/backend-api/codex' };
+  if (read()) {
+    const authorize = logins.stored(file, read, env);
+    return { authorize: provider.base_url ? authorize : withRouting(authorize, logins), base: `${CHATGPT}/codex` };
+  }
   throw notSignedIn(
     `Codex has no login in ${file}, and a sandbox cannot use one in a keyring. As the sidecar's user, run "codex login", or set CODEX_API_KEY.`,
   );
@@ -68,7 +72,9 @@ function wayOf(provider: JsonObject, outside: Outside, folder: string): Way {
     const fetch = async (): Promise<Login> => logins.shortLived(bearer(await logins.printedBy(command, argv, env)));
     return { authorize: logins.fetched(argv.join(' '), fetch), base: API };
   }
-  return provider.requires_openai_auth ? openAiWay(outside, folder) : { authorize: logins.fixed(), base: API };
+  return provider.requires_openai_auth
+    ? openAiWay(provider, outside, folder)
+    : { authorize: logins.fixed(), base: API };
 }
 
 function providerIn(config: JsonObject, { env }: Outside): JsonObject {
