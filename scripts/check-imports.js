@@ -10,7 +10,7 @@ const FEATURES = ['tokens', 'telemetry', 'webhooks', 'retention'];
 const SIDECAR_ORDER = [
   ['doctor'],
   ['steps'],
-  ['judging'],
+  ['judging', 'setup-cache'],
   ['runners', 'workspace', 'services'],
   ['execution'],
   ['sandbox'],

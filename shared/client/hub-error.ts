@@ -26,7 +26,25 @@ export class HubError extends Error {
   }
 }
 
-export function errorOfProblem(problem: Problem): HubError {
+/** How a hub from before the setup cache refuses a step that is an object. A newer hub has other words. */
+const OLD_SETUP_REFUSAL =
+  /(\bsetup\[\d+\]: )must be text for sh -c, or a list of arguments[^;]*(?:; in YAML[^;]*quotes)?/g;
+const TOO_OLD =
+  'this hub is too old for a setup step with "run" and "cache"; upgrade it, or give the step as a plain command';
+
+function withOldHubExplained(problem: Problem): Problem {
+  const explained = (text: string): string => text.replace(OLD_SETUP_REFUSAL, `$1${TOO_OLD}`);
+  const detail = explained(problem.detail);
+  if (detail === problem.detail) return problem;
+  const errors = problem.errors?.map(({ path, message }) => ({
+    path,
+    message: explained(`${path}: ${message}`).slice(path.length + 2),
+  }));
+  return { ...problem, detail, errors };
+}
+
+export function errorOfProblem(given: Problem): HubError {
+  const problem = withOldHubExplained(given);
   return new HubError(problem.code, problem.detail, { status: problem.status, problem });
 }
 

@@ -19,7 +19,7 @@ export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../s
 export type { RetryOutcome } from '../src/retry.js';
 export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
-export type { LocalChanges, RetryOptions, TaskInput, TaskSpec } from '../src/task-spec.js';
+export type { LocalChanges, RetryOptions, SetupStep, TaskInput, TaskSpec } from '../src/task-spec.js';
 export type { CreatedToken, Identity, Role, Token, TokenInput } from '../src/token.js';
 export type { TranscriptEntry } from '../src/transcript.js';
 export type { Client, LogOptions, RetryChoices, RetryRefusals } from './client.js';

@@ -15,6 +15,7 @@ export const CAPABILITIES = {
   guards: { does: 'knows must_change, protect and verify_first', mootWithCommands: false },
   local_changes: { does: "starts from a user's local changes", mootWithCommands: false },
   catch_up: { does: 'brings work up to date without calling its runner', mootWithCommands: false },
+  setup_cache: { does: 'knows setup steps with a cache', mootWithCommands: false },
 } as const satisfies Record<string, CapabilityRule>;
 
 export type Capability = keyof typeof CAPABILITIES;

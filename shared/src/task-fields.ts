@@ -2,6 +2,7 @@
 // A new field does not compile until it has a row here.
 import type { Capability } from './capabilities.js';
 import { isLocalRepo } from './repository.js';
+import { isPlainStep } from './setup-steps.js';
 import type { TaskInput } from './task-spec.js';
 
 type Field = keyof TaskInput;
@@ -49,7 +50,11 @@ const TASK_FIELDS: FieldRules = {
     inherited: true,
     capability: ({ submodules, setup_changes }) => checkpointsIf(submodules === true || setup_changes === 'drop'),
   },
-  setup: { trust: commandsUnlessEmpty, inherited: true, capability: null },
+  setup: {
+    trust: commandsUnlessEmpty,
+    inherited: true,
+    capability: (steps) => (steps.every(isPlainStep) ? undefined : 'setup_cache'),
+  },
   verify: { trust: commandsUnlessEmpty, inherited: true, capability: null },
   // A follow-up often starts from work whose checks fail.
   verify_first: { trust: 'any', inherited: false, capability: (value) => guardsIf(value !== false) },

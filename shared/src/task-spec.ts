@@ -43,6 +43,58 @@ export const commandListSchema = z.array(commandSchema).max(64);
 
 export const globListSchema = z.array(processText.min(1).max(1_024)).max(64);
 
+/** Why `path` cannot be a place in the checkout, or in the home folder. */
+function cachePathFault(path: string): string | undefined {
+  const names = path.replace(/^~\//, '').split('/');
+  if (/^[/~]/.test(names.join('/')) || names.includes('..'))
+    return 'must lie in the checkout or under "~/": no leading "/", no ".."';
+  if (names.every((name) => name === '' || name === '.')) return 'must name something inside that folder';
+  if (path.includes('\\')) return 'must have "/" between its folders, and no "\\"';
+  return names.includes('.git') ? 'must not be in ".git"' : undefined;
+}
+
+function savedPathFault(path: string): string | undefined {
+  // To a shell, `.*` also means `..` and `.git`.
+  const isTooWild = /\*\*|^!|[?{}]|(?:^|\/)\.[^/]*\*/.test(path);
+  if (!isTooWild) return undefined;
+  return 'may have no wildcard but "*", as in "packages/*/node_modules", and none in a name that begins with "."';
+}
+
+function keyFileFault(glob: string): string | undefined {
+  if (glob.startsWith('~/')) return 'must be a file of the checkout';
+  return glob.startsWith('!') ? 'must not begin with "!"' : undefined;
+}
+
+const cachePath = (ownFault: (path: string) => string | undefined): z.ZodString =>
+  processText
+    .min(1)
+    .max(1_024)
+    .check(({ value, issues }) => {
+      const message = value && (cachePathFault(value) ?? ownFault(value));
+      if (message) issues.push({ code: 'custom', message, input: value });
+    });
+
+const stepCacheSchema = strictObject({
+  paths: z
+    .array(cachePath(savedPathFault))
+    .min(1)
+    .max(64)
+    .describe('What the step makes: in the checkout, or under ~/ in a sandbox. A name may hold *'),
+  key: z.array(cachePath(keyFileFault)).max(64).describe('Globs of the files whose content decides what it makes'),
+});
+export type StepCache = z.infer<typeof stepCacheSchema>;
+
+const setupStepSchema = z.union(
+  [...commandSchema.options, strictObject({ run: commandSchema, cache: stepCacheSchema.optional() })],
+  {
+    error:
+      'must be text for sh -c, a list of arguments or {run, cache}; in YAML, put true, false and numbers in quotes',
+  },
+);
+export type SetupStep = z.infer<typeof setupStepSchema>;
+
+export const setupListSchema = z.array(setupStepSchema).max(64);
+
 export const POLICY_NAMES = ['default', 'fast_fail', 'patient', 'off'] as const;
 export const policySchema = z.union(
   [
@@ -149,7 +201,7 @@ export const taskInputSchema = strictObject({
     submodules: z.boolean().optional(),
     setup_changes: z.enum(['keep', 'drop']).optional(),
   }),
-  setup: commandListSchema,
+  setup: setupListSchema,
   verify: commandListSchema,
   verify_first: z.union([z.boolean(), z.literal('must_pass')], { error: 'must be true, false or "must_pass"' }),
   must_change: z.boolean(),

@@ -3,6 +3,7 @@ import { every, type Timer } from '../../shared/src/clock.js';
 import { formatBytes } from '../../shared/src/limits.js';
 import { keptIn, removeOldCheckouts } from './execution/attempt-folder.js';
 import type { Host } from './execution/host.js';
+import type { CacheStore } from './setup-cache/store.js';
 import { removeUnusedMirrors } from './workspace/mirror.js';
 
 const TIDY_MS = 3_600_000;
@@ -20,7 +21,10 @@ export class Housekeeping {
   private checkedAt = Number.NEGATIVE_INFINITY;
   private shortage?: string;
 
-  constructor(private readonly host: Pick<Host, 'dataDir' | 'clock'>) {}
+  constructor(
+    private readonly host: Pick<Host, 'dataDir' | 'clock'>,
+    private readonly setupCache: CacheStore,
+  ) {}
 
   start(): void {
     void this.tidy();
@@ -60,6 +64,7 @@ export class Housekeeping {
 
   private async tidy(): Promise<void> {
     const { host, shortage } = this;
+    await this.setupCache.trim(() => this.findShortage() !== undefined);
     await removeOldCheckouts(host.dataDir, host.clock.now());
     await removeUnusedMirrors(host, this.stopping.signal, shortage ? SPARE_MIRROR_MS : undefined).catch(() => {});
   }

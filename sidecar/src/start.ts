@@ -20,6 +20,7 @@ import { Availability } from './runners/availability.js';
 import { configureRunner, environmentOf } from './runners/configure.js';
 import { Service } from './services/service.js';
 import { type SidecarSettings, sandboxBounds } from './settings/load.js';
+import { CacheStore } from './setup-cache/store.js';
 import { AttemptPipeline } from './steps/pipeline.js';
 import type { Resources } from './steps/resources.js';
 import { ResumedPipeline } from './steps/resumed-pipeline.js';
@@ -83,13 +84,15 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
     clock,
     logger,
   };
-  const housekeeping = new Housekeeping(host);
+  const setupCache = await CacheStore.open(host, settings.setup_cache_size);
+  const housekeeping = new Housekeeping(host, setupCache);
   const runners = await Promise.all(
     settings.runners.map((each) => configureRunner(each, token, host, settings.services)),
   );
   const resources: Resources = {
     host,
     hub,
+    setupCache,
     runners: new Map(runners.map((each) => [each.settings.name, each])),
     services: new Map(
       settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),

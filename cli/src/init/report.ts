@@ -1,5 +1,6 @@
 // What init has to say of a project's file, whether it wrote the file or found it.
 import { isLocalRepo } from '../../../shared/src/repository.js';
+import { stepText } from '../../../shared/src/setup-steps.js';
 import { commandText } from '../../../shared/src/shell.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { listOf } from '../../../shared/src/task-rules.js';
@@ -92,7 +93,7 @@ export function reportLines({
         projects.map(({ ecosystem, folder }) => (folder === '.' ? ecosystem : `${ecosystem} in ${folder}`)).join(', '),
       ],
       ['Runner', runner_reason ? `${runner} (${runner_reason})` : runner],
-      ...listed('Setup', task.setup?.map(commandText)),
+      ...listed('Setup', task.setup?.map(stepText)),
       ...listed('Checks', task.verify?.map(commandText)),
       ['Protects', task.protect?.join(', ')],
       ['Needs', projects.length > 0 && `${[...new Set(projects.map(({ tool }) => tool))].join(', ')} on the sidecar`],

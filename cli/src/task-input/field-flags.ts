@@ -1,6 +1,7 @@
 import { parseJson } from '../../../shared/src/documents/json.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import { spellsStep } from '../../../shared/src/setup-steps.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { UsageError } from '../exit-status.js';
 import { collectList, splitLabel } from '../flag-values.js';
@@ -48,6 +49,8 @@ const each: Reader = (uses) => uses;
 const list = (uses: string[]): string[] => collectList(uses.join(','));
 const names: Reader = (uses) => (list(uses).length === 1 ? list(uses)[0] : list(uses));
 
+const steps: Reader = (uses, flag) => uses.map((use) => (spellsStep(use) ? parseSource(use, flag).value : use));
+
 const globs: Reader = (uses) => (uses.join() === 'none' ? [] : uses);
 
 const exitCodes: Reader = (uses, flag) => {
@@ -91,7 +94,7 @@ const GROUPS: Record<string, Row[]> = {
       text,
       'drop leaves out what only setup and the checks wrote (keep)',
     ],
-    ['setup', '--setup <command>', each, 'runs once before the runner; may be repeated'],
+    ['setup', '--setup <command>', steps, 'runs once before the runner; may be repeated, and be {run, cache}'],
     ['verify', '--verify <command>', each, 'must pass, or the runner goes again; may be repeated'],
     ['verify_first', '--verify-first', () => true, 'run the checks before the runner too, to show what it mended'],
     [

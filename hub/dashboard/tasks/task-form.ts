@@ -1,6 +1,7 @@
 import { HubError, type Task, type TaskInput } from '../../../shared/client/index.js';
 import { parseJson } from '../../../shared/src/documents/json.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { spellsStep } from '../../../shared/src/setup-steps.js';
 
 type Fields = Record<string, unknown>;
 
@@ -60,7 +61,7 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
     timeout: word('timeout'),
     max_retries: retries === undefined ? undefined : Number(retries),
     workspace: repo ? { repo, ref } : undefined,
-    setup: lines('setup'),
+    setup: lines('setup')?.map((line) => (spellsStep(line) ? parseJson(line, 'Setup').value : line)),
     verify: lines('verify'),
     verify_first: choice('verify_first'),
     must_change: choice('must_change'),

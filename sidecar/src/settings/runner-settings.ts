@@ -9,6 +9,7 @@ import {
   envSchema,
   nameSchema,
   policySchema,
+  setupListSchema,
 } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject } from '../../../shared/src/validation.js';
 import type { RunnerFunction } from './runner-function.js';
@@ -80,7 +81,7 @@ const runnerFields = strictObject({
   circuit: z.boolean().optional(),
   sandbox: sandboxSchema.optional(),
   prices: pricesSchema.optional(),
-  setup: commandListSchema.default([]),
+  setup: setupListSchema.default([]),
   verify: commandListSchema.default([]),
 });
 

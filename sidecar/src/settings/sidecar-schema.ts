@@ -4,6 +4,7 @@ import { parseDuration } from '../../../shared/src/duration.js';
 import { LOG_LEVELS } from '../../../shared/src/node/logger.js';
 import { DEFAULT_PORT } from '../../../shared/src/node/paths.js';
 import { secretSchema } from '../../../shared/src/node/settings.js';
+import { sizeBytes } from '../../../shared/src/size.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { commandSchema, nameSchema, tagSchema } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject, suggestion } from '../../../shared/src/validation.js';
@@ -37,6 +38,7 @@ const fields = strictObject({
   sandbox: sandboxSchema.optional(),
   repositories: repositoriesSchema.optional(),
   data_dir: z.string().min(1).optional(),
+  setup_cache_size: sizeBytes.prefault('10G'),
   kill_grace: durationText.transform(parseDuration).prefault('3s'),
   checkpoint_interval: durationMs.prefault('1m'),
   drain_timeout: durationMs.nullish(),

@@ -26,6 +26,7 @@ interface Request {
   access: GitAccess;
   /** The runner can be asked to resolve a conflict. */
   takesPrompts: boolean;
+  hasCachedSetup: boolean;
 }
 
 function earlierWork(
@@ -87,6 +88,15 @@ function notesOn({ checkout, built, restored }: Started, taskId: string): string
   return notes.filter((note) => typeof note === 'string');
 }
 
+/** Earlier work counts even if it changed no file, since an agent's session comes with it. */
+function whyUntrusted(checkout: Checkout, sources: readonly Source[], defaultTip?: string): string | undefined {
+  if (sources.length > 0) return 'this attempt starts from earlier work';
+  if (checkout.local) return 'the checkout has local changes';
+  return checkout.startHead === defaultTip
+    ? undefined
+    : "the checkout is not at the tip of the repository's default branch";
+}
+
 export async function checkOut(
   attempt: Attempt,
   resources: Resources,
@@ -100,14 +110,16 @@ export async function checkOut(
   const sources = earlierWork(attempt, resources, context);
   const localChanges = localChangesToMerge(attempt, resources, sources);
   const isOnlySource = localChanges !== undefined && sources.length === 0;
-  const started = await new StartingPoint(unconfined(access), host, logbook, {
+  const startingPoint = new StartingPoint(unconfined(access), host, logbook, {
     ...{ workspace, folder, sources, localChanges },
     taskId: assignment.task_id,
     continues: context?.previous?.kind,
     buildsOnOthers: workSources(assignment.task).length > 0,
     protect: assignment.task.protect,
     ontoRef: context?.onto_ref === true || (isOnlySource && workspace.ref !== undefined),
-  }).make();
+    findsDefaultTip: request.hasCachedSetup,
+  });
+  const started = await startingPoint.make();
   const { checkout, built, hasNewConflicts } = started;
   if (access.sandbox) await separateHistory(checkout.folder, access.sandbox().part('objects'));
   if (checkout.local) logbook.say("The checkout has the user's local changes, which the patch leaves out.");
@@ -141,6 +153,7 @@ export async function checkOut(
       kind: 'checkout',
       hasEarlierChanges,
       hasConflicts: checkout.conflict !== undefined,
+      origin: { repo: checkout.repo, whyUntrusted: whyUntrusted(checkout, sources, startingPoint.defaultTip) },
       notes: notesOn(started, assignment.task_id),
     },
   ];

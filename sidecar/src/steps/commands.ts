@@ -40,21 +40,19 @@ async function runShown(
   return { ...ran, output: ran.output || (ran.exitCode === null ? (ran.failure?.message ?? '') : '') };
 }
 
-/** The first command that fails ends the attempt. */
-export async function runSetup(
+/** One that fails ends the attempt. */
+export async function runSetupCommand(
   attempt: Attempt,
   executor: Executor,
-  commands: readonly Command[],
+  command: Command,
   place: Place,
 ): Promise<void> {
-  for (const command of commands) {
-    const { failure, exitCode, output } = await runShown(attempt, executor, { kind: 'setup', command, ...place });
-    attempt.signal.throwIfAborted();
-    if (!failure) continue;
-    const how = exitCode === null ? 'failed' : `exited with ${exitCode}`;
-    const message = `The setup command "${commandText(command)}" ${how}.\n${lastBytes(output, SETUP_OUTPUT_BYTES)}`;
-    throw new AttemptFailure('setup_failed', message.trim());
-  }
+  const { failure, exitCode, output } = await runShown(attempt, executor, { kind: 'setup', command, ...place });
+  attempt.signal.throwIfAborted();
+  if (!failure) return;
+  const how = exitCode === null ? 'failed' : `exited with ${exitCode}`;
+  const message = `The setup command "${commandText(command)}" ${how}.\n${lastBytes(output, SETUP_OUTPUT_BYTES)}`;
+  throw new AttemptFailure('setup_failed', message.trim());
 }
 
 function verdictOn(ran: CommandResult, command: Command): Pick<Checked, 'verdict' | 'cause'> {

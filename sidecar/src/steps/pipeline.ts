@@ -16,12 +16,12 @@ import { admit } from './admission.js';
 import { recordsOf } from './artifact-steps.js';
 import { checkOut } from './check-out.js';
 import { verifierFor, verifyFirst } from './checking.js';
-import { runSetup } from './commands.js';
 import { Conversation, type Turn } from './conversation.js';
 import { Delivery } from './delivery.js';
 import { type IterationSteps, Iterations } from './iterations.js';
 import { openingPrompts, type Prompts } from './prompts.js';
 import type { Resources } from './resources.js';
+import { runSetup, setupSteps } from './setup.js';
 import { StructuredOutput } from './structured-output.js';
 import type { Verifier } from './verifier.js';
 import { requireFolder, requireShared, sharedFolder, type WorkingFolder } from './working-folder.js';
@@ -65,7 +65,7 @@ export class AttemptPipeline implements Pipeline {
       const folder = await this.prepareFolder(context);
       const conversation = this.openConversation(folder, context);
       await this.restoreSession(conversation, context);
-      await this.setUp(conversation);
+      await this.setUp(conversation, folder);
       const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, {
         ...folder,
         path: this.executor.inside(folder.path),
@@ -141,6 +141,7 @@ export class AttemptPipeline implements Pipeline {
         workspace,
         context,
         takesPrompts,
+        hasCachedSetup: setupSteps(this.configured, this.task).some(({ cache }) => cache),
         folder: this.executor.folder,
         access: delivery.gitAccess(attempt.signal),
       };
@@ -189,14 +190,12 @@ export class AttemptPipeline implements Pipeline {
     );
   }
 
-  /** The runner's `setup`, then the task's. */
-  private setUp(conversation: Conversation): Promise<void> | undefined {
-    const { attempt, executor } = this;
-    const commands = [...this.configured.settings.setup, ...(this.task.setup ?? [])];
-    if (commands.length === 0) return undefined;
+  private setUp(conversation: Conversation, { origin }: WorkingFolder): Promise<void> | undefined {
+    const { attempt, executor, configured, resources } = this;
+    if (setupSteps(configured, this.task).length === 0) return undefined;
     const place = { folder: conversation.folder, task: conversation.taskFor(1) };
     return attempt.logbook.phase('setup', async () => {
-      const step = (): Promise<void> => runSetup(attempt, executor, commands, place);
+      const step = (): Promise<void> => runSetup({ attempt, executor, configured, resources }, place, origin);
       await (this.delivery?.aroundTools('setup', step) ?? step());
       // Setup may have given the machine's user an identity.
       await this.delivery?.lendIdentity();

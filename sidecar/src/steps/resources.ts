@@ -2,6 +2,7 @@ import type { Host } from '../execution/host.js';
 import type { HubApi } from '../link/hub-api.js';
 import type { Service } from '../services/service.js';
 import type { RepositoryRule } from '../settings/repository-rules.js';
+import type { CacheStore } from '../setup-cache/store.js';
 import type { Offering } from './admission.js';
 
 /** What the steps of all attempts draw on. */
@@ -10,6 +11,7 @@ export interface Resources extends Offering {
   hub: HubApi;
   /** Absent if the sidecar has no such setting. */
   repositories?: readonly RepositoryRule[];
+  setupCache: CacheStore;
   checkpointIntervalMs: number;
   services: ReadonlyMap<string, Service>;
 }

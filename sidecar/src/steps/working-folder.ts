@@ -16,6 +16,8 @@ export interface WorkingFolder {
   hasEarlierChanges?: boolean;
   /** The merge of the work that it starts from is not resolved. */
   hasConflicts?: boolean;
+  /** Of a checkout. With `whyUntrusted` it is not just the default branch, so no other task may get what it makes. */
+  origin?: { repo: string; whyUntrusted?: string };
   /** What else an agent must know of it. */
   notes?: string[];
 }

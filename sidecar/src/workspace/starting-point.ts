@@ -40,6 +40,8 @@ export interface StartRequest {
   buildsOnOthers: boolean;
   ontoRef: boolean;
   protect?: string[];
+  /** Whether `defaultTip` is wanted, whatever the task's ref. */
+  findsDefaultTip?: boolean;
 }
 
 export interface Started {
@@ -55,6 +57,8 @@ export interface Started {
 const MOST_BRANCHES = 5_000;
 
 export class StartingPoint {
+  /** The tip of the repository's default branch, once `make` has found it. */
+  defaultTip?: string;
   private readonly repo: string;
   private readonly mirror: Mirror;
   private readonly clone: Clone;
@@ -75,8 +79,9 @@ export class StartingPoint {
   make(): Promise<Started> {
     return this.mirror.mending(this.logbook, async () => {
       await removeTree(this.clone.folder);
-      const { workspace, sources, ontoRef, localChanges } = this.request;
-      const bases = await this.mirror.use(workspace.ref ?? 'HEAD', async () => {
+      const { workspace, sources, ontoRef, localChanges, findsDefaultTip } = this.request;
+      const bases = await this.mirror.use(findsDefaultTip ? 'HEAD' : (workspace.ref ?? 'HEAD'), async () => {
+        if (findsDefaultTip) this.defaultTip = await this.mirror.find('HEAD');
         const found = await findBases(this.mirror, workspace, sources, ontoRef);
         if (localChanges) await requireBase(this.mirror, localChanges);
         await this.clone.makeFrom(this.mirror);

@@ -1,6 +1,6 @@
 const lastInLine = new Map<string, Promise<unknown>>();
 
-function unlessAborted(waited: Promise<unknown>, signal: AbortSignal): Promise<void> {
+export function unlessAborted(waited: Promise<unknown>, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const abort = (): void => reject(signal.reason);
