@@ -15,6 +15,8 @@ it.each([
 it.each([
   [{ artifacts: ['*'] }, ['artifact_guard']],
   [{ artifacts: [] }, []],
+  [{ setup: ['a', ['b']] }, []],
+  [{ setup: ['a', { run: 'b' }] }, ['setup_cache']],
   [{ artifacts: ['*'], workspace: { repo: 'a' } }, []],
 ])('%j needs the capabilities %j', (task, needed) => expect(capabilitiesFor(task)).toEqual(needed));
 

@@ -2,6 +2,7 @@ import { rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { fullStep } from '../../../shared/src/setup-steps.js';
 import { openRepository } from '../../../test/e2e/fixtures/repository.js';
 import { tempDir, tempFile } from '../../../test/support/index.js';
 import { projectText } from './project-text.js';
@@ -19,6 +20,11 @@ function tracking(files: Files) {
 }
 
 const surveyOf = (files: Files) => survey(tracking(files).path);
+/** With each step's cache left out. */
+async function commandsOf(files: Files) {
+  const found = await surveyOf(files);
+  return { ...found, setup: found.setup.map((step) => fullStep(step).run) };
+}
 const manifest = (scripts: object = { test: 'vitest' }, rest = {}) => JSON.stringify({ scripts, ...rest });
 
 describe('Node', () => {
@@ -32,7 +38,7 @@ describe('Node', () => {
     [{}, 'yarn@4.1.0', 'yarn install --no-immutable', 'yarn test'],
     [{ 'bun.lock': '' }, undefined, 'bun install --frozen-lockfile', 'bun run test'],
   ])('%j and the packageManager %s give %s', async (locks, packageManager, install, check) => {
-    const found = await surveyOf({ ...locks, 'package.json': manifest(undefined, { packageManager }) });
+    const found = await commandsOf({ ...locks, 'package.json': manifest(undefined, { packageManager }) });
     expect(found).toMatchObject({ setup: [install], verify: [check], remarks: [] });
   });
 
@@ -88,10 +94,12 @@ describe('Python', () => {
   const PLAIN_TEST = { 'tests/test_a.py': 'def test_a(): pass' };
   const CASE = 'class A(unittest.TestCase): pass';
   const PROJECT = '[project]\nname = "a"\n';
+  const VENV = "python3 -m venv .venv && echo '*' > .venv/.gitignore";
   const pip = (...lines: string[]) => [
-    expect.stringContaining('-m venv'),
-    ...lines.map((line) => `.venv/bin/pip install ${line}`),
+    [VENV, ...lines].join(' && .venv/bin/pip install '),
+    ...(lines.join().includes('-e ') ? ['.venv/bin/pip install --no-deps -e .'] : []),
   ];
+  const uv = (sync: string) => [`${sync} --no-install-workspace`, sync];
 
   test.each([
     [{ 'pyproject.toml': PROJECT }, pip('-e . pytest')],
@@ -110,8 +118,11 @@ describe('Python', () => {
     ],
     [{ 'requirements.txt': Buffer.from('\uFEFFpytest\r\n', 'utf16le') }, pip('-r requirements.txt')],
     [{ 'requirements.txt': 'flask==3 --hash=sha256:0' }, pip('-r requirements.txt', 'pytest')],
-    [{ 'uv.lock': '', 'pyproject.toml': `${PROJECT}[dependency-groups]\ntest = ["pytest"]` }, ['uv sync --group test']],
-    [{ 'uv.lock': '', 'pyproject.toml': PROJECT }, ['uv sync', 'uv pip install --python .venv pytest']],
+    [
+      { 'uv.lock': '', 'pyproject.toml': `${PROJECT}[dependency-groups]\ntest = ["pytest"]` },
+      uv('uv sync --group test'),
+    ],
+    [{ 'uv.lock': '', 'pyproject.toml': PROJECT }, [...uv('uv sync'), 'uv pip install --python .venv pytest']],
     [
       {
         'pyproject.toml': '[tool.poetry]\nname = "a-b"\n[tool.poetry.dev-dependencies]\npytest = "*"',
@@ -124,7 +135,7 @@ describe('Python', () => {
       ['poetry install --no-root --with test'],
     ],
   ])('installs project %#, with pytest', async (files, setup) => {
-    const found = await surveyOf({ ...PLAIN_TEST, ...files });
+    const found = await commandsOf({ ...PLAIN_TEST, ...files });
     expect(found).toMatchObject({ setup, verify: [expect.stringMatching(/python -m pytest$/)] });
   });
 
@@ -159,6 +170,69 @@ test.each([
   [{ 'README.md': '', 'go.mod': '', Gemfile: '', Makefile: 'all:' }, [], []],
 ])('%j gives %j and %j', async (files, setup, verify) => {
   expect(await surveyOf(files)).toMatchObject({ setup, verify, remarks: [] });
+});
+
+describe('the cache', () => {
+  const step = (run, paths: string[], key: string[]) => ({ run, cache: { paths, key } });
+  const NPM = { 'package.json': manifest(), 'package-lock.json': '' };
+  const npm = (run: string) => step(run, ['node_modules'], ['package-lock.json', 'package.json']);
+  const PYTEST = { 'test_a.py': '', 'conftest.py': '' };
+  const VENV = expect.stringContaining('-m venv');
+
+  test.each([
+    [NPM, [npm('npm ci')]],
+    [
+      { ...NPM, 'package.json': manifest({ test: 'a', postinstall: 'patch-package', prepare: 'husky' }) },
+      [npm('npm ci --ignore-scripts'), 'npm rebuild', 'npm run prepare'],
+    ],
+    [{ ...NPM, 'binding.gyp': '' }, [npm('npm ci --ignore-scripts'), 'npm rebuild']],
+    [{ ...NPM, 'package-lock.json': '{"resolved": "file:a.tgz"}' }, ['npm ci']],
+    [{ 'package.json': manifest() }, ['npm install --no-package-lock']],
+    [{ 'package.json': manifest({ prepare: 'tsc' }), 'yarn.lock': '' }, ['yarn install --frozen-lockfile']],
+    [{ 'package.json': manifest(), 'yarn.lock': '', '.yarnrc.yml': '' }, ['yarn install --immutable']],
+    [
+      {
+        ...NPM,
+        'package.json': manifest({}, { workspaces: ['app', 'p/*'] }),
+        '.npmrc': '',
+        'app/package.json': '{}',
+        'p/a/package.json': '{}',
+        'p/b/package.json': '{}',
+      },
+      [
+        step(
+          'npm ci',
+          ['node_modules', 'app/node_modules', 'p/*/node_modules'],
+          ['package-lock.json', 'package.json', 'app/package.json', 'p/*/package.json', '.npmrc'],
+        ),
+      ],
+    ],
+    [
+      { 'web/package.json': manifest(), 'web/package-lock.json': '' },
+      [step('cd web && npm ci', ['web/node_modules'], ['web/package-lock.json', 'web/package.json'])],
+    ],
+    [{ '[a]/package.json': manifest(), '[a]/package-lock.json': '' }, ["cd '[a]' && npm ci"]],
+    [
+      { ...PYTEST, 'requirements.txt': '-c pins/all.txt\npytest', 'pins/all.txt': '' },
+      [step(VENV, ['.venv'], ['requirements.txt', 'pins/all.txt'])],
+    ],
+    [{ ...PYTEST, 'requirements.txt': './lib\npytest' }, [VENV, '.venv/bin/pip install -r requirements.txt']],
+    [
+      { 'pyproject.toml': '[tool.poetry]\nname = "a"', 'poetry.lock': '', 'a.py': '' },
+      [step('poetry install --no-root', ['.venv'], ['poetry.lock', 'pyproject.toml']), 'poetry install'],
+    ],
+    [{ 'pyproject.toml': '', 'uv.lock': 'source = { directory = "lib" }' }, ['uv sync']],
+    [
+      { 'api/go.mod': '', 'api/go.sum': '', 'api/a.go': '' },
+      [step('cd api && go mod download', ['~/go/pkg'], ['api/go.sum', 'api/go.mod'])],
+    ],
+    [
+      { 'Cargo.toml': '', 'Cargo.lock': '' },
+      [step('cargo fetch', ['~/.cargo/registry', '~/.cargo/git'], ['Cargo.lock'])],
+    ],
+  ])('of %j', async (files, setup) => {
+    expect(parse(projectText('claude', await surveyOf(files))).setup).toEqual(setup);
+  });
 });
 
 test('finds several ecosystems, at the root and one folder down, and protects their settings', async () => {

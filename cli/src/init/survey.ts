@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import { UserError } from '../../../shared/src/problem.js';
 import { git, gitIfAny } from '../clone/git.js';
 import { someOf } from '../output/text.js';
-import { type Ecosystem, inFolder, type Recipe } from './ecosystems/ecosystem.js';
+import { type Ecosystem, inFolder, type Recipe, type Step, stepInFolder } from './ecosystems/ecosystem.js';
 import { node } from './ecosystems/node.js';
 import { go, gradle, make, maven, ruby, rust } from './ecosystems/others.js';
 import { python } from './ecosystems/python.js';
@@ -22,7 +22,7 @@ const MOST_ENTRIES = 63;
 
 export interface Survey {
   projects: { folder: string; ecosystem: string; tool: string }[];
-  setup: string[];
+  setup: Step[];
   verify: string[];
   env: Record<string, string>;
   protect: string[];
@@ -109,24 +109,21 @@ export async function survey(rootPath: string): Promise<Survey> {
   const projects = [...atRoot, ...(await projectsBelow(root, atRoot, remarks))];
   remarks.push(...(await untrackedManifests(rootPath)), ...(await unignoredOutput(rootPath, projects)));
 
-  const bounded = (field: string, entries: string[]): string[] => {
+  const bounded = <Entry>(field: string, entries: Entry[]): Entry[] => {
     if (entries.length > MOST_ENTRIES)
       remarks.push(`${field} has only the first ${MOST_ENTRIES} of ${entries.length} entries`);
     return entries.slice(0, MOST_ENTRIES);
   };
-  const commands = (field: 'setup' | 'verify'): string[] =>
-    bounded(
-      field,
-      projects.flatMap((project) => project[field].map((command) => inFolder(project.folder.path, command))),
-    );
+  const steps = projects.flatMap(({ folder, setup }) => setup.map((step) => stepInFolder(folder.path, step)));
+  const checks = projects.flatMap(({ folder, verify }) => verify.map((check) => inFolder(folder.path, check)));
   return {
     projects: projects.map(({ folder, ecosystem, tool }) => ({
       folder: folder.path || '.',
       ecosystem: ecosystem.name,
       tool,
     })),
-    setup: commands('setup'),
-    verify: commands('verify'),
+    setup: bounded('setup', steps),
+    verify: bounded('verify', checks),
     env: Object.assign({ CI: 'true' }, ...projects.map(({ env }) => env)),
     protect: bounded(
       'protect',

@@ -1,11 +1,16 @@
+import { posix } from 'node:path';
 import { shellQuote } from '../../../../shared/src/shell.js';
+import { type StepCache, setupListSchema } from '../../../../shared/src/task-spec.js';
 import type { TrackedFolder } from '../tracked-folder.js';
+
+/** The paths of its cache are from the project's folder. */
+export type Step = string | { run: string; cache: StepCache };
 
 /** How to prepare and check one project. Its commands run in the project's folder. */
 export interface Recipe {
   /** The program that a sidecar needs for it. */
   tool: string;
-  setup: string[];
+  setup: Step[];
   verify: string[];
   env?: Record<string, string>;
   /** Whether projects of this kind in its subfolders are parts of this one. */
@@ -27,6 +32,19 @@ export interface Ecosystem {
 
 export function inFolder(path: string, command: string): string {
   return path ? `cd ${shellQuote(path.replace(/^-/, './-'))} && ${command}` : command;
+}
+
+/** No glob reads more into these. */
+const PLAIN_PATH = /^(?:~\/)?[\p{L}\p{N}_ .@*/-]*$/u;
+
+/** It loses a cache that a task could not have, such as one with too many paths. */
+export function stepInFolder(path: string, step: Step): Step {
+  if (typeof step === 'string') return inFolder(path, step);
+  const fromRoot = (name: string): string => (name.startsWith('~/') ? name : posix.join(path, name));
+  const [paths, key] = [step.cache.paths.map(fromRoot), step.cache.key.map(fromRoot)];
+  const moved = { run: inFolder(path, step.run), cache: { paths, key } };
+  const isPlain = !path.includes('*') && [...paths, ...key].every((name) => PLAIN_PATH.test(name));
+  return isPlain && setupListSchema.safeParse([moved]).success ? moved : moved.run;
 }
 
 /** The table at `keys` in a parsed manifest, which may have any shape. */

@@ -3,10 +3,12 @@ import picomatch from 'picomatch';
 import { parse as parseYaml } from 'yaml';
 import type { TrackedFolder } from '../tracked-folder.js';
 import { type Ecosystem, inFolder, type Recipe, tableAt, textOf } from './ecosystem.js';
+import { type Installation, installSteps } from './node-cache.js';
 import { checkScripts } from './node-scripts.js';
 
 interface Manager {
   tool: string;
+  /** Of those that are there, the manager reads the last. */
   locks: string[];
   /** The arguments that install with a lock file, and with none. */
   locked: string;
@@ -23,7 +25,7 @@ const NPM: Manager = {
 const MANAGERS: Manager[] = [
   { tool: 'pnpm', locks: ['pnpm-lock.yaml'], locked: 'install --frozen-lockfile', unlocked: 'install' },
   { tool: 'yarn', locks: ['yarn.lock'], locked: 'install --frozen-lockfile', unlocked: 'install --no-lockfile' },
-  { tool: 'bun', locks: ['bun.lock', 'bun.lockb'], locked: 'install --frozen-lockfile', unlocked: 'install' },
+  { tool: 'bun', locks: ['bun.lockb', 'bun.lock'], locked: 'install --frozen-lockfile', unlocked: 'install' },
   NPM,
 ];
 /** Under `CI` it refuses to make a lock file, unless it is told to. */
@@ -32,10 +34,7 @@ const MOST_MEMBERS = 20;
 
 const readManifest = (folder: TrackedFolder): Promise<unknown> => folder.parsed('package.json', 'JSON', JSON.parse);
 
-async function installation(
-  folder: TrackedFolder,
-  manifest: unknown,
-): Promise<Pick<Recipe, 'tool' | 'setup' | 'remarks'>> {
+async function installation(folder: TrackedFolder, manifest: unknown): Promise<Installation & { remarks: string[] }> {
   const declared = textOf(tableAt(manifest)?.packageManager);
   const locked = MANAGERS.filter(({ locks }) => locks.some((lock) => folder.has(lock)));
   const named = MANAGERS.find(({ tool }) => declared.startsWith(`${tool}@`) || folder.has(`${tool}-workspace.yaml`));
@@ -48,7 +47,8 @@ async function installation(
       /^__metadata:/m.test(await folder.text('yarn.lock')));
   const install = (isBerry ? YARN_BERRY : manager)[locked.includes(manager) ? 'locked' : 'unlocked'];
   const doubt = `${folder.pathOf('package.json')} has the lock files of several package managers; ${tool} was chosen`;
-  return { tool, setup: [`${tool} ${install}`], remarks: !named && locked.length > 1 ? [doubt] : [] };
+  const lock = manager.locks.findLast((name) => folder.has(name));
+  return { tool, command: `${tool} ${install}`, lock, isBerry, remarks: !named && locked.length > 1 ? [doubt] : [] };
 }
 
 /** The folders of a workspace's other packages. */
@@ -97,9 +97,11 @@ export const node: Ecosystem = {
   manifest: /^package\.json$/,
   async recipe(folder: TrackedFolder): Promise<Recipe> {
     const manifest = await readManifest(folder);
-    const { tool, setup, remarks = [] } = await installation(folder, manifest);
+    const install = await installation(folder, manifest);
+    const { tool } = install;
     const scripts = checkScripts(manifest, folder);
     const members = await membersOf(folder, manifest);
+    const { setup, remarks = [] } = await installSteps(folder, install, members);
     const hasTests = scripts.names.some(isTest);
     const below = await testsOfMembers(folder, hasTests ? [] : members, tool);
     const verify = [...scripts.names.map((name) => runScript(tool, name)), ...below.verify];
@@ -112,7 +114,7 @@ export const node: Ecosystem = {
       coversSubfolders: members.length > 0,
       // Yarn's Plug'n'Play makes none.
       output: folder.has('.yarnrc.yml') ? undefined : 'node_modules',
-      remarks: [...remarks, ...scripts.remarks, ...(below.remarks ?? [])],
+      remarks: [...install.remarks, ...remarks, ...scripts.remarks, ...(below.remarks ?? [])],
     };
   },
 };

@@ -1,6 +1,11 @@
 // The ecosystems that have one usual way to run their tests.
 import type { TrackedFolder } from '../tracked-folder.js';
-import type { Ecosystem, Recipe } from './ecosystem.js';
+import type { Ecosystem, Recipe, Step } from './ecosystem.js';
+
+/** A step that only fills the tool's own store, which a sandbox begins without. It has a cache if all of `key` is there. */
+function download(folder: TrackedFolder, run: string, paths: string[], key: string[]): Step {
+  return key.every((name) => folder.has(name)) ? { run, cache: { paths, key } } : run;
+}
 
 export const go: Ecosystem = {
   name: 'Go',
@@ -10,7 +15,9 @@ export const go: Ecosystem = {
     // `go test` also compiles the packages that have no tests, and runs the surest checks of `go vet`.
     return {
       tool: 'go',
-      setup: folder.has('vendor/modules.txt') ? [] : ['go mod download'],
+      setup: folder.has('vendor/modules.txt')
+        ? []
+        : [download(folder, 'go mod download', ['~/go/pkg'], ['go.sum', 'go.mod'])],
       verify: ['go test ./...'],
     };
   },
@@ -22,7 +29,8 @@ export const rust: Ecosystem = {
   async recipe(folder: TrackedFolder): Promise<Recipe> {
     const isWorkspace = /^\s*\[workspace[\].]/m.test(await folder.text('Cargo.toml'));
     const verify = [isWorkspace ? 'cargo test --workspace' : 'cargo test'];
-    return { tool: 'cargo', setup: ['cargo fetch'], verify, coversSubfolders: isWorkspace, output: 'target' };
+    const setup = [download(folder, 'cargo fetch', ['~/.cargo/registry', '~/.cargo/git'], ['Cargo.lock'])];
+    return { tool: 'cargo', setup, verify, coversSubfolders: isWorkspace, output: 'target' };
   },
 };
 

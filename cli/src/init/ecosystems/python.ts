@@ -1,7 +1,8 @@
 import { parse as parseToml } from 'smol-toml';
 import { commandText } from '../../../../shared/src/shell.js';
 import type { TrackedFolder } from '../tracked-folder.js';
-import { type Ecosystem, type Recipe, tableAt, textOf } from './ecosystem.js';
+import { type Ecosystem, type Recipe, type Step, tableAt, textOf } from './ecosystem.js';
+import { lockedCache, pipCache } from './python-cache.js';
 import { PYTEST, testCommand } from './python-tests.js';
 
 /** How the environment is made. */
@@ -9,7 +10,7 @@ interface Installer extends Pick<Recipe, 'tool' | 'env'> {
   /** The text of the requirements that it installs. */
   requirements: string;
   /** `more` are packages that the project does not declare. */
-  setup(more: string[]): string[];
+  setup(more: string[]): Step[];
   /** What runs a command in the environment. */
   prefix: string;
 }
@@ -55,19 +56,22 @@ const flags = (flag: string, values: string[]): string[] => values.flatMap((valu
 const installMore = (installer: string, more: string[]): string[] =>
   more.length > 0 ? [`${installer} ${commandText(more)}`] : [];
 
-function uv(pyproject: unknown): Installer {
+async function uv(folder: TrackedFolder, pyproject: unknown): Promise<Installer> {
   const { extras, groups, requirements } = declared(pyproject);
   const members = tableAt(pyproject, 'tool', 'uv', 'workspace') ? ['--all-packages'] : [];
   const sync = commandText(['uv', 'sync', ...members, ...flags('--extra', extras), ...flags('--group', groups)]);
+  const cache = await lockedCache(folder, 'uv.lock');
+  // The project itself depends on its source, so it is installed each time.
+  const dependencies = cache ? [{ run: `${sync} --no-install-workspace`, cache }] : [];
   return {
     tool: 'uv',
     requirements: requirements + JSON.stringify(tableAt(pyproject, 'tool', 'uv')?.['dev-dependencies']),
-    setup: (more) => [sync, ...installMore('uv pip install --python .venv', more)],
+    setup: (more) => [...dependencies, sync, ...installMore('uv pip install --python .venv', more)],
     prefix: 'uv run --no-sync',
   };
 }
 
-function poetry(folder: TrackedFolder, pyproject: unknown): Installer {
+async function poetry(folder: TrackedFolder, pyproject: unknown): Promise<Installer> {
   const settings = tableAt(pyproject, 'tool', 'poetry') ?? {};
   const own = declared(pyproject);
   const groups = [...forTests(tableAt(settings, 'group')), ...own.groups];
@@ -79,17 +83,16 @@ function poetry(folder: TrackedFolder, pyproject: unknown): Installer {
   // Poetry fails if it is to install a package that it cannot find, as in most applications.
   const isPackage =
     settings.packages || folder.files.some((file) => file.replace(/^src\//, '').split(/\/|\.py$/)[0] === module);
-  const install = [
-    'poetry',
-    'install',
-    ...(isPackage ? [] : ['--no-root']),
-    ...flags('--with', optional),
-    ...flags('--extras', extras),
-  ];
+  const install = (...first: string[]): string =>
+    commandText(['poetry', 'install', ...first, ...flags('--with', optional), ...flags('--extras', extras)]);
+  const cache = await lockedCache(folder, 'poetry.lock');
+  const steps: Step[] = cache ? [{ run: install('--no-root'), cache }] : [];
+  if (isPackage) steps.push(install());
+  else if (!cache) steps.push(install('--no-root'));
   return {
     tool: 'poetry',
     requirements: own.requirements + JSON.stringify(settings),
-    setup: (more) => [commandText(install), ...installMore('poetry run pip install', more)],
+    setup: (more) => [...steps, ...installMore('poetry run pip install', more)],
     prefix: 'poetry run',
     // Or else each checkout leaves an environment behind in the sidecar's cache.
     env: { POETRY_VIRTUALENVS_IN_PROJECT: 'true' },
@@ -117,13 +120,17 @@ async function pip(folder: TrackedFolder, pyproject: unknown): Promise<Installer
   // pip refuses to mix requirements that have hashes with others.
   const hasHashes = files.some((name) => textOf(texts[name]).includes('--hash='));
   const install = (packages: string[]): string[] => installMore('.venv/bin/pip install', packages);
+  const cache = await pipCache(folder, { given: files, listed: names, isPackage: Boolean(isPackage) });
   return {
     tool: 'python3',
     requirements: [requirements, ...files.map((name) => texts[name])].join('\n'),
-    setup(more: string[]): string[] {
+    setup(more: string[]): Step[] {
       const [listed, rest] = [flags('-r', files), [...own, ...flags('--group', groups), ...more]];
       const lines = hasHashes ? [listed, rest] : [[...listed, ...rest]];
-      return [MAKE_VENV, ...install(groups.length > 0 ? ['pip>=25.1'] : []), ...lines.flatMap(install)];
+      const commands = [MAKE_VENV, ...install(groups.length > 0 ? ['pip>=25.1'] : []), ...lines.flatMap(install)];
+      if (!cache || commands.length === 1) return commands;
+      // pip cannot leave the project out. What it noted of the project's source may be out of date after a hit.
+      return [{ run: commands.join(' && '), cache }, ...install(isPackage ? ['--no-deps', '-e', '.'] : [])];
     },
     prefix: '. .venv/bin/activate &&',
   };
@@ -131,9 +138,11 @@ async function pip(folder: TrackedFolder, pyproject: unknown): Promise<Installer
 
 async function installerOf(folder: TrackedFolder): Promise<Installer> {
   const pyproject = await folder.parsed('pyproject.toml', 'TOML', parseToml);
-  if (folder.has('uv.lock')) return uv(pyproject);
+  if (folder.has('uv.lock')) return uv(folder, pyproject);
   if (folder.has('poetry.lock') || tableAt(pyproject, 'tool', 'poetry')) return poetry(folder, pyproject);
-  return tableAt(pyproject, 'tool', 'uv') && tableAt(pyproject, 'project') ? uv(pyproject) : pip(folder, pyproject);
+  return tableAt(pyproject, 'tool', 'uv') && tableAt(pyproject, 'project')
+    ? uv(folder, pyproject)
+    : pip(folder, pyproject);
 }
 
 export const python: Ecosystem = {
