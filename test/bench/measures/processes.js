@@ -9,7 +9,7 @@ const COMMANDS = 1_500;
 const SLOTS = 8;
 const IDLE_SECONDS = 30;
 
-export async function withFleet(use, build) {
+export async function withFleet(use, build, moreFlags = []) {
   const hub = await startHub({ build });
   const folder = makeFolder();
   const flags = [
@@ -23,7 +23,7 @@ export async function withFleet(use, build) {
     `${SLOTS}`,
     '--allow-commands',
   ];
-  const sidecar = launchMuster(['sidecar', ...flags], { build });
+  const sidecar = launchMuster(['sidecar', ...flags, ...moreFlags], { build });
   const { client } = await connect(hub.address);
   await client.wait((await client.submit({ command: 'echo ready' })).id);
   const result = await use({ client, hub, sidecar });

@@ -31,7 +31,7 @@ for n in $(seq ${TASKS}); do
 done
 times`;
 
-function makeRepository() {
+export function makeRepository() {
   const repo = makeFolder();
   mkdirSync(join(repo, 'src'));
   for (let n = 0; n < FILES; n++) writeFileSync(join(repo, `src/file-${n}.txt`), `line of file ${n}\n`.repeat(100));
