@@ -1,5 +1,14 @@
 /** @module-tag slow */
-import { chmodSync, existsSync, readFileSync, rmSync, statSync, truncateSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  existsSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, type TestSidecar, tempDir, tempFile, until } from '../support/index.js';
@@ -66,14 +75,18 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
     const setup = [cached(`${INSTALL}; touch deps/old`), cached('rm deps/old; cp deps/stamp deps/copy', { key: [] })];
     const fields = { setup, command: 'ls deps; cmp deps/stamp deps/copy' };
     await run(repo, fields);
-    expect(await run(repo, fields)).toMatchObject({ said: expect.stringMatching(/^hit.*\nhit/), output: 'copy\nstamp\n' });
+    expect(await run(repo, fields)).toMatchObject({
+      said: expect.stringMatching(/^hit.*\nhit/),
+      output: 'copy\nstamp\n',
+    });
     repo.commit({ lock: '2' });
     expect((await run(repo, fields)).said).not.toMatch(HIT);
   });
 
   it('misses after an upgrade of an interpreter behind a shim, or of a program that the step names', async () => {
     const repo = lockedRepository();
-    const program = (name: string, text: string) => chmodSync(tempFile(`bin/${name}`, `#!/bin/sh\n${text}`, gates), 0o755);
+    const program = (name: string, text: string) =>
+      chmodSync(tempFile(`bin/${name}`, `#!/bin/sh\n${text}`, gates), 0o755);
     program('node', `cat ${tempFile('version', 'v20', gates)}`);
     program('fetcher', '');
     const fields = { env: { PATH: `${gates}/bin:/usr/bin:/bin` }, setup: [cached(`fetcher && ${INSTALL}`)] };
@@ -98,7 +111,9 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
     const flags = ['--repo', repo.path, '--local-changes', '--setup', JSON.stringify(cached()), '--command', 'true'];
     const local = await outcomeOf(hub, (await hub.cli(['submit', ...flags], { cwd: repo.path })).stdout.trim());
 
-    expect(onSide.said).toMatch(/not be saved, since the checkout is not at the tip of the repository's default branch/);
+    expect(onSide.said).toMatch(
+      /not be saved, since the checkout is not at the tip of the repository's default branch/,
+    );
     expect(followed.said).toMatch(/not be saved, since this attempt starts from earlier work/);
     expect(local.said).toMatch(/not be saved, since the checkout has local changes/);
     const trusted = await run(repo, { workspace: { ref: 'trunk' } });
@@ -128,7 +143,10 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
     const command = 'for p in p/*/deps; do "$p/link"; cat "$p/abs"; stat -c %a "$p/ro"; done';
     const fields = { setup: [cached(make, { paths: ['./p/*/deps/'] })], command };
     await run(repo, fields);
-    expect(await run(repo, fields)).toMatchObject({ said: expect.stringMatching(HIT), output: 'ran\n1555\n'.repeat(2) });
+    expect(await run(repo, fields)).toMatchObject({
+      said: expect.stringMatching(HIT),
+      output: 'ran\n1555\n'.repeat(2),
+    });
   });
 
   it("counts restored files as setup's", async () => {
@@ -143,9 +161,13 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
   });
 
   it('fills once for forty tasks that start together', async () => {
-    const task = taskIn(lockedRepository(), { setup: [cached(`until [ -e ${gates}/forty ]; do sleep 0.1; done; ${INSTALL}`)] });
+    const task = taskIn(lockedRepository(), {
+      setup: [cached(`until [ -e ${gates}/forty ]; do sleep 0.1; done; ${INSTALL}`)],
+    });
     const ids = (await Promise.all(Array.from({ length: 40 }, () => hub.client.submit(task)))).map(({ id }) => id);
-    await Promise.all(ids.map((id) => until(async () => (await hub.client.logText(id)).includes('Setup cache'), 90_000)));
+    await Promise.all(
+      ids.map((id) => until(async () => (await hub.client.logText(id)).includes('Setup cache'), 90_000)),
+    );
     tempFile('forty', '', gates);
     const ended = await Promise.all(ids.map((id) => outcomeOf(hub, id)));
 
@@ -217,7 +239,10 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
     writeFileSync(archive, Buffer.alloc(statSync(archive).size, 'x'));
     utimesSync(archive, 1, 1);
     writeFileSync(manifest, readFileSync(manifest, 'utf8').replace(/"modifiedAt":[\d.]+/, '"modifiedAt":1000'));
-    expect(await run(repo, fields)).toMatchObject({ said: expect.stringMatching(/of no use.*\nmiss.*\nsaved/), output });
+    expect(await run(repo, fields)).toMatchObject({
+      said: expect.stringMatching(/of no use.*\nmiss.*\nsaved/),
+      output,
+    });
     expect((await run(repo, fields)).said).toMatch(HIT);
   });
 
@@ -234,7 +259,9 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
   });
 
   it.runIf(!sandbox)("does not save a binary file that holds the checkout's path", async () => {
-    const { said } = await run(lockedRepository(), { setup: [cached(`${INSTALL}; printf '\\0%s' "$PWD" > deps/lib.so`)] });
+    const { said } = await run(lockedRepository(), {
+      setup: [cached(`${INSTALL}; printf '\\0%s' "$PWD" > deps/lib.so`)],
+    });
     expect(said).toMatch(/not saved, since deps\/lib.so is not text and holds the checkout's path/);
   });
 });
@@ -251,7 +278,11 @@ describe('on the disk', () => {
 
     expect(await said(2_000)).toMatch(/not saved, since it needs more than the 1 MiB/);
     expect(entriesOf(sidecar)).toHaveLength(2);
-    expect([await said(400), await said(402), await said(401)].map((each) => HIT.test(each))).toEqual([true, true, false]);
+    expect([await said(400), await said(402), await said(401)].map((each) => HIT.test(each))).toEqual([
+      true,
+      true,
+      false,
+    ]);
   });
 
   it('outlives a kill, and drops what is unfinished or more than a week old', async () => {
@@ -283,6 +314,8 @@ describe('on the disk', () => {
 
     expect(await said(taskIn(repo, { requires: ['on'] }))).toMatch(/not saved, since ENOTDIR/);
     expect(await said(taskIn(repo, { requires: ['off'] }))).toMatch(/"setup_cache_size" is 0/);
-    expect(await said({ command: 'true', setup: [cached()], cwd: repo.path, requires: ['on'] })).toMatch(/no workspace/);
+    expect(await said({ command: 'true', setup: [cached()], cwd: repo.path, requires: ['on'] })).toMatch(
+      /no workspace/,
+    );
   });
 });

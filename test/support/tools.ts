@@ -17,6 +17,7 @@ const TOOLS = {
   lfs: { programs: ['git-lfs'], debian: 'git-lfs' },
   openssl: { programs: ['openssl'], debian: 'openssl' },
   script: { programs: ['script'], debian: 'bsdutils' },
+  python: { programs: ['python3'], debian: 'python3-venv' },
 };
 
 export function onPath(program: string, further: string[] = []) {
