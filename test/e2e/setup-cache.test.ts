@@ -1,7 +1,9 @@
 /** @module-tag slow */
+import { execFileSync, spawnSync } from 'node:child_process';
 import {
   chmodSync,
   existsSync,
+  readdirSync,
   readFileSync,
   rmSync,
   statSync,
@@ -14,12 +16,21 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, type TestSidecar, tempDir, tempFile, until } from '../support/index.js';
 import { warningCodes } from './fixtures/agent-tasks.js';
 import { applyPatch } from './fixtures/repository.js';
-import { cached, entriesOf, INSTALL, lockedRepository, outcomeOf, runCached, taskIn } from './fixtures/setup-cache.js';
+import {
+  cached,
+  describePlaces,
+  entriesOf,
+  INSTALL,
+  lockedRepository,
+  outcomeOf,
+  runCached,
+  taskIn,
+} from './fixtures/setup-cache.js';
 
 const HIT = /^hit for /m;
 const SAVED = /^miss for .*\nsaved /m;
 
-describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
+describePlaces('the setup cache', (sandbox, options) => {
   let hub: TestHub;
   let sidecar: TestSidecar;
   /** Tasks see it, and wait for files in it. */
@@ -30,8 +41,9 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
   beforeAll(async () => {
     hub = await startHub();
     gates = tempDir();
+    chmodSync(gates, 0o755);
     const runners = { own: { command: 'cat deps/stamp', setup: [cached()] } };
-    sidecar = await startSidecar(hub, { slots: 40, runners, sandbox: sandbox && { read: [gates] } });
+    sidecar = await startSidecar(hub, { slots: 40, runners, sandbox: sandbox && { read: [gates] } }, options());
   });
 
   it('skips the step on a hit, also at a later commit, and gives each attempt a copy of its own', async () => {
@@ -258,6 +270,30 @@ describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
     expect(second.said).toMatch(sandbox ? /Restored deps, ~\/.tool\/x / : /in the home that all tasks share/);
   });
 
+  it.runIf(sandbox)('says that a hit would lack what the step put into the home', async () => {
+    const { said } = await run(lockedRepository(), { setup: [cached(`${INSTALL}; echo > ~/browser`)] });
+    expect(said).toMatch(/not saved, since the step also wrote ~\/browser,/);
+  });
+
+  it.runIf(sandbox)('shows a task no entry, and follows no link of an earlier step out of the sandbox', async () => {
+    const outside = tempDir();
+    const canary = tempFile('deps/canary', 'canary', outside);
+    execFileSync('chmod', ['-R', 'a+rwX', outside]);
+    const repo = lockedRepository({ 'p/x': '' });
+    const step = cached('mkdir -p q/deps; echo > q/deps/made; true', { paths: ['q/deps'] });
+    // The key cannot know what an earlier step makes of the prompt.
+    const setup = [`if grep -q 'linke[d]' $MUSTER_TASK_FILE; then ln -s ${outside} q; fi`, step];
+    const command = `ls ${sidecar.dataDir}/setup-cache 2>/dev/null; true`;
+    const linked = { setup, command, prompt: 'linked' };
+
+    expect((await run(repo, linked)).said).toMatch(/not saved, since the step made none/);
+    expect(await run(repo, { setup, command })).toMatchObject({ said: expect.stringMatching(SAVED), output: '' });
+    expect((await run(repo, linked)).said).toMatch(/of no use/);
+    expect([readdirSync(join(outside, 'deps')), readFileSync(canary, 'utf8')]).toEqual([['canary'], 'canary']);
+    const keyed = [`ln -s ${canary} secret`, cached(INSTALL, { key: ['secret'] })];
+    expect((await run(repo, { setup: keyed })).said).toMatch(/"secret" in "key" matches no file/);
+  });
+
   it.runIf(!sandbox)("does not save a binary file that holds the checkout's path", async () => {
     const { said } = await run(lockedRepository(), {
       setup: [cached(`${INSTALL}; printf '\\0%s' "$PWD" > deps/lib.so`)],
@@ -283,6 +319,17 @@ describe('on the disk', () => {
       true,
       false,
     ]);
+  });
+
+  it('gives way when the disk is nearly full', async (context) => {
+    if (spawnSync('unshare', ['--mount', 'true']).status !== 0) context.skip();
+    const [hub, disk, repo] = [await startHub(), tempDir(), lockedRepository()];
+    const wrapper = ['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs -o size=40M tmpfs "$0" && exec "$@"', disk];
+    await startSidecar(hub, { data_dir: join(disk, 'data') }, { wrapper });
+    await runCached(hub, taskIn(repo, ofKib(8_000)));
+    await runCached(hub, { command: `head -c 30M /dev/zero > ${disk}/other` });
+
+    expect((await runCached(hub, { command: `ls ${disk}/data/setup-cache` })).output).toBe('');
   });
 
   it('outlives a kill, and drops what is unfinished or more than a week old', async () => {

@@ -31,8 +31,8 @@ export function setupSteps({ settings }: ConfiguredRunner, task: TaskSpec): Full
 function conditionsOf({ attempt, configured, resources }: Around, repo: string): unknown {
   const { env, workspace } = attempt.assignment.task;
   const variables = Object.entries({ ...configured.env, ...env }).filter(([name]) => !OF_THE_LOGIN.test(name));
-  const { sandbox } = configured.settings;
-  const walls = sandbox ? [sandbox.network, sandbox.read, sandbox.write] : resources.host.dataDir;
+  const { sandbox, preset, services } = configured.settings;
+  const walls = sandbox ? [sandbox.network, sandbox.read, sandbox.write, preset, services] : resources.host.dataDir;
   return [repo, workspace?.submodules === true, variables.sort(), walls];
 }
 
