@@ -52,6 +52,20 @@ describePage('the Submit form', (scene) => {
     expect(spec.command).toBeUndefined();
   });
 
+  test('takes a setup step with a cache as a line of JSON', async () => {
+    const { client, open } = await scene();
+    const page = await open('/submit');
+    const step = { run: 'npm ci', cache: { paths: ['node_modules'], key: ['package-lock.json'] } };
+    const setup = field(page, 'Setup, one step on each line');
+    await field(page, 'Prompt').fill('Mend it');
+    await setup.fill('{run: npm ci}');
+    await press(page, 'Submit');
+    await sees(page.getByRole('alert'), 'expected a key in double quotes');
+    await setup.fill(`${JSON.stringify(step)}\n{ make; }`);
+    await press(page, 'Submit');
+    expect((await submitted(page, client)).setup).toEqual([step, '{ make; }']);
+  });
+
   test('refuses a blank prompt, and other fields that would replace typed ones', async () => {
     const { client, open } = await scene();
     const page = await open('/submit');
