@@ -3,14 +3,13 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { symlinkSync } from 'node:fs';
+import { chmodSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { findTool, onCleanup, startHub, startSidecar, tempDir, tempFile } from '../support/index.js';
-import { createRepository } from './fixtures/repository.js';
-import { outcomeOf } from './fixtures/setup-cache.js';
+import { describePlaces, outcomeOf, sharedRepository } from './fixtures/setup-cache.js';
 
 /** It has one package, `greet`, which is a program. */
 async function startRegistry() {
@@ -50,17 +49,17 @@ def build_editable(folder, config_settings=None, metadata_directory=None):
 `;
 const shop = (word: string) => `import sys\ndef main(): print("${word}", __file__, sys.prefix)\n`;
 
-describe.each([{ sandbox: false }])('with sandbox: $sandbox', ({ sandbox }) => {
+describePlaces('the cache that init writes', (sandbox, options) => {
   async function startProject(files: Record<string, string>, script: string, env: object, network: string[] = []) {
     const hub = await startHub();
     const runners = { agent: { command: script, env } };
-    const sidecar = await startSidecar(hub, {
-      runners,
-      sandbox: sandbox && { network },
-      data_dir: join(tempDir(), 'a b'),
-    });
+    const [real, link] = [tempDir(), join(tempDir(), 'a link')];
+    symlinkSync(real, link);
+    for (const folder of [real, dirname(link)]) chmodSync(folder, 0o777);
+    const settings = { runners, sandbox: sandbox && { network }, data_dir: join(link, 'a b') };
+    const sidecar = await startSidecar(hub, settings, options());
     symlinkSync(join(dirname(process.execPath), 'npm'), join(sidecar.home, 'bin', 'npm'));
-    const repo = createRepository(files);
+    const repo = sharedRepository(files);
     await hub.cli(['init', '--runner', 'agent'], { cwd: repo.path });
     repo.commit({});
     const run = async (...flags: string[]) => {
