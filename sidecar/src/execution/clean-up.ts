@@ -1,4 +1,4 @@
-import { chmod, lstat, readdir, rm } from 'node:fs/promises';
+import { chmod, lstat, readdir, rm, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 
 /** Nothing can be removed from a read-only folder, such as Go makes. Links are not followed. */
@@ -21,6 +21,13 @@ export async function removeTree(path: string): Promise<Error | undefined> {
   const stats = await lstat(path).catch(() => undefined);
   if (stats?.isDirectory()) await makeWritable(Buffer.from(path)).catch(() => {});
   return remove();
+}
+
+/** Unlike `rm`, this never enters a folder, which a task could swap for a link meanwhile. */
+export async function removeFile(path: string): Promise<void> {
+  await unlink(path).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'ENOENT') throw error;
+  });
 }
 
 export async function isOlderThan(path: string, time: number): Promise<boolean> {

@@ -154,8 +154,17 @@ export class Executor implements Processes {
     };
   }
 
+  /** Resolves once nothing is left that could write in the attempt's folder. */
+  rest(): Promise<void> | undefined {
+    return this.ownSandbox?.rest();
+  }
+
   /** Call it last. */
   removeFolder(): Promise<void> | undefined {
+    return this.rest()?.then(() => this.remove()) ?? this.remove();
+  }
+
+  private remove(): Promise<void> | undefined {
     return this.ownFolder?.remove()?.then((error) => {
       if (error) this.host.logger.warn({ reason: error.message }, "cannot remove an attempt's folder");
     });

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { closeSync, constants, openSync, readFileSync } from 'node:fs';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { type Fence, whilePinned } from '../sandbox/fence.js';
 
@@ -7,6 +7,12 @@ export function readSmallFile(path: string, limitBytes: number, fence?: Fence): 
   return whilePinned(path, fence, (file) => {
     if (!file.stats.isFile() || file.stats.size > limitBytes)
       throw new Error(`${path} is not a file of at most ${formatBytes(limitBytes)}`);
-    return readFileSync(file.path, 'utf8');
+    // A task's lease on the file would else hold up the whole sidecar.
+    const descriptor = openSync(file.path, constants.O_RDONLY | constants.O_NONBLOCK);
+    try {
+      return readFileSync(descriptor, 'utf8');
+    } finally {
+      closeSync(descriptor);
+    }
   });
 }

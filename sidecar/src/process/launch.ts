@@ -39,12 +39,14 @@ export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: P
   if (!existsSync(folder)) mkdirSync(folder, { recursive: true, mode: 0o700 });
   const input = openMarkedInput(folder, mark, spec.input ?? '');
   const [out, err] = [pipes.take(spec.onStdout), pipes.take(spec.onStderr)];
-  const stdio: StdioOptions = [input, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
+  const stdin = spec.keepsInputOpen ? 'pipe' : input;
+  const stdio: StdioOptions = [stdin, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
   const releasePipes = (): Readable[] =>
     [out, err].flatMap((pipe) => (!pipe || pipes.giveBack(pipe) ? [] : pipe.reader));
   try {
     const env = { ...spec.env, [MARK_VARIABLE]: mark };
     const child = spawn(program, args, { cwd: spec.cwd, env, detached: true, stdio });
+    child.stdin?.on('error', () => {});
     child.stdout?.on('data', (chunk) => spec.onStdout?.(chunk));
     child.stderr?.on('data', (chunk) => spec.onStderr?.(chunk));
     const sockets = [child.stdout, child.stderr].filter((each) => !!each);

@@ -73,6 +73,10 @@ export class Tree implements RunningProcess {
     return false;
   }
 
+  write(text: string): void {
+    this.launched.child.stdin?.write(text);
+  }
+
   counted(members: readonly Member[]): void {
     this.spec.onCount?.(members.map(({ pid }) => pid));
   }

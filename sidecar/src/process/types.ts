@@ -8,6 +8,8 @@ export interface ProcessSpec {
   env: Record<string, string>;
   /** Written to standard input, which is then closed. */
   input?: string | Uint8Array;
+  /** In place of `input`, for `write`. */
+  keepsInputOpen?: boolean;
   /** A chunk's memory is reused after the call, so a handler copies what it keeps. */
   onStdout?(chunk: Buffer): void;
   onStderr?(chunk: Buffer): void;
@@ -37,6 +39,8 @@ export interface RunningProcess {
   readonly ended: Promise<ProcessEnd>;
   /** SIGTERM, a grace of `kill_grace` or `maxGraceMs` if that is shorter, then SIGKILL, for the whole tree. */
   stop(maxGraceMs?: number): void;
+  /** To the standard input of one that `keepsInputOpen`. */
+  write?(text: string): void;
 }
 
 /** The one way to start a process. */

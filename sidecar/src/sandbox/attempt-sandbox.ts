@@ -8,6 +8,7 @@ import type { Mount } from './mounts.js';
 import { type Bridge, type Egress, type EgressRequest, openEgress } from './network/egress.js';
 import type { Provider, ProviderRequest } from './network/provider.js';
 import type { Plan, Sandbox } from './sandbox.js';
+import { StandingShell } from './standing-shell.js';
 import { findProgram, writeOwnEtc } from './system.js';
 
 export interface Folders {
@@ -32,6 +33,7 @@ export class AttemptSandbox {
   private readonly own: string;
   private readonly workspace: string;
   private readonly etc: Mount[];
+  private readonly shells = new Map<string, StandingShell>();
   private egress?: Egress;
 
   /** `root` is the attempt's folder, and `work` its checkout in there. Throws where the sandbox cannot be had. */
@@ -115,8 +117,22 @@ export class AttemptSandbox {
     return this.processes([...this.ownMounts(), ...this.lent(folders)], [], (cwd) => this.inside(cwd));
   }
 
-  /** The same, but the task's own folders too are at the paths that they have outside. Its names for them are links. */
-  lendingInPlace({ read = [], write = [] }: Folders): Processes {
+  /** The same for git, whose commands share a sandbox until `rest`. */
+  lendingToGit(folders: Folders): Processes {
+    const key = JSON.stringify(folders);
+    const input = join(this.part('inbox'), `git-${this.shells.size}`);
+    const shell = this.shells.get(key) ?? new StandingShell(this.inPlace(folders), input);
+    this.shells.set(key, shell);
+    return shell;
+  }
+
+  /** Resolves once git has no process left. */
+  async rest(): Promise<void> {
+    await Promise.all([...this.shells.values()].map((shell) => shell.rest()));
+  }
+
+  /** The task's own folders too are at the paths that they have outside. Its names for them are links. */
+  private inPlace({ read = [], write = [] }: Folders): Processes {
     const mounts = this.lent({ read: [this.own, ...read], write: [this.workspace, this.part('home'), ...write] });
     const links = [
       { at: WORKSPACE, kind: 'link', from: this.workspace },

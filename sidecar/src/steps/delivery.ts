@@ -145,7 +145,10 @@ export class Delivery {
     } catch {
       // The next start then delivers once more, which does no harm.
     }
-    await (mustStay ? workspace.shrink() : executor.removeFolder());
+    if (!mustStay) return executor.removeFolder();
+    await executor.rest();
+    await workspace.shrink();
+    await executor.rest();
   }
 
   private placeOf(folder: string): { folder: string; fence?: Fence } {

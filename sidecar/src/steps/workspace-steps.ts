@@ -128,7 +128,8 @@ export class WorkspaceSteps {
   }
 
   shrink(): Promise<void> {
-    return this.recorder.shrink(this.access(this.attempt.signal));
+    // It only saves room, and its sandbox may no longer start.
+    return this.recorder.shrink(this.access(this.attempt.signal)).catch(() => {});
   }
 
   /** Pushes if the task asks for that and has succeeded. Returns `report` with the branch. */

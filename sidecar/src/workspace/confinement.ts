@@ -12,7 +12,7 @@ export function confined(access: GitAccess, folders: Folders = {}, env: Record<s
   const { sandbox } = access;
   return {
     ...unconfined(access),
-    processes: { start: (spec) => sandbox().lendingInPlace(folders).start(spec) },
+    processes: { start: (spec) => sandbox().lendingToGit(folders).start(spec) },
     get env() {
       return { ...sandbox().helperEnv, ...UNATTENDED, ...env };
     },

@@ -1,5 +1,5 @@
 // Reading and changing git's trees, with no work tree.
-import { rm } from 'node:fs/promises';
+import { removeFile } from '../execution/clean-up.js';
 import { type Git, type GitPath, nulEnded } from './git.js';
 
 export const PLAIN_FILE = '100644';
@@ -64,7 +64,7 @@ export async function editTree(
   tree: string | undefined,
   edits: readonly string[],
 ): Promise<string> {
-  await rm(index, { force: true });
+  await removeFile(index);
   const scratch = git.with({ GIT_INDEX_FILE: index });
   await scratch.run('read-tree', tree ?? '--empty');
   await editIndex(scratch, edits);

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, realpathSync, statSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
-import { entriesOf, removeTree } from '../execution/clean-up.js';
+import { entriesOf, removeFile, removeTree } from '../execution/clean-up.js';
 import { readSmallFile } from '../execution/small-file.js';
 import { type Fence, isInside } from '../sandbox/fence.js';
 import { realPathOf } from '../sandbox/toolchains.js';
@@ -13,6 +13,7 @@ import { enableLfs, hasNoLfsStore, lfsStoreOf } from './lfs.js';
 import { objectFormatOf } from './source-repository.js';
 import { statsOf } from './work-tree.js';
 
+const REMOVE_WITHIN_MS = 60_000;
 const GIT_FILE_BYTES = 64 * 1024;
 const SHALLOW_FILE_BYTES = 16 * 1024 * 1024;
 
@@ -122,7 +123,7 @@ export class Vault {
     if (!existsSync(join(this.path, 'scratch'))) await this.create();
     for (const name of WRITTEN_BY_GIT) mkdirSync(join(this.path, name), { recursive: true });
     for (const path of [...(await entriesOf(this.path)), ...(await entriesOf(this.index('')))]) {
-      if (path.endsWith('.lock')) await rm(path);
+      if (path.endsWith('.lock')) await removeFile(path);
     }
     const lenders = [this.agentDir, this.mirrorPath].filter((gitDir) => isFolder(join(gitDir, 'objects')));
     await writeFile(
@@ -158,14 +159,24 @@ export class Vault {
     await this.git.run('bundle', 'unbundle', bundle);
     // A bundle that is the same as the last one gives the same pack.
     const stale = (await entriesOf(packs)).length > before.length ? before : [];
-    for (const path of stale) await removeTree(path);
+    await this.removeObjects(stale);
     await this.dropLoose();
   }
 
   /** Drops what snapshots have written since the last `keepOnly`. */
   async dropLoose(): Promise<void> {
-    for (const path of await entriesOf(join(this.path, 'objects')))
-      if (basename(path).length === 2) await removeTree(path);
+    const entries = await entriesOf(join(this.path, 'objects'));
+    await this.removeObjects(entries.filter((path) => basename(path).length === 2));
+  }
+
+  private async removeObjects(paths: readonly string[]): Promise<void> {
+    if (!this.access.sandbox) for (const path of paths) await removeTree(path);
+    else if (paths.length > 0) {
+      const { processes, env } = this.agentAccess;
+      // A filter could swap a folder for a link while it is emptied. The attempt's own signal may have aborted long ago.
+      const signal = AbortSignal.timeout(REMOVE_WITHIN_MS);
+      await processes.start({ command: ['rm', '-rf', '--', ...paths], cwd: '/', env, signal }).ended;
+    }
   }
 
   private writingHere(git: Git): Git {

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { constants, lstatSync, type PathLike, type Stats } from 'node:fs';
-import { copyFile, lutimes, rm } from 'node:fs/promises';
+import { copyFile, lutimes } from 'node:fs/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { removeFile } from '../execution/clean-up.js';
 import { type Fence, pin } from '../sandbox/fence.js';
 import { asGitPath, type Git, type GitPath, nulEnded, onDisk } from './git.js';
 import { EXECUTABLE, editIndex, entryEdit, GITLINK, PLAIN_FILE, removal } from './trees.js';
@@ -63,7 +64,7 @@ function parseChange(record: GitPath): Change | undefined {
 
 /** Returns whether there was one. */
 async function copyIndex(from: string, to: string, fence: Fence | undefined): Promise<boolean> {
-  await rm(to, { force: true });
+  await removeFile(to);
   const file = pin(from, fence);
   try {
     if (!file?.stats.isFile()) return false;
@@ -99,7 +100,7 @@ export class WorkTree {
     const isCopied = agentIndex !== undefined && (await copyIndex(agentIndex, this.index, this.fence));
     let entries = isCopied ? await view.records('ls-files', '-z', '-v', '--stage').catch(() => undefined) : undefined;
     if (!entries) {
-      await rm(this.index, { force: true });
+      await removeFile(this.index);
       await view.run('read-tree', commit ?? '--empty');
       entries = await view.records('ls-files', '-z', '-v', '--stage');
     }
