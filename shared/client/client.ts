@@ -333,7 +333,7 @@ export class Client {
     await this.connection.text({ method: 'DELETE', path: route`/api/tokens/${id}` });
   }
 
-  /** The name and role of this client's token. */
+  /** The name, role and expiry of this client's token. */
   whoami(): Promise<Identity> {
     return this.connection.json({ path: '/api/whoami' });
   }

@@ -79,3 +79,9 @@ export function errorOfNetwork(hub: string, cause: unknown): HubError {
     ? new HubError('unreachable', `cannot reach the hub at ${hub}: ${reason}`, { cause })
     : new HubError('connection_lost', `lost the connection to the hub at ${hub}: ${reason}`, { cause });
 }
+
+/** The hub's words, if it refused a token because it has expired. All refusals of a token share one code. */
+export function expiryNotice(error: unknown): string | undefined {
+  if (!(error instanceof HubError) || error.code !== 'unauthorized') return undefined;
+  return /the token expired at \S+/.exec(error.message)?.[0];
+}

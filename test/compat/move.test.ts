@@ -167,6 +167,7 @@ function suite() {
 
     const upgraded = await startHub(settings);
     await upgraded.client.review(busy.once.id, { verdict: 'accepted', note: 'fine' });
+    await upgraded.client.createToken({ name: 'expiring', role: 'read', expires_in: '90d' });
     const followUp = await upgraded.client.submit({ follow_up_of: busy.once.id, delay: '1h' });
     // Enough for a wide join, and for the sweep to index their ids.
     const parts = Array.from({ length: 500 }, (_, index) => ({ name: `part${index}`, command: 'true', delay: '1h' }));

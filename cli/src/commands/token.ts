@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { CreatedToken, Role, Token } from '../../../shared/client/index.js';
+import { durationProblem, formatRoughly } from '../../../shared/src/duration.js';
 import { shellQuote } from '../../../shared/src/shell.js';
 import { ROLES } from '../../../shared/src/token.js';
 import { addExamples } from '../help.js';
@@ -22,27 +23,36 @@ function defineCreate(command: Command): void {
     .description('Create a token. It is shown this once.')
     .argument('<name>', 'who or what it is for')
     .addOption(new Option('--role <role>', 'what it may do').choices(ROLES))
-    .option('--agent <name>', "bind a sidecar's token to this one name");
+    .option('--agent <name>', "bind a sidecar's token to this one name")
+    .option('--expires-in <duration>', 'how long it lasts, such as 12h or 90d (default: as long as your own token)');
   addHubFlags(command);
   addExamples(
     command,
     'muster token create ci --role submit',
-    'muster token create reviewer --role maintain',
+    'muster token create reviewer --role maintain --expires-in 30d',
     'muster token create mini-1 --role agent --agent mini-1',
   );
-  command.action((name: string, options: HubOptions & { role?: Role; agent?: string }) => {
-    const { agent } = options;
+  command.action((name: string, options: HubOptions & { role?: Role; agent?: string; expiresIn?: string }) => {
+    const { agent, expiresIn } = options;
+    const problem = expiresIn === undefined ? undefined : durationProblem(expiresIn);
+    if (problem) command.error(`--expires-in: ${problem}`);
     const role = options.role ?? (agent ? 'agent' : command.error(`give --role: one of ${ROLES.join(', ')}`));
     return withHub(options, async (client) => {
-      const created = await client.createToken({ name, role, agent });
+      const created = await client.createToken({ name, role, agent, expires_in: expiresIn });
       const line = role === 'agent' ? sidecarLine(client.hub, created) : undefined;
       if (options.json) return printJson({ ...created, sidecar_command: line });
       print(oneLine(created.token));
+      if (created.expires_at) note(`it expires at ${created.expires_at}${expiresIn ? '' : ', as your own token does'}`);
       if (!line) return;
       note('start its sidecar with this line; --allow-commands lets submitters run any command there');
       process.stderr.write(`\n  ${line}\n\n`);
     });
   });
+}
+
+function expiryText({ expires_at, expired }: Token): string {
+  if (!expires_at) return 'never';
+  return expired ? `expired ${ago(expires_at)}` : `in ${formatRoughly(Date.parse(expires_at) - Date.now())}`;
 }
 
 function tokenTable(tokens: Token[]): string[] {
@@ -52,6 +62,7 @@ function tokenTable(tokens: Token[]): string[] {
     { title: 'ROLE', text: ({ role }) => role },
     { title: 'SIDECAR', text: ({ agent }) => agent },
     { title: 'CREATED', text: ({ created_at }) => ago(created_at) },
+    { title: 'EXPIRES', text: expiryText, style: ({ expired }) => (expired ? 'red' : undefined) },
   ]);
 }
 
@@ -81,6 +92,6 @@ function defineRevoke(command: Command): void {
 export function define(command: Command): void {
   addExamples(command, 'muster token create ci --role submit');
   defineCreate(command.command('create'));
-  defineList(command.command('ls'));
+  defineList(command.command('ls').alias('list'));
   defineRevoke(command.command('revoke'));
 }

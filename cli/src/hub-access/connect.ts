@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { expiryNotice } from '../../../shared/client/hub-error.js';
 import { type Client, createClient, HubError } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { type HubFlags, locateHub } from './locate.js';
@@ -26,6 +27,9 @@ export async function withHub<T>(flags: HubFlags, work: (client: Client) => Prom
     return await work(client);
   } catch (error) {
     if (!(error instanceof HubError)) throw error;
+    const expiry = expiryNotice(error);
+    if (expiry)
+      throw new UserError(`the hub at ${client.hub} says that ${expiry}; give a new one with --token or MUSTER_TOKEN`);
     if (error.code === 'unauthorized') {
       const fault = target.token?.trim() ? 'refused the token' : 'needs a token';
       throw new UserError(`the hub at ${client.hub} ${fault}; give one of its own with --token or MUSTER_TOKEN`);

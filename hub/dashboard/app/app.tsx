@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useCallback, useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { messageOf } from '../../../shared/src/problem.js';
 import { announce } from '../controls/toast.js';
-import { isOutage, isRefusedToken, openSession, type Session, SessionContext } from '../live/session.js';
+import { isOutage, isRefusedToken, openSession, refusalText, type Session, SessionContext } from '../live/session.js';
 import { takeTokenFromAddress } from './route.js';
 import { Shell } from './shell.js';
 import { SignIn } from './sign-in.js';
@@ -40,7 +40,8 @@ export function App(): VNode | null {
       (session): Entry => ({ session, notice }),
       (error): Entry => {
         if (isOutage(error)) return { waiting: token, problem: 'The hub does not answer. Trying again…' };
-        if (isRefusedToken(error)) return { refused: true, problem: 'The hub does not accept that token.' };
+        if (isRefusedToken(error))
+          return { refused: true, problem: refusalText(error, 'The hub does not accept that token.') };
         return { problem: messageOf(error) };
       },
     );

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { Dashboard } from '../../../shared/client/index.js';
-import { count } from '../controls/format.js';
+import { count, dateTime } from '../controls/format.js';
 import { Tag } from '../controls/status.js';
 import { useSession } from '../live/session.js';
 import { thingsNeedingYou } from '../overview/concerns.js';
@@ -74,7 +74,10 @@ export function TopBar({ path, status, lost }: { path: string; status?: Dashboar
         </nav>
         <div class="actions">
           <span class={`link-state ${lost ? 'bad' : 'good'}`}>{lost ? 'Offline' : 'Live'}</span>
-          <span class="who clip">
+          <span
+            class="who clip"
+            title={identity.expires_at ? `This token expires on ${dateTime(identity.expires_at)}` : undefined}
+          >
             {identity.name === identity.role ? identity.name : `${identity.name} (${identity.role})`}
           </span>
           <button type="button" class="keys" popovertarget="shortcuts" aria-label="Keyboard shortcuts">

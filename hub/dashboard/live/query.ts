@@ -3,7 +3,7 @@ import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import type { Client } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { Hint } from './feed.js';
-import { isOutage, isRefusedToken, useSession } from './session.js';
+import { isOutage, isRefusedToken, refusalText, useSession } from './session.js';
 
 export interface Query<Data> {
   /** The last answer, which is kept through an outage. */
@@ -51,7 +51,7 @@ export function useQuery<Data>(
         if (!closed) setAnswer({ key, data });
       } catch (error) {
         if (closed) return;
-        if (isRefusedToken(error)) signOut('The hub no longer accepts this token.');
+        if (isRefusedToken(error)) signOut(refusalText(error, 'The hub no longer accepts this token.'));
         const keep = isOutage(error) && latest.current.answer.key === key;
         setAnswer({ key, data: keep ? latest.current.answer.data : undefined, error: messageOf(error) });
       }

@@ -1,5 +1,6 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
+import { expiryNotice } from '../../../shared/client/hub-error.js';
 import { type Client, createClient, HubError, type Identity } from '../../../shared/client/index.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { Feed } from './feed.js';
@@ -32,6 +33,11 @@ function hubAddress(): string {
 /** The hub's 429 follows many failed logins; a proxy's own 401 or 429 says nothing of the token. */
 export function isRefusedToken(error: unknown): boolean {
   return error instanceof HubError && (error.code === 'unauthorized' || error.code === 'too_many_requests');
+}
+
+/** What to say of a refused token: that it has expired, or else `otherwise`. */
+export function refusalText(error: unknown, otherwise: string): string {
+  return expiryNotice(error) ? 'This token has expired. Sign in with a new one.' : otherwise;
 }
 
 export function isOutage(error: unknown): boolean {

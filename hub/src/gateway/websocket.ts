@@ -40,7 +40,7 @@ export function serveSidecar(
   gateway: Gateway,
   socket: WebSocket,
   mayUseName: (name: string) => Promise<boolean>,
-): { revoke(): void } {
+): { revoke(reason: string): void } {
   const session = gateway.accept(adapt(socket), mayUseName);
   socket.on('message', (data, isBinary) => {
     if (isBinary) session.refuse('invalid_message', 'Frames must be text');
@@ -57,5 +57,7 @@ export function serveSidecar(
   // On a slow link a large frame takes longer than three heartbeats, and no pong can pass it. Its bytes count.
   const stream = (socket as { _socket?: NodeJS.EventEmitter })._socket;
   stream?.prependListener('data', (piece: Buffer) => session.arrived(piece.length));
-  return { revoke: () => session.refuse('unauthorized', 'This token is no longer valid for this sidecar') };
+  return {
+    revoke: (reason) => session.refuse('unauthorized', `This token is no longer valid for this sidecar: ${reason}`),
+  };
 }

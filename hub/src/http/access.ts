@@ -3,7 +3,7 @@ import { LIMITS } from '../../../shared/src/limits.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import type { Role } from '../../../shared/src/token.js';
 import { FailedLogins } from '../tokens/failed-logins.js';
-import { type Caller, revoked, type Tokens } from '../tokens/tokens.js';
+import type { Caller, Tokens } from '../tokens/tokens.js';
 import type { Access, Services } from './api.js';
 
 const ALLOWED: Record<Role, readonly Access[]> = {
@@ -44,13 +44,13 @@ export function accessHook({ tokens, clock, logger }: Services): onRequestHookHa
     const secret = BEARER.exec(request.headers.authorization ?? '')?.[1];
     if (!secret) return done(new Refusal('unauthorized', 'send a token in the header "Authorization: Bearer TOKEN"'));
     const known = tokens.identify(secret);
-    if (known) return done(admit(request, known, needed));
+    if (known) return done(tokens.refusalOf(known) ?? admit(request, known, needed));
     // Another hub may have made it a moment ago.
     tokens
       .catchUp()
       .then(() => {
         const caller = tokens.identify(secret);
-        return caller ? admit(request, caller, needed) : refuse(request, reply);
+        return caller ? (tokens.refusalOf(caller) ?? admit(request, caller, needed)) : refuse(request, reply);
       })
       .then(done, done);
   };
@@ -58,5 +58,5 @@ export function accessHook({ tokens, clock, logger }: Services): onRequestHookHa
 
 /** Checks the token again once the body is in, since that can take minutes. */
 export function revocationHook(tokens: Tokens): preValidationHookHandler {
-  return ({ caller }, _reply, done) => done(caller && !tokens.isValid(caller) ? revoked() : undefined);
+  return ({ caller }, _reply, done) => done(caller ? tokens.refusalOf(caller) : undefined);
 }

@@ -1,6 +1,6 @@
 import type { FastifyReply } from 'fastify';
 import { Refusal } from '../../../shared/src/problem.js';
-import { type Caller, revoked, type Tokens } from '../tokens/tokens.js';
+import type { Caller, Tokens } from '../tokens/tokens.js';
 
 const MOST_HELD = 20_000;
 
@@ -12,7 +12,8 @@ export class HeldRequests {
   constructor(private readonly tokens: Tokens) {
     tokens.onChange(() => {
       for (const [controller, caller] of this.open) {
-        if (!tokens.isValid(caller)) controller.abort(revoked());
+        const refusal = tokens.refusalOf(caller);
+        if (refusal) controller.abort(refusal);
       }
     });
   }
@@ -21,9 +22,9 @@ export class HeldRequests {
     return this.ended;
   }
 
-  /** The signal's reason is a `Refusal` if the token was revoked. */
+  /** The signal's reason is a `Refusal` if the token was revoked or has expired. */
   hold(reply: FastifyReply): AbortController {
-    if (!this.tokens.isValid(reply.request.caller)) throw revoked();
+    this.tokens.assertValid(reply.request.caller);
     if (this.open.size >= MOST_HELD) {
       throw new Refusal('too_many_requests', `this hub is past the limit of ${MOST_HELD} open waits and streams`);
     }

@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import type { FastifyRequest } from 'fastify';
+import { Refusal } from '../../../shared/src/problem.js';
 import type { Share } from '../memory/share.js';
 import { CHUNK_BYTES } from '../store/outputs/artifacts.js';
-import { revoked, type Tokens } from '../tokens/tokens.js';
+import type { Tokens } from '../tokens/tokens.js';
 import type { Api } from './api.js';
 import { sentTooSlowly } from './receive-body.js';
 
@@ -29,7 +30,7 @@ async function* piecesOf(body: IncomingMessage, room: Share): AsyncGenerator<Buf
 /** Hands the body to `save` as it arrives. The upload is cut off once a change of tokens makes `isAllowed` false. */
 export async function receiveFile<Saved>(
   tokens: Tokens,
-  { raw, headers, memory }: FastifyRequest,
+  { raw, headers, memory, caller }: FastifyRequest,
   isAllowed: () => boolean,
   save: (declaredBytes: number, content: AsyncIterable<Buffer>) => Promise<Saved>,
 ): Promise<Saved> {
@@ -42,7 +43,8 @@ export async function receiveFile<Saved>(
     await room.resize(Math.min(declaredBytes || CHUNK_BYTES, CHUNK_BYTES));
     return await save(declaredBytes, piecesOf(raw, room));
   } catch (error) {
-    throw isAllowed() ? error : revoked();
+    if (isAllowed()) throw error;
+    throw tokens.refusalOf(caller) ?? new Refusal('unauthorized', 'the token may no longer act as this sidecar');
   } finally {
     stopWatching();
     // After a refusal the rest is read and dropped, so that the sender gets to see the answer.

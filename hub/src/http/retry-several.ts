@@ -9,7 +9,6 @@ import { PAST_THE_END } from '../store/db/page.js';
 import { fitting } from '../store/outputs/sizes.js';
 import { TASK_WEIGHT } from '../store/queue/submission-load.js';
 import type { Retried } from '../store/store.js';
-import { revoked } from '../tokens/tokens.js';
 import type { Services } from './api.js';
 import type { RetryRequest } from './retry-options.js';
 import { roomFor } from './room-for.js';
@@ -106,7 +105,7 @@ export class SeveralRetries {
     for (let start = 0; start < seqs.length; await nextTurn()) {
       const { keys, bytes } = fitting(await sizes.ofTasks(seqs.slice(start, start + step)), maxBytes);
       await roomFor(this.request, this.heldBytes + 2 * bytes + keys.length * TASK_WEIGHT);
-      if (!tokens.isValid(caller)) throw revoked();
+      tokens.assertValid(caller);
       steps.push(await store.tasks.retryMany(keys, options, statuses));
       start += keys.length;
       memory.room.neverRefuse();

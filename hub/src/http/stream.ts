@@ -15,7 +15,7 @@ export const STALLED_MS = 10 * 60_000;
 export const SLICE_BYTES = 64 * 1024;
 
 export interface Stream {
-  /** Aborts when the reader has gone, its token is revoked, or the hub stops. */
+  /** Aborts when the reader has gone, its token is revoked or expires, or the hub stops. */
   signal: AbortSignal;
   /** For the next piece, before it is read. `write` gives it back. */
   room: Room;

@@ -1,23 +1,38 @@
 import { v7 as uuidv7 } from 'uuid';
 import { type Clock, every, type Timer } from '../../../shared/src/clock.js';
+import { formatRoughly, parseDuration } from '../../../shared/src/duration.js';
 import { Refusal } from '../../../shared/src/problem.js';
-import type { CreatedToken, Identity, TokenInput } from '../../../shared/src/token.js';
-import type { TokenRecords } from '../store/token-records.js';
+import type { CreatedToken, TokenInput } from '../../../shared/src/token.js';
+import { isoTime } from '../core/views.js';
+import type { StoredToken, TokenRecords } from '../store/token-records.js';
+import { ExpiryWatch } from './expiry-watch.js';
 import { hashSecret, newSecret } from './secret.js';
 
-export interface Caller extends Identity {
+export interface Caller extends StoredToken {
   hash: string;
 }
 
 /** How soon a hub learns of a token that another hub revoked. */
 const POLL_MS = 500;
 
-/** For a request that was let in before its token was revoked. */
-export function revoked(): Refusal {
-  return new Refusal('unauthorized', 'the token has been revoked');
+function expired(at: number): Refusal {
+  return new Refusal('unauthorized', `the token expired at ${isoTime(at)}`);
 }
 
-/** Every valid token's hash, in memory, so that a request costs no query. */
+/** No token outlives the one that made it. */
+function expiryOf(expiresIn: string | undefined, makerExpiresAt: number | null, now: number): number | null {
+  if (makerExpiresAt !== null && makerExpiresAt <= now) throw expired(makerExpiresAt);
+  if (expiresIn === undefined) return makerExpiresAt;
+  const wanted = now + parseDuration(expiresIn);
+  if (makerExpiresAt === null || wanted <= makerExpiresAt) return wanted;
+  throw new Refusal(
+    'forbidden',
+    `your token expires in ${formatRoughly(makerExpiresAt - now)}, and cannot make one that outlives it; ` +
+      'give a shorter "expires_in", or none for a token that expires with yours',
+  );
+}
+
+/** Every token's hash, in memory, so that a request costs no query. */
 export class Tokens {
   private readonly configured = new Map<string, Caller>();
   private stored = new Map<string, Caller>();
@@ -27,17 +42,22 @@ export class Tokens {
   private loading: Promise<void> = Promise.resolve();
   private queued?: Promise<void>;
   private poll?: Timer;
+  private readonly expiry: ExpiryWatch;
 
   constructor(
     private readonly records: TokenRecords,
     configured: { admin: string; agent?: string },
     private readonly clock: Clock,
   ) {
+    this.expiry = new ExpiryWatch(clock, {
+      passed: () => this.tellListeners(),
+      record: () => records.markExpired().then(() => this.reload()),
+    });
     for (const role of ['admin', 'agent'] as const) {
       const secret = configured[role];
       if (secret === undefined) continue;
       const hash = hashSecret(secret);
-      this.configured.set(hash, { name: role, role, agent: null, hash });
+      this.configured.set(hash, { name: role, role, agent: null, expiresAt: null, hasExpired: false, hash });
     }
   }
 
@@ -49,8 +69,10 @@ export class Tokens {
 
   stop(): void {
     this.poll?.cancel();
+    this.expiry.stop();
   }
 
+  /** It may have expired. */
   identify(secret: string): Caller | undefined {
     const hash = hashSecret(secret);
     return this.configured.get(hash) ?? this.stored.get(hash);
@@ -61,25 +83,43 @@ export class Tokens {
     if (this.records.shared) await this.reload();
   }
 
-  isValid({ hash }: Caller): boolean {
-    return this.configured.has(hash) || this.stored.has(hash);
+  /** Why a token that was identified is no longer good, if it is not. */
+  refusalOf({ hash }: Caller): Refusal | undefined {
+    const token = this.configured.get(hash) ?? this.stored.get(hash);
+    if (!token) return new Refusal('unauthorized', 'the token has been revoked');
+    const { expiresAt, hasExpired } = token;
+    return expiresAt !== null && (hasExpired || expiresAt <= this.expiry.now()) ? expired(expiresAt) : undefined;
   }
 
-  /** A name that has bound tokens is closed to unbound `agent` tokens. */
+  isValid(caller: Caller): boolean {
+    return this.refusalOf(caller) === undefined;
+  }
+
+  assertValid(caller: Caller): void {
+    const refusal = this.refusalOf(caller);
+    if (refusal) throw refusal;
+  }
+
+  /** A name that has bound tokens, even expired ones, is closed to unbound `agent` tokens. */
   mayActAs(caller: Caller, agent: string): boolean {
     if (caller.role === 'admin') return true;
     return caller.role === 'agent' && (caller.agent === null ? !this.boundNames.has(agent) : caller.agent === agent);
   }
 
-  /** Calls `listener` after each change to the set of tokens, until the function that it returns is called. */
+  /** Calls `listener` whenever a token is made, is revoked or expires, until the function that it returns is called. */
   onChange(listener: () => void): () => void {
     this.listeners.add(listener);
     return () => void this.listeners.delete(listener);
   }
 
-  async create({ name, role, agent }: TokenInput): Promise<CreatedToken> {
+  async create(
+    { name, role, agent, expires_in }: TokenInput,
+    makerExpiresAt: number | null = null,
+  ): Promise<CreatedToken> {
     const secret = newSecret();
-    const token = await this.records.add(uuidv7(), hashSecret(secret), { name, role, agent: agent ?? null });
+    const token = await this.records.add(uuidv7(), hashSecret(secret), { name, role, agent: agent ?? null }, (now) =>
+      expiryOf(expires_in, makerExpiresAt, now),
+    );
     await this.reload();
     return { ...token, token: secret };
   }
@@ -102,11 +142,28 @@ export class Tokens {
   }
 
   private async load(): Promise<void> {
-    if ((await this.records.fingerprint()) === this.fingerprint) return;
+    if ((await this.records.fingerprint()) === this.fingerprint) {
+      if (this.expiry.isWatching) await this.readStoreTime();
+      return;
+    }
     const { byHash, fingerprint } = await this.records.all();
+    const expiries = [...byHash.values()].flatMap(({ expiresAt, hasExpired }) => (hasExpired ? [] : (expiresAt ?? [])));
+    if (expiries.length > 0) await this.readStoreTime();
     this.stored = new Map([...byHash].map(([hash, identity]) => [hash, { ...identity, hash }]));
     this.fingerprint = fingerprint;
     this.boundNames = new Set([...this.stored.values()].map(({ agent }) => agent));
+    this.expiry.watch(expiries);
+    this.tellListeners();
+  }
+
+  /** A store that is not shared has this hub's clock. A reading that fails must not hold up a revocation. */
+  private async readStoreTime(): Promise<void> {
+    if (!this.records.shared) return;
+    const now = await this.records.now().catch(() => undefined);
+    if (now !== undefined) this.expiry.setStoreTime(now);
+  }
+
+  private tellListeners(): void {
     for (const listener of [...this.listeners]) listener();
   }
 }

@@ -1,4 +1,5 @@
 import { json } from 'node:stream/consumers';
+import { formatRoughly } from '../../../shared/src/duration.js';
 import { pathToHub } from '../../../shared/src/node/proxy.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { identitySchema } from '../../../shared/src/token.js';
@@ -12,6 +13,13 @@ import type { Finding } from './finding.js';
 const ANSWER_WITHIN_MS = 5_000;
 const CHECK_ADDRESS =
   'Check "hub", that the hub is running, and that it listens on more than 127.0.0.1 if it is remote.';
+
+/** A hub of the first release has no tokens that expire. */
+const identityOfAnyHub = identitySchema.partial({ expires_at: true });
+
+function expiryText(expiresAt: string | null | undefined): string {
+  return expiresAt ? `, which expires at ${expiresAt}, in ${formatRoughly(Date.parse(expiresAt) - Date.now())}` : '';
+}
 
 /** Opens the socket and closes it before `hello`, so the hub never takes this for a sidecar. */
 function socketFault(address: string, credentials: Credentials, via: string): Promise<string | undefined> {
@@ -38,7 +46,7 @@ async function checkHub(address: string, name: string, credentials: Credentials)
     const response = await sendRequest({ url: new URL('api/whoami', address), credentials, signal });
     if (response.statusCode === 401) return fail(`the token is refused: ${await problemDetail(response)}`, newToken);
     if (response.statusCode !== 200) return fail(`it answered: ${await problemDetail(response)}${via}`, checkWay);
-    const identity = identitySchema.safeParse(await json(response).catch(() => {})).data;
+    const identity = identityOfAnyHub.safeParse(await json(response).catch(() => {})).data;
     if (!identity) return fail(`what answers there is not a Muster hub${via}`, checkWay);
     const { role, agent } = identity;
     if (role !== 'agent' && role !== 'admin')
@@ -56,7 +64,8 @@ async function checkHub(address: string, name: string, credentials: Credentials)
         : 'Let the proxy pass WebSocket upgrades on.';
       return fail(`its WebSocket does not open: ${fault}`, fix);
     }
-    return { ok: true, message: `it answers${via}, and takes the ${role} token "${identity.name}"` };
+    const token = `the ${role} token "${identity.name}"${expiryText(identity.expires_at)}`;
+    return { ok: true, message: `it answers${via}, and takes ${token}` };
   } catch (error) {
     return fail(
       `it cannot be reached: ${signal.aborted ? `there was no answer${via}` : connectionFault(error)}`,

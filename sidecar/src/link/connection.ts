@@ -140,8 +140,8 @@ export class Connection {
     socket?.close(graceful);
   }
 
-  private onClosed({ message, status }: SocketFault): void {
-    if (status === 401) this.onRefusal('unauthorized', 'the token is not valid');
+  private onClosed({ message, status, detail }: SocketFault): void {
+    if (status === 401) this.onRefusal('unauthorized', detail ?? 'the token is not valid');
     else if (status === 403) this.onRefusal('forbidden', 'the token is not allowed to run a sidecar');
     else this.drop(message);
   }

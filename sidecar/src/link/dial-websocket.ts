@@ -3,6 +3,7 @@ import { LIMITS } from '../../../shared/src/limits.js';
 import { pathToHub } from '../../../shared/src/node/proxy.js';
 import { type Credentials, connectionFault } from './credentials.js';
 import type { Dial, SocketFault } from './dial.js';
+import { isHubsProblem, problemDetail } from './http-request.js';
 
 const GRACEFUL_CLOSE_MS = 1_000;
 const GOING_AWAY = 1001;
@@ -22,9 +23,12 @@ export function webSocketDial(credentials: Credentials): Dial {
     socket.on('upgrade', (response) => socket.once('open', () => response.socket.on('data', () => events.heard())));
     socket.on('open', () => events.opened());
     socket.on('message', (data) => events.frame(data.toString()));
-    socket.on('unexpected-response', (_request, { statusCode: status }) => {
+    socket.on('unexpected-response', async (_request, response) => {
+      const { statusCode: status } = response;
       const hint = status === 404 || status === 200 ? '; check the address, and that a proxy passes WebSockets on' : '';
       fault = { status, message: `the answer was HTTP ${status}${hint}` };
+      // Whoever dials gives up on an answer that never ends.
+      if (status === 401 && isHubsProblem(response)) fault.detail = await problemDetail(response);
       socket.terminate();
     });
     socket.on('error', (error) => {

@@ -9,6 +9,8 @@ export interface SocketFault {
   message: string;
   /** The HTTP status with which the upgrade was refused. */
   status?: number;
+  /** Why the hub refused the token, if it said. */
+  detail?: string;
 }
 
 /** None of these is called before `dial` has returned. */

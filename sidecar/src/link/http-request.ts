@@ -19,10 +19,13 @@ export interface HttpCall {
   body?: ArtifactSource;
 }
 
+export function isHubsProblem({ headers }: IncomingMessage): boolean {
+  return headers['content-type'] === 'application/problem+json';
+}
+
 /** A proxy that forwards a request answers in the hub's place when it will not, or cannot, pass it on. */
-function isProxyRefusal({ statusCode = 0, headers }: IncomingMessage): boolean {
-  const isHubs = headers['content-type'] === 'application/problem+json';
-  return !isHubs && PROXY_REFUSALS.includes(statusCode);
+function isProxyRefusal(response: IncomingMessage): boolean {
+  return !isHubsProblem(response) && PROXY_REFUSALS.includes(response.statusCode ?? 0);
 }
 
 /** One request to the hub. Unlike `fetch`, `node:https` can be given a private CA and a proxy. */

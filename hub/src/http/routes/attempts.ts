@@ -8,7 +8,6 @@ import { fitsBytes } from '../../../../shared/src/validation.js';
 import type { AttemptId, AttemptRecord } from '../../core/model.js';
 import type { ArtifactKey } from '../../store/outputs/artifacts.js';
 import { stagingKey } from '../../store/outputs/checkpoints.js';
-import { revoked } from '../../tokens/tokens.js';
 import { type Api, media, type Services } from '../api.js';
 import { BYTES } from '../openapi-details.js';
 import { leaveBodiesUnread, receiveFile } from '../receive-file.js';
@@ -43,7 +42,7 @@ export async function ownAttempt(
   if (!holder) throw new Refusal('not_found', `task ${attempt.task_id} has no attempt ${attempt.generation}`);
   const name = headers[AGENT_HEADER] ?? caller.agent ?? (caller.role === 'admin' ? holder.agent : undefined);
   if (name === undefined) throw new Refusal('forbidden', 'name your sidecar in the Muster-Agent header');
-  if (!tokens.isValid(caller)) throw revoked();
+  tokens.assertValid(caller);
   if (name !== holder.agent || !tokens.mayActAs(caller, name)) {
     throw new Refusal('forbidden', 'the attempt belongs to another sidecar');
   }

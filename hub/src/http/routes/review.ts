@@ -4,7 +4,6 @@ import { isEnded } from '../../../../shared/src/statuses.js';
 import { taskSchema } from '../../../../shared/src/task.js';
 import { numericCursor } from '../../store/db/page.js';
 import { type ReviewPlace, TOP_OF_LIST } from '../../store/queue/review-list.js';
-import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { loadTaskPage, roomForTask } from '../room-for.js';
 
@@ -40,7 +39,7 @@ export function reviewRoutes(api: Api, services: Services): void {
       const { limit, cursor, ...filter } = query;
       const isAbandoned = (): boolean => reply.raw.destroyed || !tokens.isValid(caller);
       const places = await records.toReview.find(filter, placeOf(cursor), limit + 1, isAbandoned);
-      if (!tokens.isValid(caller)) throw revoked();
+      tokens.assertValid(caller);
       const seqs = places.slice(0, limit).map(({ seq }) => seq);
       const { tasks, last } = await loadTaskPage(services, reply.request, seqs, true);
       const end = places.find(({ seq }) => seq === last);

@@ -15,7 +15,9 @@ function serve({ gateway, tokens }: Services, socket: WebSocket, caller: Caller)
     return true;
   });
   const stopWatching = tokens.onChange(() => {
-    if (!tokens.isValid(caller) || (name !== undefined && !tokens.mayActAs(caller, name))) session.revoke();
+    const refusal = tokens.refusalOf(caller);
+    if (refusal) session.revoke(refusal.message);
+    else if (name !== undefined && !tokens.mayActAs(caller, name)) session.revoke('another token is bound to its name');
   });
   socket.once('close', stopWatching);
 }

@@ -17,7 +17,6 @@ import {
 } from '../../../../shared/src/task.js';
 import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
-import { revoked } from '../../tokens/tokens.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
 import { loadTaskPage, roomForAttempts, roomForTask } from '../room-for.js';
 import { waitForEnd } from '../wait.js';
@@ -61,7 +60,7 @@ export function taskRoutes(api: Api, services: Services): void {
       const before = numericCursor(cursor, PAST_THE_END);
       const isAbandoned = (): boolean => reply.raw.destroyed || !tokens.isValid(caller);
       const seqs = await records.search.find(filter, before, limit + 1, isAbandoned);
-      if (!tokens.isValid(caller)) throw revoked();
+      tokens.assertValid(caller);
       const { tasks, last } = await loadTaskPage(services, reply.request, seqs.slice(0, limit), brief);
       const items = tasks.filter((task) => stillMatches(task, filter));
       return { items, next_cursor: last === seqs.at(-1) ? null : String(last) };

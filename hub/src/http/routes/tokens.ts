@@ -1,5 +1,6 @@
 import { pageQuerySchema } from '../../../../shared/src/queries.js';
 import { createdTokenSchema, identitySchema, tokenInputSchema, tokenSchema } from '../../../../shared/src/token.js';
+import { isoTimeOrNull } from '../../core/views.js';
 import { type Api, idParams, noContent, pageSchema, type Services } from '../api.js';
 
 const tags = ['tokens'];
@@ -11,9 +12,19 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
     '/api/whoami',
     {
       config: { role: 'any' },
-      schema: { tags, operationId: 'whoami', summary: 'Say whose token this is', response: { 200: identitySchema } },
+      schema: {
+        tags,
+        operationId: 'whoami',
+        summary: 'Say whose token this is, and when it expires',
+        response: { 200: identitySchema },
+      },
     },
-    async ({ caller: { name, role, agent } }) => ({ name, role, agent }),
+    async ({ caller: { name, role, agent, expiresAt } }) => ({
+      name,
+      role,
+      agent,
+      expires_at: isoTimeOrNull(expiresAt),
+    }),
   );
 
   api.post(
@@ -30,9 +41,15 @@ export function tokenRoutes(api: Api, { tokens, records, logger }: Services): vo
       },
     },
     async ({ body, caller }, reply) => {
-      const created = await tokens.create(body);
+      const created = await tokens.create(body, caller.expiresAt);
       logger.info(
-        { token_id: created.id, token_name: body.name, role: body.role, by: caller.name },
+        {
+          token_id: created.id,
+          token_name: body.name,
+          role: body.role,
+          expires_at: created.expires_at,
+          by: caller.name,
+        },
         'a token was made',
       );
       reply.code(201);

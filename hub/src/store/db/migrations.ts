@@ -252,6 +252,10 @@ const secondSchema: Migration = ({ integer, clustered }) => `
 
   -- The bundles of users' local changes belong to no task.
   CREATE INDEX artifacts_local_changes ON artifacts (sha256) WHERE task_seq = 0;
+
+  -- A token that has expired is marked, so that a clock that is set back does not revive it.
+  ALTER TABLE tokens ADD COLUMN expires_at ${integer};
+  ALTER TABLE tokens ADD COLUMN has_expired ${integer} NOT NULL DEFAULT 0;
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */
