@@ -22,6 +22,7 @@ export const agentRunnerSchema = z.object({
   name: z.string(),
   available: z.boolean(),
   reason: z.string().nullable(),
+  sandbox: z.boolean().describe('Its sidecar says that every process of its attempts runs in a sandbox'),
   slots: z.int().nullable().describe("Null when only the sidecar's slots limit it"),
   running: z.int(),
   circuit: circuitSchema.nullable().describe('Null for a runner that has none'),

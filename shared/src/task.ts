@@ -62,6 +62,7 @@ export const attemptSchema = z.object({
   generation: z.int(),
   agent: z.string(),
   runner: z.string(),
+  sandbox: z.boolean().describe('Its runner had a sandbox when it was assigned'),
   outcome: z.enum(ATTEMPT_OUTCOMES).nullable().describe('Null while the attempt is open'),
   stale: z.boolean().describe('Its result came too late to count'),
   phase: z.string().nullable().describe('What an open attempt is doing'),

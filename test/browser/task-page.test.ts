@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { startSidecar, tempDir, tempFile } from '../support/index.js';
+import { startPeer, startSidecar, tempDir, tempFile } from '../support/index.js';
 import { press, sees } from './browser.js';
 import { describePage, MARKUP, PHONE, rowOf, untilExists } from './scenes.js';
 
@@ -17,6 +17,31 @@ describePage("a task's page", (scene) => {
     await sees(page.locator('.attempt').first(), 'The first error');
     await page.goto(`${hub.url}/dashboard#/tasks`);
     expect(await rowOf(page, 'twice').locator('.row-note').textContent()).toBe('Cancelled on request');
+  });
+
+  test('a sandbox is marked on the attempts and the runners that have one', async () => {
+    const { hub, client, open, submit, fail } = await scene();
+    const id = await submit('moved');
+    await fail(id);
+    await client.drainAgent((await client.task(id)).agent);
+    const runners = [{ name: 'agent', sandbox: true }, { name: 'bare' }];
+    const boxed = await startPeer(hub, { name: 'boxed', runners, allow_commands: false });
+    await client.retry(id);
+    await boxed.accept();
+    const page = await open(`/tasks/${id}`);
+    await sees(page.locator('.attempt').last(), 'Sandboxed');
+    expect(await page.locator('.attempt').first().textContent()).not.toContain('Sandboxed');
+    await page.goto(`${hub.url}/dashboard#/agents`);
+    await sees(page, '1 of 2 runners');
+    expect(await page.locator('tr', { hasText: 'Sandboxed' }).count()).toBe(1);
+  });
+
+  test('a token that expires signs the page out, and says why', async () => {
+    const { client, open, submit } = await scene();
+    const id = await submit('watched');
+    const { token } = await client.createToken({ name: 'brief', role: 'read', expires_in: '6s' });
+    const page = await open(`/tasks/${id}`, { token, expected: /401/ });
+    await sees(page.getByRole('alert'), 'This token has expired');
   });
 
   test('a verdict takes a note, says who gave it, and is refused if the task has run again meanwhile', async () => {

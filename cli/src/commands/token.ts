@@ -14,7 +14,15 @@ import { ago, shortId } from '../views/values.js';
 
 /** The token goes in a variable, since other users can read a command's arguments. */
 function sidecarLine(hub: string, { token, agent }: CreatedToken): string {
-  const words = ['muster', 'sidecar', '--hub', hub, ...(agent ? ['--name', agent] : []), '--allow-commands'];
+  const words = [
+    'muster',
+    'sidecar',
+    '--hub',
+    hub,
+    ...(agent ? ['--name', agent] : []),
+    '--allow-commands',
+    '--sandbox',
+  ];
   return oneLine(`MUSTER_TOKEN=${shellQuote(token)} ${words.map(shellQuote).join(' ')}`);
 }
 
@@ -45,6 +53,7 @@ function defineCreate(command: Command): void {
       if (created.expires_at) note(`it expires at ${created.expires_at}${expiresIn ? '' : ', as your own token does'}`);
       if (!line) return;
       note('start its sidecar with this line; --allow-commands lets submitters run any command there');
+      note('leave --sandbox off on macOS, in unprivileged Docker, and for tasks that need the machine itself');
       process.stderr.write(`\n  ${line}\n\n`);
     });
   });

@@ -18,6 +18,13 @@ function runnerNames({ runners }: Agent): string {
   return runners.map((runner) => (trouble(runner) ? `${runner.name} (${trouble(runner)})` : runner.name)).join(', ');
 }
 
+/** The runners that have a sandbox. */
+function sandboxed({ runners }: Agent): string {
+  const names = runners.filter(({ sandbox }) => sandbox).map(({ name }) => name);
+  if (names.length === 0) return 'no';
+  return names.length === runners.length ? 'yes' : `only ${names.join(', ')}`;
+}
+
 function agentDetail({ reason, offline_since, drained }: Agent): string | null {
   return offline_since ? `went offline ${ago(offline_since)}${drained ? '; drained' : ''}` : reason;
 }
@@ -38,6 +45,7 @@ export function agentTable(agents: readonly Agent[]): string[] {
     { title: 'SUCCEEDED', text: ({ health }) => health.successes },
     { title: 'FAILED', text: ({ health }) => health.failures },
     { title: 'RUNNERS', text: runnerNames, maxWidth: 120 },
+    { title: 'SANDBOX', text: sandboxed, maxWidth: 60 },
     { title: 'DETAIL', text: agentDetail, maxWidth: 200 },
   ]);
 }
@@ -55,6 +63,7 @@ function runnerTable({ runners, status }: Agent): string[] {
     { title: 'BUSY', text: ({ running, slots }) => (slots === null ? running : `${running}/${slots}`) },
     { title: 'SUCCEEDED', text: ({ health }) => health.successes },
     { title: 'FAILED', text: ({ health }) => failureCounts(health) || 0 },
+    { title: 'SANDBOX', text: ({ sandbox }) => (sandbox ? 'yes' : 'no') },
     { title: 'DETAIL', text: ({ reason, circuit }) => reason ?? circuit?.reason, maxWidth: 400 },
   ]);
 }
@@ -69,6 +78,7 @@ export function agentPage(agent: Agent): string[] {
       ['Busy', `${agent.running} of ${agent.slots} slots`],
       ['Tags', agent.tags.join(', ')],
       ['Commands', agent.allow_commands ? 'allowed' : 'not allowed'],
+      ['Sandbox', sandboxed(agent)],
       ['Version', agent.version],
       // An older hub does not send them.
       ['Capabilities', agent.capabilities?.join(', ') || 'none'],

@@ -38,6 +38,7 @@ function attemptTable(attempts: readonly Attempt[]): string[] {
     { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
     { title: 'COST', text: ({ usage }) => cost(usage) },
     { title: 'FAILURE', text: ({ failure }) => failure?.code },
+    { title: 'SANDBOX', text: ({ sandbox }) => (sandbox ? 'yes' : 'no') },
   ]);
 }
 

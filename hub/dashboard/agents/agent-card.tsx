@@ -43,6 +43,12 @@ function AgentActions({ agent }: { agent: Agent }): VNode {
   );
 }
 
+function sandboxText({ runners }: Agent): string {
+  const sandboxed = runners.filter(({ sandbox }) => sandbox).length;
+  if (sandboxed === 0) return 'None';
+  return sandboxed === runners.length ? 'All runners' : `${sandboxed} of ${runners.length} runners`;
+}
+
 export function AgentCard({ agent }: { agent: Agent }): VNode {
   const title = (
     <>
@@ -63,6 +69,7 @@ export function AgentCard({ agent }: { agent: Agent }): VNode {
     ),
     [agent.offline_since ? 'Went offline' : 'Connected']: <Ago time={agent.offline_since ?? agent.connected_at} />,
     Commands: agent.allow_commands ? 'Allowed' : 'Not allowed',
+    Sandbox: sandboxText(agent),
     Version: agent.version,
     Capabilities: agent.capabilities.join(', ') || 'None',
     Tags: (

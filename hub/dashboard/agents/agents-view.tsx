@@ -11,6 +11,10 @@ export function NoAgents(): VNode {
       <p>
         Run <code>muster token create NAME --role agent --agent NAME</code>. It prints the line that starts one.
       </p>
+      <p>
+        Leave its <code>--sandbox</code> off on macOS, in unprivileged Docker, and for tasks that need the machine
+        itself.
+      </p>
     </Empty>
   );
 }

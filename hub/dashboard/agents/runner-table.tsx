@@ -39,6 +39,11 @@ function RunnerRow({ agent, runner }: { agent: Agent; runner: AgentRunner }): VN
       </td>
       <td>
         <Tag tone={tone}>{label}</Tag>{' '}
+        {runner.sandbox && (
+          <>
+            <Tag>Sandboxed</Tag>{' '}
+          </>
+        )}
         {agent.status !== 'offline' && circuit?.state === 'open' && circuit.retry_at && (
           <span class="muted">
             next trial <Ago time={circuit.retry_at} />

@@ -3,7 +3,7 @@ import type { Attempt } from '../../../shared/client/index.js';
 import { followInPlace } from '../app/route.js';
 import { cost, dateTime, duration } from '../controls/format.js';
 import { Panel } from '../controls/layout.js';
-import { type State, Status, toneOf } from '../controls/status.js';
+import { type State, Status, Tag, toneOf } from '../controls/status.js';
 import { Elapsed, useNow } from '../controls/time.js';
 import { briefFailure } from './failure-text.js';
 
@@ -66,8 +66,11 @@ export function Timeline({ attempts, selected, addressOf }: TimelineProps): VNod
                 <span class="muted">{attempt.generation}</span>
                 <Status state={stateOf(attempt)} />
               </span>
-              <span class="clip">
-                {attempt.runner} <span class="muted">on {attempt.agent}</span>
+              <span class="attempt-place">
+                <span class="clip">
+                  {attempt.runner} <span class="muted">on {attempt.agent}</span>
+                </span>
+                {attempt.sandbox && <Tag>Sandboxed</Tag>}
               </span>
               <span class="track">
                 <Span

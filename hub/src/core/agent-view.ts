@@ -13,6 +13,7 @@ function runnerView(agent: AgentRecord, offer: RunnerOffer): AgentRunner {
     name: offer.name,
     available: offer.available !== false,
     reason: offer.reason ?? null,
+    sandbox: offer.sandbox ?? false,
     slots: offer.slots ?? null,
     running: agent.open.filter((attempt) => attempt.runner === offer.name).length,
     circuit: hasCircuit(offer)

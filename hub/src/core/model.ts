@@ -190,6 +190,8 @@ export interface AttemptRecord {
   generation: number;
   agent: string;
   runner: string;
+  /** By the runner's offer when it was assigned. */
+  sandbox?: true;
   assignedAt: number;
   timeoutMs: number;
   stuckAfterMs: number;

@@ -101,6 +101,7 @@ export function attemptView(
     generation: attempt.generation,
     agent: attempt.agent,
     runner: attempt.runner,
+    sandbox: attempt.sandbox ?? false,
     outcome: attempt.outcome ?? null,
     stale: attempt.stale ?? false,
     phase: attempt.outcome ? null : (attempt.phase ?? null),

@@ -1,5 +1,5 @@
 import { capabilityRule } from '../../../shared/src/capabilities.js';
-import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { DEFAULT_RUNNER, SANDBOX_TAG, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Waiting } from '../../../shared/src/task.js';
 import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
@@ -34,6 +34,11 @@ function whyNotThere(agent: AgentRecord, needs: Needs): string {
   return `${agent.name}: ${whyIdle(agent) ?? unavailable ?? 'the task could not start there before'}`;
 }
 
+function whyNoSandbox(offering: readonly AgentRecord[]): string {
+  const names = some(offering.map(({ name }) => name));
+  return `It requires a sandbox (${SANDBOX_TAG}), and no online sidecar with its runner has one for all of its runners. Start ${names} with --sandbox, or add a sidecar that has it`;
+}
+
 /** Narrows the online agents need by need, and names the need that leaves none. */
 function whyNoAgent(online: readonly AgentRecord[], needs: Needs): string {
   const runners = needs.stages.flat();
@@ -41,6 +46,9 @@ function whyNoAgent(online: readonly AgentRecord[], needs: Needs): string {
   const offering = online.filter((agent) => agent.offers.some((offer) => runners.includes(offer.name)));
   const tagged = (offering.length > 0 ? offering : online).filter((agent) => hasTags(agent, needs));
   if (tagged.length === 0) {
+    const otherTags = { ...needs, requires: needs.requires?.filter((tag) => tag !== SANDBOX_TAG) };
+    const lackOnlySandbox = offering.filter((agent) => hasTags(agent, otherTags));
+    if (lackOnlySandbox.length > 0) return whyNoSandbox(lackOnlySandbox);
     const tags = (needs.requires ?? []).map((tag) => JSON.stringify(tag)).join(' and ');
     return `No online sidecar has the tag ${tags} and ${describeRunners(runners)}`;
   }
