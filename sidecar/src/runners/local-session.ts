@@ -1,12 +1,18 @@
 // What a runner tells of its agent's session, so that the session can travel. All of it is plain JSON.
 import type { Usage } from '../../../shared/src/result.js';
+import type { Fence } from '../sandbox/fence.js';
 import type { PresetName, Prices } from '../settings/runner-settings.js';
 
-/** A session in the files of an agent CLI on this machine. */
-export interface LocalSession {
-  preset: PresetName;
-  /** The CLI's own folder. */
+/** An agent CLI's own folder on this machine. */
+export interface CliHome {
   home: string;
+  /** In a sandbox, where its files must lie. `home` is the task's choice, and may not. */
+  fence?: Fence;
+}
+
+/** A session in the files of an agent CLI on this machine. */
+export interface LocalSession extends CliHome {
+  preset: PresetName;
   id: string;
   /** What the CLI counts on from when it resumes the session. */
   totals?: Usage;

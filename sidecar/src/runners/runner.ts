@@ -62,8 +62,6 @@ export interface RestoreRequest {
   /** The task. */
   holder: string;
   folder: string;
-  /** The environment that the runs will have. */
-  env: Record<string, string>;
   masker: Masker;
   signal: AbortSignal;
 }
@@ -122,8 +120,8 @@ export interface Runner {
   /** Set for its processes, unless they are set already. */
   readonly defaultEnv?: Record<string, string>;
   run(request: RunRequest, attempt: Attempt, executor: Executor): Promise<RunResult>;
-  /** Makes a saved session one that `run` can resume, perhaps under a new id. Undefined if it is another CLI's. */
-  restoreSession?(request: RestoreRequest): Promise<RestingSession | undefined>;
+  /** Makes a saved session one that `run` can resume, perhaps under a new id. Undefined if it cannot go on here. */
+  restoreSession?(request: RestoreRequest, executor: Executor): Promise<RestingSession | undefined>;
   /** Keeps its keys out of one attempt's sandbox, and gives it a way to its model. */
   provider?(request: ProviderRequest): Promise<Provider>;
   /** A check that costs nothing. A `probe` in the runner's settings takes its place. */

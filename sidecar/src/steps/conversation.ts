@@ -68,16 +68,8 @@ export class Conversation {
       return file;
     };
     try {
-      const request = {
-        saved,
-        download: fetchArchive,
-        holder,
-        folder,
-        env: executor.env,
-        masker: logbook.masker,
-        signal,
-      };
-      const restored = await this.configured.runner.restoreSession?.(request);
+      const request = { saved, download: fetchArchive, holder, folder, masker: logbook.masker, signal };
+      const restored = await this.configured.runner.restoreSession?.(request, executor);
       if (!restored) return;
       this.session = { session: restored.id, holder };
       this.kept?.session.rests(restored, this.budget.usage);

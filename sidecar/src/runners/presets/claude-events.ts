@@ -1,7 +1,7 @@
 import type { Usage } from '../../../../shared/src/result.js';
 import { NO_USAGE } from '../../../../shared/src/usage.js';
 import { type BackgroundTask, ClaudeBackground, SCHEDULING_TOOLS, type Scheduled } from './claude-background.js';
-import { savedOutput } from './claude-session.js';
+import { SavedOutputs } from './claude-saved-output.js';
 import {
   fromModels,
   fromTokens,
@@ -96,6 +96,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
   private limitResetsAt?: number;
 
   private readonly background: ClaudeBackground;
+  private readonly savedOutputs: SavedOutputs;
   /** The open calls of `SCHEDULING_TOOLS`. */
   private readonly scheduling = new Set<string>();
 
@@ -103,6 +104,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     private readonly state: RunState,
     private readonly context: ReadingContext,
   ) {
+    this.savedOutputs = new SavedOutputs(context);
     this.background = new ClaudeBackground((text) => state.narration.masker.mask(text));
   }
 
@@ -183,7 +185,7 @@ export class ClaudeReader implements EventReader<ClaudeEvent> {
     for (const { type, tool_use_id: id = '', content, text = '', is_error = false } of blocksOf(message?.content)) {
       if (type === 'text') this.state.narration.aside('note', text);
       if (type !== 'tool_result') continue;
-      this.state.toolEnded(id, textOf(content), is_error, savedOutput(details?.persistedOutputPath, this.context.env));
+      this.state.toolEnded(id, textOf(content), is_error, this.savedOutputs.read(details?.persistedOutputPath));
       if (this.scheduling.delete(id) && !is_error && details) this.background.toolEnded(details);
     }
   }

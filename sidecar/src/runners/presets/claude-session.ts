@@ -1,5 +1,4 @@
-import { readFileSync, realpathSync, statSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import type { Usage } from '../../../../shared/src/result.js';
 import { NO_USAGE } from '../../../../shared/src/usage.js';
 import { fromModels, MessageTally, type MeteredMessage, type ModelUsage } from './claude-usage.js';
@@ -14,8 +13,6 @@ interface Entry {
 }
 
 const MARKS = ['"usage"', '"cost-state"'];
-const SAVED_OUTPUT = /^[^/]+\/[^/]+\/tool-results\/[^/]+$/;
-const LARGEST_SAVED_OUTPUT_BYTES = 8 * 1024 * 1024;
 
 /** Claude Code writes its totals as it exits. Those of a run that was killed show only in the messages. */
 class ClaudeMeter implements SessionMeter {
@@ -49,22 +46,3 @@ export const claudeSessions: SessionFormat = {
   nameFor: (id) => `projects/muster/${id}.jsonl`,
   meter: (before) => new ClaudeMeter(before),
 };
-
-/**
- * Of a long output Claude Code prints only the beginning, and names a file with all of it. It is read only where the
- * CLI keeps such files: the sidecar may see files that a CLI in a container, or with few tools, must not.
- */
-export function savedOutput(path: string | undefined, env: Record<string, string>): string | undefined {
-  const home = claudeSessions.home(env);
-  if (!path || !home) return undefined;
-  try {
-    const file = realpathSync(path);
-    const name = relative(realpathSync(join(home, 'projects')), file);
-    if (name.startsWith('../') || !SAVED_OUTPUT.test(name)) return undefined;
-    const stats = statSync(file);
-    return stats.isFile() && stats.size <= LARGEST_SAVED_OUTPUT_BYTES ? readFileSync(file, 'utf8') : undefined;
-  } catch {
-    // The CLI may run in a container, or on another machine.
-    return undefined;
-  }
-}

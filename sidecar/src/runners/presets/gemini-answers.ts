@@ -1,8 +1,9 @@
-import { stat } from 'node:fs/promises';
 import { type Clock, sleep } from '../../../../shared/src/clock.js';
-import { findChats } from './gemini-session.js';
+import type { CliHome } from '../local-session.js';
+import type { HomeFile } from './cli-home.js';
+import { geminiSessions } from './gemini-session.js';
 import type { Entry } from './narration.js';
-import { entryWith, linesOfFile } from './session-file.js';
+import { entryWith, findSessionFile, linesOfFile } from './session-file.js';
 
 /** A line of the session's file. An answer is written again whenever its tool calls move on. */
 interface Saved {
@@ -36,7 +37,7 @@ export class GeminiAnswers {
   /** The model was sent something after its last tool calls. It is not when their results overflow the context. */
   hasHeardBack = false;
   private session?: { id: string; since: string };
-  private file?: string;
+  private file?: HomeFile;
   private readBytes = 0;
   /** The latest answers, oldest first. */
   private readonly answers = new Map<string, { saved: Saved; isTold: boolean }>();
@@ -47,7 +48,7 @@ export class GeminiAnswers {
   private hasReadAll = false;
 
   constructor(
-    private readonly env: Record<string, string>,
+    private readonly home: CliHome | undefined,
     private readonly clock: Clock,
     private readonly onEntry: (entry: Entry) => void,
   ) {}
@@ -108,12 +109,12 @@ export class GeminiAnswers {
   }
 
   private async catchUp(): Promise<void> {
-    if (!this.session || this.hasReadAll) return;
+    if (!this.session || !this.home || this.hasReadAll) return;
     this.hasReadAll = this.exited.signal.aborted;
     try {
-      this.file ??= (await findChats(this.session.id, this.env, { subagents: false }))[0];
+      this.file = await findSessionFile(geminiSessions, { ...this.home, id: this.session.id }, this.file?.name);
       if (!this.file) return;
-      for await (const line of linesOfFile(this.file, this.readBytes, (await stat(this.file)).size)) {
+      for await (const line of linesOfFile(this.file, this.readBytes, this.file.bytes)) {
         this.readBytes += line.length;
         const saved = entryWith<Saved>(line, MARKS);
         if (saved?.timestamp && saved.timestamp >= this.session.since) this.take(saved);

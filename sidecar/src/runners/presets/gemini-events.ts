@@ -1,6 +1,8 @@
 import { LIMITS } from '../../../../shared/src/limits.js';
+import { homeOf } from './cli-home.js';
 import { type Fault, faultOf } from './faults.js';
 import { GeminiAnswers, type LastAnswer } from './gemini-answers.js';
+import { geminiSessions } from './gemini-session.js';
 import { count, usageOf } from './metering.js';
 import type { EventReader, ReadingContext } from './preset.js';
 import type { Ending, RunState } from './run-state.js';
@@ -43,9 +45,9 @@ export class GeminiReader implements EventReader<GeminiEvent> {
 
   constructor(
     private readonly state: RunState,
-    { env, clock }: ReadingContext,
+    context: ReadingContext,
   ) {
-    this.answers = new GeminiAnswers(env, clock, state.narration.onEntry);
+    this.answers = new GeminiAnswers(homeOf(geminiSessions, context), context.clock, state.narration.onEntry);
     state.narration.onEntry = (entry) => this.answers.add(entry);
   }
 

@@ -1,7 +1,7 @@
 import { geminiAccess } from './access/gemini-access.js';
 import { CLOUD_VARIABLES } from './clouds.js';
 import { type GeminiEvent, GeminiReader } from './gemini-events.js';
-import { savedTotals } from './gemini-session.js';
+import { geminiSessions } from './gemini-session.js';
 import { option, type Preset, unlessGiven } from './preset.js';
 
 export const gemini: Preset<GeminiEvent> = {
@@ -15,7 +15,6 @@ export const gemini: Preset<GeminiEvent> = {
   help: { args: ['--help'], flags: ['--skip-trust', '--approval-mode', '--output-format'] },
   // It would start itself a second time, which on a busy machine outlasts a probe.
   quickStart: { GEMINI_CLI_NO_RELAUNCH: 'true' },
-  sessionsByFolder: true,
   access: geminiAccess,
   argv: ({ model, session, args }) => [
     '--skip-trust',
@@ -26,5 +25,5 @@ export const gemini: Preset<GeminiEvent> = {
     ...args,
   ],
   read: (state, context) => new GeminiReader(state, context),
-  savedTotals,
+  sessions: geminiSessions,
 };

@@ -70,7 +70,8 @@ export class LaunchSession {
   }
 
   private local(id: string): LocalSession {
-    return { preset: this.setting.preset, home: this.setting.home, id };
+    const { preset, home, fence } = this.setting;
+    return { preset, home, fence, id };
   }
 
   private used(): Usage | undefined {

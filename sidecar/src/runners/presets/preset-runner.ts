@@ -7,12 +7,13 @@ import type { Abilities, Runner, RunResult } from '../runner.js';
 import { isOn, providerOf } from './access/access.js';
 import { Logins } from './access/logins.js';
 import { claude } from './claude.js';
+import { placeOf } from './cli-home.js';
 import { codex } from './codex.js';
 import { gemini } from './gemini.js';
 import { probeModel } from './model-probe.js';
-import { homeOf, type Preset } from './preset.js';
+import type { Preset } from './preset.js';
 import { probeFlags, readVersion } from './probes.js';
-import { restoreSession } from './restore-session.js';
+import { canTravel, restoreSession } from './restore-session.js';
 import { PresetRun } from './run-preset.js';
 import { SessionLedger } from './session-ledger.js';
 
@@ -74,15 +75,14 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
     defaultEnv: preset.defaultEnv,
     async run(request, attempt, executor): Promise<RunResult> {
       const asked = version(executor, attempt.signal);
-      const run = await new PresetRun(cli, request, attempt, executor).run().finally(() => asked);
+      const ledger = cli.ledger.of(executor);
+      const run = await new PresetRun({ ...cli, ledger }, request, attempt, executor).run().finally(() => asked);
       return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
     },
-    async restoreSession(request): Promise<RestingSession | undefined> {
-      const { sessions } = preset;
-      if (!sessions || request.saved.preset !== name) return undefined;
-      const home = homeOf(sessions, request.env, request.folder);
-      if (!home) throw new Error('HOME is not set');
-      return restoreSession(sessions, { preset: name, home }, cli.ledger, request);
+    async restoreSession(request, executor): Promise<RestingSession | undefined> {
+      const place = placeOf(executor, request.folder);
+      if (request.saved.preset !== name || !canTravel(preset.sessions, place)) return undefined;
+      return restoreSession(preset.sessions, { preset: name, ...place }, cli.ledger.of(executor), request);
     },
     provider: async (request) =>
       providerOf(preset.access({ env: request.runnerEnv, args: settings.args, logins }), request),

@@ -1,7 +1,8 @@
-import { resolve } from 'node:path';
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { Usage } from '../../../../shared/src/result.js';
+import type { CliHome } from '../local-session.js';
 import type { Access, Outside } from './access/access.js';
+import type { CliPlace } from './cli-home.js';
 import type { RunState } from './run-state.js';
 
 export type JsonSchema = Record<string, unknown>;
@@ -23,9 +24,7 @@ export interface Invocation {
   repositorySettings?: boolean;
 }
 
-export interface ReadingContext {
-  /** The CLI's environment. */
-  env: Record<string, string>;
+export interface ReadingContext extends CliPlace {
   clock: Clock;
 }
 
@@ -39,24 +38,30 @@ export interface EventReader<Event> {
 /** Adds up the tokens in the lines of a session's file. */
 export interface SessionMeter {
   read(line: Buffer): void;
+  /** Takes the lines before those, if the CLI may write one of them again. */
+  skip?(line: Buffer): void;
   /** All the tokens in those lines. */
   readonly used: Usage | undefined;
   /** What the CLI would count on from if it resumed after them, if they say. A killed run may be missing from it. */
   readonly totals?: Usage;
 }
 
-/** How a CLI keeps a session, where that is one file of JSON lines which it can resume on any machine. */
+/** How a CLI keeps a session: as one file of JSON lines. */
 export interface SessionFormat {
   /** The CLI's own folder. */
   home(env: Record<string, string>): string | undefined;
   /** A glob, under that folder, for a session's file. */
   pattern(id: string): string;
-  /** Where a restored session goes. `earlierName` comes from another machine, and must not be used as a path. */
-  nameFor(id: string, earlierName: string): string;
+  /** Where a restored session goes, for a run in `folder`. `earlierName` is another machine's, and no path to trust. */
+  nameFor(id: string, earlierName: string, folder: string): string;
   /** `before` are the totals where the lines begin. */
   meter(before: Usage | undefined): SessionMeter;
   /** The CLI prints usage only at the end, so its file is read while it runs. */
   printsUsageLate?: boolean;
+  /** The CLI files a session under its folder's path. Such a session travels only between sandboxes. */
+  isByFolder?: boolean;
+  /** For a CLI that keeps no totals: the sum over a session's files, those of its subagents included. */
+  savedTotals?(id: string, home: CliHome): Promise<Usage | undefined>;
 }
 
 /** What differs between agent CLIs. `Event` is the part of their JSON lines that the preset reads. */
@@ -84,24 +89,13 @@ export interface Preset<Event = never> {
   argumentToAllow?(tools: readonly string[], args: readonly string[]): string | undefined;
   /** Commands of its own that would spend tokens on the session and never pass the prompt on. */
   costlyCommands?: RegExp;
-  /** It finds a session only from the folder that the session began in. */
-  sessionsByFolder?: boolean;
   /** How it reaches its model from Muster's sandbox. It throws if there is no login that works there. */
   access(outside: Outside): Access;
   argv(invocation: Invocation): string[];
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;
   read(state: RunState, context: ReadingContext): EventReader<Event>;
-  /** With this, its sessions travel with checkpoints. */
-  sessions?: SessionFormat;
-  /** Without `sessions`: a session's totals from the CLI's own files, for a run that ended before it printed them. */
-  savedTotals?(session: string, env: Record<string, string>): Promise<Usage | undefined>;
-}
-
-/** The CLI's own folder, for a run in `folder`. */
-export function homeOf(format: SessionFormat, env: Record<string, string>, folder: string): string | undefined {
-  const home = format.home(env);
-  return home ? resolve(folder, home) : undefined;
+  sessions: SessionFormat;
 }
 
 /** Leaves `ours` out when the runner's `args` hold one of `flags`, since some CLIs refuse a flag given twice. */

@@ -9,12 +9,14 @@ import type { Executor } from '../../execution/executor.js';
 import { commandSetting, type PresetName, type RunnerSettings } from '../../settings/runner-settings.js';
 import { priced } from '../prices.js';
 import type { RunRequest, RunResult } from '../runner.js';
+import { type CliPlace, homeOf, placeOf } from './cli-home.js';
 import { commandLine } from './command-line.js';
 import { conclude } from './conclude.js';
 import { type FileAccount, LaunchSession } from './launch-session.js';
 import { fuller, usageSince, withEarlier } from './metering.js';
 import { Narration } from './narration.js';
-import { homeOf, type Invocation, type Preset } from './preset.js';
+import type { Invocation, Preset } from './preset.js';
+import { canTravel } from './restore-session.js';
 import { RunState } from './run-state.js';
 import type { SessionLedger, SessionUse } from './session-ledger.js';
 import { Watch } from './watch.js';
@@ -56,6 +58,8 @@ const NOT_THE_SESSIONS_FAULT: ReadonlySet<string> = new Set<FailureCode>([
 /** Runs the CLI once, in the request's session if that can be resumed, and else in a new one. */
 export class PresetRun {
   private readonly use: SessionUse;
+  private readonly place: CliPlace;
+  private readonly travels: boolean;
   /** What a launch used that failed to resume. */
   private usedEarlier?: Usage;
   /** What `cli.runs` was as this run began. */
@@ -68,7 +72,9 @@ export class PresetRun {
     private readonly executor: Executor,
   ) {
     this.others = { ...cli.runs };
-    this.use = { holder: request.task.id, place: cli.preset.sessionsByFolder ? request.folder : undefined };
+    this.place = placeOf(executor, request.folder);
+    this.travels = canTravel(cli.preset.sessions, this.place);
+    this.use = { holder: request.task.id, place: this.travels ? undefined : request.folder };
   }
 
   async run(): Promise<RunResult> {
@@ -123,7 +129,7 @@ export class PresetRun {
   /** A session may be too long, damaged, or of another version or account, and no CLI says so in words that last. */
   private failedToResume({ fault, failure }: RunResult, hasAnswer: boolean): boolean {
     if (fault) return fault === 'session_missing' || fault === 'context_full';
-    if (!failure || hasAnswer || this.attempt.stopping || !this.cli.preset.sessions) return false;
+    if (!failure || hasAnswer || this.attempt.stopping || !this.travels) return false;
     return !NOT_THE_SESSIONS_FAULT.has(failure.code);
   }
 
@@ -193,10 +199,16 @@ export class PresetRun {
 
   private openSession(): LaunchSession | undefined {
     const { name, preset, settings, clock } = this.cli;
-    const { task, folder, onSession } = this.request;
-    const home = preset.sessions && homeOf(preset.sessions, this.executor.env, folder);
-    if (!preset.sessions || !home) return undefined;
-    const setting = { preset: name, home, usedEarlier: this.usedEarlier, prices: settings.prices, model: task.model };
+    const { task, onSession } = this.request;
+    const home = this.travels && homeOf(preset.sessions, this.place);
+    if (!home) return undefined;
+    const setting = {
+      preset: name,
+      ...home,
+      usedEarlier: this.usedEarlier,
+      prices: settings.prices,
+      model: task.model,
+    };
     return new LaunchSession(preset.sessions, setting, clock, {
       onSession: (session) => onSession?.(session),
       onUsage: (usage) => this.report(usage),
@@ -219,7 +231,7 @@ export class PresetRun {
   ): Promise<CommandResult> {
     const { preset, settings, clock } = this.cli;
     const { task, folder, policy } = this.request;
-    const reader = preset.read(state, { env: this.executor.env, clock });
+    const reader = preset.read(state, { ...this.place, clock });
     let shown: Usage | undefined;
     const onEvent = (): void => {
       session?.notice(state.session, state.worked);
@@ -261,9 +273,10 @@ export class PresetRun {
   ): Promise<Pick<RunResult, 'usage' | 'resting'>> {
     const { preset, ledger } = this.cli;
     const { session, usage, sessionTotals: printed } = state;
-    const totals = printed ?? (session ? await preset.savedTotals?.(session, this.executor.env) : undefined);
+    const home = homeOf(preset.sessions, this.place);
+    const totals = printed ?? (session && home ? await preset.sessions.savedTotals?.(session, home) : undefined);
     // Saved totals that could not be read now will still include this run when they are read next.
-    const counted = preset.savedTotals && usage ? addUsage(start.before ?? NO_USAGE, usage) : start.before;
+    const counted = preset.sessions.savedTotals && usage ? addUsage(start.before ?? NO_USAGE, usage) : start.before;
     const carried = file.totals ?? totals ?? counted;
     // A session that never heard from the model is not worth resuming: each new try would add the prompt again.
     if (session && (state.worked || start.session)) ledger.record(session, this.use, carried, file.stamp);

@@ -1,8 +1,6 @@
-import { createReadStream } from 'node:fs';
-import { lstat } from 'node:fs/promises';
-import { join } from 'node:path';
-import { glob } from 'tinyglobby';
 import { parseBounded } from '../bounded-json.js';
+import type { CliHome } from '../local-session.js';
+import { findFiles, type HomeFile, lookAt, openFile } from './cli-home.js';
 import type { SessionFormat } from './preset.js';
 
 const MIB = 1024 * 1024;
@@ -12,36 +10,14 @@ const LARGEST_SESSION_BYTES = 512 * MIB;
 const FIND_WITHIN_MS = 10_000;
 const NEWLINE = 0x0a;
 
-/** A session's file, as it was at one moment. */
-export interface SessionFile {
-  /** Under the CLI's own folder. */
-  name: string;
-  path: string;
-  bytes: number;
-  changedAt: number;
-  /** Differs once the file has been written to or replaced. */
-  stamp: string;
-}
-
-async function look(home: string, name: string): Promise<SessionFile | undefined> {
-  const path = join(home, name);
-  const stats = await lstat(path).catch(() => undefined);
-  if (!stats?.isFile()) return undefined;
-  const { ino, size: bytes, mtimeMs: changedAt } = stats;
-  return { name, path, bytes, changedAt, stamp: `${ino}:${bytes}:${changedAt}` };
-}
-
 /** `lastName` spares the search while the file stays where it was. */
 export async function findSessionFile(
   format: SessionFormat,
-  { home, id }: { home: string; id: string },
+  session: CliHome & { id: string },
   lastName?: string,
-): Promise<SessionFile | undefined> {
-  const known = lastName && (await look(home, lastName));
-  if (known) return known;
-  const names = await glob(format.pattern(id), { cwd: home, signal: AbortSignal.timeout(FIND_WITHIN_MS) });
-  const files = await Promise.all(names.map((name) => look(home, name)));
-  return files.flatMap((file) => file ?? []).sort((a, b) => b.changedAt - a.changedAt)[0];
+): Promise<HomeFile | undefined> {
+  const known = lastName && (await lookAt(session, lastName));
+  return known || (await findFiles(session, format.pattern(session.id), AbortSignal.timeout(FIND_WITHIN_MS)))[0];
 }
 
 /** Each line with its line end. What follows the last one is left out, since the CLI may be writing it. */
@@ -63,13 +39,14 @@ export async function* wholeLines(pieces: AsyncIterable<Buffer>): AsyncGenerator
   }
 }
 
-export async function* linesOfFile(path: string, fromByte: number, toByte: number): AsyncGenerator<Buffer> {
+export async function* linesOfFile(file: HomeFile, fromByte: number, toByte: number): AsyncGenerator<Buffer> {
   if (toByte > LARGEST_SESSION_BYTES) throw new RangeError('it is too large');
-  if (toByte > fromByte) yield* wholeLines(createReadStream(path, { start: fromByte, end: toByte - 1 }));
+  if (toByte > fromByte)
+    yield* wholeLines((await openFile(file)).createReadStream({ start: fromByte, end: toByte - 1 }));
 }
 
 /** The entry in a line that has one of `marks`. Most lines have none, and are not parsed. */
-export function entryWith<Entry>(line: Buffer, marks: readonly string[]): Entry | undefined {
+export function entryWith<Entry>(line: Buffer | string, marks: readonly string[]): Entry | undefined {
   if (!marks.some((mark) => line.includes(mark))) return undefined;
   try {
     return parseBounded(line.toString()) as Entry;

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Usage } from '../../../../shared/src/result.js';
 import { removeOldEntries } from '../../execution/clean-up.js';
+import type { Executor } from '../../execution/executor.js';
 import type { Host } from '../../execution/host.js';
 
 const KEEP_MS = 30 * 86_400_000;
@@ -29,6 +30,12 @@ export class SessionLedger {
     private readonly runner: string,
   ) {
     this.folder = join(host.dataDir, 'sessions');
+  }
+
+  /** The ledger for one attempt. A sandbox's home goes with its attempt, so that has its own, which goes too. */
+  of(executor: Pick<Executor, 'fence' | 'folder'>): SessionLedger {
+    const { clock, logger } = this.host;
+    return executor.fence ? new SessionLedger({ clock, logger, dataDir: executor.folder.root }, this.runner) : this;
   }
 
   /**

@@ -5,11 +5,12 @@ import type { Usage } from '../../../../shared/src/result.js';
 import type { Masker } from '../../output/masker.js';
 import type { GrowingSession, RestingSession } from '../local-session.js';
 import { priced } from '../prices.js';
+import type { HomeFile } from './cli-home.js';
 import { withEarlier } from './metering.js';
 import type { SessionFormat } from './preset.js';
 import { PRESETS } from './preset-runner.js';
 import { writeArchive } from './session-archive.js';
-import { findSessionFile, linesOfFile, type SessionFile } from './session-file.js';
+import { findSessionFile, linesOfFile } from './session-file.js';
 
 type Source = RestingSession | GrowingSession;
 
@@ -21,7 +22,7 @@ interface Packed {
 
 /** Packs one attempt's session again and again, and does the work only when something has changed. */
 export class SessionPacker {
-  private last?: { source: Source; file: SessionFile; target: string; packed?: Packed };
+  private last?: { source: Source; file: HomeFile; target: string; packed?: Packed };
   /** A session only grows, so one that is past a limit is not read again. */
   private oversizedId?: string;
 
@@ -32,7 +33,7 @@ export class SessionPacker {
     if (source.id === this.oversizedId) return undefined;
     const format = PRESETS[source.preset].sessions;
     const last = this.last?.source === source ? this.last : undefined;
-    const file = format && (await findSessionFile(format, source, last?.file.name));
+    const file = await findSessionFile(format, source, last?.file.name);
     if (!file) return undefined;
     if (last?.file.stamp === file.stamp && last.target === target && existsSync(target)) return last.packed;
     const draft = `${target}.new`;
@@ -52,7 +53,7 @@ export class SessionPacker {
   private async write(
     format: SessionFormat,
     source: Source,
-    file: SessionFile,
+    file: HomeFile,
     draft: string,
   ): Promise<Packed | undefined> {
     const growing = 'bytes' in source ? undefined : source;
@@ -61,8 +62,9 @@ export class SessionPacker {
     const meter = format.meter(source.totals);
     let readBytes = 0;
     async function* metered(): AsyncGenerator<Buffer> {
-      for await (const line of linesOfFile(file.path, 0, toByte)) {
+      for await (const line of linesOfFile(file, 0, toByte)) {
         if (readBytes >= fromByte) meter.read(line);
+        else meter.skip?.(line);
         readBytes += line.length;
         yield line;
       }

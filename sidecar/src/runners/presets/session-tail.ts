@@ -1,22 +1,25 @@
 import type { Usage } from '../../../../shared/src/result.js';
 import type { LocalSession } from '../local-session.js';
+import type { HomeFile } from './cli-home.js';
 import type { SessionFormat, SessionMeter } from './preset.js';
-import { findSessionFile, linesOfFile, type SessionFile } from './session-file.js';
+import { findSessionFile, linesOfFile } from './session-file.js';
 
-/** Follows a session's file as it grows, from `bytes` on, where its totals were `session.totals`. */
+/** Follows a session's file as it grows, from `fromByte` on, where its totals were `session.totals`. */
 export class SessionTail {
   /** As it was last seen. */
-  file?: SessionFile;
+  file?: HomeFile;
+  /** The end of the last whole line that was read. */
+  bytes: number;
   private readonly meter: SessionMeter;
   private reading = Promise.resolve();
 
   constructor(
     private readonly format: SessionFormat,
     private readonly session: LocalSession,
-    /** The end of the last whole line that was read. */
-    public bytes = 0,
+    private readonly fromByte = 0,
   ) {
     this.meter = format.meter(session.totals);
+    this.bytes = this.meter.skip ? 0 : fromByte;
   }
 
   get used(): Usage | undefined {
@@ -37,9 +40,10 @@ export class SessionTail {
   private async read(): Promise<void> {
     this.file = await findSessionFile(this.format, this.session, this.file?.name);
     if (!this.file) return;
-    for await (const line of linesOfFile(this.file.path, this.bytes, this.file.bytes)) {
+    for await (const line of linesOfFile(this.file, this.bytes, this.file.bytes)) {
+      if (this.bytes >= this.fromByte) this.meter.read(line);
+      else this.meter.skip?.(line);
       this.bytes += line.length;
-      this.meter.read(line);
     }
   }
 }

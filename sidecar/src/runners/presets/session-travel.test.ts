@@ -81,11 +81,11 @@ describe('restoring', () => {
       download,
       holder: 'task',
       folder: root,
-      env: {},
       masker,
       signal: AbortSignal.timeout(20_000),
     };
-    const restored = restoreSession(format, { preset: 'codex', home: join(root, 'a/home') }, ledger, request);
+    const env = { CODEX_HOME: 'a/home', CLAUDE_CONFIG_DIR: 'a/home' };
+    const restored = restoreSession(format, { preset: 'codex', env, folder: root }, ledger, request);
     return { restored, files: () => globSync('**', { cwd: root }) };
   }
 
