@@ -1,6 +1,6 @@
 /** @module-tag slow */
 import { expect, it } from 'vitest';
-import { startHub, startPeer, until } from '../support/index.js';
+import { describeSandbox, MUSTER, startHub, startPeer, startProcess, until } from '../support/index.js';
 
 it('shows which runners have a sandbox, and keeps on each attempt what its runner had', async () => {
   const hub = await startHub();
@@ -26,4 +26,17 @@ it('shows which runners have a sandbox, and keeps on each attempt what its runne
     (await hub.client.submit({ runner: 'boxed', requires })).waiting.message;
   expect(await waitingOf('sandbox:on')).toMatch(/^It requires a sandbox .* Start mixed with --sandbox/);
   expect(await waitingOf('sandbox:on', 'gpu')).toContain('has the tag');
+});
+
+describeSandbox('the line that comes with a token', () => {
+  it('starts a sidecar with a sandbox', async () => {
+    const hub = await startHub();
+    const { stderr } = await hub.cli(['token', 'create', 'laptop', '--agent', 'laptop']);
+    expect(stderr).toContain('leave --sandbox off on macOS');
+    const line = /^ +(MUSTER_TOKEN=.*)$/m.exec(stderr)?.[1];
+    startProcess(['sh', '-c', `muster() { exec env MUSTER_TOKEN="$MUSTER_TOKEN" ${MUSTER.join(' ')} "$@"; }; ${line}`]);
+    const task = await hub.run({ command: 'echo $HOME', requires: ['sandbox:on'] });
+    expect(task.result.output).toBe('/sandbox/home\n');
+    expect(await hub.client.attempts(task.id).all()).toMatchObject([{ sandbox: true }]);
+  });
 });
