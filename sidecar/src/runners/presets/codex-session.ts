@@ -9,10 +9,11 @@ export type CodexTokens = Record<string, number>;
 
 interface Entry {
   type?: string;
-  payload?: { usage?: CodexTokens; info?: { total_token_usage?: CodexTokens } | null };
+  payload?: { usage?: CodexTokens; info?: { total_token_usage?: CodexTokens } | null; thread_settings?: unknown };
 }
 
 const MARKS = ['"token_usage_record"', '"total_token_usage"'];
+const SETTINGS_MARKS = ['"session_meta"', '"thread_settings"'];
 const BEGAN_AT = /rollout-((\d{4})-(\d\d)-(\d\d)T\d\d-\d\d-\d\d)-/;
 
 export const fromTokens = (tokens: CodexTokens): Usage =>
@@ -45,6 +46,17 @@ class CodexMeter implements SessionMeter {
   }
 }
 
+/**
+ * A session names its provider and its permissions, and Codex goes on with those, or refuses if it lacks the provider.
+ * In a sandbox both differ. Without them, it takes those that it has here.
+ */
+function withoutSettings(line: string): string {
+  const entry = entryWith<Entry>(line, SETTINGS_MARKS);
+  if (entry?.payload?.thread_settings) return '';
+  if (entry?.type !== 'session_meta') return line;
+  return `${JSON.stringify({ ...entry, payload: { ...entry.payload, model_provider: undefined } })}\n`;
+}
+
 export const codexSessions: SessionFormat = {
   home: (env) => env.CODEX_HOME || (env.HOME && join(env.HOME, '.codex')),
   pattern: (id) => `sessions/*/*/*/rollout-*-${id}.jsonl`,
@@ -52,6 +64,7 @@ export const codexSessions: SessionFormat = {
     const [, time = '2000-01-01T00-00-00', year = '2000', month = '01', day = '01'] = BEGAN_AT.exec(earlierName) ?? [];
     return `sessions/${year}/${month}/${day}/rollout-${time}-${id}.jsonl`;
   },
+  restoredLine: withoutSettings,
   meter: (before) => new CodexMeter(before),
   printsUsageLate: true,
 };

@@ -54,6 +54,8 @@ export interface SessionFormat {
   pattern(id: string): string;
   /** Where a restored session goes, for a run in `folder`. `earlierName` is another machine's, and no path to trust. */
   nameFor(id: string, earlierName: string, folder: string): string;
+  /** What a line becomes when it is restored. Empty to leave it out. */
+  restoredLine?(line: string): string;
   /** `before` are the totals where the lines begin. */
   meter(before: Usage | undefined): SessionMeter;
   /** The CLI prints usage only at the end, so its file is read while it runs. */

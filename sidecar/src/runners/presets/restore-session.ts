@@ -64,13 +64,13 @@ async function create(path: string): Promise<FileHandle | undefined> {
 async function unpack(
   path: string,
   archive: string,
-  ids: { from: string; to: string },
+  rewrite: (line: string) => string,
   signal: AbortSignal,
 ): Promise<number | undefined> {
   const output = (await create(path))?.createWriteStream();
   if (!output) return undefined;
   try {
-    await readArchive(archive, ids, output, signal);
+    await readArchive(archive, rewrite, output, signal);
     if (output.bytesWritten === 0) throw new Error('it is empty');
     return output.bytesWritten;
   } catch (error) {
@@ -106,7 +106,9 @@ export async function restoreSession(
     const folder = await makeFolder(dirname(wanted), place);
     try {
       const path = join(folder.path, basename(wanted));
-      const bytes = await unpack(path, archive, { from: saved.id, to: id }, signal);
+      const rewrite = (line: string): string =>
+        (format.restoredLine?.(line) ?? line).replaceAll(`"${saved.id}"`, `"${id}"`);
+      const bytes = await unpack(path, archive, rewrite, signal);
       if (bytes === undefined) continue;
       // A sum over files begins anew, since those of subagents have stayed behind.
       const totals = format.savedTotals ? await format.savedTotals(id, home) : session.totals;

@@ -63,15 +63,15 @@ export async function writeArchive(lines: AsyncIterable<Buffer>, masker: Masker,
   return hash.digest('hex');
 }
 
-/** Writes the archive's lines, with the session's id changed wherever it is a whole value. */
+/** Writes the archive's lines, each as `rewrite` makes it. */
 export function readArchive(
   archive: string,
-  ids: { from: string; to: string },
+  rewrite: (line: string) => string,
   to: Writable,
   signal: AbortSignal,
 ): Promise<void> {
-  async function* renamed(pieces: AsyncIterable<Buffer>): AsyncGenerator<string> {
-    for await (const line of wholeLines(pieces)) yield line.toString().replaceAll(`"${ids.from}"`, `"${ids.to}"`);
+  async function* rewritten(pieces: AsyncIterable<Buffer>): AsyncGenerator<string> {
+    for await (const line of wholeLines(pieces)) yield rewrite(line.toString());
   }
-  return pipeline(createReadStream(archive), createGunzip(), renamed, to, { signal });
+  return pipeline(createReadStream(archive), createGunzip(), rewritten, to, { signal });
 }
