@@ -11,6 +11,7 @@ const ID = randomUUID();
 const CANARY = 'made-up-canary-of-another-session';
 const FLAGS = `--output-format --include-partial-messages --permission-mode --allowedTools
   --json --sandbox --skip-git-repo-check --skip-trust --approval-mode`;
+const KEYS = { ANTHROPIC_API_KEY: 'dummy-key', CODEX_API_KEY: 'dummy-key', GEMINI_API_KEY: 'dummy-key' };
 /** An agent CLI that does what its task's SCRIPT says. */
 const OBEDIENT = `case "$*" in *--help*) echo '${FLAGS}';; *--version*) echo 9.8.7;; sandbox*) ;; *) eval "$SCRIPT";; esac`;
 
@@ -73,7 +74,7 @@ let victim: string;
 function addSidecar(tag: string, settings = {}) {
   const runner = (preset: string) => [
     preset,
-    { preset, slots: 4, circuit: false, command: ['sh', '-c', OBEDIENT, preset] },
+    { preset, slots: 4, circuit: false, env: KEYS, command: ['sh', '-c', OBEDIENT, preset] },
   ];
   const runners = Object.fromEntries(Object.keys(CLIS).map(runner));
   return startSidecar(hub, { runners, tags: [tag], slots: 4, sandbox: true, ...settings });
