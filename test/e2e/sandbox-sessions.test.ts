@@ -164,7 +164,7 @@ describeSandbox('in a sandbox', () => {
       const repo = createRepository({ 'notes.txt': '' });
       const first = await run(`${honest}; ln -s ${target} link`, {}, { workspace: { repo: repo.path } });
       for (const home of [target, '/workspace/link', '/workspace', '/sandbox/in']) {
-        expect(await textOf(await followUp(first, variable(home)), 'logs')).toContain('cannot be restored');
+        expect(await textOf(await followUp(first, { HOME: home }), 'logs')).toContain('cannot be restored');
       }
       expect(readdirSync(target)).toEqual([]);
     });
