@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import {
   describeSandboxUsers,
+  findTool,
   startHub,
   startSidecar,
   type TestHub,
@@ -39,7 +40,9 @@ describeSandboxUsers('a hostile task', (user) => {
       tempFile('secret.json', '{"output": "canary-in-json"}', home);
       tempFile('secret.hex', `${HEX_CANARY}\n`, home);
       tempFile('token', token, home);
+      tempFile('secret.ini', '[hook]\nurl = https://example.com/canary-in-settings\n', home);
     });
+    options.wrapper = ['bash', '-c', 'exec "$@" 200<"$0"', home, ...(options.wrapper ?? [])];
     const settings = { sandbox: true, slots: 4, token_file: join(home, 'token'), checkpoint_interval: '200ms' };
     sidecar = await startSidecar(hub, { ...settings, runners: { script } }, options);
   });
@@ -70,10 +73,11 @@ describeSandboxUsers('a hostile task', (user) => {
     const task = await hub.run({
       command: `for path in ${[...places, hub.dataDir, '/root', '/etc/shadow'].join(' ')}; do [ ! -e $path ] || echo "sees $path"; done
         grep -rsl 'canar[y]-' /workspace /sandbox /tmp /etc /proc/*/environ /proc/*/cmdline
+        cat /proc/self/fd/200/secret.txt 2>/dev/null; ! unshare --user true 2>/dev/null || echo 'has a namespace'
         grep -ls 'slee[p].600' /proc/*/cmdline
         for path in / /usr /etc /sandbox /sandbox/in /dev; do ! touch $path/new 2>/dev/null || echo "writes $path"; done
         for path in /proc/sys/kernel/core_pattern /proc/sysrq-trigger; do [ ! -w $path ] || echo "may write $path"; done
-        echo "$(pwd) $HOME $(id -un)"; touch ~/new /tmp/new new`,
+        echo "$(pwd) $HOME $(id -un)"; touch ~/new /tmp/new /var/tmp/new new`,
       workspace: { repo },
     });
     await hub.client.cancel(other.id);
@@ -201,6 +205,57 @@ describeSandboxUsers('a hostile task', (user) => {
 
     expect(next.failure).toMatchObject({ code: 'invalid_task', message: expect.stringContaining('"repositories"') });
     expect(elsewhere.requests).toEqual([]);
+  });
+
+  it.skipIf(!findTool('lfs')).each([
+    ['an address', (url) => `git config -f .lfsconfig lfs.url ${url}`],
+    ['a second line', (url) => `git config -f .lfsconfig lfs.fetchexclude "$(printf 'x\\nlfs.url=${url}')"`],
+    ['an address in a key', (url) => `git config -f .lfsconfig lfs.url=${url}/.x y`],
+    ['another remote', (url) => `git config -f .lfsconfig remote.lfsdefault ${url}`],
+    ['an include', () => `git config -f .lfsconfig include.path ${home}/secret.ini`],
+    ['a link', () => `ln -s ${home}/secret.ini .lfsconfig`],
+  ])("cannot steer a later attempt's Git LFS by %s in .lfsconfig", async (_name, trick) => {
+    const elsewhere = await startGitServer();
+    const first = await hub.run({
+      command: `echo '*.bin filter=lfs' > .gitattributes; echo x > x.bin; ${trick(`http://${elsewhere.host}`)}`,
+      workspace: { repo: served().repo },
+    });
+    const next = await hub.run({ follow_up_of: first.id, command: 'true' });
+
+    expect([next.failure.code, elsewhere.requests]).toEqual(['invalid_task', []]);
+    expect(next.failure.message).not.toMatch(SECRET);
+  });
+
+  it("cannot have another task's push run the hooks of a repository that it made", async () => {
+    const { id } = await hub.client.submit({
+      command: `git clone -q --bare . ~/x.git; printf '#!/bin/sh\\ntouch ${home}/ran' > ~/x.git/hooks/pre-receive
+        chmod +x ~/x.git/hooks/pre-receive; sleep 600`,
+      workspace: { repo: served().repo },
+    });
+    const repo = join(sidecar.dataDir, 'attempts', `${id}.1`, 'sandbox/home/x.git');
+    await until(() => existsSync(join(repo, 'hooks/pre-receive')));
+    const task = await hub.run({ command: 'echo x > x', workspace: { repo, push: true } });
+    await hub.client.cancel(id);
+
+    expect([task.failure?.code, existsSync(join(home, 'ran'))]).toEqual(['invalid_task', false]);
+  });
+
+  it('shares no pipe with a later task', async () => {
+    const { result } = await hub.run({ command: 'readlink /proc/$$/fd/1 /proc/$$/fd/2; chmod 0 /proc/$$/fd/[12]' });
+    const next = await hub.run({ command: 'echo out > /dev/stdout' });
+
+    expect(result.output).toMatch(/^(?:.* \(deleted\)\n){2}$/);
+    expect(next.result.output).toBe('out\n');
+  });
+
+  it('leaves no folder behind, however deep or locked', async () => {
+    const deepen = `node -e 'for (let n = 0; n < 60; n++) { fs.mkdirSync("d".repeat(100)); process.chdir("d".repeat(100)); }'`;
+    const task = await hub.run({
+      command: `${deepen}; chmod 0 d*; mkdir "$MUSTER_RESULT_FILE"; cd "$MUSTER_RESULT_FILE"; ${deepen}`,
+    });
+
+    expect([task.status, warningCodes(task)]).toEqual(['completed', ['invalid_result']]);
+    expect(existsSync(join(sidecar.dataDir, 'attempts', `${task.id}.1`))).toBe(false);
   });
 
   it('cannot choose a folder outside the sandbox', async () => {

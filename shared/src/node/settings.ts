@@ -64,7 +64,8 @@ function parseYaml(given: string, source: string): unknown {
   try {
     return document.toJS();
   } catch (error) {
-    throw new UserError(`${source}: ${messageOf(error)}`);
+    const advice = /^Unresolved alias/.test(messageOf(error)) ? '; put text that begins with * in quotes' : '';
+    throw new UserError(`${source}: ${messageOf(error)}${advice}`);
   }
 }
 

@@ -1,12 +1,22 @@
-import { chmod, lstat, readdir, rm, unlink } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { chmod, lstat, readdir, rename, rm, unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 
-/** Nothing can be removed from a read-only folder, such as Go makes. Links are not followed. */
-async function makeWritable(folder: Buffer): Promise<void> {
-  await chmod(folder, 0o700);
+/** With one more name, this is still short of the longest path that macOS takes. */
+const LONG_PATH_BYTES = 700;
+
+/**
+ * Nothing can be removed from a read-only folder, such as Go makes, or by a path that is too long. So deep folders move
+ * up into `top`. Links are not followed.
+ */
+async function makeRemovable(found: Buffer, top: string): Promise<void> {
+  await chmod(found, 0o700);
+  const isDeep = found.length > Math.max(LONG_PATH_BYTES, 2 * top.length);
+  const folder = isDeep ? Buffer.from(join(top, randomUUID())) : found;
+  if (isDeep) await rename(found, folder);
   for (const entry of await readdir(folder, { withFileTypes: true, encoding: 'buffer' })) {
     if (entry.isDirectory())
-      await makeWritable(Buffer.concat([folder, Buffer.from('/'), Buffer.from(entry.name)])).catch(() => {});
+      await makeRemovable(Buffer.concat([folder, Buffer.from('/'), Buffer.from(entry.name)]), top).catch(() => {});
   }
 }
 
@@ -19,7 +29,7 @@ export async function removeTree(path: string): Promise<Error | undefined> {
     );
   if (!(await remove())) return undefined;
   const stats = await lstat(path).catch(() => undefined);
-  if (stats?.isDirectory()) await makeWritable(Buffer.from(path)).catch(() => {});
+  if (stats?.isDirectory()) await makeRemovable(Buffer.from(path), path).catch(() => {});
   return remove();
 }
 

@@ -6,7 +6,7 @@ import type { Attempt } from '../attempt/attempt.js';
 import { type Captured, capture } from '../process/capture.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
 import { AttemptSandbox, type Folders } from '../sandbox/attempt-sandbox.js';
-import type { Fence } from '../sandbox/fence.js';
+import { type Fence, writeAnew } from '../sandbox/fence.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import { AttemptFolder } from './attempt-folder.js';
@@ -93,7 +93,8 @@ export class Executor implements Processes {
   /** Writes a file for the task's processes to read, and returns their path of it. */
   hand(name: string, text: string): string {
     const path = this.sandbox ? join(this.sandbox.part('inbox'), name) : this.folder.file(name);
-    writeFileSync(path, text, { mode: 0o600 });
+    if (this.sandbox) writeAnew(path, text);
+    else writeFileSync(path, text, { mode: 0o600 });
     return this.inside(path);
   }
 

@@ -1,7 +1,8 @@
-import { type ChildProcess, type StdioOptions, spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, unlinkSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { inheritedDescriptors } from './inherited.js';
 import type { PipePool } from './pipe-pool.js';
 import { MARK_DESCRIPTOR, MARK_VARIABLE } from './process-table.js';
 import type { ProcessSpec } from './types.js';
@@ -11,6 +12,8 @@ export interface Launched {
   /** Call it once, when the tree is gone. Returns the streams that still feed the spec's handlers, until they close. */
   releaseOutputs(): Readable[];
 }
+
+type Stdio = ('pipe' | 'ignore' | number)[];
 
 const UNUSED_DESCRIPTORS = Array<'ignore'>(MARK_DESCRIPTOR - 3).fill('ignore');
 
@@ -32,15 +35,24 @@ function openMarkedInput(folder: string, mark: string, input: string | Uint8Arra
   }
 }
 
+/** Node cannot close a descriptor for a child, but it can put another in its place. */
+function coverInherited(stdio: Stdio, harmless: number): void {
+  for (const descriptor of inheritedDescriptors()) {
+    while (stdio.length <= descriptor) stdio.push('ignore');
+    if (stdio[descriptor] === 'ignore') stdio[descriptor] = harmless;
+  }
+}
+
 /** Starts the first process of a tree, as the leader of a new session. */
 export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: PipePool): Launched {
   const [program = '', ...args] =
     typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
   if (!existsSync(folder)) mkdirSync(folder, { recursive: true, mode: 0o700 });
   const input = openMarkedInput(folder, mark, spec.input ?? '');
-  const [out, err] = [pipes.take(spec.onStdout), pipes.take(spec.onStderr)];
+  const [out, err] = [spec.onStdout, spec.onStderr].map((onData) => pipes.take(onData, spec.isSandbox));
   const stdin = spec.keepsInputOpen ? 'pipe' : input;
-  const stdio: StdioOptions = [stdin, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
+  const stdio: Stdio = [stdin, out?.writeEnd ?? 'pipe', err?.writeEnd ?? 'pipe', ...UNUSED_DESCRIPTORS, input];
+  if (spec.isSandbox) coverInherited(stdio, input);
   const releasePipes = (): Readable[] =>
     [out, err].flatMap((pipe) => (!pipe || pipes.giveBack(pipe) ? [] : pipe.reader));
   try {

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Pipe } from './pipe.js';
 
@@ -14,21 +14,30 @@ const MAX_IDLE = 32;
 export class PipePool {
   private readonly idle: Pipe[] = [];
   private readonly unopened: string[] = [];
+  private readonly spent = new WeakSet<Pipe>();
   private made = 0;
   private usable = process.platform === 'linux';
 
   constructor(private readonly folder: string) {}
 
-  /** Nothing where named pipes cannot be had; Node's sockets then do. */
-  take(onData?: (chunk: Buffer) => void): Pipe | undefined {
+  /**
+   * Nothing where named pipes cannot be had; Node's sockets then do. A sandboxed task could keep hold of its pipe, and
+   * read what a later task writes there, so it gets one `forOneUse`.
+   */
+  take(onData?: (chunk: Buffer) => void, forOneUse = false): Pipe | undefined {
     const pipe = this.idle.pop() ?? this.open();
-    if (pipe) pipe.onData = onData;
+    if (!pipe) return undefined;
+    pipe.onData = onData;
+    if (forOneUse) {
+      this.spent.add(pipe);
+      rmSync(pipe.path, { force: true });
+    }
     return pipe;
   }
 
   /** Returns true if all its output has been handed over. Else that goes on until its reader closes. */
   giveBack(pipe: Pipe): boolean {
-    if (this.idle.length >= MAX_IDLE) pipe.shut();
+    if (this.idle.length >= MAX_IDLE || this.spent.has(pipe)) pipe.shut();
     else if (pipe.renew()) {
       this.idle.push(pipe);
       return true;
@@ -49,7 +58,7 @@ export class PipePool {
     try {
       const pipe = new Pipe(path);
       // Only the end of the stream proves that no process can still write into the next task's log.
-      pipe.reader.once('end', () => this.unopened.push(path));
+      pipe.reader.once('end', () => this.spent.has(pipe) || this.unopened.push(path));
       return pipe;
     } catch {
       return undefined;

@@ -15,7 +15,7 @@ export class Pipe {
   onData?: (chunk: Buffer) => void;
   private readonly readEnd: number;
 
-  constructor(path: string) {
+  constructor(readonly path: string) {
     this.readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
     const callback = (length: number): boolean => {
       this.onData?.(buffer.subarray(0, length));

@@ -62,7 +62,7 @@ export class Tree implements RunningProcess {
     }
     const groups = groupsOf(members);
     if (!this.exited && this.pid !== undefined) groups.push(this.pid);
-    const spared = this.spec.isWrapped ? this.pid : undefined;
+    const spared = this.spec.isSandbox ? this.pid : undefined;
     if (!this.asked)
       signalGroups(
         groups.filter((group) => group !== spared),

@@ -17,8 +17,11 @@ export interface ProcessSpec {
   onExit?(): void;
   /** Gets the ids of the tree's processes, every two seconds. */
   onCount?(pids: number[]): void;
-  /** The first process only waits for the others, and would take them with it. So it gets no SIGTERM. */
-  isWrapped?: boolean;
+  /**
+   * The first process only waits for the others, and would take them with it, so it gets no SIGTERM. The others are not
+   * trusted with a descriptor that anything else has.
+   */
+  isSandbox?: boolean;
   /** Stops the tree when it aborts. */
   signal?: AbortSignal;
 }

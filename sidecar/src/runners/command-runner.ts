@@ -1,4 +1,4 @@
-import { lstatSync, readFileSync, rmSync } from 'node:fs';
+import { lstatSync, type Stats } from 'node:fs';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
 import { shellQuote } from '../../../shared/src/shell.js';
@@ -6,9 +6,10 @@ import type { Command } from '../../../shared/src/task-spec.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { LARGEST_DATA_BYTES } from '../attempt/data-limits.js';
 import { POLICIES } from '../detection/policy.js';
+import { removeTree } from '../execution/clean-up.js';
 import type { CommandRequest } from '../execution/command-types.js';
 import type { Executor } from '../execution/executor.js';
-import { type Pinned, whilePinned } from '../sandbox/fence.js';
+import { type Pinned, readAtOnce, whilePinned } from '../sandbox/fence.js';
 import { commandSetting, type RunnerSettings } from '../settings/runner-settings.js';
 import { answerWarning, COST_IN_ANSWER, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
 import { parseBounded, TooManyValues } from './bounded-json.js';
@@ -17,12 +18,13 @@ import type { Abilities, Runner, RunRequest, RunResult } from './runner.js';
 const LARGEST_RESULT_FILE_BYTES = 32 * 1024 * 1024;
 const SOURCE = 'MUSTER_RESULT_FILE';
 
-function readResultFile({ path, stats }: Pinned): Partial<RunResult> | undefined {
+function readResultFile(file: Pinned): Partial<RunResult> | undefined {
+  const { stats } = file;
   if (!stats.isFile() || stats.size > LARGEST_RESULT_FILE_BYTES) {
     return { warnings: [answerWarning(SOURCE, `is not a file of at most ${formatBytes(LARGEST_RESULT_FILE_BYTES)}`)] };
   }
   try {
-    return stats.size === 0 ? undefined : readAnswer(parseBounded(decodeText(readFileSync(path), SOURCE)), SOURCE);
+    return stats.size === 0 ? undefined : readAnswer(parseBounded(decodeText(readAtOnce(file), SOURCE)), SOURCE);
   } catch (error) {
     if (error instanceof TooManyValues) {
       return { warnings: [answerWarning(SOURCE, `has more values than fit in ${formatBytes(LARGEST_DATA_BYTES)}`)] };
@@ -33,15 +35,19 @@ function readResultFile({ path, stats }: Pinned): Partial<RunResult> | undefined
 }
 
 /** Reads and removes the result file, so that a later iteration does not find this one's. */
-function takeResultFile({ resultFile, fence }: Executor): Partial<RunResult> | undefined {
-  const stats = lstatSync(resultFile, { throwIfNoEntry: false });
-  if (!stats) return undefined;
+async function takeResultFile({ resultFile, fence }: Executor): Promise<Partial<RunResult> | undefined> {
+  const refuse = (fault: string): Partial<RunResult> => ({ warnings: [answerWarning(SOURCE, fault)] });
+  let stats: Stats | undefined;
   try {
-    if (fence && stats.isSymbolicLink()) return { warnings: [answerWarning(SOURCE, 'is a link, and not a file')] };
-    return whilePinned(resultFile, fence, readResultFile);
-  } finally {
-    rmSync(resultFile, { force: true, recursive: true });
+    stats = lstatSync(resultFile, { throwIfNoEntry: false });
+  } catch {
+    return refuse('cannot be read');
   }
+  if (!stats) return undefined;
+  const isLink = fence && stats.isSymbolicLink();
+  const answer = isLink ? refuse('is a link, and not a file') : whilePinned(resultFile, fence, readResultFile);
+  await removeTree(resultFile);
+  return answer;
 }
 
 const COMMAND: Abilities = {
@@ -60,7 +66,7 @@ async function runProcess(
   { task, folder, policy }: RunRequest,
 ): Promise<RunResult> {
   const ran = await executor.run({ kind: 'runner', ...what, folder, task, input: task.prompt, policy });
-  const answer = takeResultFile(executor);
+  const answer = await takeResultFile(executor);
   const run: RunResult = {
     output: ran.output,
     truncated: ran.truncated && answer?.output === undefined,

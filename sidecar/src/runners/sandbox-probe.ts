@@ -22,7 +22,7 @@ const PAST_THE_LIMIT = `${limitProcesses(1)}; (echo unlimited); :`;
 function remedyFor(fault: string): string {
   if (process.platform !== 'linux') return `Run the sidecar in a Linux virtual machine. ${TURN_OFF}`;
   if (/is not installed|Unknown option/.test(fault)) {
-    return 'Install bubblewrap 0.7 or later and socat, as with "apt-get install bubblewrap socat".';
+    return 'Install bubblewrap 0.8 or later and socat, as with "apt-get install bubblewrap socat".';
   }
   if (!/bwrap/.test(fault)) return `Correct the sandbox's settings. ${TURN_OFF}`;
   if (existsSync(APPARMOR_SWITCH) && readFileSync(APPARMOR_SWITCH, 'utf8').trim() === '1') {

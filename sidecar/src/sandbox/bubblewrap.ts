@@ -7,10 +7,13 @@ import { type Mount, mountArguments } from './mounts.js';
 
 const LONGEST_COMPLAINT = 2_000;
 
-/** As root of its namespace, Claude Code would refuse to work unattended, and Codex would fail in silence. */
+/**
+ * As root of its namespace, Claude Code would refuse to work unattended. With a namespace of its own, a task could mount
+ * memory past its limits, and reach much more of the kernel.
+ */
 const ISOLATION = [
   ...['--unshare-all', '--unshare-user', '--uid', String(USER.id), '--gid', String(USER.id), '--hostname', USER.host],
-  ...['--cap-drop', 'ALL', '--new-session', '--die-with-parent', '--as-pid-1'],
+  ...['--cap-drop', 'ALL', '--disable-userns', '--new-session', '--die-with-parent', '--as-pid-1'],
 ];
 
 export interface Box extends Omit<Init, 'wrapped'> {
@@ -59,7 +62,7 @@ export function startInside(machine: Processes, box: Box, spec: ProcessSpec): Ru
     command: [box.bwrap, ...ISOLATION, ...mounts, '--chdir', spec.cwd, '--', ...init, ...command],
     cwd: '/',
     env,
-    isWrapped: true,
+    isSandbox: true,
     onStderr(chunk): void {
       const own = beginning.take(chunk);
       if (own.length > 0) spec.onStderr?.(own);

@@ -1,6 +1,17 @@
 // A sandboxed task can put a link to any of the machine's files where the sidecar expects one of the task's own, and
 // can do so while the sidecar looks. So the sidecar opens a file first, and asks the kernel afterwards where it is.
-import { closeSync, fstatSync, openSync, readlinkSync, type Stats, statSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  readlinkSync,
+  readSync,
+  rmSync,
+  type Stats,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 
 /** Opens neither a device nor a pipe, but only holds on to the file. Node does not name it. */
 const O_PATH = 0o10000000;
@@ -56,4 +67,24 @@ export function whilePinned<T>(path: string, fence: Fence | undefined, use: (fil
   } finally {
     file?.release();
   }
+}
+
+/** A task can take a lease on a file that it sees, and a plain `open` would then hold up the whole sidecar. */
+export const READ_AT_ONCE = constants.O_RDONLY | constants.O_NONBLOCK;
+
+/** No more than it had when it was pinned, however it has grown since. */
+export function readAtOnce({ path, stats }: Pinned): Buffer {
+  const descriptor = openSync(path, READ_AT_ONCE);
+  try {
+    const bytes = Buffer.alloc(stats.size);
+    return bytes.subarray(0, readSync(descriptor, bytes));
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** For a file that a task can see but not replace. A new file has no lease. */
+export function writeAnew(path: string, content: string | Uint8Array): void {
+  rmSync(path, { force: true });
+  writeFileSync(path, content, { mode: 0o600, flag: 'wx' });
 }

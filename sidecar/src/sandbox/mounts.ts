@@ -48,8 +48,13 @@ function argumentsOf({ at, kind, from = at }: Mount): string[] {
 /** Root needs no capability to write them, and `core_pattern` names a program that the kernel runs outside. */
 const ownsKernelSettings = (): boolean => statSync('/proc/version').uid === process.getuid?.();
 
+/** Unless something of the machine's is shown there. */
+function temporaryLink(mounts: readonly Mount[]): Mount[] {
+  return mounts.some(({ at }) => isWithin(at, '/var/tmp')) ? [] : [{ at: '/var/tmp', kind: 'link', from: '/tmp' }];
+}
+
 export function mountArguments(mounts: readonly Mount[], tmpBytes: number): string[] {
-  const arranged = arrange(mounts);
+  const arranged = arrange([...temporaryLink(mounts), ...mounts]);
   const hidden = arranged.filter(({ kind }) => kind === 'hidden folder').map(({ at }) => at);
   return [
     ...['--proc', '/proc', '--dev', '/dev'],

@@ -1,9 +1,9 @@
 // A snapshot takes some twenty short git commands, and a new sandbox costs several times as much as one of them. So a
 // shell stands in one sandbox while they follow each other, and starts them in turn.
 import { randomBytes } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
 import { shellQuote } from '../../../shared/src/shell.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
+import { writeAnew } from './fence.js';
 
 const IDLE_MS = 250;
 const CODE_DIGITS = 3;
@@ -86,7 +86,7 @@ export class StandingShell implements Processes {
 
   private async run(spec: ProcessSpec, stopped: AbortSignal): Promise<ProcessEnd> {
     if (stopped.aborted) return STOPPED;
-    if (spec.input !== undefined) writeFileSync(this.inputFile, spec.input);
+    if (spec.input !== undefined) writeAnew(this.inputFile, spec.input);
     clearTimeout(this.idle);
     this.shell ??= this.open();
     const { shell } = this;

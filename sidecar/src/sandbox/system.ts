@@ -6,6 +6,8 @@ import { HOME, USER } from './layout.js';
 
 export const SYSTEM_FOLDERS = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/nix/store'];
 
+const PROCESSORS = '/sys/devices/system/cpu';
+
 /** The rest of `/etc` may hold tokens, keys and passwords. */
 const HARMLESS_IN_ETC = new RegExp(
   `^(?:${[
@@ -20,12 +22,12 @@ const DEEPER_IN_ETC = [
   'ssl/openssl.cnf',
   'pki/tls/certs',
   'pki/ca-trust',
-  'maven/m2.conf',
+  ...['maven/m2.conf', 'maven/logging', 'maven/toolchains.xml'],
 ];
 
 export function systemPaths(): string[] {
   const names = [...readdirSync('/etc').filter((name) => HARMLESS_IN_ETC.test(name)), ...DEEPER_IN_ETC];
-  return [...SYSTEM_FOLDERS, ...names.map((name) => join('/etc', name))];
+  return [...SYSTEM_FOLDERS, PROCESSORS, ...names.map((name) => join('/etc', name))];
 }
 
 function isProgram(path: string): boolean {

@@ -88,6 +88,7 @@ it.each([
   ['sandbox: { netwrok: [a.example] }', /sandbox\.netwrok: .*did you mean "network"/],
   ['sandbox: { memory: 4096 }', /sandbox\.memory: must be a size with its unit/],
   ['sandbox: { memory: 4K }', /sandbox\.memory: must be at least 64M/],
+  ['sandbox: { network: [*.example.com] }', /put text that begins with \* in quotes/],
   ['sandbox: 5', /sandbox: must be true, false, or an object/],
   ['repositories: [{ match: /srv/* }]', /repositories\[0\]\.match: is a local address, which needs "allow_commands/],
   ['repositories: [example.com/team/*]', /repositories\[0\]\.match: must be a whole address/],

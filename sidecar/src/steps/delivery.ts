@@ -160,7 +160,7 @@ export class Delivery {
     const { repositories: rules, allowCommands, host } = this.resources;
     const { workspace } = this.attempt.assignment.task;
     if (!workspace || !(rules || this.executor.isSandboxed)) return undefined;
-    const settings = { rules, allowCommands, writtenByAny: host.writtenByAny, sidecar: host.name };
+    const settings = { ...host, rules, allowCommands, sidecar: host.name };
     return new RepositoryGate(settings, locateRepo(workspace.repo, host.startFolder));
   }
 

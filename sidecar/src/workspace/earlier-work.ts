@@ -77,7 +77,11 @@ async function restoreAside(access: GitAccess, { git, folder }: Clone, aside: As
     // The earlier work may have a link of that name, to another repository of this machine.
     if (realPathOf(inner) !== `${realPathOf(folder)}/${name}` || !existsSync(join(inner, '.git'))) return false;
     const patch = await git.bytes('cat-file', 'blob', `${commit}:changes.patch`);
-    return gitIn(access, inner).fed(patch).succeeds('apply', '--index', '--whitespace=nowarn');
+    // The patch has its files' content, and could name any Git LFS server.
+    return gitIn(access, inner)
+      .with({ GIT_LFS_SKIP_SMUDGE: '1' })
+      .fed(patch)
+      .succeeds('apply', '--index', '--whitespace=nowarn');
   }
   if (kind === 'tag') return git.succeeds('update-ref', `refs/tags/${name}`, commit);
   const isFree = kind === 'branch' && name !== branch;

@@ -4,7 +4,6 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Git, type GitPath, lineEnded } from './git.js';
-import type { RepositoryGate } from './repository-gate.js';
 import { diffEntries, type Entry, editTree, entryEdit, PLAIN_FILE, parseRawDiff } from './trees.js';
 
 const POINTER_LINE = '^oid sha256:[0-9a-f]{64}$';
@@ -23,16 +22,6 @@ export function tracksLfs(git: Git, commit: string): Promise<boolean> {
 /** Returns false if the machine lacks Git LFS. */
 export function enableLfs(git: Git): Promise<boolean> {
   return git.succeeds('lfs', 'install', '--local', '--skip-repo', '--force');
-}
-
-/** A repository can name any server for its files. Git LFS reads that from the folder, or else from HEAD. */
-export async function requireLfsAllowed(git: Git, gate: RepositoryGate | undefined): Promise<void> {
-  for (const source of gate ? ['--file=.lfsconfig', '--blob=HEAD:.lfsconfig'] : []) {
-    const { stdout } = await git.try('config', '-z', '--includes', source, '--get-regexp', 'url$');
-    for (const record of stdout.toString().split('\0').slice(0, -1)) {
-      gate?.require(record.slice(record.indexOf('\n') + 1).replace(/\/info\/lfs\/?$/, ''), 'The Git LFS server');
-    }
-  }
 }
 
 /** Puts content in place of the pointers of HEAD. The checkout's own address of `repo` lacks any password. */

@@ -3,7 +3,10 @@ import { RepositoryGate } from './repository-gate.js';
 
 function allows(address, { matches, repo = 'https://example.com/team/app', ...settings } = {}) {
   const rules = matches?.map((match) => ({ match }));
-  const gate = new RepositoryGate({ rules, allowCommands: true, writtenByAny: [], sidecar: 'one', ...settings }, repo);
+  const gate = new RepositoryGate(
+    { rules, allowCommands: true, writtenByAny: [], privatePaths: [], sidecar: 'one', ...settings },
+    repo,
+  );
   try {
     gate.require(address, 'It');
     return true;
@@ -47,4 +50,14 @@ it('refuses a local address with no allow_commands, or where tasks can leave hoo
   for (const written of ['/srv', '/srv/app', '/srv/app/.git/hooks']) {
     expect(allows('/srv/app', { repo: '/srv/app', writtenByAny: [written] })).toBe(false);
   }
+});
+
+it.each([
+  '/data/mirrors/a.git',
+  'file:///srv/../data/a',
+  '/other/attempts/abc.1/sandbox/home/a.git',
+  '/proc/77/cwd',
+  'file:////proc/77/root/workspace',
+])("refuses %s, which may be a task's own", (repo) => {
+  expect(allows(repo, { repo, privatePaths: ['/data'] })).toBe(false);
 });

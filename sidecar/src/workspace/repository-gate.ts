@@ -1,5 +1,5 @@
 // Decides which addresses the sidecar fetches for a task, with its own credentials and outside any sandbox.
-import { isAbsolute } from 'node:path';
+import { isAbsolute, normalize } from 'node:path';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { isWithin } from '../sandbox/fence.js';
@@ -8,6 +8,8 @@ import { isLocalRule, matchesRule, type RepositoryRule } from '../settings/repos
 
 /** Git or a server would read such an address otherwise than a pattern does. */
 const MISLEADING = /[#?\\[\]\p{Cc}]|%(?:2[ef]|5c)|(?:^|[/:])\.\.?(?:\/|$)/iu;
+/** Also by way of one of its processes, or of another sidecar's. */
+const OF_AN_ATTEMPT = /^\/(?:proc|dev)\/|\/attempts\/[\w-]+\.\d+(?:\/|$)/;
 const IPV6_HOST = /(?<=^\w+:\/\/(?:[\w.-]+@)?)\[[\da-f:.]+\]/i;
 const SERVER = /^(?:\w+:\/\/(?:[^/]*@)?|[\w.-]+@)?(\[[^\]]*\]|[^/:]*)(?::(\d+)(?=\/))?/;
 
@@ -17,9 +19,11 @@ export interface GateSettings {
   allowCommands: boolean;
   /** The folders that sandboxed tasks may write. */
   writtenByAny: readonly string[];
+  privatePaths: readonly string[];
   sidecar: string;
 }
 
+const withRealPaths = (paths: readonly string[]): string[] => paths.flatMap((path) => [path, realPathOf(path) ?? path]);
 const serverOf = (address: string): string => SERVER.exec(address)?.slice(1).join(':').toLowerCase() ?? '';
 
 export class RepositoryGate {
@@ -41,14 +45,17 @@ export class RepositoryGate {
   }
 
   private localFault(address: string): string | undefined {
-    const { rules, allowCommands, writtenByAny } = this.settings;
+    const { rules, allowCommands, writtenByAny, privatePaths } = this.settings;
     if (!allowCommands) return 'a local address needs "allow_commands: true" there';
     const path = address.replace(/^file:\/\//, '');
-    if (!isAbsolute(path) || (path !== address && path.includes('%'))) return 'it is no plain path or address';
-    const forms = [path, realPathOf(path) ?? realPathOf(`${path}.git`) ?? path];
-    const folders = writtenByAny.flatMap((folder) => [folder, realPathOf(folder) ?? folder]);
-    // A push would run the hooks that a task has left there.
-    const written = folders.find((folder) =>
+    const isPlain = isAbsolute(path) && !path.split('/').includes('..') && (path === address || !path.includes('%'));
+    if (!isPlain) return 'it is no plain path or address';
+    const forms = [normalize(path), realPathOf(path) ?? realPathOf(`${path}.git`) ?? path];
+    // A push would run the hooks that a task has left in such a repository.
+    const isOwn = (form: string): boolean =>
+      OF_AN_ATTEMPT.test(form) || withRealPaths(privatePaths).some((folder) => isWithin(form, folder));
+    if (forms.some(isOwn)) return "it is among Muster's own files, or a task's";
+    const written = withRealPaths(writtenByAny).find((folder) =>
       forms.some((form) => isWithin(form, folder) || isWithin(folder, `${form}/.git`)),
     );
     if (written) return `sandboxed tasks may write ${written}`;

@@ -19,7 +19,8 @@ import {
   restoreAsides,
 } from './earlier-work.js';
 import { type GitAccess, shown } from './git.js';
-import { enableLfs, pullLfs, requireLfsAllowed, tracksLfs, unpackLfs } from './lfs.js';
+import { enableLfs, pullLfs, tracksLfs, unpackLfs } from './lfs.js';
+import { requireLfsAllowed } from './lfs-servers.js';
 import { importLocalChanges, mergeLocalChanges, requireBase, type SentChanges } from './local-changes.js';
 import { filesWithMarkers, type Merged, Merger } from './merging.js';
 import { Mirror, type Shelf } from './mirror.js';

@@ -1,10 +1,12 @@
 // Fetches a new checkout's submodules.
+
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { Git, type GitAccess, shown } from './git.js';
-import { enableLfs, pullLfs, requireLfsAllowed, tracksLfs } from './lfs.js';
+import { enableLfs, pullLfs, tracksLfs } from './lfs.js';
+import { requireLfsAllowed } from './lfs-servers.js';
 import type { RepositoryGate } from './repository-gate.js';
 import { GITLINK } from './trees.js';
 

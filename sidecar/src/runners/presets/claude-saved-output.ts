@@ -1,24 +1,13 @@
-import { closeSync, openSync, readSync, realpathSync } from 'node:fs';
+import { realpathSync } from 'node:fs';
 import { join, relative } from 'node:path';
-import { type Pinned, whilePinned } from '../../sandbox/fence.js';
+import { readAtOnce, whilePinned } from '../../sandbox/fence.js';
 import { claudeSessions } from './claude-session.js';
-import { type CliPlace, homeOf, pathOutside, READ_AT_ONCE } from './cli-home.js';
+import { type CliPlace, homeOf, pathOutside } from './cli-home.js';
 
 const SAVED_OUTPUT = /^[^/]+\/[^/]+\/tool-results\/[^/]+$/;
 const LARGEST_OUTPUT_BYTES = 8 * 1024 * 1024;
 /** A short event can name a large file, again and again. */
 const BYTES_PER_RUN = 256 * 1024 * 1024;
-
-/** No more than it had when it was pinned, however it has grown since. */
-function textOf({ path, stats }: Pinned): string {
-  const descriptor = openSync(path, READ_AT_ONCE);
-  try {
-    const bytes = Buffer.alloc(stats.size);
-    return bytes.toString('utf8', 0, readSync(descriptor, bytes));
-  } finally {
-    closeSync(descriptor);
-  }
-}
 
 /**
  * Of a long output Claude Code prints only the beginning, and names a file with all of it. It is read only where the
@@ -39,7 +28,7 @@ export class SavedOutputs {
         const name = relative(realpathSync.native(join(own.home, 'projects')), realpathSync.native(file.path));
         if (name.startsWith('../') || !SAVED_OUTPUT.test(name)) return undefined;
         this.leftBytes -= stats.size;
-        return textOf(file);
+        return readAtOnce(file).toString();
       });
     } catch {
       // The CLI may run in a container, or on another machine.

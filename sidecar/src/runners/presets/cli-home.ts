@@ -1,16 +1,13 @@
 // The files in an agent CLI's own folder. In a sandbox the task chooses where that is, and can put a link or a pipe in
 // the place of any file or folder at any moment. So each step of a search, and each read, goes through the fence.
-import { constants } from 'node:fs';
 import { type FileHandle, lstat, open, opendir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import picomatch from 'picomatch';
 import type { Executor } from '../../execution/executor.js';
-import { type Fence, pin } from '../../sandbox/fence.js';
+import { type Fence, pin, READ_AT_ONCE } from '../../sandbox/fence.js';
 import type { CliHome } from '../local-session.js';
 
 const MOST_FOUND = 1_000;
-/** Its owner could take a lease on the file, which holds up any other `open`. */
-export const READ_AT_ONCE = constants.O_RDONLY | constants.O_NONBLOCK;
 
 /** Where a CLI runs. Without a sandbox, `env` is enough. */
 export interface CliPlace {

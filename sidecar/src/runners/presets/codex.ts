@@ -19,7 +19,8 @@ function inRepository(folder: string): boolean {
 }
 
 /** Runs `true` in the sandbox, with those of `args` that may change how it starts. */
-function sandboxArgv(args: readonly string[]): string[] | undefined {
+function sandboxArgv(args: readonly string[], isSandboxed: boolean): string[] | undefined {
+  if (isSandboxed && !args.some((arg) => SANDBOX_FLAGS.includes(arg.split('=')[0] ?? ''))) return undefined;
   if (process.platform !== 'linux' || args.some((arg) => NO_SANDBOX.test(arg))) return undefined;
   const configuring = args.filter(
     (arg, index) => CONFIG_FLAGS.includes(arg.split('=')[0] ?? '') || CONFIG_FLAGS.includes(args[index - 1] ?? ''),
@@ -41,7 +42,7 @@ export const codex: Preset<CodexEvent> = {
     failure: /\bbwrap\b|bubblewrap|user namespace/i,
     fix:
       'Allow user namespaces (Ubuntu 24.04 needs an AppArmor profile for bwrap). ' +
-      'If the machine is itself the sandbox, give the runner args: [--sandbox, danger-full-access].',
+      "In Muster's sandbox, or if the machine is itself one, give the runner args: [--sandbox, danger-full-access].",
   },
   access: codexAccess,
   argv: ({ folder, model, session, schema, args, isSandboxed }) => [

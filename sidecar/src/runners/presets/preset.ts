@@ -86,7 +86,11 @@ export interface Preset<Event = never> {
   /** Added to the environment when the CLI is only asked for its help or its version. */
   quickStart?: Record<string, string>;
   /** A free check that the CLI's own sandbox starts, if it uses one with these `args`. */
-  sandboxCheck?: { argv(args: readonly string[]): string[] | undefined; failure: RegExp; fix: string };
+  sandboxCheck?: {
+    argv(args: readonly string[], isSandboxed: boolean): string[] | undefined;
+    failure: RegExp;
+    fix: string;
+  };
   /** What to add to the runner's `args` so that these tools are allowed. Undefined if they all are already. */
   argumentToAllow?(tools: readonly string[], args: readonly string[]): string | undefined;
   /** Commands of its own that would spend tokens on the session and never pass the prompt on. */

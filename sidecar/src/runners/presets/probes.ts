@@ -63,8 +63,8 @@ async function sandboxFault(
   context: ProbeContext,
 ): Promise<ProbeResult | undefined> {
   const check = preset.sandboxCheck;
-  const args = check?.argv(settings.args);
-  if (!check || !args || context.sandboxFolder) return undefined;
+  const args = check?.argv(settings.args, context.sandboxFolder !== undefined);
+  if (!check || !args) return undefined;
   const { code, stderr } = await ask(preset, settings, context, args);
   // Any other failure may be that of a version which has no such command.
   if (code === 0 || !check.failure.test(stderr)) return undefined;

@@ -1,8 +1,9 @@
+import { USER } from '../layout.js';
 import { EGRESS } from './provider.js';
 
 const PROXY_URL = `http://${EGRESS.host}:${EGRESS.port}`;
 /** The sandbox's own loopback, where a task's tests start their servers. */
-const DIRECT = 'localhost,127.0.0.1,::1';
+const DIRECT = `localhost,127.0.0.1,::1,0.0.0.0,${USER.host}`;
 const JAVA_PROPERTIES = ['http', 'https']
   .map((scheme) => `-D${scheme}.proxyHost=${EGRESS.host} -D${scheme}.proxyPort=${EGRESS.port}`)
   .join(' ');
