@@ -6,7 +6,7 @@ import { beforeEach, expect, it } from 'vitest';
 import { describeSandboxUsers, startHub, startSidecar, type TestHub, until } from '../support/index.js';
 import { warningCodes } from './fixtures/agent-tasks.js';
 import { createRepository } from './fixtures/repository.js';
-import { asAgent, patchOf, script } from './fixtures/work.js';
+import { asAgent, patchOf, script, warningOf } from './fixtures/work.js';
 
 /** A daemon with no mark, no descriptor and a session of its own, which ignores SIGTERM. */
 function escapee() {
@@ -109,6 +109,10 @@ describeSandboxUsers("a sandbox's processes", (user) => {
     ]);
 
     expect(many.failure.message).toMatch(user.isRoot ? /more than 64 processes/ : /fork/i);
+    expect([many, large].map((task) => warningOf(task, 'sandbox_limit'))).toEqual([
+      expect.stringContaining('"processes"'),
+      expect.stringContaining('"memory"'),
+    ]);
     expect(large.failure.message).toMatch(/allocation failed/i);
     expect([together.failure.message, warningCodes(together)]).toEqual([
       expect.stringContaining('more than 256 MiB of memory'),

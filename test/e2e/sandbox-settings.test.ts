@@ -52,15 +52,16 @@ describeSandbox("a sandbox's settings", () => {
     const hidden = ['.cargo/credentials.toml', '.local/share/keyrings/login', '.local/lib/node_modules/x', 'app/.env'];
     const paths = hidden.map((name) => inHome(name));
     inHome('app/bin/x');
+    inHome('.local/lib/python3.11/site-packages/tool.py', 'pip\n');
     const folders = [`${node}/bin`, '.cargo/bin', '.local/bin', 'app/bin'].map((name) => join(env.HOME, name));
     const own = { PATH: [...folders, env.HOME, env.PATH].join(':'), CARGO_HOME: join(env.HOME, '.cargo') };
     const command = tempFile('agent.sh', '#!/bin/sh\neval "$(cat)"\n');
     await startSidecar(hub, { sandbox: true, wake_command: command }, { env: { ...env, ...own } });
     const task = await hub.run({
-      prompt: `by-nvm; rustup; by-link; ls ${paths.join(' ')} 2>/dev/null; touch ${folders[0]}/new 2>/dev/null || echo read-only`,
+      prompt: `by-nvm; rustup; by-link; cat ~/.local/lib/python3.11/*/tool.py; ls ${paths.join(' ')} 2>/dev/null; touch ${folders[0]}/new 2>/dev/null || echo read-only`,
     });
 
-    expect(task.result.output).toBe('nvm\nrustup\nlinked\nread-only\n');
+    expect(task.result.output).toBe('nvm\nrustup\nlinked\npip\nread-only\n');
   });
 
   it("grant read and write, but never to Muster's own files", async () => {

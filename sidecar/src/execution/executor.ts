@@ -7,6 +7,7 @@ import { type Captured, capture } from '../process/capture.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
 import { AttemptSandbox, type Folders } from '../sandbox/attempt-sandbox.js';
 import { type Fence, writeAnew } from '../sandbox/fence.js';
+import { hintOn } from '../sandbox/hints.js';
 import type { Sandbox } from '../sandbox/sandbox.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import { AttemptFolder } from './attempt-folder.js';
@@ -19,6 +20,7 @@ import { neverBegan } from './missing-program.js';
 import { RunGuard } from './run-guard.js';
 import { stoppingAtFailure } from './stop-at-failure.js';
 
+const HINTED_LENGTH = 8_192;
 const RESULT_FILE = 'result.json';
 
 /** The repository's password, and a key that the sandbox has replaced, stay outside. */
@@ -133,6 +135,7 @@ export class Executor implements Processes {
     const [stdout, stderr] = [output.kept.text(), output.errors.text()];
     const isUnstarted = await neverBegan(request.command, end, stderr || stdout, spec.env, ask);
     const failure = guard.conclude(end) ?? exitFailure(host.name, request, { ...end, isUnstarted }, stderr);
+    if (failure) this.explain(failure, stderr + stdout.slice(-HINTED_LENGTH));
     const execution: Execution = {
       kind: request.kind,
       tool: toolName(request.command, masker),
@@ -169,6 +172,11 @@ export class Executor implements Processes {
     return this.ownFolder?.remove()?.then((error) => {
       if (error) this.host.logger.warn({ reason: error.message }, "cannot remove an attempt's folder");
     });
+  }
+
+  private explain(failure: ReportedFailure, output: string): void {
+    const hint = this.runnerSandbox && failure.code === 'exit_code' && hintOn(output, this.runnerSandbox.limits);
+    if (hint) this.attempt.logbook.warn('sandbox_limit', hint);
   }
 
   private envFor({ task }: CommandRequest): Record<string, string> {

@@ -1,5 +1,5 @@
 // Which of the machine's folders the programs on the PATH need.
-import { existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { type Dirent, existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isWithin } from './fence.js';
 import { findProgram, foldersOn, SYSTEM_FOLDERS } from './system.js';
@@ -26,7 +26,17 @@ const NAMED_BY = [
     'ANDROID_HOME',
     'ANDROID_SDK_ROOT',
   ],
-  ...['FLUTTER_ROOT', 'GOROOT', 'RUSTUP_HOME', 'PYENV_ROOT', 'RBENV_ROOT', 'NODENV_ROOT', 'ASDF_DIR', 'VIRTUAL_ENV'],
+  ...[
+    'FLUTTER_ROOT',
+    'GOROOT',
+    'RUSTUP_HOME',
+    'PYENV_ROOT',
+    'RBENV_ROOT',
+    'NODENV_ROOT',
+    'ASDF_DIR',
+    'NVM_DIR',
+    'VIRTUAL_ENV',
+  ],
   ...['DOTNET_ROOT', 'CUDA_HOME', 'PLAYWRIGHT_BROWSERS_PATH', 'PUPPETEER_CACHE_DIR', 'CYPRESS_CACHE_FOLDER'],
   ...['SSL_CERT_FILE', 'SSL_CERT_DIR', 'NODE_EXTRA_CA_CERTS', 'REQUESTS_CA_BUNDLE', 'CURL_CA_BUNDLE', 'GIT_SSL_CAINFO'],
   ...['PIP_CERT', 'NIX_SSL_CERT_FILE'],
@@ -63,10 +73,21 @@ function hopsFrom(path: string): string[] {
   return hops;
 }
 
-function linksIn(folder: string): string[] {
+/** What some programs on the PATH look for in the home. */
+function companionsIn(home: string, env: Record<string, string>): string[] {
+  const folders = foldersOn(env.PATH);
+  const hasUserPrograms = folders.some((folder) => realPathOf(folder) === join(home, '.local/bin'));
+  const libraries = hasUserPrograms ? entriesIn(join(home, '.local/lib')) : [];
+  return [
+    ...(!env.RUSTUP_HOME && findProgram('rustup', env.PATH) ? ['.rustup'] : []),
+    ...(folders.some((folder) => basename(folder) === 'shims') ? ['.tool-versions'] : []),
+    ...libraries.filter(({ name }) => name.startsWith('python')).map(({ name }) => `.local/lib/${name}`),
+  ];
+}
+
+function entriesIn(folder: string): Dirent[] {
   try {
-    const links = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isSymbolicLink());
-    return links.map(({ name }) => join(folder, name));
+    return readdirSync(folder, { withFileTypes: true });
   } catch {
     return [];
   }
@@ -77,7 +98,7 @@ export function findToolchains(env: Record<string, string>, programs: readonly s
   const isTooWide = (folder: string): boolean => SHARED_IN_HOME.some((name) => isWithin(join(home, name), folder));
   const isSystem = (path: string): boolean => SYSTEM_FOLDERS.some((folder) => isWithin(path, folder));
   const found = new Set(NAMED_BY.map((name) => env[name] ?? '').filter(isAbsolute));
-  if (!env.RUSTUP_HOME && findProgram('rustup', env.PATH)) found.add(join(home, '.rustup'));
+  for (const name of companionsIn(home, env)) found.add(join(home, name));
   const folders = new Set(foldersOn(env.PATH));
   const add = (path: string): void => {
     const real = realPathOf(path);
@@ -93,7 +114,8 @@ export function findToolchains(env: Record<string, string>, programs: readonly s
   for (const program of programs) add(program);
   for (const folder of folders) {
     add(folder);
-    for (const link of linksIn(folder)) if (findProgram(basename(link), folder)) add(link);
+    const links = entriesIn(folder).filter((entry) => entry.isSymbolicLink());
+    for (const { name } of links) if (findProgram(name, folder)) add(join(folder, name));
   }
   return [...found].filter((path) => !isTooWide(realPathOf(path) ?? path));
 }

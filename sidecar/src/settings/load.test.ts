@@ -122,6 +122,8 @@ runners:
     { read, memory: 2 ** 29, network: [], networkSetting: 'runners.own.sandbox.network' },
     undefined,
   ]);
+  expect(load('wake_command: x\nsandbox: on').runners[0].sandbox).toBeDefined();
+  expect(load('setup_cache_size: 0').setup_cache_size).toBe(0);
   expect(load(yaml, { env: { MUSTER_SANDBOX: 'false' } }).runners[0].sandbox).toBeUndefined();
 });
 

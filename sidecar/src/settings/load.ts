@@ -32,7 +32,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   sandbox: { kind: 'switch', help: 'run every task in a sandbox; takes its settings as YAML or JSON' },
   repositories: { kind: 'json', help: 'globs for the only repositories to fetch, as YAML or JSON (default: any)' },
   data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
-  setup_cache_size: { kind: 'text', help: 'the most that the setup cache holds; 0G turns it off (default: 10G)' },
+  setup_cache_size: { kind: 'text', help: 'the most that the setup cache holds; 0 turns it off (default: 10G)' },
   kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
   checkpoint_interval: { kind: 'text', help: 'how often work that has changed is saved to the hub (default: 1m)' },
   drain_timeout: { kind: 'text', help: 'how long a drain waits before it hands tasks back (default: no limit)' },

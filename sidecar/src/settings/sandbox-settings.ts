@@ -29,9 +29,14 @@ const sandboxFields = strictObject({
 /** Sizes are bytes, and paths are absolute once the settings are loaded. */
 export type SandboxSettings = z.output<typeof sandboxFields>;
 
-export const sandboxSchema = z.union([z.boolean(), sandboxFields], {
-  error: 'must be true, false, or an object such as {network: [example.com]}',
-});
+const WORDS = new Map(Object.entries({ on: true, yes: true, true: true, off: false, no: false, false: false }));
+
+export const sandboxSchema = z.preprocess(
+  (value: boolean | z.input<typeof sandboxFields>) => (typeof value === 'string' ? (WORDS.get(value) ?? value) : value),
+  z.union([z.boolean(), sandboxFields], {
+    error: 'must be true, false, or an object such as {network: [example.com]}',
+  }),
+);
 type Given = z.output<typeof sandboxSchema> | undefined;
 
 export function anchorSandbox(given: Given, folder: string): Given {
