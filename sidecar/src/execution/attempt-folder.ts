@@ -2,6 +2,7 @@ import { lstatSync, mkdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { mkdir, symlink } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { AttemptRef } from '../../../shared/src/messages.js';
+import type { Processes } from '../process/types.js';
 import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
 
 /** For a checkout with work that never reached the hub, so that a person can still rescue the work. */
@@ -67,7 +68,7 @@ export class AttemptFolder {
   }
 
   /** Resolves to the error, if something stays until the sidecar's next start. */
-  remove(): Promise<Error | undefined> | undefined {
+  remove(processes: Processes): Promise<Error | undefined> | undefined {
     if (!this.isMade) return undefined;
     try {
       // Most attempts leave one small file, and this costs a fraction of a walk through the tree.
@@ -75,7 +76,9 @@ export class AttemptFolder {
       rmdirSync(this.root);
       return undefined;
     } catch {
-      return removeTree(this.root);
+      // It takes a third of Node's processor time, and does not keep other attempts from Node's few threads.
+      const removing = processes.start({ command: ['/bin/rm', '-rf', '--', this.root], cwd: '/', env: {} });
+      return removing.ended.then(() => removeTree(this.root));
     }
   }
 }

@@ -169,7 +169,7 @@ export class Executor implements Processes {
   }
 
   private remove(): Promise<void> | undefined {
-    return this.ownFolder?.remove()?.then((error) => {
+    return this.ownFolder?.remove(this.host.processes)?.then((error) => {
       if (error) this.host.logger.warn({ reason: error.message }, "cannot remove an attempt's folder");
     });
   }
