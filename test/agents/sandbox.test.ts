@@ -30,7 +30,8 @@ describe.each(PRESETS.flatMap((preset) => Object.keys(USERS).map((user) => [pres
       ({ hub, model } = real);
       // The sandbox must quieten the CLI by itself.
       const { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: _quiet, ...env } = agentEnvironment(model.url);
-      await real.addSidecar({ sandbox: true }, env, USERS[user]);
+      // With `memory`, the kernel limits what each process reserves.
+      await real.addSidecar({ sandbox: USERS[user] ? { memory: '2G' } : true }, env, USERS[user]);
       repo = createRepository({ 'greeting.txt': 'helo\n' });
     });
     beforeEach(() => {

@@ -1,4 +1,5 @@
 // Makes commits without touching HEAD or the index.
+import { MUSTER_IDENTITY } from '../../../shared/src/repository.js';
 import type { Repository } from './repository.js';
 
 /** Who wrote a commit, when, and why. */
@@ -10,29 +11,28 @@ export interface Authorship {
   message: string;
 }
 
-const MUSTER = { name: 'Muster', email: 'muster@localhost' };
 const UTF_8 = 'i18n.commitEncoding=UTF-8';
 
-const identity = (role: string, { name, email }: typeof MUSTER): Record<string, string> => ({
+const identity = (role: string, { name, email }: typeof MUSTER_IDENTITY): Record<string, string> => ({
   [`GIT_${role}_NAME`]: name,
   [`GIT_${role}_EMAIL`]: email,
 });
 
 export function byMuster(message: string, at: Date): Authorship {
-  return { ...MUSTER, date: `${Math.floor(at.getTime() / 1_000)} +0000`, message };
+  return { ...MUSTER_IDENTITY, date: `${Math.floor(at.getTime() / 1_000)} +0000`, message };
 }
 
 export async function authorshipOf(repository: Repository, commit: string): Promise<Authorship> {
   const format = ['--format=%x00%an%x00%ae%x00%ad%x00%B', '--date=raw', '--encoding=UTF-8'];
   const output = await repository.run(['rev-list', '--max-count=1', ...format, commit, '--']);
   const [, name, email = '', date = '', message = ''] = output.split('\0');
-  return { name: name || MUSTER.name, email, date, message };
+  return { name: name || MUSTER_IDENTITY.name, email, date, message };
 }
 
 /** The user commits, or Muster if git does not know who the user is. */
 export async function withCommitter(repository: Repository): Promise<Repository> {
   const isKnown = (await repository.ask('var', 'GIT_COMMITTER_IDENT')) !== undefined;
-  return isKnown ? repository : repository.with({ env: identity('COMMITTER', MUSTER) });
+  return isKnown ? repository : repository.with({ env: identity('COMMITTER', MUSTER_IDENTITY) });
 }
 
 export function commitTree(
@@ -54,6 +54,6 @@ export function ownCommit(
   parents: readonly string[],
   by: Authorship,
 ): Promise<string> {
-  const env = { ...identity('COMMITTER', MUSTER), GIT_COMMITTER_DATE: `@${by.date}` };
+  const env = { ...identity('COMMITTER', MUSTER_IDENTITY), GIT_COMMITTER_DATE: `@${by.date}` };
   return commitTree(repository.with({ env }), tree, parents, by);
 }

@@ -1,9 +1,11 @@
 // Makes one git bundle of unpushed commits and uncommitted edits. It adds objects to the clone, and changes nothing else.
+
 import { createHash } from 'node:crypto';
 import { cpSync, existsSync, lstatSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { MUSTER_IDENTITY } from '../../../shared/src/repository.js';
 import type { LocalChanges } from '../../../shared/src/task-spec.js';
 import { someOf } from '../output/text.js';
 import { git, gitBytes } from './git.js';
@@ -51,7 +53,7 @@ async function commitEdits(cwd: string, { head, edits }: Unpushed): Promise<stri
   const tree = await treeOfFiles(cwd, pathsOf(edits, 'inner'), head);
   if (tree === (await git(['rev-parse', `${head}^{tree}`], { cwd }))) return head;
   const [time] = (await git(['rev-list', '--max-count=1', '--timestamp', head, '--'], { cwd })).split(' ');
-  const person = { NAME: 'Muster', EMAIL: 'muster@localhost', DATE: `@${time} +0000` };
+  const person = { NAME: MUSTER_IDENTITY.name, EMAIL: MUSTER_IDENTITY.email, DATE: `@${time} +0000` };
   const env = Object.fromEntries(
     ['AUTHOR', 'COMMITTER'].flatMap((role) =>
       Object.entries(person).map(([key, value]) => [`GIT_${role}_${key}`, value]),

@@ -7,6 +7,7 @@ import {
   openSync,
   readlinkSync,
   readSync,
+  realpathSync,
   rmSync,
   type Stats,
   statSync,
@@ -31,6 +32,14 @@ export interface Pinned {
 
 export const isWithin = (path: string, folder: string): boolean =>
   path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
+
+export function realPathOf(path: string): string | undefined {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    return undefined;
+  }
+}
 
 export function isInside({ within, except = [] }: Fence, realPath: string): boolean {
   const holds = (folder: string): boolean => isWithin(realPath, folder);

@@ -4,11 +4,11 @@ import { UserError } from '../../../shared/src/problem.js';
 import type { Processes } from '../process/types.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import type { Box } from './bubblewrap.js';
-import { isWithin } from './fence.js';
+import { isWithin, realPathOf } from './fence.js';
 import { innerEnvironment } from './inner-environment.js';
 import { type Limits, limitsOf } from './limits.js';
 import { findProgram } from './system.js';
-import { findToolchains, realPathOf } from './toolchains.js';
+import { findToolchains } from './toolchains.js';
 import { shows, type View, viewOf } from './view.js';
 
 /** Agent CLIs update themselves while a sidecar runs. */

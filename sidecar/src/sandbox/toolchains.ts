@@ -1,7 +1,7 @@
 // Which of the machine's folders the programs on the PATH need.
-import { type Dirent, existsSync, lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
+import { type Dirent, existsSync, lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
-import { isWithin } from './fence.js';
+import { isWithin, realPathOf } from './fence.js';
 import { findProgram, foldersOn, SYSTEM_FOLDERS } from './system.js';
 
 const PROGRAM_FOLDERS = ['bin', 'sbin', 'shims', 'condabin'];
@@ -45,14 +45,6 @@ const NAMED_BY = [
 const SHARED_IN_HOME = ['.local/share', '.config', '.cache'];
 const MOST_FOLDERS = 256;
 const MOST_HOPS = 8;
-
-export function realPathOf(path: string): string | undefined {
-  try {
-    return realpathSync.native(path);
-  } catch {
-    return undefined;
-  }
-}
 
 /** What must be visible with a program, or a folder of programs. `path` is real. */
 function installationOf(path: string, isTooWide: (folder: string) => boolean): string {

@@ -1,11 +1,10 @@
 // What one runner's sandboxes show of the machine.
 import { statSync } from 'node:fs';
 import { UserError } from '../../../shared/src/problem.js';
-import { type Fence, isWithin } from './fence.js';
+import { type Fence, isWithin, realPathOf } from './fence.js';
 import { OWN, WORKSPACE } from './layout.js';
 import { arrange, type Mount } from './mounts.js';
 import { SYSTEM_FOLDERS, systemPaths } from './system.js';
-import { realPathOf } from './toolchains.js';
 
 /** The sandbox has its own, and nothing of the machine's can be in them. */
 const RESERVED = ['/proc', '/dev', WORKSPACE, OWN];

@@ -1,8 +1,9 @@
 // An earlier step may have left links anywhere in the checkout and the home. So the sidecar's own process touches
 // neither: system programs do, in the attempt's sandbox.
-import { delimiter, isAbsolute } from 'node:path';
+import { delimiter } from 'node:path';
 import type { Executor } from '../execution/executor.js';
 import { capture } from '../process/capture.js';
+import { foldersOn } from '../sandbox/system.js';
 
 const SYSTEM_FOLDERS = ['/usr/bin', '/bin', '/usr/local/bin'];
 const MOST_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -22,7 +23,7 @@ export interface Script {
 
 function ownEnvironment(): Record<string, string> {
   // Some systems, such as NixOS, keep their programs elsewhere.
-  const others = (process.env.PATH ?? '').split(delimiter).filter(isAbsolute);
+  const others = foldersOn(process.env.PATH);
   return { PATH: [...SYSTEM_FOLDERS, ...others].join(delimiter), LC_ALL: 'C' };
 }
 

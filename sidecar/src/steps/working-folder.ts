@@ -5,8 +5,7 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Host } from '../execution/host.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
 import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
-import { isInside } from '../sandbox/fence.js';
-import { realPathOf } from '../sandbox/toolchains.js';
+import { isInside, realPathOf } from '../sandbox/fence.js';
 
 /** Where an attempt's commands run. A checkout and an empty folder are its own; a shared one is the machine's. */
 export interface WorkingFolder {

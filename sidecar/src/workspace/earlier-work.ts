@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import type { Aside, CheckpointPart, Work } from '../../../shared/src/checkpoint.js';
 import type { Source } from '../../../shared/src/messages.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
-import { realPathOf } from '../sandbox/toolchains.js';
+import { realPathOf } from '../sandbox/fence.js';
 import type { Clone } from './checkout.js';
 import { gitIn } from './checkout-state.js';
 import type { GitAccess } from './git.js';

@@ -2,8 +2,7 @@
 import { isAbsolute, normalize } from 'node:path';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { isWithin } from '../sandbox/fence.js';
-import { realPathOf } from '../sandbox/toolchains.js';
+import { isWithin, realPathOf } from '../sandbox/fence.js';
 import { isLocalRule, matchesRule, type RepositoryRule } from '../settings/repository-rules.js';
 
 /** Git or a server would read such an address otherwise than a pattern does. */
