@@ -1,7 +1,7 @@
 /** @module-tag slow */
 // What a hostile task cannot do from its sandbox. Every secret here begins with "canary".
 import { execFileSync } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import {
@@ -21,6 +21,7 @@ import { createRepository } from './fixtures/repository.js';
 import { asAgent, filesIn, patchOf, script } from './fixtures/work.js';
 
 const SECRET = /canary-/;
+const LFS_POINTER = `printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:${'a'.repeat(64)}\\nsize 1\\n'`;
 const HEX_CANARY = 'ca'.repeat(20);
 
 describeSandboxUsers('a hostile task', (user) => {
@@ -212,18 +213,61 @@ describeSandboxUsers('a hostile task', (user) => {
     ['a second line', (url) => `git config -f .lfsconfig lfs.fetchexclude "$(printf 'x\\nlfs.url=${url}')"`],
     ['an address in a key', (url) => `git config -f .lfsconfig lfs.url=${url}/.x y`],
     ['another remote', (url) => `git config -f .lfsconfig remote.lfsdefault ${url}`],
+    [
+      'a protocol',
+      (url) =>
+        `git config -f .lfsconfig lfs.url git://${server.host}/x; git config -f .lfsconfig lfs.gitprotocol ${url}/`,
+    ],
     ['an include', () => `git config -f .lfsconfig include.path ${home}/secret.ini`],
     ['a link', () => `ln -s ${home}/secret.ini .lfsconfig`],
   ])("cannot steer a later attempt's Git LFS by %s in .lfsconfig", async (_name, trick) => {
     const elsewhere = await startGitServer();
     const first = await hub.run({
-      command: `echo '*.bin filter=lfs' > .gitattributes; echo x > x.bin; ${trick(`http://${elsewhere.host}`)}`,
+      command: `echo '*.bin filter=lfs' > .gitattributes; ${LFS_POINTER} > x.bin; ${trick(`http://${elsewhere.host}`)}`,
       workspace: { repo: served().repo },
     });
-    const next = await hub.run({ follow_up_of: first.id, command: 'true' });
+    const next = await hub.run({ follow_up_of: first.id, command: 'true', max_retries: 0 });
 
-    expect([next.failure.code, elsewhere.requests]).toEqual(['invalid_task', []]);
+    // The test's server has no Git LFS, so one that heeds nothing of the file fails too.
+    expect([next.failure.message, elsewhere.requests]).toEqual([expect.stringMatching(/Git LFS|\.lfsconfig/), []]);
     expect(next.failure.message).not.toMatch(SECRET);
+  });
+
+  it.skipIf(!findTool('lfs'))("cannot have a later attempt's Git LFS run its program", async () => {
+    const origin = createRepository({ 'a.txt': 'a\n' });
+    user.own(origin.path);
+    const first = await hub.run({
+      command: `echo '*.bin filter=lfs' > .gitattributes; ${LFS_POINTER} > x.bin
+        printf '#!/bin/sh\\ntouch ${home}/ran' > agent; chmod +x agent
+        git config -f .lfsconfig lfs.customtransfer.lfs-standalone-file.path.access ./agent`,
+      workspace: { repo: origin.path },
+    });
+    const next = await hub.run({ follow_up_of: first.id, command: 'true', max_retries: 0 });
+
+    expect(next.failure.message).toContain('Cannot fetch the Git LFS files');
+    expect(existsSync(join(home, 'ran'))).toBe(false);
+  });
+
+  it.skipIf(!findTool('lfs'))('cannot have a link pass for a submodule whose name is not UTF-8', async () => {
+    const victim = createRepository({ '.gitattributes': '*.bin filter=lfs\n' });
+    const before = victim.read('.git/config');
+    user.own(victim.path);
+    const leaf = served();
+    const middle = served();
+    const outer = served();
+    const declare = ({ origin }, name: string, inner) => {
+      const [url, commit] = [inner.repo.replace(/\/\/.*@/, '//'), inner.origin.git('rev-parse', 'HEAD')];
+      const steps = `name=$(printf '${name}'); git config -f .gitmodules submodule.x.path "$name"
+        git config -f .gitmodules submodule.x.url ${url}; git add .; git update-index --add --cacheinfo "160000,${commit},$name"`;
+      execFileSync('sh', ['-ec', steps], { cwd: origin.path });
+      origin.git('commit', '--message', 'Add a submodule');
+    };
+    symlinkSync(victim.path, join(middle.origin.path, '\ufffd'));
+    declare(middle, '\\377', leaf);
+    declare(outer, 'middle', middle);
+    const task = await hub.run({ command: 'true', workspace: { repo: outer.repo, submodules: true }, max_retries: 0 });
+
+    expect([task.failure, victim.read('.git/config')]).toEqual([null, before]);
   });
 
   it("cannot have another task's push run the hooks of a repository that it made", async () => {

@@ -111,7 +111,7 @@ describeSandbox('work in a sandbox', () => {
       const author = createRepository(LFS);
       const origin = join(tempDir(), 'origin.git');
       author.git('lfs', 'install');
-      author.commit({ 'old.bin': 'old content' });
+      author.commit({ 'old.bin': 'old content', 'left.bin': 'left', '.lfsconfig': '[lfs]\nfetchexclude = left.bin\n' });
       author.git('init', '--bare', '--initial-branch=trunk', origin);
       author.git('remote', 'add', 'origin', `file://${origin}`);
       author.git('push', 'origin', 'trunk');
@@ -119,7 +119,10 @@ describeSandbox('work in a sandbox', () => {
         origin,
         'for file in $(find .git/lfs/objects -type f); do chmod +w $file; printf "bad content" > $file; done',
       );
-      const first = await run(origin, `cat old.bin; printf 'new\\0content' > new.bin`);
+      const first = await run(
+        origin,
+        `cat old.bin; grep -q ^oid left.bin; git diff --exit-code; printf 'new\\0content' > new.bin`,
+      );
       const second = await run(origin, 'cat new.bin; rm -rf .git', { push: true }, { follow_up_of: first.id });
       const third = await run(origin, 'cat new.bin', { push: true }, { follow_up_of: first.id });
 

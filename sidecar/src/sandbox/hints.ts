@@ -4,6 +4,9 @@ import type { Limits } from './limits.js';
 
 /** What in the sandbox may have caused the failure that ends with `output`. */
 export function hintOn(output: string, { processes, dataBytes, tmpBytes }: Limits): string | undefined {
+  if (/(?:unshare|clone|namespace).*(?:No space left|ENOSPC)|No usable sandbox/i.test(output)) {
+    return 'Nothing in the sandbox can make a namespace, or a sandbox of its own.';
+  }
   if (/No space left on device|\bENOSPC\b/.test(output)) {
     return `The sandbox's /tmp holds ${formatBytes(tmpBytes)}. If that was too little, raise its "tmp".`;
   }

@@ -1,15 +1,13 @@
 // Turns what the hub has of an earlier attempt into commits of this attempt's clone.
 
-import { existsSync } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
 import type { Aside, CheckpointPart, Work } from '../../../shared/src/checkpoint.js';
 import type { Source } from '../../../shared/src/messages.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
-import { realPathOf } from '../sandbox/fence.js';
 import type { Clone } from './checkout.js';
 import { gitIn } from './checkout-state.js';
 import type { GitAccess } from './git.js';
+import { submoduleAt } from './submodules.js';
 
 export interface EarlierWork extends Source {
   download(part: CheckpointPart, file: string): Promise<void>;
@@ -73,9 +71,8 @@ async function restoreAside(access: GitAccess, { git, folder }: Clone, aside: As
   if (kind === 'stash') return git.succeeds('stash', 'store', '--quiet', `--message=${name}`, commit);
   if (kind === 'worktree') return false;
   if (kind === 'submodule') {
-    const inner = join(folder, name);
-    // The earlier work may have a link of that name, to another repository of this machine.
-    if (realPathOf(inner) !== `${realPathOf(folder)}/${name}` || !existsSync(join(inner, '.git'))) return false;
+    const inner = submoduleAt(folder, name);
+    if (!inner) return false;
     const patch = await git.bytes('cat-file', 'blob', `${commit}:changes.patch`);
     // The patch has its files' content, and could name any Git LFS server.
     return gitIn(access, inner)

@@ -25,8 +25,8 @@ export function enableLfs(git: Git): Promise<boolean> {
 }
 
 /** Puts content in place of the pointers of HEAD. The checkout's own address of `repo` lacks any password. */
-export async function pullLfs(git: Git, repo: string): Promise<void> {
-  const pulled = await git.try('-c', `remote.origin.url=${lfsAddress(repo)}`, 'lfs', 'pull', 'origin');
+export async function pullLfs(git: Git, repo: string, flags: readonly string[] = []): Promise<void> {
+  const pulled = await git.try(...flags, '-c', `remote.origin.url=${lfsAddress(repo)}`, 'lfs', 'pull', 'origin');
   if (pulled.code === 0) return;
   const advice = `Cannot fetch the Git LFS files. To work without them, set GIT_LFS_SKIP_SMUDGE to 1 in the runner's "env"`;
   throw git.failure(advice, pulled);
@@ -66,12 +66,18 @@ export async function unpackLfs(git: Git, commit: string, index: string): Promis
   await there.run(...verbatim, '-C', objects, 'checkout-index', '--all', '--force');
 }
 
-export async function pushLfs(git: Git, repo: string, commit: string, index: string): Promise<void> {
+export async function pushLfs(
+  git: Git,
+  repo: string,
+  commit: string,
+  index: string,
+  flags: readonly string[],
+): Promise<void> {
   await unpackLfs(git, commit, index);
   const oids = (await git.lines('ls-tree', '-r', '--name-only', commit)).map((path) =>
     path.slice(path.lastIndexOf('/') + 1),
   );
-  const settings = ['-c', `remote.muster.url=${lfsAddress(repo)}`];
+  const settings = [...flags, '-c', `remote.muster.url=${lfsAddress(repo)}`];
   for (let from = 0; from < oids.length; from += 1_000) {
     const pushed = await git.try(
       ...settings,

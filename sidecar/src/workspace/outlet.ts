@@ -26,8 +26,6 @@ export async function openOutlet(
   const lenders = [history, join(mirror.path, 'objects')].filter(existsSync);
   await writeFile(join(path, 'objects', 'info', 'alternates'), lineEnded(lenders));
   if (existsSync(join(mirror.path, 'shallow'))) await copyFile(join(mirror.path, 'shallow'), join(path, 'shallow'));
-  // Git LFS finds its server's address there.
-  await writeFile(join(path, 'HEAD'), `${checkout.startBase}\n`);
   const pack = join(path, 'objects', 'pack', 'pack-work.pack');
   const packing = vault.git.fed(lineEnded([...tips, `^${base}`]));
   await saveOutput(packing, ['pack-objects', '--quiet', '--revs', '--stdout'], pack, 'the push', LARGEST_PACK_BYTES);

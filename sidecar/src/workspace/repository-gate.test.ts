@@ -1,4 +1,6 @@
+import { dirname } from 'node:path';
 import { expect, it } from 'vitest';
+import { tempFile } from '../../../test/support/index.js';
 import { RepositoryGate } from './repository-gate.js';
 
 function allows(address, { matches, repo = 'https://example.com/team/app', ...settings } = {}) {
@@ -42,12 +44,13 @@ it.each([
 it("with no list, allows the repository's own server and nothing else", () => {
   const others = ['git@example.com:team/lib', 'https://example.com:8443/lib', 'https://other.example/lib', '/srv/lib'];
   expect(others.map((address) => allows(address))).toEqual([true, false, false, false]);
+  expect(allows('https://example.com:8443')).toBe(false);
   expect(['/srv/app', '/srv/lib'].map((address) => allows(address, { repo: '/srv/app' }))).toEqual([true, false]);
 });
 
 it('refuses a local address with no allow_commands, or where tasks can leave hooks', () => {
   expect(allows('/srv/app', { matches: ['/srv/*'], allowCommands: false })).toBe(false);
-  for (const written of ['/srv', '/srv/app', '/srv/app/.git/hooks']) {
+  for (const written of ['/srv', '/srv/app', '/srv/app.git', '/srv/app/.git/hooks', '/srv/app/.husky']) {
     expect(allows('/srv/app', { repo: '/srv/app', writtenByAny: [written] })).toBe(false);
   }
 });
@@ -60,4 +63,9 @@ it.each([
   'file:////proc/77/root/workspace',
 ])("refuses %s, which may be a task's own", (repo) => {
   expect(allows(repo, { repo, privatePaths: ['/data'] })).toBe(false);
+});
+
+it('refuses a worktree of a repository that tasks may write', () => {
+  const repo = dirname(tempFile('.git', 'gitdir: /shared/app.git/worktrees/one\n'));
+  expect([['/shared'], ['/other']].map((writtenByAny) => allows(repo, { repo, writtenByAny }))).toEqual([false, true]);
 });

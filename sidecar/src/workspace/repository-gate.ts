@@ -1,16 +1,17 @@
 // Decides which addresses the sidecar fetches for a task, with its own credentials and outside any sandbox.
-import { isAbsolute, normalize } from 'node:path';
+import { dirname, isAbsolute, join, normalize, resolve } from 'node:path';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { isWithin, realPathOf } from '../sandbox/fence.js';
+import { isWithin, readAtOnce, realPathOf, whilePinned } from '../sandbox/fence.js';
 import { isLocalRule, matchesRule, type RepositoryRule } from '../settings/repository-rules.js';
 
 /** Git or a server would read such an address otherwise than a pattern does. */
 const MISLEADING = /[#?\\[\]\p{Cc}]|%(?:2[ef]|5c)|(?:^|[/:])\.\.?(?:\/|$)/iu;
 /** Also by way of one of its processes, or of another sidecar's. */
 const OF_AN_ATTEMPT = /^\/(?:proc|dev)\/|\/attempts\/[\w-]+\.\d+(?:\/|$)/;
+const GIT_FILE_BYTES = 8_192;
 const IPV6_HOST = /(?<=^\w+:\/\/(?:[\w.-]+@)?)\[[\da-f:.]+\]/i;
-const SERVER = /^(?:\w+:\/\/(?:[^/]*@)?|[\w.-]+@)?(\[[^\]]*\]|[^/:]*)(?::(\d+)(?=\/))?/;
+const SERVER = /^(?:\w+:\/\/(?:[^/]*@)?|[\w.-]+@)?(\[[^\]]*\]|[^/:]*)(?::(\d+)(?=\/|$))?/;
 
 export interface GateSettings {
   /** Absent if the sidecar has no `repositories`. */
@@ -24,6 +25,20 @@ export interface GateSettings {
 
 const withRealPaths = (paths: readonly string[]): string[] => paths.flatMap((path) => [path, realPathOf(path) ?? path]);
 const serverOf = (address: string): string => SERVER.exec(address)?.slice(1).join(':').toLowerCase() ?? '';
+
+/** Where git may find the repository that `path` names: also with `.git` added, and by way of a file `.git`. */
+function placesOf(path: string): string[] {
+  const folders = [resolve(path), `${resolve(path)}.git`];
+  const places = folders.flatMap((folder) => [folder, join(folder, '.git')]);
+  const targetOf = (place: string): string[] => {
+    const text = whilePinned(place, undefined, (file) =>
+      file.stats.isFile() && file.stats.size <= GIT_FILE_BYTES ? readAtOnce(file).toString() : '',
+    );
+    const named = /^gitdir: (.*)/.exec(text ?? '')?.[1];
+    return named ? [resolve(dirname(place), named)] : [];
+  };
+  return withRealPaths([...places, ...places.flatMap(targetOf)]);
+}
 
 export class RepositoryGate {
   /** `repo` is the task's own. With no `rules`, what that names must be on the same server. */
@@ -53,9 +68,10 @@ export class RepositoryGate {
     // A push would run the hooks that a task has left in such a repository.
     const isOwn = (form: string): boolean =>
       OF_AN_ATTEMPT.test(form) || withRealPaths(privatePaths).some((folder) => isWithin(form, folder));
-    if (forms.some(isOwn)) return "it is among Muster's own files, or a task's";
+    const places = placesOf(normalize(path));
+    if (places.some(isOwn)) return "it is among Muster's own files, or a task's";
     const written = withRealPaths(writtenByAny).find((folder) =>
-      forms.some((form) => isWithin(form, folder) || isWithin(folder, `${form}/.git`)),
+      places.some((place) => isWithin(place, folder) || isWithin(folder, place)),
     );
     if (written) return `sandboxed tasks may write ${written}`;
     if (!rules) return address === this.repo ? undefined : 'a local address must be listed in "repositories" there';

@@ -19,8 +19,8 @@ import {
   restoreAsides,
 } from './earlier-work.js';
 import { type GitAccess, shown } from './git.js';
-import { enableLfs, pullLfs, tracksLfs, unpackLfs } from './lfs.js';
-import { requireLfsAllowed } from './lfs-servers.js';
+import { enableLfs, tracksLfs, unpackLfs } from './lfs.js';
+import { pullAllowedLfs } from './lfs-servers.js';
 import { importLocalChanges, mergeLocalChanges, requireBase, type SentChanges } from './local-changes.js';
 import { filesWithMarkers, type Merged, Merger } from './merging.js';
 import { Mirror, type Shelf } from './mirror.js';
@@ -234,8 +234,7 @@ export class StartingPoint {
       return false;
     }
     if (this.access.env.GIT_LFS_SKIP_SMUDGE) return true;
-    await requireLfsAllowed(git, this.access.gate);
-    await pullLfs(gitIn(this.access, folder), this.repo);
+    await pullAllowedLfs(gitIn(this.access, folder), folder, this.repo, this.access.gate);
     return true;
   }
 }

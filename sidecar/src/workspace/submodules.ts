@@ -4,9 +4,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { realPathOf } from '../sandbox/fence.js';
 import { Git, type GitAccess, shown } from './git.js';
-import { enableLfs, pullLfs, tracksLfs } from './lfs.js';
-import { requireLfsAllowed } from './lfs-servers.js';
+import { enableLfs, tracksLfs } from './lfs.js';
+import { pullAllowedLfs } from './lfs-servers.js';
 import type { RepositoryGate } from './repository-gate.js';
 import { GITLINK } from './trees.js';
 
@@ -17,6 +18,12 @@ const DEEPEST = 8;
 function loginFor(repo: string): string[] {
   const [server] = SERVER_WITH_LOGIN.exec(repo) ?? [];
   return server ? ['-c', `url.${server}.insteadOf=${withoutLogin(server)}`] : [];
+}
+
+/** Its folder, if it is checked out. Earlier work may have a link of that name, to another repository of this machine. */
+export function submoduleAt(folder: string, name: string): string | undefined {
+  const inner = join(folder, name);
+  return realPathOf(inner) === `${realPathOf(folder)}/${name}` && existsSync(join(inner, '.git')) ? inner : undefined;
 }
 
 /** One level at a time, so that each address is seen before it is used. */
@@ -36,12 +43,11 @@ async function addAllowed(
   }
   await git.run(...login, '-c', 'protocol.file.allow=always', 'submodule', 'update', '--quiet');
   for (const entry of links) {
-    const inner = join(folder, shown(entry.slice(entry.indexOf('\t') + 1)));
-    if (!existsSync(join(inner, '.git'))) continue;
+    const inner = submoduleAt(folder, shown(entry.slice(entry.indexOf('\t') + 1)));
+    if (!inner) continue;
     const there = new Git(access, inner);
     if (!access.env.GIT_LFS_SKIP_SMUDGE && (await tracksLfs(there, 'HEAD')) && (await enableLfs(there))) {
-      await requireLfsAllowed(there, gate);
-      await pullLfs(there, await there.run(...login, 'remote', 'get-url', 'origin'));
+      await pullAllowedLfs(there, inner, await there.run(...login, 'remote', 'get-url', 'origin'), gate);
     }
     await addAllowed(access, gate, { folder: inner, login, depth: depth + 1 });
   }
