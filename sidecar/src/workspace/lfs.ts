@@ -77,14 +77,18 @@ export async function pushLfs(
   const oids = (await git.lines('ls-tree', '-r', '--name-only', commit)).map((path) =>
     path.slice(path.lastIndexOf('/') + 1),
   );
-  const settings = [...flags, '-c', `remote.muster.url=${lfsAddress(repo)}`];
+  // The remote has the name under which it was pulled, since `.lfsconfig` may give that one a server.
+  const settings = [
+    ...flags,
+    ...['url', 'pushurl'].flatMap((key) => ['-c', `remote.origin.${key}=${lfsAddress(repo)}`]),
+  ];
   for (let from = 0; from < oids.length; from += 1_000) {
     const pushed = await git.try(
       ...settings,
       'lfs',
       'push',
       '--object-id',
-      'muster',
+      'origin',
       ...oids.slice(from, from + 1_000),
     );
     if (pushed.code !== 0) throw git.failure(`Cannot push the Git LFS files to ${repo}`, pushed);

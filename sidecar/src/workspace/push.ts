@@ -3,7 +3,7 @@ import type { Masker } from '../output/masker.js';
 import type { Checkout } from './checkout-state.js';
 import { type Git, shown } from './git.js';
 import { pushLfs } from './lfs.js';
-import { allowedLfsSettings } from './lfs-servers.js';
+import { allowedUploadFlags } from './lfs-servers.js';
 import { openOutlet } from './outlet.js';
 import type { Recording } from './packing.js';
 import { findSecret } from './secret-scan.js';
@@ -86,7 +86,8 @@ export async function pushBranch(
   // With no sandbox, the checkout's own settings may hold the credentials.
   const git = outlet ?? ((await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder));
   if (lfs) {
-    const flags = access.gate ? await allowedLfsSettings(git, access.gate, outlet ? checkout.startBase : commit) : [];
+    const upload = { commit, trusted: outlet ? checkout.startBase : commit, scratch: vault.file('upload') };
+    const flags = access.gate ? await allowedUploadFlags(git, access.gate, upload) : [];
     await pushLfs(git, repo, lfs, vault.file('push.index'), flags);
   }
   const ref = `refs/heads/${branch}`;
