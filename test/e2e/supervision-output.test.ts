@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // What is in an attempt's result, what stands beside it, and what the task is told.
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
