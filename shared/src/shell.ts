@@ -7,3 +7,8 @@ export function shellQuote(word: string): string {
 export function commandText(command: string | readonly string[]): string {
   return typeof command === 'string' ? command : command.map(shellQuote).join(' ');
 }
+
+/** The program and the arguments that run a command. */
+export function argvOf(command: string | readonly string[]): readonly string[] {
+  return typeof command === 'string' ? ['/bin/sh', '-c', '--', command] : command;
+}

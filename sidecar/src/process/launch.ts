@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, existsSync, mkdirSync, openSync, unlinkSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { argvOf } from '../../../shared/src/shell.js';
 import { inheritedDescriptors } from './inherited.js';
 import type { PipePool } from './pipe-pool.js';
 import { MARK_DESCRIPTOR, MARK_VARIABLE } from './process-table.js';
@@ -45,8 +46,7 @@ function coverInherited(stdio: Stdio, harmless: number): void {
 
 /** Starts the first process of a tree, as the leader of a new session. */
 export function launch(spec: ProcessSpec, mark: string, folder: string, pipes: PipePool): Launched {
-  const [program = '', ...args] =
-    typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
+  const [program = '', ...args] = argvOf(spec.command);
   if (!existsSync(folder)) mkdirSync(folder, { recursive: true, mode: 0o700 });
   const input = openMarkedInput(folder, mark, spec.input ?? '');
   const [out, err] = [spec.onStdout, spec.onStderr].map((onData) => pipes.take(onData, spec.isSandbox));

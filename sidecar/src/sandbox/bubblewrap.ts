@@ -1,4 +1,5 @@
 // Runs one command in a sandbox of its own.
+import { argvOf } from '../../../shared/src/shell.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
 import { type Init, initScript, SIGNS, wrapEnvironment } from './init-script.js';
 import { USER } from './layout.js';
@@ -51,7 +52,7 @@ class Beginning {
 
 /** `spec` names its folder as it is inside. */
 export function startInside(machine: Processes, box: Box, spec: ProcessSpec): RunningProcess {
-  const command = typeof spec.command === 'string' ? ['/bin/sh', '-c', '--', spec.command] : spec.command;
+  const command = argvOf(spec.command);
   const env = wrapEnvironment(spec.env);
   const init = ['/bin/sh', '-c', initScript({ ...box, wrapped: Object.keys(env) }), 'sh'];
   const mounts = mountArguments(box.mounts, box.limits.tmpBytes);

@@ -1,7 +1,7 @@
 // A snapshot takes some twenty short git commands, and a new sandbox costs several times as much as one of them. So a
 // shell stands in one sandbox while they follow each other, and starts them in turn.
 import { randomBytes } from 'node:crypto';
-import { shellQuote } from '../../../shared/src/shell.js';
+import { argvOf, shellQuote } from '../../../shared/src/shell.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
 import { writeAnew } from './fence.js';
 
@@ -37,7 +37,7 @@ interface Turn {
 }
 
 function lineFor({ command, cwd, env }: ProcessSpec, input: string, boundary: string): string {
-  const argv = typeof command === 'string' ? ['/bin/sh', '-c', '--', command] : command;
+  const argv = argvOf(command);
   const variables = Object.entries(env).map(([name, value]) => `export ${shellQuote(`${name}=${value}`)};`);
   const run = `(cd ${shellQuote(cwd)} || exit 128; ${variables.join(' ')} exec ${argv.map(shellQuote).join(' ')})`;
   const ending = `printf '${boundary}%0${CODE_DIGITS}d' $code`;

@@ -22,11 +22,13 @@ export const isInHome = (path: string): boolean => path.startsWith(IN_HOME);
 /** Without `./`, doubled slashes and a closing one. */
 export const plainPath = (path: string): string => posix.normalize(path).replace(/\/$/, '');
 
+export const inCheckout = (paths: readonly string[]): string[] =>
+  paths.filter((path) => !isInHome(path)).map(plainPath);
+
 /** `home` is absent if the home is not the attempt's own. */
 export function areasOf(paths: readonly string[], checkout: string, home: string | undefined): Area[] {
-  const inCheckout = paths.filter((path) => !isInHome(path)).map(plainPath);
   const inHome = paths.filter(isInHome).map((path) => plainPath(path.slice(IN_HOME.length)));
-  const areas: Area[] = [{ name: 'checkout', root: checkout, patterns: inCheckout }];
+  const areas: Area[] = [{ name: 'checkout', root: checkout, patterns: inCheckout(paths) }];
   return home === undefined ? areas : [...areas, { name: 'home', root: home, patterns: inHome }];
 }
 

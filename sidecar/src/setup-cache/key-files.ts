@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import picomatch from 'picomatch';
 import type { StepCache } from '../../../shared/src/task-spec.js';
 import { type Fence, pin } from '../sandbox/fence.js';
-import { isInHome, plainPath } from './areas.js';
+import { inCheckout, plainPath } from './areas.js';
 import type { Helpers } from './helpers.js';
 
 const MOST_FILES = 10_000;
@@ -19,8 +19,6 @@ export interface ListedFile {
   /** Of a submodule. */
   commit?: string;
 }
-
-const inCheckout = (paths: readonly string[]): string[] => paths.filter((path) => !isInHome(path)).map(plainPath);
 
 /** The files that git does not ignore, in the folders where `key` and `paths` can match. */
 export async function listFiles(helpers: Helpers, { key, paths }: StepCache): Promise<ListedFile[]> {

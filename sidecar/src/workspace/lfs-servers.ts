@@ -56,7 +56,7 @@ export async function allowedUploadFlags(
   { commit, trusted, scratch }: { commit: string; trusted: string; scratch: string },
 ): Promise<string[]> {
   const settings = await settingsOf(git, trusted);
-  if (uploadServer(settings) !== uploadServer(await settingsOf(git, commit))) {
+  if (commit !== trusted && uploadServer(settings) !== uploadServer(await settingsOf(git, commit))) {
     throw new Error(
       `Nothing was pushed, because the work names another Git LFS server in ${FILE}, and a sandboxed task may not choose where its files are uploaded.`,
     );

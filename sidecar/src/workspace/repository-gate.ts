@@ -65,9 +65,10 @@ export class RepositoryGate {
     const isPlain = isAbsolute(path) && !path.split('/').includes('..') && (path === address || !path.includes('%'));
     if (!isPlain) return 'it is no plain path or address';
     const forms = [normalize(path), realPathOf(path) ?? realPathOf(`${path}.git`) ?? path];
+    const hidden = withRealPaths(privatePaths);
     // A push would run the hooks that a task has left in such a repository.
     const isOwn = (form: string): boolean =>
-      OF_AN_ATTEMPT.test(form) || withRealPaths(privatePaths).some((folder) => isWithin(form, folder));
+      OF_AN_ATTEMPT.test(form) || hidden.some((folder) => isWithin(form, folder));
     const places = placesOf(normalize(path));
     if (places.some(isOwn)) return "it is among Muster's own files, or a task's";
     const written = withRealPaths(writtenByAny).find((folder) =>

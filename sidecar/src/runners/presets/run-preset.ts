@@ -141,7 +141,7 @@ export class PresetRun {
     const { model } = task;
     const schema = this.handOverSchema();
     const own = { args: settings.args, repositorySettings: settings.repository_settings };
-    const place = { folder: this.executor.inside(folder), isSandboxed: this.executor.sandbox !== undefined };
+    const place = { folder: this.executor.inside(folder), isSandboxed: this.executor.isSandboxed };
     const args = preset.argv({ ...place, model, session: start.session, schema, budgetUsd, ...own });
     const command = commandLine(preset, settings, args);
     const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(wanted)}\n`;
