@@ -9,8 +9,10 @@ const FEATURES = ['tokens', 'telemetry', 'webhooks', 'retention'];
 // Each line may import only the lines below it. The folders of one line do not import each other.
 const SIDECAR_ORDER = [
   ['doctor'],
+  ['landing'],
   ['steps'],
-  ['judging', 'setup-cache'],
+  ['publishing'],
+  ['judging', 'setup-cache', 'forge'],
   ['runners', 'workspace', 'services'],
   ['execution'],
   ['sandbox'],

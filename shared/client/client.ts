@@ -2,6 +2,7 @@ import type { Agent } from '../src/agent.js';
 import type { ReviewInput } from '../src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
 import type { Checkpoint } from '../src/checkpoint.js';
+import type { LandInput } from '../src/landing.js';
 import { LIMITS } from '../src/limits.js';
 import type {
   Budget,
@@ -149,6 +150,14 @@ export class Client {
    */
   review(id: string, input: ReviewInput): Promise<Task> {
     return this.post(route`/api/tasks/${id}/review`, { body: JSON.stringify(input) });
+  }
+
+  /**
+   * Accepts the task's result, and resolves to the task that lands it. A repeat gives the same landing while that is
+   * open, or once it has landed. `conflict` if the work cannot land.
+   */
+  land(id: string, input: LandInput = {}): Promise<Task> {
+    return this.post(route`/api/tasks/${id}/land`, { body: JSON.stringify(input) });
   }
 
   /** Oldest first. */

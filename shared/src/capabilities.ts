@@ -16,6 +16,7 @@ export const CAPABILITIES = {
   local_changes: { does: "starts from a user's local changes", mootWithCommands: false },
   catch_up: { does: 'brings work up to date without calling its runner', mootWithCommands: false },
   setup_cache: { does: 'knows setup steps with a cache', mootWithCommands: false },
+  branches: { does: 'knows workspace.branch and workspace.pull_request', mootWithCommands: false },
 } as const satisfies Record<string, CapabilityRule>;
 
 export type Capability = keyof typeof CAPABILITIES;

@@ -4,12 +4,12 @@ import type { FieldError } from './problem.js';
 import { isSameRepo } from './repository.js';
 import { inheritedFields } from './task-fields.js';
 import { checkTask, withDefaults } from './task-rules.js';
-import type { TaskInput } from './task-spec.js';
+import type { TaskInput, TaskSpec } from './task-spec.js';
 
 export const LINK_FIELDS = ['depends_on', 'starts_from', 'follow_up_of'] as const;
 export type LinkField = (typeof LINK_FIELDS)[number];
 type Workspace = NonNullable<TaskInput['workspace']>;
-type Links = Pick<TaskInput, LinkField>;
+type Links = Pick<TaskSpec, LinkField | 'land'>;
 
 export function linksIn(task: Links, field: LinkField): readonly string[] {
   const value = task[field];
@@ -18,6 +18,7 @@ export function linksIn(task: Links, field: LinkField): readonly string[] {
 
 /** Every task that it names, once. It gets the results of all of them. */
 export function linkedTasks(task: Links): string[] {
+  if (task.land) return [task.land.task_id];
   return [...new Set(LINK_FIELDS.flatMap((field) => linksIn(task, field)))];
 }
 

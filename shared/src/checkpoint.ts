@@ -1,9 +1,10 @@
 // What an attempt has made so far, as the hub keeps it: a manifest, and up to five parts that it names by their hash.
 
 import { z } from 'zod';
+import { objectIdSchema as objectId } from './git-names.js';
 import { LIMITS } from './limits.js';
 import { changesSchema, checkResultSchema, usageSchema } from './result.js';
-import { globListSchema, objectIdSchema as objectId, sha256Schema as sha256 } from './task-spec.js';
+import { globListSchema, sha256Schema as sha256 } from './task-spec.js';
 import { longList } from './validation.js';
 
 /** `patch` is also the artifact `changes.patch`. `bundle` is a git bundle that builds on `base_commit`. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { manifestSchema } from './checkpoint.js';
+import { pendingPushSchema, storySchema } from './landing.js';
 import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
 import { LOG_STREAMS } from './task.js';
@@ -179,5 +180,7 @@ export const attemptContextSchema = z.object({
     .optional()
     .describe('All the work to merge and start from. If there is a `previous`, it is the first'),
   onto_ref: z.boolean().optional().describe('Merge that work onto the present tip of `workspace.ref`'),
+  story: storySchema.optional().describe('For a landing, and for a follow-up that pushes'),
+  pending_push: pendingPushSchema.optional().describe('What an earlier attempt of this landing may have pushed'),
 });
 export type AttemptContext = z.infer<typeof attemptContextSchema>;

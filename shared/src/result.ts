@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { landingResultSchema } from './landing.js';
 import { longList } from './validation.js';
 
 const tokenCount = z.number().min(0).max(1e15);
@@ -66,6 +67,8 @@ export const resultSchema = z.object({
   branch: z.string().nullable(),
   changes: changesSchema.nullish().describe('What the patch holds. Null with no workspace'),
   own_changes: changesSchema.optional().describe("This task's part of that, if it started from other tasks' work"),
+  pull_request: z.string().max(2_048).optional().describe('The address of its pull request'),
+  landing: landingResultSchema.optional(),
 });
 export type TaskResult = z.infer<typeof resultSchema>;
 
@@ -75,7 +78,7 @@ export function ownChanges(result: Partial<TaskResult> | null | undefined): Chan
 }
 
 export const phaseSchema = z.object({
-  name: z.string().max(64).describe('checkout, services, setup, baseline, run, verify or deliver'),
+  name: z.string().max(64).describe('checkout, services, setup, baseline, run, verify, push or deliver'),
   duration_ms: durationMs,
   iteration: z.int().optional(),
 });

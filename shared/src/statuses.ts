@@ -18,6 +18,8 @@ export function emptyCounts(): StatusCounts {
 export const SHELL_RUNNER = 'shell';
 /** The runner of a task that names none: a sidecar's `wake_command`. */
 export const DEFAULT_RUNNER = 'default';
+/** The runner of a landing. A sidecar offers it if one of its `repositories` has `land` or a `forge`. */
+export const LANDING_RUNNER = 'muster.land';
 /** The artifact that holds a workspace's changes. */
 export const PATCH_ARTIFACT = 'changes.patch';
 

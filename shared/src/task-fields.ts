@@ -48,7 +48,11 @@ const TASK_FIELDS: FieldRules = {
   workspace: {
     trust: ({ repo }) => commandsIf(isLocalRepo(repo)),
     inherited: true,
-    capability: ({ submodules, setup_changes }) => checkpointsIf(submodules === true || setup_changes === 'drop'),
+    // A sidecar with `branches` makes checkpoints too.
+    capability: ({ submodules, setup_changes, branch, pull_request }) =>
+      branch !== undefined || pull_request
+        ? 'branches'
+        : checkpointsIf(submodules === true || setup_changes === 'drop'),
   },
   setup: {
     trust: commandsUnlessEmpty,

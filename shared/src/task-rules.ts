@@ -1,5 +1,5 @@
 import type { FieldError } from './problem.js';
-import { SHELL_RUNNER } from './statuses.js';
+import { LANDING_RUNNER, SHELL_RUNNER } from './statuses.js';
 import type { TaskInput } from './task-spec.js';
 
 export function listOf(names: string | readonly string[] | undefined): readonly string[] {
@@ -11,6 +11,11 @@ const runnersOf = (task: TaskInput): string[] => [...listOf(task.runner), ...lis
 /** Whether the task may change no file at all, as a review. */
 export function isReadOnly({ protect = [] }: TaskInput): boolean {
   return protect.some((glob) => /^(?:\.\/)?\*\*(?:\/\*)?$/.test(glob)) && !protect.some((glob) => glob.startsWith('!'));
+}
+
+/** `branch` and `pull_request` turn `push` on, unless it is turned off outright. */
+export function pushesWork({ workspace }: TaskInput): boolean {
+  return workspace?.push ?? (workspace?.branch !== undefined || workspace?.pull_request === true);
 }
 
 /** A task that starts from another takes that one's repository. */
@@ -44,6 +49,9 @@ function contradictions(task: TaskInput): FieldError[] {
   const errors: FieldError[] = [];
   if (task.command !== undefined && runnersOf(task).some((name) => name !== SHELL_RUNNER)) {
     errors.push({ path: 'command', message: 'is for the shell runner alone; give other runners a "prompt"' });
+  }
+  if (runnersOf(task).includes(LANDING_RUNNER)) {
+    errors.push({ path: 'runner', message: `"${LANDING_RUNNER}" is for landings alone; use "muster land"` });
   }
   if (task.catch_up && task.follow_up_of === undefined) {
     errors.push({ path: 'catch_up', message: 'needs "follow_up_of", the task whose work is to be brought up to date' });

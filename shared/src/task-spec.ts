@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { branchSchema, objectIdSchema } from './git-names.js';
+import { landSpecSchema } from './landing.js';
 import { formatBytes, LIMITS } from './limits.js';
 import { timeText } from './time.js';
 import {
@@ -150,7 +152,6 @@ const jsonValue = z.unknown().check(({ value, issues }) => {
 // Measured first, since zod copies every entry of a record.
 const jsonSchema = z.preprocess(checkJsonBounds, z.record(z.string(), z.unknown()));
 
-export const objectIdSchema = z.string().regex(/^[0-9a-f]{40}(?:[0-9a-f]{24})?$/, 'must be the whole id of a commit');
 export const sha256Schema = z.string().regex(/^[0-9a-f]{64}$/, 'must be a SHA-256 in hex');
 
 const localChangesSchema = strictObject({
@@ -198,6 +199,8 @@ export const taskInputSchema = strictObject({
     repo: notAnOption.max(2_048),
     ref: notAnOption.max(256).optional(),
     push: z.boolean().optional(),
+    branch: branchSchema.optional().describe('The branch to push to, which follow-ups add to. It turns `push` on'),
+    pull_request: z.boolean().optional().describe('Open a pull request, and keep it up to date. It turns `push` on'),
     submodules: z.boolean().optional(),
     setup_changes: z.enum(['keep', 'drop']).optional(),
   }),
@@ -233,7 +236,9 @@ const DEFAULTED = {
   stuck_after: true,
 } as const;
 
-export const taskSpecSchema = taskInputSchema.required(DEFAULTED);
+export const taskSpecSchema = taskInputSchema
+  .required(DEFAULTED)
+  .extend({ land: landSpecSchema.optional().describe('The task is a landing') });
 
 /** A submission with its defaults filled in. `depends_on`, `starts_from` and `follow_up_of` hold ids by now. */
 export type TaskSpec = z.infer<typeof taskSpecSchema>;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { reviewSchema } from './attention.js';
 import { checkpointSchema } from './checkpoint.js';
+import { landedSchema } from './landing.js';
 import { ATTEMPT_OUTCOMES, phaseSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
 import { taskSpecSchema } from './task-spec.js';
@@ -51,6 +52,9 @@ export const taskSchema = z.object({
       'Why it needs a person: failed, dead_letter, partial_pass, dependency_failed, batch_timeout, or the code of a warning. Empty once it has a verdict',
     ),
   review: reviewSchema.nullable(),
+  landing_id: z.string().optional().describe('The latest landing that was made for its result'),
+  landed: landedSchema.optional().describe("Its work is on a branch, by its own landing or by a later step's"),
+  fix_id: z.string().optional().describe('Of a landing with `fix`: the follow-up that it gave the work to'),
   usage: usageSchema,
   created_at: timeSchema,
   started_at: timeSchema.nullable().describe('When the first attempt started'),
@@ -80,8 +84,8 @@ export type Attempt = z.infer<typeof attemptSchema>;
 
 /**
  * A task's events: `submitted`, `assigned`, `started`, `iteration_started`, `requeued`, `reconciled`,
- * `stale_result_discarded`, `reviewed`, and each ended status. The others have no `task_id`: `agent_online`, `agent_offline`,
- * `agent_updated`, `agent_removed`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
+ * `stale_result_discarded`, `reviewed`, `pushing`, `landed`, and each ended status. The others have no `task_id`:
+ * `agent_online`, `agent_offline`, `agent_updated`, `agent_removed`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
  * `issue_opened`, `issue_resolved`.
  */
 export const eventSchema = z.looseObject({
@@ -102,6 +106,8 @@ export const eventSchema = z.looseObject({
   verdict: z.string().optional(),
   by: z.string().optional(),
   note: z.string().optional(),
+  branch: z.string().optional(),
+  commit: z.string().optional(),
 });
 export type HubEvent = z.infer<typeof eventSchema>;
 

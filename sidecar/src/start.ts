@@ -25,6 +25,7 @@ import { AttemptPipeline } from './steps/pipeline.js';
 import type { Resources } from './steps/resources.js';
 import { ResumedPipeline } from './steps/resumed-pipeline.js';
 import { findUnfinished, type SavedAttempt } from './steps/saved-attempt.js';
+import { Policies } from './workspace/policy.js';
 
 export interface Sidecar {
   readonly name: string;
@@ -99,6 +100,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
     ),
     allowCommands: settings.allow_commands,
     repositories: settings.repositories,
+    policies: new Policies(settings),
     checkpointIntervalMs: settings.checkpoint_interval,
   };
   const availability = new Availability(runners, host, () => protocol.offer(availability.offers()));

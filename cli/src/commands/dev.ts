@@ -22,6 +22,7 @@ const SIDECAR_NAME = 'local';
 const OF_THE_SIDECAR = {
   sandbox: SIDECAR_SETTINGS.sandbox,
   repositories: SIDECAR_SETTINGS.repositories,
+  land: SIDECAR_SETTINGS.land,
 } as SettingsTable;
 
 /** The flags that reach `hub`, unless another terminal finds it by itself, with or without this one's variables. */
@@ -68,6 +69,7 @@ export function define(command: Command): void {
   addExamples(
     command,
     'muster dev',
+    'muster dev --land main',
     "muster dev --sandbox '{network: [registry.example.com]}'",
     'muster dev --port 4100 --data-dir /tmp/muster',
   );

@@ -1,6 +1,7 @@
 // What the rules work on. These shapes are stored as JSON, so a change to one needs a migration.
 // Times are milliseconds since the epoch, by the store's clock.
 import type { Review } from '../../../shared/src/attention.js';
+import type { Landed, PendingPush } from '../../../shared/src/landing.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { AttemptOutcome, Phase, Usage } from '../../../shared/src/result.js';
 import type { StatusCounts, TaskStatus } from '../../../shared/src/statuses.js';
@@ -128,6 +129,23 @@ export interface TaskState {
   review?: Omit<Review, 'at'> & { at: number };
   /** How many rejections a retry has made final. */
   finalRejections?: number;
+  /** The task is a landing. */
+  lands?: Landing;
+  /** The latest landing that was made for its result. */
+  landingId?: string;
+  landed?: Omit<Landed, 'at'> & { at: number };
+  /** The address of the pull request that a landing opened for it. */
+  pullRequest?: string;
+}
+
+export interface Landing {
+  work: AttemptId;
+  /** The attempts of other tasks whose work is in that. */
+  steps: AttemptId[];
+  /** While there is one, only a look at the remote can end the landing. */
+  pending?: PendingPush;
+  /** The follow-up that it gave the work to. */
+  fixId?: string;
 }
 
 export interface TaskRecord {
@@ -172,6 +190,8 @@ export interface Start {
   needsCheckpoints?: true;
   /** The attempt whose answer it follows up. */
   followed?: AttemptId;
+  /** What an earlier attempt of this landing may have pushed. */
+  pendingPush?: PendingPush;
 }
 
 /** How an attempt stands in the activity of past minutes, so that those can be corrected. */

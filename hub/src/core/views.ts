@@ -33,6 +33,8 @@ export function fillResult(result: Partial<TaskResult>): TaskResult {
     branch: result.branch ?? null,
     changes: result.changes ?? null,
     ...(result.own_changes && { own_changes: result.own_changes }),
+    ...(result.pull_request && { pull_request: result.pull_request }),
+    ...(result.landing && { landing: result.landing }),
   };
 }
 
@@ -59,10 +61,13 @@ export function taskView(
     submitted_by: state.submittedBy,
     spec: withoutEnvValues(spec),
     waiting,
-    result: result ? fillResult(result) : null,
+    result: result ? fillResult(state.pullRequest ? { ...result, pull_request: state.pullRequest } : result) : null,
     failure: state.failure ?? null,
     attention: task.attention ?? [],
     review: state.review ? { ...state.review, at: isoTime(state.review.at) } : null,
+    ...(state.landingId && { landing_id: state.landingId }),
+    ...(state.landed && { landed: { ...state.landed, at: isoTime(state.landed.at) } }),
+    ...(state.lands?.fixId && { fix_id: state.lands.fixId }),
     usage: usageOf(state.usage),
     created_at: isoTime(task.createdAt),
     started_at: isoTimeOrNull(state.startedAt),

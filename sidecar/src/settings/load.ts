@@ -8,14 +8,14 @@ import {
   variableName,
 } from '../../../shared/src/node/settings.js';
 import { summarizeErrors, UserError } from '../../../shared/src/problem.js';
-import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { DEFAULT_RUNNER, LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { check } from '../../../shared/src/validation.js';
 import { findIdentity, type Identity, type Unnamed } from './identity.js';
 import { anchorCommand } from './local-paths.js';
 import { anchorRule } from './repository-rules.js';
 import { type RunnerSettings, runnerSchema, type ServiceSettings } from './runner-settings.js';
 import { anchorSandbox, sandboxFor } from './sandbox-settings.js';
-import { type Fields, type SidecarOptions, sidecarSchema } from './sidecar-schema.js';
+import { type Fields, type SidecarOptions, sidecarSchema, takesLandings } from './sidecar-schema.js';
 
 export const SIDECAR_SETTINGS: SettingsTable = {
   hub: { kind: 'list', help: `the hub's address, or several (default: http://127.0.0.1:${DEFAULT_PORT})` },
@@ -30,7 +30,11 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   runners: { kind: 'json', help: 'the runners, by name, as YAML or JSON' },
   services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
   sandbox: { kind: 'switch', help: 'run every task in a sandbox; takes its settings as YAML or JSON' },
-  repositories: { kind: 'json', help: 'globs for the only repositories to fetch, as YAML or JSON (default: any)' },
+  repositories: {
+    kind: 'json',
+    help: 'the only repositories to fetch, and their push, land and forge, as YAML or JSON',
+  },
+  land: { kind: 'list', help: 'the branches that a landing may push, where repositories names none' },
   data_dir: { kind: 'path', help: 'the folder for the journal and checkouts (default: one for each name)' },
   setup_cache_size: { kind: 'text', help: 'the most that the setup cache holds; 0 turns it off (default: 10G)' },
   kill_grace: { kind: 'text', help: 'the time between SIGTERM and SIGKILL (default: 3s)' },
@@ -39,7 +43,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   log_level: { kind: 'text', help: `one of ${LOG_LEVELS.join(', ')} (default: info)` },
 };
 
-/** Durations are milliseconds. `runners` includes `shell` and the `wake_command`. */
+/** Durations are milliseconds. `runners` includes those that are built in, and the `wake_command`. */
 export interface SidecarSettings
   extends Omit<Fields, 'runners' | 'services' | 'wake_command' | 'sandbox' | keyof Identity>,
     Identity {
@@ -96,6 +100,12 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
   if (wake_command !== undefined) {
     const command = anchorCommand(wake_command, folderOf('wake_command'));
     runners.set(DEFAULT_RUNNER, { ...(runners.get(DEFAULT_RUNNER) ?? runnerSchema.parse({})), command });
+  }
+  if (takesLandings(loaded)) {
+    // It must not be the one runner that keeps the sidecar from having `sandbox:on`.
+    const areAllSandboxed = runners.size > 0 && [...runners.values()].every((runner) => runner.sandbox ?? sandbox);
+    const own = runners.get(LANDING_RUNNER) ?? runnerSchema.parse(areAllSandboxed ? { sandbox: true } : {});
+    runners.set(LANDING_RUNNER, own);
   }
   const sandboxOf = (name: string, own: Fields['sandbox']): RunnerSettings['sandbox'] => {
     const merged = sandboxFor(anchorSandbox(sandbox, sandboxFolder(sources)), anchorSandbox(own, folderOf('runners')));

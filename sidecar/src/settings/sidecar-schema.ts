@@ -5,10 +5,10 @@ import { LOG_LEVELS } from '../../../shared/src/node/logger.js';
 import { DEFAULT_PORT } from '../../../shared/src/node/paths.js';
 import { secretSchema } from '../../../shared/src/node/settings.js';
 import { sizeBytes } from '../../../shared/src/size.js';
-import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { DEFAULT_RUNNER, LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { commandSchema, nameSchema, tagSchema } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject, suggestion } from '../../../shared/src/validation.js';
-import { isLocalRule, repositoriesSchema, ruleFault } from './repository-rules.js';
+import { branchGlobsSchema, isLocalRule, repositoriesSchema, ruleFault } from './repository-rules.js';
 import { runnerSchema, serviceSchema, slotsSchema } from './runner-settings.js';
 import { sandboxSchema } from './sandbox-settings.js';
 
@@ -37,6 +37,7 @@ const fields = strictObject({
   services: z.record(nameSchema, serviceSchema).default({}),
   sandbox: sandboxSchema.optional(),
   repositories: repositoriesSchema.optional(),
+  land: branchGlobsSchema.default([]),
   data_dir: z.string().min(1).optional(),
   setup_cache_size: sizeBytes.prefault('10G'),
   kill_grace: durationText.transform(parseDuration).prefault('3s'),
@@ -48,6 +49,10 @@ export type Fields = z.output<typeof fields>;
 
 const MAX_RUNNERS = 250;
 
+export function takesLandings({ land, repositories = [] }: Pick<Fields, 'land' | 'repositories'>): boolean {
+  return land.length > 0 || repositories.some((rule) => rule.land?.length || rule.forge);
+}
+
 function checkRunners(settings: Fields, context: z.RefinementCtx): void {
   const { runners, services, wake_command, allow_commands } = settings;
   const refuse = (message: string, ...path: string[]): void =>
@@ -56,16 +61,18 @@ function checkRunners(settings: Fields, context: z.RefinementCtx): void {
   for (const [name, { command, preset, run, args, sandbox, services: needed }] of Object.entries(runners)) {
     const hasWakeCommand = name === DEFAULT_RUNNER && wake_command !== undefined;
     const isDefined = command !== undefined || preset !== undefined || run !== undefined;
-    if (name === SHELL_RUNNER) {
+    const isBuiltIn = name === SHELL_RUNNER || name === LANDING_RUNNER;
+    if (isBuiltIn) {
       if (isDefined) refuse('is built in, and takes no "command" or "preset"; choose another name', name);
-      if (!allow_commands) refuse('needs "allow_commands: true"', name);
+      if (name === SHELL_RUNNER && !allow_commands) refuse('needs "allow_commands: true"', name);
+      if (name === LANDING_RUNNER && !takesLandings(settings))
+        refuse('needs "land" or a "forge" in "repositories"', name);
     } else if (hasWakeCommand && isDefined) refuse('says what to run, and so does "wake_command"; keep one', name);
     else if (!hasWakeCommand && !isDefined) refuse('needs a "command" or a "preset"', name);
     if (run && (command !== undefined || preset)) refuse('has a function, so it takes no "command" or "preset"', name);
     if (run && (sandbox ?? settings.sandbox))
       refuse('is a function, which runs in the sidecar and can have no sandbox; give it "sandbox: false"', name);
-    if (args.length > 0 && (run || name === SHELL_RUNNER))
-      refuse('has no command of its own to add them to', name, 'args');
+    if (args.length > 0 && (run || isBuiltIn)) refuse('has no command of its own to add them to', name, 'args');
     for (const service of needed.filter((each) => !Object.hasOwn(services, each))) {
       refuse(`there is no service "${service}"${suggestion(service, Object.keys(services))}`, name, 'services');
     }

@@ -3,6 +3,7 @@ import type { HubApi } from '../link/hub-api.js';
 import type { Service } from '../services/service.js';
 import type { RepositoryRule } from '../settings/repository-rules.js';
 import type { CacheStore } from '../setup-cache/store.js';
+import type { Policies } from '../workspace/policy.js';
 import type { Offering } from './admission.js';
 
 /** What the steps of all attempts draw on. */
@@ -11,6 +12,7 @@ export interface Resources extends Offering {
   hub: HubApi;
   /** Absent if the sidecar has no such setting. */
   repositories?: readonly RepositoryRule[];
+  policies: Policies;
   setupCache: CacheStore;
   checkpointIntervalMs: number;
   services: ReadonlyMap<string, Service>;

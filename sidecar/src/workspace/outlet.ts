@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { objectIdSchema } from '../../../shared/src/task-spec.js';
+import { objectIdSchema } from '../../../shared/src/git-names.js';
 import { removeTree } from '../execution/clean-up.js';
 import { unconfined } from './confinement.js';
 import { Git, lineEnded } from './git.js';
