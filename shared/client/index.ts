@@ -15,6 +15,7 @@ export type {
   Issue,
   RuntimeEvent,
 } from '../src/operations.js';
+export type { ModelOutcome, OutcomeFigures, Outcomes, RecentOutcomes } from '../src/outcomes.js';
 export type { FieldError, Problem } from '../src/problem.js';
 export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../src/result.js';
 export type { RetryOutcome } from '../src/retry.js';

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMITS } from './limits.js';
+import { outcomesSchema } from './outcomes.js';
 import { usageSchema } from './result.js';
 import { retryOutcomeSchema } from './retry.js';
 import { TASK_STATUSES } from './statuses.js';
@@ -44,6 +45,7 @@ export const batchSchema = z.object({
   early_terminations: z.int(),
   created_at: timeSchema,
   finished_at: timeSchema.nullable(),
+  outcomes: outcomesSchema.optional().describe('What its money bought, with later follow-ups. Only from getBatch'),
   // Only in the answer to a retry, which generated clients know as a batch.
   ...retryOutcomeSchema.partial().shape,
 });

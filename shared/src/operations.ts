@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { agentSchema, circuitSchema } from './agent.js';
 import { countsSchema } from './batch.js';
+import { recentOutcomesSchema } from './outcomes.js';
 import { taskSchema, timeSchema } from './task.js';
 import { strictObject } from './validation.js';
 
@@ -128,6 +129,7 @@ export const dashboardSchema = z.object({
   oldest_waiting: taskSchema.nullable().describe('Of the queued tasks that no time or dependency holds back'),
   oldest_waiting_since: timeSchema.nullable().describe('When that task became ready to run'),
   recent: z.object({ bucket_ms: z.int(), points: z.array(activityPointSchema) }),
+  outcomes: recentOutcomesSchema.describe('What the money bought, whatever the window'),
 });
 export type Dashboard = z.infer<typeof dashboardSchema>;
 

@@ -182,6 +182,8 @@ function suite() {
     for (const each of busy.running) await until(() => isReconciled(each));
     await until(() => withSqlite(upgraded.dataDir, (store) => store.prepare('SELECT 1 FROM short_ids').get()));
     const before = await readAll(upgraded);
+    const { by_model: bought } = (await upgraded.client.dashboard()).outcomes;
+    expect(bought).toMatchObject([{ runner: 'shell', accepted: 1, cost_per_accepted_usd: 0.25 }]);
     await upgraded.kill();
     expect(emptyTables(upgraded.dataDir)).toEqual([]);
 
@@ -190,6 +192,7 @@ function suite() {
     const hub = await carryOn(busy, database_url, before.spentUsd);
     expect(await hub.client.wait(id)).toMatchObject({ status: 'completed', assignment_generation: 1 });
     expect(await workOn(hub)).toBe('one\ntwo\n');
+    expect((await hub.client.dashboard()).outcomes.by_model).toEqual(bought);
     expect(await hub.client.thread(busy.once.id).all()).toMatchObject([{ id: busy.once.id }, { id: followUp.id }]);
   });
 }

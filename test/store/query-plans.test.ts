@@ -4,6 +4,7 @@ import { DEPENDENTS_QUERY } from '../../hub/src/store/commit/propagate.js';
 import { EARLIER_ATTEMPTS_QUERY } from '../../hub/src/store/commit/starts.js';
 import { TASKS_BY_ID_QUERY } from '../../hub/src/store/commit/unit-of-work.js';
 import type { SqlParam } from '../../hub/src/store/db/sql.js';
+import { RECENT_STEPS_QUERY, STEPS_IN_RANGE_QUERY } from '../../hub/src/store/queue/outcomes.js';
 import {
   UNREVIEWED_QUERY,
   WITH_ATTENTION_QUERY,
@@ -23,6 +24,8 @@ const HOT_QUERIES: [string, SqlParam[], RegExp][] = [
   [NEXT_DUE_QUERY, [], /tasks_due[\s\S]*batches_due/],
   [WITH_ATTENTION_QUERY, [0, 1_000, 64], /tasks_attention/],
   [UNREVIEWED_QUERY, [0, 1_000, 64], /tasks_unreviewed/],
+  [RECENT_STEPS_QUERY, [0, 10_001], /tasks_judged[\s\S]*follow_ups( USING INTEGER PRIMARY KEY|_pkey)/],
+  [STEPS_IN_RANGE_QUERY, [1, 501], /tasks USING INTEGER PRIMARY KEY|tasks_pkey/],
   [FOLLOW_UPS_QUERY, [[1, 2], 100], /follow_ups_of_task/],
   [WITH_MARK_QUERY, ['agent:a', 0, 1_000, 2], /PRIMARY KEY \(mark=|task_marks_pkey/],
   [WITH_CORE_QUERY, ['abcd', 0, 1_000, 64], /PRIMARY KEY \(core=|short_ids_pkey/],

@@ -7,6 +7,7 @@ import { facts, section } from '../output/table.js';
 import { print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { attentionLines } from './attention-list.js';
+import { outcomeSection } from './outcome-table.js';
 import { taskTable } from './task-table.js';
 import { cost, needsAttention, shortId, statusCounts, tokens } from './values.js';
 
@@ -100,5 +101,6 @@ export async function printBatch(client: Client, batch: Batch, options: { json?:
     ...missingLines(batch, tasks.length),
     ...whatNeedsAttention(batch, tasks),
     ...summary(batch, follow_ups),
+    ...outcomeSection(batch.outcomes),
   ]);
 }

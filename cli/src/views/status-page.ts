@@ -1,9 +1,11 @@
 import type { Budget, Dashboard, Issue, Task } from '../../../shared/client/index.js';
+import { outcomePeriod } from '../../../shared/client/outcome-text.js';
 import { type FleetTrouble, troublesWithNoIssue } from '../../../shared/src/fleet-troubles.js';
 import { facts, section } from '../output/table.js';
 import { paint } from '../output/terminal.js';
 import { counted, oneLine } from '../output/text.js';
 import { attentionLines } from './attention-list.js';
+import { outcomeSection } from './outcome-table.js';
 import { taskDetail } from './task-table.js';
 import { ago, dollars, shortId, statusCounts } from './values.js';
 
@@ -50,7 +52,7 @@ function longestWait(task: Task, since: string | null): string {
 
 /** `needy` are the newest tasks that need a person. A hub of the first release knows of none, and has no `attention`. */
 export function statusPage(hub: string, dashboard: Dashboard, needy: readonly Task[]): string[] {
-  const { attention, issues, budget, paused, oldest_waiting } = dashboard;
+  const { attention, issues, budget, paused, oldest_waiting, outcomes } = dashboard;
   const circuits = dashboard.open_circuits.map(({ agent, runner, state }) => `${runner} on ${agent} (${state})`);
   return [
     ...facts([
@@ -64,6 +66,7 @@ export function statusPage(hub: string, dashboard: Dashboard, needy: readonly Ta
       ['Circuits', circuits.join(', '), 'red'],
       ['Spent', spend(budget), budget.at_hard_limit ? 'red' : budget.at_soft_limit ? 'yellow' : undefined],
     ]),
+    ...outcomeSection(outcomes, outcomes && outcomePeriod(outcomes)),
     ...section('Needs attention', [
       ...issues.flatMap(issueLines),
       ...troublesWithNoIssue(dashboard).flatMap(troubleLines),

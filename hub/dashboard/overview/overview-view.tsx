@@ -10,6 +10,7 @@ import { ConcernList, concernsOf, thingsNeedingYou } from './concerns.js';
 import { Counts } from './counts.js';
 import { Fleet } from './fleet.js';
 import { Inbox } from './inbox.js';
+import { RecentOutcomesPanel } from './outcomes.js';
 import { RecentWork } from './recent-work.js';
 
 export function OverviewView({ status, window, stale }: { status: Dashboard; window: string; stale: boolean }): VNode {
@@ -41,6 +42,7 @@ export function OverviewView({ status, window, stale }: { status: Dashboard; win
       <div class={stale ? 'stale' : ''}>
         <Activity recent={status.recent} window={window} />
       </div>
+      <RecentOutcomesPanel outcomes={status.outcomes} />
       <div class="pair">
         <RecentWork oldestWaiting={status.oldest_waiting} readySince={status.oldest_waiting_since} />
         <Fleet agents={status.agents} />

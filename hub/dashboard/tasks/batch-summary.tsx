@@ -10,6 +10,7 @@ import { ANY_DEPENDENTS, RetryAction } from '../controls/retry-action.js';
 import { Mark, StatusBar, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
 import { useQuery } from '../live/query.js';
+import { OUTCOMES_TITLE, OutcomeTable } from '../overview/outcomes.js';
 
 export function batchName(batch: Batch): string {
   return batch.name ?? `Batch ${shortId(batch.id)}`;
@@ -96,6 +97,12 @@ export function BatchSummary({ id, isFiltered }: { id: string; isFiltered: boole
           Timeout: batch.timeout,
         }}
       />
+      {batch.outcomes && batch.outcomes.by_model.length > 0 && (
+        <section class="batch-outcomes">
+          <h3>{OUTCOMES_TITLE}</h3>
+          <OutcomeTable outcomes={batch.outcomes} />
+        </section>
+      )}
     </Panel>
   );
 }

@@ -100,6 +100,8 @@ export interface TaskState {
   startedAt?: number;
   failure?: Failure;
   usage?: Tally;
+  /** The model that a sidecar gave its runner, and in which attempt. */
+  ranModel?: { name: string; generation: number };
   setbacks?: Setbacks;
   /** Not before this time: its schedule, or a backoff. */
   notBefore?: number;

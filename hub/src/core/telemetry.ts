@@ -32,9 +32,23 @@ function addFriction(change: Change, taskId: string, blockType: string, lostMs: 
   });
 }
 
+function askedModel({ terms }: TaskRecord, runner: string): string | undefined {
+  return isFallback(terms, runner) ? undefined : terms.model;
+}
+
+/** Of the task's latest attempt. Only the sidecar knows a runner's default, so its word comes first. */
+export function modelOf(task: TaskRecord): string | undefined {
+  const { ranModel, generation } = task.state;
+  if (ranModel?.generation === generation) return ranModel.name;
+  return task.runner === null ? undefined : askedModel(task, task.runner);
+}
+
 export function recordExecution(change: Change, task: TaskRecord, attempt: AttemptRecord, run: Execution): void {
-  const { terms } = task;
-  const askedModel = isFallback(terms, attempt.runner) ? undefined : terms.model;
+  const { terms, state } = task;
+  if (run.model && attempt.generation === state.generation) {
+    state.ranModel = { name: run.model, generation: attempt.generation };
+    change.writes.tasks.add(task);
+  }
   change.writes.runtimeEvents.push({
     source: 'worker',
     endpoint: `tool:${run.tool}`,
@@ -44,7 +58,7 @@ export function recordExecution(change: Change, task: TaskRecord, attempt: Attem
     metadata: {
       task_id: task.id,
       task_type: terms.type ?? null,
-      model: run.model ?? askedModel ?? null,
+      model: run.model ?? askedModel(task, attempt.runner) ?? null,
       returncode: run.exit_code,
       output_len: run.output_len,
       generation: attempt.generation,

@@ -8,6 +8,7 @@ import { OutboxRecords } from './outputs/outbox.js';
 import { TelemetryRecords } from './outputs/telemetry.js';
 import { AttemptContexts } from './queue/attempt-context.js';
 import { ExpiryRecords } from './queue/expiry.js';
+import { OutcomeRecords } from './queue/outcomes.js';
 import { ReviewList } from './queue/review-list.js';
 import { TaskSearch } from './queue/task-search.js';
 import type { Store } from './store.js';
@@ -22,6 +23,7 @@ export interface Records {
   expiry: ExpiryRecords;
   localChanges: LocalChangeRecords;
   outbox: OutboxRecords;
+  outcomes: OutcomeRecords;
   search: TaskSearch;
   telemetry: TelemetryRecords;
   tokens: TokenRecords;
@@ -38,6 +40,7 @@ export function createRecords(database: Database, store: Store, clock: Clock): R
     expiry: new ExpiryRecords(database),
     localChanges: new LocalChangeRecords(database),
     outbox: new OutboxRecords(database),
+    outcomes: new OutcomeRecords(database.read),
     search,
     telemetry: new TelemetryRecords(database),
     tokens: new TokenRecords(database),

@@ -48,5 +48,6 @@ export async function summarize(store: Store, records: Records, windowMs: number
     oldest_waiting: oldest?.task ?? null,
     oldest_waiting_since: isoTimeOrNull(oldest?.since),
     recent: await recentActivity(records.telemetry, overview, windowMs),
+    outcomes: await records.outcomes.recent(now),
   };
 }

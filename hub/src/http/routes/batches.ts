@@ -120,10 +120,12 @@ export function batchRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params: { id }, query: { wait } }, reply) => {
-      const batch = await batches.get(id);
-      if (wait === undefined || batch.status === 'ended') return batch;
-      await waitForEnd(services, reply, wait, 'batch_ended', async () => (await batches.get(id)).status === 'ended');
-      return batches.get(id);
+      let batch = await batches.get(id);
+      if (wait !== undefined && batch.status !== 'ended') {
+        await waitForEnd(services, reply, wait, 'batch_ended', async () => (await batches.get(id)).status === 'ended');
+        batch = await batches.get(id);
+      }
+      return { ...batch, outcomes: await services.records.outcomes.ofBatch(batch) };
     },
   );
 

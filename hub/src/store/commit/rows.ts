@@ -9,6 +9,7 @@ import { encodeJson } from '../../memory/packed-json.js';
 import type { RowChange, SqlValue, Table } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import { encodeEvents } from './event-rows.js';
+import { judgedAt, judgedStep } from './judged-step.js';
 import { encodeMarks } from './task-marks.js';
 import { spillWaits } from './waits.js';
 
@@ -79,6 +80,7 @@ export function decodeTask(row: TaskRow): TaskRecord {
 function changedTask(task: TaskRecord): SqlValue[] {
   const { seq, status, routeKey, dueAt, agent, runner, resultGeneration, attention, finishedAt, state } = task;
   const failureCode = state.failure?.code ?? null;
+  const verdictAt = judgedAt(task);
   return [
     status,
     routeKey,
@@ -89,6 +91,8 @@ function changedTask(task: TaskRecord): SqlValue[] {
     resultGeneration,
     attention && JSON.stringify(attention),
     isUnreviewedWork(task) ? 1 : null,
+    verdictAt,
+    verdictAt === null ? null : JSON.stringify(judgedStep(task)),
     finishedAt,
     JSON.stringify(state),
     seq,

@@ -243,6 +243,11 @@ const secondSchema: Migration = ({ integer, clustered }) => `
   ));
   CREATE INDEX tasks_unreviewed ON tasks (seq) WHERE unreviewed IS NOT NULL;
 
+  -- When a task's work got its verdict, and what it adds to the outcomes. Format 1 had no verdicts.
+  ALTER TABLE tasks ADD COLUMN judged_at ${integer};
+  ALTER TABLE tasks ADD COLUMN judged TEXT;
+  CREATE INDEX tasks_judged ON tasks (judged_at) WHERE judged_at IS NOT NULL;
+
   CREATE TABLE follow_ups (task_seq ${integer} PRIMARY KEY, followed_seq ${integer} NOT NULL);
   INSERT INTO follow_ups SELECT task_seq, min(needed_seq) FROM dependencies JOIN tasks ON seq = needed_seq
   WHERE task_seq IN (SELECT task_seq FROM specs WHERE spec LIKE '%"follow_up_of":"%')

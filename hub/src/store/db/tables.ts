@@ -24,6 +24,8 @@ const changingTaskColumns = {
   result_generation: int,
   attention: text,
   unreviewed: int,
+  judged_at: int,
+  judged: text,
   finished_at: int,
   state: text,
   seq: int,
