@@ -14,5 +14,5 @@ export function outcomeLines({ by_model, omitted, total }: Outcomes): OutcomeLin
 }
 
 export function outcomePeriod({ since, truncated }: RecentOutcomes): string {
-  return truncated ? `since ${since.slice(0, 16).replace('T', ' ')} UTC` : 'in the last 30 days';
+  return truncated ? `since ${since.slice(0, 16).replace('T', ' ')} UTC` : 'last 30 days';
 }

@@ -23,5 +23,5 @@ export function outcomeSection(outcomes: Outcomes | undefined, period?: string):
       text: (line) => (line.accepted > 0 ? price(line.cost_per_accepted_usd, line.cost_complete) : '-'),
     },
   ]);
-  return section(['What the money bought', period].filter(Boolean).join(' '), lines);
+  return section(`What the money bought${period ? ` (${period})` : ''}`, lines);
 }

@@ -76,7 +76,8 @@ function plotOptions(host: HTMLElement, props: () => ChartProps, onPoint: (at: n
       },
       {
         ...axis,
-        size: 56,
+        // There are no labels at the first layout.
+        size: (_plot, labels) => Math.max(56, ...(labels ?? []).map((label) => label.length * 7 + 8)),
         space: 28,
         incrs: steps,
         grid: { stroke: colour('line'), width: 1 },

@@ -57,7 +57,7 @@ export function OutcomeTable({ outcomes }: { outcomes: Outcomes }): VNode {
 
 export function RecentOutcomesPanel({ outcomes }: { outcomes: RecentOutcomes }): VNode {
   return (
-    <Panel title={OUTCOMES_TITLE} aside={<span class="muted">Verdicts {outcomePeriod(outcomes)}</span>}>
+    <Panel title={OUTCOMES_TITLE} aside={<span class="muted">{outcomePeriod(outcomes)}</span>}>
       {outcomes.by_model.length > 0 ? (
         <OutcomeTable outcomes={outcomes} />
       ) : (

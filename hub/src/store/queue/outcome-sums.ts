@@ -21,9 +21,10 @@ function joinSteps(steps: readonly Step[]): Steps[] {
   const byFollowedSeq = new Map<number, Steps>();
 
   function laterChange({ seq, verdict, through, landing }: Step): Steps | undefined {
-    // What has landed is finished, and what follows it is a new change.
-    if (landing) return byId.get(landing);
-    const later = byId.get(through) ?? byFollowedSeq.get(seq);
+    const covering = byId.get(through);
+    // What has landed is finished, and what follows it is a new change. Work that is landed twice has a new landing.
+    if (landing) return byId.get(landing) ?? (covering?.[0].landing ? covering : undefined);
+    const later = covering ?? byFollowedSeq.get(seq);
     // Rejecting a follow-up takes nothing from work that was accepted before.
     return verdict === 'accepted' && later?.[0].verdict === 'rejected' ? undefined : later;
   }
