@@ -53,7 +53,8 @@ export function passedOn({ repo, submodules, setup_changes }: Workspace): Worksp
   return { repo, ...(submodules && { submodules }), ...(setup_changes && { setup_changes }) };
 }
 
-function whyNotSource(task: TaskInput, source: TaskInput): string | undefined {
+function whyNotSource(task: TaskInput, source: Partial<TaskSpec>): string | undefined {
+  if (source.land) return 'is a landing, which has no work of its own; use "depends_on" to start once it has landed';
   if (!source.workspace) return 'has no workspace, so it leaves no work to start from; use "depends_on" for its result';
   const isElsewhere = task.workspace && !isSameRepo(task.workspace.repo, source.workspace.repo);
   return isElsewhere ? 'works on another repository' : undefined;
@@ -62,7 +63,7 @@ function whyNotSource(task: TaskInput, source: TaskInput): string | undefined {
 /** `find` gives the whole of a task that `given` names. Returns the task with all that it takes, and what is wrong. */
 export function resolveChain(
   given: TaskInput,
-  find: (link: string) => TaskInput | undefined,
+  find: (link: string) => Partial<TaskSpec> | undefined,
 ): { task: TaskInput; errors: FieldError[] } {
   const missing = (path: string, link: string): FieldError => ({
     path,

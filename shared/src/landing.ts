@@ -7,7 +7,12 @@ const choices = {
   onto: branchSchema.optional().describe("The branch. By default the work's `workspace.ref`, else the default branch"),
   pull_request: z.boolean().optional().describe('Open a pull request against that branch, and do not land'),
   fix: z.boolean().optional().describe('On a conflict or a failed check, give the work back to its agent'),
-  force: z.boolean().optional().describe('Land although there are no checks. One that fails still stops it'),
+  force: z
+    .boolean()
+    .optional()
+    .describe(
+      'Land without checks that are missing, or although it has landed before. A check that fails still stops it',
+    ),
   local_changes: z.boolean().optional().describe('Also land the local changes that the work started from'),
 };
 
@@ -37,7 +42,12 @@ export const landSpecSchema = z.object({
 export type LandSpec = z.infer<typeof landSpecSchema>;
 
 /** A commit that may reach the branch at any moment, for as long as the branch is at `parent`. */
-export const pendingPushSchema = z.object({ branch: branchSchema, commit: objectIdSchema, parent: objectIdSchema });
+export const pendingPushSchema = z.object({
+  branch: branchSchema,
+  commit: objectIdSchema,
+  parent: objectIdSchema,
+  tree: objectIdSchema.describe('It has passed the checks'),
+});
 export type PendingPush = z.infer<typeof pendingPushSchema>;
 
 export const pushRecordSchema = z.object({

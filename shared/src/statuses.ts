@@ -20,6 +20,8 @@ export const SHELL_RUNNER = 'shell';
 export const DEFAULT_RUNNER = 'default';
 /** The runner of a landing. A sidecar offers it if one of its `repositories` has `land` or a `forge`. */
 export const LANDING_RUNNER = 'muster.land';
+/** A landing calls no model, and a plain command is taken not to. */
+export const isFreeRunner = (name: string | undefined): boolean => name === SHELL_RUNNER || name === LANDING_RUNNER;
 /** The artifact that holds a workspace's changes. */
 export const PATCH_ARTIFACT = 'changes.patch';
 

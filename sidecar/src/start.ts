@@ -4,11 +4,13 @@ import { systemClock as clock, sleep } from '../../shared/src/clock.js';
 import type { Logger } from '../../shared/src/node/logger.js';
 import { VERSION } from '../../shared/src/node/version.js';
 import { messageOf, UserError } from '../../shared/src/problem.js';
-import { SANDBOX_TAG } from '../../shared/src/statuses.js';
+import { LANDING_RUNNER, SANDBOX_TAG } from '../../shared/src/statuses.js';
+import type { Attempt, Pipeline } from './attempt/attempt.js';
 import { SidecarProtocol } from './attempt/protocol.js';
 import { DataFolder } from './data-folder.js';
 import type { Host } from './execution/host.js';
 import { Housekeeping } from './housekeeping.js';
+import { LandingPipeline } from './landing/landing-pipeline.js';
 import { attemptKey } from './link/attempt-key.js';
 import { Credentials } from './link/credentials.js';
 import { webSocketDial } from './link/dial-websocket.js';
@@ -60,6 +62,13 @@ function tagsOf({ tags, runners }: SidecarSettings, logger: Logger): string[] {
   if (isSandboxed) all.add(SANDBOX_TAG);
   else if (all.delete(SANDBOX_TAG)) logger.warn(`the tag ${SANDBOX_TAG} is left out, since a runner has no sandbox`);
   return [...all];
+}
+
+function pipelineFor(attempt: Attempt, resources: Resources, unfinished: readonly SavedAttempt[]): Pipeline {
+  if (attempt.assignment.runner === LANDING_RUNNER) return new LandingPipeline(attempt, resources);
+  if (!attempt.isResumed) return new AttemptPipeline(attempt, resources);
+  const saved = unfinished.find(({ assignment }) => attemptKey(assignment) === attempt.key) as SavedAttempt;
+  return new ResumedPipeline(attempt, resources, saved);
 }
 
 async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSidecar> {
@@ -118,14 +127,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
       capabilities: CAPABILITY_NAMES,
       version: VERSION,
     },
-    createPipeline: (attempt) =>
-      attempt.isResumed
-        ? new ResumedPipeline(
-            attempt,
-            resources,
-            unfinished.find(({ assignment }) => attemptKey(assignment) === attempt.key) as SavedAttempt,
-          )
-        : new AttemptPipeline(attempt, resources),
+    createPipeline: (attempt) => pipelineFor(attempt, resources, unfinished),
     unfinished: unfinished.map(({ assignment }) => assignment),
     whyNoWork: () => housekeeping.whyNoWork(),
     dial: webSocketDial(credentials),

@@ -4,6 +4,7 @@ import { type Client, HubError, type TaskInput } from '../../../shared/client/in
 import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
 import { formatDuration } from '../../../shared/src/duration.js';
+import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { withDefaults } from '../../../shared/src/task-rules.js';
 import { milliseconds, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
@@ -11,7 +12,7 @@ import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js'
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
-import { parseSource, readSource, sourceName } from '../task-file/read.js';
+import { readSource, sourceName } from '../task-file/read.js';
 import { type Overrides, type Submission, TaskFile } from '../task-file/submission.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';

@@ -1,6 +1,7 @@
 // Reads `muster.yaml`. It comes with a repository, which may be a stranger's, so it can name no hub and no token.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import type { FieldError } from '../../../shared/src/problem.js';
 import { UserError } from '../../../shared/src/problem.js';
@@ -8,7 +9,6 @@ import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
 import { note } from '../output/terminal.js';
-import { parseSource } from '../task-file/read.js';
 import { TaskFile } from '../task-file/submission.js';
 import { withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
 

@@ -1,14 +1,9 @@
-import { extname } from 'node:path';
-import type { ParsedFile } from '../../../shared/src/documents/document.js';
-import { parseJson } from '../../../shared/src/documents/json.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
-import { decodeText, readTextFile, refuseCodeFence } from '../../../shared/src/node/text-file.js';
+import { decodeText, readTextFile } from '../../../shared/src/node/text-file.js';
 import { UserError } from '../../../shared/src/problem.js';
-import { parseYaml } from './yaml.js';
 
 /** The largest batch, indented and in UTF-16. */
 const LARGEST_INPUT = 4 * LIMITS.batchRequestBytes;
-const LOOKS_LIKE_JSON = /^[\s[]*\{\s*["}]/;
 
 export const sourceName = (path: string): string => (path === '-' ? 'stdin' : path);
 
@@ -23,15 +18,4 @@ export async function readSource(path: string): Promise<string> {
     pieces.push(piece);
   }
   return decodeText(Buffer.concat(pieces), 'stdin');
-}
-
-/** By the name's ending, else by the look of the text. Faulty JSON is never given a second reading as YAML. */
-export function parseSource(given: string, source: string): ParsedFile {
-  // Files that were joined with `cat` keep their byte order marks.
-  const text = given.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
-  refuseCodeFence(text, source);
-  const ending = extname(source).toLowerCase();
-  if (ending === '.jsonl' || ending === '.ndjson') return parseJson(text, source, true);
-  const isJson = ending === '.json' || (ending !== '.yaml' && ending !== '.yml' && LOOKS_LIKE_JSON.test(text));
-  return isJson ? parseJson(text, source) : parseYaml(text, source);
 }

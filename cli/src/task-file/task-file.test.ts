@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { parseJson } from '../../../shared/src/documents/json.js';
+import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
-import { parseSource } from './read.js';
 import { TaskFile } from './submission.js';
 
 function read(name, content, task = {}) {

@@ -1,11 +1,11 @@
 import { parseJson } from '../../../shared/src/documents/json.js';
+import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { spellsStep } from '../../../shared/src/setup-steps.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { UsageError } from '../exit-status.js';
 import { collectList, splitLabel } from '../flag-values.js';
-import { parseSource } from '../task-file/read.js';
 
 /** Turns every use of a flag, in order, into its field's value. What does not convert is left for the schema to refuse. */
 type Reader = (uses: string[], flag: string) => unknown;

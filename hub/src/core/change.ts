@@ -6,6 +6,7 @@ import type {
   AgentRecord,
   AttemptRecord,
   BatchRecord,
+  Landing,
   Meta,
   RuleSettings,
   TaskRecord,
@@ -68,6 +69,8 @@ export class Change implements Snapshot {
   readonly messages = new Map<string, Outgoing[]>();
   /** Ended tasks whose dependents have yet to hear of it. */
   readonly toPropagate = new Set<TaskRecord>();
+  /** Landings that have ended, whose work has yet to hear of it. */
+  readonly endedLandings = new Map<TaskRecord, Landing>();
   /** Routes that this change began, with their tasks. The store has no others on them. */
   readonly newRoutes = new Map<Route, Set<TaskRecord>>();
   sweepAt = Number.POSITIVE_INFINITY;

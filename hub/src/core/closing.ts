@@ -1,6 +1,6 @@
 // An attempt closes once: by its sidecar's report, or because the hub gives up on it.
 import type { AttemptOutcome, AttemptReport, ReportedFailure, Usage } from '../../../shared/src/result.js';
-import { isEnded, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { isEnded, isFreeRunner } from '../../../shared/src/statuses.js';
 import { fillUsage, NO_USAGE } from '../../../shared/src/usage.js';
 import { markStarted, reachIteration } from './assignment.js';
 import { noteResult } from './attention.js';
@@ -38,9 +38,9 @@ function close(change: Change, task: TaskRecord, attempt: AttemptRecord, outcome
   if (isEnded(task.status)) tellDependents(change, task);
 }
 
-/** A lost attempt may have spent more since its last word, or before its first. A plain command is taken to be free. */
+/** A lost attempt may have spent more since its last word, or before its first. */
 function doubtCost(change: Change, task: TaskRecord, attempt: AttemptRecord): void {
-  const mayHaveSpent = attempt.startedAt !== undefined && attempt.runner !== SHELL_RUNNER;
+  const mayHaveSpent = attempt.startedAt !== undefined && !isFreeRunner(attempt.runner);
   if (attempt.usage || mayHaveSpent)
     setUsage(change, task, attempt, { ...NO_USAGE, ...attempt.usage, cost_complete: false });
 }

@@ -8,7 +8,7 @@ import { countAsUseful } from './ledger.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { refundLoss } from './retries.js';
 import { setWaste } from './telemetry.js';
-import { KEY_GATE } from './terms.js';
+import { BATCH_GATE } from './terms.js';
 import { setStatus } from './transitions.js';
 
 /** The agent's own attempt of that task and generation, open or closed. */
@@ -27,7 +27,7 @@ function reviveIfPossible(change: Change, attempt: AttemptRecord): void {
   task.state.revivable = undefined;
   change.writes.tasks.add(task);
   // A batch's limit only paces its tasks, which is not worth throwing paid work away for.
-  if (change.fleet.fullGate(task.terms.gates?.filter((gate) => gate.key.startsWith(KEY_GATE)))) return;
+  if (change.fleet.fullGate(task.terms.gates?.filter((gate) => !gate.key.startsWith(BATCH_GATE)))) return;
   refundLoss(change, task);
   const batch = change.editBatch(task);
   if (batch) batch.state.runTimeMs -= attempt.waste?.ms ?? 0;

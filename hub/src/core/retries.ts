@@ -1,6 +1,7 @@
 // What becomes of a task whose current attempt did not succeed.
 import { backoffMs } from '../../../shared/src/backoff.js';
 import { failureRule } from '../../../shared/src/failures.js';
+import type { PendingPush } from '../../../shared/src/landing.js';
 import type { ReportedFailure } from '../../../shared/src/result.js';
 import type { Failure } from '../../../shared/src/task.js';
 import type { Change } from './change.js';
@@ -12,6 +13,8 @@ import { endTask, readyIfDue, setStatus } from './transitions.js';
 
 const FREE_REQUEUES = 10;
 const STALE_REQUEUES = 1_000;
+/** Beyond its retries, for a landing whose push has an unknown outcome. With the usual backoff that is about 45 minutes. */
+const FURTHER_LOOKS = 12;
 const LONGEST_BACKOFF_MS = 5 * 60_000;
 const JITTER_SHARE = 0.25;
 const MESSAGE_LENGTH = 8_192;
@@ -111,13 +114,20 @@ function isFree(change: Change, task: TaskRecord, attempt: AttemptRecord, failur
   return failureRule(failure.code).local && tryElsewhere(change, task, attempt, failure.code);
 }
 
+function unknownOutcome({ commit, branch }: PendingPush, last: ReportedFailure): ReportedFailure {
+  const message = `It is not known whether ${commit} reached ${branch}, since no attempt could look. A retry looks again. The last one said: ${last.message}`;
+  return { code: 'landing_unknown', message };
+}
+
 /** `attempt` has been closed with its `failure`. */
 export function failTask(change: Change, task: TaskRecord, attempt: AttemptRecord, reported: ReportedFailure): void {
   const { state } = task;
   state.failure = attempt.failure;
   if (isFree(change, task, attempt, reported)) return;
-  const isFinal = state.failure?.class === 'deterministic';
-  if (isFinal || state.retryCount >= task.terms.maxRetries) {
+  const pending = state.lands?.pending;
+  const isFinal = !pending && state.failure?.class === 'deterministic';
+  if (isFinal || state.retryCount >= task.terms.maxRetries + (pending ? FURTHER_LOOKS : 0)) {
+    if (pending) state.failure = classify(task.terms, unknownOutcome(pending, reported));
     endTask(change, task, isFinal ? 'failed' : 'dead_letter');
     return;
   }
@@ -128,7 +138,8 @@ export function failTask(change: Change, task: TaskRecord, attempt: AttemptRecor
   state.retryCount++;
   const batch = change.editBatch(task);
   if (batch) batch.state.retries++;
-  requeue(change, task, reported.code, false, retryWaitMs(task));
+  const askedMs = reported.code === 'forge_unavailable' && reported.retry_after_ms ? usageLimitWaitMs(reported, 0) : 0;
+  requeue(change, task, reported.code, false, Math.max(retryWaitMs(task), askedMs));
 }
 
 /** Undoes what `failTask` charged for an agent that was not lost after all. */

@@ -1,5 +1,5 @@
 import { capabilityRule } from '../../../shared/src/capabilities.js';
-import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { DEFAULT_RUNNER, isFreeRunner } from '../../../shared/src/statuses.js';
 import type { Snapshot } from './change.js';
 import { admitsWork } from './circuit.js';
 import type { Roster } from './fleet.js';
@@ -104,7 +104,7 @@ export function freeSlots({ agent, offer }: Pair, needs: Needs): number {
 }
 
 export function mayCostMoney(needs: Needs): boolean {
-  return needs.stages[0]?.[0] !== SHELL_RUNNER;
+  return !isFreeRunner(needs.stages[0]?.[0]);
 }
 
 export function isOverBudget(snapshot: Snapshot, needs: Needs): boolean {

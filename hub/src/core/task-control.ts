@@ -3,6 +3,7 @@ import { isEnded } from '../../../shared/src/statuses.js';
 import type { Failure } from '../../../shared/src/task.js';
 import type { Change } from './change.js';
 import { awaitDependencies, describeTask, hasFailedItsDependents } from './dependencies.js';
+import { whyNoLandingAgain } from './landing.js';
 import { countAsWaste } from './ledger.js';
 import type { AgentRecord, TaskRecord } from './model.js';
 import { hasSpentItsBudget } from './spend.js';
@@ -30,6 +31,11 @@ export function resendCancels(change: Change, agent: AgentRecord): void {
 /** Ends the task at once. Its attempt keeps its slot and its gates until the sidecar has stopped it. */
 export function cancelTask(change: Change, task: TaskRecord, cause?: Failure): void {
   if (isEnded(task.status)) throw new Refusal('conflict', `Task ${task.id} has already ended as ${task.status}`);
+  const pending = task.state.lands?.pending;
+  if (pending) {
+    const message = `It is too late to cancel the landing ${task.id}: its commit is being pushed to ${pending.branch}, and the repository decides how it ends`;
+    throw new Refusal('conflict', message);
+  }
   if (cause) task.state.failure = cause;
   for (const attempt of change.fleet.attemptsOf(task.id)) {
     const agent = change.fleet.agentOf(attempt);
@@ -41,10 +47,11 @@ export function cancelTask(change: Change, task: TaskRecord, cause?: Failure): v
   endTask(change, task, 'cancelled');
 }
 
-/** The tasks in `waitsFor` must be loaded, as far as they still exist. */
+/** The tasks in `waitsFor`, and those of a landing's work, must be loaded, as far as they still exist. */
 export function whyNoRetry(change: Change, task: TaskRecord): string | undefined {
   if (!isEnded(task.status)) return `Task ${task.id} is still ${task.status}; only an ended task can be retried`;
   if (task.status === 'completed') return `Task ${task.id} has completed; submit it again, or follow it up`;
+  if (task.state.lands) return whyNoLandingAgain(change, task, task.state.lands);
   for (const seq of task.state.waitsFor ?? []) {
     const dependency = change.tasks.get(seq);
     if (!dependency) return `Task ${task.id} depends on a task that is no longer kept; submit it again`;
@@ -75,6 +82,8 @@ export function retryTask(change: Change, task: TaskRecord, isFresh = false): vo
   if (state.generation === 0 || state.failure?.code === 'batch_timeout') state.failure = undefined;
   if (isFresh) state.freshAfter = state.generation;
   state.needsCheckpoints = undefined;
+  // They were for the result that the retry replaces.
+  Object.assign(state, { landingId: undefined, landed: undefined, pullRequest: undefined });
   state.retryCount = 0;
   state.notifiedUpTo = undefined;
   change.toPropagate.delete(task);

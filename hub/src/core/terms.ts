@@ -1,4 +1,5 @@
 import { parseDuration } from '../../../shared/src/duration.js';
+import { plainAddress } from '../../../shared/src/repository.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { capabilitiesFor, needsCommands } from '../../../shared/src/task-fields.js';
 import { listOf } from '../../../shared/src/task-rules.js';
@@ -7,6 +8,17 @@ import type { Gate, RuleSettings, Terms } from './model.js';
 
 export const KEY_GATE = 'key:';
 export const BATCH_GATE = 'batch:';
+export const LANDING_GATE = 'land:';
+
+const REF_PREFIX = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
+/** Only a sidecar can tell which is the default branch, so the usual names share its turn. */
+const LIKELY_DEFAULTS = ['HEAD', 'main', 'master'];
+
+/** It spares landings needless rounds. What keeps two from overwriting each other is the push itself. */
+function landingGate({ repo, ref = 'HEAD', branch }: NonNullable<TaskSpec['workspace']>, onto?: string): Gate {
+  const name = branch ?? onto ?? ref.replace(REF_PREFIX, '');
+  return { key: `${LANDING_GATE}${plainAddress(repo)} ${LIKELY_DEFAULTS.includes(name) ? 'HEAD' : name}`, limit: 1 };
+}
 
 export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
   const hasCommand = input.command !== undefined;
@@ -28,6 +40,7 @@ export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; 
   const gates: Gate[] = [];
   if (spec.concurrency) gates.push({ key: KEY_GATE + spec.concurrency.key, limit: spec.concurrency.limit ?? 1 });
   if (batch?.maxConcurrent) gates.push({ key: BATCH_GATE + batch.id, limit: batch.maxConcurrent });
+  if (spec.land && spec.workspace) gates.push(landingGate(spec.workspace, spec.land.onto));
   const first = [...new Set(listOf(spec.runner))];
   const fallbacks = [...new Set(listOf(spec.fallback))].filter((name) => !first.includes(name));
   const capabilities = capabilitiesFor(spec);
@@ -44,7 +57,8 @@ export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; 
     retryExitCodes: spec.retry_exit_codes === 'any' ? undefined : spec.retry_exit_codes,
     stuckAfterMs: parseDuration(spec.stuck_after),
     batchId: batch?.id,
-    hasContext: Boolean(spec.depends_on?.length || spec.starts_from?.length || spec.follow_up_of) || undefined,
+    hasContext:
+      Boolean(spec.depends_on?.length || spec.starts_from?.length || spec.follow_up_of || spec.land) || undefined,
     ontoRef: ontoRef || undefined,
     type: spec.type,
     model: spec.model,

@@ -99,6 +99,10 @@ export function endTask(change: Change, task: TaskRecord, status: EndedStatus): 
   state.readyAt = undefined;
   const succeeded = status === 'completed' || status === 'partial_pass';
   if (status === 'completed') state.failure = undefined;
+  if (state.lands) {
+    if (succeeded) state.lands.pending = undefined;
+    change.endedLandings.set(task, state.lands);
+  }
   raiseAttention(change, task);
   if (status !== 'cancelled') count(change, succeeded ? 'completed' : 'failed', 1);
   change.taskEvent(task, status, state.failure && { failure: state.failure });

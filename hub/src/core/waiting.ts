@@ -1,5 +1,5 @@
 import { capabilityRule } from '../../../shared/src/capabilities.js';
-import { DEFAULT_RUNNER, SANDBOX_TAG, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { DEFAULT_RUNNER, LANDING_RUNNER, SANDBOX_TAG, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Waiting } from '../../../shared/src/task.js';
 import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
@@ -7,7 +7,7 @@ import type { AgentRecord, Gate, TaskRecord, Terms } from './model.js';
 import type { Needs } from './needs.js';
 import type { Pair, Plan, Planned } from './routes.js';
 import { hasTags, isOverBudget, lackedCapabilities, planOf, rosterOf, whyIdle } from './routing.js';
-import { BATCH_GATE, KEY_GATE } from './terms.js';
+import { BATCH_GATE, KEY_GATE, LANDING_GATE } from './terms.js';
 import { isoTime } from './views.js';
 
 export const NAMES_SHOWN = 3;
@@ -20,6 +20,9 @@ function some(names: readonly string[], separator = ', ', total = names.length):
 
 function describeRunners(runners: readonly string[]): string {
   if (runners.includes(SHELL_RUNNER)) return 'allows commands; start one with allow_commands';
+  if (runners.includes(LANDING_RUNNER)) {
+    return 'takes landings; give one "land" or a "forge" in its "repositories", or start "muster dev --land main"';
+  }
   if (runners.length === 1 && runners[0] === DEFAULT_RUNNER) return 'has a wake_command';
   return `offers the runner ${runners.map((name) => `"${name}"`).join(' or ')}`;
 }
@@ -69,6 +72,7 @@ function describeCircuit({ agent, offer }: Pair): string {
 
 function describeGate({ key, limit }: Gate): string {
   if (key.startsWith(BATCH_GATE)) return `Its batch is at its max_concurrent of ${limit}`;
+  if (key.startsWith(LANDING_GATE)) return 'Another landing on its branch is under way';
   return `The concurrency key ${JSON.stringify(key.slice(KEY_GATE.length))} is at its limit of ${limit}`;
 }
 

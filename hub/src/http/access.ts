@@ -15,6 +15,8 @@ const ALLOWED: Record<Role, readonly Access[]> = {
 };
 const BEARER = /^bearer +(\S+)$/i;
 
+export const mayLand = ({ role }: Caller): boolean => ALLOWED[role].includes('maintain');
+
 function admit(request: FastifyRequest, caller: Caller, needed: Access): Refusal | undefined {
   request.caller = caller;
   if (ALLOWED[caller.role].includes(needed)) return undefined;

@@ -23,6 +23,7 @@ import { batchRoutes } from './routes/batches.js';
 import { checkpointRoutes } from './routes/checkpoints.js';
 import { deadLetterRoutes } from './routes/dead-letters.js';
 import { eventRoutes } from './routes/events.js';
+import { landingRoutes } from './routes/landings.js';
 import { localChangeRoutes } from './routes/local-changes.js';
 import { logRoutes } from './routes/logs.js';
 import { operationRoutes } from './routes/operations.js';
@@ -45,6 +46,7 @@ const ROUTES = [
   submissionRoutes,
   taskRoutes,
   reviewRoutes,
+  landingRoutes,
   retryRoutes,
   logRoutes,
   artifactRoutes,

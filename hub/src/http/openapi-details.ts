@@ -78,3 +78,9 @@ export function addDetails(operation: Operation, details: OperationDetails = {})
     else if (responseHeaders.length > 0) response.headers = headers;
   }
 }
+
+/** Fastify would refuse a request with no body, so a route that needs none checks its body itself. */
+export function optionalBodyOf(schema: z.ZodType): OperationDetails {
+  const { $schema: _dialect, ...optionalBody } = z.toJSONSchema(schema, { io: 'input' });
+  return { optionalBody };
+}

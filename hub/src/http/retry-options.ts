@@ -1,22 +1,16 @@
 // What the routes that retry accept. Fastify would refuse a retry with no body, so they have no schema for it.
-import { z } from 'zod';
 import { invalidRequest } from '../../../shared/src/problem.js';
 import { type TaskFilter, taskFilterSchema } from '../../../shared/src/queries.js';
 import { chosenIdsSchema, dependentsOption } from '../../../shared/src/retry.js';
 import { type RetryOptions, retryOptionsSchema } from '../../../shared/src/task-spec.js';
 import { checkOrRefuse, strictObject } from '../../../shared/src/validation.js';
-import type { OperationDetails } from './openapi-details.js';
+import { type OperationDetails, optionalBodyOf } from './openapi-details.js';
 
 const ofOneSchema = strictObject({ ...retryOptionsSchema.shape, dependents: dependentsOption });
 const ofSeveralSchema = strictObject({ ...taskFilterSchema.shape, ...ofOneSchema.shape, task_ids: chosenIdsSchema });
 
-function detailsOf(schema: z.ZodType): OperationDetails {
-  const { $schema: _dialect, ...optionalBody } = z.toJSONSchema(schema, { io: 'input' });
-  return { optionalBody };
-}
-
-export const RETRY_DETAILS: OperationDetails = detailsOf(ofOneSchema);
-export const RETRY_SEVERAL_DETAILS: OperationDetails = detailsOf(ofSeveralSchema);
+export const RETRY_DETAILS: OperationDetails = optionalBodyOf(ofOneSchema);
+export const RETRY_SEVERAL_DETAILS: OperationDetails = optionalBodyOf(ofSeveralSchema);
 
 export function retryOptionsIn(body: unknown): RetryOptions & { dependents?: boolean } {
   return checkOrRefuse(ofOneSchema, body ?? {});

@@ -9,6 +9,7 @@ import { PAST_THE_END } from '../store/db/page.js';
 import { fitting } from '../store/outputs/sizes.js';
 import { TASK_WEIGHT } from '../store/queue/submission-load.js';
 import type { Retried } from '../store/store.js';
+import { mayLand } from './access.js';
 import type { Services } from './api.js';
 import type { RetryRequest } from './retry-options.js';
 import { roomFor } from './room-for.js';
@@ -106,7 +107,7 @@ export class SeveralRetries {
       const { keys, bytes } = fitting(await sizes.ofTasks(seqs.slice(start, start + step)), maxBytes);
       await roomFor(this.request, this.heldBytes + 2 * bytes + keys.length * TASK_WEIGHT);
       tokens.assertValid(caller);
-      steps.push(await store.tasks.retryMany(keys, options, statuses));
+      steps.push(await store.tasks.retryMany(keys, { ...options, mayLand: mayLand(caller) }, statuses));
       start += keys.length;
       memory.room.neverRefuse();
     }

@@ -3,6 +3,7 @@ import { invalidRequest } from '../../../shared/src/problem.js';
 import { idempotencyKeySchema } from '../../../shared/src/task-spec.js';
 import { check } from '../../../shared/src/validation.js';
 import type { Submitter } from '../store/store.js';
+import { mayLand } from './access.js';
 
 export const IDEMPOTENCY_HEADER = 'idempotency-key';
 
@@ -30,5 +31,5 @@ export const atMostTasks: preValidationHookHandler = ({ body, routeOptions }, _r
 };
 
 export function submitterOf({ caller, memory }: FastifyRequest): Submitter {
-  return { name: caller.name, room: memory.room };
+  return { name: caller.name, room: memory.room, mayLand: mayLand(caller) };
 }

@@ -10,6 +10,7 @@ import type { Database } from './db/sql.js';
 import { createLogStore } from './outputs/log-store.js';
 import { createBatchStore } from './queue/batch-store.js';
 import { createFleetStore } from './queue/fleet-store.js';
+import { settleLandings } from './queue/landing-ends.js';
 import { createSessionStore } from './queue/session-store.js';
 import { createTaskStore } from './queue/task-store.js';
 import type { Store } from './store.js';
@@ -30,7 +31,7 @@ export function createStore(
   clock: Clock,
   newId: () => string = uuidv7,
 ): Store {
-  const committer = new Committer(database, settings, clock, newId);
+  const committer = new Committer(database, settings, clock, newId, settleLandings);
   const context = { database, committer, settings, clock, newId };
   return {
     tasks: createTaskStore(context),

@@ -2,6 +2,7 @@ import type { Agent } from '../../../shared/src/agent.js';
 import type { ReviewInput } from '../../../shared/src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
 import type { Checkpoint, Manifest } from '../../../shared/src/checkpoint.js';
+import type { LandInput, PendingPush } from '../../../shared/src/landing.js';
 import type { AttemptRef, SidecarMessage } from '../../../shared/src/messages.js';
 import type { Budget, Issue } from '../../../shared/src/operations.js';
 import type { Refusal } from '../../../shared/src/problem.js';
@@ -20,7 +21,10 @@ import type { Room } from '../memory/room.js';
 export type Submitted = { created: boolean; task: Task } | { created: false; id: string } | Refusal;
 
 /** The name of the caller's token, with the memory that its request holds. */
-export type Submitter = string | { name: string; room: Room };
+export type Submitter = string | { name: string; room: Room; mayLand?: boolean };
+
+/** A landing is retried only with `mayLand`. */
+export type RetryOrder = RetryOptions & { mayLand?: boolean };
 
 export interface Retried {
   /** The seqs of the tasks that were queued. */
@@ -50,11 +54,15 @@ export interface TaskStore {
   /** The parts that the manifest names have been uploaded. */
   saveCheckpoint(ref: AttemptRef, manifest: Manifest): Promise<Checkpoint>;
   cancel(id: string): Promise<Task>;
-  retry(id: string, options?: RetryOptions): Promise<Task>;
+  retry(id: string, options?: RetryOrder): Promise<Task>;
   /** `by` is the name of the caller's token. */
   review(id: string, input: ReviewInput, by: string): Promise<Task>;
+  /** Resolves to the landing. */
+  land(id: string, input: LandInput, by: string): Promise<{ task: Task; created: boolean }>;
+  /** Refuses unless the attempt may push that commit. */
+  recordPush(ref: AttemptRef, push: PendingPush | null): Promise<void>;
   /** In one commit. `statuses` are a filter's: a task with another, or with a verdict, is passed over. */
-  retryMany(seqs: readonly number[], options?: RetryOptions, statuses?: readonly TaskStatus[]): Promise<Retried>;
+  retryMany(seqs: readonly number[], options?: RetryOrder, statuses?: readonly TaskStatus[]): Promise<Retried>;
   /** The tasks that were cancelled for a dependency and build on one of `seqs`, oldest first. */
   cancelledDependents(seqs: readonly number[], options?: { evenWithVerdict: boolean }): Promise<number[]>;
   /**

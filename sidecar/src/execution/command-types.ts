@@ -25,6 +25,8 @@ export interface CommandRequest {
   folder: string;
   /** The process finds it in `MUSTER_TASK_FILE`. */
   task: RunnerTask;
+  /** Over the task's own. */
+  env?: Record<string, string>;
   input?: string;
   /** Early failure detection is off without it. */
   policy?: Policy;

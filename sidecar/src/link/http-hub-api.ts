@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { backoffMs } from '../../../shared/src/backoff.js';
 import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
+import type { PendingPush } from '../../../shared/src/landing.js';
 import {
   AGENT_HEADER,
   type AttemptContext,
@@ -68,14 +69,22 @@ export class HttpHubApi implements HubApi {
     await this.call(attempt, `checkpoint/${part}`, signal, (response) => response.toArray(), { file });
   }
 
-  async saveCheckpoint(attempt: AttemptRef, manifest: Manifest, signal: AbortSignal): Promise<void> {
-    const body = { bytes: Buffer.from(JSON.stringify(manifest)), type: 'application/json' };
-    await this.call(attempt, 'checkpoint', signal, (response) => response.toArray(), body);
+  saveCheckpoint(attempt: AttemptRef, manifest: Manifest, signal: AbortSignal): Promise<void> {
+    return this.putJson(attempt, 'checkpoint', manifest, signal);
+  }
+
+  recordPush(attempt: AttemptRef, push: PendingPush | null, signal: AbortSignal): Promise<void> {
+    return this.putJson(attempt, 'push', { push }, signal);
   }
 
   async uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void> {
     if ('file' in source) await access(source.file, constants.R_OK);
     await this.call(attempt, `artifacts/${encodeURIComponent(name)}`, signal, (response) => response.toArray(), source);
+  }
+
+  private async putJson(attempt: AttemptRef, path: string, value: object, signal: AbortSignal): Promise<void> {
+    const body = { bytes: Buffer.from(JSON.stringify(value)), type: 'application/json' };
+    await this.call(attempt, path, signal, (response) => response.toArray(), body);
   }
 
   private download(attempt: AttemptRef, path: string, file: string, signal: AbortSignal): Promise<void> {

@@ -1,4 +1,5 @@
 import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
+import type { PendingPush } from '../../../shared/src/landing.js';
 import type { AttemptContext, AttemptRef } from '../../../shared/src/messages.js';
 
 /** The hub answered, and asking again would not help: 413 past the artifact limit, say. */
@@ -32,5 +33,7 @@ export interface HubApi {
   downloadLocalChanges(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void>;
   uploadPart(attempt: AttemptRef, part: CheckpointPart, file: string, signal: AbortSignal): Promise<void>;
   saveCheckpoint(attempt: AttemptRef, manifest: Manifest, signal: AbortSignal): Promise<void>;
+  /** The commit may be pushed only once this has resolved. */
+  recordPush(attempt: AttemptRef, push: PendingPush | null, signal: AbortSignal): Promise<void>;
   uploadArtifact(attempt: AttemptRef, name: string, source: ArtifactSource, signal: AbortSignal): Promise<void>;
 }

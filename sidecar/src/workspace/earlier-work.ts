@@ -30,7 +30,12 @@ export function describeSource({ task_id, name, generation }: Source): string {
 }
 
 /** The same patch on the same commit gives the same commit on every machine, so a diamond has one root. */
-async function commitPatch({ git }: Clone, folder: AttemptFolder, source: EarlierWork, base: string): Promise<string> {
+export async function commitPatch(
+  { git }: Clone,
+  folder: AttemptFolder,
+  source: EarlierWork,
+  base: string,
+): Promise<string> {
   const file = folder.file('earlier.patch');
   await source.download('patch', file);
   if ((await stat(file)).size === 0) return base;

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Git, type GitPath, lineEnded } from './git.js';
-import { diffEntries, type Entry, editTree, entryEdit, PLAIN_FILE, parseRawDiff } from './trees.js';
+import { diffEntries, type Entry, editTree, entriesAt, entryEdit, PLAIN_FILE, parseRawDiff } from './trees.js';
 
 const POINTER_LINE = '^oid sha256:[0-9a-f]{64}$';
 const POINTER = /^version https:\/\/\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n/;
@@ -111,6 +111,22 @@ async function readPointers(git: Git, blobs: readonly string[]): Promise<Map<str
     at += Number(size) + 1;
   }
   return pointers;
+}
+
+/** For each of `blobs` that is a pointer, the blob of its content in a checkpoint's `lfs` commit, if that has it. */
+export async function lfsContentIn(
+  git: Git,
+  lfs: string | null,
+  blobs: readonly string[],
+): Promise<Map<string, string>> {
+  if (!lfs || blobs.length === 0) return new Map();
+  const pointers = [...(await readPointers(git, blobs))];
+  const stored = await entriesAt(
+    git,
+    lfs,
+    pointers.map(([, oid]) => placeOf(oid)),
+  );
+  return new Map(pointers.map(([blob, oid]) => [blob, stored.get(placeOf(oid))?.id ?? '']));
 }
 
 export interface LfsContent {

@@ -60,6 +60,11 @@ export class Mirror {
     });
   }
 
+  /** As `use`, with no refresh. */
+  hold<T>(step: () => Promise<T>): Promise<T> {
+    return inTurn(this.path, this.access.signal, step);
+  }
+
   /** Their full names, as of the latest refresh. */
   get branches(): string[] {
     return [...this.fresh.keys()].filter((ref) => ref !== THEIR_HEAD);

@@ -3,6 +3,7 @@ import { pageQuerySchema, taskFilterSchema } from '../../../../shared/src/querie
 import { retryOutcomeSchema } from '../../../../shared/src/retry.js';
 import { taskSchema } from '../../../../shared/src/task.js';
 import { numericCursor } from '../../store/db/page.js';
+import { mayLand } from '../access.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { RETRY_DETAILS, RETRY_SEVERAL_DETAILS, retryOptionsIn, retryRequestIn } from '../retry-options.js';
 import { SeveralRetries } from '../retry-several.js';
@@ -29,7 +30,7 @@ export function retryRoutes(api: Api, services: Services): void {
     async ({ params: { id }, body }, { request }) => {
       const { dependents, ...options } = retryOptionsIn(body);
       await roomForTask(services, request, id);
-      const task = await tasks.retry(id, options);
+      const task = await tasks.retry(id, { ...options, mayLand: mayLand(request.caller) });
       request.memory.room.neverRefuse();
       if (dependents) await new SeveralRetries(services, request).retryDependentsOf(id);
       return task;

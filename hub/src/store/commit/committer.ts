@@ -56,6 +56,7 @@ export class Committer {
     private readonly settings: RuleSettings,
     private readonly clock: Clock,
     private readonly newId: () => string,
+    private readonly settleLandings: (unit: UnitOfWork, newId: () => string) => Promise<void>,
   ) {
     this.hubId = newId();
     this.inspector = database.shared ? new Inspector(database, settings, clock, this.hubId, newId) : undefined;
@@ -171,6 +172,7 @@ export class Committer {
       operation.refusal = undefined;
       if (work) await runStep(operation, () => work(unit));
     }
+    if (unit.change.endedLandings.size > 0) await this.settleLandings(unit, this.newId);
     if (unit.change.toPropagate.size > 0) await propagateEnds(unit);
     if (withClaims && group.some((operation) => operation.work)) await claim(unit);
     for (const operation of group) {

@@ -111,8 +111,12 @@ export async function startOrHoldBack(
 ): Promise<Start | undefined> {
   const { change, sql } = unit;
   const { seq, state, terms } = task;
-  await unit.loadSpecs([seq]);
-  const spec = parseSpec(unit.specs.get(seq) as string);
+  if (state.lands) {
+    const { work, pending } = state.lands;
+    await unit.loadTasks([work.taskSeq]);
+    return { merged: [{ ...work, hasPatch: true }], pendingPush: pending };
+  }
+  const spec = await unit.specOf(seq);
   const heir: Heir = {
     runner: offer.name,
     takesCheckpoints: takesCheckpoints(agent),

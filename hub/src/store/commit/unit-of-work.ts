@@ -1,6 +1,8 @@
 import { Refusal } from '../../../../shared/src/problem.js';
+import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { type Change, Writes } from '../../core/change.js';
 import type { BatchRecord, TaskRecord } from '../../core/model.js';
+import { parseSpec } from '../../memory/packed-json.js';
 import type { Read, RowChange, SqlParam, SqlValue, Table, Transaction } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import { type BatchRow, decodeBatch, decodeTask, encodeWrites, type TaskRow } from './rows.js';
@@ -71,6 +73,12 @@ export class UnitOfWork {
     for (const row of await this.sql.all<{ task_seq: number; spec: string }>(query, unread)) {
       this.specs.set(row.task_seq, row.spec);
     }
+  }
+
+  /** Of a task that is stored. */
+  async specOf(seq: number): Promise<TaskSpec> {
+    await this.loadSpecs([seq]);
+    return parseSpec(this.specs.get(seq) as string);
   }
 
   async requireTask(id: string): Promise<TaskRecord> {

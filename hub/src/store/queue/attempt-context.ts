@@ -6,9 +6,10 @@ import type { AttemptContext, Source } from '../../../../shared/src/messages.js'
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskResult } from '../../../../shared/src/result.js';
 import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
+import { pushesWork } from '../../../../shared/src/task-rules.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { sourceIds } from '../../core/lineage.js';
-import type { AttemptId, AttemptRecord, Start, WorkId } from '../../core/model.js';
+import type { AttemptId, AttemptRecord, Start, TaskState, WorkId } from '../../core/model.js';
 import { fillResult } from '../../core/views.js';
 import { Pace } from '../../memory/pace.js';
 import { encodeJson, parseResult, parseSpec } from '../../memory/packed-json.js';
@@ -20,6 +21,7 @@ import { findCheckpoints, findPart } from '../outputs/checkpoints.js';
 import { findLocalChanges } from '../outputs/local-changes.js';
 import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
+import { storyOf } from './story.js';
 
 /** A closed attempt, with its task's name and prompt, and its own result. */
 interface EarlierWork {
@@ -57,7 +59,8 @@ export class AttemptContexts {
 
   async get(attempt: AttemptRecord, room: Room = ANY_ROOM): Promise<AttemptContext> {
     await room.resize((await this.sizes.ofTask(attempt.taskId)) * LOADED_WEIGHT);
-    const links = linkedTasks(await this.specOf(attempt.taskSeq));
+    const spec = await this.specOf(attempt.taskSeq);
+    const links = linkedTasks(spec);
     const start = await this.startOf(attempt);
     const { from } = start;
     await room.resize(room.bytes + (await this.weightOf(start)));
@@ -69,7 +72,12 @@ export class AttemptContexts {
       if (sources.length > 0) await pace.rest();
       sources.push(await this.sourceOf(id, id === from));
     }
+    const work = spec.land && start.merged?.[0];
+    const toldSeq = work?.taskSeq ?? (spec.follow_up_of && pushesWork(spec) ? attempt.taskSeq : undefined);
     return {
+      story: toldSeq === undefined ? undefined : await storyOf(this.database.read, toldSeq, room),
+      pending_push: start.pendingPush,
+      landed_as: work && (await this.landedAs(work)),
       dependencies: await this.dependencies(links, room, pace),
       previous: previous
         ? {
@@ -134,6 +142,12 @@ export class AttemptContexts {
       largest = Math.max(largest, sizes.bodies);
     }
     return manifests * KEPT_WEIGHT + largest * LOADED_WEIGHT;
+  }
+
+  private async landedAs({ taskSeq, generation }: AttemptId): Promise<string | undefined> {
+    const [row] = await this.database.read.all<{ state: string }>('SELECT state FROM tasks WHERE seq = ?', taskSeq);
+    const state: Partial<TaskState> = JSON.parse(row?.state ?? '{}');
+    return state.generation === generation ? state.landed?.commit : undefined;
   }
 
   private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {

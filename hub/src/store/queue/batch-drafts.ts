@@ -63,12 +63,17 @@ export class BatchDrafts {
       }
       const task = this.inputOf(planned);
       if (needs.length > 0 || task.local_changes) await this.known.loadFor(task);
+      const refusal = this.known.refusalOf(task);
+      if (refusal) throw refusal;
       const draft = this.draftOf(planned, task);
       if (Array.isArray(draft)) {
         errors.push(...errorsUnder(`tasks[${index}]`, draft));
         refused.add(index);
         if (errors.length >= MOST_ERRORS) break;
       } else if (errors.length === 0) this.keep(planned, draft);
+      // A follow-up of a landing follows the landing's work.
+      const followed = Array.isArray(draft) ? undefined : draft.spec.follow_up_of;
+      if (followed !== undefined && followed !== task.follow_up_of) this.outsideIds.add(followed);
       if (!Array.isArray(draft) && sources.has(index)) this.known.add(draft);
       // A task may have been refused for its size.
       const work = Array.isArray(draft) ? LIMITS.taskRequestBytes : TASK_WEIGHT + draft.weight;

@@ -32,6 +32,7 @@ const SHORT_SPEC_BYTES = 16 * 1024;
 const SHORT_TERMS_LENGTH = 512;
 const SPEC_OF_ID = 'FROM task_ids JOIN specs USING (task_seq) WHERE task_id = ?';
 
+type KnownSpec = Partial<TaskSpec>;
 type Links = Parameters<typeof linkedTasks>[0];
 
 /** What the rules need of a new task. */
@@ -64,7 +65,7 @@ function entriesOf({ labels, env }: TaskInput): number {
 
 /** The tasks that others follow or start from, and the local changes that they name. Each is read once, however many name it. */
 export class KnownSpecs {
-  private readonly specs = new Map<string, TaskInput | undefined>();
+  private readonly specs = new Map<string, KnownSpec | undefined>();
   private readonly bundles = new Map<string, boolean>();
 
   constructor(
@@ -72,7 +73,7 @@ export class KnownSpecs {
     private readonly load: SubmissionLoad,
   ) {}
 
-  get(id: string): TaskInput | undefined {
+  get(id: string): KnownSpec | undefined {
     return this.specs.get(id);
   }
 
@@ -94,8 +95,15 @@ export class KnownSpecs {
       // A spec may be megabytes, and only a follow-up needs all of it.
       const isKept = id === input.follow_up_of;
       const spec = await this.read(id, isKept);
-      this.specs.set(id, spec && !isKept ? { name: spec.name, workspace: spec.workspace } : spec);
+      this.specs.set(id, spec && !isKept ? { name: spec.name, workspace: spec.workspace, land: spec.land } : spec);
+      if (isKept && spec?.land) await this.loadFor({ follow_up_of: spec.land.task_id });
     }
+  }
+
+  /** After `loadFor`. */
+  refusalOf({ follow_up_of }: TaskInput): Refusal | undefined {
+    const isLanding = follow_up_of !== undefined && this.specs.get(follow_up_of)?.land;
+    return isLanding && !this.load.mayLand ? needsMaintain(`Following up the landing ${follow_up_of}`) : undefined;
   }
 
   private async read(id: string, isKept: boolean): Promise<TaskSpec | undefined> {
@@ -114,15 +122,51 @@ export class KnownSpecs {
   }
 }
 
-/** `known` has loaded what `given` names. `latest` is the request's draft before this one. */
+export function needsMaintain(deed: string): Refusal {
+  return new Refusal('forbidden', `${deed} needs a token with the role "maintain"`);
+}
+
+/** A landing has no work of its own, so its follow-up follows the work, merged onto the branch that it was for. */
+function pastLanding(given: TaskInput, followed: KnownSpec | undefined): TaskInput {
+  const { land, workspace } = followed ?? {};
+  if (!land || !workspace) return given;
+  const onBranch = { repo: workspace.repo, ref: land.onto ?? workspace.ref ?? 'HEAD' };
+  return {
+    ...given,
+    follow_up_of: land.task_id,
+    ...(!land.pull_request && { workspace: { ...onBranch, ...given.workspace } }),
+  };
+}
+
+/** For a task that the hub makes itself. */
+export function draftOf(id: string, spec: TaskSpec): Draft {
+  const specText = encodeJson(spec);
+  const specBytes = Buffer.byteLength(specText);
+  const termsText = JSON.stringify(termsOf(spec, false));
+  return {
+    id,
+    spec,
+    specText,
+    specBytes,
+    terms: sharedTerms(termsText),
+    termsBytes: termsText.length,
+    weight: specBytes,
+  };
+}
+
+/** `known` has loaded what `submitted` names. `latest` is the request's draft before this one. */
 export function draftTask(
   id: string,
-  given: TaskInput,
-  known: KnownSpecs,
+  submitted: TaskInput,
+  known: Pick<KnownSpecs, 'get' | 'lacksBundle'>,
   settings: RuleSettings,
   latest: Draft | undefined,
   batch?: { id: string; maxConcurrent?: number },
 ): Draft | FieldError[] {
+  const given = pastLanding(
+    submitted,
+    submitted.follow_up_of === undefined ? undefined : known.get(submitted.follow_up_of),
+  );
   const { task: input, errors } = resolveChain(given, (link) => known.get(link));
   if (known.lacksBundle(given)) {
     errors.push({
@@ -132,6 +176,9 @@ export function draftTask(
   }
   if (errors.length > 0) return errors;
   const spec = fillSpec(input, settings);
+  // Follow-ups inherit it, and so add to the same pull request.
+  if (spec.workspace?.pull_request)
+    spec.workspace = { ...spec.workspace, branch: spec.workspace.branch ?? `muster/${id}` };
   const specText = encodeJson(spec);
   const specBytes = Buffer.byteLength(specText);
   if (specBytes > SPEC_BYTES) {

@@ -1,7 +1,7 @@
 import { linkedTasks } from '../../../../shared/src/chains.js';
 import { parseDuration } from '../../../../shared/src/duration.js';
 import { Refusal } from '../../../../shared/src/problem.js';
-import type { RetryOptions, TaskSpec } from '../../../../shared/src/task-spec.js';
+import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { TaskRecord } from '../../core/model.js';
 import { retryTask, whyNoBudget, whyNoRetry } from '../../core/task-control.js';
 import { encodeJson, parseSpec } from '../../memory/packed-json.js';
@@ -9,7 +9,9 @@ import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { recallAllWaits } from '../commit/waits.js';
 import type { SqlValue, Table } from '../db/sql.js';
-import type { Retried } from '../store.js';
+import type { Retried, RetryOrder } from '../store.js';
+import { needsMaintain } from './intake.js';
+import { loadLanded } from './landing-ends.js';
 
 /** Each query is a round trip, during which no other request can write. */
 const TASKS_PER_QUERY = 200;
@@ -19,6 +21,11 @@ const TERMS_CHANGES: Table = { name: 'tasks', key: ['seq'], columns: { terms: 't
 async function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<void> {
   for (const task of tasks) await recallAllWaits(unit, task);
   await unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
+  for (const { state } of tasks) if (state.lands) await loadLanded(unit, state.lands);
+}
+
+function refusalOfCaller({ id, state }: TaskRecord, mayLand: boolean | undefined): Refusal | undefined {
+  return state.lands && !mayLand ? needsMaintain(`Retrying the landing ${id}`) : undefined;
 }
 
 async function loadSpecs({ sql }: UnitOfWork, tasks: readonly TaskRecord[]): Promise<Map<number, TaskSpec>> {
@@ -48,7 +55,7 @@ function whyNotAgain(task: TaskRecord, spec: TaskSpec, kept: ReadonlySet<string>
 async function retrySome(
   unit: UnitOfWork,
   tasks: readonly TaskRecord[],
-  { fresh, ...fields }: RetryOptions,
+  { fresh, mayLand, ...fields }: RetryOrder,
   { queued, refused }: Omit<Retried, 'passedOver'>,
 ): Promise<void> {
   const hasChanges = Object.keys(fields).length > 0;
@@ -63,7 +70,10 @@ async function retrySome(
   for (const task of tasks) {
     const stored = specs.get(task.seq);
     const spec = stored && { ...stored, ...fields };
-    const obstacle = whyNoRetry(unit.change, task) ?? (spec && whyNotAgain(task, spec, kept));
+    const obstacle =
+      refusalOfCaller(task, mayLand)?.message ??
+      whyNoRetry(unit.change, task) ??
+      (spec && whyNotAgain(task, spec, kept));
     if (obstacle) {
       refused.push({ id: task.id, why: obstacle });
       continue;
@@ -89,7 +99,7 @@ async function retrySome(
 export async function retryAll(
   unit: UnitOfWork,
   tasks: readonly TaskRecord[],
-  options: RetryOptions,
+  options: RetryOrder,
 ): Promise<Omit<Retried, 'passedOver'>> {
   await unit.flush();
   await loadDependencies(unit, tasks);
@@ -101,7 +111,9 @@ export async function retryAll(
   return outcome;
 }
 
-export async function retryOne(unit: UnitOfWork, task: TaskRecord, options: RetryOptions): Promise<void> {
+export async function retryOne(unit: UnitOfWork, task: TaskRecord, options: RetryOrder): Promise<void> {
+  const forbidden = refusalOfCaller(task, options.mayLand);
+  if (forbidden) throw forbidden;
   const [refusal] = (await retryAll(unit, [task], options)).refused;
   if (refusal) throw new Refusal('conflict', refusal.why);
 }

@@ -11,7 +11,7 @@ async function closedAttempts({ sql }: UnitOfWork, task: TaskRecord): Promise<At
 }
 
 /** Resolves to the task's closed attempts. */
-async function storeOne(
+export async function storeOne(
   unit: UnitOfWork,
   task: TaskRecord,
   given: Parameters<typeof giveVerdict>[3],

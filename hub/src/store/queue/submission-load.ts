@@ -21,6 +21,7 @@ const LINKS = { unmeasured: 16, atOnce: 1_000 };
 /** Counts what a submission comes to as its tasks are drafted: in the store, in memory, and in work. */
 export class SubmissionLoad {
   readonly submittedBy: string;
+  readonly mayLand: boolean;
   /** Of the specs so far. */
   specBytes = 0;
   private readonly room: Room;
@@ -31,8 +32,13 @@ export class SubmissionLoad {
   private unasked = 0;
 
   constructor(submitter: Submitter, database: Database, clock: Clock) {
-    const { name, room } = typeof submitter === 'string' ? { name: submitter, room: ANY_ROOM } : submitter;
+    const {
+      name,
+      room,
+      mayLand = false,
+    } = typeof submitter === 'string' ? { name: submitter, room: ANY_ROOM } : submitter;
     this.submittedBy = name;
+    this.mayLand = mayLand;
     this.room = room;
     this.pace = new Pace(clock);
     this.sizes = new SizeRecords(database.read);

@@ -122,7 +122,7 @@ async function draftSteps(
       step = [];
       stepWeight = 0;
     }
-    step.push({ draft: Array.isArray(draft) ? invalidRequest(draft) : draft, key });
+    step.push({ draft: known.refusalOf(input) ?? (Array.isArray(draft) ? invalidRequest(draft) : draft), key });
     stepWeight += weight;
     load.hold(TASK_WEIGHT);
     // A task may have been refused for its size.

@@ -1,10 +1,12 @@
 import type { Checkpoint, Manifest } from '../../../../shared/src/checkpoint.js';
+import type { PendingPush } from '../../../../shared/src/landing.js';
 import type { AttemptRef } from '../../../../shared/src/messages.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { PageQuery } from '../../../../shared/src/queries.js';
 import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Attempt, Page, Task } from '../../../../shared/src/task.js';
 import { clearAttention, isOpenDeadLetter } from '../../core/attention.js';
+import { recordPush } from '../../core/landing.js';
 import { isCheckpointLate } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import { takeSavedUsage } from '../../core/spend.js';
@@ -18,6 +20,8 @@ import { numericCursor } from '../db/page.js';
 import { checkpointView, findCheckpoints, storeCheckpoint } from '../outputs/checkpoints.js';
 import type { TaskStore } from '../store.js';
 import { cancelledDependents } from './cancelled-dependents.js';
+import { landTask } from './land-task.js';
+import { loadLanded } from './landing-ends.js';
 import { purgeTasks } from './purge.js';
 import { retryAll, retryOne } from './retry-tasks.js';
 import { storeVerdict } from './review-task.js';
@@ -75,11 +79,22 @@ async function attemptOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStor
   return attempt && { ...attempt };
 }
 
-async function saveCheckpoint(unit: UnitOfWork, ref: AttemptRef, manifest: Manifest): Promise<Checkpoint> {
-  const { change, sql } = unit;
+async function requireAttempt(unit: UnitOfWork, ref: AttemptRef): Promise<[TaskRecord, AttemptRecord]> {
   const task = await unit.requireTask(ref.task_id);
   const attempt = await findAttempt(unit, task, ref.generation);
   if (!attempt) throw new Refusal('not_found', `task ${ref.task_id} has no attempt ${ref.generation}`);
+  return [task, attempt];
+}
+
+async function storePush(unit: UnitOfWork, ref: AttemptRef, push: PendingPush | null): Promise<void> {
+  const [task, attempt] = await requireAttempt(unit, ref);
+  if (task.state.lands) await loadLanded(unit, task.state.lands);
+  recordPush(unit.change, task, attempt, push);
+}
+
+async function saveCheckpoint(unit: UnitOfWork, ref: AttemptRef, manifest: Manifest): Promise<Checkpoint> {
+  const { change, sql } = unit;
+  const [task, attempt] = await requireAttempt(unit, ref);
   const checkpoint = {
     generation: ref.generation,
     savedAt: change.now,
@@ -157,6 +172,12 @@ export function createTaskStore(context: StoreContext): TaskStore {
     saveCheckpoint: (ref, manifest) => committer.write((unit) => saveCheckpoint(unit, ref, manifest)),
     retry: (id, options = {}) => control(id, (unit, task) => retryOne(unit, task, options)),
     review: (id, input, by) => control(id, (unit, task) => storeVerdict(unit, task, input, by)),
+    land: (id, input, by) =>
+      committer.writeAndAnswer(
+        async (unit) => landTask(unit, await unit.requireTask(id), { input, by, newId: context.newId }),
+        async (unit, { landing, created }) => ({ task: await showTask(unit, landing), created }),
+      ),
+    recordPush: (ref, push) => committer.write((unit) => storePush(unit, ref, push)),
     retryMany: (seqs, options = {}, statuses) =>
       committer.write(async (unit) => {
         const tasks = (await unit.loadTasks(seqs)).filter(({ status }) => statuses?.includes(status) ?? true);

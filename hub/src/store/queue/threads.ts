@@ -20,9 +20,9 @@ export function followUpsOf(sql: Reader, seqs: readonly number[]): Promise<Follo
 }
 
 /** Nearest first. */
-export async function earlierSteps(sql: Reader, seq: number): Promise<number[]> {
+export async function earlierSteps(sql: Reader, seq: number, most: number = LIMITS.threadSteps): Promise<number[]> {
   const steps: number[] = [];
-  while (steps.length < LIMITS.threadSteps) {
+  while (steps.length < most) {
     const query = 'SELECT followed_seq FROM follow_ups WHERE task_seq = ?';
     const [row] = await sql.all<Pick<FollowUp, 'followed_seq'>>(query, steps.at(-1) ?? seq);
     if (!row) break;

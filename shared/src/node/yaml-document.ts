@@ -1,7 +1,7 @@
 import { type Document, isMap, isNode, isPair, isScalar, isSeq, parseAllDocuments, type Scalar, visit } from 'yaml';
-import { lineAt, numberProblem, type ParsedFile, type Path } from '../../../shared/src/documents/document.js';
-import { describeYamlFault } from '../../../shared/src/node/yaml-faults.js';
-import { messageOf, UserError } from '../../../shared/src/problem.js';
+import { lineAt, numberProblem, type ParsedFile, type Path } from '../documents/document.js';
+import { messageOf, UserError } from '../problem.js';
+import { describeYamlFault } from './yaml-faults.js';
 
 /** Enough for each task of a full batch to use several anchors, and far short of what an alias bomb needs. */
 const MOST_ALIASES = 100_000;

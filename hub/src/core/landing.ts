@@ -1,0 +1,88 @@
+// A landing pushes once or not at all. The hub records each commit before its push, and from then on no cancel, timeout
+// or lost sidecar ends the landing: an attempt must look at the remote first.
+import type { LandingResult, PendingPush } from '../../../shared/src/landing.js';
+import { Refusal } from '../../../shared/src/problem.js';
+import { isEnded } from '../../../shared/src/statuses.js';
+import { clearAttention, raiseAttention } from './attention.js';
+import type { Change } from './change.js';
+import { describeTask } from './dependencies.js';
+import type { AttemptId, AttemptRecord, Landing, TaskRecord } from './model.js';
+
+/** The tasks of `ids` that are loaded, and whose result is still that attempt's. */
+export function tasksStillAt({ tasks }: Change, ids: readonly AttemptId[]): TaskRecord[] {
+  return ids.flatMap(({ taskSeq, generation }) => {
+    const task = tasks.get(taskSeq);
+    return task && isEnded(task.status) && task.state.generation === generation ? task : [];
+  });
+}
+
+export function rejectionOf(task: TaskRecord): string {
+  return `${describeTask(task)} has been rejected. To land it all the same, run "muster review ${task.id} --accept" first`;
+}
+
+/** Why the work that was accepted may no longer land. Its task and its steps must be loaded, if they are kept. */
+export function whyNoLongerWanted(change: Change, { work, steps }: Landing): string | undefined {
+  const [task] = tasksStillAt(change, [work]);
+  if (!task?.state.review) return 'The task that made the work has been retried or sent back since it was accepted';
+  const rejected = [task, ...tasksStillAt(change, steps)].find(({ state }) => state.review?.verdict === 'rejected');
+  return rejected && rejectionOf(rejected);
+}
+
+/** `push` is null when the remote has shown that the commit on record cannot arrive. */
+export function recordPush(change: Change, task: TaskRecord, attempt: AttemptRecord, push: PendingPush | null): void {
+  const { lands } = task.state;
+  if (!lands) throw new Refusal('conflict', `Task ${task.id} is no landing`);
+  if (attempt.outcome !== undefined || attempt.cancelReason) {
+    throw new Refusal('conflict', `Attempt ${attempt.generation} of the landing has been closed or cancelled`);
+  }
+  const { pending } = lands;
+  if (push && push.commit === pending?.commit) return;
+  // The same change may be on its way already, so it is too late to refuse it.
+  const isRepeat = push?.parent === pending?.parent && push?.tree === pending?.tree;
+  const obstacle = push && !isRepeat && whyNoLongerWanted(change, lands);
+  if (obstacle) throw new Refusal('conflict', obstacle);
+  lands.pending = push ?? undefined;
+  change.writes.tasks.add(task);
+  if (push) change.taskEvent(task, 'pushing', { branch: push.branch, commit: push.commit });
+}
+
+export function markLanded(change: Change, landing: TaskRecord, { work, steps }: Landing, result: LandingResult): void {
+  const { branch, commit } = result;
+  if (commit === null) return;
+  for (const task of tasksStillAt(change, [work, ...steps])) {
+    const isEarlierStep = task.seq !== work.taskSeq;
+    const { landed } = task.state;
+    if (landed?.commit === commit || (isEarlierStep && landed?.branch === branch)) continue;
+    task.state.landed = { landing_id: landing.id, branch, commit, at: change.now };
+    change.taskEvent(task, 'landed', { branch, commit });
+  }
+}
+
+/** A landing that failed needs nobody once its work has gone on in another way. */
+export function settleFailure(change: Change, landing: TaskRecord): void {
+  if (landing.state.lands?.pending) return;
+  clearAttention(change, landing);
+  change.writes.tasks.add(landing);
+}
+
+/** The work returns to review with its follow-up, whose verdict then passes to it. */
+export function handToFix(change: Change, landing: TaskRecord, lands: Landing, fixId: string): void {
+  lands.fixId = fixId;
+  settleFailure(change, landing);
+  const work = change.task(lands.work.taskSeq);
+  const covered = tasksStillAt(change, lands.steps).filter(({ state }) => state.review?.through === work.id);
+  for (const task of [work, ...covered.filter(({ state }) => !state.landed)]) {
+    task.state.review = undefined;
+    raiseAttention(change, task);
+    change.writes.tasks.add(task);
+  }
+}
+
+/** The task of its work must be loaded, if that is kept. */
+export function whyNoLandingAgain(change: Change, { id }: TaskRecord, lands: Landing): string | undefined {
+  if (lands.pending) return undefined;
+  if (lands.fixId) return `Landing ${id} gave its work to the follow-up ${lands.fixId}; land that instead`;
+  const latest = change.tasks.get(lands.work.taskSeq)?.state.landingId;
+  if (latest !== undefined && latest !== id) return `Landing ${id} has been replaced by the landing ${latest}`;
+  return whyNoLongerWanted(change, lands);
+}

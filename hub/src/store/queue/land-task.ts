@@ -1,0 +1,191 @@
+// Accepts a task's result, and makes the task that lands it.
+import type { Work } from '../../../../shared/src/checkpoint.js';
+import { parseDuration } from '../../../../shared/src/duration.js';
+import type { LandInput, LandSpec } from '../../../../shared/src/landing.js';
+import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
+import { fullStep } from '../../../../shared/src/setup-steps.js';
+import { isEnded, LANDING_RUNNER, PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
+import { taskTitle } from '../../../../shared/src/task-rules.js';
+import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
+import { refuseUnlessAsSeen } from '../../core/attention.js';
+import { describeTask } from '../../core/dependencies.js';
+import { rejectionOf, settleFailure, tasksStillAt } from '../../core/landing.js';
+import type { AttemptId, AttemptRecord, RuleSettings, TaskRecord } from '../../core/model.js';
+import { fillSpec } from '../../core/terms.js';
+import type { UnitOfWork } from '../commit/unit-of-work.js';
+import { findCheckpoints } from '../outputs/checkpoints.js';
+import { addOutline, draftOf, storeSpec } from './intake.js';
+import { closedAttempt, type Step, stepsOf, whyStepIsRefused } from './landing-steps.js';
+import { storeOne, storeVerdict } from './review-task.js';
+import { earlierSteps } from './threads.js';
+
+/** A person is waiting for it, and it costs no money. */
+const PRIORITY = 100;
+const UNDELIVERED = ['work_not_saved', 'commits_too_large'];
+const CHOICES = ['onto', 'pull_request', 'fix', 'force', 'local_changes'] as const;
+
+type Choices = Pick<LandSpec, (typeof CHOICES)[number]>;
+type Workspace = NonNullable<TaskInput['workspace']>;
+
+export interface LandOrder {
+  input: LandInput;
+  /** The name of the caller's token. */
+  by: string;
+  newId(): string;
+}
+
+/** Those that are turned on, in one order. */
+function choicesOf(given: Choices): Choices {
+  return Object.fromEntries(CHOICES.flatMap((name) => (given[name] ? [[name, given[name]]] : [])));
+}
+
+function refuseContradictions({ pull_request, fix, force }: LandInput): void {
+  const path = (fix && 'fix') || (force && 'force');
+  if (pull_request && path)
+    throw invalidRequest([{ path, message: 'is not for a pull request, which runs no checks' }]);
+}
+
+function whyNoResult({ id, status, state }: TaskRecord, spec: TaskSpec): string | undefined {
+  if (spec.land)
+    return `Task ${id} is itself a landing. Retry it, or land its work, which is task ${spec.land.task_id}`;
+  if (!spec.workspace) return `Task ${id} has no workspace, so it has no change to land`;
+  if (!isEnded(status)) return `Task ${id} is still ${status}; only work that has ended can land`;
+  if (status !== 'completed' && status !== 'partial_pass') {
+    return `Task ${id} ended as ${status}, so its work is unfinished. Retry it or follow it up, and land that`;
+  }
+  const isUndelivered = state.doubts?.some((code) => UNDELIVERED.includes(code));
+  return isUndelivered
+    ? `The hub has only a part of the work of task ${id}; its warnings say where the rest is`
+    : undefined;
+}
+
+/** Resolves to its checkpoint's work. A sidecar of the first release left only a patch. */
+async function requireChanges(
+  { sql }: UnitOfWork,
+  attempt: AttemptRecord,
+  input: LandInput,
+): Promise<Work | undefined> {
+  const { taskSeq, taskId, generation } = attempt;
+  const work = (await findCheckpoints(sql, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest.work;
+  if (work?.conflict?.paths.length) {
+    throw new Refusal('conflict', `The work of task ${taskId} still has conflict markers; follow it up first`);
+  }
+  const query = 'SELECT id FROM artifacts WHERE task_seq = ? AND generation = ? AND name = ? AND size_bytes > 0';
+  const patches = await sql.all(query, taskSeq, generation, PATCH_ARTIFACT);
+  if (patches.length > 0 || (input.local_changes && work?.local)) return work ?? undefined;
+  throw new Refusal('conflict', `Task ${taskId} changed nothing, so there is nothing to land`);
+}
+
+async function findTask(unit: UnitOfWork, id: string | undefined): Promise<TaskRecord | undefined> {
+  return id === undefined ? undefined : (await unit.loadTasksById([id])).get(id);
+}
+
+/** The landing that answers this request already, if there is one. Refuses where a second one must not be made. */
+async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInput): Promise<TaskRecord | undefined> {
+  const { landingId, landed } = task.state;
+  const latest = await findTask(unit, landingId);
+  if (latest && !isEnded(latest.status)) {
+    const { land = {} } = await unit.specOf(latest.seq);
+    if (JSON.stringify(choicesOf(land)) === JSON.stringify(choicesOf(input))) return latest;
+    const message = `Task ${task.id} has the landing ${latest.id}, with other options. Wait for it, or cancel it`;
+    throw new Refusal('conflict', message);
+  }
+  if (latest?.state.lands?.pending) {
+    const message = `It is not known whether the landing ${latest.id} pushed its commit. Retry that landing, which looks first`;
+    throw new Refusal('conflict', message);
+  }
+  // The branch may have been set back since. If it has not, the landing finds the work there.
+  if (!landed || input.force || (input.onto ?? landed.branch) !== landed.branch) return undefined;
+  const done = input.pull_request ? undefined : await findTask(unit, landed.landing_id);
+  if (done) return done;
+  throw new Refusal('conflict', `The work of task ${task.id} is on ${landed.branch} already, as ${landed.commit}`);
+}
+
+function checksOf({ setup, verify, env, requires, concurrency }: TaskSpec): TaskInput {
+  return { setup: setup?.map((step) => fullStep(step).run), verify, env, requires, concurrency };
+}
+
+function landingSpec(
+  of: { spec: TaskSpec; attempt: AttemptRecord; work: Work | undefined; threadId: string },
+  input: LandInput,
+  settings: RuleSettings,
+): TaskSpec {
+  const { spec, attempt, work, threadId } = of;
+  const { repo, ref = work?.ref ?? undefined, submodules, branch = `muster/${threadId}` } = spec.workspace as Workspace;
+  const isLonger = parseDuration(spec.timeout) > parseDuration(settings.agentic_timeout);
+  const task: TaskInput = {
+    ...(!input.pull_request && checksOf(spec)),
+    ...(input.requires && { requires: input.requires }),
+    name: `land ${taskTitle(spec)}`.toWellFormed(),
+    runner: LANDING_RUNNER,
+    labels: spec.labels,
+    priority: PRIORITY,
+    timeout: input.timeout ?? (isLonger ? spec.timeout : settings.agentic_timeout),
+    retry_backoff: spec.retry_backoff,
+    stuck_after: spec.stuck_after,
+    workspace: input.pull_request ? { repo, ref, branch } : { repo, ref, submodules },
+  };
+  const { taskId: task_id, generation, runner, sandbox } = attempt;
+  return { ...fillSpec(task, settings), land: { task_id, generation, runner, sandbox, ...choicesOf(input) } };
+}
+
+/** The steps of a chain land with it, so they leave the review list too. */
+async function accept(unit: UnitOfWork, task: TaskRecord, steps: AttemptId[], { input, by }: LandOrder): Promise<void> {
+  const { review } = task.state;
+  const isAccepted = review?.verdict === 'accepted' && review.through === undefined && input.note === undefined;
+  if (!isAccepted) await storeVerdict(unit, task, { verdict: 'accepted', note: input.note }, by);
+  for (const step of tasksStillAt(unit.change, steps)) {
+    const own = step.state.review;
+    if (own?.verdict !== 'accepted') await storeOne(unit, step, { verdict: 'accepted', by, through: task.id });
+  }
+}
+
+function refuseRejected(task: TaskRecord, steps: readonly Step[], thread: readonly number[]): void {
+  if (task.state.review?.verdict === 'rejected') throw new Refusal('conflict', `Task ${rejectionOf(task)}`);
+  const obstacle = steps.map((step) => whyStepIsRefused(step, thread)).find(Boolean);
+  if (obstacle) throw new Refusal('conflict', `Task ${describeTask(task)} cannot land. ${obstacle}`);
+}
+
+export async function landTask(
+  unit: UnitOfWork,
+  task: TaskRecord,
+  order: LandOrder,
+): Promise<{ landing: TaskRecord; created: boolean }> {
+  const { change } = unit;
+  const { input } = order;
+  refuseContradictions(input);
+  await unit.flush();
+  const spec = await unit.specOf(task.seq);
+  const obstacle = whyNoResult(task, spec);
+  if (obstacle) throw new Refusal('conflict', obstacle);
+  refuseUnlessAsSeen(task, input.generation);
+  if (input.fix && spec.command !== undefined) {
+    throw new Refusal('conflict', `Task ${task.id} is a command, so it has no agent to fix it; land it without "fix"`);
+  }
+  const earlier = await earlierLanding(unit, task, input);
+  if (earlier) return { landing: earlier, created: false };
+  const workId = { taskSeq: task.seq, generation: task.state.generation };
+  const attempt = (await closedAttempt(unit, workId)) as AttemptRecord;
+  const work = await requireChanges(unit, attempt, input);
+  const thread = await earlierSteps(unit.sql, task.seq);
+  const steps = await stepsOf(unit, attempt);
+  refuseRejected(task, steps, thread);
+  const [first = task] = await unit.loadTasks(thread.slice(-1));
+  const draft = draftOf(
+    order.newId(),
+    landingSpec({ spec, attempt, work, threadId: first.id }, input, change.settings),
+  );
+
+  const stepIds = steps.map(({ attempt: { taskSeq, generation } }) => ({ taskSeq, generation }));
+  await accept(unit, task, stepIds, order);
+  const replaced = [task, ...steps.map((step) => step.task)].flatMap(({ state }) => state.landingId ?? []);
+  for (const each of (await unit.loadTasksById(replaced)).values()) settleFailure(change, each);
+  const landing = addOutline(unit, draft, order.by, new Map([[task.id, task]]));
+  landing.state.lands = { work: workId, steps: stepIds };
+  storeSpec(unit, draft, landing.seq);
+  task.state.landingId = landing.id;
+  // Its checkpoint then stays as it was shown.
+  task.state.inheritedUpTo = workId.generation;
+  change.writes.tasks.add(task);
+  return { landing, created: true };
+}

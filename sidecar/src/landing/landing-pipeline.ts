@@ -1,0 +1,212 @@
+// An attempt of a landing: merge onto the tip, check, record, push. If the branch has moved, it goes again.
+import type { LandSpec, PendingPush, Story } from '../../../shared/src/landing.js';
+import type { AttemptContext, Source } from '../../../shared/src/messages.js';
+import type { AttemptReport } from '../../../shared/src/result.js';
+import type { Attempt, Pipeline } from '../attempt/attempt.js';
+import { AttemptFailure, failedReport } from '../attempt/attempt-failure.js';
+import { Executor } from '../execution/executor.js';
+import { HubRefusal } from '../link/hub-api.js';
+import { workMessage } from '../publishing/commit-message.js';
+import type { ConfiguredRunner } from '../runners/runner.js';
+import type { Resources } from '../steps/resources.js';
+import type { GitAccess } from '../workspace/git.js';
+import { pushLfs } from '../workspace/lfs.js';
+import { allowedUploadFlags } from '../workspace/lfs-servers.js';
+import { findSecret } from '../workspace/secret-scan.js';
+import { admitLanding } from './admission.js';
+import { planChecks } from './check-plan.js';
+import { commitOnTip, mergeWork, WORK_TRAILER } from './merge-work.js';
+import { LANDING_TRAILER, Remote } from './remote.js';
+import { type Staged, stage } from './staging.js';
+import { Trial } from './trial.js';
+
+const ROUNDS = 5;
+
+const short = (commit: string): string => commit.slice(0, 12);
+
+export class LandingPipeline implements Pipeline {
+  readonly logLevel = 'info';
+  readonly hasDelivery = false;
+  private readonly land: LandSpec;
+  private readonly configured: ConfiguredRunner;
+  private readonly access: GitAccess;
+  private readonly remote: Remote;
+  /** Each round has its own, and so a new folder and a new sandbox. */
+  private executor: Executor;
+  private trial?: Trial;
+  private branch?: string;
+  /** What the hub has on record. */
+  private pending?: PendingPush;
+
+  /** Throws if this sidecar does not take the landing. */
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly resources: Resources,
+  ) {
+    const { land, configured, access, repo } = admitLanding(attempt, resources);
+    this.land = land;
+    this.configured = configured;
+    this.access = access;
+    this.remote = new Remote(access, resources.host, repo);
+    this.executor = this.newExecutor();
+  }
+
+  async run(): Promise<AttemptReport> {
+    const { assignment, signal } = this.attempt;
+    try {
+      const context = await this.resources.hub.context(assignment, signal);
+      if (this.land.pull_request) return await this.propose(context);
+      return await this.landInRounds(context);
+    } catch (error) {
+      const { branch, trial } = this;
+      const landing = branch === undefined ? undefined : { branch, commit: null };
+      return { ...failedReport(error), result: { landing, verification: trial?.verification } };
+    } finally {
+      await this.executor.removeFolder();
+    }
+  }
+
+  async deliver(report: AttemptReport): Promise<AttemptReport> {
+    return report;
+  }
+
+  private async propose(context: AttemptContext): Promise<AttemptReport> {
+    const staged = await this.stage(context);
+    throw new Error(`propose(${staged.branch}) goes here`);
+  }
+
+  private async landInRounds(context: AttemptContext): Promise<AttemptReport> {
+    this.pending = context.pending_push;
+    this.branch = this.pending?.branch;
+    const arrived = await this.look();
+    if (arrived) return this.landed(arrived);
+    for (let round = 1; round <= ROUNDS; round++) {
+      if (round > 1) {
+        this.attempt.logbook.say(`${this.branch} has moved, so the landing goes again (${round} of ${ROUNDS}).`);
+        await this.executor.removeFolder();
+        this.executor = this.newExecutor();
+        this.trial = undefined;
+      }
+      const report = await this.tryRound(context);
+      if (report) return report;
+    }
+    throw new AttemptFailure(
+      'branch_moved',
+      `Nothing landed: ${this.branch} moved during each of ${ROUNDS} rounds of checks.`,
+    );
+  }
+
+  /** Nothing if the branch has moved. */
+  private async tryRound(context: AttemptContext): Promise<AttemptReport | undefined> {
+    const { logbook } = this.attempt;
+    const staged = await this.stage(context);
+    const { clone, branch, tip } = staged;
+    if (this.pending && this.pending.parent !== tip) return this.afterLook();
+    if (context.landed_as && (await clone.git.isAncestor(context.landed_as, tip)))
+      return this.wasThere(context.landed_as);
+    const merged = await mergeWork(staged, (line) => logbook.say(line));
+    if ('landedAs' in merged) return this.wasThere(merged.landedAs);
+    const { tree } = merged;
+    const commit = await this.commit(staged, tree, context.story);
+    logbook.say(`Merged onto ${branch} at ${short(tip)}, as ${short(commit)}.`);
+    if (this.pending?.tree === tree)
+      logbook.say('An earlier attempt has checked these very files, so the push follows at once.');
+    else await this.check(staged, commit, context);
+    return logbook.phase('push', () => this.push(staged, { branch, commit, tree, parent: tip }));
+  }
+
+  private stage({ sources = [] }: AttemptContext): Promise<Staged> {
+    const { attempt, resources, access, remote, land } = this;
+    const onBranch = (branch: string): void => {
+      this.branch = branch;
+      if (!land.pull_request) resources.policies.requireLand(remote.repo, branch);
+    };
+    const named = this.branch ?? land.onto ?? attempt.assignment.task.workspace?.ref;
+    const request = { attempt, resources, access, remote, named, onBranch, folder: this.executor.folder };
+    return attempt.logbook.phase('checkout', () => stage({ ...request, source: sources[0] as Source }));
+  }
+
+  private async commit(staged: Staged, tree: string, story: Story | undefined): Promise<string> {
+    const { assignment, logbook } = this.attempt;
+    const { git } = staged.clone;
+    const message = workMessage(story as Story, logbook.masker, {
+      'Muster-Task': this.land.task_id,
+      [LANDING_TRAILER]: assignment.task_id,
+      [WORK_TRAILER]: `${staged.from}..${staged.commit}`,
+    });
+    const commit = await commitOnTip(staged, tree, message, this.resources.host.clock.now());
+    const inLfs = staged.lfs && (await findSecret(git, logbook.masker, [staged.lfs])) ? 'a Git LFS file' : undefined;
+    const secret = (await findSecret(git, logbook.masker, [commit, `^${staged.tip}`])) ?? inLfs;
+    if (secret === undefined) return commit;
+    throw new AttemptFailure(
+      'landing_refused',
+      `Nothing landed, because the value of a secret variable is in ${secret}.`,
+    );
+  }
+
+  private async check(staged: Staged, commit: string, { dependencies }: AttemptContext): Promise<void> {
+    const { attempt, resources, configured, executor } = this;
+    const plan = await planChecks(attempt, staged, configured.settings, dependencies[0]?.result);
+    this.trial = new Trial(attempt, resources, configured, executor);
+    if (plan.suites.length > 0) await this.trial.run(staged, commit, plan);
+  }
+
+  private async push({ clone: { git }, folder, lfs }: Staged, push: PendingPush): Promise<AttemptReport | undefined> {
+    const { remote, access } = this;
+    if (lfs) {
+      const upload = { commit: push.commit, trusted: push.parent, scratch: folder.file('upload') };
+      const flags = access.gate ? await allowedUploadFlags(git, access.gate, upload) : [];
+      await pushLfs(git, remote.repo, lfs, folder.file('lfs.index'), flags);
+    }
+    await this.record(push);
+    const fault = await remote.push(git, push);
+    if (!fault) return this.landed(push.commit);
+    const report = await this.afterLook();
+    const hasMoved = this.pending === undefined;
+    if (report || hasMoved) return report;
+    if (fault.failure.code === 'push_refused') await this.record(null);
+    throw fault;
+  }
+
+  private async afterLook(): Promise<AttemptReport | undefined> {
+    const arrived = await this.look();
+    return arrived === undefined ? undefined : this.landed(arrived);
+  }
+
+  /** Resolves to the commit, if the push on record has arrived. It stays on record for as long as it still could. */
+  private async look(): Promise<string | undefined> {
+    const { pending, attempt } = this;
+    if (!pending) return undefined;
+    const { tip, arrived } = await this.remote.look(attempt.logbook, attempt.assignment.task_id, pending);
+    if (!arrived && tip !== pending.parent) await this.record(null);
+    return arrived;
+  }
+
+  private async record(push: PendingPush | null): Promise<void> {
+    const { assignment, signal } = this.attempt;
+    await this.resources.hub.recordPush(assignment, push, signal).catch((error: unknown) => {
+      throw error instanceof HubRefusal
+        ? new AttemptFailure('landing_refused', `Nothing landed. ${error.message}`)
+        : error;
+    });
+    this.pending = push ?? undefined;
+  }
+
+  private landed(commit: string): AttemptReport {
+    return this.completed(commit, `Landed on ${this.branch} as ${short(commit)}.`);
+  }
+
+  private wasThere(commit: string): AttemptReport {
+    return this.completed(commit, `${this.branch} has this work already, at ${short(commit)}, so nothing was pushed.`);
+  }
+
+  private completed(commit: string, output: string): AttemptReport {
+    this.attempt.logbook.say(output);
+    const landing = { branch: this.branch as string, commit };
+    return { outcome: 'completed', result: { output, landing, verification: this.trial?.verification } };
+  }
+
+  private newExecutor(): Executor {
+    return new Executor(this.resources.host, this.attempt, this.configured.env, this.configured.sandbox);
+  }
+}
