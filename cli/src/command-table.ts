@@ -31,9 +31,10 @@ export const COMMANDS: CommandEntry[] = [
     ['retry', 'Queue ended tasks, a batch or the dead letters again', () => import('./commands/retry.js')],
     [
       'review',
-      'Go through finished work, and accept it, reject it or ask for changes',
+      'Go through finished work, and accept, land or reject it, or ask for changes',
       () => import('./commands/review.js'),
     ],
+    ['land', 'Accept work, and put it on a branch or in a pull request', () => import('./commands/land.js')],
     ['diff', "Print a task's patch, or its latest checkpoint's", () => import('./commands/diff.js')],
     ['apply', "Merge a task's work into this checkout", () => import('./commands/apply.js')],
     ['fetch', "Fetch a task's commits, stashes and branches into this clone", () => import('./commands/fetch.js')],

@@ -26,6 +26,12 @@ export class HubError extends Error {
   }
 }
 
+/** For a task or a part of one that retention may have removed. */
+export function unlessGone(error: unknown): undefined {
+  if (error instanceof HubError && error.code === 'not_found') return undefined;
+  throw error;
+}
+
 /** How a hub from before the setup cache refuses a step that is an object. A newer hub has other words. */
 const OLD_SETUP_REFUSAL =
   /(\bsetup\[\d+\]: )must be text for sh -c, or a list of arguments[^;]*(?:; in YAML[^;]*quotes)?/g;

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { parsePatch } from '../../hub/dashboard/diff/patch.js';
+import { parsePatch } from '../../shared/client/patch.js';
 import { shellQuote } from '../../shared/src/shell.js';
 import { stoppingAtFailure } from '../../sidecar/src/execution/stop-at-failure.js';
 import { readSections } from '../../sidecar/src/judging/test-source.js';

@@ -6,7 +6,7 @@ import { EXIT, UsageError } from '../exit-status.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { resolveTask } from '../hub-access/ids.js';
+import { taskWithWork } from '../hub-access/ids.js';
 import { note, paint, present } from '../output/terminal.js';
 import { counted, oneLine } from '../output/text.js';
 import { shortId } from '../views/values.js';
@@ -69,7 +69,7 @@ export function define(command: Command): void {
     const { worktree, generation } = options;
     if (worktree === '') throw new UsageError('--worktree needs a folder');
     return withHub(options, async (client) => {
-      const task = await client.task(await resolveTask(client, given));
+      const task = await taskWithWork(client, given, 'apply');
       if (worktree) return present(options, await openWorktree(client, task, worktree, generation), openedText);
       // A name or `last` may stand for another task than the user thinks.
       if (!task.id.includes(given))

@@ -6,7 +6,7 @@ import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { type SettingsTable, variableName } from '../../../shared/src/node/settings.js';
 import { shellQuote } from '../../../shared/src/shell.js';
-import { loadSidecarSettings, SIDECAR_SETTINGS } from '../../../sidecar/src/settings/load.js';
+import { loadSidecarSettings, SIDECAR_SETTINGS, type SidecarSettings } from '../../../sidecar/src/settings/load.js';
 import { PASSED_NAME } from '../../../sidecar/src/settings/runner-settings.js';
 import { openSidecar } from '../../../sidecar/src/start.js';
 import { collectList, positiveInteger } from '../flag-values.js';
@@ -32,7 +32,15 @@ function hubFlags({ url, adminToken }: Hub): string[] {
   return isDefault ? [] : ['--hub', shellQuote(url), '--token', shellQuote(adminToken)];
 }
 
-function welcome(hub: Hub, dataDir: string, agentClis: string[], isSandboxed: boolean): string[] {
+function landingText({ land, repositories = [] }: SidecarSettings): string {
+  const branches = new Set([...land, ...repositories.flatMap((rule) => rule.land ?? [])]);
+  if (branches.size > 0) return `muster land may push ${[...branches].join(', ')}`;
+  const state = repositories.some(({ forge }) => forge) ? 'pull requests only' : 'off';
+  return `${state}. With --land main, muster land puts accepted work on main`;
+}
+
+function welcome(hub: Hub, dataDir: string, agentClis: string[], sidecar: SidecarSettings): string[] {
+  const isSandboxed = sidecar.runners.some(({ sandbox }) => sandbox);
   const run = [invocation(), 'run', ...hubFlags(hub)].join(' ');
   const runners =
     agentClis.length > 0
@@ -46,6 +54,7 @@ function welcome(hub: Hub, dataDir: string, agentClis: string[], isSandboxed: bo
       ['Dashboard', `${hub.url}/dashboard#token=${encodeURIComponent(hub.adminToken)}`, 'cyan'],
       ['Runners', runners],
       ['Sandbox', isSandboxed ? 'on' : 'off, so tasks can do all that you can. On Linux, --sandbox confines them'],
+      ['Landing', landingText(sidecar)],
       ['Data', dataDir],
     ]),
     '',
@@ -102,8 +111,7 @@ export function define(command: Command): void {
       const own = loadSidecarSettings({ flags });
       own.privatePaths.push(settings.data_dir, ...(given.configFile ? [resolve(given.configFile)] : []));
       const sidecar = await openSidecar(own, createLogger('sidecar', settings.log_level));
-      const isSandboxed = own.runners.some(({ sandbox }) => sandbox);
-      const ready = sidecar.connected.then(() => print(welcome(hub, settings.data_dir, agentClis, isSandboxed)));
+      const ready = sidecar.connected.then(() => print(welcome(hub, settings.data_dir, agentClis, own)));
       await Promise.race([stopping, Promise.all([ready, sidecar.closed])]).finally(() => sidecar.stop());
     } finally {
       await hub.stop();

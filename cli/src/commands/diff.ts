@@ -9,7 +9,7 @@ import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
 import { attemptOf, generationWithPatch, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { resolveTask } from '../hub-access/ids.js';
+import { taskWithWork } from '../hub-access/ids.js';
 import { note, paint, present, print, printJson, relay } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
 import { caveatOf } from '../views/checkpoint-text.js';
@@ -91,7 +91,7 @@ export function define(command: Command): void {
   addExamples(command, 'muster diff 5e1f09c2 | git apply');
   command.action((given: string, options: Options) =>
     withHub(options, async (client) => {
-      const task = await client.task(await resolveTask(client, given));
+      const task = await taskWithWork(client, given, 'diff');
       const generation = await generationWithPatch(client, task, options.generation);
       if (options.stat) return printStat(options, task, await attemptOf(client, task.id, generation));
       // Read whole first: `git apply` would take the start of a broken download for all of it.

@@ -8,7 +8,7 @@ import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
 import { attemptOf, generationMeant } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
-import { resolveTask } from '../hub-access/ids.js';
+import { taskWithWork } from '../hub-access/ids.js';
 import { isOldHub } from '../hub-access/old-hub.js';
 import { table } from '../output/table.js';
 import { note, present } from '../output/terminal.js';
@@ -58,7 +58,7 @@ export function define(command: Command): void {
   command.action(async (given: string, options: HubOptions & { generation?: number }) => {
     await requireClone();
     await withHub(options, async (client) => {
-      const task = await client.task(await resolveTask(client, given));
+      const task = await taskWithWork(client, given, 'fetch');
       const generation = await generationWithCheckpoint(client, task, options.generation);
       const { attempt, work, refs } = await fetchCheckpoint(client, task.id, generation);
       const caveat = caveatOf(task, attempt, 'work');

@@ -17,6 +17,8 @@ import { Screen } from '../review/screen.js';
 import { Walk } from '../review/walk.js';
 import { attentionTable } from '../views/task-table.js';
 import { shortId } from '../views/values.js';
+import { sayLandingsGoOn, watchLandings } from '../watching/landings.js';
+import { isStuck } from '../watching/waiting-notes.js';
 
 interface Options extends HubOptions, FilterOptions {
   accept?: boolean;
@@ -24,7 +26,9 @@ interface Options extends HubOptions, FilterOptions {
   note?: string;
 }
 
-function printOutcomes(tasks: readonly Task[], { outcomes, drafts }: Walk): void {
+const STOP_SIGNALS = ['SIGTERM', 'SIGINT', 'SIGHUP'];
+
+function printOutcomes(tasks: readonly Task[], { outcomes, drafts, landings }: Walk): void {
   const settled = tasks.filter(({ id }) => outcomes.has(id));
   if (settled.length > 0) {
     print(
@@ -37,7 +41,7 @@ function printOutcomes(tasks: readonly Task[], { outcomes, drafts }: Walk): void
   }
   for (const [subject, text] of drafts) if (text.trim()) note(`not sent (${subject}): ${text}`);
   if (settled.length < tasks.length) note(`${counted(tasks.length - settled.length, 'task')} left to review`);
-  if ([...outcomes.values()].some((outcome) => outcome.startsWith('followed')))
+  if (landings.length === 0 && [...outcomes.values()].some((outcome) => outcome.startsWith('followed')))
     note('"last" now means your newest follow-up');
   const accepted = settled.find(({ id, result }) => outcomes.get(id) === 'accepted' && result?.changes?.files);
   if (accepted) note(`bring accepted work into your checkout with, for example, muster apply ${shortId(accepted.id)}`);
@@ -48,6 +52,7 @@ async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> 
   const screen = new Screen(process.stdout);
   const interrupt = (): never => {
     finish();
+    sayLandingsGoOn(walk.landings);
     process.exit(EXIT.interrupted);
   };
   const keyboard = new Keyboard(process.stdin, interrupt);
@@ -57,8 +62,10 @@ async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> 
     screen.close();
     printOutcomes(tasks, walk);
   }
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.once(signal, interrupt);
+  for (const signal of STOP_SIGNALS) process.once(signal, interrupt);
   await walk.run().finally(finish);
+  for (const signal of STOP_SIGNALS) process.off(signal, interrupt);
+  await watchLandings(client, walk.landings, { givesUpOn: isStuck });
 }
 
 async function findTasks(client: Client, given: readonly string[], options: Options): Promise<Task[]> {

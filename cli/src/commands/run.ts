@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { type Client, HubError, type Task, type TaskInput } from '../../../shared/client/index.js';
+import { landedText } from '../../../shared/client/landing-text.js';
 import { changesText, failureOf } from '../../../shared/client/result-text.js';
 import { EXIT } from '../exit-status.js';
 import { addExamples } from '../help.js';
@@ -34,6 +35,9 @@ function sayHowItEnded(task: Task): void {
     status !== 'completed' && detail?.replace(/\.$/, ''),
     cost(usage) && `cost ${cost(usage)}`,
     result?.changes && changesText(result.changes),
+    result?.branch && `pushed to ${result.branch}`,
+    result?.pull_request && `pull request ${result.pull_request}`,
+    task.landed && `landed ${landedText(task.landed)}`,
     spec.workspace &&
       result?.base_commit &&
       result.changes?.files !== 0 &&

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { unlessGone } from '../../../shared/client/hub-error.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { requireTasksOrBatch } from '../flag-values.js';
 import { addExamples, BATCH_HELP, TASK_ID_HELP } from '../help.js';
@@ -28,7 +29,9 @@ export function define(command: Command): void {
       const [task, attempts] = await Promise.all([client.task(id), client.attempts(id).all()]);
       if (options.json) return printJson({ ...task, attempts });
       const thread = (await isOldHub(client)) ? [] : await client.thread(id, { brief: true }).all(LIMITS.threadSteps);
-      print(taskPage(task, attempts, thread));
+      const relatedId = task.spec.land?.task_id ?? task.landing_id;
+      const related = relatedId === undefined ? undefined : await client.task(relatedId).catch(unlessGone);
+      print(taskPage(task, attempts, thread, related));
     });
   });
 }

@@ -95,6 +95,9 @@ export function define(command: Command): void {
       if (submission.task && Object.keys(batch).length > 0) {
         command.error('--max-concurrent and --batch-timeout need a file with a list of tasks');
       }
+      if (flags.workspace?.branch !== undefined && tasksOf(submission).length > 1) {
+        command.error('--branch belongs to one task; in a list, give each its own workspace.branch');
+      }
       return submission;
     };
     if (options.dryRun) {

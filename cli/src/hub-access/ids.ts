@@ -1,6 +1,7 @@
-import type { Client } from '../../../shared/client/index.js';
+import type { Client, Task } from '../../../shared/client/index.js';
 import { isTaskId } from '../../../shared/src/batch-plan.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { shortId } from '../views/values.js';
 import { isOldHub } from './old-hub.js';
 
 const CANDIDATES_SHOWN = 3;
@@ -80,6 +81,14 @@ export async function resolveTask(client: Client, given: string): Promise<string
     if (ids.length > 0) return onlyMatch(ids, 'task', given);
   }
   throw new UserError(`no task matches "${given}"; see muster ls`);
+}
+
+/** For a command that reads a task's work, of which a landing has none. */
+export async function taskWithWork(client: Client, given: string, command: string): Promise<Task> {
+  const task = await client.task(await resolveTask(client, given));
+  if (!task.spec.land) return task;
+  const work = shortId(task.spec.land.task_id);
+  throw new UserError(`${given} is a landing, and ${work} has the work; use muster ${command} ${work}`);
 }
 
 export async function resolveTasks(client: Client, given: readonly string[]): Promise<string[]> {

@@ -1,5 +1,5 @@
 import type { Agent } from '../../../shared/src/agent.js';
-import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { AGENT_CLIS, findOnPath } from '../invocation.js';
 
 const USUAL_AGENT = 'claude';
@@ -13,7 +13,7 @@ export interface RunnerChoice {
 function bestOffer(sidecars: Agent[]): RunnerChoice | undefined {
   const offers = sidecars.flatMap(({ name: sidecar, status, runners }) =>
     runners
-      .filter(({ name }) => name !== SHELL_RUNNER)
+      .filter(({ name }) => name !== SHELL_RUNNER && name !== LANDING_RUNNER)
       .map(({ name, available }) => {
         const place = AGENT_CLIS.findIndex((agent) => name.includes(agent));
         return { sidecar, name, place, isKnown: place >= 0, isReady: available && status === 'online' };

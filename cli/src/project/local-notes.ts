@@ -1,5 +1,6 @@
 import type { TaskInput } from '../../../shared/client/index.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
+import { pushesWork } from '../../../shared/src/task-rules.js';
 import type { Edit, Unpushed } from '../clone/unpushed.js';
 import { note } from '../output/terminal.js';
 import { counted, someOf } from '../output/text.js';
@@ -32,7 +33,7 @@ export function sayWhatIsSent({ commits, edits }: Unpushed, tasks: readonly Task
   const sent = edits.filter(({ kind }) => kind !== 'inner');
   note(`local changes: ${describe(commits, sent) || 'none, so the task starts from your HEAD'}`);
   if (inner.length > 0) note(`changes in a submodule or a nested repository are left out: ${named(inner)}`);
-  if (tasks.some(({ local_changes, workspace }) => local_changes && workspace?.push)) {
+  if (tasks.some((task) => task.local_changes && pushesWork(task))) {
     note('the branch that the task pushes will hold these local changes too');
   }
 }

@@ -2,7 +2,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client, TaskInput } from '../../../shared/client/index.js';
 import { workSources } from '../../../shared/src/chains.js';
-import { DEFAULT_RUNNER, PROJECT_FILE, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { DEFAULT_RUNNER, LANDING_RUNNER, PROJECT_FILE, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import { findRoot } from '../clone/find-root.js';
 import { UsageError } from '../exit-status.js';
@@ -18,6 +18,7 @@ async function sayRunnerIsMissing(client: Client, hasDefaults: boolean): Promise
   const offered = new Set(agents.flatMap(({ runners }) => runners.map(({ name }) => name)));
   if (offered.has(DEFAULT_RUNNER)) return;
   offered.delete(SHELL_RUNNER);
+  offered.delete(LANDING_RUNNER);
   const choice = offered.size > 0 ? `The sidecars offer ${someOf([...offered])}` : 'No sidecar offers one yet';
   if (hasDefaults)
     throw new UsageError(`the prompt has no runner; give --runner, or "runner" in ${PROJECT_FILE}. ${choice}`);

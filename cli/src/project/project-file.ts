@@ -22,7 +22,8 @@ const OF_ONE_TASK: readonly string[] = [
   'local_changes',
   'catch_up',
   'cwd',
-] satisfies (keyof TaskInput)[];
+  'workspace.branch',
+] satisfies (keyof TaskInput | 'workspace.branch')[];
 const OF_TASK_FILE = ['tasks', 'prompt', 'command'];
 const OF_HUB_ACCESS = ['hub', 'token', 'token_file', 'tls_ca'];
 
@@ -59,7 +60,8 @@ export async function readProjectFile(root: string): Promise<TaskInput | undefin
     return undefined;
   }
   const file = new TaskFile(parsed, path, root);
-  const errors = Object.keys(value).flatMap(misplaced);
+  const ofWorkspace = Object.keys(('workspace' in value && value.workspace) || {}).map((key) => `workspace.${key}`);
+  const errors = [...Object.keys(value), ...ofWorkspace].flatMap(misplaced);
   if (errors.length > 0) throw file.explain(errors);
   const checked = check(taskInputSchema, withThisRepo(value));
   if (checked.errors) throw file.explain(checked.errors);

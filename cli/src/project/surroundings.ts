@@ -76,7 +76,9 @@ export class Surroundings {
   completeAlone(task: TaskInput): TaskInput {
     const whole = this.complete(task);
     if (whole.workspace?.repo === THIS_REPO) {
-      throw new UsageError('--repo is missing, and --ref, --push, --submodules and --setup-changes need it');
+      throw new UsageError(
+        '--repo is missing, and --ref, --push, --branch, --pr, --submodules and --setup-changes need it',
+      );
     }
     const local_changes = this.project?.localChanges;
     return local_changes ? { ...whole, local_changes } : whole;
@@ -118,6 +120,9 @@ export class Surroundings {
       hasDefaults: this.hasDefaults,
       wantsProject: this.options.project !== false,
     });
+    if (tasks.some(({ workspace }) => workspace?.branch !== undefined || workspace?.pull_request !== undefined)) {
+      await requireNewHub(client, 'named branches and pull requests');
+    }
     if (!this.local) return;
     await requireNewHub(client, '--local-changes');
     await client.uploadLocalChanges(this.local.packed.bundle);

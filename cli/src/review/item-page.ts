@@ -1,4 +1,6 @@
 import type { Task } from '../../../shared/client/index.js';
+import { LOCAL_CHANGES_REMARK, stepRemark } from '../../../shared/client/landing-scope.js';
+import { landingState } from '../../../shared/client/landing-text.js';
 import {
   baselineText,
   changesText,
@@ -8,10 +10,12 @@ import {
 } from '../../../shared/client/result-text.js';
 import { usageOfSteps } from '../../../shared/client/threads.js';
 import { commandText } from '../../../shared/src/shell.js';
+import { taskTitle } from '../../../shared/src/task-rules.js';
 import { facts, section } from '../output/table.js';
 import { paint } from '../output/terminal.js';
 import { oneLine, safeLines } from '../output/text.js';
 import { reasonLines } from '../views/attention-list.js';
+import { landingFacts } from '../views/landing-lines.js';
 import { patchLines } from '../views/patch-lines.js';
 import { changeLines, checkLines } from '../views/result-lines.js';
 import { cost, elapsed, repositoryText, shortId, statusStyle } from '../views/values.js';
@@ -51,7 +55,29 @@ function diffLines(task: Task, title: string, patch: ShownPatch | undefined, fla
   ];
 }
 
-export function itemPage({ task, steps, whole, own }: ReviewItem, showsOwn: boolean): string[] {
+function stepLine(step: Task): string {
+  const remark = stepRemark(step);
+  return (
+    oneLine(`${shortId(step.id)}  ${taskTitle(step.spec)}`) + (remark ? paint('yellow', `  (${oneLine(remark)})`) : '')
+  );
+}
+
+function landingPart(landing: Task): string[] {
+  const message = failureOf(landing)?.message;
+  return [
+    ...facts([
+      ['Landing', `the work ${landingState(landing)}`, statusStyle(landing)],
+      ['Review', landing.review && reviewText(landing.review)],
+      ...landingFacts(landing, undefined),
+    ]),
+    ...section('Why', textLines(message, landing)),
+    ...section('Checks on the merged work', checkLines(landing.result)),
+  ];
+}
+
+function workPage(item: ReviewItem, showsOwn: boolean): string[] {
+  const { task, steps, whole, own, earlier } = item;
+  const leftOut = [...(whole ? item.unseen : []), ...(item.hasLocalChanges ? [LOCAL_CHANGES_REMARK] : [])];
   const { spec, result, review } = task;
   const isThread = steps.length > 1;
   const inStep = (index: number): string => (isThread ? `, step ${index + 1} of ${steps.length}` : '');
@@ -68,6 +94,7 @@ export function itemPage({ task, steps, whole, own }: ReviewItem, showsOwn: bool
     ...facts([
       ['Status', task.status, statusStyle(task)],
       ['Review', review && reviewText(review)],
+      ...(item.landing ? [] : landingFacts(task, undefined)),
       [
         'Runner',
         task.runner &&
@@ -86,8 +113,20 @@ export function itemPage({ task, steps, whole, own }: ReviewItem, showsOwn: bool
     ...steps.flatMap((step, index) => section(`Warnings${inStep(index)}`, doubtLines(step))),
     ...exchanges,
     ...section('Checks', checkLines(result)),
+    ...section('Earlier steps in the whole diff', earlier.map(stepLine)),
+    ...section(
+      'Not shown',
+      leftOut.map((line) => paint('yellow', oneLine(line))),
+    ),
     ...(showsOwn && own
       ? diffLines(task, 'Diff of the last step', own, ' --own')
       : diffLines(task, own ? 'Whole diff' : 'Diff', whole, '')),
   ];
+}
+
+export function itemPage(item: ReviewItem, showsOwn: boolean): string[] {
+  const { landing, task } = item;
+  if (!landing) return workPage(item, showsOwn);
+  if (landing === task) return [...landingPart(landing), '', 'The work has been removed.'];
+  return [...landingPart(landing), '', paint('bold', 'The work'), ...workPage(item, showsOwn)];
 }

@@ -1,9 +1,13 @@
 // All that one screen of a review shows.
-import { type Client, HubError, type Task } from '../../../shared/client/index.js';
+import { unlessGone } from '../../../shared/client/hub-error.js';
+import type { Client, Task } from '../../../shared/client/index.js';
+import { earlierSteps, startedFromLocalChanges, unreadableFiles } from '../../../shared/client/landing-scope.js';
+import { parsePatch } from '../../../shared/client/patch.js';
 import { stepsTo } from '../../../shared/client/threads.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { generationMeant } from '../hub-access/attempts.js';
+import { shortId } from '../views/values.js';
 
 const SHOWN_CHARACTERS = 2 * 1024 * 1024;
 const BINARY_MARK = '\nGIT binary patch\n';
@@ -16,12 +20,20 @@ export interface ShownPatch {
 }
 
 export interface ReviewItem {
+  /** With `landing`, the work that it was to land. */
   task: Task;
+  /** The item of the list, if that is a landing. */
+  landing?: Task;
   /** First to last. The last is `task`. */
   steps: Task[];
   whole?: ShownPatch;
   /** What the last step changed, if it built on other work. */
   own?: ShownPatch;
+  /** The tasks of its thread and its chains whose work is in the whole diff. */
+  earlier: Task[];
+  hasLocalChanges: boolean;
+  /** What of the work the whole diff does not show. */
+  unseen: string[];
 }
 
 /** Git's encoding of an image would use up the room of the code after it. */
@@ -39,8 +51,7 @@ async function shown(of: Task, download: Promise<Blob>): Promise<ShownPatch | un
     const text = withoutBinaryData(await (await download).text());
     return { of, text: text.slice(0, SHOWN_CHARACTERS), isCut: text.length > SHOWN_CHARACTERS };
   } catch (error) {
-    if (error instanceof HubError && error.code === 'not_found') return undefined;
-    throw error;
+    return unlessGone(error);
   }
 }
 
@@ -55,15 +66,33 @@ async function latestPatch(client: Client, steps: readonly Task[]): Promise<Show
   return undefined;
 }
 
+function unseenIn(whole: ShownPatch | undefined): string[] {
+  if (!whole) return ['The hub has no patch of this work, so none of it was shown.'];
+  const cut = whole.isCut ? [`The diff is cut; muster diff ${shortId(whole.of.id)} prints all of it.`] : [];
+  return [...cut, ...unreadableFiles(parsePatch(whole.text))];
+}
+
+/** A landing has no diff, so it is shown with its work, unless that has been removed. */
+async function withItsWork(client: Client, landing: Task, workId: string): Promise<ReviewItem> {
+  const work = await loadItem(client, workId).catch(unlessGone);
+  return { ...(work ?? { task: landing, steps: [], earlier: [], hasLocalChanges: false, unseen: [] }), landing };
+}
+
 export async function loadItem(client: Client, id: string): Promise<ReviewItem> {
   const thread: Task[] = [];
   for await (const task of client.thread(id)) {
     thread.push(task);
     if (task.id !== id) continue;
+    if (task.spec.land) return withItsWork(client, task, task.spec.land.task_id);
     const steps = stepsTo(task, thread);
     const generation = generationMeant(task, undefined);
     const own = task.result?.own_changes && (await shown(task, client.ownPatch(id, { generation })));
-    return { task, steps, own, whole: await latestPatch(client, steps) };
+    const [whole, earlier, hasLocalChanges] = await Promise.all([
+      latestPatch(client, steps),
+      earlierSteps(client, task),
+      task.spec.workspace !== undefined && startedFromLocalChanges(client, task),
+    ]);
+    return { task, steps, own, whole, earlier, hasLocalChanges, unseen: unseenIn(whole) };
   }
   throw new UserError(`task ${id} has been removed`);
 }

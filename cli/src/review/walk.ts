@@ -1,4 +1,5 @@
 // Goes through a list of tasks on a terminal. The list is fixed at the start, so nothing moves under the reader.
+
 import { stripVTControlCharacters } from 'node:util';
 import { type Client, HubError, type Role, type Task } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
@@ -6,6 +7,7 @@ import { taskTitle } from '../../../shared/src/task-rules.js';
 import { paint } from '../output/terminal.js';
 import { oneLine, printable } from '../output/text.js';
 import { shortId } from '../views/values.js';
+import type { Started } from '../watching/landings.js';
 import { type Action, type Offer, OutOfDate, offersFor } from './actions.js';
 import { itemPage } from './item-page.js';
 import type { Keyboard } from './keyboard.js';
@@ -34,6 +36,8 @@ const HELP = 'space and b turn the page, ↑ and ↓ scroll, g and G go to its e
 /** Longer than most keyboards wait before they repeat a key that is held. */
 const REST_MS = 700;
 const TYPED_SHOWN = 2_000;
+const DIFF_TITLE = /^(?:Whole diff|Diff)/;
+const WORK_TITLE = /^The work$/;
 
 /** A refusal or a lost hub is shown, and the review goes on. */
 function complaintOf(error: unknown): string {
@@ -46,6 +50,7 @@ export class Walk {
   readonly outcomes = new Map<string, string>();
   /** What has been typed and not sent. */
   readonly drafts = new Map<string, string>();
+  readonly landings: Started[] = [];
   /** While it runs, no key acts: it was meant for the task before, or is part of a word. */
   private rest?: NodeJS.Timeout;
   private isChoosing = false;
@@ -72,12 +77,12 @@ export class Walk {
       this.isChoosing = false;
       if (choice === 'quit') return;
       this.message = '';
-      await (typeof choice === 'number' ? this.move(choice) : this.act(choice.action, (this.item as ReviewItem).task));
+      await (typeof choice === 'number' ? this.move(choice) : this.act(choice.action, this.item as ReviewItem));
     }
   }
 
   private get offers(): Offer[] {
-    return this.item ? offersFor(this.role, this.item.task) : [];
+    return this.item ? offersFor(this.role, this.item) : [];
   }
 
   /** Handles the keys that need no hub. For the others it returns an action, or how many tasks to move by. */
@@ -91,8 +96,9 @@ export class Walk {
     else if (key === '?') this.message = HELP;
     else if (key === 's' && this.item?.own) {
       this.showsOwn = !this.showsOwn;
-      this.showPage(true);
-    } else {
+      this.showPage(DIFF_TITLE);
+    } else if (key === 'o' && this.item?.landing) this.showPage(WORK_TITLE);
+    else {
       if (offer) this.message = `That came too soon to be meant for this task; wait a moment, and press ${key} again.`;
       this.beginRest();
     }
@@ -119,19 +125,24 @@ export class Walk {
     this.screen.setFoot(['', '']);
     try {
       this.item = await loadItem(this.client, (this.tasks[place] as Task).id);
-      this.showPage(false);
+      this.showPage();
       this.beginRest();
     } catch (error) {
       this.screen.show(this.heading(), [complaintOf(error), '', 'Press Enter to load it again.']);
     }
   }
 
-  private async act(action: Action, task: Task): Promise<void> {
+  private async act(action: Action, item: ReviewItem): Promise<void> {
+    const task = item.landing ?? item.task;
     const asked: string[] = [];
     try {
-      const outcome = await action(this.client, task, (question, draft) => {
-        asked.push(`${shortId(task.id)}, ${draft}`);
-        return this.ask(question, `${shortId(task.id)}, ${draft}`);
+      const outcome = await action(this.client, item, {
+        ask: (question, draft) => {
+          asked.push(`${shortId(task.id)}, ${draft}`);
+          return this.ask(question, `${shortId(task.id)}, ${draft}`);
+        },
+        askForKey: (lines) => this.askForKey(lines),
+        onLanding: (started) => this.landings.push(started),
       });
       if (outcome === undefined) return;
       for (const draft of asked) this.drafts.delete(draft);
@@ -157,22 +168,29 @@ export class Walk {
     return isCancelled ? undefined : text.trim();
   }
 
+  /** The key may be the second letter of a stray word, so the rest of that must not act. */
+  private async askForKey(lines: string[]): Promise<string> {
+    this.screen.setFoot(lines);
+    const key = await this.keyboard.until((name) => name);
+    this.beginRest();
+    return key;
+  }
+
   private heading(): string {
     const { id, spec } = this.tasks[this.place] as Task;
     const outcome = this.outcomes.get(id);
-    const title = oneLine(taskTitle(this.item?.steps[0]?.spec ?? spec));
+    const title = oneLine(taskTitle(spec.land ? spec : (this.item?.steps[0]?.spec ?? spec)));
     return paint(
       'bold',
       `${this.place + 1} of ${this.tasks.length}  ${shortId(id)}  ${outcome ? `(${outcome})  ` : ''}${title}`,
     );
   }
 
-  private showPage(startsAtDiff: boolean): void {
-    const isDiffTitle = (line: string): boolean => /^(?:Whole diff|Diff)/.test(stripVTControlCharacters(line));
+  private showPage(startsAt?: RegExp): void {
     this.screen.show(
       this.heading(),
       itemPage(this.item as ReviewItem, this.showsOwn),
-      startsAtDiff ? isDiffTitle : undefined,
+      startsAt && ((line) => startsAt.test(stripVTControlCharacters(line))),
     );
   }
 
@@ -182,6 +200,7 @@ export class Walk {
     const keys = [
       actions && this.rest ? `(${actions})` : actions,
       item?.own && `s ${showsOwn ? 'whole diff' : 'last step'}`,
+      item?.landing && 'o the work',
       'j next  k back  q quit  ? help',
     ];
     this.screen.setFoot([message, paint('cyan', keys.filter(Boolean).join('  '))]);

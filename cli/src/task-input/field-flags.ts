@@ -87,6 +87,9 @@ const GROUPS: Record<string, Row[]> = {
     ['workspace.repo', '--repo <url>', text, 'a repository to check out for each attempt'],
     ['workspace.ref', '--ref <ref>', text, 'its branch, tag or commit'],
     ['workspace.push', '--push', () => true, 'push the result to the branch muster/ID'],
+    ['workspace.branch', '--branch <name>', text, 'push it to this branch, which follow-ups add to'],
+    ['workspace.pull_request', '--pr', (isOn) => isOn, 'push it, open a pull request, and keep that up to date'],
+    ['workspace.pull_request', '--no-pr', (isOn) => isOn, 'without the pull request that muster.yaml asks for'],
     ['workspace.submodules', '--submodules', () => true, 'check out its submodules too'],
     [
       'workspace.setup_changes',

@@ -81,6 +81,8 @@ export async function fieldsFromFlags(
   // A file's tasks may have repositories of their own, which a flag would replace.
   const hasSource = workSources(fields).length > 0 && command.getOptionValue('file') === undefined;
   if (workspace) workspace.repo ??= hasSource ? REPO_OF_EARLIER_TASK : THIS_REPO;
+  // A flag beats a `push: false` that the task would inherit.
+  if (workspace?.branch !== undefined || workspace?.pull_request) workspace.push = true;
   const checked = check(taskInputSchema, fields);
   return checked.errors ? refuse(checked.errors) : withAbsolutePaths(checked.value, '.');
 }

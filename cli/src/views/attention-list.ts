@@ -15,6 +15,13 @@ export function reasonLines(task: Task, cut: (message: string) => string = abrid
   );
 }
 
+/** The same on one line. */
+export function reasonsText(task: Task): string {
+  return explainAttention(task)
+    .map(({ reason, message }) => `${reason} (${abridged(message)})`)
+    .join('; ');
+}
+
 /** The first few of `total` tasks that need a person, each with its reasons. `lister` is the command that lists all. */
 export function attentionLines(tasks: readonly Task[], total: number, lister: string): string[] {
   const shown = tasks.slice(0, TASKS_EXPLAINED);

@@ -18,6 +18,7 @@ import { oneLine } from '../output/text.js';
 import { reasonLines } from './attention-list.js';
 import { checkpointText } from './checkpoint-text.js';
 import { head, tail } from './excerpt.js';
+import { landingFacts } from './landing-lines.js';
 import { changeLines, checkLines } from './result-lines.js';
 import { threadLines } from './thread-lines.js';
 import { ago, cost, elapsed, repositoryText, shortId, statusStyle, tokens } from './values.js';
@@ -49,7 +50,8 @@ function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
   return [...lines, `To get it: muster fetch ${shortId(taskId)} --generation ${attempt.generation}`];
 }
 
-export function taskPage(task: Task, attempts: readonly Attempt[], thread: readonly Task[]): string[] {
+/** `related` is the work of a landing, or the latest landing of any other task. */
+export function taskPage(task: Task, attempts: readonly Attempt[], thread: readonly Task[], related?: Task): string[] {
   const { spec, review, waiting, usage } = task;
   const cutShort = resultUpToCancel(task, attempts);
   const result = cutShort ?? task.result;
@@ -67,6 +69,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[], thread: reado
       ['Name', spec.name],
       ['Status', task.status, statusStyle(task)],
       ['Review', review && `${reviewText(review)} (${ago(review.at)})`],
+      ...landingFacts(task, related),
       ['Waiting', waiting && `${waiting.reason}: ${waiting.message}`],
       ['Offline', offlineText(task), 'yellow'],
       ['Runner', task.runner ?? listOf(spec.runner).join(', ')],

@@ -13,6 +13,7 @@ import { doubtsOn } from '../../../shared/src/attention.js';
 import { isEnded } from '../../../shared/src/statuses.js';
 import { listOf, taskTitle } from '../../../shared/src/task-rules.js';
 import { type Column, table } from '../output/table.js';
+import { landingDetail } from './landing-lines.js';
 import { ago, cost, elapsed, shortId, statusStyle } from './values.js';
 
 /** Why a task waits, or why it did not complete. */
@@ -31,15 +32,17 @@ function endsWithOutput(task: Task): boolean {
   return isEnded(task.status) && (failureOf(task)?.message.includes('\n') ?? false);
 }
 
-/** That, with the verdict or the warnings that put its work in doubt. */
-function fullDetail(task: Task): string {
+/** That, with its landing, and the verdict or the warnings that put its work in doubt. */
+function fullDetail(task: Task, listed: ReadonlyMap<string, Task>): string {
   const detail = taskDetail(task);
   const doubtful = doubtsOn(task.result);
   const doubts = explainAttention(task)
     .filter(({ reason, message }) => doubtful.includes(reason) && message !== detail)
     .map(({ reason, message }) => `${reason}: ${message}`);
   const reasons = endsWithOutput(task) ? [...doubts, detail] : [detail, ...doubts];
-  const parts = [task.review && reviewText(task.review), ...reasons].flatMap((part) => part || []);
+  const parts = [landingDetail(task, listed), task.review && reviewText(task.review), ...reasons].flatMap(
+    (part) => part || [],
+  );
   return parts.map((part, index) => (index < parts.length - 1 ? part.trimEnd().replace(/\.$/, '') : part)).join('; ');
 }
 
@@ -57,6 +60,7 @@ function titleOf({ spec }: Task, names: ReadonlyMap<string, string | undefined>)
 
 function columnsFor(tasks: readonly Task[]): Column<Task>[] {
   const names = new Map(tasks.map(({ id, spec }) => [id, spec.name]));
+  const listed = new Map(tasks.map((task) => [task.id, task]));
   const changes: Column<Task>[] = tasks.some(changesOf) ? [{ title: 'CHANGES', text: changesOf }] : [];
   return [
     { title: 'ID', text: ({ id }) => shortId(id) },
@@ -68,7 +72,7 @@ function columnsFor(tasks: readonly Task[]): Column<Task>[] {
     { title: 'COST', text: ({ usage }) => cost(usage) },
     ...changes,
     { title: 'TASK', text: (task) => titleOf(task, names), maxWidth: 48 },
-    { title: 'DETAIL', text: fullDetail, maxWidth: 200, share: 2, keepsEnd: endsWithOutput },
+    { title: 'DETAIL', text: (task) => fullDetail(task, listed), maxWidth: 200, share: 2, keepsEnd: endsWithOutput },
   ];
 }
 

@@ -14,6 +14,7 @@ export const SHORTCUTS = [
 
 export const REVIEW_SHORTCUTS = [
   ['a', 'Accept'],
+  ['l', 'Land, or open a pull request'],
   ['r', 'Reject, with an optional note'],
   ['c', 'Ask for changes, or bring up to date'],
   ['t', 'Retry'],

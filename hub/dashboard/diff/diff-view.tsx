@@ -1,16 +1,17 @@
 import { type ComponentChildren, Fragment, type VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { type DiffLine, type FileDiff, parsePatch } from '../../../shared/client/patch.js';
 import { LineTotals } from '../controls/changes.js';
 import { Fold } from '../controls/fold.js';
 import { count, plural } from '../controls/format.js';
 import { InSteps } from '../controls/layout.js';
 import { Tag } from '../controls/status.js';
-import { type DiffLine, type FileDiff, parsePatch } from './patch.js';
 
-const LINE_CHARS = 2_000;
-const LINES_A_STEP = 500;
+export const LINE_CHARS = 2_000;
+export const LINES_A_STEP = 500;
+export const FILES_A_STEP = 100;
 /** Files past this many lines of the whole patch start folded. */
-const LINES_OPEN_AT_FIRST = 2_000;
+export const LINES_OPEN_AT_FIRST = 2_000;
 
 /** Lets the reader pick a line, and puts something under it. A new object renders every line again. */
 export interface Annotations {
@@ -115,7 +116,7 @@ export function DiffView({ patch, annotations, children }: DiffProps): VNode {
           {children}
         </div>
       </div>
-      <InSteps items={files} step={100} noun="files">
+      <InSteps items={files} step={FILES_A_STEP} noun="files">
         {(shown) =>
           shown.map((file, index) => (
             <FileView key={index} file={file} annotations={annotations} startsOpen={startsOpen(file)} />

@@ -74,7 +74,15 @@ function AskFields({ task }: { task: Task }): VNode {
   );
 }
 
-export function ChangesForm({ task, onSent, close }: { task: Task; onSent(): void; close(): void }): VNode {
+interface FormProps {
+  task: Task;
+  /** A landing of `task`. The hub makes its follow-up into one of the work, merged onto the branch. */
+  landing?: Task;
+  onSent(): void;
+  close(): void;
+}
+
+export function ChangesForm({ task, landing, onSent, close }: FormProps): VNode {
   const { client, feed } = useSession();
   const [kind, setKind] = useState<'ask' | 'catch_up'>('ask');
   const [firstId, setFirstId] = useState<string>();
@@ -84,7 +92,7 @@ export function ChangesForm({ task, onSent, close }: { task: Task; onSent(): voi
     const draft = changeDraft(task.id, ({ key }) => ({ key: key && !form.has('another') ? key : newKey() }));
     setFirstId(undefined);
     const followUp = kind === 'ask' ? askOf(task, draft) : catchUpOfForm(form, task);
-    await client.submit({ ...followUp, idempotency_key: draft.key });
+    await client.submit({ ...followUp, follow_up_of: (landing ?? task).id, idempotency_key: draft.key });
     if (kind === 'ask') discardDraft(task.id);
     else changeDraft(task.id, () => ({ key: undefined }));
   };
@@ -111,7 +119,11 @@ export function ChangesForm({ task, onSent, close }: { task: Task; onSent(): voi
         {task.spec.workspace && (
           <Segments label="Kind of follow-up" choices={choices} chosen={kind} onChoose={setKind} />
         )}
-        {kind === 'ask' ? <AskFields task={task} /> : <CatchUpFields earlier={task} />}
+        {kind === 'ask' ? (
+          <AskFields task={task} />
+        ) : (
+          <CatchUpFields earlier={task} onto={landing?.result?.landing?.branch} />
+        )}
         {firstId && (
           <div class="section-head">
             <label class="field check">

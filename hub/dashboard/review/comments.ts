@@ -1,5 +1,5 @@
 // Comments on the lines of a diff, and the prompt that they become.
-import type { DiffLine } from '../diff/patch.js';
+import type { DiffLine } from '../../../shared/client/patch.js';
 
 const QUOTE_CHARS = 300;
 

@@ -3,7 +3,7 @@ import { isEnded, type Task } from '../../../shared/client/index.js';
 
 const MOST_ENTRIES = 1_000;
 
-export type Outcome = 'accepted' | 'rejected' | 'followed_up' | 'retried';
+export type Outcome = 'accepted' | 'rejected' | 'followed_up' | 'retried' | 'dismissed' | 'sent_to_land';
 
 export interface Entry {
   task: Task;
@@ -13,6 +13,8 @@ export interface Entry {
   cause: string;
   /** What the reader did with this result. It counts before an answer of the hub, which may be older. */
   outcome?: Outcome;
+  /** With the outcome `sent_to_land`. */
+  landingId?: string;
 }
 
 export interface Listed {
@@ -64,8 +66,8 @@ export function withShown(entries: readonly Entry[], shown: Task): Entry[] {
   return entries.map((entry) => (entry.task.id === task.id ? updated(entry, task) : entry));
 }
 
-export function withOutcome(entries: readonly Entry[], id: string, outcome: Outcome): Entry[] {
-  return entries.map((entry) => (entry.task.id === id ? { ...entry, outcome } : entry));
+export function withOutcome(entries: readonly Entry[], id: string, outcome: Outcome, landingId?: string): Entry[] {
+  return entries.map((entry) => (entry.task.id === id ? { ...entry, outcome, landingId } : entry));
 }
 
 /** The rows of each failure code together. The codes, and the rows of each, keep their order. */

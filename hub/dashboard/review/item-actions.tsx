@@ -1,12 +1,14 @@
 import type { VNode } from 'preact';
 import { useRef } from 'preact/hooks';
 import { HubError, isEnded, type Task } from '../../../shared/client/index.js';
+import { hasFailed, isLandable } from '../../../shared/client/landing-text.js';
 import { useKeys } from '../app/shortcuts.js';
 import { openDialog } from '../controls/dialog.js';
 import { Tag } from '../controls/status.js';
 import { announce, announceFailure } from '../controls/toast.js';
+import { askToLand } from '../landing/land-form.js';
 import { useSession } from '../live/session.js';
-import { isRetriable, retryTask } from '../task/retry-task.js';
+import { isRetriable, retryTask, roleToActOn } from '../task/retry-task.js';
 import { askForVerdict, giveVerdict } from '../task/review.js';
 import { ChangesForm, takesPrompt } from './changes-form.js';
 import { useDraft } from './drafts.js';
@@ -22,38 +24,54 @@ interface ItemAction {
 interface ActionsProps {
   /** As it is on the screen. */
   task: Task;
+  /** The task itself, or the work of a landing. */
+  work: Task;
+  /** What of the work the screen does not show. */
+  unseen: string[];
   isSeen: boolean;
   /** Its diff could not be loaded, so nobody can say that it will do. */
   lacksDiff: boolean;
-  onDone(outcome: Outcome): void;
+  onDone(outcome: Outcome, landingId?: string): void;
 }
 
-function useActions({ task, lacksDiff, onDone }: ActionsProps): ItemAction[] {
+function useActions({ task, work, unseen, lacksDiff, onDone }: ActionsProps): ItemAction[] {
   const session = useSession();
+  const landing = task.spec.land && task;
   const mayJudge = session.may('maintain') && isEnded(task.status);
+  const mayCarryOn = session.may(roleToActOn(task)) && isEnded(task.status) && !work.spec.land;
   const accept = async (): Promise<void> => {
     // A second verdict of the same kind would only erase the first one's note.
     if (task.review?.verdict !== 'accepted' || task.review.through) await giveVerdict(session, task, 'accepted');
-    onDone('accepted');
+    onDone(landing ? 'dismissed' : 'accepted');
   };
   const all: ItemAction[] = [
-    { key: 'a', label: 'Accept', isOffered: mayJudge && !lacksDiff, run: accept },
+    { key: 'a', label: landing ? 'Dismiss' : 'Accept', isOffered: mayJudge && (!lacksDiff || !!landing), run: accept },
+    {
+      key: 'l',
+      label: landing ? 'Land again' : 'Land',
+      isOffered: mayJudge && !lacksDiff && isLandable(work) && (!landing || hasFailed(landing)),
+      run: () =>
+        askToLand(session.client, { work, after: landing, unseen, onStarted: ({ id }) => onDone('sent_to_land', id) }),
+    },
     {
       key: 'r',
       label: 'Reject',
-      isOffered: mayJudge,
+      isOffered: mayJudge && !landing,
       run: () => askForVerdict(task, 'rejected', () => onDone('rejected')),
     },
     {
       key: 'c',
-      label: takesPrompt(task) ? 'Ask for changes' : 'Follow up',
-      isOffered: session.may('submit') && isEnded(task.status),
-      run: () => openDialog((close) => <ChangesForm task={task} onSent={() => onDone('followed_up')} close={close} />),
+      label: takesPrompt(work) ? 'Ask for changes' : 'Follow up',
+      isOffered: mayCarryOn,
+      run: () =>
+        openDialog((close) => (
+          <ChangesForm task={work} landing={landing} onSent={() => onDone('followed_up')} close={close} />
+        )),
     },
     {
       key: 't',
       label: 'Retry',
-      isOffered: session.may('submit') && isRetriable(task),
+      isOffered: mayCarryOn && isRetriable(task),
       run: () => retryTask(session, task, () => onDone('retried')),
     },
   ];
@@ -62,7 +80,7 @@ function useActions({ task, lacksDiff, onDone }: ActionsProps): ItemAction[] {
 
 export function ItemActions(props: ActionsProps): VNode {
   const actions = useActions(props);
-  const { comments } = useDraft(props.task.id);
+  const { comments } = useDraft(props.work.id);
   const isBusy = useRef(false);
   const start = async ({ label, run }: ItemAction): Promise<void> => {
     if (!props.isSeen || isBusy.current) return;
@@ -83,7 +101,7 @@ export function ItemActions(props: ActionsProps): VNode {
         <button
           key={action.key}
           type="button"
-          class={action.key === 'a' ? 'primary' : undefined}
+          class={action.key === (props.task.spec.land ? 'l' : 'a') ? 'primary' : undefined}
           aria-label={action.label}
           aria-keyshortcuts={action.key}
           aria-disabled={!props.isSeen}

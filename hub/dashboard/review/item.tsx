@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { isEnded, type Task, type TaskResult } from '../../../shared/client/index.js';
+import { hasLocalChanges, LOCAL_CHANGES_REMARK } from '../../../shared/client/landing-scope.js';
 import { stepsTo, usageOfSteps } from '../../../shared/client/threads.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
@@ -11,21 +12,26 @@ import { Facts, InSteps, Notice, Pending } from '../controls/layout.js';
 import { Status } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
 import { moveCursor } from '../diff/cursor.js';
+import { unseenOf } from '../landing/scope.js';
 import { useSession } from '../live/session.js';
 import { LatestChecks } from '../task/checks-tab.js';
 import { type Details, latestResult, useDetails } from '../task/details.js';
 import { PatchView } from '../task/patch-tab.js';
+import { roleToActOn } from '../task/retry-task.js';
 import { type Scope, useShownPatch } from '../task/shown-patch.js';
 import { TaskNotices } from '../task/task-notices.js';
 import { workFacts } from '../task/task-summary.js';
 import { stepTitle, useThread } from '../task/thread.js';
 import { takesPrompt } from './changes-form.js';
 import { Conversation } from './conversation.js';
+import { EarlierWork, NotShown } from './diff-scope.js';
 import { resultKey } from './entries.js';
 import { ItemActions } from './item-actions.js';
 import { useLineComments } from './line-comments.js';
 import type { Reading } from './reading.js';
 import { useSeen } from './seen.js';
+
+const LAST_STEP_ONLY = 'The screen shows the last step alone, and the whole diff lands.';
 
 export function MoveBar({ reading, children }: { reading: Reading; children?: ComponentChildren }): VNode {
   const { entries = [], shownId, move } = reading;
@@ -98,7 +104,7 @@ interface ItemProps {
   reading: Reading;
 }
 
-/** `work` is the step whose diff is shown. */
+/** `work` is the step whose diff is shown, or the work of a landing. */
 function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Details }): VNode {
   const { task } = details;
   const result = latestResult(details);
@@ -106,10 +112,13 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
   const earlier = steps.slice(0, -1);
   const [scope, setScope] = useState<Scope>('whole');
   const patch = useShownPatch(work, scope);
-  const comments = useLineComments(task.id, patch.scope === 'step');
-  const takesComments = useSession().may('submit') && takesPrompt(task);
+  const subject = task.spec.land ? work.task : task;
+  const comments = useLineComments(subject.id, patch.scope === 'step');
+  const takesComments = useSession().may(roleToActOn(task)) && takesPrompt(subject);
+  const unseen = useMemo(() => (patch.content ? unseenOf(patch.content) : []), [patch.content]);
+  const leftOut = hasLocalChanges(work.attempt?.checkpoint?.work) ? [LOCAL_CHANGES_REMARK] : [];
   const isLoaded = patch.content !== undefined || patch.error !== undefined;
-  const isSeen = useSeen(isLoaded ? `${resultKey(task)} ${task.review?.at}` : undefined);
+  const isSeen = useSeen(isLoaded ? `${resultKey(task)} ${task.review?.at} ${resultKey(subject)}` : undefined);
 
   const title = useRef<HTMLAnchorElement>(null);
 
@@ -128,9 +137,11 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
       <MoveBar reading={reading}>
         <ItemActions
           task={task}
+          work={subject}
+          unseen={patch.scope === 'step' ? [LAST_STEP_ONLY, ...unseen] : unseen}
           isSeen={isSeen}
           lacksDiff={patch.content === undefined && isLoaded}
-          onDone={(outcome) => reading.settle(task.id, outcome)}
+          onDone={(outcome, landingId) => reading.settle(task.id, outcome, landingId)}
         />
       </MoveBar>
       <h2 class="review-title">
@@ -142,9 +153,14 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
       <TaskNotices task={task} result={result} />
       <EarlierWarnings steps={earlier} />
       <ItemFacts task={task} steps={steps} result={result} />
-      <Conversation earlier={earlier} task={task} result={result} />
-      {result && <LatestChecks result={result} />}
-      {work !== details && (
+      {task.spec.land && result && <LatestChecks result={result} />}
+      {!subject.spec.land && (
+        <Conversation earlier={earlier} task={subject} result={subject === task ? result : latestResult(work)} />
+      )}
+      {!task.spec.land && result && <LatestChecks result={result} />}
+      <EarlierWork task={subject} />
+      <NotShown remarks={[...unseen, ...leftOut]} />
+      {work !== details && !task.spec.land && (
         <Notice state="warning" title="The last step saved no work">
           <p>This is the diff as step {steps.findIndex(({ id }) => id === work.task.id) + 1} left it.</p>
         </Notice>
@@ -178,12 +194,20 @@ function WithEarlierWork({ stepId, ...props }: ItemProps & { stepId: string }): 
   return data ? <LoadedItem {...props} work={data} /> : <Loading reading={props.reading} error={error} />;
 }
 
+/** A landing has no diff, so it is shown with its work. Once that has been removed, it can still be dismissed. */
+function WithItsWork({ workId, ...props }: ItemProps & { workId: string }): VNode {
+  const { data, error } = useDetails(workId);
+  if (!data && !error) return <Loading reading={props.reading} error={undefined} />;
+  return <LoadedItem {...props} work={data ?? props.details} />;
+}
+
 export function Item({ id, reading }: { id: string; reading: Reading }): VNode {
   const details = useDetails(id);
   const thread = useThread(id);
   if (!details.data || !thread.data) return <Loading reading={reading} error={details.error ?? thread.error} />;
   const props = { details: details.data, thread: thread.data, reading };
   const { task, artifacts } = details.data;
+  if (task.spec.land) return <WithItsWork workId={task.spec.land.task_id} {...props} />;
   const lacksPatch = isEnded(task.status) && !artifacts.some(({ name }) => name === PATCH_ARTIFACT);
   const earlier = stepsTo(task, thread.data).slice(0, -1);
   const step = lacksPatch ? earlier.findLast(({ result }) => result?.base_commit) : undefined;

@@ -27,7 +27,7 @@ export interface Reading {
   move(step: 1 | -1): void;
   onShown(task: Task): void;
   /** Goes on to the next row that waits, unless the reader has moved meanwhile. */
-  settle(id: string, outcome: Outcome): void;
+  settle(id: string, outcome: Outcome, landingId?: string): void;
 }
 
 export function useReading({ path, params }: Route, listed: Listed | undefined, isGrouped: boolean): Reading {
@@ -66,8 +66,8 @@ export function useReading({ path, params }: Route, listed: Listed | undefined, 
       else if (at + step >= 0) show(entries[at + step]);
     },
     onShown: (task) => setHeld((before = []) => withShown(before, task)),
-    settle(id, outcome) {
-      setHeld((before = []) => withOutcome(before, id, outcome));
+    settle(id, outcome, landingId) {
+      setHeld((before = []) => withOutcome(before, id, outcome, landingId));
       const { entries: rows = [], shownId } = present.current;
       if (shownId === id) show(rows.slice(rows.findIndex(({ task }) => task.id === id) + 1).find(waits));
     },

@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { isEnded } from '../../../shared/client/index.js';
+import { isEnded, type Task } from '../../../shared/client/index.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { followInPlace } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
 import { words } from '../controls/format.js';
 import { Mark, type State, Tag } from '../controls/status.js';
+import { stateTitle, useLiveTask } from '../landing/landing-state.js';
 import { briefFailure, causeOfEnd } from '../task/failure-text.js';
 import { isRetriable, RetryTask } from '../task/retry-task.js';
 import { hasWriting, useDraft } from './drafts.js';
@@ -13,15 +14,18 @@ import { type Entry, waits } from './entries.js';
 import type { Reading } from './reading.js';
 
 /** The mark and the word of a row that waits no more. */
-function settledAs({ task, outcome }: Entry): [State, string] {
-  if (outcome === 'followed_up' || outcome === 'retried') return ['queued', words(outcome)];
+function settledAs({ task, outcome }: Entry, landing: Task | undefined): [State, string] {
+  if (landing) return [landing.status, stateTitle(landing)];
+  if (outcome === 'dismissed') return ['released', words(outcome)];
+  if (outcome === 'followed_up' || outcome === 'retried' || outcome === 'sent_to_land')
+    return ['queued', words(outcome)];
   const verdict = outcome ?? task.review?.verdict;
   if (verdict) return [verdict, words(verdict)];
   return isEnded(task.status) ? ['released', 'No longer waiting'] : [task.status, words(task.status)];
 }
 
 function Waiting({ entry: { task }, isByCause }: { entry: Entry; isByCause?: boolean }): VNode {
-  const cause = isByCause && causeOfEnd(task);
+  const cause = (isByCause || task.spec.land) && causeOfEnd(task);
   const changes = task.result?.changes;
   return (
     <>
@@ -56,6 +60,7 @@ interface RowsProps {
 function Row({ entry, reading, isByCause }: Omit<RowsProps, 'entries'> & { entry: Entry }): VNode {
   const { task } = entry;
   const isShown = task.id === reading.shownId;
+  const landing = useLiveTask(entry.outcome && entry.landingId);
   const row = useRef<HTMLLIElement>(null);
   useLayoutEffect(() => {
     // Only the list scrolls: `scrollIntoView` would move the page too.
@@ -64,7 +69,7 @@ function Row({ entry, reading, isByCause }: Omit<RowsProps, 'entries'> & { entry
     const [own, frame] = [row.current.getBoundingClientRect(), list.getBoundingClientRect()];
     list.scrollTop += Math.min(0, own.top - frame.top) || Math.max(0, own.bottom - frame.bottom);
   }, [isShown]);
-  const [mark, outcome] = waits(entry) ? [waitingMark(entry)] : settledAs(entry);
+  const [mark, outcome] = waits(entry) ? [waitingMark(entry)] : settledAs(entry, landing);
   return (
     <li ref={row} class={outcome ? 'review-row settled' : 'review-row'}>
       <Mark state={mark} />

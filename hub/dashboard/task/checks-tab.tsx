@@ -95,7 +95,10 @@ function whyNoChecks(task: Task, { outcome, phase, phases, result }: Attempt): [
   if (phases.some(({ name }) => name === 'verify')) {
     return ['The checks were cut off', 'The attempt was stopped while they ran. The log shows how far they got.'];
   }
-  if (!spec.verify?.length && !spec.must_change && !spec.protect?.length) {
+  if (spec.land && outcome !== null) {
+    return ['No checks ran', 'A landing runs them once the work has merged. A pull request runs none.'];
+  }
+  if (!spec.land && !spec.verify?.length && !spec.must_change && !spec.protect?.length) {
     const ofRunner = 'If its runner has checks of its own, they are listed here once they have run.';
     return ['This task sets no checks', `A task gets them with verify, must_change and protect. ${ofRunner}`];
   }

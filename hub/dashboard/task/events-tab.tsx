@@ -14,6 +14,7 @@ function detailOf(event: HubEvent): string {
     [runner, agent].filter(Boolean).join(' on '),
     iteration && `iteration ${iteration}`,
     action,
+    event.commit && `${event.commit} on ${event.branch}`,
     type === 'reviewed' && [`${event.verdict} by ${event.by}`, event.note].filter(Boolean).join(': '),
     reason !== failure?.code && reason,
     // On an iteration the flag renews only its one retry in place, not the task's retries.

@@ -29,6 +29,13 @@ interface PatchProps extends AttemptProps {
 
 /** An attempt that changed nothing leaves an empty patch, so a missing one always has another cause. */
 function NoPatch({ task, attempt, attempts }: AttemptProps): VNode {
+  if (task.spec.land) {
+    return (
+      <Empty title="A landing has no patch of its own">
+        <a href={taskHref(task.spec.land.task_id, { tab: 'patch' })}>See the patch of its work</a>
+      </Empty>
+    );
+  }
   if (!task.spec.workspace) {
     return (
       <Empty title="This task has no workspace">

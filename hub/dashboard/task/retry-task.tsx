@@ -10,12 +10,17 @@ import { Notice } from '../controls/layout.js';
 import { askToRetry, RetryAction } from '../controls/retry-action.js';
 import { announce } from '../controls/toast.js';
 import { useQuery } from '../live/query.js';
-import { type Session, useSession } from '../live/session.js';
+import { type ActingRole, type Session, useSession } from '../live/session.js';
 
 const DEPENDENTS_LISTED = 200;
 
 export function isRetriable({ status }: Task): boolean {
   return RETRIABLE_STATUSES.includes(status);
+}
+
+/** The least role that may retry it or follow it up. */
+export function roleToActOn({ spec }: Task): ActingRole {
+  return spec.land ? 'maintain' : 'submit';
 }
 
 export function isOverBudget({ spec, usage }: Task): boolean {
@@ -58,12 +63,12 @@ export async function retryTask({ client, feed }: Session, task: Task, onQueued?
 
 export function RetryTask({ task, onQueued }: { task: Task; onQueued?(): void }): VNode {
   const session = useSession();
-  return <ActionButton label="Retry" needs="submit" onPress={() => retryTask(session, task, onQueued)} />;
+  return <ActionButton label="Retry" needs={roleToActOn(task)} onPress={() => retryTask(session, task, onQueued)} />;
 }
 
 export function RetryWithChanges({ task }: { task: Task }): VNode {
   const onPress = async (client: Client): Promise<void> => ask(task, await loadDependents(client, task));
-  return <ActionButton label="Retry with changes" needs="submit" onPress={onPress} />;
+  return <ActionButton label="Retry with changes" needs={roleToActOn(task)} onPress={onPress} />;
 }
 
 /** They stay cancelled when the task is retried without them, even once it has completed. */

@@ -13,7 +13,7 @@ import { type Session, useSession } from '../live/session.js';
 
 type Verdict = Review['verdict'];
 
-const NOTE_CHARS = 4_096;
+export const NOTE_CHARS = 4_096;
 const WORDING: Record<Verdict, { label: string; question: string }> = {
   accepted: { label: 'Accept', question: 'Accept this result? The task then no longer needs attention.' },
   rejected: {

@@ -8,7 +8,7 @@ const LARGEST_DIFF_BYTES = 8 * 1024 * 1024;
 
 export type Scope = 'whole' | 'step';
 
-interface Content {
+export interface Content {
   bytes: number;
   /** Missing if it is too large to show. */
   text?: string;
@@ -24,6 +24,16 @@ export interface ShownPatch {
   download(client: Client): Promise<Blob>;
 }
 
+async function contentOf(blob: Blob): Promise<Content> {
+  return { bytes: blob.size, text: blob.size > LARGEST_DIFF_BYTES ? undefined : await blob.text() };
+}
+
+export async function loadWholePatch(client: Client, taskId: string, artifact?: Artifact): Promise<Content> {
+  const bytes = artifact?.size_bytes ?? 0;
+  if (bytes === 0 || bytes > LARGEST_DIFF_BYTES) return { bytes };
+  return contentOf(await client.artifact(taskId, PATCH_ARTIFACT, { generation: artifact?.generation }));
+}
+
 export function useShownPatch({ task, attempt, artifacts }: Details, wanted: Scope): ShownPatch {
   const artifact = artifacts.find(({ name }) => name === PATCH_ARTIFACT);
   const ownHash = artifact && attempt?.checkpoint?.work?.own_patch;
@@ -31,12 +41,8 @@ export function useShownPatch({ task, attempt, artifacts }: Details, wanted: Sco
   const choice = { generation: attempt?.generation };
   const download = (client: Client): Promise<Blob> =>
     scope === 'step' ? client.ownPatch(task.id, choice) : client.artifact(task.id, PATCH_ARTIFACT, choice);
-  const load = async (client: Client): Promise<Content> => {
-    const bytes = artifact?.size_bytes ?? 0;
-    if (scope === 'whole' && (bytes === 0 || bytes > LARGEST_DIFF_BYTES)) return { bytes };
-    const blob = await download(client);
-    return { bytes: blob.size, text: blob.size > LARGEST_DIFF_BYTES ? undefined : await blob.text() };
-  };
+  const load = async (client: Client): Promise<Content> =>
+    scope === 'whole' ? loadWholePatch(client, task.id, artifact) : contentOf(await download(client));
   // An older checkpoint stays on the page until the newer has come, but never another scope or attempt.
   const subject = `${scope} ${artifact?.generation}`;
   const { data, error } = useQuery(

@@ -3,8 +3,9 @@ import { isEnded, type Task } from '../../../shared/client/index.js';
 import { href } from '../app/route.js';
 import { Action, Download } from '../controls/action.js';
 import { shortId } from '../controls/format.js';
+import { LandAction } from '../landing/landing-state.js';
 import { useSession } from '../live/session.js';
-import { isOverBudget, isRetriable, RetryTask, RetryWithChanges } from './retry-task.js';
+import { isOverBudget, isRetriable, RetryTask, RetryWithChanges, roleToActOn } from './retry-task.js';
 import { ReviewActions } from './review.js';
 
 export function TaskActions({ task }: { task: Task }): VNode {
@@ -12,6 +13,7 @@ export function TaskActions({ task }: { task: Task }): VNode {
   const ended = isEnded(task.status);
   return (
     <>
+      <LandAction task={task} />
       {ended && <ReviewActions task={task} />}
       {isRetriable(task) && <RetryTask task={task} />}
       {isRetriable(task) && !isOverBudget(task) && <RetryWithChanges task={task} />}
@@ -24,7 +26,7 @@ export function TaskActions({ task }: { task: Task }): VNode {
           done="The task is cancelled"
         />
       )}
-      {may('submit') && (
+      {may(roleToActOn(task)) && (
         <a class="button" href={href('/submit', { follow_up_of: task.id })}>
           Follow up
         </a>

@@ -6,6 +6,7 @@ import { followInPlace, taskHref } from '../app/route.js';
 import { plural, words } from '../controls/format.js';
 import { Notice } from '../controls/layout.js';
 import type { State } from '../controls/status.js';
+import { LandingNotices } from '../landing/landing-state.js';
 import { causeOfEnd, plainMessage } from './failure-text.js';
 import { CancelledDependents, isRetriable } from './retry-task.js';
 import { ReviewNotice } from './review.js';
@@ -46,6 +47,7 @@ export function TaskNotices({ task, result }: { task: Task; result: TaskResult |
   const cause = causeOfEnd(task);
   return (
     <>
+      <LandingNotices task={task} />
       {review && <ReviewNotice review={review} />}
       {waiting && (
         <Notice state="queued" title={`Waiting: ${waiting.reason.replaceAll('_', ' ')}`}>

@@ -7,6 +7,7 @@ import { cost, count, runnersOf, shortId, words } from '../controls/format.js';
 import { Facts } from '../controls/layout.js';
 import { Mark, Status, Tag } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';
+import { landingFacts } from '../landing/landing-state.js';
 import { never, useQuery } from '../live/query.js';
 import { batchName } from '../tasks/batch-summary.js';
 import { type KnownTasks, titleOf, useLinkedTasks } from './linked-tasks.js';
@@ -69,6 +70,7 @@ export function workFacts(task: Task, result: TaskResult | null): Record<string,
     'Needs attention': task.attention.length > 0 && <AttentionTags task={task} />,
     Changes: result?.changes && <ChangeTotals changes={result.changes} />,
     'Its own part': result?.own_changes && <ChangeTotals changes={result.own_changes} />,
+    ...landingFacts(task),
     'Local changes': local_changes && localChangesFact(local_changes),
     'Catches up with':
       catch_up && `${workspace?.ref ?? 'HEAD'}${result?.iterations === 0 ? ', with no run needed' : ''}`,

@@ -77,8 +77,8 @@ function PromptFields({ runners, earlier }: { runners: string[]; earlier?: Task 
 
 const COMMIT_ID = /^[0-9a-f]{40,64}$/;
 
-export function CatchUpFields({ earlier: { spec } }: { earlier: Task }): VNode {
-  const ref = spec.workspace?.ref;
+export function CatchUpFields({ earlier: { spec }, onto }: { earlier: Task; onto?: string }): VNode {
+  const ref = onto ?? spec.workspace?.ref;
   // A commit never moves, so there is nothing to catch up with.
   const suggested = ref && !COMMIT_ID.test(ref) ? ref : 'HEAD';
   return (
@@ -128,6 +128,10 @@ export function SubmitFields({ isPrompt, runners, earlier }: FieldsProps): VNode
           label="Branch or commit"
           example={earlier ? 'One to merge the work onto' : 'Its default branch'}
         />
+      </div>
+      <div class="field-row">
+        <Line name="branch" label="Push the work to" example={blank('Optional, such as muster/dates')} />
+        <Switch name="pull_request" label="Open a pull request" choices={{ true: 'Yes' }} earlier={earlier} />
       </div>
       <div class="field-row">
         <Lines name="setup" label="Setup, one step on each line" example={blank('npm ci')} />

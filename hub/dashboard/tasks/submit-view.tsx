@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type Agent, isEnded, type Task } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
-import { SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { followInPlace, href, navigate, type Params, taskHref } from '../app/route.js';
 import { Empty, Notice, PageHead, Pending } from '../controls/layout.js';
@@ -75,7 +75,9 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
   const key = useRef(newKey());
   const alert = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => void alert.current?.scrollIntoView({ block: 'nearest' }), [failure]);
-  const [runners] = useState(() => runnerNames(agents).filter((name) => name !== SHELL_RUNNER));
+  const [runners] = useState(() =>
+    runnerNames(agents).filter((name) => name !== SHELL_RUNNER && name !== LANDING_RUNNER),
+  );
   const takesPrompt = earlier ? earlier.spec.command === undefined : runners.length > 0;
   const kinds = KINDS.filter(([name]) => name !== 'catch_up' || earlier?.spec.workspace);
   const kind = kinds.find(([name]) => name === params.kind)?.[0] ?? (takesPrompt ? 'prompt' : 'command');
@@ -149,7 +151,13 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
 function FollowUpForm({ id, ...props }: SubmitProps & { id: string }): VNode {
   const { data: earlier, error } = useQuery(
     id,
-    (client) => client.task(id),
+    async (client) => {
+      const task = await client.task(id);
+      // The hub follows up a landing's work, so that says whether a prompt or a command is meant.
+      if (!task.spec.land) return task;
+      const { spec } = await client.task(task.spec.land.task_id);
+      return { ...task, spec: { ...spec, workspace: task.spec.workspace } };
+    },
     (hint) => mayConcern(hint, id),
   );
   return earlier ? <SubmitForm {...props} earlier={earlier} /> : <Pending error={error} />;

@@ -50,8 +50,11 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
   }
   const [ref, retries] = [word('ref'), word('max_retries')];
   const otherRepo = isObject(other.workspace) ? other.workspace.repo : undefined;
-  const repo = word('repo') ?? (ref && (otherRepo ?? earlier?.spec.workspace?.repo));
-  if (ref && !repo) throw new UserError('A branch or commit needs a repository');
+  const [branch, pull_request] = [word('branch'), choice('pull_request')];
+  const needsRepo = (ref ?? branch ?? pull_request) !== undefined;
+  const repo = word('repo') ?? (needsRepo && (otherRepo ?? earlier?.spec.workspace?.repo));
+  if (!repo && (ref || branch)) throw new UserError('A branch or commit needs a repository');
+  if (!repo && pull_request) throw new UserError('A pull request needs a repository');
   const typed = {
     follow_up_of: earlier?.id,
     [kind]: text(kind),
@@ -60,7 +63,7 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
     name: word('name'),
     timeout: word('timeout'),
     max_retries: retries === undefined ? undefined : Number(retries),
-    workspace: repo ? { repo, ref } : undefined,
+    workspace: repo ? { repo, ref, branch, pull_request } : undefined,
     setup: lines('setup')?.map((line) => (spellsStep(line) ? parseJson(line, 'Setup').value : line)),
     verify: lines('verify'),
     verify_first: choice('verify_first'),

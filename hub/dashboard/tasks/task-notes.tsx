@@ -1,10 +1,12 @@
 // The lines under a task's title in a list.
+
 import type { VNode } from 'preact';
 import { isEnded, type Task } from '../../../shared/client/index.js';
 import { explainAttention, offlineText, whyPartial } from '../../../shared/client/result-text.js';
 import { LINK_FIELDS, type LinkField, linksIn } from '../../../shared/src/chains.js';
 import { NAMES_SHOWN, someOf, words } from '../controls/format.js';
 import { Tag, toneOf } from '../controls/status.js';
+import { LandingNote } from '../landing/landing-state.js';
 import { briefFailure, causeOfEnd } from '../task/failure-text.js';
 import { type KnownTasks, titleOf } from '../task/linked-tasks.js';
 
@@ -63,6 +65,7 @@ export function TaskNotes({ task, known, isFollowUp }: { task: Task; known: Know
     <>
       {links && <span class="muted clip">{links}</span>}
       {note && <span class="row-note">{note}</span>}
+      <LandingNote task={task} landing={known.get(task.landing_id ?? '')} />
       {warningsOf(task).map(({ reason, message }) => (
         <span key={reason} class="row-note">
           {attention.includes(reason) && <Tag tone="warn">{words(reason)}</Tag>}

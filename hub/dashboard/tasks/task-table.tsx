@@ -82,11 +82,16 @@ function TaskRow({ task, known, showsChanges, selection, isFollowUp }: RowProps)
   );
 }
 
-/** The listed tasks, and those that they name. */
+/** The listed tasks, and those that they name, and their landings. */
 function useKnownTasks(tasks: Task[]): KnownTasks {
   const listed = new Map(tasks.map((task) => [task.id, task]));
   const elsewhere = tasks.flatMap(namedBy).filter((id) => !listed.has(id));
-  return new Map([...useLinkedTasks(elsewhere, { live: false }), ...listed]);
+  const landings = tasks.flatMap(({ landed, landing_id: id }) => (id && !landed && !listed.has(id) ? id : []));
+  return new Map([
+    ...useLinkedTasks(elsewhere, { live: false }),
+    ...useLinkedTasks(landings, { live: true }),
+    ...listed,
+  ]);
 }
 
 interface TableProps {

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { branchOf, landedText, landingState } from '../../../shared/client/landing-text.js';
 import {
   explainAttention,
   failureOf,
@@ -8,6 +9,7 @@ import {
 } from '../../../shared/client/result-text.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Budget } from '../../../shared/src/operations.js';
+import { Refusal } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
 import type { Usage } from '../../../shared/src/result.js';
 import type { Attempt, Page, Task } from '../../../shared/src/task.js';
@@ -35,7 +37,22 @@ function between(from: string | null, to: string | null): string {
   return from && to ? formatDuration(Date.parse(to) - Date.parse(from), 2) : '';
 }
 
-function heading(task: Task, attempts: readonly Attempt[]): Blocks {
+/** `landing` is the latest that was made for the task. */
+function landingFacts(task: Task, landing: Task | undefined): (string | null | undefined)[][] {
+  const { spec, result, landed, fix_id } = task;
+  const isPending = landing && !landed && landing.status !== 'completed';
+  return [
+    ['Lands the work of', spec.land && `${spec.land.task_id}, attempt ${spec.land.generation}`],
+    ['Onto', spec.land && branchOf(task)],
+    ['Commit', result?.landing?.commit],
+    ['Given back to its agent as', fix_id],
+    ['Landed', landed && `${landed.at}, ${landedText(landed)}`],
+    ['Landing', isPending ? `${landing.id}: the work ${landingState(landing)}` : landed?.landing_id],
+    ['Pull request', result?.pull_request],
+  ];
+}
+
+function heading(task: Task, attempts: readonly Attempt[], landing: Task | undefined): Blocks {
   const checkpoint = attempts.findLast((attempt) => attempt.checkpoint)?.checkpoint;
   const facts = [
     ['Task', task.id],
@@ -48,6 +65,7 @@ function heading(task: Task, attempts: readonly Attempt[]): Blocks {
     ['Follows', task.spec.follow_up_of],
     ['Starts from', task.spec.starts_from?.join(', ')],
     ['Branch', task.result?.branch],
+    ...landingFacts(task, landing),
     ['Latest checkpoint', checkpoint && `${checkpoint.saved_at}, of attempt ${checkpoint.generation}`],
   ];
   const lines = facts.flatMap(([name, value]) => (value ? [`- ${name}: ${plain(value)}`] : []));
@@ -59,7 +77,8 @@ function attention(task: Task): Blocks {
   return lines.length > 0 ? ['## Needs attention', lines.join('\n')] : [];
 }
 
-function ask({ spec: { command, prompt, input } }: Task): Blocks {
+function ask({ spec: { command, prompt, input, land } }: Task): Blocks {
+  if (land) return [];
   return [
     '## The ask',
     command && fenced(typeof command === 'string' ? command : JSON.stringify(command)),
@@ -146,12 +165,22 @@ async function attemptsOf(readAttempts: ReadAttempts, { assignment_generation }:
   return attempts;
 }
 
+/** Retention may have removed it. */
+async function landingOf(store: Store, { landing_id }: Task): Promise<Task | undefined> {
+  if (landing_id === undefined) return undefined;
+  return store.tasks.get(landing_id).catch((error: unknown) => {
+    if (error instanceof Refusal && error.code === 'not_found') return undefined;
+    throw error;
+  });
+}
+
 /** A task's story in Markdown. Nothing that a user or an agent wrote becomes markup. */
 export async function taskReport(store: Store, id: string, readAttempts: ReadAttempts): Promise<string> {
   const task = await store.tasks.get(id);
   const [attempts, { budget }] = await Promise.all([attemptsOf(readAttempts, task), store.fleet.overview()]);
+  const landing = await landingOf(store, task);
   const sections = [
-    heading(task, attempts),
+    heading(task, attempts, landing),
     attention(task),
     ask(task),
     answer(task, attempts),
