@@ -56,7 +56,8 @@ Or try the whole loop in another terminal, in a clone of the sample shop:
   cat muster.yaml
   muster run "Mend the failing price checks"
   muster review
-  muster apply last
+  muster apply last               # into your files; or, onto the shop's main:
+  muster land last
 
 In a repository of your own, "muster init" writes that muster.yaml.
 

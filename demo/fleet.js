@@ -6,7 +6,7 @@ const sample = (name) => ({ command: [process.execPath, join(import.meta.dirname
 const common = { allow_commands: true, kill_grace: '1s', runners: { 'sample-agent': sample('agent.js') } };
 
 export const SIDECARS = [
-  { ...common, name: 'sample-mini', slots: 2 },
+  { ...common, name: 'sample-mini', slots: 2, land: ['main'] },
   {
     ...common,
     name: 'sample-server',
@@ -27,23 +27,16 @@ function git(cwd, ...args) {
   execFileSync('git', args, { cwd, env: { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: '1' }, stdio: 'pipe' });
 }
 
-/** Makes a git repository of `demo/shop` in `folder`, and a clone of it for the user. */
+/** Makes a bare repository of `demo/shop` in `folder`, which landings can push to, and a clone of it for the user. */
 export function createRepository(folder) {
-  const [repo, clone] = [join(folder, 'origin'), join(folder, 'shop')];
-  cpSync(join(import.meta.dirname, 'shop'), repo, { recursive: true });
-  git(repo, 'init', '--quiet');
-  git(repo, 'add', '.');
-  git(
-    repo,
-    '-c',
-    'user.name=Muster demo',
-    '-c',
-    'user.email=demo@example.com',
-    'commit',
-    '--quiet',
-    '-m',
-    'Add prices',
-  );
-  git(folder, 'clone', '--quiet', repo, clone);
+  const [repo, clone] = [join(folder, 'origin.git'), join(folder, 'shop')];
+  const author = ['-c', 'user.name=Muster demo', '-c', 'user.email=demo@example.com'];
+  git(folder, 'init', '--quiet', '--bare', '--initial-branch', 'main', repo);
+  cpSync(join(import.meta.dirname, 'shop'), clone, { recursive: true });
+  git(clone, 'init', '--quiet', '--initial-branch', 'main');
+  git(clone, 'add', '.');
+  git(clone, ...author, 'commit', '--quiet', '-m', 'Add prices');
+  git(clone, 'remote', 'add', 'origin', repo);
+  git(clone, 'push', '--quiet', '--set-upstream', 'origin', 'main');
   return { repo, clone };
 }

@@ -39,6 +39,9 @@ test('the demo fills a hub with real runs, and leaves nothing behind on Ctrl-C',
   const ran = await runProcess(['sh', '-ec', [...loop, 'muster apply last', 'git diff'].join('\n')]);
   expect(ran).toMatchObject({ code: 0, stdout: expect.stringContaining('+  return Math.round(') });
 
+  const landed = await runProcess(['sh', '-ec', [...loop.slice(0, -1), 'muster land last'].join('\n')]);
+  expect(landed).toMatchObject({ code: 0, stdout: expect.stringMatching(/landed as \w+ on main/) });
+
   const children = descendantsOf(demo.pid);
   expect(children.length).toBeGreaterThan(0);
   expect(await demo.stop('SIGINT')).toEqual({ code: 0, signal: null });
