@@ -46,8 +46,10 @@ export function hasLocalChanges(work: Work | null | undefined): boolean {
 }
 
 export async function startedFromLocalChanges(client: Client, task: Task): Promise<boolean> {
-  const checkpoint = await client.checkpoint(task.id, { generation: task.assignment_generation }).catch(unlessGone);
-  return hasLocalChanges(checkpoint?.work);
+  for await (const { generation, checkpoint } of client.attempts(task.id)) {
+    if (generation === task.assignment_generation) return hasLocalChanges(checkpoint?.work);
+  }
+  return false;
 }
 
 export const LOCAL_CHANGES_REMARK =

@@ -92,7 +92,7 @@ describePage('landing', (scene) => {
     await finish(id, { outcome: 'completed' });
     await press(page.getByRole('dialog'), 'Land');
     await sees(page.getByRole('dialog'), 'The landing was not confirmed');
-    expect(await page.getByRole('alert').textContent()).toMatch(/run again/);
+    expect(await page.getByRole('alert').textContent()).toMatch(/is for attempt 1 .* latest is 2/);
   });
 
   test('the form takes a branch and a pull request, and does not offer the runner of landings', async () => {

@@ -127,8 +127,10 @@ describe.skipIf(!terminal)('the key for landing in muster review', () => {
     const second = await work('second', String.raw`printf 'run()\0' > two.js`, { starts_from: [first.id] });
     const review = onTerminal(hub, ['review', second.id]);
     await review.shows(/Earlier steps.*first.*Not shown.*Binary.*two\.js.*\+one.*\na accept {2}l land/s);
-    review.type('later\r');
-    await review.shows(/too soon.*\na accept/s);
+    review.type('ls');
+    await review.shows(/\n\(a accept/);
+    review.type('\r');
+    await review.shows(/\na accept/);
     expect((await hub.client.task(second.id)).review).toBeNull();
 
     review.type('l');

@@ -12,6 +12,8 @@ type KeyName = string;
 export class Keyboard {
   private listener?: (name: KeyName, text: string, isPasted: boolean) => void;
   private isPasting = false;
+  /** Whether the latest key was dropped, as the rest of a word is when a slow link delivers it in one piece. */
+  hasDropped = false;
 
   /** `onInterrupt` is for Ctrl-C, which a raw terminal does not turn into a signal, and for a terminal that closes. */
   constructor(
@@ -66,6 +68,7 @@ export class Keyboard {
     const name = isCharacter ? text : `${key.ctrl ? 'ctrl-' : alt}${key.name}`;
     this.isPasting = PASTE_MARKS[name] ?? this.isPasting;
     if (name === 'ctrl-c') this.onInterrupt();
+    this.hasDropped = this.listener === undefined;
     this.listener?.(name, text ?? '', this.isPasting);
   };
 }

@@ -171,7 +171,7 @@ export class Walk {
   /** The key may be the second letter of a stray word, so the rest of that must not act. */
   private async askForKey(lines: string[]): Promise<string> {
     this.screen.setFoot(lines);
-    const key = await this.keyboard.until((name) => name);
+    const key = this.keyboard.hasDropped ? 'escape' : await this.keyboard.until((name) => name);
     this.beginRest();
     return key;
   }
