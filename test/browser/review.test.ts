@@ -270,7 +270,11 @@ Keep that.`;
   test('offers verdicts to maintain, follow-ups to submit, and nothing to read', async () => {
     const { client, open, edit, verdicts } = await withEditor(await scene());
     const task = await edit('patch', { file: 'text' });
-    const offered = { read: [], submit: ['Ask for changes'], maintain: ['Accept', 'Land', 'Reject', 'Ask for changes'] };
+    const offered = {
+      read: [],
+      submit: ['Ask for changes'],
+      maintain: ['Accept', 'Land', 'Reject', 'Ask for changes'],
+    };
     for (const [role, labels] of Object.entries(offered)) {
       const page = await open(
         '/review',
