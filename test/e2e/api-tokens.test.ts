@@ -30,7 +30,7 @@ function rolesFor(method: string, path: string) {
   if (path === '/api/whoami') return ['read', 'submit', 'maintain', 'admin', 'agent'];
   if (path.startsWith('/api/attempts')) return ['admin', 'agent'];
   if (path.startsWith('/api/tokens')) return ['admin'];
-  if (method === 'post' && path.endsWith('/review')) return ['maintain', 'admin'];
+  if (method === 'post' && /\/(review|land)$/.test(path)) return ['maintain', 'admin'];
   if (method === 'get') return ['read', 'submit', 'maintain', 'admin'];
   return /^\/api\/(agents|queue)/.test(path) ? ['admin'] : ['submit', 'maintain', 'admin'];
 }
