@@ -53,7 +53,6 @@ export type PendingPush = z.infer<typeof pendingPushSchema>;
 export const pushRecordSchema = z.object({
   push: pendingPushSchema.nullable().describe('Null once the remote has shown that the earlier one cannot arrive'),
 });
-export type PushRecord = z.infer<typeof pushRecordSchema>;
 
 /** `result.landing` of a landing. */
 export const landingResultSchema = z.object({

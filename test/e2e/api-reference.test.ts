@@ -28,7 +28,8 @@ it('has an example that the hub takes for each JSON body', async () => {
   const batch = await hub.client.submitBatch({ tasks: [{ runner: 'example' }] });
   const attempt = await peer.accept();
   await peer.finish(attempt, { outcome: 'partial_pass' });
-  for (const operation of withJson) {
+  const ofLanding = withJson.filter(({ operationId }) => ['landTask', 'recordPush'].includes(operationId));
+  for (const operation of withJson.filter((each) => !ofLanding.includes(each))) {
     const id = operation.path.startsWith('/api/batches') ? batch.id : attempt.task_id;
     const path = operation.path.replace(/{(task_)?id}/, id).replace('{generation}', '1');
     const body = JSON.stringify(exampleOf(operation));
@@ -37,6 +38,18 @@ it('has an example that the hub takes for each JSON body', async () => {
     const refused = [answer, ...items].filter(({ status }) => status >= 300);
     expect(refused, operation.operationId).toEqual([]);
   }
+});
+
+it('has examples that make a landing, and record its push', async () => {
+  const example = (id: string) => exampleOf(operations.find(({ operationId }) => operationId === id));
+  const peer = await startPeer(hub, { runners: [{ name: 'patching' }, { name: 'muster.land' }] });
+  await hub.client.submit({ runner: 'patching', workspace: { repo: 'https://example.com/app' } });
+  const work = await peer.accept();
+  await hub.fetch(`/api/attempts/${work.task_id}/1/artifacts/changes.patch`, { method: 'PUT', body: 'a patch' });
+  await peer.finish(work, { outcome: 'completed' });
+  expect((await post(hub, `/api/tasks/${work.task_id}/land`, example('landTask'))).status).toBe(201);
+  const init = { method: 'PUT', body: JSON.stringify(example('recordPush')) };
+  expect((await hub.fetch(`/api/attempts/${(await peer.accept()).task_id}/1/push`, init)).status).toBe(204);
 });
 
 it('describes Idempotency-Key on the operations that heed it, and on no other', async () => {

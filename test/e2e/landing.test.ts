@@ -140,6 +140,15 @@ test("the tip's own checks hold, whatever the work or its setup does to them", a
 });
 
 test.each([
+  ['verify: [test -e a.txt, test -e missing]', /fails "test -e missing"/],
+  ['verify: [', /breaks the file of checks/],
+])('work that would leave the branch failing its own checks does not land (%s)', async (text, message) => {
+  const { remote, work, land } = await landingFleet({ 'a.txt': 'a\n', 'muster.yaml': 'verify: [test -e a.txt]\n' });
+  const { failure } = await land(await work(`echo '${text}' > muster.yaml`));
+  expect([failure.code, failure.message, remote.count()]).toEqual(['checks_failed', expect.stringMatching(message), 1]);
+});
+
+test.each([
   ['no checks', {}, /neither the task nor muster.yaml on trunk has "verify"/],
   ['a mistyped field', { 'muster.yaml': 'verfy: [exit 1]\n' }, /no field "verfy".*"verify"/],
   ['a broken file', { 'muster.yaml': 'verify: [exit 1\n' }, /cannot be read: muster.yaml:\d/],

@@ -1,4 +1,4 @@
-// The checks that a branch sets for itself, in its `muster.yaml`. They are read from the tip, so the work cannot drop them.
+// The checks that a branch sets for itself, in its `muster.yaml`.
 import { z } from 'zod';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { parseSource } from '../../../shared/src/node/parse-source.js';
@@ -14,16 +14,17 @@ const { setup, verify, env } = taskInputSchema.shape;
 /** The other fields are for the CLI, which may be newer than this sidecar. */
 const rulesSchema = z.object({ setup, verify, env });
 
-export interface BranchRules {
+/** Checks, with what they need. */
+export interface Suite {
   setup: Command[];
   verify: Command[];
   env: Record<string, string>;
 }
 
-export const NO_RULES: BranchRules = { setup: [], verify: [], env: {} };
+export const NO_RULES: Suite = { setup: [], verify: [], env: {} };
 
-async function readFile(git: Git, tip: string): Promise<Buffer | undefined> {
-  const found = await git.fed(`${tip}:${PROJECT_FILE}\n`).run('cat-file', '--batch-check', '--follow-symlinks');
+async function readFile(git: Git, commit: string): Promise<Buffer | undefined> {
+  const found = await git.fed(`${commit}:${PROJECT_FILE}\n`).run('cat-file', '--batch-check', '--follow-symlinks');
   if (found.endsWith(' missing')) return undefined;
   const [blob = '', type, size] = found.split(' ');
   if (type !== 'blob') throw new UserError(`${PROJECT_FILE} is neither a file nor a link to one in the repository`);
@@ -34,8 +35,8 @@ async function readFile(git: Git, tip: string): Promise<Buffer | undefined> {
 }
 
 /** Throws a `UserError` for a file that cannot be read, since to pass over it would land unchecked work. */
-export async function readBranchRules(git: Git, tip: string): Promise<BranchRules> {
-  const bytes = await readFile(git, tip);
+export async function readBranchRules(git: Git, commit: string): Promise<Suite> {
+  const bytes = await readFile(git, commit);
   if (!bytes) return NO_RULES;
   const { value = {} } = parseSource(decodeText(bytes, PROJECT_FILE), PROJECT_FILE);
   const checked = check(rulesSchema, value);

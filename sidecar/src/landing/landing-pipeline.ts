@@ -146,9 +146,13 @@ export class LandingPipeline implements Pipeline {
 
   private async check(staged: Staged, commit: string, { dependencies }: AttemptContext): Promise<void> {
     const { attempt, resources, configured, executor } = this;
-    const plan = await planChecks(attempt, staged, configured.settings, dependencies[0]?.result);
+    const suites = await planChecks(attempt, staged, {
+      commit,
+      runner: configured.settings,
+      work: dependencies[0]?.result,
+    });
     this.trial = new Trial(attempt, resources, configured, executor);
-    if (plan.suites.length > 0) await this.trial.run(staged, commit, plan);
+    if (suites.length > 0) await this.trial.run(staged, commit, suites);
   }
 
   private async push({ clone: { git }, folder, lfs }: Staged, push: PendingPush): Promise<AttemptReport | undefined> {

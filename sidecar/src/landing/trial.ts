@@ -18,7 +18,7 @@ import { separateHistory } from '../workspace/confinement.js';
 import { enableLfs, tracksLfs, unpackLfs } from '../workspace/lfs.js';
 import { pullAllowedLfs } from '../workspace/lfs-servers.js';
 import { addSubmodules } from '../workspace/submodules.js';
-import type { CheckPlan, Suite } from './check-plan.js';
+import type { Suite } from './branch-rules.js';
 import type { Staged } from './staging.js';
 
 const TRIED_REF = 'refs/muster/landing';
@@ -44,7 +44,7 @@ export class Trial {
   }
 
   /** Throws `checks_failed`. */
-  async run(staged: Staged, commit: string, { suites, env }: CheckPlan): Promise<void> {
+  async run(staged: Staged, commit: string, suites: readonly Suite[]): Promise<void> {
     const { attempt, executor, configured, resources } = this;
     const { assignment, logbook, signal } = attempt;
     const services: Service[] = [];
@@ -63,7 +63,6 @@ export class Trial {
       const { task_id: id, generation, task } = assignment;
       const place = {
         folder: executor.folder.checkout,
-        env,
         task: { ...task, id, generation, iteration: 1, prompt: '' },
       };
       await this.check(staged.branch, suites, place);
@@ -73,23 +72,25 @@ export class Trial {
     }
   }
 
-  private async check(branch: string, [first, ...later]: readonly Suite[], place: Place): Promise<void> {
+  private async check(branch: string, suites: readonly Suite[], place: Place): Promise<void> {
     const { attempt, executor } = this;
     const { logbook } = attempt;
-    const setUp = async ({ setup }: Suite): Promise<void> => {
-      for (const command of setup) await runSetupCommand(attempt, executor, command, place);
+    let ready = 0;
+    const setUpTo = async (index: number): Promise<void> => {
+      for (const { setup, env } of suites.slice(ready, index + 1)) {
+        for (const command of setup) await runSetupCommand(attempt, executor, command, { ...place, env });
+      }
+      ready = index + 1;
     };
-    const checksOf = (suite: Suite): Check[] =>
-      suite.verify.map((command, index) => ({
-        command: logbook.masker.mask(commandText(command)),
-        async run(): ReturnType<Check['run']> {
-          if (index === 0 && suite !== first) await setUp(suite);
-          return runCheck(attempt, executor, command, place);
-        },
-      }));
-    if (!first) return;
-    if (first.setup.length > 0) await logbook.phase('setup', () => setUp(first));
-    const commands = [first, ...later].flatMap(checksOf);
+    const commands = suites.flatMap(({ verify, env }, index) =>
+      verify.map(
+        (command): Check => ({
+          command: logbook.masker.mask(commandText(command)),
+          run: () => setUpTo(index).then(() => runCheck(attempt, executor, command, { ...place, env })),
+        }),
+      ),
+    );
+    await logbook.phase('setup', () => setUpTo(suites.findIndex(({ verify }) => verify.length > 0)));
     const verifier = new Verifier(attempt, { guards: [], commands, aroundCommands: (step) => step() });
     this.verifier = verifier;
     const failed = await logbook.phase('verify', () => verifier.runRound(1));
