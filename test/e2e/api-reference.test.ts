@@ -42,12 +42,14 @@ it('has an example that the hub takes for each JSON body', async () => {
 
 it('has examples that make a landing, and record its push', async () => {
   const example = (id: string) => exampleOf(operations.find(({ operationId }) => operationId === id));
+  const hub = await startHub();
   const peer = await startPeer(hub, { runners: [{ name: 'patching' }, { name: 'muster.land' }] });
   await hub.client.submit({ runner: 'patching', workspace: { repo: 'https://example.com/app' } });
   const work = await peer.accept();
   await hub.fetch(`/api/attempts/${work.task_id}/1/artifacts/changes.patch`, { method: 'PUT', body: 'a patch' });
   await peer.finish(work, { outcome: 'completed' });
-  expect((await post(hub, `/api/tasks/${work.task_id}/land`, example('landTask'))).status).toBe(201);
+  const answer = await post(hub, `/api/tasks/${work.task_id}/land`, example('landTask'));
+  expect(answer.status, await answer.text()).toBe(201);
   const init = { method: 'PUT', body: JSON.stringify(example('recordPush')) };
   expect((await hub.fetch(`/api/attempts/${(await peer.accept()).task_id}/1/push`, init)).status).toBe(204);
 });

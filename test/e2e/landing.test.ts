@@ -141,6 +141,7 @@ test("the tip's own checks hold, whatever the work or its setup does to them", a
 
 test.each([
   ['verify: [test -e a.txt, test -e missing]', /fails "test -e missing"/],
+  ['{setup: [rm a.txt], verify: [test -e a.txt]}', /fails "test -e a.txt"/],
   ['verify: [', /breaks the file of checks/],
 ])('work that would leave the branch failing its own checks does not land (%s)', async (text, message) => {
   const { remote, work, land } = await landingFleet({ 'a.txt': 'a\n', 'muster.yaml': 'verify: [test -e a.txt]\n' });

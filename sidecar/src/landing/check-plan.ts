@@ -1,4 +1,5 @@
 // Which commands a landing runs, and in which order.
+import { isDeepStrictEqual } from 'node:util';
 import { UserError } from '../../../shared/src/problem.js';
 import type { TaskResult } from '../../../shared/src/result.js';
 import { fullStep } from '../../../shared/src/setup-steps.js';
@@ -106,5 +107,8 @@ export async function planChecks(
     if (!isForced) throw new AttemptFailure('no_checks', `Nothing landed, since ${lack}. ${advice}`);
     attempt.logbook.warn('no_checks', `It was forced, and ${lack}.`);
   }
-  return withoutRepeats(rules ? [...suites, await ownRulesOf(staged, commit)] : suites);
+  if (!rules) return withoutRepeats(suites);
+  const own = await ownRulesOf(staged, commit);
+  const isSetUpAlike = isDeepStrictEqual([own.setup, own.env], [rules.setup, rules.env]);
+  return isSetUpAlike || own.verify.length === 0 ? withoutRepeats([...suites, own]) : [...withoutRepeats(suites), own];
 }
