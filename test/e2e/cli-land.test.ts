@@ -1,4 +1,6 @@
 /** @module-tag slow */
+import { chmodSync, existsSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import {
   describeRelease,
@@ -46,12 +48,17 @@ describe('muster land', () => {
     expect(all.stdout).toContain(`muster land ${short(bare)} --force`);
 
     const [diff, shown, report, listed] = await Promise.all(
-      [['diff', 'last'], ['show', 'red'], ['show', 'good', '--report'], ['ls']].map((args) => hub.cli(args)),
+      [
+        ['diff', 'last'],
+        ['show', 'red'],
+        ['show', 'good', '--report'],
+        ['wait', 'good', 'red'],
+      ].map((args) => hub.cli(args)),
     );
     expect(diff).toMatchObject({ code: 1, stderr: expect.stringContaining(`use muster diff ${short(bare)}`) });
     expect(shown.stdout).toMatch(/Landing +\S+: the work did not land \(checks_failed\)\nNext +.*--fix/);
     expect(report.stdout).toMatch(new RegExp(`- Landed: .*as ${commit} on trunk`));
-    expect(listed.stdout).toMatch(new RegExp(`${short(good)} .*landed as ${commit} on trunk`));
+    expect(listed.stdout).toMatch(new RegExp(`${short(good)} .*landed as ${commit} on trunk.*\\n.*did not land`));
 
     expect((await hub.cli(['land', 'last', '--force'])).code).toBe(0);
     const [, fixId] = /muster wait (\w+)/.exec((await hub.cli(['land', 'clash', '--fix'])).stdout);
@@ -77,6 +84,23 @@ describe('muster land', () => {
     expect((await hub.client.task(stdout.trim())).status).toBe('queued');
     expect((await hub.cli(['cancel', 'last'])).code).toBe(0);
     expect(onTrunk()).toEqual(['a']);
+  });
+
+  it('cancels the others when one landing is already pushing', async () => {
+    const { hub, work, origin, onTrunk } = await start();
+    await Promise.all([work('one', 'echo b > b'), work('two', 'echo c > c')]);
+    const mark = join(tempDir(), 'pushing');
+    const hook = `#!/bin/sh\ntouch '${mark}'\nwhile [ -e '${mark}' ]; do sleep 0.05; done\n`;
+    chmodSync(tempFile('hooks/pre-receive', hook, origin.path), 0o755);
+    const ids = (await hub.cli(['land', 'one', 'two', '--no-wait'])).stdout.trim().split('\n');
+    await until(() => existsSync(mark));
+    const cancel = await hub.cli(['cancel', ...ids]);
+    rmSync(mark);
+
+    expect(cancel).toMatchObject({ code: 1, stdout: `${ids[1]} cancelled\n` });
+    expect(cancel.stderr).toContain('too late to cancel');
+    await hub.untilStatus(ids[0], 'completed');
+    expect(onTrunk()).toEqual(['a', 'b']);
   });
 
   it('refuses what cannot be meant, and gives a task its branch', async () => {
@@ -142,6 +166,24 @@ describe.skipIf(!terminal)('the key for landing in muster review', () => {
     expect(await review.exited).toEqual([0, null]);
     expect(review.screen()).toMatch(/sent to land +second.*landed as \w{12} on trunk/s);
     expect(onTrunk()).toEqual(['a', 'one', 'two.js']);
+  });
+
+  it('says of a thread that its diff is cut and lacks the local changes, and lands those when asked', async () => {
+    const { hub, clone, onTrunk } = await start();
+    tempFile('mine', 'private\n', clone.path);
+    const first = ['--local-changes', '--name', 'long', '--verify', 'true', '--', 'echo b > b'];
+    await hub.cli(['run', ...first], { cwd: clone.path });
+    await hub.cli(['follow-up', 'long', '--wait', '--', 'yes $(seq 200) | head -n 4000 > c']);
+    const review = onTerminal(hub, ['review']);
+    await review.shows(/Earlier steps.*The diff is cut.*from local changes.*\na accept/s);
+    review.type('l');
+    await review.shows(/-\s+The diff is cut.*leaves them out.*with 1 earlier step.*L \[ \] local/s);
+    review.type('L');
+    await review.shows(/The local changes land too/);
+    review.type('\r');
+
+    expect(await review.exited).toEqual([0, null]);
+    expect(onTrunk()).toEqual(['a', 'b', 'c', 'mine']);
   });
 
   it('shows why a landing failed, with its work, and offers what helps', async () => {

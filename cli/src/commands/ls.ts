@@ -4,6 +4,7 @@ import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import { collectList } from '../flag-values.js';
 import { addExamples, BATCH_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
+import { landingsOf } from '../hub-access/landings-of.js';
 import { isOldHub, requireNewHub } from '../hub-access/old-hub.js';
 import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
@@ -45,7 +46,8 @@ export function define(command: Command): void {
         with_follow_ups: showsThreads || undefined,
       });
       const tableOf = options.attention ? attentionTable : taskTable;
-      const view = options.ids ? (items: Task[]) => items.map(({ id }) => oneLine(id)) : tableOf;
+      const view = async (items: Task[]): Promise<string[]> =>
+        options.ids ? items.map(({ id }) => oneLine(id)) : tableOf(items, await landingsOf(client, items));
       await printList(tasks, options, view, options.attention ? 'no task needs attention' : 'no tasks found');
     }),
   );

@@ -16,7 +16,7 @@ export function addLimitFlags(command: Command): void {
 export async function printList<Item>(
   listing: { all(most?: number): Promise<Item[]> },
   options: ListOptions,
-  view: (items: Item[]) => string[],
+  view: (items: Item[]) => string[] | Promise<string[]>,
   whenEmpty: string,
 ): Promise<void> {
   const limit = options.all ? undefined : options.limit;
@@ -24,6 +24,6 @@ export async function printList<Item>(
   const items = found.slice(0, limit);
   if (options.json) printJson(items);
   else if (items.length === 0) note(whenEmpty);
-  else print(view(items));
+  else print(await view(items));
   if (found.length > items.length) note(`these are the newest ${items.length}; --all lists the rest`);
 }

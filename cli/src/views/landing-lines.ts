@@ -70,8 +70,9 @@ function causeLines(landing: Task): string[] {
 export function endingLines(landing: Task, work: Task): string[] {
   const state = paint(hasFailed(landing) ? 'red' : 'green', oneLine(landingState(landing)));
   const warnings = (landing.result?.warnings ?? []).map(({ code, message }) => `warning (${code}): ${message}`);
+  const hasLog = landing.started_at && !['merge_conflict', 'no_checks'].includes(landing.failure?.code ?? '');
   const log = `its log: muster logs ${shortId(landing.id)}`;
-  const advice = hasFailed(landing) ? [landing.started_at && log, nextStep(landing, work)] : [];
+  const advice = hasFailed(landing) ? [hasLog && log, nextStep(landing, work)] : [];
   const details = [
     ...(hasFailed(landing) ? causeLines(landing) : []),
     ...[...warnings, ...advice].flatMap((line) => (line ? oneLine(line) : [])),

@@ -58,9 +58,9 @@ function titleOf({ spec }: Task, names: ReadonlyMap<string, string | undefined>)
   return `↳ ${taskTitle(names.get(follow_up_of) === name ? { ...spec, name: undefined } : spec)}`;
 }
 
-function columnsFor(tasks: readonly Task[]): Column<Task>[] {
+function columnsFor(tasks: readonly Task[], landings: readonly Task[]): Column<Task>[] {
   const names = new Map(tasks.map(({ id, spec }) => [id, spec.name]));
-  const listed = new Map(tasks.map((task) => [task.id, task]));
+  const listed = new Map([...tasks, ...landings].map((task) => [task.id, task]));
   const changes: Column<Task>[] = tasks.some(changesOf) ? [{ title: 'CHANGES', text: changesOf }] : [];
   return [
     { title: 'ID', text: ({ id }) => shortId(id) },
@@ -76,15 +76,16 @@ function columnsFor(tasks: readonly Task[]): Column<Task>[] {
   ];
 }
 
-export function taskTable(tasks: readonly Task[]): string[] {
-  return table(tasks, columnsFor(tasks));
+/** With their `landings`, a row can say whether its landing is open or has failed. */
+export function taskTable(tasks: readonly Task[], landings: readonly Task[] = []): string[] {
+  return table(tasks, columnsFor(tasks, landings));
 }
 
 /** With fewer columns, which leaves a terminal's width to the reasons. */
-export function attentionTable(tasks: readonly Task[]): string[] {
+export function attentionTable(tasks: readonly Task[], landings: readonly Task[] = []): string[] {
   const omitted = ['RUNNER', 'SIDECAR', 'SUBMITTED', 'TIME'];
   return table(
     tasks,
-    columnsFor(tasks).filter(({ title }) => !omitted.includes(title)),
+    columnsFor(tasks, landings).filter(({ title }) => !omitted.includes(title)),
   );
 }

@@ -3,6 +3,7 @@ import { every, systemClock } from '../../../shared/src/clock.js';
 import { formatRoughly } from '../../../shared/src/duration.js';
 import { OPEN_STATUSES } from '../../../shared/src/statuses.js';
 import { EXIT } from '../exit-status.js';
+import { landingsOf } from '../hub-access/landings-of.js';
 import { clearProgress, print, printJson, showProgress } from '../output/terminal.js';
 import { batchCounts, printBatch } from '../views/batch-page.js';
 import { taskDetail, taskTable } from '../views/task-table.js';
@@ -43,7 +44,7 @@ export async function waitForTasks(client: Client, ids: readonly string[], optio
   for (const id of ids) ended.push(await client.wait(id, { ...outageNotes(), signal, onProgress }));
   if (ended.some(({ status }) => status !== 'completed')) process.exitCode = EXIT.failed;
   if (options.json) for (const task of ended) printJson(task);
-  else print(taskTable(ended));
+  else print(taskTable(ended, await landingsOf(client, ended)));
 }
 
 /** The same for a batch. */

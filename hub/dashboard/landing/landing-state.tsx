@@ -76,11 +76,17 @@ export function LandingNotices({ task }: { task: Task }): VNode {
         </Notice>
       )}
       {landing && landing.status !== 'completed' && <OfItsLanding landing={landing} />}
-      {spec.land && (status === 'completed' || fix_id) && (
-        <Notice state={fix_id ? 'queued' : status} title={stateTitle(task)}>
+      {spec.land && status === 'completed' && (
+        <Notice state={status} title={stateTitle(task)}>
           <div class="actions">
             <a href={taskHref(spec.land.task_id)}>Open the work</a>
-            <FixLink landing={task} />
+          </div>
+        </Notice>
+      )}
+      {fix_id && (
+        <Notice state="to_review" title="The work went back to its agent">
+          <div class="actions">
+            <a href={taskHref(fix_id)}>Open the follow-up</a>
           </div>
         </Notice>
       )}

@@ -25,14 +25,15 @@ function settledAs({ task, outcome }: Entry, landing: Task | undefined): [State,
 }
 
 function Waiting({ entry: { task }, isByCause }: { entry: Entry; isByCause?: boolean }): VNode {
-  const cause = (isByCause || task.spec.land) && causeOfEnd(task);
+  const cause = isByCause && causeOfEnd(task);
+  const reasons = task.spec.land && task.failure ? [task.failure.code] : task.attention;
   const changes = task.result?.changes;
   return (
     <>
       {cause && <span class="row-note">{briefFailure(cause)}</span>}
       <span class="actions muted">
         {!cause &&
-          task.attention.map((reason) => (
+          reasons.map((reason) => (
             <Tag key={reason} tone="warn">
               {words(reason)}
             </Tag>

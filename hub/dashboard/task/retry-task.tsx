@@ -14,8 +14,9 @@ import { type ActingRole, type Session, useSession } from '../live/session.js';
 
 const DEPENDENTS_LISTED = 200;
 
-export function isRetriable({ status }: Task): boolean {
-  return RETRIABLE_STATUSES.includes(status);
+/** A landing that gave its work to a follow-up is over. */
+export function isRetriable({ status, fix_id }: Task): boolean {
+  return RETRIABLE_STATUSES.includes(status) && fix_id === undefined;
 }
 
 /** The least role that may retry it or follow it up. */

@@ -31,7 +31,7 @@ export async function giveVerdict(
 ): Promise<void> {
   const input = { verdict, note, generation: task.assignment_generation };
   await client.review(task.id, input).finally(() => feed.hint('action'));
-  announce(`${words(verdict)}: ${taskTitle(task.spec)}`);
+  announce(`${task.spec.land ? 'Dismissed' : words(verdict)}: ${taskTitle(task.spec)}`);
 }
 
 /** A note is seldom more than a line. */
@@ -84,7 +84,13 @@ export function askForVerdict(task: Task, verdict: Verdict, onGiven?: () => void
 }
 
 /** A verdict can be changed, so the other one stays on offer. */
-export function ReviewActions({ task }: { task: Task }): VNode {
+export function ReviewActions({ task }: { task: Task }): VNode | null {
+  const session = useSession();
+  // A verdict on a landing only clears its attention, and "Reject" would seem to undo it.
+  if (task.spec.land) {
+    if (task.attention.length === 0) return null;
+    return <ActionButton label="Dismiss" needs="maintain" onPress={() => giveVerdict(session, task, 'accepted')} />;
+  }
   const offered = (['accepted', 'rejected'] as const).filter((verdict) => verdict !== task.review?.verdict);
   return (
     <>
@@ -100,10 +106,11 @@ export function ReviewActions({ task }: { task: Task }): VNode {
   );
 }
 
-export function ReviewNotice({ review: { verdict, by, at, note, through } }: { review: Review }): VNode {
+export function ReviewNotice({ review, isOfLanding }: { review: Review; isOfLanding: boolean }): VNode {
+  const { verdict, by, at, note, through } = review;
   const title = (
     <>
-      {words(verdict)} by {by}, <Ago time={at} />
+      {isOfLanding ? 'Dismissed' : words(verdict)} by {by}, <Ago time={at} />
       {through && (
         <>
           , with <a href={taskHref(through)}>a later step</a>
@@ -112,7 +119,7 @@ export function ReviewNotice({ review: { verdict, by, at, note, through } }: { r
     </>
   );
   return (
-    <Notice state={verdict} title={title}>
+    <Notice state={isOfLanding ? 'released' : verdict} title={title}>
       {note && <p>{note}</p>}
     </Notice>
   );

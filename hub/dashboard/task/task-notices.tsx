@@ -48,7 +48,7 @@ export function TaskNotices({ task, result }: { task: Task; result: TaskResult |
   return (
     <>
       <LandingNotices task={task} />
-      {review && <ReviewNotice review={review} />}
+      {review && <ReviewNotice review={review} isOfLanding={!!task.spec.land} />}
       {waiting && (
         <Notice state="queued" title={`Waiting: ${waiting.reason.replaceAll('_', ' ')}`}>
           <p>{waiting.message}</p>
