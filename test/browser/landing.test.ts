@@ -82,6 +82,7 @@ describePage('landing', (scene) => {
     expect(await page.locator('a[target]').evaluateAll((links) => links.map(({ href }) => href))).toEqual([
       addresses.web,
     ]);
+    await page.getByRole('link', { name: addresses.web }).click({ trial: true });
 
     const id = await submit('short', { workspace: { repo: 'https://forge.example/shop.git' } });
     await finish(id, { outcome: 'partial_pass' });
