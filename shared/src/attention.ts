@@ -35,6 +35,7 @@ const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
   'patch_incomplete',
   'delivery_incomplete',
   'push_failed',
+  'pull_request_failed',
   'branch_outdated',
   'artifact_skipped',
   'no_artifacts',

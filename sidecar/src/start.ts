@@ -9,6 +9,7 @@ import type { Attempt, Pipeline } from './attempt/attempt.js';
 import { SidecarProtocol } from './attempt/protocol.js';
 import { DataFolder } from './data-folder.js';
 import type { Host } from './execution/host.js';
+import { forgeTokens } from './forge/withheld-tokens.js';
 import { Housekeeping } from './housekeeping.js';
 import { LandingPipeline } from './landing/landing-pipeline.js';
 import { attemptKey } from './link/attempt-key.js';
@@ -76,7 +77,8 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
   const { name, hub: addresses, data_dir: dataDir, kill_grace: killGraceMs } = settings;
   const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
   const credentials = new Credentials(settings, (each) => secrets.addToken(each));
-  const token = credentials.token();
+  const tokens = [credentials.token(), ...forgeTokens(settings)];
+  for (const token of tokens) secrets.addToken(token);
   const processes = new Supervisor(dataDir, killGraceMs, logger);
   await processes.stopLeftovers();
   const unfinished = await findUnfinished(dataDir, logger);
@@ -97,7 +99,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
   const setupCache = await CacheStore.open(host, settings.setup_cache_size);
   const housekeeping = new Housekeeping(host, setupCache);
   const runners = await Promise.all(
-    settings.runners.map((each) => configureRunner(each, token, host, settings.services)),
+    settings.runners.map((each) => configureRunner(each, tokens, host, settings.services)),
   );
   const resources: Resources = {
     host,
@@ -105,7 +107,7 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
     setupCache,
     runners: new Map(runners.map((each) => [each.settings.name, each])),
     services: new Map(
-      settings.services.map((each) => [each.name, new Service(each, environmentOf(each, token), host)]),
+      settings.services.map((each) => [each.name, new Service(each, environmentOf(each, tokens), host)]),
     ),
     allowCommands: settings.allow_commands,
     repositories: settings.repositories,

@@ -115,6 +115,7 @@ describe('a workspace', () => {
 
     expect(partial).toMatchObject({ status: 'partial_pass', result: { branch: `muster/${partial.id}` } });
     expect(repo.git('log', '--format=%s', partial.result.branch)).toBe('Count\nOwn\nChange');
+    expect(repo.git('log', '-1', '--format=%b', partial.result.branch)).toMatch(/^Command:\n {4}echo 1 > one/);
     expect(repo.git('show', `${partial.result.branch}:two`)).toBe('2');
     expect([failed.result.branch, repo.git('branch', '--list', `*${failed.id}`)]).toEqual([null, '']);
   });

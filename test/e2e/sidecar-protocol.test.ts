@@ -126,7 +126,7 @@ describe('generations', () => {
   ])('looks again when attempt %i pushes just before it', async (rival, branch) => {
     const repo = createRepository({ a: 'a' });
     const message = `X\n\nMuster-Task: a\nMuster-Generation: ${rival}\nReviewed: yes`;
-    const theirs = repo.git('commit-tree', '-m', message, 'HEAD^{tree}');
+    const theirs = repo.git('-c', 'user.email=muster@localhost', 'commit-tree', '-m', message, 'HEAD^{tree}');
     const rivalPush = `env -i PATH="$PATH" git -C ${repo.path} update-ref refs/heads/muster/a ${theirs} || exit 1`;
     const interpose = `case "$*" in *' push '*) ${rivalPush};; esac`;
     const git = tempFile('git', `#!/bin/sh\nPATH='${process.env.PATH}'\n${interpose}\nexec git "$@"\n`);

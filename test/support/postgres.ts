@@ -11,8 +11,8 @@ import { freePort } from './ports.js';
 import { findTool } from './tools.js';
 import { until } from './until.js';
 
-/** PostgreSQL refuses to run as root. */
-function unprivileged() {
+/** For PostgreSQL and Gitea, which refuse to run as root. */
+export function unprivileged() {
   if (process.getuid?.() !== 0) return undefined;
   const id = (flag: string) => Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }));
   return { uid: id('-u'), gid: id('-g') };

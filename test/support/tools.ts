@@ -1,5 +1,6 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
+import { GITEA_PREFIX } from '../forge/tools.js';
 
 const POSTGRES_ROOT = '/usr/lib/postgresql';
 
@@ -18,6 +19,7 @@ const TOOLS = {
   openssl: { programs: ['openssl'], debian: 'openssl' },
   script: { programs: ['script'], debian: 'bsdutils' },
   python: { programs: ['python3'], debian: 'python3-venv' },
+  gitea: { programs: ['gitea'], debian: undefined },
 };
 
 export function onPath(program: string, further: string[] = []) {
@@ -37,7 +39,9 @@ export function reportMissing(advice: string) {
 /** The path of a program that some tests need, for `describe.skipIf(!path)`. A missing one is reported. */
 export function findTool(name: keyof typeof TOOLS) {
   const { programs, debian } = TOOLS[name];
-  const path = programs.map((program) => onPath(program, postgresFolders())).find(Boolean);
-  if (!path) reportMissing(`${name} is not installed; on Debian: apt-get install ${debian}`);
+  const places = name === 'gitea' ? [join(GITEA_PREFIX, 'bin')] : postgresFolders();
+  const path = programs.map((program) => onPath(program, places)).find(Boolean);
+  const advice = debian ? `on Debian: apt-get install ${debian}` : 'run "npm run install:forges"';
+  if (!path) reportMissing(`${name} is not installed; ${advice}`);
   return path;
 }

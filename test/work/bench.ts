@@ -4,7 +4,7 @@ import { createLogger } from '../../shared/src/node/logger.js';
 import { AttemptFolder } from '../../sidecar/src/execution/attempt-folder.js';
 import { Secrets } from '../../sidecar/src/output/secrets.js';
 import { Supervisor } from '../../sidecar/src/process/supervisor.js';
-import { commitMessage } from '../../sidecar/src/workspace/push.js';
+import { ownMessage } from '../../sidecar/src/publishing/own-branch.js';
 import { Recorder } from '../../sidecar/src/workspace/recorder.js';
 import { StartingPoint } from '../../sidecar/src/workspace/starting-point.js';
 import { cleanEnv, onCleanup, tempDir } from '../support/index.js';
@@ -37,7 +37,7 @@ export function openBench() {
     const start = { ...request, sources: source ? [source] : [], continues: source && 'interrupted' };
     const { checkout } = await new StartingPoint(access, host, { say() {}, warn() {} }, start).make();
     const rules = {
-      message: commitMessage(ref, 'Work'),
+      message: ownMessage({ ...ref, task: { prompt: 'Work' } }, masker),
       alwaysSigns: ref.generation > 1,
       dropsToolFiles: workspace.setup_changes === 'drop',
     };

@@ -42,6 +42,11 @@ export class Logbook {
     return this.phases.length > 0;
   }
 
+  /** Those that no report has yet. They are not masked so far. */
+  get pendingWarnings(): readonly Warning[] {
+    return this.warnings;
+  }
+
   /** Adds to the log, masked even where a secret spans two calls. */
   write(stream: LogStream, text: string): void {
     this.streams ??= new Map();

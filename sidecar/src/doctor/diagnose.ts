@@ -8,6 +8,7 @@ import { Secrets } from '../output/secrets.js';
 import { Supervisor } from '../process/supervisor.js';
 import { type SidecarSettings, sandboxBounds } from '../settings/load.js';
 import type { Finding } from './finding.js';
+import { checkForge, checkForgeTokens } from './forge-checks.js';
 import { checkHubs } from './hub-checks.js';
 import { checkDataFolder, checkSettings } from './local-checks.js';
 import { checkRunner, checkService } from './runner-checks.js';
@@ -28,8 +29,9 @@ export async function diagnose(settings: SidecarSettings, { models }: { models: 
   const logger = createLogger('doctor', 'silent', false);
   const processes = new Supervisor(scratch, killGraceMs, logger);
   const secrets = new Secrets([process.env, ...[...settings.runners, ...settings.services].map(({ env }) => env)]);
-  const token = tokenOf(settings);
-  if (token !== undefined) secrets.addToken(token);
+  const { tokens: ofForges, findings: onTokens } = checkForgeTokens(settings);
+  const tokens = [tokenOf(settings) ?? [], ofForges].flat();
+  for (const token of tokens) secrets.addToken(token);
   const startFolder = process.cwd();
   const host = {
     ...sandboxBounds(settings),
@@ -45,7 +47,8 @@ export async function diagnose(settings: SidecarSettings, { models }: { models: 
   try {
     const findings = await Promise.all([
       checkHubs(settings),
-      ...settings.runners.map((runner) => checkRunner(runner, { token, models, services: settings.services }, host)),
+      ...(onTokens.length > 0 ? [onTokens] : (settings.repositories ?? []).map((rule) => checkForge(rule, host))),
+      ...settings.runners.map((runner) => checkRunner(runner, { tokens, models, services: settings.services }, host)),
       ...settings.services.map((service) => checkService(service, host)),
     ]);
     return [

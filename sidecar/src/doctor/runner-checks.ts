@@ -39,14 +39,14 @@ function missingFolder(name: string, cwd: string): Finding[] | undefined {
 
 export async function checkRunner(
   settings: RunnerSettings,
-  { token, models, services }: { token?: string; models: boolean; services: readonly ServiceSettings[] },
+  { tokens, models, services }: { tokens: readonly string[]; models: boolean; services: readonly ServiceSettings[] },
   host: Host,
 ): Promise<Finding[]> {
   const name = `runner ${settings.name}`;
   const { command, preset, cwd = host.startFolder } = settings;
   const missing = missingFolder(name, cwd);
   if (missing) return missing;
-  const configured = await configureRunner(settings, token, host, services);
+  const configured = await configureRunner(settings, tokens, host, services);
   const { runner, env, sandbox } = configured;
   const check = (probe: Probe, timeoutMs = settings.probe_timeout): Promise<ProbeResult> =>
     runProbe(probe, env, host, timeoutMs);
@@ -75,7 +75,8 @@ export async function checkRunner(
   }
   const unset = settings.pass_env.filter((each) => !each.endsWith('*') && env[each] === undefined);
   if (unset.length > 0) {
-    const fix = "Set them in the sidecar's environment, or take them out of pass_env.";
+    const fix =
+      "Set them in the sidecar's environment, or take them out of pass_env. A token of the sidecar's is never passed.";
     findings.push({ name: `${name} pass_env`, ok: false, message: `not set: ${unset.join(', ')}`, fix });
   }
   return findings;
@@ -88,6 +89,6 @@ export async function checkService(settings: ServiceSettings, host: ProbeHost): 
   if (await isReady(ready)) return [{ name, ok: true, message: `it answers at ${ready}` }];
   const missing = missingFolder(name, cwd);
   if (missing) return missing;
-  const found = await findProgram(command, cwd, environmentOf(settings, undefined), host);
+  const found = await findProgram(command, cwd, environmentOf(settings, []), host);
   return [{ name, ...found, ...(found.ok && { message: `${found.message}, and is started when a task needs it` }) }];
 }

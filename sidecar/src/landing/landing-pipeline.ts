@@ -16,6 +16,7 @@ import { findSecret } from '../workspace/secret-scan.js';
 import { admitLanding } from './admission.js';
 import { planChecks } from './check-plan.js';
 import { commitOnTip, mergeWork, WORK_TRAILER } from './merge-work.js';
+import { propose } from './propose.js';
 import { LANDING_TRAILER, Remote } from './remote.js';
 import { type Staged, stage } from './staging.js';
 import { Trial } from './trial.js';
@@ -71,8 +72,7 @@ export class LandingPipeline implements Pipeline {
   }
 
   private async propose(context: AttemptContext): Promise<AttemptReport> {
-    const staged = await this.stage(context);
-    throw new Error(`propose(${staged.branch}) goes here`);
+    return propose(this.attempt, this.resources, this.land, context, await this.stage(context));
   }
 
   private async landInRounds(context: AttemptContext): Promise<AttemptReport> {

@@ -32,6 +32,7 @@ describe('the message of a commit', () => {
   it.each([
     [{ name: 'Speed up the parser', ask: 'Make it fast' }, 'Speed up the parser'],
     [{ name: 'fmt', ask: 'npm run format', is_command: true }, 'Run npm run format'],
+    [{ name: 'Reformat', ask: 'npm run format', is_command: true }, 'Reformat'],
     [{ name: 'fmt' }, 'fmt'],
     [{ ask: '\0\n---\n' }, 'Add the work of task t1'],
     [{ ask: `${'word '.repeat(13)}unfinishable` }, `${'word '.repeat(13).trim()}…`],

@@ -1,6 +1,6 @@
 import type { Story } from '../../../shared/src/landing.js';
 import type { Masker } from '../output/masker.js';
-import { inert, shortened, visible } from './inert-text.js';
+import { inert, shortened, visible, wrapped } from './inert-text.js';
 
 export type Step = Story['steps'][number];
 
@@ -10,15 +10,13 @@ const ANSWER_LENGTH = 2_000;
 const MOST_LATER_STEPS = 5;
 /** Git takes no indented line for a trailer, a comment or the start of a patch. */
 const INDENT = '    ';
-const ROOM = LINE_LENGTH - INDENT.length;
-const LONG_LINE = new RegExp(`(?=.{${ROOM + 1}})(.{0,${ROOM - 1}}\\S) +`, 'gy');
 
 const oneLine = (text: string): string => text.replace(/\s+/g, ' ').trim();
 
 /** A name such as `dates` is a handle, and says less than the ask does. */
 function titleOf({ name, ask, is_command }: Step, masker: Masker): string {
   const named = oneLine(visible(name ?? '', masker));
-  if (named.includes(' ')) return named;
+  if (/ |^\p{Lu}\p{Ll}+$/u.test(named)) return named;
   const lines = visible(ask, masker).split('\n');
   const first = oneLine(lines.find((line) => /[\p{L}\p{N}]/u.test(line)) ?? '');
   if (first === '') return named;
@@ -42,7 +40,7 @@ export function toldSteps({ steps }: Story): { told: Step[]; untold: number } {
 function quoted(label: string, text: string, length: number, masker: Masker): string[] {
   const shown = shortened(inert(visible(text, masker)).trim(), length);
   if (shown === '') return [];
-  const lines = shown.split('\n').flatMap((line) => line.trimEnd().replace(LONG_LINE, '$1\n').split('\n'));
+  const lines = wrapped(shown, LINE_LENGTH - INDENT.length);
   return [`${label}:\n${lines.map((line) => line && INDENT + line).join('\n')}`];
 }
 

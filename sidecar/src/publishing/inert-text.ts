@@ -46,3 +46,9 @@ export function shortened(text: string, length: number): string {
   const kept = text.slice(0, lastSpace > length / 2 ? lastSpace : length - 1);
   return `${kept.replace(/\p{Surrogate}$/u, '').trimEnd()}…`;
 }
+
+/** Its lines, broken at spaces so that they are at most `width` long where that can be done. */
+export function wrapped(text: string, width: number): string[] {
+  const tooLong = new RegExp(`(?=.{${width + 1}})(.{0,${width - 1}}\\S) +`, 'gy');
+  return text.split('\n').flatMap((line) => line.trimEnd().replace(tooLong, '$1\n').split('\n'));
+}

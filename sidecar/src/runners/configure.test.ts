@@ -10,7 +10,7 @@ afterEach(() => vi.unstubAllEnvs());
 async function passed(variables: Record<string, string>, runner: object = { command: 'true' }) {
   for (const [name, value] of Object.entries(variables)) vi.stubEnv(name, value);
   const [settings] = checkSidecarOptions({ runners: { agent: runner } }).runners;
-  const { env } = await configureRunner(settings, undefined, { clock: systemClock, dataDir: tempDir() });
+  const { env } = await configureRunner(settings, [], { clock: systemClock, dataDir: tempDir() });
   return Object.keys(variables).filter((name) => env[name] === variables[name]);
 }
 

@@ -23,25 +23,33 @@ async function createRunner(settings: RunnerSettings, host: Host): Promise<Runne
   return settings.prices ? withPrices(runner, settings.prices) : runner;
 }
 
-/** The environment of a runner or a service. No variable passes `token` on, whatever its name. */
+/** A shorter token could be a part of any value by chance. */
+const UNMISTAKABLE_LENGTH = 16;
+
+const holds = (value: string, token: string): boolean =>
+  token.length < UNMISTAKABLE_LENGTH ? value === token : value.includes(token);
+
+/** The environment of a runner or a service. No variable passes one of `tokens` on, whatever its name. */
 export function environmentOf(
   { env, pass_env }: Pick<RunnerSettings, 'env' | 'pass_env'>,
-  token: string | undefined,
+  tokens: readonly string[],
   variables: readonly string[] = [],
 ): Record<string, string> {
-  const passed = Object.entries(cleanEnvironment([...variables, ...pass_env])).filter(([, value]) => value !== token);
+  const passed = Object.entries(cleanEnvironment([...variables, ...pass_env])).filter(
+    ([, value]) => !tokens.some((token) => holds(value, token)),
+  );
   return { ...Object.fromEntries(passed), ...env };
 }
 
 export async function configureRunner(
   settings: RunnerSettings,
-  token: string | undefined,
+  tokens: readonly string[],
   host: Host,
   services: readonly ServiceSettings[] = [],
 ): Promise<ConfiguredRunner> {
   const runner = await createRunner(settings, host);
   const variables = runner.variables?.({ ...process.env, ...settings.env });
-  const env = { ...runner.defaultEnv, ...environmentOf(settings, token, variables) };
+  const env = { ...runner.defaultEnv, ...environmentOf(settings, tokens, variables) };
   const sandbox =
     settings.sandbox &&
     new Sandbox(host, {

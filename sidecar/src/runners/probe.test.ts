@@ -26,7 +26,7 @@ async function probing(probe) {
   const secrets = new Secrets([{ KEY: 'hunter22' }]);
   const host = { processes, logger, secrets, clock: { ...systemClock, after }, startFolder: folder };
   const [settings] = checkSidecarOptions({ runners: { agent: { command: 'true', probe } } }).runners;
-  const availability = new Availability([await configureRunner(settings, undefined, host)], host, () => {});
+  const availability = new Availability([await configureRunner(settings, [], host)], host, () => {});
   const pids = () =>
     until(() =>
       /(\d+) (\d+)\n/

@@ -51,7 +51,7 @@ export interface SidecarSettings
   services: ServiceSettings[];
   /** There when no `name` was given. */
   unnamed?: Unnamed;
-  /** Files and folders that no sandbox shows, beside `data_dir` and `token_file`. */
+  /** Files and folders that no sandbox shows, beside `data_dir` and the files of tokens. */
   privatePaths: string[];
 }
 
@@ -136,9 +136,10 @@ export function checkSidecarOptions(options: SidecarOptions): SidecarSettings {
 
 /** What the sandboxes of a sidecar must know of its settings. */
 export function sandboxBounds(settings: SidecarSettings): { privatePaths: string[]; writtenByAny: string[] } {
-  const { privatePaths, data_dir, token_file, runners } = settings;
+  const { privatePaths, data_dir, token_file, runners, repositories = [] } = settings;
+  const tokenFiles = [token_file, ...repositories.map(({ forge }) => forge?.token_file)];
   return {
-    privatePaths: [...privatePaths, data_dir, ...(token_file ? [resolve(token_file)] : [])],
+    privatePaths: [...privatePaths, data_dir, ...new Set(tokenFiles.flatMap((file) => (file ? resolve(file) : [])))],
     writtenByAny: runners.flatMap(({ sandbox }) => sandbox?.write ?? []),
   };
 }

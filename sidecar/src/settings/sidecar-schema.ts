@@ -8,6 +8,7 @@ import { sizeBytes } from '../../../shared/src/size.js';
 import { DEFAULT_RUNNER, LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { commandSchema, nameSchema, tagSchema } from '../../../shared/src/task-spec.js';
 import { durationMs, durationText, strictObject, suggestion } from '../../../shared/src/validation.js';
+import { needsUrl } from './forge-settings.js';
 import { branchGlobsSchema, isLocalRule, repositoriesSchema, ruleFault } from './repository-rules.js';
 import { runnerSchema, serviceSchema, slotsSchema } from './runner-settings.js';
 import { sandboxSchema } from './sandbox-settings.js';
@@ -84,6 +85,10 @@ function checkRepositories({ repositories = [], allow_commands }: Fields, contex
     const lacksCommands = isLocalRule(rule) && !allow_commands;
     const message = lacksCommands ? 'is a local address, which needs "allow_commands: true"' : ruleFault(rule);
     if (message) context.addIssue({ code: 'custom', message, path: ['repositories', index, 'match'] });
+    else if (rule.forge && rule.forge.url === undefined && needsUrl(rule.match)) {
+      const why = 'is needed, since "match" does not name one server that the token could be sent to';
+      context.addIssue({ code: 'custom', message: why, path: ['repositories', index, 'forge', 'url'] });
+    }
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Story } from '../../../shared/src/landing.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport, CheckResult } from '../../../shared/src/result.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
@@ -49,7 +50,7 @@ export class Delivery {
     this.startedAt = resources.host.clock.monotonic() - saved.ranMs;
     this.session = new TravellingSession(saved.session, () => this.persist(), attempt.logbook);
     this.transcript = new TranscriptFile(executor.folder, attempt.logbook, resources.host.clock);
-    if (saved.checkout) this.adopt(saved.checkout);
+    if (saved.checkout) this.adopt(saved.checkout, saved.story);
     if (!attempt.assignment.checkpoints) return;
     this.checkpoints = new Checkpoints(attempt, resources, {
       folder: executor.folder,
@@ -74,14 +75,13 @@ export class Delivery {
     return { processes, env, masker: attempt.logbook.masker, sidecar, signal, sandbox, gate: this.gate() };
   }
 
-  adopt(checkout: Checkout): void {
+  adopt(checkout: Checkout, story: Story | undefined): void {
     const { attempt, resources, executor } = this;
-    this.saved.checkout = checkout;
+    Object.assign(this.saved, { checkout, story });
     executor.baseCommit = () =>
       checkout.local?.base === checkout.last.base ? checkout.local.commit : checkout.last.base;
     const access = (signal: AbortSignal): GitAccess => this.gitAccess(signal);
-    const configured = resources.runners.get(attempt.assignment.runner);
-    this.workspace = new WorkspaceSteps(attempt, resources.host, executor.folder, checkout, access, configured);
+    this.workspace = new WorkspaceSteps(attempt, resources, executor.folder, checkout, access);
   }
 
   /** So that a later attempt, which finds the work begun, still knows how the checks were before it. */
@@ -125,13 +125,14 @@ export class Delivery {
         logbook,
         signal,
       );
+      workspace?.noteAnswer(made);
       const fault = await this.saveWork(artifacts, signal).then(() => undefined, messageOf);
       if (fault !== undefined && !workspace) logbook.say(`The agent's session was not saved: ${fault}`);
       let report = (await workspace?.conclude(made, fault, signal)) ?? made;
       for (const [name, value] of Object.entries(records ?? {})) await artifacts.saveJson(name, value);
       if (records && assignment.task.artifacts?.length)
         report = await saveTaskArtifacts(artifacts, assignment.task, this.placeOf(folder), report);
-      return (await workspace?.publish(report, signal)) ?? report;
+      return (await workspace?.publish(report, saved.story, signal)) ?? report;
     });
   }
 

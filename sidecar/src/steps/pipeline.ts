@@ -20,6 +20,7 @@ import { Conversation, type Turn } from './conversation.js';
 import { Delivery } from './delivery.js';
 import { type IterationSteps, Iterations } from './iterations.js';
 import { openingPrompts, type Prompts } from './prompts.js';
+import { admitPush } from './push-steps.js';
 import type { Resources } from './resources.js';
 import { runSetup, setupSteps } from './setup.js';
 import { StructuredOutput } from './structured-output.js';
@@ -47,6 +48,7 @@ export class AttemptPipeline implements Pipeline {
   ) {
     this.task = attempt.assignment.task;
     this.configured = admit(attempt.assignment, resources, resources.host);
+    admitPush(attempt.assignment, resources);
     const { workspace, artifacts, output_schema } = this.task;
     const { runner, env, sandbox } = this.configured;
     this.executor = new Executor(resources.host, attempt, env, sandbox);
@@ -147,7 +149,7 @@ export class AttemptPipeline implements Pipeline {
       };
       return logbook.phase('checkout', async () => {
         const [checkout, folder] = await checkOut(attempt, resources, request);
-        delivery.adopt(checkout);
+        delivery.adopt(checkout, context?.story);
         await delivery.lendIdentity();
         return folder;
       });

@@ -1,6 +1,7 @@
 // The file in an attempt's folder from which a restarted sidecar finishes its delivery.
 import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import type { Story } from '../../../shared/src/landing.js';
 import { HUB_MESSAGES } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
@@ -26,6 +27,8 @@ export interface SavedAttempt {
   checkout?: Checkout;
   session: SessionState;
   baseline?: CheckResult[];
+  /** As the hub told it, for a follow-up that pushes. */
+  story?: Story;
   /** Of its latest checkpoint. */
   sequence: number;
   ranMs: number;

@@ -1,21 +1,22 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { messageOf } from '../../../shared/src/problem.js';
+import type { Story } from '../../../shared/src/landing.js';
 import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
-import { taskTitle } from '../../../shared/src/task-rules.js';
+import { pushesWork } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
-import type { Host } from '../execution/host.js';
-import type { ConfiguredRunner } from '../runners/runner.js';
+import { ownMessage } from '../publishing/own-branch.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import { countChanges } from '../workspace/count-changes.js';
 import { type GitAccess, shown } from '../workspace/git.js';
 import type { Recording } from '../workspace/packing.js';
-import { commitMessage, hasWorkToPush, pushBranch } from '../workspace/push.js';
 import { Recorder } from '../workspace/recorder.js';
+import type { SnapshotRules } from '../workspace/snapshot.js';
 import { hasSucceeded } from './artifact-steps.js';
 import { Doubts } from './doubts.js';
 import { GuardSteps } from './guard-steps.js';
+import { PushSteps, pushesOwnCommits } from './push-steps.js';
+import type { Resources } from './resources.js';
 import { some, warningsOn } from './work-warnings.js';
 
 /** The steps of an attempt that has its checkout. */
@@ -27,27 +28,29 @@ export class WorkspaceSteps {
   readonly guards: GuardSteps;
   readonly doubts: Doubts;
   private readonly recorder: Recorder;
+  private readonly rules: SnapshotRules;
   private readonly dropsToolFiles: boolean;
 
   constructor(
     private readonly attempt: Attempt,
-    private readonly host: Host,
+    private readonly resources: Resources,
     folder: AttemptFolder,
     private readonly checkout: Checkout,
     private readonly access: (signal: AbortSignal) => GitAccess,
-    configured: ConfiguredRunner | undefined,
   ) {
     const { assignment, logbook } = attempt;
+    const { host, runners } = resources;
     const { workspace } = assignment.task;
     this.dropsToolFiles = workspace?.setup_changes === 'drop';
-    this.recorder = new Recorder(host, folder, checkout, {
-      message: commitMessage(assignment, logbook.masker.mask(taskTitle(assignment.task))),
-      alwaysSigns: workspace?.push === true && assignment.generation > 1,
+    this.rules = {
+      message: ownMessage(assignment, logbook.masker),
+      alwaysSigns: pushesOwnCommits(assignment.task) && assignment.generation > 1,
       dropsToolFiles: this.dropsToolFiles,
-    });
+    };
+    this.recorder = new Recorder(host, folder, checkout, this.rules);
     const subject = { checkout, recorder: this.recorder, access };
     this.guards = new GuardSteps(attempt, host.clock, subject);
-    this.doubts = new Doubts(attempt, subject, configured);
+    this.doubts = new Doubts(attempt, subject, runners.get(assignment.runner));
   }
 
   /** Runs setup or the checks, and notes what they write. `save` puts the checkout's state on disk. */
@@ -102,7 +105,7 @@ export class WorkspaceSteps {
     if (this.needsCheckout)
       logbook.warn(
         'checkout_kept',
-        `Some work may be only in ${kept} on ${this.host.name}, which stays for 7 days.${caution}`,
+        `Some work may be only in ${kept} on ${this.resources.host.name}, which stays for 7 days.${caution}`,
       );
     const isPartial =
       report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict?.paths.length);
@@ -132,30 +135,20 @@ export class WorkspaceSteps {
     return this.recorder.shrink(this.access(this.attempt.signal)).catch(() => {});
   }
 
-  /** Pushes if the task asks for that and has succeeded. Returns `report` with the branch. */
-  async publish(report: AttemptReport, signal: AbortSignal): Promise<AttemptReport> {
+  /** Call it before the last recording, so that a commit which will be pushed as it is tells the answer too. */
+  noteAnswer(report: AttemptReport): void {
     const { assignment, logbook } = this.attempt;
-    const { final } = this;
-    const { branch } = this.checkout;
-    if (!final || !assignment.task.workspace?.push || !hasSucceeded(report)) return report;
-    try {
-      const around = this.recorder.surroundings(this.access(signal));
-      if (!(await hasWorkToPush(around, final.snapshot))) {
-        logbook.say('Nothing changed, so nothing was pushed.');
-        if (this.checkout.branches?.includes(`refs/heads/${branch}`)) {
-          logbook.warn(
-            'branch_outdated',
-            `This attempt changed nothing, and ${branch} still has the work of an earlier one.`,
-          );
-        }
-        return report;
-      }
-      await pushBranch(around, assignment, final, logbook.masker);
-      logbook.say(`Pushed to ${branch}.`);
-      return { ...report, result: { ...report.result, branch } };
-    } catch (error) {
-      logbook.warn('push_failed', messageOf(error));
-      return report;
+    if (pushesOwnCommits(assignment.task) && hasSucceeded(report)) {
+      this.rules.message = ownMessage(assignment, logbook.masker, report);
     }
+  }
+
+  /** Pushes if the task asks for that and has succeeded. Returns `report` with the branch and the pull request. */
+  async publish(report: AttemptReport, story: Story | undefined, signal: AbortSignal): Promise<AttemptReport> {
+    const { attempt, resources, final } = this;
+    if (!final || !pushesWork(attempt.assignment.task) || !hasSucceeded(report)) return report;
+    const around = this.recorder.surroundings(this.access(signal));
+    const published = await new PushSteps(attempt, resources, around, report, story).publish(final);
+    return { ...report, result: { ...report.result, ...published } };
   }
 }

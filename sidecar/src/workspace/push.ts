@@ -1,53 +1,51 @@
-import type { AttemptRef } from '../../../shared/src/messages.js';
+import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Masker } from '../output/masker.js';
-import type { Checkout } from './checkout-state.js';
-import { type Git, shown } from './git.js';
+import { type Exit, type Git, shown } from './git.js';
+import { commitsMadeIn } from './history.js';
 import { pushLfs } from './lfs.js';
 import { allowedUploadFlags } from './lfs-servers.js';
 import { openOutlet } from './outlet.js';
 import type { Recording } from './packing.js';
+import type { RepositoryGate } from './repository-gate.js';
 import { findSecret } from './secret-scan.js';
 import type { Snapshot, Surroundings } from './snapshot.js';
 
-const SUBJECT_LENGTH = 72;
-const TASK_TRAILER = 'Muster-Task';
-const GENERATION_TRAILER = 'Muster-Generation';
 /** For a branch that moves between the look at it and the push. */
-const PUSH_TRIES = 4;
+const PUSH_TRIES = 10;
 const SETUP_ADVICE = 'Setup wrote that file. List it in .gitignore, or have setup write it outside the checkout.';
+const FETCH = ['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', '--no-auto-gc'];
+const PUSH = ['push', '--quiet', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
+/** Another push held the branch at that moment. */
+const RACED = /stale info|cannot lock ref|failed to (?:update|lock)|incorrect old value|reference already exists/;
+const REFUSED =
+  /\[remote rejected\]|returned error: 40[13]|Authentication failed|could not read (?:Username|Password)|[Pp]ermission.* denied|access denied|read.only/;
+const PROTECTED = /protected branch|rule violations/i;
 
-/** By its trailers, an older attempt that is late can tell whose the branch is. `title` is masked. */
-export function commitMessage({ task_id, generation }: AttemptRef, title: string): string {
-  const subject = title.replaceAll('\0', '').slice(0, SUBJECT_LENGTH).toWellFormed().trim() || task_id;
-  return `${subject}\n\n${TASK_TRAILER}: ${task_id}\n${GENERATION_TRAILER}: ${generation}`;
+/** Work that is ready to be pushed, in a repository that no sandboxed task could write. */
+export interface Outgoing {
+  git: Git;
+  /** On the same objects, with the credentials for `repo`. */
+  online: Git;
+  repo: string;
+  /** The commit of the repository that the work builds on. */
+  base: string;
+  /** `base`, with any local changes of the user's. */
+  from: string;
+  commit: string;
+  lfs: string | null;
+  masker: Masker;
+  gate?: RepositoryGate;
+  /** The commit whose `.lfsconfig` may choose a server. */
+  trusted: string;
+  scratch(name: string): string;
+  setupFiles?: readonly string[];
 }
 
-/** Where the branch is in the repository now, if it exists. No ref is written. */
-async function fetchTip(git: Git, { repo, branch }: Checkout): Promise<string | undefined> {
-  const listed = await git.try('ls-remote', '--heads', '--', repo, `refs/heads/${branch}`);
-  if (listed.code !== 0) throw git.failure(`Cannot push to ${repo}`, listed);
-  const [tip] = listed.stdout.toString().split('\t');
-  if (!tip) return undefined;
-  await git.try(
-    'fetch',
-    '--quiet',
-    '--no-tags',
-    '--no-recurse-submodules',
-    '--no-auto-gc',
-    '--',
-    repo,
-    `refs/heads/${branch}`,
-  );
-  return tip;
-}
+/** The commit that a branch should have, given the one that it has. Nothing if there is nothing to push. */
+export type PushPlan = (tip: string | undefined) => Promise<string | undefined>;
 
-/** The attempt that pushed `tip`, or the commits that someone has built it on. */
-async function generationAt(git: Git, { task_id }: AttemptRef, tip: string, base: string): Promise<number> {
-  const search = ['--max-count=1', '--fixed-strings', `--grep=${TASK_TRAILER}: ${task_id}`];
-  const message = await git.run('rev-list', ...search, '--format=%B', tip, `^${base}`, '--');
-  const trailers = [...message.matchAll(new RegExp(`\n${GENERATION_TRAILER}: (\\d+)$`, 'gm'))];
-  return Number(trailers.at(-1)?.[1] ?? 1);
-}
+/** Trying again cannot help. */
+export const isRefusedPush = ({ stderr }: Exit): boolean => REFUSED.test(stderr) && !RACED.test(stderr);
 
 /** A merge, a squash or a fast-forward to another branch may be the work, although it leaves no patch. */
 export async function hasWorkToPush(
@@ -63,49 +61,87 @@ export async function hasWorkToPush(
   return tip === undefined || !(await git.isAncestor(base, tip));
 }
 
-/** Pushes to the task's branch. It replaces what an earlier attempt pushed there, and never what a later one did. */
-export async function pushBranch(
-  around: Surroundings,
-  attempt: AttemptRef,
-  { snapshot: { commit, base }, lfs }: Recording,
-  masker: Masker,
-): Promise<void> {
+export async function outgoingOf(around: Surroundings, { snapshot, lfs }: Recording): Promise<Outgoing> {
   const { access, vault, checkout } = around;
-  const { repo, branch } = checkout;
+  const { commit, base, patchBase: from } = snapshot;
   const history = access.sandbox?.().part('objects');
-  const outlet = history
-    ? await openOutlet(around, { tips: lfs ? [commit, lfs] : [commit], base, history })
-    : undefined;
-  const searched = outlet ?? vault.git;
-  const inCommits = await findSecret(searched, masker, [commit, `^${base}`]);
-  const secret = inCommits ?? (lfs && (await findSecret(searched, masker, [lfs])) ? 'a Git LFS file' : undefined);
-  if (secret !== undefined) {
-    const advice = checkout.tools.written.some(([path]) => shown(path) === secret) && ` ${SETUP_ADVICE}`;
-    throw new Error(`Nothing was pushed, because the value of a secret variable is in ${secret}.${advice || ''}`);
-  }
-  // With no sandbox, the checkout's own settings may hold the credentials.
-  const git = outlet ?? ((await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder));
-  if (lfs) {
-    const upload = { commit, trusted: outlet ? checkout.startBase : commit, scratch: vault.file('upload') };
-    const flags = access.gate ? await allowedUploadFlags(git, access.gate, upload) : [];
-    await pushLfs(git, repo, lfs, vault.file('push.index'), flags);
-  }
+  const tips = [commit, from, ...(lfs ? [lfs] : [])];
+  const outlet = history ? await openOutlet(around, { tips, base, history }) : undefined;
+  return {
+    ...{ base, from, commit, lfs, repo: checkout.repo, masker: access.masker, gate: access.gate },
+    git: outlet ?? vault.git,
+    // With no sandbox, the checkout's own settings may hold the credentials.
+    online: outlet ?? ((await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder)),
+    trusted: outlet ? checkout.startBase : commit,
+    scratch: (name) => vault.file(name),
+    setupFiles: checkout.tools.written.map(([path]) => shown(path)),
+  };
+}
+
+/** The commits that the attempt began with or made. Its agent may have pushed some, and rewritten them since. */
+export async function attemptCommits({ vault, checkout }: Surroundings): Promise<string[]> {
+  return [checkout.startHead, ...(await commitsMadeIn(vault.agent))];
+}
+
+function pushFailure({ online, repo }: Outgoing, branch: string, ran: Exit): AttemptFailure {
+  const failure = online.failure(`Cannot push to ${repo}`, ran);
+  if (!isRefusedPush(ran)) return failure;
+  const advice = `\n${branch} is protected. Let the sidecar's git user push to it, or name another branch.`;
+  return new AttemptFailure('push_refused', failure.message + (PROTECTED.test(ran.stderr) ? advice : ''));
+}
+
+/** Where the branch is in the repository now, if it exists. No ref is written. */
+export async function fetchTip(outgoing: Outgoing, branch: string): Promise<string | undefined> {
+  const { online, repo } = outgoing;
   const ref = `refs/heads/${branch}`;
-  let tip: string | undefined;
-  for (let tries = 1; ; tries++) {
-    const flags = [
-      '--quiet',
-      '--no-follow-tags',
-      '--no-signed',
-      '--recurse-submodules=no',
-      `--force-with-lease=${ref}:${tip ?? ''}`,
-    ];
-    const pushed = await git.try('push', ...flags, '--', repo, `${commit}:${ref}`);
-    if (pushed.code === 0) return;
+  const listed = await online.try('ls-remote', '--heads', '--', repo, ref);
+  if (listed.code !== 0) throw pushFailure(outgoing, branch, listed);
+  // A pattern also matches the end of a longer name.
+  const lines = listed.stdout.toString().split('\n');
+  const tip = lines.find((line) => line.endsWith(`\t${ref}`))?.split('\t')[0];
+  if (!tip) return undefined;
+  const fetched = await online.try(...FETCH, '--', repo, ref);
+  if (await online.commitOf(tip)) return tip;
+  throw online.failure(`Cannot fetch ${branch} from ${repo}`, fetched);
+}
+
+async function refuseSecrets({ git, masker, lfs, setupFiles }: Outgoing, range: readonly string[]): Promise<void> {
+  const inCommits = await findSecret(git, masker, range);
+  const secret = inCommits ?? (lfs && (await findSecret(git, masker, [lfs])) ? 'a Git LFS file' : undefined);
+  if (secret === undefined) return;
+  const advice = setupFiles?.includes(secret) ? ` ${SETUP_ADVICE}` : '';
+  const message = `Nothing was pushed, because the value of a secret variable is in ${secret}.${advice}`;
+  throw new AttemptFailure('push_refused', message);
+}
+
+async function uploadLfs({ online, repo, commit, lfs, gate, trusted, scratch }: Outgoing): Promise<void> {
+  if (!lfs) return;
+  const flags = gate ? await allowedUploadFlags(online, gate, { commit, trusted, scratch: scratch('upload') }) : [];
+  await pushLfs(online, repo, lfs, scratch('push.index'), flags);
+}
+
+/**
+ * Moves `branch` as `plan` says, and plans again if it was not at `expected`. Resolves to the commit that it has then.
+ * The lease only makes sure of what the plan saw: whether any commit is dropped is up to the plan.
+ */
+export async function pushBranch(
+  outgoing: Outgoing,
+  branch: string,
+  expected: string | undefined,
+  plan: PushPlan,
+): Promise<string | undefined> {
+  const { online, repo, base } = outgoing;
+  const ref = `refs/heads/${branch}`;
+  for (let tip = expected, tries = 1; ; tries++) {
+    const commit = await plan(tip);
+    if (commit === undefined || commit === tip) return commit;
+    await refuseSecrets(outgoing, [commit, `^${base}`, ...(tip ? [`^${tip}`] : [])]);
+    if (tries === 1) await uploadLfs(outgoing);
+    const pushed = await online.try(...PUSH, `--force-with-lease=${ref}:${tip ?? ''}`, '--', repo, `${commit}:${ref}`);
+    if (pushed.code === 0) return commit;
+    if (tries === PUSH_TRIES) throw pushFailure(outgoing, branch, pushed);
     const seen = tip;
-    if (tries < PUSH_TRIES) tip = await fetchTip(git, checkout);
-    if (tip === seen) throw git.failure(`Cannot push to ${repo}`, pushed);
-    const owner = tip ? await generationAt(git, attempt, tip, base) : 0;
-    if (owner > attempt.generation) throw new Error(`${branch} has the work of attempt ${owner}, which is newer.`);
+    tip = await fetchTip(outgoing, branch);
+    if (tip === seen && !RACED.test(pushed.stderr)) throw pushFailure(outgoing, branch, pushed);
   }
 }

@@ -1,0 +1,123 @@
+// The steps that take a task's work to a branch, and to a pull request.
+import { workSources } from '../../../shared/src/chains.js';
+import type { Story } from '../../../shared/src/landing.js';
+import { messageOf } from '../../../shared/src/problem.js';
+import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
+import { pushesWork } from '../../../shared/src/task-rules.js';
+import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import type { Assignment, Attempt } from '../attempt/attempt.js';
+import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { type Authorship, NamedBranch } from '../publishing/named-branch.js';
+import { pushOwnBranch } from '../publishing/own-branch.js';
+import { requireForge, syncPullRequest } from '../publishing/pull-request.js';
+import { storyAfter } from '../publishing/story.js';
+import type { Recording } from '../workspace/packing.js';
+import { attemptCommits, hasWorkToPush, outgoingOf } from '../workspace/push.js';
+import type { Surroundings } from '../workspace/snapshot.js';
+import { locateRepo } from '../workspace/source-repository.js';
+import type { Resources } from './resources.js';
+
+const SPELLED_OUT = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
+
+/** It has `push: true` and no more, so the agent's commits go to `muster/<id>` as they are. */
+export const pushesOwnCommits = (task: TaskSpec): boolean =>
+  pushesWork(task) && task.workspace?.branch === undefined && !task.workspace?.pull_request;
+
+const branchOf = ({ task, task_id }: Assignment): string => task.workspace?.branch ?? `muster/${task_id}`;
+
+/** Throws `invalid_task` for a push or a pull request that this sidecar would refuse, before anything is paid for. */
+export function admitPush(assignment: Assignment, { policies, host }: Resources): void {
+  const { workspace } = assignment.task;
+  if (!workspace || !pushesWork(assignment.task)) return;
+  const repo = locateRepo(workspace.repo, host.startFolder);
+  policies.requirePush(repo, branchOf(assignment));
+  if (workspace.pull_request) requireForge(policies, repo, branchOf(assignment), host.name);
+}
+
+/** What fails here is a warning, since the hub has the work by now. */
+export class PushSteps {
+  private readonly branch: string;
+  private readonly story: Story;
+
+  /** `told` is the hub's story of the thread. */
+  constructor(
+    private readonly attempt: Attempt,
+    private readonly resources: Resources,
+    private readonly around: Surroundings,
+    private readonly report: AttemptReport,
+    told: Story | undefined,
+  ) {
+    this.branch = branchOf(attempt.assignment);
+    this.story = storyAfter(attempt.assignment, report, told);
+  }
+
+  async publish(final: Recording): Promise<Partial<Pick<TaskResult, 'branch' | 'pull_request'>>> {
+    const { branch, attempt } = this;
+    const commit = await this.push(final).catch((error: unknown) => this.warn('push_failed', error));
+    if (commit === undefined) return {};
+    attempt.logbook.say(`Pushed to ${branch}.`);
+    if (!attempt.assignment.task.workspace?.pull_request) return { branch };
+    const url = await this.propose(commit).catch((error: unknown) => this.warn('pull_request_failed', error));
+    return { branch, pull_request: url };
+  }
+
+  private async push(final: Recording): Promise<string | undefined> {
+    const { around, branch, story, resources } = this;
+    const { assignment, logbook } = this.attempt;
+    const { task } = assignment;
+    // The settings may have changed over a restart.
+    resources.policies.requirePush(around.checkout.repo, branch);
+    const by: Authorship = { attempt: assignment, story, sources: workSources(task), now: around.now };
+    if (!pushesOwnCommits(task)) {
+      const commit = await new NamedBranch(await outgoingOf(around, final), branch, by).push();
+      if (commit !== undefined) return commit;
+    } else if (await hasWorkToPush(around, final.snapshot)) {
+      return pushOwnBranch(await outgoingOf(around, final), branch, by, () => attemptCommits(around));
+    } else if (around.checkout.branches?.includes(`refs/heads/${branch}`)) {
+      logbook.warn(
+        'branch_outdated',
+        `This attempt changed nothing, and ${branch} still has the work of an earlier one.`,
+      );
+    }
+    logbook.say('Nothing changed, so nothing was pushed.');
+    return undefined;
+  }
+
+  private async propose(commit: string): Promise<string> {
+    const { branch, story, report } = this;
+    const { logbook } = this.attempt;
+    const { host, policies } = this.resources;
+    const { checkout, access } = this.around;
+    const { repo } = checkout;
+    const settings = requireForge(policies, repo, branch, host.name);
+    const warnings = [...(report.result?.warnings ?? []), ...logbook.pendingWarnings];
+    const { url, sentence } = await syncPullRequest(
+      { settings, host, signal: access.signal, say: (line) => logbook.say(line) },
+      {
+        ...{ repo, branch, commit, story, base: await this.baseBranch(), isAskedFor: false },
+        result: { verification: report.result?.verification, warnings },
+        isPartial: report.outcome === 'partial_pass',
+      },
+      logbook.masker,
+    );
+    logbook.say(sentence);
+    return url;
+  }
+
+  /** Nothing if the work began on a tag, a commit or the default branch. */
+  private async baseBranch(): Promise<string | undefined> {
+    const { checkout, mirror } = this.around;
+    if (checkout.ref === null) return undefined;
+    const refs = await mirror.refs();
+    return [checkout.ref, checkout.ref.replace(SPELLED_OUT, '')].find((name) => refs.has(`refs/heads/${name}`));
+  }
+
+  private warn(code: 'push_failed' | 'pull_request_failed', error: unknown): undefined {
+    const { task, task_id } = this.attempt.assignment;
+    // A conflict has its own advice, and would only come again.
+    const isConflict = error instanceof AttemptFailure && error.failure.code === 'merge_conflict';
+    const again = `\nThe work is kept, and "muster land --pr ${task_id}" tries again.`;
+    this.attempt.logbook.warn(code, messageOf(error) + (task.workspace?.pull_request && !isConflict ? again : ''));
+    return undefined;
+  }
+}
