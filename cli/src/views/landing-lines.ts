@@ -47,7 +47,7 @@ export function nextStep(landing: Task, work: Task): string | undefined {
   }
   // Only this landing knows which commit to look for.
   if (code === 'landing_unknown') return `to look at the remote again: muster retry ${shortId(landing.id)}`;
-  return `to try again: ${again}`;
+  return `${landing.status === 'failed' ? 'once the cause is mended' : 'to try again'}: ${again}`;
 }
 
 /** The failure, and the end of each failing check's output, unless the failure quotes that. */
