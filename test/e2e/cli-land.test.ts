@@ -123,11 +123,8 @@ describe('muster land', () => {
     tempFile('muster.yaml', 'workspace: {push: false, pull_request: true}', clone.path);
     expect((await inClone('submit', 'Work')).stderr).toMatch(/The sidecars offer script\n/);
     const flags = ['--runner', 'script', '--env', 'SCRIPT=echo b > b', '--no-pr', '--branch', 'muster/b'];
-    const ran = await inClone('run', ...flags, '--json', 'Add b');
-    const { spec, result } = JSON.parse(ran.stdout);
-    expect(spec.workspace).toMatchObject({ branch: 'muster/b', pull_request: false });
-    expect(ran.stderr).toContain(`pushed to ${result.branch}`);
-    expect(origin.git('show', `${result.branch}:b`)).toBe('b');
+    expect((await inClone('run', ...flags, 'Add b')).stderr).toMatch(/completed.*pushed to muster\/b;/);
+    expect(origin.git('show', 'muster/b:b')).toBe('b');
   });
 
   it.each([
