@@ -54,6 +54,7 @@ describeStores('landing', (store) => {
     expect(first).toMatchObject({ status: 'failed', attention: ['failed'], failure: { code: 'merge_conflict' } });
     expect(first.failure.message).toBe('Nothing landed: the work conflicts with trunk in a.txt.');
     expect(await toReview(hub)).toEqual([first.id]);
+    expect((await hub.client.dashboard()).recent.points.filter((point) => point.wasted_seconds > 0)).toEqual([]);
 
     const second = await land(task, { fix: true });
     const fix = await ended(hub, { id: second.fix_id });

@@ -123,7 +123,9 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   // A restarted sidecar reports this itself, once it has saved what the attempt left.
   if (failure?.code === 'agent_lost') recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
   const leavesNothing = outcome === 'released' && attempt.startedAt !== undefined && !result?.base_commit;
-  if (failure || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
+  // A landing that finds a conflict or a failed check has done its job.
+  const isJudgement = task.state.lands !== undefined && attempt.failure?.class === 'deterministic';
+  if ((failure && !isJudgement) || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
   if (attempt.cancelReason) {
     if (succeeded) discard(change, task, attempt, report);
     return;

@@ -22,7 +22,7 @@ import type { Suite } from './branch-rules.js';
 import type { Staged } from './staging.js';
 
 const TRIED_REF = 'refs/muster/landing';
-const QUOTED_BYTES = 1_500;
+const QUOTED = { lines: 25, bytes: 3_500 };
 
 async function copyCommit(commit: string, from: Clone, to: Clone): Promise<void> {
   await from.git.run('update-ref', TRIED_REF, commit);
@@ -95,7 +95,10 @@ export class Trial {
     this.verifier = verifier;
     const failed = await logbook.phase('verify', () => verifier.runRound(1));
     if (failed.length === 0) return;
-    const output = lastBytes(failed[0]?.output ?? '', QUOTED_BYTES);
+    const output = lastBytes(
+      (failed[0]?.output ?? '').trimEnd().split('\n').slice(-QUOTED.lines).join('\n'),
+      QUOTED.bytes,
+    );
     const message = `Nothing landed: merged onto ${branch}, the work fails ${verifier.describe(failed)}.\n${output}`;
     throw new AttemptFailure('checks_failed', message.trim());
   }
