@@ -13,7 +13,7 @@ import {
   tempFile,
 } from '../support/index.js';
 import { warningCodes } from './fixtures/agent-tasks.js';
-import { createRepository } from './fixtures/repository.js';
+import { createRepository, openRepository } from './fixtures/repository.js';
 import { patchOf, warningOf } from './fixtures/work.js';
 
 const BOM = '\ufeff';
@@ -40,6 +40,7 @@ function fleet(settings: (listed: string) => object) {
   return {
     listedStore: () => createStore(listed),
     patchOf: (task) => patchOf(hub, task.id),
+    run: (task) => hub.run(task),
     async push(lfsconfig: string, command = ADD_FILE) {
       const origin = createStore(listed);
       const attributes = '*.bin filter=lfs diff=lfs merge=lfs -text\n';
@@ -49,7 +50,16 @@ function fleet(settings: (listed: string) => object) {
   };
 }
 
-function followsTheFile({ listedStore, push }) {
+function followsTheFile({ listedStore, push, run }) {
+  it("uploads for a named branch, also when the work is merged with another task's", async () => {
+    const { origin, task } = await push('');
+    const { branch } = task.result;
+    const other = await run({ command: 'printf other > other.bin', workspace: { repo: origin.path, branch } });
+
+    expect([warningCodes(other), origin.count()]).toEqual([[], 2]);
+    expect(openRepository(origin.path).git('diff', '--name-only', 'trunk', branch)).toBe('new.bin\nother.bin');
+  });
+
   it.each([
     ['lfs.url', (url) => `[lfs]\nurl = ${url}\n`],
     ['lfs.pushurl, after a byte order mark', (url) => `${BOM}[lfs]\r\npushurl = ${url}\r\n`],

@@ -12,12 +12,10 @@ import { pushOwnBranch } from '../publishing/own-branch.js';
 import { requireForge, syncPullRequest } from '../publishing/pull-request.js';
 import { storyAfter } from '../publishing/story.js';
 import type { Recording } from '../workspace/packing.js';
-import { attemptCommits, hasWorkToPush, outgoingOf } from '../workspace/push.js';
+import { attemptCommits, hasWorkToPush, outgoingOf, SPELLED_OUT } from '../workspace/push.js';
 import type { Surroundings } from '../workspace/snapshot.js';
 import { locateRepo } from '../workspace/source-repository.js';
 import type { Resources } from './resources.js';
-
-const SPELLED_OUT = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
 
 /** It has `push: true` and no more, so the agent's commits go to `muster/<id>` as they are. */
 export const pushesOwnCommits = (task: TaskSpec): boolean =>

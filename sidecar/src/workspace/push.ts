@@ -20,6 +20,8 @@ const RACED = /stale info|cannot lock ref|failed to (?:update|lock)|incorrect ol
 const REFUSED =
   /\[remote rejected\]|returned error: 40[13]|Authentication failed|could not read (?:Username|Password)|[Pp]ermission.* denied|access denied|read.only/;
 const PROTECTED = /protected branch|rule violations/i;
+/** What may stand before a branch's name in `workspace.ref`. */
+export const SPELLED_OUT = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
 
 /** Work that is ready to be pushed, in a repository that no sandboxed task could write. */
 export interface Outgoing {
@@ -44,7 +46,7 @@ export interface Outgoing {
 /** The commit that a branch should have, given the one that it has. Nothing if there is nothing to push. */
 export type PushPlan = (tip: string | undefined) => Promise<string | undefined>;
 
-/** Trying again cannot help. */
+/** The server has said no. After any other failure, such as a broken link, it may still be at work on the push. */
 export const isRefusedPush = ({ stderr }: Exit): boolean => REFUSED.test(stderr) && !RACED.test(stderr);
 
 /** A merge, a squash or a fast-forward to another branch may be the work, although it leaves no patch. */
