@@ -2,6 +2,7 @@ import type { Batch, Client, Task, TaskStatus } from '../../../shared/client/ind
 import { inThreadOrder, usageOfSteps } from '../../../shared/client/threads.js';
 import { formatRoughly } from '../../../shared/src/duration.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
+import { landingsOf } from '../hub-access/landings-of.js';
 import { isOldHub } from '../hub-access/old-hub.js';
 import { facts, section } from '../output/table.js';
 import { print, printJson } from '../output/terminal.js';
@@ -97,7 +98,7 @@ export async function printBatch(client: Client, batch: Batch, options: { json?:
   const tasks = await tasksToShow(client, batch);
   const rows = follow_ups.length > 0 ? inThreadOrder([...tasks, ...follow_ups]).map(({ task }) => task) : tasks;
   print([
-    ...(rows.length > 0 ? [...taskTable(rows), ''] : []),
+    ...(rows.length > 0 ? [...taskTable(rows, await landingsOf(client, rows)), ''] : []),
     ...missingLines(batch, tasks.length),
     ...whatNeedsAttention(batch, tasks),
     ...summary(batch, follow_ups),

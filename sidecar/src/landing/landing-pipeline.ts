@@ -53,7 +53,7 @@ export class LandingPipeline implements Pipeline {
   }
 
   async run(): Promise<AttemptReport> {
-    const { assignment, signal } = this.attempt;
+    const { assignment, signal, logbook } = this.attempt;
     try {
       const context = await this.resources.hub.context(assignment, signal);
       if (this.land.pull_request) return await this.propose(context);
@@ -61,7 +61,9 @@ export class LandingPipeline implements Pipeline {
     } catch (error) {
       const { branch, trial } = this;
       const landing = branch === undefined ? undefined : { branch, commit: null };
-      return { ...failedReport(error), result: { landing, verification: trial?.verification } };
+      const report = failedReport(error);
+      if (!signal.aborted) logbook.say(report.failure?.message.split('\n')[0] ?? '');
+      return { ...report, result: { landing, verification: trial?.verification } };
     } finally {
       await this.executor.removeFolder();
     }
