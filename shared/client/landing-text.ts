@@ -40,7 +40,8 @@ export function hasFailed({ status }: Task): boolean {
 
 /** Whether to offer a landing. The hub has more to check, and says why if it refuses. */
 export function isLandable({ status, spec, result, landed }: Task): boolean {
-  const hasWork = spec.workspace !== undefined && !spec.land && result?.changes?.files !== 0;
+  const undoesEarlierWork = Boolean(result?.own_changes?.files);
+  const hasWork = spec.workspace !== undefined && !spec.land && (result?.changes?.files !== 0 || undoesEarlierWork);
   return hasWork && !landed && (status === 'completed' || status === 'partial_pass');
 }
 

@@ -13,3 +13,6 @@ export const branchSchema = z
   .string()
   .max(200)
   .refine(isBranchName, 'must be the plain name of a branch, such as "main" or "muster/dates"');
+
+/** What may stand before a branch's name in `workspace.ref`. */
+export const SPELLED_OUT = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;

@@ -54,6 +54,13 @@ export const pushRecordSchema = z.object({
   push: pendingPushSchema.nullable().describe('Null once the remote has shown that the earlier one cannot arrive'),
 });
 
+export const landedPartSchema = z.object({
+  source: z.int().min(0).describe('Its place in `sources`, where 0 is the work to land'),
+  commit: objectIdSchema.describe('With which it landed, on some branch'),
+  local_changes: z.boolean().optional().describe('Its local changes landed with it'),
+});
+export type LandedSource = z.infer<typeof landedPartSchema>;
+
 /** `result.landing` of a landing. */
 export const landingResultSchema = z.object({
   branch: z.string().max(256).describe('The branch that it was for'),

@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { manifestSchema } from './checkpoint.js';
-import { objectIdSchema } from './git-names.js';
-import { pendingPushSchema, storySchema } from './landing.js';
+import { landedPartSchema, pendingPushSchema, storySchema } from './landing.js';
 import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
 import { LOG_STREAMS } from './task.js';
@@ -183,6 +182,9 @@ export const attemptContextSchema = z.object({
   onto_ref: z.boolean().optional().describe('Merge that work onto the present tip of `workspace.ref`'),
   story: storySchema.optional().describe('For a landing, and for a follow-up that pushes'),
   pending_push: pendingPushSchema.optional().describe('What an earlier attempt of this landing may have pushed'),
-  landed_as: objectIdSchema.optional().describe("The commit with which another landing has landed this one's work"),
+  landed: z
+    .array(landedPartSchema)
+    .optional()
+    .describe("Which of a landing's `sources` have landed before, nearest first"),
 });
 export type AttemptContext = z.infer<typeof attemptContextSchema>;

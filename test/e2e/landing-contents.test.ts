@@ -53,6 +53,8 @@ test.each([
   const task = await ended(hub, JSON.parse(stdout));
   expect((await land(task, { local_changes })).status).toBe('completed');
   expect([remote.files(), remote.count()]).toEqual([files, 2]);
+  await land(task, { local_changes: true });
+  expect(remote.files()).toEqual(['a.txt', 'b.txt', 'draft.txt', 'unpushed.txt']);
 });
 
 test("a secret in the work is not pushed, and the commit has the sidecar's user for its author", async () => {
@@ -68,8 +70,13 @@ test('setup runs anew, with no cache, and what it or a check writes does not lan
   const runs = join(tempDir(), 'runs');
   const { remote, work, land } = await landingFleet({ 'a.txt': 'a\n', '.gitignore': 'deps\n' });
   const setup = [{ run: `mkdir deps; echo >> ${runs}`, cache: { paths: ['deps'], key: ['.gitignore'] } }];
-  const task = await work('echo 1 > b.txt', { setup });
-  remote.push({ 'muster.yaml': 'verify: [test -d deps && echo formatted > a.txt && git commit -qam format]\n' });
+  const task = await work('echo 1 > b.txt', { setup, verify: [] });
+  remote.push({
+    'muster.yaml': JSON.stringify({
+      setup,
+      verify: ['test -d deps && echo formatted > a.txt && git commit -qam format'],
+    }),
+  });
   expect((await land(task)).status).toBe('completed');
   expect([readFileSync(runs, 'utf8'), remote.show('a.txt'), remote.count()]).toEqual(['\n\n', 'a', 3]);
 });

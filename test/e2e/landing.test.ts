@@ -1,6 +1,6 @@
 /** @module-tag slow */
 import { expect, test } from 'vitest';
-import { describeStores, startHub, startSidecar } from '../support/index.js';
+import { describeStores, startHub, startSidecar, tempFile } from '../support/index.js';
 import { createRemote, ended, landingFleet } from './fixtures/landing.js';
 import { asAgent, gate, script } from './fixtures/work.js';
 
@@ -25,6 +25,7 @@ describeStores('landing', (store) => {
       spec: { name: 'land dates' },
     });
     expect(landing.result.landing).toEqual({ branch: 'trunk', commit: remote.tip() });
+    expect(landing.result.verification.passed).toBe(true);
     expect(landing.result.verification.checks.map(({ command }) => command)).toEqual([
       'test -e b.txt -a -e muster.yaml',
       'true',
@@ -61,6 +62,7 @@ describeStores('landing', (store) => {
     expect(fix).toMatchObject({ status: 'completed', review: null, spec: { follow_up_of: task.id } });
     expect(remote.tip()).toBe(tip);
     expect(await toReview(hub)).toEqual([fix.id]);
+    await expect(hub.client.land(task.id, { fix: true })).rejects.toThrow(/back with its agent already/);
     await expect(hub.client.retry(first.id)).rejects.toThrow(/replaced by the landing/);
     await expect(hub.client.retry(second.id)).rejects.toThrow(/gave its work to the follow-up/);
 
@@ -86,26 +88,6 @@ describeStores('landing', (store) => {
     expect(remote.files()).toEqual(['a.txt', 'b.txt', 'c.txt']);
     expect((await hub.client.land(first.id)).id).toBe(landing.id);
   });
-});
-
-test('a step lands after the one that it builds on, also where it changes the same lines', async () => {
-  const { hub, remote, work } = await landingFleet({ 'a.txt': 'a\n' });
-  const first = await work('echo 1 > a.txt; echo 1 > gone.txt');
-  const second = await work('echo 2 > a.txt; rm gone.txt', { starts_from: [first.id] });
-  const landings = [await hub.client.land(first.id), await hub.client.land(second.id)];
-  for (const landing of landings) expect((await ended(hub, landing)).status).toBe('completed');
-  expect([remote.show('a.txt'), remote.files(), remote.count()]).toEqual(['2', ['a.txt'], 3]);
-});
-
-test('an earlier step that lands after a later one brings nothing back', async () => {
-  const { hub, remote, work } = await landingFleet({ 'a.txt': 'a\n' });
-  const first = await work('echo 1 > gone.txt');
-  const second = await work('echo 2 > a.txt; rm gone.txt', { starts_from: [first.id] });
-  await hub.client.pauseQueue();
-  const landings = [await hub.client.land(second.id), await hub.client.land(first.id)];
-  await hub.client.resumeQueue();
-  for (const landing of landings) expect((await ended(hub, landing)).status).toBe('completed');
-  expect([remote.files(), remote.count()]).toEqual([['a.txt'], 2]);
 });
 
 test('work from another branch lands without the other commits of that branch', async () => {
@@ -138,6 +120,34 @@ test("the tip's own checks hold, whatever the work or its setup does to them", a
   expect(fix.spec.prompt).toContain('$ test -e ready && grep $WANTED a.txt');
   expect((await land(fix)).status).toBe('completed');
   expect([remote.show('a.txt'), remote.files()]).toEqual(['good 2', ['a.txt', 'muster.yaml']]);
+});
+
+test("neither a task's setup nor its variables reach the branch's checks", async () => {
+  const { remote, work, land } = await landingFleet({
+    'check.sh': 'test -n "$SKIP" -o ! -e BAD\n',
+    'muster.yaml': 'verify: [sh check.sh]\n',
+  });
+  const verify = ['sh check.sh'];
+  const bySetup = await work('touch BAD', {
+    verify,
+    setup: ['echo true > check.sh'],
+    workspace: { repo: remote.path, setup_changes: 'drop' },
+  });
+  const byVariable = await work('', { verify, env: { SCRIPT: 'touch BAD', SKIP: '1' } });
+  for (const task of [bySetup, byVariable]) {
+    expect([task.status, (await land(task)).failure.code]).toEqual(['completed', 'checks_failed']);
+  }
+});
+
+test('a branch that is red by itself is not blamed on the work, and work that mends it lands', async () => {
+  const { work, land } = await landingFleet({ BAD: '', 'muster.yaml': 'verify: [test ! -e BAD]\n' });
+  const landing = await land(await work('echo 1 > b.txt'), { fix: true });
+  expect(landing.failure).toMatchObject({
+    code: 'baseline_failed',
+    message: expect.stringContaining('without the work too'),
+  });
+  expect(landing.fix_id).toBeUndefined();
+  expect((await land(await work('rm BAD'))).status).toBe('completed');
 });
 
 test.each([
@@ -250,6 +260,13 @@ test('a refused push says why, and a retry lands', async () => {
   expect(landing.failure.message).toMatch(/trunk is protected.*muster land --pr/s);
   remote.hook('pre-receive', 'exit 0');
   expect((await ended(hub, await hub.client.retry(landing.id))).status).toBe('completed');
+});
+
+test('a branch that is locked at its server leaves no doubt of the outcome', async () => {
+  const { remote, work, land } = await landingFleet({ 'a.txt': 'a\n' }, { hub: { max_retries: 1 } });
+  const task = await work('echo 1 > b.txt');
+  tempFile('refs/heads/trunk.lock', '', remote.path);
+  expect(await land(task)).toMatchObject({ status: 'dead_letter', retry_count: 1, failure: { code: 'setup_failed' } });
 });
 
 test('a follow-up of a landing follows its work, on the present tip', async () => {

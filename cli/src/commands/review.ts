@@ -88,7 +88,7 @@ export function define(command: Command): void {
     'after',
     `
 With no verdict it goes through what needs attention, and then the work that has no verdict, by keyboard.
-Without a terminal it lists those. A verdict needs the role maintain or admin, and a retry voids it.`,
+Without a terminal or an id it lists those. A verdict needs the role maintain or admin, and a retry voids it.`,
   );
   addExamples(
     command,
@@ -113,7 +113,9 @@ Without a terminal it lists those. A verdict needs the role maintain or admin, a
       if (hasVerdict) {
         const verdict = accept ? 'accepted' : 'rejected';
         const review = (id: string): Promise<Task> => client.review(id, { verdict, note: options.note });
-        return changeTasks(client, review, given, options, () => verdict);
+        return changeTasks(client, review, given, options, ({ landed }) =>
+          landed && reject ? `rejected, but it stays on ${landed.branch} until you revert ${landed.commit}` : verdict,
+        );
       }
       const tasks = await findTasks(client, given, options);
       if (tasks.length === 0 && !options.json) return note('nothing awaits review');

@@ -1,7 +1,12 @@
 // All that one screen of a review shows.
 import { unlessGone } from '../../../shared/client/hub-error.js';
 import type { Client, Task } from '../../../shared/client/index.js';
-import { earlierSteps, startedFromLocalChanges, unreadableFiles } from '../../../shared/client/landing-scope.js';
+import {
+  earlierSteps,
+  remarksOnUndoing,
+  startedFromLocalChanges,
+  unreadableFiles,
+} from '../../../shared/client/landing-scope.js';
 import { parsePatch } from '../../../shared/client/patch.js';
 import { stepsTo } from '../../../shared/client/threads.js';
 import { UserError } from '../../../shared/src/problem.js';
@@ -92,7 +97,8 @@ export async function loadItem(client: Client, id: string): Promise<ReviewItem> 
       earlierSteps(client, task),
       task.spec.workspace !== undefined && startedFromLocalChanges(client, task),
     ]);
-    return { task, steps, own, whole, earlier, hasLocalChanges, unseen: unseenIn(whole) };
+    const unseen = [...unseenIn(whole), ...(await remarksOnUndoing(client, task, earlier))];
+    return { task, steps, own, whole, earlier, hasLocalChanges, unseen };
   }
   throw new UserError(`task ${id} has been removed`);
 }

@@ -42,6 +42,9 @@ export function nextStep(landing: Task, work: Task): string | undefined {
   const code = failureOf(landing)?.code;
   if (remedy === 'fix') return `to give it back to its agent: ${again}`;
   if (remedy === 'force') return `to land it with no checks: ${again}`;
+  if (code === 'setup_failed' && /^The setup command/.test(landing.failure?.message ?? '')) {
+    return `to try again: ${again}; if the work breaks setup, mend it in your checkout: muster apply ${shortId(work.id)}`;
+  }
   if (code === 'merge_conflict' || code === 'checks_failed') {
     return `to mend it in your checkout: muster apply ${shortId(work.id)}`;
   }
@@ -69,12 +72,14 @@ function causeLines(landing: Task): string[] {
 /** One line, and under it why the work did not land and what to do. */
 export function endingLines(landing: Task, work: Task): string[] {
   const state = paint(hasFailed(landing) ? 'red' : 'green', oneLine(landingState(landing)));
+  const output = landing.result?.output ?? '';
   const warnings = (landing.result?.warnings ?? []).map(({ code, message }) => `warning (${code}): ${message}`);
   const hasLog = landing.started_at && !['merge_conflict', 'no_checks'].includes(landing.failure?.code ?? '');
   const log = `its log: muster logs ${shortId(landing.id)}`;
   const advice = hasFailed(landing) ? [hasLog && log, nextStep(landing, work)] : [];
   const details = [
     ...(hasFailed(landing) ? causeLines(landing) : []),
+    ...(output.endsWith('nothing was pushed.') ? [oneLine(output)] : []),
     ...[...warnings, ...advice].flatMap((line) => (line ? oneLine(line) : [])),
   ];
   return [`${shortId(work.id)} ${state}`, ...details.map((line) => line && `  ${line}`)];

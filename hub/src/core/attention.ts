@@ -97,6 +97,10 @@ export function giveVerdict(
   return (verdict === 'rejected' ? rejectWork : acceptWork)(change, attempts, finalRejections);
 }
 
+export function isGivenUp({ status, state: { review } }: TaskRecord): boolean {
+  return review ? review.verdict === 'rejected' : status === 'cancelled';
+}
+
 /**
  * Whether the verdict on a follow-up, which had `attempts`, is also one on the `step` that it follows. For a rejection,
  * `followUps` are all of the step's: its work is not rejected while another of them may still make use of it.
@@ -108,7 +112,5 @@ export function coversEarlierStep(
 ): boolean {
   const wasBuiltOn = isEnded(status) && attempts.some(({ assignedAt }) => assignedAt >= (finishedAt ?? 0));
   const hasOwnVerdict = review !== undefined && review.through === undefined;
-  const isGivenUp = (each: TaskRecord): boolean =>
-    each.state.review ? each.state.review.verdict === 'rejected' : each.status === 'cancelled';
   return wasBuiltOn && !hasOwnVerdict && followUps.every(isGivenUp);
 }

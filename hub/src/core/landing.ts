@@ -1,12 +1,16 @@
 // A landing pushes once or not at all. The hub records each commit before its push, and from then on no cancel, timeout
 // or lost sidecar ends the landing: an attempt must look at the remote first.
-import type { LandingResult, PendingPush } from '../../../shared/src/landing.js';
+
+import type { LandedSource, PendingPush } from '../../../shared/src/landing.js';
+import { LIMITS } from '../../../shared/src/limits.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import { isEnded } from '../../../shared/src/statuses.js';
 import { clearAttention, raiseAttention } from './attention.js';
 import type { Change } from './change.js';
 import { describeTask } from './dependencies.js';
-import type { AttemptId, AttemptRecord, Landing, TaskRecord } from './model.js';
+import type { Arrival, AttemptId, AttemptRecord, Landing, Start, TaskRecord, WorkId } from './model.js';
+
+const ARRIVALS_KEPT = 16;
 
 /** The tasks of `ids` that are loaded, and whose result is still that attempt's. */
 export function tasksStillAt({ tasks }: Change, ids: readonly AttemptId[]): TaskRecord[] {
@@ -46,16 +50,38 @@ export function recordPush(change: Change, task: TaskRecord, attempt: AttemptRec
   if (push) change.taskEvent(task, 'pushing', { branch: push.branch, commit: push.commit });
 }
 
-export function markLanded(change: Change, landing: TaskRecord, { work, steps }: Landing, result: LandingResult): void {
-  const { branch, commit } = result;
-  if (commit === null) return;
-  for (const task of tasksStillAt(change, [work, ...steps])) {
-    const isEarlierStep = task.seq !== work.taskSeq;
-    const { landed } = task.state;
-    if (landed?.commit === commit || (isEarlierStep && landed?.branch === branch)) continue;
-    task.state.landed = { landing_id: landing.id, branch, commit, at: change.now };
+export function markLanded(change: Change, { work, steps }: Landing, arrival: Omit<Arrival, 'generation'>): void {
+  const { landingId: landing_id, branch, commit } = arrival;
+  for (const id of [work, ...steps]) {
+    const task = change.tasks.get(id.taskSeq);
+    if (!task) continue;
+    const { arrivals = [] } = task.state;
+    const isKnown = (each: Arrival): boolean =>
+      each.generation === id.generation && each.commit === commit && each.branch === branch;
+    if (arrivals.some(isKnown)) continue;
+    task.state.arrivals = [...arrivals, { ...arrival, generation: id.generation }].slice(-ARRIVALS_KEPT);
+    change.writes.tasks.add(task);
+    const hasLandedItself = id !== work && task.state.landed?.branch === branch;
+    if (hasLandedItself || tasksStillAt(change, [id]).length === 0) continue;
+    task.state.landed = { landing_id, branch, commit, at: change.now };
     change.taskEvent(task, 'landed', { branch, commit });
   }
+}
+
+/** The work, and what of it has landed before, which must not be merged a second time. Their tasks must be loaded. */
+export function startOfLanding({ tasks }: Change, { work, steps, pending }: Landing): Start {
+  const merged: WorkId[] = [];
+  const landed: LandedSource[] = [];
+  for (const id of [work, ...steps]) {
+    const arrivals =
+      tasks.get(id.taskSeq)?.state.arrivals?.filter(({ generation }) => generation === id.generation) ?? [];
+    if (id !== work && (arrivals.length === 0 || merged.length > LIMITS.startsFrom)) continue;
+    landed.push(
+      ...arrivals.map((each) => ({ source: merged.length, commit: each.commit, local_changes: each.withLocalChanges })),
+    );
+    merged.push({ ...id, hasPatch: true });
+  }
+  return { merged, landed, pendingPush: pending };
 }
 
 /** A landing that failed needs nobody once its work has gone on in another way. */

@@ -1,7 +1,7 @@
 // What the rules work on. These shapes are stored as JSON, so a change to one needs a migration.
 // Times are milliseconds since the epoch, by the store's clock.
 import type { Review } from '../../../shared/src/attention.js';
-import type { Landed, PendingPush } from '../../../shared/src/landing.js';
+import type { Landed, LandedSource, PendingPush } from '../../../shared/src/landing.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { AttemptOutcome, Phase, Usage } from '../../../shared/src/result.js';
 import type { StatusCounts, TaskStatus } from '../../../shared/src/statuses.js';
@@ -135,14 +135,28 @@ export interface TaskState {
   lands?: Landing;
   /** The latest landing that was made for its result. */
   landingId?: string;
+  /** The latest arrival of its result. */
   landed?: Omit<Landed, 'at'> & { at: number };
+  /** The latest few, of any of its attempts. A retry forgets none. */
+  arrivals?: Arrival[];
   /** The address of the pull request that a landing opened for it. */
   pullRequest?: string;
 }
 
+/** An attempt's work has reached a branch. */
+export interface Arrival {
+  generation: number;
+  landingId: string;
+  branch: string;
+  commit: string;
+  /** The landing named no branch. */
+  byDefault?: true;
+  withLocalChanges?: true;
+}
+
 export interface Landing {
   work: AttemptId;
-  /** The attempts of other tasks whose work is in that. */
+  /** The earlier attempts whose work is in that, of its own task and of others, nearest first. */
   steps: AttemptId[];
   /** While there is one, only a look at the remote can end the landing. */
   pending?: PendingPush;
@@ -194,6 +208,8 @@ export interface Start {
   followed?: AttemptId;
   /** What an earlier attempt of this landing may have pushed. */
   pendingPush?: PendingPush;
+  /** For a landing. Each `source` is a place in `merged`. */
+  landed?: LandedSource[];
 }
 
 /** How an attempt stands in the activity of past minutes, so that those can be corrected. */

@@ -33,7 +33,7 @@ export function cancelTask(change: Change, task: TaskRecord, cause?: Failure): v
   if (isEnded(task.status)) throw new Refusal('conflict', `Task ${task.id} has already ended as ${task.status}`);
   const pending = task.state.lands?.pending;
   if (pending) {
-    const message = `It is too late to cancel the landing ${task.id}: its commit is being pushed to ${pending.branch}, and the repository decides how it ends`;
+    const message = `It is too late to cancel the landing ${task.id}: its commit may have reached ${pending.branch} already, so the repository decides how it ends`;
     throw new Refusal('conflict', message);
   }
   if (cause) task.state.failure = cause;

@@ -1,4 +1,5 @@
 import { parseDuration } from '../../../shared/src/duration.js';
+import { SPELLED_OUT } from '../../../shared/src/git-names.js';
 import { plainAddress } from '../../../shared/src/repository.js';
 import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { capabilitiesFor, needsCommands } from '../../../shared/src/task-fields.js';
@@ -10,13 +11,12 @@ export const KEY_GATE = 'key:';
 export const BATCH_GATE = 'batch:';
 export const LANDING_GATE = 'land:';
 
-const REF_PREFIX = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
 /** Only a sidecar can tell which is the default branch, so the usual names share its turn. */
 const LIKELY_DEFAULTS = ['HEAD', 'main', 'master'];
 
 /** It spares landings needless rounds. What keeps two from overwriting each other is the push itself. */
 function landingGate({ repo, ref = 'HEAD', branch }: NonNullable<TaskSpec['workspace']>, onto?: string): Gate {
-  const name = branch ?? onto ?? ref.replace(REF_PREFIX, '');
+  const name = branch ?? onto ?? ref.replace(SPELLED_OUT, '');
   return { key: `${LANDING_GATE}${plainAddress(repo)} ${LIKELY_DEFAULTS.includes(name) ? 'HEAD' : name}`, limit: 1 };
 }
 

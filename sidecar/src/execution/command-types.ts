@@ -25,8 +25,6 @@ export interface CommandRequest {
   folder: string;
   /** The process finds it in `MUSTER_TASK_FILE`. */
   task: RunnerTask;
-  /** Over the task's own. */
-  env?: Record<string, string>;
   input?: string;
   /** Early failure detection is off without it. */
   policy?: Policy;

@@ -45,6 +45,7 @@ export class Executor implements Processes {
     private readonly attempt: Attempt,
     private readonly runnerEnv: Record<string, string>,
     private readonly runnerSandbox?: Sandbox,
+    private readonly taskEnv: Record<string, string> | undefined = attempt.assignment.task.env,
   ) {}
 
   get folder(): AttemptFolder {
@@ -60,17 +61,13 @@ export class Executor implements Processes {
   get sandbox(): AttemptSandbox | undefined {
     if (!this.runnerSandbox || this.ownSandbox) return this.ownSandbox;
     const { root, checkout } = this.folder;
-    this.ownSandbox = new AttemptSandbox(
-      this.runnerSandbox,
-      { root, work: checkout },
-      this.attempt.assignment.task.env,
-    );
+    this.ownSandbox = new AttemptSandbox(this.runnerSandbox, { root, work: checkout }, this.taskEnv);
     return this.ownSandbox;
   }
 
   /** The environment of the task's own commands. */
   get env(): Record<string, string> {
-    return this.sandbox?.env ?? { ...this.runnerEnv, ...this.attempt.assignment.task.env };
+    return this.sandbox?.env ?? { ...this.runnerEnv, ...this.taskEnv };
   }
 
   /** What the sidecar may open of the files that the task can write. Nothing if it has no sandbox. */
@@ -179,12 +176,11 @@ export class Executor implements Processes {
     if (hint) this.attempt.logbook.warn('sandbox_limit', hint);
   }
 
-  private envFor({ task, env }: CommandRequest): Record<string, string> {
+  private envFor({ task }: CommandRequest): Record<string, string> {
     this.folder.make();
     const taskFile = this.hand('task.json', JSON.stringify(this.sandbox ? withoutSecrets(task, this.env) : task));
     return {
       ...this.env,
-      ...env,
       MUSTER_TASK_ID: task.id,
       MUSTER_GENERATION: String(task.generation),
       MUSTER_ITERATION: String(task.iteration),

@@ -4,22 +4,24 @@ import type { AttemptContext, Source } from '../../../shared/src/messages.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { Attempt, Pipeline } from '../attempt/attempt.js';
 import { AttemptFailure, failedReport } from '../attempt/attempt-failure.js';
-import { Executor } from '../execution/executor.js';
+import { AttemptFolder } from '../execution/attempt-folder.js';
 import { HubRefusal } from '../link/hub-api.js';
 import { workMessage } from '../publishing/commit-message.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
 import type { Resources } from '../steps/resources.js';
+import { some } from '../steps/work-warnings.js';
 import type { GitAccess } from '../workspace/git.js';
 import { pushLfs } from '../workspace/lfs.js';
 import { allowedUploadFlags } from '../workspace/lfs-servers.js';
 import { findSecret } from '../workspace/secret-scan.js';
 import { admitLanding } from './admission.js';
 import { planChecks } from './check-plan.js';
-import { commitOnTip, mergeWork, WORK_TRAILER } from './merge-work.js';
+import { Judging } from './judging.js';
+import { findLandedParts, storyAfter } from './landed-parts.js';
+import { commitOnTip, mergeWork } from './merge-work.js';
 import { propose } from './propose.js';
 import { LANDING_TRAILER, Remote } from './remote.js';
 import { type Staged, stage } from './staging.js';
-import { Trial } from './trial.js';
 
 const ROUNDS = 5;
 
@@ -32,9 +34,9 @@ export class LandingPipeline implements Pipeline {
   private readonly configured: ConfiguredRunner;
   private readonly access: GitAccess;
   private readonly remote: Remote;
-  /** Each round has its own, and so a new folder and a new sandbox. */
-  private executor: Executor;
-  private trial?: Trial;
+  /** Apart from the attempt's own, which each suite of checks makes anew. */
+  private readonly folder: AttemptFolder;
+  private judging?: Judging;
   private branch?: string;
   /** What the hub has on record. */
   private pending?: PendingPush;
@@ -49,7 +51,8 @@ export class LandingPipeline implements Pipeline {
     this.configured = configured;
     this.access = access;
     this.remote = new Remote(access, resources.host, repo);
-    this.executor = this.newExecutor();
+    const { task_id, generation } = attempt.assignment;
+    this.folder = AttemptFolder.of(resources.host.dataDir, { task_id: `${task_id}-stage`, generation });
   }
 
   async run(): Promise<AttemptReport> {
@@ -59,13 +62,13 @@ export class LandingPipeline implements Pipeline {
       if (this.land.pull_request) return await this.propose(context);
       return await this.landInRounds(context);
     } catch (error) {
-      const { branch, trial } = this;
+      const { branch, judging } = this;
       const landing = branch === undefined ? undefined : { branch, commit: null };
       const report = failedReport(error);
       if (!signal.aborted) logbook.say(report.failure?.message.split('\n')[0] ?? '');
-      return { ...report, result: { landing, verification: trial?.verification } };
+      return { ...report, result: { landing, verification: judging?.verification } };
     } finally {
-      await this.executor.removeFolder();
+      await this.folder.remove(this.resources.host.processes);
     }
   }
 
@@ -85,9 +88,7 @@ export class LandingPipeline implements Pipeline {
     for (let round = 1; round <= ROUNDS; round++) {
       if (round > 1) {
         this.attempt.logbook.say(`${this.branch} has moved, so the landing goes again (${round} of ${ROUNDS}).`);
-        await this.executor.removeFolder();
-        this.executor = this.newExecutor();
-        this.trial = undefined;
+        this.judging = undefined;
       }
       const report = await this.tryRound(context);
       if (report) return report;
@@ -104,12 +105,12 @@ export class LandingPipeline implements Pipeline {
     const staged = await this.stage(context);
     const { clone, branch, tip } = staged;
     if (this.pending && this.pending.parent !== tip) return this.afterLook();
-    if (context.landed_as && (await clone.git.isAncestor(context.landed_as, tip)))
-      return this.wasThere(context.landed_as);
-    const merged = await mergeWork(staged, (line) => logbook.say(line));
-    if ('landedAs' in merged) return this.wasThere(merged.landedAs);
-    const { tree } = merged;
-    const commit = await this.commit(staged, tree, context.story);
+    const parts = await findLandedParts(this.attempt, this.resources.hub, staged, context);
+    const tree = await mergeWork(staged, parts);
+    if (tree === (await clone.git.treeOf(tip))) return this.wasThere(parts.find(({ isWhole }) => isWhole)?.as ?? tip);
+    if (parts.length > 0)
+      logbook.say(`A part has landed as ${some(parts.map(({ as }) => short(as)))}, so only the rest lands.`);
+    const commit = await this.commit(staged, tree, storyAfter(context.story as Story, parts));
     logbook.say(`Merged onto ${branch} at ${short(tip)}, as ${short(commit)}.`);
     if (this.pending?.tree === tree)
       logbook.say('An earlier attempt has checked these very files, so the push follows at once.');
@@ -124,17 +125,16 @@ export class LandingPipeline implements Pipeline {
       if (!land.pull_request) resources.policies.requireLand(remote.repo, branch);
     };
     const named = this.branch ?? land.onto ?? attempt.assignment.task.workspace?.ref;
-    const request = { attempt, resources, access, remote, named, onBranch, folder: this.executor.folder };
+    const request = { attempt, resources, access, remote, named, onBranch, folder: this.folder };
     return attempt.logbook.phase('checkout', () => stage({ ...request, source: sources[0] as Source }));
   }
 
-  private async commit(staged: Staged, tree: string, story: Story | undefined): Promise<string> {
+  private async commit(staged: Staged, tree: string, story: Story): Promise<string> {
     const { assignment, logbook } = this.attempt;
     const { git } = staged.clone;
-    const message = workMessage(story as Story, logbook.masker, {
+    const message = workMessage(story, logbook.masker, {
       'Muster-Task': this.land.task_id,
       [LANDING_TRAILER]: assignment.task_id,
-      [WORK_TRAILER]: `${staged.from}..${staged.commit}`,
     });
     const commit = await commitOnTip(staged, tree, message, this.resources.host.clock.now());
     const inLfs = staged.lfs && (await findSecret(git, logbook.masker, [staged.lfs])) ? 'a Git LFS file' : undefined;
@@ -147,14 +147,14 @@ export class LandingPipeline implements Pipeline {
   }
 
   private async check(staged: Staged, commit: string, { dependencies }: AttemptContext): Promise<void> {
-    const { attempt, resources, configured, executor } = this;
-    const suites = await planChecks(attempt, staged, {
+    const { attempt, resources, configured } = this;
+    const plan = await planChecks(attempt, staged, {
       commit,
       runner: configured.settings,
       work: dependencies[0]?.result,
     });
-    this.trial = new Trial(attempt, resources, configured, executor);
-    if (suites.length > 0) await this.trial.run(staged, commit, suites);
+    this.judging = new Judging(attempt, resources, configured, staged);
+    await this.judging.require(commit, plan);
   }
 
   private async push({ clone: { git }, folder, lfs }: Staged, push: PendingPush): Promise<AttemptReport | undefined> {
@@ -164,14 +164,16 @@ export class LandingPipeline implements Pipeline {
       const flags = access.gate ? await allowedUploadFlags(git, access.gate, upload) : [];
       await pushLfs(git, remote.repo, lfs, folder.file('lfs.index'), flags);
     }
+    const hasRival = this.pending !== undefined;
     await this.record(push);
     const fault = await remote.push(git, push);
     if (!fault) return this.landed(push.commit);
     const report = await this.afterLook();
     const hasMoved = this.pending === undefined;
     if (report || hasMoved) return report;
-    if (fault.failure.code === 'push_refused') await this.record(null);
-    throw fault;
+    // What holds the branch's lock may be an earlier attempt's push.
+    if (fault.kind === 'refused' || (fault.kind === 'locked' && !hasRival)) await this.record(null);
+    throw fault.failure;
   }
 
   private async afterLook(): Promise<AttemptReport | undefined> {
@@ -209,10 +211,6 @@ export class LandingPipeline implements Pipeline {
   private completed(commit: string, output: string): AttemptReport {
     this.attempt.logbook.say(output);
     const landing = { branch: this.branch as string, commit };
-    return { outcome: 'completed', result: { output, landing, verification: this.trial?.verification } };
-  }
-
-  private newExecutor(): Executor {
-    return new Executor(this.resources.host, this.attempt, this.configured.env, this.configured.sandbox);
+    return { outcome: 'completed', result: { output, landing, verification: this.judging?.verification } };
   }
 }

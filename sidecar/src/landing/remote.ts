@@ -1,22 +1,26 @@
 // What a landing asks of the repository: where its branch is, and to take a commit.
+
+import { SPELLED_OUT } from '../../../shared/src/git-names.js';
 import type { PendingPush } from '../../../shared/src/landing.js';
 import { withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
-import { Git, type GitAccess } from '../workspace/git.js';
+import { type Exit, Git, type GitAccess } from '../workspace/git.js';
 import { Mirror, type Shelf } from '../workspace/mirror.js';
+import { isRefusedPush, PUSH } from '../workspace/push.js';
 import { fetchFailure } from '../workspace/source-repository.js';
 
 export const LANDING_TRAILER = 'Muster-Landing';
 
 const HEADS = 'refs/heads/';
-const SPELLED_OUT = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
-/** Another push held the branch at that moment. */
-const RACED = /stale info|cannot lock ref|failed to (?:update|lock)|incorrect old value|reference already exists/;
-/** After any other failure, such as a broken link, the server may still be at work on the push. */
-const REFUSED =
-  /\[remote rejected\]|returned error: 40[13]|Authentication failed|could not read (?:Username|Password)|[Pp]ermission.* denied|access denied|read.only/;
 const CHECKED_OUT = /branch is currently checked out/;
+const UNCLEAN = /Working directory has (?:un)?staged changes|Could not update working tree/;
+
+/** After an `unknown` one, such as a broken link, the server may still be at work on the push. */
+export interface PushFault {
+  kind: 'refused' | 'locked' | 'unknown';
+  failure: AttemptFailure;
+}
 
 export class Remote {
   readonly mirror: Mirror;
@@ -61,24 +65,27 @@ export class Remote {
     return this.mirror.mending(logbook, () => this.mirror.use(branch, search));
   }
 
-  /**
-   * `from` has the commit. Resolves to why it failed, if it did: with `push_refused` only if it is certain not to arrive.
-   * The lease makes it fail on a branch that has moved in any way, also backwards.
-   */
-  async push(from: Git, { branch, commit, parent }: PendingPush): Promise<AttemptFailure | undefined> {
-    const flags = ['--quiet', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
+  /** `from` has the commit. The lease makes the push fail on a branch that has moved in any way, also backwards. */
+  async push(from: Git, { branch, commit, parent }: PendingPush): Promise<PushFault | undefined> {
     const lease = `--force-with-lease=${HEADS}${branch}:${parent}`;
-    const pushed = await from.try('push', ...flags, lease, '--', this.repo, `${commit}:${HEADS}${branch}`);
+    const pushed = await from.try(...PUSH, lease, '--', this.repo, `${commit}:${HEADS}${branch}`);
     if (pushed.code === 0) return undefined;
-    if (RACED.test(pushed.stderr) || !REFUSED.test(pushed.stderr))
-      return from.failure(`Cannot push to ${this.repo}`, pushed);
-    if (CHECKED_OUT.test(pushed.stderr)) {
-      const message = `${branch} is checked out in ${this.repo}, so git refuses a push to it. Use "muster apply" there, or run "git config receive.denyCurrentBranch updateInstead" there and land again.`;
-      return new AttemptFailure('push_refused', message);
+    if (!isRefusedPush(pushed)) {
+      const kind = pushed.stderr.includes('[remote rejected]') ? 'locked' : 'unknown';
+      return { kind, failure: from.failure(`Cannot push to ${this.repo}`, pushed) };
     }
-    const { message } = from.failure(`${this.repo} refused the push to ${branch}`, pushed);
-    const advice = `The work is kept. If the branch is protected, let ${this.access.sidecar} push to it, or open a pull request with "muster land --pr".`;
-    return new AttemptFailure('push_refused', `${message}\n${advice}`);
+    return { kind: 'refused', failure: new AttemptFailure('push_refused', this.explainRefusal(branch, pushed)) };
+  }
+
+  private explainRefusal(branch: string, pushed: Exit): string {
+    const where = `${branch} is checked out in ${withoutLogin(this.repo)}`;
+    if (CHECKED_OUT.test(pushed.stderr)) {
+      return `${where}, so git refuses a push to it. Use "muster apply" there, or run "git config receive.denyCurrentBranch updateInstead" there and land again.`;
+    }
+    if (UNCLEAN.test(pushed.stderr))
+      return `${where}, with changes that are in the way. Commit or stash them, and land again.`;
+    const { message } = this.git.failure(`${this.repo} refused the push to ${branch}`, pushed);
+    return `${message}\nThe work is kept. If the branch is protected, let ${this.access.sidecar} push to it, or open a pull request with "muster land --pr".`;
   }
 
   private async tipOf(branch: string): Promise<string | undefined> {

@@ -1,16 +1,16 @@
-// Runs the checks on the commit that would land, in a checkout of its own and with no cache.
-import type { Verification } from '../../../shared/src/result.js';
+// Runs one suite of checks on a commit, in a checkout of its own and with no cache.
+import type { CheckResult } from '../../../shared/src/result.js';
 import { commandText } from '../../../shared/src/shell.js';
 import type { Attempt } from '../attempt/attempt.js';
-import { AttemptFailure } from '../attempt/attempt-failure.js';
-import type { Executor } from '../execution/executor.js';
+import { Executor } from '../execution/executor.js';
 import { isSecretName } from '../output/secrets.js';
-import { lastBytes } from '../output/text-tail.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
+import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { Provider, ProviderRequest } from '../sandbox/network/provider.js';
 import type { Service } from '../services/service.js';
-import { type Place, runCheck, runSetupCommand } from '../steps/commands.js';
+import { runCheck, runSetupCommand } from '../steps/commands.js';
 import type { Resources } from '../steps/resources.js';
+import { setupSteps } from '../steps/setup.js';
 import { type Check, Verifier } from '../steps/verifier.js';
 import { Clone, lendIdentity } from '../workspace/checkout.js';
 import { gitIn } from '../workspace/checkout-state.js';
@@ -22,7 +22,6 @@ import type { Suite } from './branch-rules.js';
 import type { Staged } from './staging.js';
 
 const TRIED_REF = 'refs/muster/landing';
-const QUOTED = { lines: 25, bytes: 3_500 };
 
 async function copyCommit(commit: string, from: Clone, to: Clone): Promise<void> {
   await from.git.run('update-ref', TRIED_REF, commit);
@@ -30,77 +29,69 @@ async function copyCommit(commit: string, from: Clone, to: Clone): Promise<void>
 }
 
 export class Trial {
+  private readonly executor: Executor;
   private verifier?: Verifier;
 
   constructor(
     private readonly attempt: Attempt,
     private readonly resources: Resources,
     private readonly configured: ConfiguredRunner,
-    private readonly executor: Executor,
-  ) {}
-
-  get verification(): Verification | undefined {
-    return this.verifier?.result();
+    private readonly staged: Staged,
+    private readonly suite: Suite,
+  ) {
+    this.executor = new Executor(resources.host, attempt, configured.env, configured.sandbox, suite.env);
+    this.executor.baseCommit = () => staged.tip;
   }
 
-  /** Throws `checks_failed`. */
-  async run(staged: Staged, commit: string, suites: readonly Suite[]): Promise<void> {
+  /** The verdicts so far, however `run` has ended. */
+  get checks(): CheckResult[] {
+    return this.verifier?.result()?.checks ?? [];
+  }
+
+  /** Resolves to the checks that failed. */
+  async run(commit: string): Promise<CheckResult[]> {
     const { attempt, executor, configured, resources } = this;
-    const { assignment, logbook, signal } = attempt;
+    const { logbook, signal } = attempt;
     const services: Service[] = [];
+    let sandbox: AttemptSandbox | undefined;
     try {
       for (const service of configured.settings.services.flatMap((name) => resources.services.get(name) ?? [])) {
         await service.acquire(signal);
         services.push(service);
       }
-      await executor.sandbox?.open({
+      sandbox = executor.sandbox;
+      await sandbox?.open({
         provider: (request) => this.withoutModel(request),
         say: (line) => logbook.say(line),
         warn: (code, message) => logbook.warn(code, message),
       });
-      await logbook.phase('checkout', () => this.checkOut(staged, commit));
-      executor.baseCommit = () => staged.tip;
-      const { task_id: id, generation, task } = assignment;
-      const place = {
-        folder: executor.folder.checkout,
-        task: { ...task, id, generation, iteration: 1, prompt: '' },
-      };
-      await this.check(staged.branch, suites, place);
+      await logbook.phase('checkout', () => this.checkOut(commit));
+      return await this.setUpAndCheck();
     } finally {
-      executor.sandbox?.close();
+      sandbox?.close();
       for (const service of services) service.release();
+      await executor.removeFolder();
     }
   }
 
-  private async check(branch: string, suites: readonly Suite[], place: Place): Promise<void> {
-    const { attempt, executor } = this;
-    const { logbook } = attempt;
-    let ready = 0;
-    const setUpTo = async (index: number): Promise<void> => {
-      for (const { setup, env } of suites.slice(ready, index + 1)) {
-        for (const command of setup) await runSetupCommand(attempt, executor, command, { ...place, env });
-      }
-      ready = index + 1;
-    };
-    const commands = suites.flatMap(({ verify, env }, index) =>
-      verify.map(
-        (command): Check => ({
-          command: logbook.masker.mask(commandText(command)),
-          run: () => setUpTo(index).then(() => runCheck(attempt, executor, command, { ...place, env })),
-        }),
-      ),
+  private async setUpAndCheck(): Promise<CheckResult[]> {
+    const { attempt, executor, configured, suite } = this;
+    const { logbook, assignment } = attempt;
+    const { task_id: id, generation } = assignment;
+    const task = { ...assignment.task, ...suite, id, generation, iteration: 1, prompt: '' };
+    const place = { folder: executor.folder.checkout, task };
+    await logbook.phase('setup', async () => {
+      for (const { run } of setupSteps(configured, task)) await runSetupCommand(attempt, executor, run, place);
+    });
+    const commands = suite.verify.map(
+      (command): Check => ({
+        command: logbook.masker.mask(commandText(command)),
+        run: () => runCheck(attempt, executor, command, place),
+      }),
     );
-    await logbook.phase('setup', () => setUpTo(suites.findIndex(({ verify }) => verify.length > 0)));
     const verifier = new Verifier(attempt, { guards: [], commands, aroundCommands: (step) => step() });
     this.verifier = verifier;
-    const failed = await logbook.phase('verify', () => verifier.runRound(1));
-    if (failed.length === 0) return;
-    const output = lastBytes(
-      (failed[0]?.output ?? '').trimEnd().split('\n').slice(-QUOTED.lines).join('\n'),
-      QUOTED.bytes,
-    );
-    const message = `Nothing landed: merged onto ${branch}, the work fails ${verifier.describe(failed)}.\n${output}`;
-    throw new AttemptFailure('checks_failed', message.trim());
+    return logbook.phase('verify', () => verifier.runRound(1));
   }
 
   /** The checks get the environment that they had in the task, with no key, and no way to the model. */
@@ -115,8 +106,8 @@ export class Trial {
     );
   }
 
-  private async checkOut(staged: Staged, commit: string): Promise<void> {
-    const { executor, resources, attempt } = this;
+  private async checkOut(commit: string): Promise<void> {
+    const { executor, resources, attempt, staged } = this;
     const { access, remote, branch } = staged;
     const clone = new Clone(access, resources.host.clock, executor.folder.checkout, remote.repo);
     await remote.mirror.hold(() => clone.makeFrom(remote.mirror));

@@ -13,7 +13,7 @@ const CHECK_OUTPUT_BYTES = 32 * 1024;
 const SETUP_OUTPUT_BYTES = 2_000;
 const NAME_LENGTH = 200;
 
-export type Place = Pick<CommandRequest, 'folder' | 'task' | 'env'>;
+export type Place = Pick<CommandRequest, 'folder' | 'task'>;
 
 /** A check's verdict, with what a message needs to explain it. */
 export interface Checked extends CheckResult {

@@ -1,5 +1,6 @@
 // The steps that take a task's work to a branch, and to a pull request.
 import { workSources } from '../../../shared/src/chains.js';
+import { SPELLED_OUT } from '../../../shared/src/git-names.js';
 import type { Story } from '../../../shared/src/landing.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
@@ -12,7 +13,7 @@ import { pushOwnBranch } from '../publishing/own-branch.js';
 import { requireForge, syncPullRequest } from '../publishing/pull-request.js';
 import { storyAfter } from '../publishing/story.js';
 import type { Recording } from '../workspace/packing.js';
-import { attemptCommits, hasWorkToPush, outgoingOf, SPELLED_OUT } from '../workspace/push.js';
+import { attemptCommits, hasWorkToPush, outgoingOf } from '../workspace/push.js';
 import type { Surroundings } from '../workspace/snapshot.js';
 import { locateRepo } from '../workspace/source-repository.js';
 import type { Resources } from './resources.js';

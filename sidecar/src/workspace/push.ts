@@ -14,14 +14,12 @@ import type { Snapshot, Surroundings } from './snapshot.js';
 const PUSH_TRIES = 10;
 const SETUP_ADVICE = 'Setup wrote that file. List it in .gitignore, or have setup write it outside the checkout.';
 const FETCH = ['fetch', '--quiet', '--no-tags', '--no-recurse-submodules', '--no-auto-gc'];
-const PUSH = ['push', '--quiet', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
+export const PUSH = ['push', '--quiet', '--no-follow-tags', '--no-signed', '--recurse-submodules=no'];
 /** Another push held the branch at that moment. */
 const RACED = /stale info|cannot lock ref|failed to (?:update|lock)|incorrect old value|reference already exists/;
 const REFUSED =
   /\[remote rejected\]|returned error: 40[13]|Authentication failed|could not read (?:Username|Password)|[Pp]ermission.* denied|access denied|read.only/;
 const PROTECTED = /protected branch|rule violations/i;
-/** What may stand before a branch's name in `workspace.ref`. */
-export const SPELLED_OUT = /^(?:refs\/heads\/|(?:refs\/)?(?:remotes\/)?origin\/)/;
 
 /** Work that is ready to be pushed, in a repository that no sandboxed task could write. */
 export interface Outgoing {

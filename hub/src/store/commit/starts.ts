@@ -6,6 +6,7 @@ import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import type { Change } from '../../core/change.js';
 import { awaitStop, isUnsettled } from '../../core/dependencies.js';
+import { startOfLanding } from '../../core/landing.js';
 import {
   chooseStart,
   type Earlier,
@@ -112,9 +113,8 @@ export async function startOrHoldBack(
   const { change, sql } = unit;
   const { seq, state, terms } = task;
   if (state.lands) {
-    const { work, pending } = state.lands;
-    await unit.loadTasks([work.taskSeq]);
-    return { merged: [{ ...work, hasPatch: true }], pendingPush: pending };
+    await unit.loadWorkOf(state.lands);
+    return startOfLanding(change, state.lands);
   }
   const spec = await unit.specOf(seq);
   const heir: Heir = {

@@ -1,7 +1,7 @@
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { type Change, Writes } from '../../core/change.js';
-import type { BatchRecord, TaskRecord } from '../../core/model.js';
+import type { BatchRecord, Landing, TaskRecord } from '../../core/model.js';
 import { parseSpec } from '../../memory/packed-json.js';
 import type { Read, RowChange, SqlParam, SqlValue, Table, Transaction } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
@@ -73,6 +73,11 @@ export class UnitOfWork {
     for (const row of await this.sql.all<{ task_seq: number; spec: string }>(query, unread)) {
       this.specs.set(row.task_seq, row.spec);
     }
+  }
+
+  /** The tasks whose work a landing is for. */
+  async loadWorkOf({ work, steps }: Landing): Promise<void> {
+    await this.loadTasks([work, ...steps].map(({ taskSeq }) => taskSeq));
   }
 
   /** Of a task that is stored. */

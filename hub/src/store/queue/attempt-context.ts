@@ -9,7 +9,7 @@ import { PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import { pushesWork } from '../../../../shared/src/task-rules.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { sourceIds } from '../../core/lineage.js';
-import type { AttemptId, AttemptRecord, Start, TaskState, WorkId } from '../../core/model.js';
+import type { AttemptId, AttemptRecord, Start, WorkId } from '../../core/model.js';
 import { fillResult } from '../../core/views.js';
 import { Pace } from '../../memory/pace.js';
 import { encodeJson, parseResult, parseSpec } from '../../memory/packed-json.js';
@@ -77,7 +77,7 @@ export class AttemptContexts {
     return {
       story: toldSeq === undefined ? undefined : await storyOf(this.database.read, toldSeq, room),
       pending_push: start.pendingPush,
-      landed_as: work && (await this.landedAs(work)),
+      landed: start.landed,
       dependencies: await this.dependencies(links, room, pace),
       previous: previous
         ? {
@@ -142,12 +142,6 @@ export class AttemptContexts {
       largest = Math.max(largest, sizes.bodies);
     }
     return manifests * KEPT_WEIGHT + largest * LOADED_WEIGHT;
-  }
-
-  private async landedAs({ taskSeq, generation }: AttemptId): Promise<string | undefined> {
-    const [row] = await this.database.read.all<{ state: string }>('SELECT state FROM tasks WHERE seq = ?', taskSeq);
-    const state: Partial<TaskState> = JSON.parse(row?.state ?? '{}');
-    return state.generation === generation ? state.landed?.commit : undefined;
   }
 
   private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {

@@ -7,15 +7,14 @@ import { fullStep } from '../../../../shared/src/setup-steps.js';
 import { isEnded, LANDING_RUNNER, PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
 import { taskTitle } from '../../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
-import { refuseUnlessAsSeen } from '../../core/attention.js';
+import { isGivenUp, refuseUnlessAsSeen } from '../../core/attention.js';
 import { describeTask } from '../../core/dependencies.js';
 import { rejectionOf, settleFailure, tasksStillAt } from '../../core/landing.js';
-import type { AttemptId, AttemptRecord, RuleSettings, TaskRecord } from '../../core/model.js';
+import type { Arrival, AttemptId, AttemptRecord, RuleSettings, TaskRecord } from '../../core/model.js';
 import { fillSpec } from '../../core/terms.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
-import { findCheckpoints } from '../outputs/checkpoints.js';
 import { addOutline, draftOf, storeSpec } from './intake.js';
-import { closedAttempt, type Step, stepsOf, whyStepIsRefused } from './landing-steps.js';
+import { closedAttempt, type Step, stepsOf, whyStepIsRefused, workOf } from './landing-steps.js';
 import { storeOne, storeVerdict } from './review-task.js';
 import { earlierSteps } from './threads.js';
 
@@ -59,21 +58,18 @@ function whyNoResult({ id, status, state }: TaskRecord, spec: TaskSpec): string 
     : undefined;
 }
 
-/** Resolves to its checkpoint's work. A sidecar of the first release left only a patch. */
-async function requireChanges(
+/** A sidecar of the first release left only a patch, and no `work`. */
+async function whyNoChange(
   { sql }: UnitOfWork,
-  attempt: AttemptRecord,
-  input: LandInput,
-): Promise<Work | undefined> {
-  const { taskSeq, taskId, generation } = attempt;
-  const work = (await findCheckpoints(sql, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest.work;
-  if (work?.conflict?.paths.length) {
-    throw new Refusal('conflict', `The work of task ${taskId} still has conflict markers; follow it up first`);
-  }
+  { taskSeq, taskId, generation }: AttemptRecord,
+  { work, steps, input }: { work: Work | undefined; steps: readonly Step[]; input: LandInput },
+): Promise<string | undefined> {
+  if (work?.conflict?.paths.length) return `The work of task ${taskId} still has conflict markers; follow it up first`;
+  // Work that undoes a step which has landed has an empty patch.
+  if ((input.local_changes && work?.local) || steps.some(({ task }) => task.state.arrivals)) return undefined;
   const query = 'SELECT id FROM artifacts WHERE task_seq = ? AND generation = ? AND name = ? AND size_bytes > 0';
   const patches = await sql.all(query, taskSeq, generation, PATCH_ARTIFACT);
-  if (patches.length > 0 || (input.local_changes && work?.local)) return work ?? undefined;
-  throw new Refusal('conflict', `Task ${taskId} changed nothing, so there is nothing to land`);
+  return patches.length > 0 ? undefined : `Task ${taskId} changed nothing, so there is nothing to land`;
 }
 
 async function findTask(unit: UnitOfWork, id: string | undefined): Promise<TaskRecord | undefined> {
@@ -82,7 +78,7 @@ async function findTask(unit: UnitOfWork, id: string | undefined): Promise<TaskR
 
 /** The landing that answers this request already, if there is one. Refuses where a second one must not be made. */
 async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInput): Promise<TaskRecord | undefined> {
-  const { landingId, landed } = task.state;
+  const { landingId, arrivals = [], generation } = task.state;
   const latest = await findTask(unit, landingId);
   if (latest && !isEnded(latest.status)) {
     const { land = {} } = await unit.specOf(latest.seq);
@@ -94,11 +90,22 @@ async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInp
     const message = `It is not known whether the landing ${latest.id} pushed its commit. Retry that landing, which looks first`;
     throw new Refusal('conflict', message);
   }
-  // The branch may have been set back since. If it has not, the landing finds the work there.
-  if (!landed || input.force || (input.onto ?? landed.branch) !== landed.branch) return undefined;
-  const done = input.pull_request ? undefined : await findTask(unit, landed.landing_id);
+  const fix = input.fix ? await findTask(unit, latest?.state.lands?.fixId) : undefined;
+  if (fix && !isGivenUp(fix)) {
+    throw new Refusal(
+      'conflict',
+      `The work of task ${task.id} is back with its agent already, as ${fix.id}; land that`,
+    );
+  }
+  const isAsAsked = (each: Arrival): boolean =>
+    each.generation === generation &&
+    (input.onto === undefined ? each.byDefault === true : each.branch === input.onto) &&
+    (each.withLocalChanges === true || !input.local_changes);
+  const arrival = input.force ? undefined : arrivals.find(isAsAsked);
+  if (!arrival) return undefined;
+  const done = input.pull_request ? undefined : await findTask(unit, arrival.landingId);
   if (done) return done;
-  throw new Refusal('conflict', `The work of task ${task.id} is on ${landed.branch} already, as ${landed.commit}`);
+  throw new Refusal('conflict', `The work of task ${task.id} has landed on ${arrival.branch}, as ${arrival.commit}`);
 }
 
 function checksOf({ setup, verify, env, requires, concurrency }: TaskSpec): TaskInput {
@@ -166,10 +173,16 @@ export async function landTask(
   if (earlier) return { landing: earlier, created: false };
   const workId = { taskSeq: task.seq, generation: task.state.generation };
   const attempt = (await closedAttempt(unit, workId)) as AttemptRecord;
-  const work = await requireChanges(unit, attempt, input);
+  const work = await workOf(unit, workId);
   const thread = await earlierSteps(unit.sql, task.seq);
-  const steps = await stepsOf(unit, attempt);
+  const { steps, isWhole } = await stepsOf(unit, attempt);
+  const lack = await whyNoChange(unit, attempt, { work, steps, input });
+  if (lack) throw new Refusal('conflict', lack);
   refuseRejected(task, steps, thread);
+  if (!isWhole && !input.force && !input.pull_request) {
+    const doubt = 'builds on a task that is no longer kept, which may have been rejected or have landed';
+    throw new Refusal('conflict', `Task ${task.id} ${doubt}. If its whole diff will do, land it with --force`);
+  }
   const [first = task] = await unit.loadTasks(thread.slice(-1));
   const draft = draftOf(
     order.newId(),

@@ -17,10 +17,6 @@ interface Ended {
   result: Partial<TaskResult>;
 }
 
-export function loadLanded(unit: UnitOfWork, { work, steps }: Landing): Promise<TaskRecord[]> {
-  return unit.loadTasks([work, ...steps].map(({ taskSeq }) => taskSeq));
-}
-
 /** The checks that failed may be the branch's own, which the follow-up does not have, so it is told of them. */
 function redChecksPrompt(branch: string, { verification }: Partial<TaskResult>): string {
   const red = (verification?.checks ?? []).filter(({ passed }) => !passed).slice(0, CHECKS_QUOTED);
@@ -69,13 +65,17 @@ export async function settleLandings(unit: UnitOfWork, newId: () => string): Pro
   const { change } = unit;
   await unit.flush();
   for (const [landing, lands] of change.endedLandings) {
-    await loadLanded(unit, lands);
+    await unit.loadWorkOf(lands);
     const [work] = tasksStillAt(change, [lands.work]);
-    const result = await resultOf(unit, landing);
+    const [spec, result] = [await unit.specOf(landing.seq), await resultOf(unit, landing)];
     const isCompleted = landing.status === 'completed';
-    if (isCompleted && result.landing) markLanded(change, landing, lands, result.landing);
+    const { branch, commit } = result.landing ?? {};
+    if (isCompleted && branch && commit) {
+      const { onto, local_changes } = spec.land ?? {};
+      const how = { byDefault: onto === undefined || undefined, withLocalChanges: local_changes || undefined };
+      markLanded(change, lands, { landingId: landing.id, branch, commit, ...how });
+    }
     if (!work) continue;
-    const spec = await unit.specOf(landing.seq);
     const ended = { landing, lands, work, result };
     if (isCompleted && result.pull_request) await notePullRequest(unit, ended, spec);
     if (spec.land?.fix) await giveBack(unit, ended, newId());

@@ -1,9 +1,12 @@
 // The other tasks whose work a landing would bring along.
+import type { Work } from '../../../../shared/src/checkpoint.js';
 import { Refusal } from '../../../../shared/src/problem.js';
+import type { Changes } from '../../../../shared/src/result.js';
 import { describeTask } from '../../core/dependencies.js';
 import { rejectionOf } from '../../core/landing.js';
 import type { AttemptId, AttemptRecord, TaskRecord, WorkId } from '../../core/model.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
+import { findCheckpoints } from '../outputs/checkpoints.js';
 import { earlierSteps } from './threads.js';
 
 const MOST_ATTEMPTS = 1_000;
@@ -12,6 +15,8 @@ export interface Step {
   task: TaskRecord;
   /** The one that was built on. */
   attempt: AttemptRecord;
+  /** A later attempt of the same task carried on from it. */
+  isSuperseded: boolean;
 }
 
 export async function closedAttempt(unit: UnitOfWork, id: AttemptId): Promise<AttemptRecord | undefined> {
@@ -21,38 +26,60 @@ export async function closedAttempt(unit: UnitOfWork, id: AttemptId): Promise<At
 }
 
 async function sourcesOf(unit: UnitOfWork, { taskSeq, start }: AttemptRecord): Promise<WorkId[]> {
-  const [followed] = await unit.loadTasks(await earlierSteps(unit.sql, taskSeq, 1));
+  const [followedSeq] = await earlierSteps(unit.sql, taskSeq, 1);
+  if (start) {
+    const { from, merged = [] } = start;
+    // A follow-up that began a thread of its own has the earlier work only in the user's local changes.
+    return from && (followedSeq !== undefined || from.taskSeq === taskSeq) ? [from, ...merged] : merged;
+  }
   // Format 1 stored no start.
-  if (!start) return followed ? [{ taskSeq: followed.seq, generation: followed.state.generation, hasPatch: true }] : [];
-  const { from, merged = [] } = start;
-  // A follow-up that began a thread of its own has the earlier work only in the user's local changes.
-  return from && (followed || from.taskSeq === taskSeq) ? [from, ...merged] : merged;
+  const followed = followedSeq === undefined ? [] : await unit.loadTasks([followedSeq]);
+  return followed.map(({ seq, state }) => ({ taskSeq: seq, generation: state.generation, hasPatch: true }));
 }
 
-/** By what each attempt really started from, nearest first. A task that is no longer kept is left out. */
-export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<Step[]> {
+export async function workOf({ sql }: UnitOfWork, { taskSeq, generation }: AttemptId): Promise<Work | undefined> {
+  return (await findCheckpoints(sql, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest.work ?? undefined;
+}
+
+/** The agent went back behind the work that it started from, and its patch has none of that work's files. */
+async function wasDropped(unit: UnitOfWork, source: AttemptId, heir: Work | undefined): Promise<boolean> {
+  if (!heir?.changes || !heir.asides.some(({ kind }) => kind === 'earlier')) return false;
+  const theirs = await workOf(unit, source);
+  const isListedWhole = ({ files, paths }: Changes): boolean => files === paths.length;
+  if (!theirs?.changes || ![heir.changes, theirs.changes].every(isListedWhole)) return false;
+  const kept = new Set(heir.changes.paths);
+  return !theirs.changes.paths.some((path) => kept.has(path));
+}
+
+/** By what each attempt really started from, nearest first. `isWhole` is false if some are no longer kept. */
+export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<{ steps: Step[]; isWhole: boolean }> {
   const steps: Step[] = [];
   const reached = [work];
   const seen = new Set<string>();
+  let isWhole = true;
   for (const heir of reached) {
-    for (const source of await sourcesOf(unit, heir)) {
+    const sources = (await sourcesOf(unit, heir)).filter(({ hasPatch }) => hasPatch);
+    const made = sources.length > 0 ? await workOf(unit, heir) : undefined;
+    for (const source of sources) {
       const key = `${source.taskSeq}.${source.generation}`;
-      if (seen.has(key) || !source.hasPatch) continue;
+      if (seen.has(key) || (await wasDropped(unit, source, made))) continue;
       if (seen.add(key).size > MOST_ATTEMPTS) {
         throw new Refusal('conflict', `The work builds on more than ${MOST_ATTEMPTS} attempts; use "muster apply"`);
       }
       const attempt = await closedAttempt(unit, source);
       const [task] = await unit.loadTasks([source.taskSeq]);
-      if (!attempt || !task) continue;
-      reached.push(attempt);
-      if (source.taskSeq !== heir.taskSeq) steps.push({ task, attempt });
+      if (attempt && task) {
+        reached.push(attempt);
+        steps.push({ task, attempt, isSuperseded: source.taskSeq === heir.taskSeq });
+      } else isWhole = false;
     }
   }
-  return steps;
+  return { steps, isWhole };
 }
 
 /** `thread` holds the earlier steps of the work's own thread. The verdict on the work replaces one that they only inherited. */
-export function whyStepIsRefused({ task, attempt }: Step, thread: readonly number[]): string | undefined {
+export function whyStepIsRefused({ task, attempt, isSuperseded }: Step, thread: readonly number[]): string | undefined {
+  if (isSuperseded) return undefined;
   const { review, finalRejections = 0 } = task.state;
   if (attempt.rejectedAfter !== undefined && attempt.rejectedAfter < finalRejections) {
     return `It builds on attempt ${attempt.generation} of ${describeTask(task)}, which was rejected and then retried. Submit it again, on the new work`;

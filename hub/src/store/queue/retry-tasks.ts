@@ -11,7 +11,6 @@ import { recallAllWaits } from '../commit/waits.js';
 import type { SqlValue, Table } from '../db/sql.js';
 import type { Retried, RetryOrder } from '../store.js';
 import { needsMaintain } from './intake.js';
-import { loadLanded } from './landing-ends.js';
 
 /** Each query is a round trip, during which no other request can write. */
 const TASKS_PER_QUERY = 200;
@@ -21,7 +20,7 @@ const TERMS_CHANGES: Table = { name: 'tasks', key: ['seq'], columns: { terms: 't
 async function loadDependencies(unit: UnitOfWork, tasks: readonly TaskRecord[]): Promise<void> {
   for (const task of tasks) await recallAllWaits(unit, task);
   await unit.loadTasks([...new Set(tasks.flatMap((task) => task.state.waitsFor ?? []))]);
-  for (const { state } of tasks) if (state.lands) await loadLanded(unit, state.lands);
+  for (const { state } of tasks) if (state.lands) await unit.loadWorkOf(state.lands);
 }
 
 function refusalOfCaller({ id, state }: TaskRecord, mayLand: boolean | undefined): Refusal | undefined {

@@ -21,7 +21,6 @@ import { checkpointView, findCheckpoints, storeCheckpoint } from '../outputs/che
 import type { TaskStore } from '../store.js';
 import { cancelledDependents } from './cancelled-dependents.js';
 import { landTask } from './land-task.js';
-import { loadLanded } from './landing-ends.js';
 import { purgeTasks } from './purge.js';
 import { retryAll, retryOne } from './retry-tasks.js';
 import { storeVerdict } from './review-task.js';
@@ -88,7 +87,7 @@ async function requireAttempt(unit: UnitOfWork, ref: AttemptRef): Promise<[TaskR
 
 async function storePush(unit: UnitOfWork, ref: AttemptRef, push: PendingPush | null): Promise<void> {
   const [task, attempt] = await requireAttempt(unit, ref);
-  if (task.state.lands) await loadLanded(unit, task.state.lands);
+  if (task.state.lands) await unit.loadWorkOf(task.state.lands);
   recordPush(unit.change, task, attempt, push);
 }
 
