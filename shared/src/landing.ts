@@ -66,7 +66,6 @@ export const landingResultSchema = z.object({
   branch: z.string().max(256).describe('The branch that it was for'),
   commit: objectIdSchema.nullable().describe('The commit there that has the work. Null unless the work has landed'),
 });
-export type LandingResult = z.infer<typeof landingResultSchema>;
 
 export const landedSchema = z.object({
   landing_id: z.string(),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { manifestSchema } from './checkpoint.js';
+import { objectIdSchema } from './git-names.js';
 import { landedPartSchema, pendingPushSchema, storySchema } from './landing.js';
 import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
@@ -181,6 +182,10 @@ export const attemptContextSchema = z.object({
     .describe('All the work to merge and start from. If there is a `previous`, it is the first'),
   onto_ref: z.boolean().optional().describe('Merge that work onto the present tip of `workspace.ref`'),
   story: storySchema.optional().describe('For a landing, and for a follow-up that pushes'),
+  own_commits: z
+    .array(objectIdSchema)
+    .optional()
+    .describe('For a task that pushes: the work of its latest earlier attempts'),
   pending_push: pendingPushSchema.optional().describe('What an earlier attempt of this landing may have pushed'),
   landed: z
     .array(landedPartSchema)

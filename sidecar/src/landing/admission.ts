@@ -4,10 +4,9 @@ import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { ConfiguredRunner } from '../runners/runner.js';
 import { admit } from '../steps/admission.js';
-import type { Resources } from '../steps/resources.js';
+import { gateFor, type Resources } from '../steps/resources.js';
 import { refuseOptions } from '../workspace/checkout.js';
 import { type GitAccess, gitEnvironment } from '../workspace/git.js';
-import { RepositoryGate } from '../workspace/repository-gate.js';
 import { locateRepo } from '../workspace/source-repository.js';
 
 interface Admitted {
@@ -31,7 +30,7 @@ function runnerFor(land: LandSpec, own: ConfiguredRunner, { runners, host }: Res
 
 /** Throws if this sidecar cannot or may not take the landing. */
 export function admitLanding({ assignment, logbook, signal }: Attempt, resources: Resources): Admitted {
-  const { host, repositories: rules, allowCommands } = resources;
+  const { host } = resources;
   const { land, workspace } = assignment.task;
   // A hub of the first release lets anyone name this runner.
   if (!land || !workspace) throw new AttemptFailure('invalid_task', `"${LANDING_RUNNER}" is for landings alone.`);
@@ -39,8 +38,7 @@ export function admitLanding({ assignment, logbook, signal }: Attempt, resources
   const configured = runnerFor(land, own, resources);
   refuseOptions(workspace);
   const repo = locateRepo(workspace.repo, host.startFolder);
-  const isGated = rules !== undefined || configured.sandbox !== undefined;
-  const gate = isGated ? new RepositoryGate({ ...host, rules, allowCommands, sidecar: host.name }, repo) : undefined;
+  const gate = gateFor(resources, repo, configured.sandbox !== undefined);
   const [ofWork, ofLanding] = [configured.settings, own.settings];
   const env = gitEnvironment({
     pass_env: [...ofWork.pass_env, ...ofLanding.pass_env],

@@ -11,11 +11,10 @@ import { Artifacts } from '../workspace/artifacts.js';
 import { lendIdentity } from '../workspace/checkout.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import { type GitAccess, gitEnvironment } from '../workspace/git.js';
-import { RepositoryGate } from '../workspace/repository-gate.js';
 import { locateRepo } from '../workspace/source-repository.js';
 import { saveTaskArtifacts } from './artifact-steps.js';
 import { Checkpoints } from './checkpoints.js';
-import type { Resources } from './resources.js';
+import { gateFor, type Resources } from './resources.js';
 import { removeSaved, type SavedAttempt, writeSaved } from './saved-attempt.js';
 import { TranscriptFile } from './transcript-file.js';
 import { TravellingSession } from './travelling-session.js';
@@ -72,7 +71,10 @@ export class Delivery {
     const env = gitEnvironment(resources.runners.get(attempt.assignment.runner)?.settings ?? { pass_env: [], env: {} });
     const { processes, name: sidecar } = resources.host;
     const sandbox = executor.isSandboxed ? () => executor.sandbox as AttemptSandbox : undefined;
-    return { processes, env, masker: attempt.logbook.masker, sidecar, signal, sandbox, gate: this.gate() };
+    const { workspace } = attempt.assignment.task;
+    const repo = workspace && locateRepo(workspace.repo, resources.host.startFolder);
+    const gate = repo === undefined ? undefined : gateFor(resources, repo, executor.isSandboxed);
+    return { processes, env, masker: attempt.logbook.masker, sidecar, signal, sandbox, gate };
   }
 
   adopt(checkout: Checkout, story: Story | undefined): void {
@@ -154,15 +156,6 @@ export class Delivery {
 
   private placeOf(folder: string): { folder: string; fence?: Fence } {
     return { folder, fence: this.executor.sandbox?.fenceAround(folder) };
-  }
-
-  /** Nothing if any address may be fetched. */
-  private gate(): RepositoryGate | undefined {
-    const { repositories: rules, allowCommands, host } = this.resources;
-    const { workspace } = this.attempt.assignment.task;
-    if (!workspace || !(rules || this.executor.isSandboxed)) return undefined;
-    const settings = { ...host, rules, allowCommands, sidecar: host.name };
-    return new RepositoryGate(settings, locateRepo(workspace.repo, host.startFolder));
   }
 
   private async saveWork(artifacts: Artifacts, signal: AbortSignal): Promise<void> {

@@ -71,7 +71,7 @@ export class PushSteps {
       const commit = await new NamedBranch(await outgoingOf(around, final), branch, by).push();
       if (commit !== undefined) return commit;
     } else if (await hasWorkToPush(around, final.snapshot)) {
-      return pushOwnBranch(await outgoingOf(around, final), branch, by, () => attemptCommits(around));
+      return pushOwnBranch(await outgoingOf(around, final), branch, by, () => this.ownCommits());
     } else if (around.checkout.branches?.includes(`refs/heads/${branch}`)) {
       logbook.warn(
         'branch_outdated',
@@ -80,6 +80,14 @@ export class PushSteps {
     }
     logbook.say('Nothing changed, so nothing was pushed.');
     return undefined;
+  }
+
+  /** An agent that commits under the machine's own name cannot be told from a person by its commits alone. */
+  private async ownCommits(): Promise<string[]> {
+    const { around, attempt, resources } = this;
+    const { assignment } = attempt;
+    const context = assignment.checkpoints ? await resources.hub.context(assignment, around.access.signal) : undefined;
+    return [...(context?.own_commits ?? []), ...(await attemptCommits(around))];
   }
 
   private async propose(commit: string): Promise<string> {

@@ -38,6 +38,7 @@ const REMAINS_BYTES = 4 * 1024 * 1024;
 const STEP = { tasks: 200, bytes: 4 * 1024 * 1024 };
 /** A kept byte is a value, then the text of the answer, then that as bytes. */
 const KEPT_WEIGHT = 3;
+const ATTEMPTS_RECALLED = 50;
 
 const bytesOf = (value: unknown): number => Buffer.byteLength(encodeJson(value));
 
@@ -76,6 +77,7 @@ export class AttemptContexts {
     const toldSeq = work?.taskSeq ?? (spec.follow_up_of && pushesWork(spec) ? attempt.taskSeq : undefined);
     return {
       story: toldSeq === undefined ? undefined : await storyOf(this.database.read, toldSeq, room),
+      own_commits: pushesWork(spec) && !spec.land ? await this.earlierCommits(attempt) : undefined,
       pending_push: start.pendingPush,
       landed: start.landed,
       dependencies: await this.dependencies(links, room, pace),
@@ -142,6 +144,16 @@ export class AttemptContexts {
       largest = Math.max(largest, sizes.bodies);
     }
     return manifests * KEPT_WEIGHT + largest * LOADED_WEIGHT;
+  }
+
+  /** By these a push tells the task's own commits from a person's. Their manifests are read one at a time. */
+  private async earlierCommits({ taskSeq, generation }: AttemptId): Promise<string[]> {
+    const commits: string[] = [];
+    for (let earlier = Math.max(1, generation - ATTEMPTS_RECALLED); earlier < generation; earlier++) {
+      const saved = await findCheckpoints(this.database.read, taskSeq, earlier);
+      commits.push(...saved.flatMap(({ manifest }) => manifest.work?.commit ?? []));
+    }
+    return commits;
   }
 
   private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {

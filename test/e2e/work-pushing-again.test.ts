@@ -1,0 +1,17 @@
+/** @module-tag slow */
+import { expect, test } from 'vitest';
+import { ended, landingFleet } from './fixtures/landing.js';
+
+test("a fresh retry replaces its first attempt's commits, whatever name they have, and never a person's", async () => {
+  const { hub, remote, workspace, work } = await landingFleet({ 'a.txt': 'a\n' });
+  const text = 'echo $MUSTER_GENERATION > a.txt; git -c user.name=Build -c user.email=build@localhost commit -qam work';
+  const task = await work(text, { workspace: { ...workspace, push: true }, verify: ['false'], max_iterations: 1 });
+  const branch = task.result.branch;
+  const retry = async () => ended(hub, await hub.client.retry(task.id, { fresh: true }));
+  expect([(await retry()).result.branch, remote.show('a.txt', branch)]).toEqual([branch, '2']);
+
+  remote.person.git('pull', '--quiet', 'origin', branch);
+  const theirs = remote.person.commit({ 'b.txt': 'mine\n' });
+  remote.person.git('push', '--quiet', 'origin', `HEAD:${branch}`);
+  expect([(await retry()).attention, remote.tip(branch)]).toEqual([['partial_pass', 'push_failed'], theirs]);
+});
