@@ -59,6 +59,7 @@ export function choicesOf({ onto, pull_request, fix, force, local_changes }: Lan
 /** The option that answers the cause of a failed landing, if one does. */
 export function remedyFor(landing: Task, work: Task): 'fix' | 'force' | undefined {
   const code = failureOf(landing)?.code;
+  if (landing.spec.land?.pull_request) return undefined;
   if (code === 'no_checks') return 'force';
   return (code === 'merge_conflict' || code === 'checks_failed') && isFixable(work) ? 'fix' : undefined;
 }

@@ -65,6 +65,25 @@ test('a step that the agent dropped neither lands nor is taken off the branch', 
   expect(remote.files()).toEqual(['a.txt', 'b.txt', 'c.txt', 'd.txt']);
 });
 
+test('earlier steps that are in the base and not in the patch are not called landed', async () => {
+  const { hub, remote, workspace, work, land } = await landingFleet({ 'a.txt': 'a\n' });
+  remote.git('branch', 'release/1', 'trunk');
+  const onto = (task, ref: string, SCRIPT: string) =>
+    hub.run({ follow_up_of: task.id, workspace: { ...workspace, ref }, env: { SCRIPT } });
+  const pushed = await work('echo 1 > b.txt', { workspace: { ...workspace, branch: 'muster/x' } });
+  const onBranch = await onto(pushed, 'muster/x', 'echo 1 > c.txt');
+  await expect(hub.client.land(onBranch.id, { onto: 'trunk' })).rejects.toThrow(/its diff lacks that step/);
+  await land(onBranch, { onto: 'trunk', force: true });
+  expect([remote.files(), (await hub.client.task(pushed.id)).landed]).toEqual([['a.txt', 'c.txt'], undefined]);
+
+  const landed = await work('echo 1 > d.txt');
+  await land(landed);
+  await land(await onto(landed, 'trunk', 'echo 1 > e.txt'), { onto: 'release/1' });
+  expect(remote.files('release/1')).toEqual(['a.txt', 'e.txt']);
+  await land(landed, { onto: 'release/1' });
+  expect(remote.files('release/1')).toEqual(['a.txt', 'd.txt', 'e.txt']);
+});
+
 test('work lands on each branch once, and again only by force', async () => {
   const { hub, remote, work, land } = await landingFleet({ 'a.txt': 'a\n' });
   remote.git('branch', 'release/1', 'trunk');

@@ -45,6 +45,8 @@ export function nextStep(landing: Task, work: Task): string | undefined {
   if (code === 'setup_failed' && /^The setup command/.test(landing.failure?.message ?? '')) {
     return `to try again: ${again}; if the work breaks setup, mend it in your checkout: muster apply ${shortId(work.id)}`;
   }
+  // Its message has the advice.
+  if (code === 'merge_conflict' && spec.land.pull_request) return undefined;
   if (code === 'merge_conflict' || code === 'checks_failed') {
     return `to mend it in your checkout: muster apply ${shortId(work.id)}`;
   }

@@ -52,7 +52,7 @@ export function recordPush(change: Change, task: TaskRecord, attempt: AttemptRec
 
 export function markLanded(change: Change, { work, steps }: Landing, arrival: Omit<Arrival, 'generation'>): void {
   const { landingId: landing_id, branch, commit } = arrival;
-  for (const id of [work, ...steps]) {
+  for (const id of [work, ...steps.filter(({ mayBeInBase }) => !mayBeInBase)]) {
     const task = change.tasks.get(id.taskSeq);
     if (!task) continue;
     const { arrivals = [] } = task.state;
@@ -79,7 +79,7 @@ export function startOfLanding({ tasks }: Change, { work, steps, pending }: Land
     landed.push(
       ...arrivals.map((each) => ({ source: merged.length, commit: each.commit, local_changes: each.withLocalChanges })),
     );
-    merged.push({ ...id, hasPatch: true });
+    merged.push({ taskSeq: id.taskSeq, generation: id.generation, hasPatch: true });
   }
   return { merged, landed, pendingPush: pending };
 }

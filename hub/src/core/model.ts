@@ -157,7 +157,10 @@ export interface Arrival {
 export interface Landing {
   work: AttemptId;
   /** The earlier attempts whose work is in that, of its own task and of others, nearest first. */
-  steps: AttemptId[];
+  steps: (AttemptId & {
+    /** It has landed somewhere, and the work has moved to another base since, which may hold it. */
+    mayBeInBase?: true;
+  })[];
   /** While there is one, only a look at the remote can end the landing. */
   pending?: PendingPush;
   /** The follow-up that it gave the work to. */

@@ -1,6 +1,6 @@
 import { capabilityRule } from '../../../shared/src/capabilities.js';
 import { DEFAULT_RUNNER, LANDING_RUNNER, SANDBOX_TAG, SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import type { Waiting } from '../../../shared/src/task.js';
+import type { Failure, Waiting } from '../../../shared/src/task.js';
 import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
 import type { AgentRecord, Gate, TaskRecord, Terms } from './model.js';
@@ -130,6 +130,9 @@ function nameOf({ tasks }: Snapshot, seq: number): string {
   return task.state.name === undefined ? `task ${task.id.slice(-SHORT_ID_LENGTH)}` : JSON.stringify(task.state.name);
 }
 
+/** A forge's rate limit can mean an hour's wait, which the code alone does not explain. */
+const causeOf = ({ code, message }: Failure): string => (code === 'forge_unavailable' ? `: ${message}` : '');
+
 /** Derived when read, so that it is never out of date. */
 export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | null {
   if (task.status !== 'queued') return null;
@@ -147,7 +150,7 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
   }
   if (notBefore !== undefined && notBefore > snapshot.now) {
     return failure
-      ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}` }
+      ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}${causeOf(failure)}` }
       : { reason: 'scheduled', message: `Scheduled for ${isoTime(notBefore)}` };
   }
   if (task.state.awaitsRoom) {

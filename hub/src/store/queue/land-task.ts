@@ -14,7 +14,15 @@ import type { Arrival, AttemptId, AttemptRecord, RuleSettings, TaskRecord } from
 import { fillSpec } from '../../core/terms.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { addOutline, draftOf, storeSpec } from './intake.js';
-import { closedAttempt, type Step, stepsOf, whyStepIsRefused, workOf } from './landing-steps.js';
+import {
+  closedAttempt,
+  recordSteps,
+  type Step,
+  stepsLeftBehind,
+  stepsOf,
+  whyStepIsRefused,
+  workOf,
+} from './landing-steps.js';
 import { storeOne, storeVerdict } from './review-task.js';
 import { earlierSteps } from './threads.js';
 
@@ -153,6 +161,17 @@ function refuseRejected(task: TaskRecord, steps: readonly Step[], thread: readon
   if (obstacle) throw new Refusal('conflict', `Task ${describeTask(task)} cannot land. ${obstacle}`);
 }
 
+function refuseDoubts({ id }: TaskRecord, isWhole: boolean, leftBehind: ReadonlyMap<Step, string>): void {
+  if (!isWhole) {
+    const doubt = 'builds on a task that is no longer kept, which may have been rejected or have landed';
+    throw new Refusal('conflict', `Task ${id} ${doubt}. If its whole diff will do, land it with --force`);
+  }
+  const [step, branch] = [...leftBehind].at(-1) ?? [];
+  if (!step) return;
+  const lack = `was merged onto ${branch}, which has ${describeTask(step.task)} already, so its diff lacks that step`;
+  throw new Refusal('conflict', `Task ${id} ${lack}. Use a pull request for the whole, or --force for that diff alone`);
+}
+
 export async function landTask(
   unit: UnitOfWork,
   task: TaskRecord,
@@ -179,17 +198,19 @@ export async function landTask(
   const lack = await whyNoChange(unit, attempt, { work, steps, input });
   if (lack) throw new Refusal('conflict', lack);
   refuseRejected(task, steps, thread);
-  if (!isWhole && !input.force && !input.pull_request) {
-    const doubt = 'builds on a task that is no longer kept, which may have been rejected or have landed';
-    throw new Refusal('conflict', `Task ${task.id} ${doubt}. If its whole diff will do, land it with --force`);
-  }
+  const leftBehind = input.pull_request ? new Map<Step, string>() : await stepsLeftBehind(unit, steps);
+  if (!input.force && !input.pull_request) refuseDoubts(task, isWhole, leftBehind);
   const [first = task] = await unit.loadTasks(thread.slice(-1));
   const draft = draftOf(
     order.newId(),
     landingSpec({ spec, attempt, work, threadId: first.id }, input, change.settings),
   );
 
-  const stepIds = steps.map(({ attempt: { taskSeq, generation } }) => ({ taskSeq, generation }));
+  const stepIds = await recordSteps(
+    unit,
+    steps.filter((step) => !leftBehind.has(step)),
+    work,
+  );
   await accept(unit, task, stepIds, order);
   const replaced = [task, ...steps.map((step) => step.task)].flatMap(({ state }) => state.landingId ?? []);
   for (const each of (await unit.loadTasksById(replaced)).values()) settleFailure(change, each);

@@ -1,10 +1,12 @@
 // The other tasks whose work a landing would bring along.
 import type { Work } from '../../../../shared/src/checkpoint.js';
+import { SPELLED_OUT } from '../../../../shared/src/git-names.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { Changes } from '../../../../shared/src/result.js';
+import { pushesWork } from '../../../../shared/src/task-rules.js';
 import { describeTask } from '../../core/dependencies.js';
 import { rejectionOf } from '../../core/landing.js';
-import type { AttemptId, AttemptRecord, TaskRecord, WorkId } from '../../core/model.js';
+import type { AttemptId, AttemptRecord, Landing, TaskRecord, WorkId } from '../../core/model.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { findCheckpoints } from '../outputs/checkpoints.js';
 import { earlierSteps } from './threads.js';
@@ -17,6 +19,8 @@ export interface Step {
   attempt: AttemptRecord;
   /** A later attempt of the same task carried on from it. */
   isSuperseded: boolean;
+  /** The refs that it was merged onto, on its way into the work. What such a ref had of it is in no patch. */
+  mergedOnto: string[];
 }
 
 export async function closedAttempt(unit: UnitOfWork, id: AttemptId): Promise<AttemptRecord | undefined> {
@@ -54,12 +58,13 @@ async function wasDropped(unit: UnitOfWork, source: AttemptId, heir: Work | unde
 /** By what each attempt really started from, nearest first. `isWhole` is false if some are no longer kept. */
 export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<{ steps: Step[]; isWhole: boolean }> {
   const steps: Step[] = [];
-  const reached = [work];
+  const reached = [{ attempt: work, mergedOnto: [] as string[] }];
   const seen = new Set<string>();
   let isWhole = true;
-  for (const heir of reached) {
+  for (const { attempt: heir, mergedOnto: later } of reached) {
     const sources = (await sourcesOf(unit, heir)).filter(({ hasPatch }) => hasPatch);
     const made = sources.length > 0 ? await workOf(unit, heir) : undefined;
+    const mergedOnto = heir.start?.ontoRef && made?.ref ? [made.ref.replace(SPELLED_OUT, ''), ...later] : later;
     for (const source of sources) {
       const key = `${source.taskSeq}.${source.generation}`;
       if (seen.has(key) || (await wasDropped(unit, source, made))) continue;
@@ -69,8 +74,8 @@ export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<{ 
       const attempt = await closedAttempt(unit, source);
       const [task] = await unit.loadTasks([source.taskSeq]);
       if (attempt && task) {
-        reached.push(attempt);
-        steps.push({ task, attempt, isSuperseded: source.taskSeq === heir.taskSeq });
+        reached.push({ attempt, mergedOnto });
+        steps.push({ task, attempt, isSuperseded: source.taskSeq === heir.taskSeq, mergedOnto });
       } else isWhole = false;
     }
   }
@@ -86,4 +91,32 @@ export function whyStepIsRefused({ task, attempt, isSuperseded }: Step, thread: 
   }
   const isReplaced = review?.through !== undefined && thread.includes(task.seq);
   return review?.verdict === 'rejected' && !isReplaced ? `Its earlier step ${rejectionOf(task)}` : undefined;
+}
+
+/** Work that was merged onto the branch which an earlier step had pushed has a patch without that step. */
+export async function stepsLeftBehind(unit: UnitOfWork, steps: readonly Step[]): Promise<Map<Step, string>> {
+  const branches = new Map<Step, string>();
+  for (const step of steps.filter(({ mergedOnto }) => mergedOnto.length > 0)) {
+    const { seq, id } = step.task;
+    const spec = await unit.specOf(seq);
+    unit.specs.delete(seq);
+    const branch = spec.workspace?.branch ?? `muster/${id}`;
+    if (pushesWork(spec) && step.mergedOnto.includes(branch)) branches.set(step, branch);
+  }
+  return branches;
+}
+
+/** As a landing keeps them. */
+export async function recordSteps(
+  unit: UnitOfWork,
+  steps: readonly Step[],
+  work: Work | undefined,
+): Promise<Landing['steps']> {
+  const recorded: Landing['steps'] = [];
+  for (const { task, attempt } of steps) {
+    const id = { taskSeq: attempt.taskSeq, generation: attempt.generation };
+    const mayBeInBase = task.state.arrivals && (await workOf(unit, id))?.base_commit !== work?.base_commit;
+    recorded.push(mayBeInBase ? { ...id, mayBeInBase } : id);
+  }
+  return recorded;
 }
