@@ -9,7 +9,6 @@ import type { FileDiff } from './patch.js';
 import { stepsTo } from './threads.js';
 
 const PATHS_NAMED = 5;
-const LANDED_STEPS_READ = 10;
 const LFS_POINTER = /^oid sha256:[0-9a-f]{64}$/;
 
 /** In brief and oldest first: the tasks of its thread and its chains whose work is in the patch of `task`. */
@@ -41,19 +40,6 @@ export function stepRemark({ landed, review, attention }: Task): string | undefi
   return attention.length > 0 ? `in doubt: ${attention.join(', ')}` : undefined;
 }
 
-/** A file that the work puts back as it was is not in its patch, although the landing then changes it. */
-export async function remarksOnUndoing(client: Client, task: Task, earlier: readonly Task[]): Promise<string[]> {
-  const landed = earlier.filter((step) => step.landed && step.result?.base_commit === task.result?.base_commit);
-  if (landed.length === 0) return [];
-  const pathsOf = async ({ id }: Task): Promise<string[]> =>
-    (await client.task(id).catch(unlessGone))?.result?.changes?.paths ?? [];
-  const [own = [], ...ofSteps] = await Promise.all([task, ...landed.slice(-LANDED_STEPS_READ)].map(pathsOf));
-  const mayHaveDropped = task.result?.warnings.some(({ code }) => code === 'work_set_aside');
-  const builtOn = ofSteps.filter((paths) => !mayHaveDropped || paths.some((path) => own.includes(path)));
-  const undone = [...new Set(builtOn.flat())].filter((path) => !own.includes(path)).map((path) => ({ path }));
-  return remarkOnFiles('An earlier step has landed, and this work undoes its changes to', undone);
-}
-
 /** A chain has them through its first task, so the work tells, and not the task's fields. */
 export function hasLocalChanges(work: Work | null | undefined): boolean {
   return work?.local !== undefined && work.local.commit !== work.base_commit;
@@ -70,7 +56,7 @@ export const LOCAL_CHANGES_REMARK =
   'The work started from local changes. The diff leaves them out, and so does a landing unless it is asked for them.';
 
 /** Nothing if there are no such files. */
-export function remarkOnFiles(what: string, files: readonly Pick<FileDiff, 'path'>[]): string[] {
+export function remarkOnFiles(what: string, files: readonly FileDiff[]): string[] {
   if (files.length === 0) return [];
   const more = files.length > PATHS_NAMED ? ` and ${files.length - PATHS_NAMED} more` : '';
   const paths = files.slice(0, PATHS_NAMED).map(({ path }) => path);

@@ -60,7 +60,7 @@ export function choicesOf({ onto, pull_request, fix, force, local_changes }: Lan
 export function remedyFor(landing: Task, work: Task): 'fix' | 'force' | undefined {
   const code = failureOf(landing)?.code;
   if (landing.spec.land?.pull_request) return undefined;
-  if (code === 'no_checks') return 'force';
+  if (code === 'no_checks' || code === 'undoes_landed') return 'force';
   return (code === 'merge_conflict' || code === 'checks_failed') && isFixable(work) ? 'fix' : undefined;
 }
 

@@ -21,6 +21,7 @@ export const FAILURES = {
   merge_conflict: { class: 'deterministic', local: false, circuit: 'never' },
   checks_failed: { class: 'deterministic', local: false, circuit: 'never' },
   no_checks: { class: 'deterministic', local: false, circuit: 'never' },
+  undoes_landed: { class: 'deterministic', local: false, circuit: 'never' },
   landing_refused: { class: 'deterministic', local: false, circuit: 'never' },
   push_refused: { class: 'deterministic', local: false, circuit: 'never' },
   forge_refused: { class: 'deterministic', local: false, circuit: 'never' },

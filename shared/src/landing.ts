@@ -11,7 +11,7 @@ const choices = {
     .boolean()
     .optional()
     .describe(
-      'Land without checks that are missing, or although it has landed before. A check that fails still stops it',
+      'Land in spite of a doubt, such as that there are no checks. A conflict or a failed check still stops it',
     ),
   local_changes: z.boolean().optional().describe('Also land the local changes that the work started from'),
 };
@@ -57,6 +57,7 @@ export const pushRecordSchema = z.object({
 export const landedPartSchema = z.object({
   source: z.int().min(0).describe('Its place in `sources`, where 0 is the work to land'),
   commit: objectIdSchema.describe('With which it landed, on some branch'),
+  builds_on: z.array(z.int()).describe('The other sources whose work went into it'),
   local_changes: z.boolean().optional().describe('Its local changes landed with it'),
 });
 export type LandedSource = z.infer<typeof landedPartSchema>;

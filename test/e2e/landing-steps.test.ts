@@ -3,17 +3,42 @@
 import { expect, test } from 'vitest';
 import { until } from '../support/index.js';
 import { ended, landingFleet } from './fixtures/landing.js';
+import { warningOf } from './fixtures/work.js';
+
+const NUMBERS = Array.from({ length: 40 }, (_, index) => `${index + 1}\n`).join('');
 
 const followUp = (hub, task, SCRIPT: string, prompt = 'More.') =>
   hub.run({ follow_up_of: task.id, prompt, env: { SCRIPT } });
 
 test('a step lands after the one that it builds on, also where it changes the same lines', async () => {
-  const { hub, remote, work } = await landingFleet({ 'a.txt': 'a\n' });
-  const first = await work('echo 1 > a.txt; echo 1 > gone.txt');
-  const second = await work('echo 2 > a.txt; rm gone.txt', { starts_from: [first.id] });
+  const { hub, remote, work } = await landingFleet({ 'a.txt': 'a\n', 'old.txt': 'old\n' });
+  const first = await work('echo 1 > a.txt; echo 1 >> old.txt; seq 30 > new.txt');
+  const second = await work('echo 2 > a.txt; rm old.txt; sed -i 15d new.txt', { starts_from: [first.id] });
   const landings = [await hub.client.land(first.id), await hub.client.land(second.id)];
-  for (const landing of landings) expect((await ended(hub, landing)).status).toBe('completed');
-  expect([remote.show('a.txt'), remote.files(), remote.count()]).toEqual(['2', ['a.txt'], 3]);
+  for (const landing of landings) expect((await ended(hub, landing)).failure).toBeNull();
+  expect([remote.show('a.txt'), remote.files(), remote.count()]).toEqual(['2', ['a.txt', 'new.txt'], 3]);
+  expect(remote.show('new.txt')).not.toContain('15');
+});
+
+test('work that takes back one line of a landed step needs force', async () => {
+  const { hub, work, land } = await landingFleet({ 'f.txt': NUMBERS });
+  const first = await work('sed -i s/^5$/five/ f.txt');
+  await land(first);
+  const second = await followUp(hub, first, 'sed -i "s/^five$/5/; s/^30$/thirty/" f.txt');
+  expect((await land(second)).failure).toMatchObject({
+    code: 'undoes_landed',
+    message: expect.stringContaining('f.txt'),
+  });
+});
+
+test("a step that a later one has amended undoes no person's commit", async () => {
+  const { hub, remote, work, land } = await landingFleet({ 'f.txt': NUMBERS });
+  const first = await work('sed -i s/^5$/five/ f.txt; touch A K; git add .; git commit -qm first');
+  const second = await followUp(hub, first, 'sed -i s/^five$/5/ f.txt; rm A; git commit -qa --amend -m second');
+  await land(second);
+  remote.push({ 'f.txt': NUMBERS.replace('5\n', 'five\n') });
+  await land(await followUp(hub, second, 'touch A C'));
+  expect(remote.git('diff', '--name-status', 'trunk^', 'trunk')).toBe('A\tA\nA\tC');
 });
 
 test('a step that has landed inside a later one is brought back neither by itself nor by a sibling', async () => {
@@ -27,18 +52,24 @@ test('a step that has landed inside a later one is brought back neither by itsel
   await hub.client.resumeQueue();
   for (const landing of landings) expect((await ended(hub, landing)).status).toBe('completed');
   expect([remote.files(), remote.show('a.txt'), remote.count()]).toEqual([['a.txt', 'c.txt'], '2', 3]);
+  expect(warningOf(await ended(hub, landings[2]), 'changes_left_out')).toMatch(/changes to gone.txt stay out/);
 });
 
 test.each([
   ['amends its commit', 'git rm -q debug.txt; git commit -q --amend -m again', ['a.txt', 'b.txt']],
   ['undoes all of it', 'rm debug.txt b.txt', ['a.txt']],
-])('a follow-up that %s takes files of a landed step off the branch, and says so', async (_case, text, files) => {
+])('a follow-up that %s takes files of a landed step off the branch, but only by force', async (_case, text, files) => {
   const { hub, remote, work, land } = await landingFleet({ 'a.txt': 'a\n' });
   const first = await work('echo 1 > debug.txt; echo 1 > b.txt; git add .; git commit -qm first');
   await land(first);
   const second = await followUp(hub, first, text, 'Remove the debugging');
-  const { code, stderr } = await hub.cli(['land', second.id]);
-  expect([code, stderr]).toEqual([0, expect.stringMatching(/undoes its changes to: .*debug.txt/)]);
+  const { code, stdout } = await hub.cli(['land', second.id]);
+  expect([code, stdout, remote.count()]).toEqual([
+    1,
+    expect.stringMatching(/takes back changes .* debug.txt.*all the same: .*--force/s),
+    2,
+  ]);
+  await land(second, { force: true });
   expect([remote.files(), remote.git('log', '-1', '--format=%s', 'trunk')]).toEqual([files, 'Remove the debugging']);
 });
 
@@ -48,7 +79,8 @@ test('a retry of a partial pass that has landed lands what it has changed since'
   const task = await work(text, { protect: ['debug.txt'], max_iterations: 1 });
   expect([task.status, (await land(task)).status]).toEqual(['partial_pass', 'completed']);
   expect((await ended(hub, await hub.client.retry(task.id))).landed).toBeUndefined();
-  await land(task);
+  expect((await land(task)).failure.code).toBe('undoes_landed');
+  await land(task, { force: true });
   expect(remote.files()).toEqual(['a.txt', 'b.txt']);
 });
 
@@ -79,6 +111,15 @@ test('earlier steps that are in the base and not in the patch are not called lan
   const landed = await work('echo 1 > d.txt');
   await land(landed);
   await land(await onto(landed, 'trunk', 'echo 1 > e.txt'), { onto: 'release/1' });
+  await land(
+    await hub.run({
+      follow_up_of: landed.id,
+      prompt: 'Add f',
+      workspace: { ...workspace, ref: 'trunk' },
+      env: { SCRIPT: 'touch f' },
+    }),
+  );
+  expect(remote.git('log', '-1', '--format=%s', 'trunk')).toBe('Add f');
   expect(remote.files('release/1')).toEqual(['a.txt', 'e.txt']);
   await land(landed, { onto: 'release/1' });
   expect(remote.files('release/1')).toEqual(['a.txt', 'd.txt', 'e.txt']);
@@ -87,7 +128,7 @@ test('earlier steps that are in the base and not in the patch are not called lan
 test('work lands on each branch once, and again only by force', async () => {
   const { hub, remote, work, land } = await landingFleet({ 'a.txt': 'a\n' });
   remote.git('branch', 'release/1', 'trunk');
-  const task = await work('echo 1 > b.txt');
+  const task = await followUp(hub, await work('echo 1 > b.txt'), 'echo 2 > a.txt');
   await land(task, { onto: 'release/1' });
   await land(task);
   expect([remote.files('release/1'), remote.files()]).toEqual([

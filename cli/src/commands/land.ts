@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { type Client, HubError, isEnded, type LandInput, type Task } from '../../../shared/client/index.js';
-import { earlierSteps, remarksOnUndoing, startedFromLocalChanges } from '../../../shared/client/landing-scope.js';
+import { startedFromLocalChanges } from '../../../shared/client/landing-scope.js';
 import { landInputSchema } from '../../../shared/src/landing.js';
 import { summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
@@ -50,7 +50,6 @@ async function wishFor(client: Client, given: string, input: LandInput): Promise
 async function start(client: Client, { work, input }: Wish): Promise<Started> {
   const id = shortId(work.id);
   const leavesOut = !input.local_changes && !work.landed && (await startedFromLocalChanges(client, work));
-  const undoing = await remarksOnUndoing(client, work, await earlierSteps(client, work));
   const landing = await client.land(work.id, input);
   if (isEnded(landing.status)) {
     note(
@@ -58,7 +57,6 @@ async function start(client: Client, { work, input }: Wish): Promise<Started> {
     );
     return { landing, work };
   }
-  for (const remark of undoing) note(`${id}: ${remark}`);
   if (work.attention.length > 0) note(`${id} is accepted in spite of ${reasonsText(work)}`);
   if (leavesOut) note(`${id} started from local changes, which are left out; --local-changes lands them too`);
   return { landing, work };
@@ -101,7 +99,7 @@ export function define(command: Command): void {
       new Option('--pr', 'open a pull request against that branch, and do not land').conflicts(['fix', 'force']),
     )
     .option('--fix', 'on a conflict or a failed check, give the work back to its agent')
-    .option('--force', 'land although there are no checks, or it has landed before; a check that fails still stops it')
+    .option('--force', 'land in spite of a doubt, such as that there are no checks; a failed check still stops it')
     .option('--local-changes', 'also land the local changes that the work started from')
     .option('--note <text>', 'kept with the verdict')
     .option('--timeout <duration>', 'the deadline of one attempt to land')

@@ -33,7 +33,7 @@ function question(item: ReviewItem, choices: Choices): string[] {
     ...unseen,
     hasLocalChanges && localRemark,
     task.attention.length > 0 && `This accepts it in spite of ${task.attention.join(', ')}.`,
-    choices.force && 'With force it lands although there are no checks.',
+    choices.force && 'With force it lands even with no checks, or if it takes back a step that has landed.',
     choices.fix && 'With fix, a conflict or a failed check calls its agent, which is paid for.',
   ];
   const steps = earlier.length > 0 ? `, with ${counted(earlier.length, 'earlier step')}` : '';

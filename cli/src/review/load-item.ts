@@ -1,12 +1,7 @@
 // All that one screen of a review shows.
 import { unlessGone } from '../../../shared/client/hub-error.js';
 import type { Client, Task } from '../../../shared/client/index.js';
-import {
-  earlierSteps,
-  remarksOnUndoing,
-  startedFromLocalChanges,
-  unreadableFiles,
-} from '../../../shared/client/landing-scope.js';
+import { earlierSteps, startedFromLocalChanges, unreadableFiles } from '../../../shared/client/landing-scope.js';
 import { parsePatch } from '../../../shared/client/patch.js';
 import { stepsTo } from '../../../shared/client/threads.js';
 import { UserError } from '../../../shared/src/problem.js';
@@ -97,8 +92,7 @@ export async function loadItem(client: Client, id: string): Promise<ReviewItem> 
       earlierSteps(client, task),
       task.spec.workspace !== undefined && startedFromLocalChanges(client, task),
     ]);
-    const unseen = [...unseenIn(whole), ...(await remarksOnUndoing(client, task, earlier))];
-    return { task, steps, own, whole, earlier, hasLocalChanges, unseen };
+    return { task, steps, own, whole, earlier, hasLocalChanges, unseen: unseenIn(whole) };
   }
   throw new UserError(`task ${id} has been removed`);
 }

@@ -41,7 +41,7 @@ export function nextStep(landing: Task, work: Task): string | undefined {
   const again = ['muster land', shortId(work.id), ...flagsOf(choicesAfter(landing, work))].join(' ');
   const code = failureOf(landing)?.code;
   if (remedy === 'fix') return `to give it back to its agent: ${again}`;
-  if (remedy === 'force') return `to land it with no checks: ${again}`;
+  if (remedy === 'force') return `to land it ${code === 'no_checks' ? 'with no checks' : 'all the same'}: ${again}`;
   if (code === 'setup_failed' && /^The setup command/.test(landing.failure?.message ?? '')) {
     return `to try again: ${again}; if the work breaks setup, mend it in your checkout: muster apply ${shortId(work.id)}`;
   }

@@ -94,7 +94,7 @@ function LandForm(props: LandWish & { scope: LandingScope; close(): void }): VNo
       <div class="land-options">
         {option('pull_request', 'Open a pull request instead')}
         {isFixable(work) && option('fix', 'Give a conflict or a failed check back to the agent')}
-        {option('force', 'Land even if there are no checks')}
+        {option('force', 'Land even with no checks, or if it takes back a landed step')}
         {scope.hasLocalChanges && option('local_changes', 'Land the local changes too')}
       </div>
       {/* It has the focus, so that stray words and a stray Enter end up here and push nothing. */}

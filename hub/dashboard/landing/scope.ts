@@ -1,6 +1,6 @@
 // What a person must know before landing a task's work.
 import type { Client, Task } from '../../../shared/client/index.js';
-import { earlierSteps, remarksOnUndoing, startedFromLocalChanges } from '../../../shared/client/landing-scope.js';
+import { earlierSteps, startedFromLocalChanges } from '../../../shared/client/landing-scope.js';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
@@ -35,5 +35,5 @@ export async function loadScope(client: Client, work: Task, known?: string[]): P
     startedFromLocalChanges(client, work),
     known ?? loadUnseen(client, work),
   ]);
-  return { earlier, hasLocalChanges, unseen: [...unseen, ...(await remarksOnUndoing(client, work, earlier))] };
+  return { earlier, hasLocalChanges, unseen };
 }

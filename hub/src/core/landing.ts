@@ -8,7 +8,7 @@ import { isEnded } from '../../../shared/src/statuses.js';
 import { clearAttention, raiseAttention } from './attention.js';
 import type { Change } from './change.js';
 import { describeTask } from './dependencies.js';
-import type { Arrival, AttemptId, AttemptRecord, Landing, Start, TaskRecord, WorkId } from './model.js';
+import type { Arrival, AttemptId, AttemptRecord, Landing, Start, TaskRecord } from './model.js';
 
 const ARRIVALS_KEPT = 16;
 
@@ -68,20 +68,41 @@ export function markLanded(change: Change, { work, steps }: Landing, arrival: Om
   }
 }
 
+/** The places of the steps that were built on the one at `place`, directly or not. */
+function laterSteps(steps: Landing['steps'], place: number): Set<number> {
+  const later = new Set(steps[place]?.heirs);
+  for (const each of later) for (const heir of steps[each]?.heirs ?? []) later.add(heir);
+  return later;
+}
+
 /** The work, and what of it has landed before, which must not be merged a second time. Their tasks must be loaded. */
 export function startOfLanding({ tasks }: Change, { work, steps, pending }: Landing): Start {
-  const merged: WorkId[] = [];
-  const landed: LandedSource[] = [];
-  for (const id of [work, ...steps]) {
-    const arrivals =
-      tasks.get(id.taskSeq)?.state.arrivals?.filter(({ generation }) => generation === id.generation) ?? [];
-    if (id !== work && (arrivals.length === 0 || merged.length > LIMITS.startsFrom)) continue;
-    landed.push(
-      ...arrivals.map((each) => ({ source: merged.length, commit: each.commit, local_changes: each.withLocalChanges })),
-    );
-    merged.push({ taskSeq: id.taskSeq, generation: id.generation, hasPatch: true });
-  }
-  return { merged, landed, pendingPush: pending };
+  const arrivalsOf = ({ taskSeq, generation }: AttemptId): Arrival[] =>
+    tasks.get(taskSeq)?.state.arrivals?.filter((each) => each.generation === generation) ?? [];
+  const parts = steps
+    .flatMap((id, place) => (arrivalsOf(id).length > 0 ? { id, place } : []))
+    .slice(0, LIMITS.startsFrom)
+    .map((part, index) => ({ ...part, source: index + 1, later: laterSteps(steps, part.place) }));
+  const landedAs = (id: AttemptId, source: number, held: typeof parts): LandedSource[] =>
+    arrivalsOf(id).map(({ commit, withLocalChanges }) => ({
+      source,
+      commit,
+      builds_on: held.map((part) => part.source),
+      local_changes: withLocalChanges,
+    }));
+  const ofSteps = parts.flatMap(({ id, place, source }) =>
+    landedAs(
+      id,
+      source,
+      parts.filter(({ later }) => later.has(place)),
+    ),
+  );
+  const merged = [work, ...parts.map(({ id }) => id)].map(({ taskSeq, generation }) => ({
+    taskSeq,
+    generation,
+    hasPatch: true,
+  }));
+  return { merged, landed: [...landedAs(work, 0, parts), ...ofSteps], pendingPush: pending };
 }
 
 /** A landing that failed needs nobody once its work has gone on in another way. */

@@ -160,6 +160,8 @@ export interface Landing {
   steps: (AttemptId & {
     /** It has landed somewhere, and the work has moved to another base since, which may hold it. */
     mayBeInBase?: true;
+    /** The places in this list of those that started from it. */
+    heirs: number[];
   })[];
   /** While there is one, only a look at the remote can end the landing. */
   pending?: PendingPush;

@@ -1,5 +1,5 @@
 // An attempt of a landing: merge onto the tip, check, record, push. If the branch has moved, it goes again.
-import type { LandSpec, PendingPush, Story } from '../../../shared/src/landing.js';
+import type { LandedSource, LandSpec, PendingPush, Story } from '../../../shared/src/landing.js';
 import type { AttemptContext, Source } from '../../../shared/src/messages.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import type { Attempt, Pipeline } from '../attempt/attempt.js';
@@ -17,8 +17,8 @@ import { findSecret } from '../workspace/secret-scan.js';
 import { admitLanding } from './admission.js';
 import { planChecks } from './check-plan.js';
 import { Judging } from './judging.js';
-import { findLandedParts, storyAfter } from './landed-parts.js';
-import { commitOnTip, mergeWork } from './merge-work.js';
+import { importParts, landedOnBranch, storyAfter } from './landed-parts.js';
+import { commitOnTip, mergeWork, pathsLeftOut } from './merge-work.js';
 import { propose } from './propose.js';
 import { LANDING_TRAILER, Remote } from './remote.js';
 import { type Staged, stage } from './staging.js';
@@ -105,17 +105,28 @@ export class LandingPipeline implements Pipeline {
     const staged = await this.stage(context);
     const { clone, branch, tip } = staged;
     if (this.pending && this.pending.parent !== tip) return this.afterLook();
-    const parts = await findLandedParts(this.attempt, this.resources.hub, staged, context);
-    const tree = await mergeWork(staged, parts);
-    if (tree === (await clone.git.treeOf(tip))) return this.wasThere(parts.find(({ isWhole }) => isWhole)?.as ?? tip);
-    if (parts.length > 0)
-      logbook.say(`A part has landed as ${some(parts.map(({ as }) => short(as)))}, so only the rest lands.`);
-    const commit = await this.commit(staged, tree, storyAfter(context.story as Story, parts));
+    const isForced = this.land.force === true;
+    const landed = await landedOnBranch(staged, context.landed ?? [], isForced);
+    const parts = await importParts(this.attempt, this.resources.hub, staged, { ...context, landed });
+    const tree = await mergeWork(staged, parts, isForced);
+    if (parts.length > 0) this.tellOfParts(landed, await pathsLeftOut(staged, tree));
+    if (tree === (await clone.git.treeOf(tip)))
+      return this.wasThere(landed.find(({ source }) => source === 0)?.commit ?? tip);
+    const commit = await this.commit(staged, tree, storyAfter(context.story as Story, context, landed));
     logbook.say(`Merged onto ${branch} at ${short(tip)}, as ${short(commit)}.`);
     if (this.pending?.tree === tree)
       logbook.say('An earlier attempt has checked these very files, so the push follows at once.');
     else await this.check(staged, commit, context);
     return logbook.phase('push', () => this.push(staged, { branch, commit, tree, parent: tip }));
+  }
+
+  private tellOfParts(landed: readonly LandedSource[], leftOut: readonly string[]): void {
+    const { logbook } = this.attempt;
+    const commits = some([...new Set(landed.map(({ commit }) => short(commit)))]);
+    logbook.say(`A part has landed as ${commits}, so only the rest lands.`);
+    if (leftOut.length === 0) return;
+    const cause = `they are of a step that landed as ${commits}, and ${this.branch} has undone them since`;
+    logbook.warn('changes_left_out', `The diff's changes to ${some(leftOut)} stay out: ${cause}.`);
   }
 
   private stage({ sources = [] }: AttemptContext): Promise<Staged> {

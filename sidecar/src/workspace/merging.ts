@@ -33,7 +33,8 @@ export async function filesWithMarkers(
 }
 
 export class Merger {
-  private readonly conflicts = new Set<GitPath>();
+  /** Of all its merges so far. */
+  readonly conflicts = new Set<GitPath>();
 
   constructor(private readonly clone: Clone) {}
 

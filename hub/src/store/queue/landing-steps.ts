@@ -21,6 +21,8 @@ export interface Step {
   isSuperseded: boolean;
   /** The refs that it was merged onto, on its way into the work. What such a ref had of it is in no patch. */
   mergedOnto: string[];
+  /** The attempts that started from it. */
+  heirs: AttemptRecord[];
 }
 
 export async function closedAttempt(unit: UnitOfWork, id: AttemptId): Promise<AttemptRecord | undefined> {
@@ -59,7 +61,7 @@ async function wasDropped(unit: UnitOfWork, source: AttemptId, heir: Work | unde
 export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<{ steps: Step[]; isWhole: boolean }> {
   const steps: Step[] = [];
   const reached = [{ attempt: work, mergedOnto: [] as string[] }];
-  const seen = new Set<string>();
+  const heirsOf = new Map<string, AttemptRecord[]>();
   let isWhole = true;
   for (const { attempt: heir, mergedOnto: later } of reached) {
     const sources = (await sourcesOf(unit, heir)).filter(({ hasPatch }) => hasPatch);
@@ -67,15 +69,17 @@ export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<{ 
     const mergedOnto = heir.start?.ontoRef && made?.ref ? [made.ref.replace(SPELLED_OUT, ''), ...later] : later;
     for (const source of sources) {
       const key = `${source.taskSeq}.${source.generation}`;
-      if (seen.has(key) || (await wasDropped(unit, source, made))) continue;
-      if (seen.add(key).size > MOST_ATTEMPTS) {
+      if (await wasDropped(unit, source, made)) continue;
+      const heirs = heirsOf.get(key) ?? [];
+      if (heirs.push(heir) > 1) continue;
+      if (heirsOf.set(key, heirs).size > MOST_ATTEMPTS) {
         throw new Refusal('conflict', `The work builds on more than ${MOST_ATTEMPTS} attempts; use "muster apply"`);
       }
       const attempt = await closedAttempt(unit, source);
       const [task] = await unit.loadTasks([source.taskSeq]);
       if (attempt && task) {
         reached.push({ attempt, mergedOnto });
-        steps.push({ task, attempt, isSuperseded: source.taskSeq === heir.taskSeq, mergedOnto });
+        steps.push({ task, attempt, isSuperseded: source.taskSeq === heir.taskSeq, mergedOnto, heirs });
       } else isWhole = false;
     }
   }
@@ -113,8 +117,10 @@ export async function recordSteps(
   work: Work | undefined,
 ): Promise<Landing['steps']> {
   const recorded: Landing['steps'] = [];
-  for (const { task, attempt } of steps) {
-    const id = { taskSeq: attempt.taskSeq, generation: attempt.generation };
+  const places = new Map(steps.map(({ attempt }, place) => [attempt, place]));
+  for (const { task, attempt, heirs } of steps) {
+    const { taskSeq, generation } = attempt;
+    const id = { taskSeq, generation, heirs: heirs.flatMap((heir) => places.get(heir) ?? []) };
     const mayBeInBase = task.state.arrivals && (await workOf(unit, id))?.base_commit !== work?.base_commit;
     recorded.push(mayBeInBase ? { ...id, mayBeInBase } : id);
   }
