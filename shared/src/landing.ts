@@ -76,6 +76,16 @@ export const landedSchema = z.object({
 });
 export type Landed = z.infer<typeof landedSchema>;
 
+const pushedWorkSchema = z.object({
+  task_id: z.string(),
+  generation: z.int(),
+  base_commit: objectIdSchema,
+  commit: objectIdSchema.describe("The work's own commit, as in its checkpoint"),
+  local: z.object({ commit: objectIdSchema, sent: objectIdSchema }).optional().describe('As in its checkpoint'),
+  pull_request: z.string().optional(),
+});
+export type PushedWork = z.infer<typeof pushedWorkSchema>;
+
 /** What a commit or a pull request says of a task's thread. */
 export const storySchema = z.object({
   thread_id: z.string().describe("The thread's first task"),
@@ -92,5 +102,11 @@ export const storySchema = z.object({
     .describe('Oldest first, up to the task itself or the one that is landed. The middle ones have no ask or answer'),
   cost_usd: z.number().nullable().describe('Of all of them, when this was read. Null when unknown'),
   cost_complete: z.boolean(),
+  sources: z.array(z.string()).optional().describe('The tasks outside the thread that it builds on, oldest first'),
+  pushed: z
+    .array(pushedWorkSchema)
+    .optional()
+    .describe('The latest work of those and of the steps that was pushed to its named branch, oldest first'),
+  later_steps: z.array(z.string()).optional().describe('For a landing: the tasks that follow the work'),
 });
 export type Story = z.infer<typeof storySchema>;

@@ -31,6 +31,12 @@ function openScene() {
     return {
       agent: openRepository(checkout.folder),
       pushTo: async (branch: string) => new NamedBranch(await outgoing(), branch, by).push(),
+      /** As if the work had begun with the commit `from` as its local changes. */
+      pushLocal: async (from: string, withLocalChanges = false) =>
+        new NamedBranch({ ...(await outgoing()), from, local: '1'.repeat(40) }, 'topic', {
+          ...by,
+          withLocalChanges,
+        }).push(),
       pushOwn: async () => pushOwnBranch(await outgoing(), `muster/${own.task_id}`, by, () => attemptCommits(around)),
     };
   }
@@ -166,6 +172,28 @@ describe('a named branch', () => {
     expect(origin.git('merge-base', 'trunk', 'topic')).toBe(newer);
     await (await work(['t', 'u'], { 'b.txt': '3' }, { generation: 2, ref: old })).pushTo('topic');
     expect([changed('topic'), origin.git('show', 'topic:b.txt')]).toEqual([['b.txt'], '3']);
+  });
+
+  it('keeps the local changes that a maintainer has put there', async () => {
+    const { work, changed } = openScene();
+    const push = async (thread: string[], files: Record<string, string>, withLocalChanges = false) => {
+      const { agent, pushLocal } = await work(thread, {});
+      const from = agent.commit({ 'local.txt': 'mine' });
+      agent.commit(files);
+      await pushLocal(from, withLocalChanges);
+      return changed('topic');
+    };
+    expect(await push(['t'], { b: '1' })).toEqual(['b']);
+    expect(await push(['t'], { b: '1' }, true)).toEqual(['b', 'local.txt']);
+    expect(await push(['t', 'u'], { b: '1', c: '2' })).toEqual(['b', 'c', 'local.txt']);
+  });
+
+  it('gets nothing from a repeated delivery whose commit a person has amended', async () => {
+    const { work, asPerson } = openScene();
+    const first = await work(['t'], { b: '1', junk: 'x' });
+    await first.pushTo('topic');
+    const theirs = asPerson('topic', ({ git }) => [git('rm', 'junk'), git('commit', '--amend', '--no-edit')]);
+    expect(await first.pushTo('topic')).toBe(theirs);
   });
 
   it('is not mistaken for a branch whose name ends like its own', async () => {

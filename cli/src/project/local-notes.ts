@@ -33,7 +33,12 @@ export function sayWhatIsSent({ commits, edits }: Unpushed, tasks: readonly Task
   const sent = edits.filter(({ kind }) => kind !== 'inner');
   note(`local changes: ${describe(commits, sent) || 'none, so the task starts from your HEAD'}`);
   if (inner.length > 0) note(`changes in a submodule or a nested repository are left out: ${named(inner)}`);
-  if (tasks.some((task) => task.local_changes && pushesWork(task))) {
-    note('the branch that the task pushes will hold these local changes too');
+  const pushing = tasks.filter((task) => task.local_changes && pushesWork(task));
+  const isNamed = ({ workspace }: TaskInput): boolean => Boolean(workspace?.branch ?? workspace?.pull_request);
+  if (!pushing.every(isNamed)) note('the branch that the task pushes will hold these local changes too');
+  if (pushing.some(isNamed)) {
+    note(
+      'a named branch or a pull request leaves these local changes out; "muster land --pr --local-changes" adds them',
+    );
   }
 }

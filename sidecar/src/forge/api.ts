@@ -115,7 +115,8 @@ export class ForgeApi {
     if (status === 401) return this.refused(`refused the token ${said}. Put a valid one in ${tokenPlace}.`);
     if (status !== 403 && status !== 404) return this.refused(`refused to ${purpose} ${said}.`);
     const advice = `Check that the repository is there, and that the token in ${tokenPlace} may write its pull requests.`;
-    return this.refused(`does not let the token ${purpose} ${said}. ${advice}`);
+    const orElse = status === 404 ? ` The forge's "type" or "url" may also be wrong.` : '';
+    return this.refused(`does not let the token ${purpose} ${said}. ${advice}${orElse}`);
   }
 
   unavailable(what: string, retry_after_ms?: number): AttemptFailure {

@@ -5,7 +5,7 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { NamedBranch } from '../publishing/named-branch.js';
-import { requireForge, syncPullRequest } from '../publishing/pull-request.js';
+import { destinationOf, requireForge, syncPullRequest } from '../publishing/pull-request.js';
 import type { Resources } from '../steps/resources.js';
 import type { Outgoing } from '../workspace/push.js';
 import type { Staged } from './staging.js';
@@ -20,7 +20,7 @@ function outgoingOf({ clone: { git }, access, folder, remote, tip, base, from, c
 export async function propose(
   { assignment, logbook, signal }: Attempt,
   { host, policies }: Resources,
-  { task_id, generation }: LandSpec,
+  { task_id, generation, local_changes }: LandSpec,
   context: AttemptContext,
   staged: Staged,
 ): Promise<AttemptReport> {
@@ -30,14 +30,26 @@ export async function propose(
   const branch = assignment.task.workspace?.branch ?? `muster/${story.thread_id}`;
   policies.requirePush(repo, branch);
   const settings = requireForge(policies, repo, branch, host.name);
-  const by = { attempt: { task_id, generation }, story, sources: [], now: host.clock.now() };
-  const commit = await logbook.phase('push', () => new NamedBranch(outgoingOf(staged), branch, by).push());
-  if (commit === undefined) throw new AttemptFailure('landing_refused', 'The work changes no file.');
+  const by = {
+    attempt: { task_id, generation },
+    story,
+    sources: story.sources ?? [],
+    now: host.clock.now(),
+    withLocalChanges: local_changes,
+  };
+  const access = { settings, host, signal, say: (line: string) => logbook.say(line) };
+  const aim = { repo, branch, story, base: staged.branch };
+  const outgoing = { ...outgoingOf(staged), local: context.sources?.[0]?.checkpoint?.work?.local?.sent };
+  const named = new NamedBranch(outgoing, branch, by, destinationOf(access, aim, true));
+  logbook.say(`Pushing to ${branch}.`);
+  const commit = await logbook.phase('push', () => named.push());
+  if (commit === undefined)
+    throw new AttemptFailure('landing_refused', 'The work changes no file, or has all been merged.');
   logbook.say(`Pushed to ${branch}.`);
   const outcome = { story, result: work?.result ?? {}, isPartial: work?.status === 'partial_pass' };
   const { url, sentence } = await syncPullRequest(
-    { settings, host, signal, say: (line) => logbook.say(line) },
-    { ...outcome, repo, branch, commit, base: staged.branch, isAskedFor: true },
+    access,
+    { ...outcome, ...aim, commit, isAskedFor: true },
     logbook.masker,
   );
   logbook.say(sentence);

@@ -10,9 +10,13 @@ import type { ForgeSettings } from '../settings/forge-settings.js';
 import type { Policies } from '../workspace/policy.js';
 import { workSubject } from './commit-message.js';
 import { describeOutcome, type Outcome } from './description.js';
+import type { Destination } from './named-branch.js';
 
 const END = '<!-- muster:end -->';
-const SECTION = /<!-- muster:begin thread=(\S+) title=(\w+) draft=(true|false)\b.*?<!-- muster:end -->/s;
+const SECTION =
+  /<!-- muster:begin thread=(\S+) title=(\w+) draft=(true|false)(?: opener=(\S+))?.*?<!-- muster:end -->/s;
+/** As the opener of a pull request that Muster did not open. */
+const A_PERSON = 'person';
 /** A forge writes the branch's name into the message of its merge commit. */
 const ACTS_ON_FORGE = /@|[#!]\d/;
 
@@ -21,7 +25,7 @@ export interface Proposal extends Outcome {
   branch: string;
   /** Where the branch is now. */
   commit: string;
-  /** The branch that a new pull request is for. By default the repository's default branch. */
+  /** The branch that a new pull request is for. By default that of the thread's last one, or the default branch. */
   base?: string;
   /** A person has asked for it just now, so one that was closed earlier does not stand in its way. */
   isAskedFor: boolean;
@@ -48,22 +52,73 @@ export function requireForge(policies: Policies, repo: string, branch: string, s
 
 const fingerprint = (title: string): string => createHash('sha256').update(title).digest('hex').slice(0, 12);
 
+/** `body` is Muster's part, without its markers. */
 function contentOf(proposal: Proposal, masker: Masker): PullContent {
-  const { story, isPartial: isDraft } = proposal;
-  const subject = workSubject(story, masker);
+  const subject = workSubject(proposal.story, masker);
   const title = DRAFT_SIGN.test(subject) ? `“${subject}”` : subject;
-  const noted = `thread=${story.thread_id} title=${fingerprint(title)} draft=${isDraft}`;
-  const begin = `<!-- muster:begin ${noted} (Muster rewrites this part, so write above or below it.) -->`;
-  return { title, isDraft, body: [begin, describeOutcome(proposal, masker), END].join('\n\n') };
+  return { title, isDraft: proposal.isPartial, body: describeOutcome(proposal, masker) };
 }
 
-/** A title or a state that differs from the one that Muster last gave is a person's choice. So is text around its part. */
-function revised(pull: PullRequest, wanted: PullContent): PullContent {
-  const [section, , givenTitle, givenDraft = 'false'] = SECTION.exec(pull.body) ?? [];
+/** `given` is the title's fingerprint and the state that the opener last gave. */
+function sectionOf(body: string, thread: string, given: [string, string], opener: string): string {
+  const noted = `thread=${thread} title=${given[0]} draft=${given[1]} opener=${opener}`;
+  return [`<!-- muster:begin ${noted} (Muster rewrites this part, so write above or below it.) -->`, body, END].join(
+    '\n\n',
+  );
+}
+
+const givenBy = ({ title, isDraft }: PullContent): [string, string] => [fingerprint(title), `${isDraft}`];
+
+/**
+ * A title or a state that differs from the one that Muster last gave is a person's choice. So is text around its part.
+ * Only the thread that opened it may retitle it or mark it ready.
+ */
+function revised(pull: PullRequest, wanted: PullContent, thread: string): PullContent {
+  const [section, , title = 'none', draft = 'false', opener = A_PERSON] = SECTION.exec(pull.body) ?? [];
+  const isOwn = opener === thread;
+  const part = sectionOf(wanted.body, thread, isOwn ? givenBy(wanted) : [title, draft], opener);
+  const setsState = isOwn ? draft !== `${wanted.isDraft}` : opener !== A_PERSON && wanted.isDraft;
   return {
-    title: givenTitle === fingerprint(pull.title) ? wanted.title : pull.title,
-    body: section ? pull.body.replace(section, () => wanted.body) : `${pull.body}\n\n${wanted.body}`.trimStart(),
-    isDraft: givenDraft === `${wanted.isDraft}` ? pull.isDraft : wanted.isDraft,
+    title: isOwn && title === fingerprint(pull.title) ? wanted.title : pull.title,
+    body: section ? pull.body.replace(section, () => part) : `${pull.body}\n\n${part}`.trimStart(),
+    isDraft: setsState ? wanted.isDraft : pull.isDraft,
+  };
+}
+
+type Aim = Pick<Proposal, 'repo' | 'branch' | 'base' | 'story'>;
+
+const newestFirst = (pulls: readonly PullRequest[]): PullRequest[] =>
+  pulls.toSorted((first, second) => second.number - first.number);
+
+/** The open pull request of those `found`, if there is one, and the branch that a new one would be for. */
+function aimAt(found: readonly PullRequest[], aim: Aim, defaultBranch: string): { open?: PullRequest; base: string } {
+  const earlier = newestFirst(found).find(({ body }) => SECTION.exec(body)?.[1] === aim.story.thread_id);
+  const base = aim.base === undefined || aim.base === aim.branch ? (earlier?.base ?? defaultBranch) : aim.base;
+  const open = found.filter(({ state }) => state === 'open');
+  return { open: open.find((each) => each.base === base) ?? open[0], base };
+}
+
+/** `opens` says whether the branch is to get a pull request if it has none. The forge is asked once at most. */
+export function destinationOf(access: ForgeAccess, aim: Aim, opens: boolean): Destination {
+  let asked: Promise<{ found: PullRequest[]; defaultBranch: string }> | undefined;
+  const ask = () => {
+    asked ??= withForge(access, aim.repo, async ({ pulls, defaultBranch }) => ({
+      found: await pulls.find(aim.branch),
+      defaultBranch,
+    }));
+    return asked;
+  };
+  return {
+    merged: async () => (await ask()).found.filter(({ state }) => state === 'merged'),
+    async target(exists) {
+      const named = aim.base === undefined || aim.base === aim.branch ? 'HEAD' : `refs/heads/${aim.base}`;
+      if (!exists && !asked) return opens ? named : undefined;
+      // While the forge is down, only what the default branch has is known to be harmless.
+      const answer = await ask().catch(() => undefined);
+      if (!answer) return 'HEAD';
+      const { open, base } = aimAt(answer.found, aim, answer.defaultBranch);
+      return open || opens ? `refs/heads/${open?.base ?? base}` : undefined;
+    },
   };
 }
 
@@ -73,12 +128,10 @@ async function openOrUpdate(
   wanted: PullContent,
 ): Promise<{ url: string; did: string }> {
   const { branch, commit, story, isAskedFor } = proposal;
-  const base = proposal.base === undefined || proposal.base === branch ? defaultBranch : proposal.base;
   const update = async (found: readonly PullRequest[]): Promise<{ url: string; did: string } | undefined> => {
-    const open = found.filter(({ state }) => state === 'open');
-    const pull = open.find((each) => each.base === base) ?? open[0];
+    const pull = aimAt(found, proposal, defaultBranch).open;
     if (!pull) return undefined;
-    const { title, body, isDraft } = revised(pull, wanted);
+    const { title, body, isDraft } = revised(pull, wanted, story.thread_id);
     if (title !== pull.title || body !== pull.body || isDraft !== pull.isDraft) {
       await pulls.update(pull, { title, body, isDraft });
     }
@@ -87,14 +140,15 @@ async function openOrUpdate(
   const found = await pulls.find(branch);
   const updated = await update(found);
   if (updated) return updated;
-  const [latest] = found.toSorted((first, second) => second.number - first.number);
+  const [latest] = newestFirst(found);
   if (latest?.state === 'merged' && latest.head === commit) {
     return { url: latest.url, did: 'All of the work was merged with the pull request' };
   }
   if (latest?.state === 'closed' && !isAskedFor && SECTION.exec(latest.body)?.[1] === story.thread_id) {
     throw new AttemptFailure('forge_refused', `Someone has closed ${latest.url}, so Muster opened no other.`);
   }
-  const created = await pulls.create(branch, base, wanted);
+  const body = sectionOf(wanted.body, story.thread_id, givenBy(wanted), story.thread_id);
+  const created = await pulls.create(branch, aimAt(found, proposal, defaultBranch).base, { ...wanted, body });
   if (created) return { url: created.url, did: `Opened the ${wanted.isDraft ? 'draft ' : ''}pull request` };
   // Another attempt, or a person, was quicker.
   const theirs = await update(await pulls.find(branch));

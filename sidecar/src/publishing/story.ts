@@ -16,6 +16,7 @@ export function storyAfter({ task_id, task, spent_usd }: Assignment, report?: At
   const { cost_usd: own, cost_complete = typeof own === 'number' || !report?.usage } = report?.usage ?? {};
   const costs = [told ? told.cost_usd : spent_usd || null, own].filter((cost) => typeof cost === 'number');
   return {
+    ...told,
     thread_id: told?.thread_id ?? task_id,
     steps: [...earlier, { task_id, name, ask, answer, is_command }],
     cost_usd: costs.length > 0 ? costs.reduce((sum, cost) => sum + cost) : null,

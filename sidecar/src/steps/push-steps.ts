@@ -8,10 +8,13 @@ import { pushesWork } from '../../../shared/src/task-rules.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import type { Assignment, Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { type Authorship, NamedBranch } from '../publishing/named-branch.js';
+import type { ForgeAccess } from '../forge/connection.js';
+import { type Authorship, type Destination, NamedBranch } from '../publishing/named-branch.js';
 import { pushOwnBranch } from '../publishing/own-branch.js';
-import { requireForge, syncPullRequest } from '../publishing/pull-request.js';
+import { destinationOf, requireForge, syncPullRequest } from '../publishing/pull-request.js';
+import { refuseIfReserved } from '../publishing/reserved-branch.js';
 import { storyAfter } from '../publishing/story.js';
+import type { ForgeSettings } from '../settings/forge-settings.js';
 import type { Recording } from '../workspace/packing.js';
 import { attemptCommits, hasWorkToPush, outgoingOf } from '../workspace/push.js';
 import type { Surroundings } from '../workspace/snapshot.js';
@@ -30,6 +33,9 @@ export function admitPush(assignment: Assignment, { policies, host }: Resources)
   if (!workspace || !pushesWork(assignment.task)) return;
   const repo = locateRepo(workspace.repo, host.startFolder);
   policies.requirePush(repo, branchOf(assignment));
+  // What other work builds on is known only from the hub's story.
+  if (workSources(assignment.task).length === 0)
+    refuseIfReserved(branchOf(assignment), [assignment.task_id], 'invalid_task');
   if (workspace.pull_request) requireForge(policies, repo, branchOf(assignment), host.name);
 }
 
@@ -66,11 +72,24 @@ export class PushSteps {
     const { task } = assignment;
     // The settings may have changed over a restart.
     resources.policies.requirePush(around.checkout.repo, branch);
-    const by: Authorship = { attempt: assignment, story, sources: workSources(task), now: around.now };
+    const sources = [...new Set([...(story.sources ?? []), ...workSources(task)])];
+    const by: Authorship = {
+      attempt: assignment,
+      story: { ...story, pushed: await this.pushed() },
+      sources,
+      now: around.now,
+    };
     if (!pushesOwnCommits(task)) {
-      const commit = await new NamedBranch(await outgoingOf(around, final), branch, by).push();
+      logbook.say(`Pushing to ${branch}.`);
+      const commit = await new NamedBranch(
+        await outgoingOf(around, final),
+        branch,
+        by,
+        await this.destination(),
+      ).push();
       if (commit !== undefined) return commit;
     } else if (await hasWorkToPush(around, final.snapshot)) {
+      logbook.say(`Pushing to ${branch}.`);
       return pushOwnBranch(await outgoingOf(around, final), branch, by, () => this.ownCommits());
     } else if (around.checkout.branches?.includes(`refs/heads/${branch}`)) {
       logbook.warn(
@@ -82,6 +101,14 @@ export class PushSteps {
     return undefined;
   }
 
+  /** A fresh retry of a first step has had no story from the hub. */
+  private async pushed(): Promise<Story['pushed']> {
+    const { assignment } = this.attempt;
+    const { has_context, checkpoints, generation, task } = assignment;
+    if (has_context || !checkpoints || generation === 1 || pushesOwnCommits(task)) return this.story.pushed;
+    return (await this.resources.hub.context(assignment, this.around.access.signal)).story?.pushed;
+  }
+
   /** An agent that commits under the machine's own name cannot be told from a person by its commits alone. */
   private async ownCommits(): Promise<string[]> {
     const { around, attempt, resources } = this;
@@ -90,16 +117,32 @@ export class PushSteps {
     return [...(context?.own_commits ?? []), ...(await attemptCommits(around))];
   }
 
+  private forgeAccess(settings: ForgeSettings): ForgeAccess {
+    const { logbook } = this.attempt;
+    return { settings, host: this.resources.host, signal: this.around.access.signal, say: (line) => logbook.say(line) };
+  }
+
+  /** A task that asks for no pull request may still push to the branch of one. */
+  private async destination(): Promise<Destination | undefined> {
+    const { branch, story } = this;
+    const { repo } = this.around.checkout;
+    const settings = this.resources.policies.forgeOf(repo);
+    const opens = this.attempt.assignment.task.workspace?.pull_request === true;
+    return (
+      settings &&
+      destinationOf(this.forgeAccess(settings), { repo, branch, story, base: await this.baseBranch() }, opens)
+    );
+  }
+
   private async propose(commit: string): Promise<string> {
     const { branch, story, report } = this;
     const { logbook } = this.attempt;
     const { host, policies } = this.resources;
-    const { checkout, access } = this.around;
-    const { repo } = checkout;
+    const { repo } = this.around.checkout;
     const settings = requireForge(policies, repo, branch, host.name);
     const warnings = [...(report.result?.warnings ?? []), ...logbook.pendingWarnings];
     const { url, sentence } = await syncPullRequest(
-      { settings, host, signal: access.signal, say: (line) => logbook.say(line) },
+      this.forgeAccess(settings),
       {
         ...{ repo, branch, commit, story, base: await this.baseBranch(), isAskedFor: false },
         result: { verification: report.result?.verification, warnings },

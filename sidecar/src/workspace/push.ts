@@ -31,6 +31,8 @@ export interface Outgoing {
   base: string;
   /** `base`, with any local changes of the user's. */
   from: string;
+  /** `local_changes.commit`, as it was sent. */
+  local?: string;
   commit: string;
   lfs: string | null;
   masker: Masker;
@@ -69,6 +71,7 @@ export async function outgoingOf(around: Surroundings, { snapshot, lfs }: Record
   const outlet = history ? await openOutlet(around, { tips, base, history }) : undefined;
   return {
     ...{ base, from, commit, lfs, repo: checkout.repo, masker: access.masker, gate: access.gate },
+    local: snapshot.local?.sent,
     git: outlet ?? vault.git,
     // With no sandbox, the checkout's own settings may hold the credentials.
     online: outlet ?? ((await vault.agent.commitOf(commit)) ? vault.agent : vault.over(checkout.folder)),
@@ -91,10 +94,15 @@ function pushFailure({ online, repo }: Outgoing, branch: string, ran: Exit): Att
 }
 
 /** Where the branch is in the repository now, if it exists. No ref is written. */
-export async function fetchTip(outgoing: Outgoing, branch: string): Promise<string | undefined> {
+export function fetchTip(outgoing: Outgoing, branch: string): Promise<string | undefined> {
+  return fetchRef(outgoing, `refs/heads/${branch}`);
+}
+
+/** As `fetchTip`, for a branch's full name or `HEAD`. */
+export async function fetchRef(outgoing: Outgoing, ref: string): Promise<string | undefined> {
   const { online, repo } = outgoing;
-  const ref = `refs/heads/${branch}`;
-  const listed = await online.try('ls-remote', '--heads', '--', repo, ref);
+  const branch = ref.replace(/^refs\/heads\//, '');
+  const listed = await online.try('ls-remote', ...(ref === 'HEAD' ? [] : ['--heads']), '--', repo, ref);
   if (listed.code !== 0) throw pushFailure(outgoing, branch, listed);
   // A pattern also matches the end of a longer name.
   const lines = listed.stdout.toString().split('\n');

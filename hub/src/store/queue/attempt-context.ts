@@ -21,6 +21,7 @@ import { findCheckpoints, findPart } from '../outputs/checkpoints.js';
 import { findLocalChanges } from '../outputs/local-changes.js';
 import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
+import { branchStoryOf } from './branch-story.js';
 import { storyOf } from './story.js';
 
 /** A closed attempt, with its task's name and prompt, and its own result. */
@@ -73,10 +74,8 @@ export class AttemptContexts {
       if (sources.length > 0) await pace.rest();
       sources.push(await this.sourceOf(id, id === from));
     }
-    const work = spec.land && start.merged?.[0];
-    const toldSeq = work?.taskSeq ?? (spec.follow_up_of && pushesWork(spec) ? attempt.taskSeq : undefined);
     return {
-      story: toldSeq === undefined ? undefined : await storyOf(this.database.read, toldSeq, room),
+      story: await this.storyFor(attempt, spec, start, room),
       own_commits: pushesWork(spec) && !spec.land ? await this.earlierCommits(attempt) : undefined,
       pending_push: start.pendingPush,
       landed: start.landed,
@@ -125,6 +124,16 @@ export class AttemptContexts {
   async localChanges({ taskSeq }: AttemptRecord): Promise<ArtifactRow | undefined> {
     const { local_changes } = await this.specOf(taskSeq);
     return local_changes && findLocalChanges(this.database.read, local_changes.bundle);
+  }
+
+  private async storyFor(own: AttemptId, spec: TaskSpec, start: Start, room: Room): Promise<AttemptContext['story']> {
+    const { read } = this.database;
+    const { branch } = spec.workspace ?? {};
+    const isTold = pushesWork(spec) && (spec.follow_up_of !== undefined || branch !== undefined);
+    const work = (spec.land && start.merged?.[0]) ?? (isTold ? own : undefined);
+    const story = work && (await storyOf(read, work.taskSeq, room));
+    if (!story || branch === undefined) return story;
+    return { ...story, ...(await branchStoryOf(read, work, { branch, start, isLanding: work !== own }, room)) };
   }
 
   /** An attempt that was assigned under format 1 has none stored, and may still be running after the upgrade. */

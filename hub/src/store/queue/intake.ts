@@ -23,6 +23,7 @@ import { TABLES } from '../db/tables.js';
 import { findLocalChanges } from '../outputs/local-changes.js';
 import { labelKeysOf, searchText } from './keys.js';
 import { ENTRY_WEIGHT, type SubmissionLoad } from './submission-load.js';
+import { earlierSteps } from './threads.js';
 
 /** The filled-in defaults may take a spec a little past the limit of its request. */
 const SPEC_BYTES = LIMITS.taskRequestBytes + 4_096;
@@ -66,6 +67,8 @@ function entriesOf({ labels, env }: TaskInput): number {
 /** The tasks that others follow or start from, and the local changes that they name. Each is read once, however many name it. */
 export class KnownSpecs {
   private readonly specs = new Map<string, KnownSpec | undefined>();
+  /** Of the threads of stored tasks whose follow-ups may name a branch after it. */
+  private readonly firstSteps = new Map<string, string>();
   private readonly bundles = new Map<string, boolean>();
 
   constructor(
@@ -83,6 +86,17 @@ export class KnownSpecs {
     this.load.hold((entriesOf(spec) * ENTRY_WEIGHT) / 4);
   }
 
+  /** The first task of the thread that leads to `id`. */
+  firstStepOf(id: string): string {
+    let step = id;
+    for (let depth = 0; depth < LIMITS.threadSteps && !this.firstSteps.has(step); depth++) {
+      const { follow_up_of, local_changes } = this.specs.get(step) ?? {};
+      if (follow_up_of === undefined || local_changes?.holds_work_of === follow_up_of) break;
+      step = follow_up_of;
+    }
+    return this.firstSteps.get(step) ?? step;
+  }
+
   lacksBundle({ local_changes }: TaskInput): boolean {
     return local_changes !== undefined && this.bundles.get(local_changes.bundle) === false;
   }
@@ -96,6 +110,7 @@ export class KnownSpecs {
       const isKept = id === input.follow_up_of;
       const spec = await this.read(id, isKept);
       this.specs.set(id, spec && !isKept ? { name: spec.name, workspace: spec.workspace, land: spec.land } : spec);
+      if (isKept && spec?.follow_up_of && spec.workspace && !spec.workspace.branch) await this.loadFirstStep(id);
       if (isKept && spec?.land) await this.loadFor({ follow_up_of: spec.land.task_id });
     }
   }
@@ -104,6 +119,14 @@ export class KnownSpecs {
   refusalOf({ follow_up_of }: TaskInput): Refusal | undefined {
     const isLanding = follow_up_of !== undefined && this.specs.get(follow_up_of)?.land;
     return isLanding && !this.load.mayLand ? needsMaintain(`Following up the landing ${follow_up_of}`) : undefined;
+  }
+
+  private async loadFirstStep(id: string): Promise<void> {
+    const { sql } = this;
+    const [own] = await sql.all<{ task_seq: number }>('SELECT task_seq FROM task_ids WHERE task_id = ?', id);
+    const seqs = own ? (await earlierSteps(sql, own.task_seq)).slice(-1) : [];
+    const [first] = await sql.all<{ id: string }>('SELECT id FROM tasks WHERE seq = ANY(?)', seqs);
+    this.firstSteps.set(id, first?.id ?? id);
   }
 
   private async read(id: string, isKept: boolean): Promise<TaskSpec | undefined> {
@@ -158,7 +181,7 @@ export function draftOf(id: string, spec: TaskSpec): Draft {
 export function draftTask(
   id: string,
   submitted: TaskInput,
-  known: Pick<KnownSpecs, 'get' | 'lacksBundle'>,
+  known: Pick<KnownSpecs, 'get' | 'lacksBundle'> & Partial<Pick<KnownSpecs, 'firstStepOf'>>,
   settings: RuleSettings,
   latest: Draft | undefined,
   batch?: { id: string; maxConcurrent?: number },
@@ -176,9 +199,12 @@ export function draftTask(
   }
   if (errors.length > 0) return errors;
   const spec = fillSpec(input, settings);
+  const beginsThread = given.local_changes?.holds_work_of !== undefined;
   // Follow-ups inherit it, and so add to the same pull request.
-  if (spec.workspace?.pull_request)
-    spec.workspace = { ...spec.workspace, branch: spec.workspace.branch ?? `muster/${id}` };
+  if (spec.workspace?.pull_request && spec.workspace.branch === undefined) {
+    const followed = beginsThread ? undefined : given.follow_up_of;
+    spec.workspace = { ...spec.workspace, branch: `muster/${(followed && known.firstStepOf?.(followed)) ?? id}` };
+  }
   const specText = encodeJson(spec);
   const specBytes = Buffer.byteLength(specText);
   if (specBytes > SPEC_BYTES) {
@@ -191,7 +217,6 @@ export function draftTask(
   const termsText = JSON.stringify(termsOf(spec, mergesOntoRef(given), batch));
   // Only tags, keys and the like can make it differ much from its length.
   const termsBytes = termsText.length > SHORT_TERMS_LENGTH ? Buffer.byteLength(termsText) : termsText.length;
-  const beginsThread = given.local_changes?.holds_work_of !== undefined;
   return { id, spec, specText, specBytes, terms: sharedTerms(termsText), termsBytes, weight, beginsThread };
 }
 
