@@ -53,7 +53,8 @@ function fleet(settings: (listed: string) => object) {
 function followsTheFile({ listedStore, push, run }) {
   it("uploads for a named branch, also when the work is merged with another task's", async () => {
     const { origin, task } = await push('');
-    const { branch } = task.result;
+    const branch = 'muster/shared';
+    openRepository(origin.path).git('branch', branch, task.result.branch);
     const other = await run({ command: 'printf other > other.bin', workspace: { repo: origin.path, branch } });
 
     expect([warningCodes(other), origin.count()]).toEqual([[], 2]);

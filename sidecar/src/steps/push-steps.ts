@@ -72,7 +72,9 @@ export class PushSteps {
     const { task } = assignment;
     // The settings may have changed over a restart.
     resources.policies.requirePush(around.checkout.repo, branch);
-    const sources = [...new Set([...(story.sources ?? []), ...workSources(task)])];
+    // Work that came among the local changes is left out with them, which must not read as its removal.
+    const held = task.local_changes?.holds_work_of;
+    const sources = held ? (task.starts_from ?? []) : [...new Set([...(story.sources ?? []), ...workSources(task)])];
     const by: Authorship = {
       attempt: assignment,
       story: { ...story, pushed: await this.pushed() },
