@@ -1,5 +1,6 @@
 /** @module-tag slow */
 import { expect, test } from 'vitest';
+import { describeStores } from '../support/index.js';
 import { ended, landingFleet } from './fixtures/landing.js';
 
 test("a fresh retry replaces its first attempt's commits, whatever name they have, and never a person's", async () => {
@@ -14,4 +15,18 @@ test("a fresh retry replaces its first attempt's commits, whatever name they hav
   const theirs = remote.person.commit({ 'b.txt': 'mine\n' });
   remote.person.git('push', '--quiet', 'origin', `HEAD:${branch}`);
   expect([(await retry()).attention, remote.tip(branch)]).toEqual([['partial_pass', 'push_failed'], theirs]);
+});
+
+describeStores('a named branch', (store) => {
+  test('that a person has amended gets only what a follow-up adds', async () => {
+    const { hub, remote, workspace, work } = await landingFleet({ 'a.txt': 'a\n' }, { hub: await store.settings() });
+    const task = await work('touch b.txt junk.txt', { workspace: { ...workspace, branch: 'muster/x' } });
+    const { git } = remote.person;
+    git('pull', '--quiet', 'origin', 'muster/x');
+    git('rm', '--quiet', 'junk.txt');
+    git('commit', '--quiet', '--amend', '--no-edit');
+    git('push', '--quiet', '--force', 'origin', 'HEAD:muster/x');
+    await hub.run({ follow_up_of: task.id, env: { SCRIPT: 'touch c.txt' } });
+    expect(remote.files('muster/x')).toEqual(['a.txt', 'b.txt', 'c.txt']);
+  });
 });

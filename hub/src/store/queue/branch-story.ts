@@ -7,7 +7,7 @@ import { LOADED_WEIGHT, type Room } from '../../memory/room.js';
 import type { Sql } from '../db/sql.js';
 import { findCheckpoints } from '../outputs/checkpoints.js';
 import { SizeRecords } from '../outputs/sizes.js';
-import { earlierSteps, withLaterSteps } from './threads.js';
+import { earlierSteps, mergedSources, withLaterSteps } from './threads.js';
 
 const MOST = { sources: 200, attemptsRead: 100, pushes: 10 };
 
@@ -29,7 +29,7 @@ async function builtOn(sql: Reader, works: readonly AttemptId[]): Promise<number
     const query = 'SELECT state FROM attempts WHERE task_seq = ? AND generation = ?';
     const [row] = await sql.all<{ state: string }>(query, taskSeq, generation);
     const { start }: Partial<AttemptRecord> = JSON.parse(row?.state ?? '{}');
-    for (const source of start ? sourceIds(start) : []) {
+    for (const source of start ? await mergedSources(sql, taskSeq, start) : []) {
       if (reached.size <= MOST.sources) reached.set(`${source.taskSeq}.${source.generation}`, source);
     }
   }

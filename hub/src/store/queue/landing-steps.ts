@@ -9,7 +9,7 @@ import { rejectionOf } from '../../core/landing.js';
 import type { AttemptId, AttemptRecord, Landing, TaskRecord, WorkId } from '../../core/model.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { findCheckpoints } from '../outputs/checkpoints.js';
-import { earlierSteps } from './threads.js';
+import { earlierSteps, mergedSources } from './threads.js';
 
 const MOST_ATTEMPTS = 1_000;
 
@@ -32,14 +32,9 @@ export async function closedAttempt(unit: UnitOfWork, id: AttemptId): Promise<At
 }
 
 async function sourcesOf(unit: UnitOfWork, { taskSeq, start }: AttemptRecord): Promise<WorkId[]> {
-  const [followedSeq] = await earlierSteps(unit.sql, taskSeq, 1);
-  if (start) {
-    const { from, merged = [] } = start;
-    // A follow-up that began a thread of its own has the earlier work only in the user's local changes.
-    return from && (followedSeq !== undefined || from.taskSeq === taskSeq) ? [from, ...merged] : merged;
-  }
+  if (start) return mergedSources(unit.sql, taskSeq, start);
   // Format 1 stored no start.
-  const followed = followedSeq === undefined ? [] : await unit.loadTasks([followedSeq]);
+  const followed = await unit.loadTasks(await earlierSteps(unit.sql, taskSeq, 1));
   return followed.map(({ seq, state }) => ({ taskSeq: seq, generation: state.generation, hasPatch: true }));
 }
 

@@ -1,5 +1,6 @@
 // A task and its follow-ups. A task may have several, so a thread is a tree. Each walk stops at `LIMITS.threadSteps`.
 import { LIMITS } from '../../../../shared/src/limits.js';
+import type { Start, WorkId } from '../../core/model.js';
 import type { Sql } from '../db/sql.js';
 import type { Range } from './search-indexes.js';
 
@@ -55,4 +56,10 @@ export async function stepsAfterBatch(sql: Reader, { low, high }: Range): Promis
 export async function threadOf(sql: Reader, seq: number): Promise<number[]> {
   const steps = [...(await earlierSteps(sql, seq)), ...(await withLaterSteps(sql, [seq]))];
   return steps.sort((first, second) => first - second);
+}
+
+/** The work that an attempt of `seq` really holds. A follow-up that began a thread has the earlier work only in the user's local changes. */
+export async function mergedSources(sql: Reader, seq: number, { from, merged = [] }: Start): Promise<WorkId[]> {
+  const holdsFrom = from && (from.taskSeq === seq || (await earlierSteps(sql, seq, 1)).length > 0);
+  return holdsFrom ? [from, ...merged] : merged;
 }
