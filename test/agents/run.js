@@ -5,7 +5,13 @@ import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 
-const PINNED = { '@anthropic-ai/claude-code': '2.1.358', '@google/gemini-cli': '0.72.0', '@openai/codex': '0.177.3' };
+const PINNED = {
+  '@anthropic-ai/claude-code': '2.1.358',
+  '@github/copilot': '1.0.102',
+  '@google/gemini-cli': '0.72.0',
+  '@openai/codex': '0.177.3',
+  'opencode-ai': '1.19.5',
+};
 
 const root = resolve(import.meta.dirname, '../..');
 const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'muster-agent-clis');

@@ -13,6 +13,9 @@ import type { RunnerTask } from '../settings/runner-function.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import type { GrowingSession, RestingSession } from './local-session.js';
 
+/** How long a run that must give way may take to finish its tool call. */
+export const WAIT_FOR_TOOL_MS = 30_000;
+
 /** What a kind of runner can do and needs. The steps ask this, and never which runner it is. */
 export interface Abilities {
   /** Its input is a prompt, so it takes notes, feedback from checks, and a request to answer again. Else it is data. */
@@ -32,6 +35,15 @@ export interface Abilities {
   costAdvice: string;
 }
 
+/** An MCP server on standard input and output, as an agent starts it: in a sandbox, with the paths that hold there. */
+export interface ToolServer {
+  name: string;
+  /** The name of its one tool. */
+  tool: string;
+  command: string;
+  args: string[];
+}
+
 /** One run of a runner. */
 export interface RunRequest {
   /** With the prompt and the iteration of this run. */
@@ -46,6 +58,13 @@ export interface RunRequest {
   withholdSchema?: boolean;
   /** What is left of the task's cost limit. */
   budgetUsd?: number;
+  /** The tool for asking a person, which the agent may use without being asked for permission. */
+  askTool?: ToolServer;
+  /**
+   * Aborts when the run must make way for a person's word. An agent is then stopped as soon as it is in no tool call, or
+   * after `WAIT_FOR_TOOL_MS`, and the run returns with `gaveWay`. A runner that cannot do so runs to its end.
+   */
+  giveWay?: AbortSignal;
   /** Receives what this run has used so far. */
   onUsage(usage: Usage): void;
   /** Receives the run's session as soon as it is known, if it can travel, and again whenever that changes. */
@@ -83,6 +102,8 @@ export interface RunResult {
   /** The kind of its failure, where a step or the runner itself can do something about it. */
   fault?: 'schema_rejected' | 'schema_unmet' | 'session_missing' | 'context_full' | 'login_race';
   warnings?: Warning[];
+  /** `giveWay` stopped it before it had finished. That is no failure, and its session can go on. */
+  gaveWay?: boolean;
   /** The CLI ended at its own turn or cost limit; this says which. */
   limitReached?: string;
   /** The files that the agent's edit tools wrote, as the CLI named them: absolute, or from the run's folder. */
