@@ -2,6 +2,7 @@ import type { Agent } from '../src/agent.js';
 import type { ReviewInput } from '../src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
 import type { Checkpoint } from '../src/checkpoint.js';
+import type { MessageInput, TaskMessage } from '../src/dialogue.js';
 import type { LandInput } from '../src/landing.js';
 import { LIMITS } from '../src/limits.js';
 import type {
@@ -118,6 +119,20 @@ export class Client {
   /** Ends a task at once. `conflict` if it has already ended. */
   cancel(id: string): Promise<Task> {
     return this.post(route`/api/tasks/${id}/cancel`);
+  }
+
+  /**
+   * Answers the task's question, or else steers its agent. Resolves once the message is stored, not once it is delivered.
+   * `conflict` if the task has ended. Only an answer with a `question_id` is sent again after a lost connection.
+   */
+  tell(id: string, input: MessageInput): Promise<TaskMessage> {
+    const repeatable = input.question_id !== undefined;
+    return this.post(route`/api/tasks/${id}/messages`, { body: JSON.stringify(input), repeatable });
+  }
+
+  /** Oldest first: what the task's agent has asked, and what it has been told. */
+  messages(id: string): Listing<TaskMessage> {
+    return new Listing(this.connection, route`/api/tasks/${id}/messages`);
   }
 
   /**

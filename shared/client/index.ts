@@ -5,6 +5,7 @@ export type { Agent, AgentRunner, Circuit, Health as AgentHealth } from '../src/
 export type { Review, ReviewInput } from '../src/attention.js';
 export type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
 export type { Aside, Checkpoint, Work } from '../src/checkpoint.js';
+export type { MessageInput, TaskMessage } from '../src/dialogue.js';
 export type { Landed, LandInput } from '../src/landing.js';
 export type {
   Budget,

@@ -97,6 +97,7 @@ export function explainAttention(task: Task): { reason: string; message: string 
   const { attention = [], failure, result } = task;
   const all = attention.map((reason) => {
     if (reason === 'partial_pass') return { reason, message: whyPartial(task) };
+    if (reason === 'question') return { reason, message: task.question ?? '' };
     const warning = result?.warnings.find(({ code }) => code === reason);
     return { reason, message: warning?.message ?? failure?.message ?? '' };
   });

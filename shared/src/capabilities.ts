@@ -17,6 +17,7 @@ export const CAPABILITIES = {
   catch_up: { does: 'brings work up to date without calling its runner', mootWithCommands: false },
   setup_cache: { does: 'knows setup steps with a cache', mootWithCommands: false },
   branches: { does: 'knows workspace.branch and workspace.pull_request', mootWithCommands: false },
+  messages: { does: 'asks questions and takes messages', mootWithCommands: false },
 } as const satisfies Record<string, CapabilityRule>;
 
 export type Capability = keyof typeof CAPABILITIES;

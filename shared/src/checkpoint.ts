@@ -1,6 +1,7 @@
 // What an attempt has made so far, as the hub keeps it: a manifest, and up to five parts that it names by their hash.
 
 import { z } from 'zod';
+import { heardSchema } from './dialogue.js';
 import { objectIdSchema as objectId } from './git-names.js';
 import { LIMITS } from './limits.js';
 import { changesSchema, checkResultSchema, usageSchema } from './result.js';
@@ -90,6 +91,7 @@ export const manifestSchema = z.object({
   transcript: sha256.optional().describe('Of the part, which is lines of JSON, masked and compressed with gzip'),
   baseline: longList(checkResultSchema).optional().describe('The checks of `verify_first`, for a later attempt'),
   usage: usageSchema.optional().describe("The attempt's total so far"),
+  heard: heardSchema.optional().describe('The last message that the session holds, or else that a run has acted on'),
 });
 export type Manifest = z.infer<typeof manifestSchema>;
 

@@ -40,6 +40,11 @@ export const LIMITS = {
   startsFrom: 64,
   /** How far the hub follows a thread, in each direction. */
   threadSteps: 200,
+  /** A question, an answer or a steer. */
+  messageBytes: 16 * KIB,
+  /** For one task, over all of its attempts. */
+  questions: 10,
+  steers: 100,
   frameBytes: 8 * MIB,
   failedLoginsPerMinute: 30,
   pageItems: 1_000,

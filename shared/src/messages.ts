@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { manifestSchema } from './checkpoint.js';
+import { messageIdSchema, taskMessageSchema } from './dialogue.js';
 import { objectIdSchema } from './git-names.js';
 import { landedPartSchema, pendingPushSchema, storySchema } from './landing.js';
 import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema } from './result.js';
@@ -122,7 +123,9 @@ export const HUB_MESSAGES = {
     spent_usd: z.number().optional().describe('What earlier attempts cost'),
     has_context: z.boolean().optional().describe('There are dependencies or earlier work to fetch'),
     checkpoints: z.boolean().optional().describe('The hub takes checkpoints. Said only to a sidecar that makes them'),
+    last_message: messageIdSchema.optional().describe('The task has messages to fetch, up to this one'),
   }),
+  task_told: message('task_told', { ...attemptRef, last_message: messageIdSchema }),
   task_cancel: message('task_cancel', { ...attemptRef, reason: z.string() }),
   result_ack: message('result_ack', { ...attemptRef, accepted: z.boolean() }),
   log_ack: message('log_ack', { ...attemptRef, seq: z.int().describe('All up to this one are stored') }),
@@ -173,7 +176,7 @@ export const attemptContextSchema = z.object({
     })
     .nullable(),
   followed: z
-    .object({ prompt: z.string(), output: z.string() })
+    .object({ prompt: z.string(), output: z.string(), messages: z.array(taskMessageSchema).optional() })
     .nullable()
     .describe('For a follow-up, the earlier prompt and answer, also when `previous` is an interrupted attempt'),
   sources: z

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { heardSchema, messageTextSchema } from './dialogue.js';
 import { landingResultSchema } from './landing.js';
 import { longList } from './validation.js';
 
@@ -121,5 +122,7 @@ export const attemptReportSchema = z.object({
   phases: z.array(phaseSchema).max(1_000).optional(),
   duration_ms: durationMs.optional(),
   last_seq: z.int().min(0).optional(),
+  question: messageTextSchema.optional().describe('With the outcome released: the task waits for an answer to this'),
+  heard: heardSchema.optional().describe('The last message that the result has taken in'),
 });
 export type AttemptReport = z.infer<typeof attemptReportSchema>;

@@ -66,6 +66,7 @@ const TASK_FIELDS: FieldRules = {
   protect: { trust: 'any', inherited: true, capability: (globs) => guardsIf(globs.length > 0) },
   max_iterations: { trust: 'any', inherited: true, capability: null },
   max_cost_usd: { trust: 'any', inherited: true, capability: null },
+  wait_for_answer: { trust: 'any', inherited: true, capability: () => 'messages' },
   output_schema: { trust: 'any', inherited: true, capability: null },
   // With no workspace, only the sidecar knows whether the folder is the task's own.
   artifacts: {

@@ -211,6 +211,7 @@ export const taskInputSchema = strictObject({
   protect: globListSchema,
   max_iterations: z.int().min(1).max(100),
   max_cost_usd: z.number().positive(),
+  wait_for_answer: positiveDurationText,
   output_schema: z.union([z.literal(true), jsonSchema], { error: 'must be a JSON Schema, or true' }),
   artifacts: globListSchema,
   follow_up_of: z.string().min(1).max(256),

@@ -25,6 +25,7 @@ export const WAITING_REASONS = [
   'concurrency',
   'budget',
   'paused',
+  'question',
 ] as const;
 export const waitingSchema = z.object({ reason: z.enum(WAITING_REASONS), message: z.string() });
 export type Waiting = z.infer<typeof waitingSchema>;
@@ -44,12 +45,16 @@ export const taskSchema = z.object({
   submitted_by: z.string(),
   spec: taskSpecSchema,
   waiting: waitingSchema.nullable(),
+  question: z.string().nullable().describe('What it has asked, while it waits for the answer'),
+  question_id: z.int().optional(),
+  question_expires_at: timeSchema.optional().describe('When it goes on without an answer'),
+  messages: z.int().optional().describe('How many questions, answers and steers it has, if any'),
   result: resultSchema.nullable(),
   failure: failureSchema.nullable(),
   attention: z
     .array(z.string())
     .describe(
-      'Why it needs a person: failed, dead_letter, partial_pass, dependency_failed, batch_timeout, or the code of a warning. Empty once it has a verdict',
+      'Why it needs a person: question, failed, dead_letter, partial_pass, dependency_failed, batch_timeout, or the code of a warning. Empty once it has a verdict',
     ),
   review: reviewSchema.nullable(),
   landing_id: z.string().optional().describe('The latest landing that was made for its result'),
@@ -68,6 +73,7 @@ export const attemptSchema = z.object({
   runner: z.string(),
   sandbox: z.boolean().describe('Its runner had a sandbox when it was assigned'),
   outcome: z.enum(ATTEMPT_OUTCOMES).nullable().describe('Null while the attempt is open'),
+  question_id: z.int().optional().describe('It was released because it asked this question'),
   stale: z.boolean().describe('Its result came too late to count'),
   phase: z.string().nullable().describe('What an open attempt is doing'),
   iteration: z.int(),
@@ -84,7 +90,7 @@ export type Attempt = z.infer<typeof attemptSchema>;
 
 /**
  * A task's events: `submitted`, `assigned`, `started`, `iteration_started`, `requeued`, `reconciled`,
- * `stale_result_discarded`, `reviewed`, `pushing`, `landed`, and each ended status. The others have no `task_id`:
+ * `stale_result_discarded`, `asked`, `told`, `unanswered`, `reviewed`, `pushing`, `landed`, and each ended status. The others have no `task_id`:
  * `agent_online`, `agent_offline`, `agent_updated`, `agent_removed`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
  * `issue_opened`, `issue_resolved`.
  */
@@ -108,6 +114,7 @@ export const eventSchema = z.looseObject({
   note: z.string().optional(),
   branch: z.string().optional(),
   commit: z.string().optional(),
+  message_id: z.int().optional(),
 });
 export type HubEvent = z.infer<typeof eventSchema>;
 

@@ -61,6 +61,7 @@ export function assignMessage(
     spent_usd: state.usage?.usd,
     has_context: hasContext(terms, attempt) || undefined,
     checkpoints: takesCheckpoints(agent) || undefined,
+    last_message: state.dialogue?.last,
   };
 }
 

@@ -1,4 +1,4 @@
-// Which ended tasks need a person, and the verdict that settles one.
+// Which tasks need a person, and the verdict that settles one.
 import { doubtsOn, type Review, type ReviewInput } from '../../../shared/src/attention.js';
 import { isCauseOfCancel } from '../../../shared/src/failures.js';
 import { Refusal } from '../../../shared/src/problem.js';
@@ -22,7 +22,8 @@ export function isUnreviewedWork({ status, attention, state }: TaskRecord): bool
   return state.hasWork === true && status === 'completed' && !attention && !state.review;
 }
 
-function reasonsOf({ status, state: { failure, doubts } }: TaskRecord): string[] | undefined {
+function reasonsOf({ status, state: { failure, doubts, question } }: TaskRecord): string[] | undefined {
+  if (question) return ['question'];
   if (status === 'completed') return doubts;
   if (status !== 'cancelled') return [status, ...(doubts ?? [])];
   // A person who cancels a task knows of it.
@@ -36,7 +37,7 @@ function tally(change: Change, task: TaskRecord, amount: 1 | -1): void {
   if (batch) batch.state.attention += amount;
 }
 
-/** For a task that has just ended. */
+/** For a task that has just ended, or asked a question. */
 export function raiseAttention(change: Change, task: TaskRecord): void {
   task.attention = reasonsOf(task) ?? null;
   if (task.attention) tally(change, task, 1);

@@ -7,6 +7,7 @@ import type {
   AttemptRecord,
   BatchRecord,
   Landing,
+  MessageRecord,
   Meta,
   RuleSettings,
   TaskRecord,
@@ -42,6 +43,7 @@ export class Writes {
   readonly routes = new Set<Route>();
   readonly attempts = new Map<AttemptRecord, Partial<TaskResult> | undefined>();
   readonly events: { id: number; task?: TaskRecord; body: EventBody }[] = [];
+  readonly taskMessages: { taskSeq: number; message: MessageRecord }[] = [];
   readonly runtimeEvents: Omit<RuntimeEvent, 'id' | 'at'>[] = [];
   readonly frictionEvents: Omit<FrictionEvent, 'id' | 'at'>[] = [];
   readonly waste = new Set<AttemptRecord>();

@@ -6,6 +6,7 @@ import { markStarted, reachIteration } from './assignment.js';
 import { noteResult } from './attention.js';
 import type { Change } from './change.js';
 import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './circuit.js';
+import { awaitAnswer, questionIn, settleHeard, withMissedWarning } from './dialogue.js';
 import { noteFailure, noteSuccess, runnerRecord } from './health.js';
 import { countAsWaste } from './ledger.js';
 import { leavesWork } from './lineage.js';
@@ -73,12 +74,11 @@ function fail(change: Change, task: TaskRecord, attempt: AttemptRecord, failure:
   failTask(change, task, attempt, failure);
 }
 
-function succeed(change: Change, task: TaskRecord, attempt: AttemptRecord, status: 'completed' | 'partial_pass'): void {
+function creditRunner(change: Change, attempt: AttemptRecord): void {
   const agent = change.fleet.agentOf(attempt);
   const runner = runnerRecord(agent, attempt.runner);
   noteSuccess(runner.health, change.now);
   if (speaksForCircuit(runner.circuit, attempt)) closeCircuit(change, agent, runner);
-  endTask(change, task, status);
 }
 
 /** A requeue that is free while the task has such left, and after that the failure that it amounts to. */
@@ -107,12 +107,15 @@ export function keepStaleReport(change: Change, attempt: AttemptRecord, report: 
   else discard(change, task, attempt, report);
 }
 
-export function closeByReport(change: Change, attempt: AttemptRecord, report: AttemptReport): void {
+export function closeByReport(change: Change, attempt: AttemptRecord, reported: AttemptReport): void {
   const task = change.task(attempt.taskSeq);
-  const { outcome, result } = report;
-  const failure = outcome === 'failed' ? (report.failure ?? UNEXPLAINED) : undefined;
+  const { outcome } = reported;
   const succeeded = outcome === 'completed' || outcome === 'partial_pass';
-  if (succeeded || (failure ? !NEVER_STARTED.has(failure.code) : result)) {
+  const report = succeeded ? withMissedWarning(task, reported) : reported;
+  const { result } = report;
+  const failure = outcome === 'failed' ? (report.failure ?? UNEXPLAINED) : undefined;
+  const question = questionIn(task, report);
+  if (succeeded || question || (failure ? !NEVER_STARTED.has(failure.code) : result)) {
     markStarted(change, attempt, attempt.assignedAt);
   }
   if ((result?.iterations ?? 0) > 1) reachIteration(change, attempt, result?.iterations ?? 0);
@@ -122,7 +125,7 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
   if (failure) attempt.failure = classify(task.terms, failure, result?.exit_code);
   // A restarted sidecar reports this itself, once it has saved what the attempt left.
   if (failure?.code === 'agent_lost') recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
-  const leavesNothing = outcome === 'released' && attempt.startedAt !== undefined && !result?.base_commit;
+  const leavesNothing = outcome === 'released' && !question && attempt.startedAt !== undefined && !result?.base_commit;
   // A landing that finds a conflict or a failed check has done its job.
   const isJudgement = task.state.lands !== undefined && attempt.failure?.class === 'deterministic';
   if ((failure && !isJudgement) || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
@@ -135,7 +138,12 @@ export function closeByReport(change: Change, attempt: AttemptRecord, report: At
     task.resultGeneration = attempt.generation;
     noteResult(task, result);
   }
-  if (succeeded) succeed(change, task, attempt, outcome);
+  if (succeeded || question) {
+    creditRunner(change, attempt);
+    settleHeard(task, report);
+  }
+  if (succeeded) endTask(change, task, outcome);
+  else if (question) awaitAnswer(change, task, attempt, question);
   else if (failure) fail(change, task, attempt, failure, ranMs);
   else handBack(change, task, attempt, 'released', 'agent_lost');
 }

@@ -58,6 +58,7 @@ const workOf = (earlier: Earlier): WorkId => ({ ...idOf(earlier), hasPatch: earl
 
 /** Why the heir carries on from an attempt of its own task, if it does. */
 function interruptionOf({ attempt, checkpoint }: Earlier, heir: Heir): string | undefined {
+  if (attempt.questionId !== undefined) return 'question';
   const reason = attempt.outcome === 'failed' ? attempt.failure?.code : attempt.outcome;
   if (reason === undefined || INTERRUPTIONS.has(reason) || heir.isBudgetSpent) return reason;
   if (heir.runner === SHELL_RUNNER || !(heir.takesCheckpoints || checkpoint)) return undefined;

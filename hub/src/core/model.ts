@@ -1,6 +1,7 @@
 // What the rules work on. These shapes are stored as JSON, so a change to one needs a migration.
 // Times are milliseconds since the epoch, by the store's clock.
 import type { Review } from '../../../shared/src/attention.js';
+import type { TaskMessage } from '../../../shared/src/dialogue.js';
 import type { Landed, LandedSource, PendingPush } from '../../../shared/src/landing.js';
 import type { RunnerOffer } from '../../../shared/src/messages.js';
 import type { AttemptOutcome, Phase, Usage } from '../../../shared/src/result.js';
@@ -50,6 +51,8 @@ export interface Terms {
   /** Absent means any. */
   retryExitCodes?: number[];
   stuckAfterMs: number;
+  /** How long it waits for an answer. Absent if it may not ask. */
+  answerWaitMs?: number;
   batchId?: string;
   /** It depends on, starts from or follows another task. */
   hasContext?: true;
@@ -131,6 +134,9 @@ export interface TaskState {
   review?: Omit<Review, 'at'> & { at: number };
   /** How many rejections a retry has made final. */
   finalRejections?: number;
+  dialogue?: Dialogue;
+  /** While it waits for the answer. */
+  question?: { id: number; text: string; expiresAt: number };
   /** The task is a landing. */
   lands?: Landing;
   /** The latest landing that was made for its result. */
@@ -141,6 +147,20 @@ export interface TaskState {
   arrivals?: Arrival[];
   /** The address of the pull request that a landing opened for it. */
   pullRequest?: string;
+}
+
+/** A question, or a word to the agent. It is stored in a table of its own, and never changes. */
+export type MessageRecord = Omit<TaskMessage, 'at' | 'delivery'> & { at: number };
+
+/** Where a task's messages stand. */
+export interface Dialogue {
+  last: number;
+  /** The last that is not a question. */
+  lastTold: number;
+  /** The last that its saved work has taken in. */
+  heard: number;
+  questions: number;
+  steers: number;
 }
 
 /** An attempt's work has reached a branch. */
@@ -254,6 +274,10 @@ export interface AttemptRecord {
   usage?: Usage;
   /** Why the hub wants it stopped. Such an attempt cannot change its task. */
   cancelReason?: string;
+  /** The task's last message, while its sidecar may not have heard of that. */
+  told?: number;
+  /** The question with which it ended. */
+  questionId?: number;
   finishedAt?: number;
   outcome?: AttemptOutcome;
   failure?: Failure;

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { Capability } from '../../../shared/src/capabilities.js';
 import type { Gate, TaskRecord, Terms } from './model.js';
 
 /** After this many failures on one runner, a task prefers the next. */
@@ -37,18 +38,22 @@ function keyed(needs: Needs): KeyedNeeds {
   return { key: createHash('sha256').update(JSON.stringify(needs)).digest('base64url').slice(0, 14), needs };
 }
 
+function withCapability(known: KeyedNeeds, name: Capability): KeyedNeeds {
+  const { capabilities = [] } = known.needs;
+  return capabilities.includes(name) ? known : keyed({ ...known.needs, capabilities: [...capabilities, name] });
+}
+
 const firstTryNeeds = new WeakMap<Terms, KeyedNeeds>();
 
-export function needsOf({ terms, state: { setbacks, needsCheckpoints } }: TaskRecord): KeyedNeeds {
+export function needsOf({ terms, state: { setbacks, needsCheckpoints, dialogue } }: TaskRecord): KeyedNeeds {
   let first = firstTryNeeds.get(terms);
   if (!first) {
     const { stages, requires, needsCommands, capabilities, gates } = terms;
     first = keyed({ stages, requires, needsCommands, capabilities, gates });
     firstTryNeeds.set(terms, first);
   }
-  if (needsCheckpoints && !terms.capabilities?.includes('checkpoints')) {
-    first = keyed({ ...first.needs, capabilities: [...(terms.capabilities ?? []), 'checkpoints'] });
-  }
+  if (needsCheckpoints) first = withCapability(first, 'checkpoints');
+  if (dialogue) first = withCapability(first, 'messages');
   if (!setbacks) return first;
   const sorted = (names: readonly string[]): string[] | undefined => (names.length > 0 ? names.toSorted() : undefined);
   return keyed({

@@ -7,6 +7,7 @@ import { runnerRecord } from './health.js';
 import { countAsUseful } from './ledger.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { refundLoss } from './retries.js';
+import { sendTold } from './task-control.js';
 import { setWaste } from './telemetry.js';
 import { BATCH_GATE } from './terms.js';
 import { setStatus } from './transitions.js';
@@ -36,6 +37,7 @@ function reviveIfPossible(change: Change, attempt: AttemptRecord): void {
   const agent = change.fleet.agentOf(attempt);
   const trial = (attempt.trial && runnerRecord(agent, attempt.runner).circuit.state === 'half_open') || undefined;
   Object.assign(attempt, { outcome: undefined, finishedAt: undefined, failure: undefined, waste: undefined, trial });
+  attempt.told = task.state.dialogue?.last;
   change.writes.attempts.set(attempt, undefined);
   change.fleet.addAttempt(attempt);
   change.reshape(agent);
@@ -108,4 +110,5 @@ export function reconcile(
     decisions.push({ task_id: entry.task_id, generation: entry.generation, action });
   }
   change.send(agent, { type: 'state_report_ack', decisions });
+  for (const attempt of agent.open) sendTold(change, agent, attempt);
 }

@@ -5,7 +5,7 @@ import type { Change } from './change.js';
 import { awaitDependencies, describeTask, hasFailedItsDependents } from './dependencies.js';
 import { whyNoLandingAgain } from './landing.js';
 import { countAsWaste } from './ledger.js';
-import type { AgentRecord, TaskRecord } from './model.js';
+import type { AgentRecord, AttemptRecord, TaskRecord } from './model.js';
 import { hasSpentItsBudget } from './spend.js';
 import { endTask, setStatus } from './transitions.js';
 
@@ -19,11 +19,19 @@ export function sendCancel(
   change.send(agent, { type: 'task_cancel', task_id: taskId, generation, reason });
 }
 
-/** Sends again each cancel that the agent has yet to answer. */
-export function resendCancels(change: Change, agent: AgentRecord): void {
+/** Says that the attempt's task has a message to fetch, if it has. */
+export function sendTold(change: Change, agent: AgentRecord, { taskId, generation, told }: AttemptRecord): void {
+  if (told === undefined || !agent.session?.reconciled) return;
+  change.send(agent, { type: 'task_told', task_id: taskId, generation, last_message: told });
+}
+
+/** Sends again each cancel that the agent has yet to answer, and word of each message that no checkpoint holds. */
+export function resendOrders(change: Change, agent: AgentRecord): void {
   if (!agent.session?.reconciled) return;
-  for (const { taskId, generation, cancelReason } of agent.open) {
+  for (const attempt of agent.open) {
+    const { taskId, generation, cancelReason } = attempt;
     if (cancelReason) sendCancel(change, agent, taskId, generation, cancelReason);
+    else sendTold(change, agent, attempt);
   }
   if (agent.unanswered) sendCancel(change, agent, agent.unanswered.taskId, agent.unanswered.generation, 'wake_timeout');
 }

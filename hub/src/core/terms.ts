@@ -56,6 +56,7 @@ export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; 
     backoffMs: parseDuration(spec.retry_backoff),
     retryExitCodes: spec.retry_exit_codes === 'any' ? undefined : spec.retry_exit_codes,
     stuckAfterMs: parseDuration(spec.stuck_after),
+    answerWaitMs: spec.wait_for_answer === undefined ? undefined : parseDuration(spec.wait_for_answer),
     batchId: batch?.id,
     hasContext:
       Boolean(spec.depends_on?.length || spec.starts_from?.length || spec.follow_up_of || spec.land) || undefined,

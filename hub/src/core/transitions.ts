@@ -24,6 +24,7 @@ export function setStatus(change: Change, task: TaskRecord, status: TaskStatus):
   // Both are for the result with which it ended.
   clearAttention(change, task);
   if (task.state.review) task.state.review = undefined;
+  if (task.state.question) task.state.question = undefined;
   change.meta.counts[task.status]--;
   change.meta.counts[status]++;
   if (batch) {
@@ -47,11 +48,11 @@ function awaitRoom(change: Change, task: TaskRecord): void {
   change.sweepBy(task.dueAt);
 }
 
-/** Makes a queued task ready, unless its dependencies or its time hold it back. */
+/** Makes a queued task ready, unless its dependencies, its question or its time hold it back. */
 export function readyIfDue(change: Change, task: TaskRecord): void {
   const { state } = task;
   change.writes.tasks.add(task);
-  if (state.waitsFor || state.awaitsStopOf !== undefined) return;
+  if (state.waitsFor || state.awaitsStopOf !== undefined || state.question) return;
   if (state.notBefore !== undefined && state.notBefore > change.now) {
     task.dueAt = state.notBefore;
     change.sweepBy(state.notBefore);

@@ -1,11 +1,13 @@
 // Records as the API shows them.
 import type { Batch } from '../../../shared/src/batch.js';
 import type { Checkpoint } from '../../../shared/src/checkpoint.js';
+import type { TaskMessage } from '../../../shared/src/dialogue.js';
 import type { Changes, TaskResult } from '../../../shared/src/result.js';
+import { isEnded } from '../../../shared/src/statuses.js';
 import { type Attempt, HIDDEN_VALUE, type Task, type Waiting } from '../../../shared/src/task.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { NO_USAGE } from '../../../shared/src/usage.js';
-import type { AttemptRecord, BatchRecord, TaskRecord } from './model.js';
+import type { AttemptRecord, BatchRecord, MessageRecord, TaskRecord } from './model.js';
 import { usageOf } from './spend.js';
 
 const BRIEF_LENGTH = 300;
@@ -61,6 +63,9 @@ export function taskView(
     submitted_by: state.submittedBy,
     spec: withoutEnvValues(spec),
     waiting,
+    question: state.question?.text ?? null,
+    ...(state.question && { question_id: state.question.id, question_expires_at: isoTime(state.question.expiresAt) }),
+    ...(state.dialogue && { messages: state.dialogue.last }),
     result: result ? fillResult(state.pullRequest ? { ...result, pull_request: state.pullRequest } : result) : null,
     failure: state.failure ?? null,
     attention: task.attention ?? [],
@@ -108,6 +113,7 @@ export function attemptView(
     runner: attempt.runner,
     sandbox: attempt.sandbox ?? false,
     outcome: attempt.outcome ?? null,
+    ...(attempt.questionId && { question_id: attempt.questionId }),
     stale: attempt.stale ?? false,
     phase: attempt.outcome ? null : (attempt.phase ?? null),
     iteration: attempt.iteration ?? 1,
@@ -120,6 +126,16 @@ export function attemptView(
     started_at: isoTimeOrNull(attempt.startedAt),
     finished_at: isoTimeOrNull(attempt.finishedAt),
   };
+}
+
+function deliveryOf({ status, state }: TaskRecord, { id, kind }: MessageRecord): TaskMessage['delivery'] {
+  if (kind === 'question') return null;
+  if (id <= (state.dialogue?.heard ?? 0)) return 'delivered';
+  return isEnded(status) ? 'too_late' : 'pending';
+}
+
+export function messageView(task: TaskRecord, message: MessageRecord): TaskMessage {
+  return { ...message, at: isoTime(message.at), delivery: deliveryOf(task, message) };
 }
 
 export function batchView({ id, finishedAt, state }: BatchRecord, now: number): Batch {

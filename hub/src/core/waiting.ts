@@ -136,7 +136,12 @@ const causeOf = ({ code, message }: Failure): string => (code === 'forge_unavail
 /** Derived when read, so that it is never out of date. */
 export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | null {
   if (task.status !== 'queued') return null;
-  const { waitsFor, awaitsStopOf, notBefore, failure } = task.state;
+  const { waitsFor, awaitsStopOf, notBefore, failure, question } = task.state;
+  if (question) {
+    const how = `Answer with "muster tell ${task.id.slice(-SHORT_ID_LENGTH)} TEXT"`;
+    const message = `It has asked a question. ${how}, or it goes on by its own judgement at ${isoTime(question.expiresAt)}`;
+    return { reason: 'question', message };
+  }
   if (waitsFor) {
     const names = waitsFor.slice(0, NAMES_SHOWN).map((seq) => nameOf(snapshot, seq));
     const total = waitsFor.length + (task.state.moreWaits ?? 0);

@@ -26,6 +26,7 @@ import { eventRoutes } from './routes/events.js';
 import { landingRoutes } from './routes/landings.js';
 import { localChangeRoutes } from './routes/local-changes.js';
 import { logRoutes } from './routes/logs.js';
+import { messageRoutes } from './routes/messages.js';
 import { operationRoutes } from './routes/operations.js';
 import { pageRoutes } from './routes/pages.js';
 import { retryRoutes } from './routes/retries.js';
@@ -45,6 +46,7 @@ interface AppOptions {
 const ROUTES = [
   submissionRoutes,
   taskRoutes,
+  messageRoutes,
   reviewRoutes,
   landingRoutes,
   retryRoutes,

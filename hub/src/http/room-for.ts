@@ -29,6 +29,10 @@ export async function roomForCheckpoint({ sizes }: Services, request: FastifyReq
   await roomFor(request, request.memory.room.bytes + (await sizes.ofCheckpoint(id)) * LOADED_WEIGHT);
 }
 
+export async function roomForMessages({ sizes }: Services, request: FastifyRequest, id: string): Promise<void> {
+  await roomFor(request, request.memory.room.bytes + (await sizes.ofMessages(id)) * LOADED_WEIGHT);
+}
+
 /** Resolves to how many of the attempts after `after` make a page. */
 export async function roomForAttempts(
   { sizes }: Services,

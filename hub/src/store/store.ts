@@ -2,6 +2,7 @@ import type { Agent } from '../../../shared/src/agent.js';
 import type { ReviewInput } from '../../../shared/src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
 import type { Checkpoint, Manifest } from '../../../shared/src/checkpoint.js';
+import type { MessageInput, TaskMessage } from '../../../shared/src/dialogue.js';
 import type { LandInput, PendingPush } from '../../../shared/src/landing.js';
 import type { AttemptRef, SidecarMessage } from '../../../shared/src/messages.js';
 import type { Budget, Issue } from '../../../shared/src/operations.js';
@@ -54,6 +55,10 @@ export interface TaskStore {
   /** The parts that the manifest names have been uploaded. */
   saveCheckpoint(ref: AttemptRef, manifest: Manifest): Promise<Checkpoint>;
   cancel(id: string): Promise<Task>;
+  /** `by` is the name of the caller's token. */
+  tell(id: string, input: MessageInput, by: string): Promise<{ message: TaskMessage; created: boolean }>;
+  /** All of them, oldest first. */
+  messages(id: string): Promise<TaskMessage[]>;
   retry(id: string, options?: RetryOrder): Promise<Task>;
   /** `by` is the name of the caller's token. */
   review(id: string, input: ReviewInput, by: string): Promise<Task>;
@@ -122,7 +127,7 @@ export interface SessionStore {
    * the answer is those that have been superseded.
    */
   sweep(held: () => readonly HeldSession[]): Promise<SessionRef[]>;
-  /** Assigns what can be assigned, and delivers the cancels that other hubs have stored. */
+  /** Assigns what can be assigned, and delivers the cancels and messages that other hubs have stored. */
   dispatch(): Promise<void>;
   /** Opens and resolves the monitor's issues. */
   monitor(): Promise<void>;

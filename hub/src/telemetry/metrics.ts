@@ -26,7 +26,7 @@ function queueMetrics({ now, meta, issues }: Overview, readySince: number | unde
   const waitedMs = Math.max(0, now - (readySince ?? now));
   return [
     ['muster_tasks', 'Stored tasks by status.', TASK_STATUSES.map((status) => [{ status }, meta.counts[status]])],
-    ['muster_tasks_needing_attention', 'Ended tasks that need a person.', meta.attention.tasks],
+    ['muster_tasks_needing_attention', 'Tasks that need a person.', meta.attention.tasks],
     ['muster_queue_paused', '1 while assignment is paused.', Number(meta.paused)],
     ['muster_oldest_waiting_seconds', 'The longest wait of a task that is ready to run.', waitedMs / 1000],
     ['muster_attempts_started_total', 'Attempts assigned.', totals.started],

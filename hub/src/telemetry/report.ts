@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { branchOf, landedText, landingState } from '../../../shared/client/landing-text.js';
+import { deliveryText, messageTitle } from '../../../shared/client/message-text.js';
 import {
   explainAttention,
   failureOf,
@@ -7,6 +8,7 @@ import {
   resultUpToCancel,
   reviewText,
 } from '../../../shared/client/result-text.js';
+import type { TaskMessage } from '../../../shared/src/dialogue.js';
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Budget } from '../../../shared/src/operations.js';
 import { Refusal } from '../../../shared/src/problem.js';
@@ -87,6 +89,14 @@ function ask({ spec: { command, prompt, input, land } }: Task): Blocks {
   ];
 }
 
+function dialogue(messages: readonly TaskMessage[]): Blocks {
+  const blocks = messages.map((message) => {
+    const heading = [messageTitle(message), message.at, deliveryText(message)].filter(Boolean).join(', ');
+    return `${plain(heading)}:\n\n${fenced(message.text)}`;
+  });
+  return blocks.length > 0 ? ['## Questions and messages', ...blocks] : [];
+}
+
 function answer(task: Task, attempts: readonly Attempt[]): Blocks {
   const cutShort = resultUpToCancel(task, attempts);
   const result = cutShort ?? task.result;
@@ -106,12 +116,12 @@ function answer(task: Task, attempts: readonly Attempt[]): Blocks {
 }
 
 function history(attempts: readonly Attempt[], total: number): Blocks {
-  const rows = attempts.map(({ generation, agent, runner, outcome, stale, failure, usage, ...times }) => [
+  const rows = attempts.map(({ generation, agent, runner, outcome, stale, failure, usage, ...more }) => [
     generation,
     agent,
     runner,
-    `${outcome ?? 'open'}${stale ? ' (stale)' : ''}`,
-    between(times.started_at ?? times.assigned_at, times.finished_at),
+    `${more.question_id ? 'asked' : (outcome ?? 'open')}${stale ? ' (stale)' : ''}`,
+    between(more.started_at ?? more.assigned_at, more.finished_at),
     costOf(usage),
     failure ? `${failure.code}: ${failure.message.slice(0, MESSAGE_LENGTH)}` : '',
   ]);
@@ -183,6 +193,7 @@ export async function taskReport(store: Store, id: string, readAttempts: ReadAtt
     heading(task, attempts, landing),
     attention(task),
     ask(task),
+    dialogue(task.messages ? await store.tasks.messages(id) : []),
     answer(task, attempts),
     history(attempts, task.assignment_generation),
     timeByPhase(task, attempts),

@@ -18,7 +18,7 @@ import {
 import { numericCursor, PAST_THE_END } from '../../store/db/page.js';
 import { taskReport } from '../../telemetry/report.js';
 import { type Api, idParams, media, pageSchema, type Services } from '../api.js';
-import { loadTaskPage, roomForAttempts, roomForTask } from '../room-for.js';
+import { loadTaskPage, roomForAttempts, roomForMessages, roomForTask } from '../room-for.js';
 import { waitForEnd } from '../wait.js';
 
 const tags = ['tasks'];
@@ -132,6 +132,7 @@ export function taskRoutes(api: Api, services: Services): void {
     async ({ params }, reply) => {
       const { request } = reply;
       await roomForTask(services, request, params.id);
+      await roomForMessages(services, request, params.id);
       // The text of the task is in the report again.
       const heldBytes = 2 * request.memory.room.bytes;
       const report = await taskReport(store, params.id, (page) => attemptPage(request, params.id, page, heldBytes));

@@ -6,7 +6,7 @@ import { Refusal } from '../../../../shared/src/problem.js';
 import { Change } from '../../core/change.js';
 import { keepService } from '../../core/meta.js';
 import type { RuleSettings } from '../../core/model.js';
-import { resendCancels } from '../../core/task-control.js';
+import { resendOrders } from '../../core/task-control.js';
 import { type Database, type Read, StoreUnavailable, type Transaction } from '../db/sql.js';
 import type { Commit } from '../store.js';
 import { Cache } from './cache.js';
@@ -162,7 +162,7 @@ export class Committer {
     const change = new Change({ now: transaction.now, hubId, settings, meta, fleet, routes, tasks });
     keepService(change);
     // Another hub may have stored a cancel for one of this hub's sidecars.
-    for (const agent of reloaded) resendCancels(change, agent);
+    for (const agent of reloaded) resendOrders(change, agent);
     return new UnitOfWork(transaction, change, this.newId);
   }
 

@@ -153,6 +153,7 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
     json(attempt),
     result ? encodeJson(result) : null,
   ]);
+  add('insert', TABLES.messages, writes.taskMessages, ({ taskSeq, message }) => [taskSeq, message.id, json(message)]);
   add('insert', TABLES.runtimeEvents, writes.runtimeEvents, (event) => [now, event.metadata.task_id, json(event)]);
   add('insert', TABLES.frictionEvents, writes.frictionEvents, (event) => [now, event.task_id, json(event)]);
   add('upsert', TABLES.waste, writes.waste, (a) => [a.taskId, a.generation, now, a.waste?.ms ?? 0, a.waste?.usd ?? 0]);

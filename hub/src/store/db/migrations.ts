@@ -258,6 +258,10 @@ const secondSchema: Migration = ({ integer, clustered }) => `
   -- The bundles of users' local changes belong to no task.
   CREATE INDEX artifacts_local_changes ON artifacts (sha256) WHERE task_seq = 0;
 
+  CREATE TABLE messages (
+    task_seq ${integer} NOT NULL, id ${integer} NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task_seq, id)
+  );
+
   -- A token that has expired is marked, so that a clock that is set back does not revive it.
   ALTER TABLE tokens ADD COLUMN expires_at ${integer};
   ALTER TABLE tokens ADD COLUMN has_expired ${integer} NOT NULL DEFAULT 0;

@@ -59,6 +59,7 @@ export const TABLES = {
     state: text,
     result: text,
   }),
+  messages: table('messages', ['task_seq', 'id'], { task_seq: int, id: int, body: text }),
   events: table('events', ['id'], { id: int, at: int, of_tasks: int, bodies: text }),
   logs: table('logs', ['task_seq', 'generation'], { task_seq: int, generation: int, last_seq: int, size_bytes: int }),
   logChunks: table('log_chunks', ['task_seq', 'generation', 'end_offset'], {

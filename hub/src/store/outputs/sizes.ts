@@ -44,6 +44,10 @@ export class SizeRecords {
     return seqs.map((seq) => [seq, sizes.get(seq) ?? 0]);
   }
 
+  ofMessages(id: string): Promise<number> {
+    return this.total(`SELECT SUM(octet_length(body)) AS bytes FROM messages WHERE task_seq = ${SEQ_OF_ID}`, id);
+  }
+
   /** What the rules load of these tasks. */
   ofRecords(ids: readonly string[]): Promise<number> {
     const query = `SELECT SUM(${RECORD_BYTES}) AS bytes FROM task_ids JOIN tasks ON seq = task_seq WHERE task_id = ANY(?)`;

@@ -95,7 +95,7 @@ export class AttemptContexts {
             has_patch: from.hasPatch,
           }
         : null,
-      followed: followed ? { prompt: followed.prompt, output: followed.result.output ?? '' } : null,
+      followed: followed ? await this.exchangeOf(followed, room) : null,
       sources,
       onto_ref: start.ontoRef,
     };
@@ -124,6 +124,13 @@ export class AttemptContexts {
   async localChanges({ taskSeq }: AttemptRecord): Promise<ArtifactRow | undefined> {
     const { local_changes } = await this.specOf(taskSeq);
     return local_changes && findLocalChanges(this.database.read, local_changes.bundle);
+  }
+
+  private async exchangeOf({ attempt, prompt, result }: EarlierWork, room: Room): Promise<AttemptContext['followed']> {
+    const bytes = await this.sizes.ofMessages(attempt.taskId);
+    if (bytes > 0) await room.resize(room.bytes + bytes * KEPT_WEIGHT);
+    const messages = bytes > 0 ? await this.tasks.messages(attempt.taskId) : undefined;
+    return { prompt, output: result.output ?? '', messages };
   }
 
   private async storyFor(own: AttemptId, spec: TaskSpec, start: Start, room: Room): Promise<AttemptContext['story']> {

@@ -5,7 +5,7 @@ import { tickMs } from '../../core/meta.js';
 import type { AgentRecord, AttemptRecord } from '../../core/model.js';
 import { connectAgent, disconnectAgent, hasRoomForOffers, updateAgent } from '../../core/presence.js';
 import { type FindAttempt, reconcile } from '../../core/reconciliation.js';
-import { resendCancels } from '../../core/task-control.js';
+import { resendOrders } from '../../core/task-control.js';
 import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { appendLogs } from '../outputs/log-append.js';
@@ -92,7 +92,7 @@ function ownAgents({ change }: UnitOfWork): AgentRecord[] {
 }
 
 export function createSessionStore({ committer, database, settings }: StoreContext): SessionStore {
-  let cancelsResentAt = 0;
+  let ordersResentAt = 0;
   const routeWatch = new RouteWatch(database.shared);
   return {
     open: (session, hello) => committer.write((unit) => open(unit, session, hello)),
@@ -106,9 +106,9 @@ export function createSessionStore({ committer, database, settings }: StoreConte
       committer.write(async (unit) => {
         const sessions = held();
         await sweep(unit, new Set(sessions.map((session) => session.id)), !database.shared);
-        if (Math.abs(unit.change.now - cancelsResentAt) >= tickMs(settings)) {
-          cancelsResentAt = unit.change.now;
-          for (const agent of ownAgents(unit)) resendCancels(unit.change, agent);
+        if (Math.abs(unit.change.now - ordersResentAt) >= tickMs(settings)) {
+          ordersResentAt = unit.change.now;
+          for (const agent of ownAgents(unit)) resendOrders(unit.change, agent);
         }
         return sessions.filter((session) => session.opened && !agentOfSession(unit, session));
       }),

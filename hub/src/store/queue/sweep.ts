@@ -1,6 +1,7 @@
 import { isEnded } from '../../../../shared/src/statuses.js';
 import { redateAgent, redateRetry } from '../../core/clock-set-back.js';
 import { forgetDeparted } from '../../core/departures.js';
+import { giveUpOnAnswer } from '../../core/dialogue.js';
 import { dueExpiries, expire, expireHubs, sweepAgent } from '../../core/timers.js';
 import { readyIfDue } from '../../core/transitions.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
@@ -58,6 +59,7 @@ async function wakeDueTasks(unit: UnitOfWork): Promise<void> {
   const { change } = unit;
   for (const task of await unit.queryTasks(DUE_TASKS_QUERY, change.now, TASKS_PER_SWEEP)) {
     if (isEnded(task.status)) change.toPropagate.add(task);
+    else if (task.state.question) giveUpOnAnswer(change, task, task.state.question.id);
     else readyIfDue(change, task);
   }
 }

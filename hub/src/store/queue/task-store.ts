@@ -6,6 +6,7 @@ import type { PageQuery } from '../../../../shared/src/queries.js';
 import { isEnded, type TaskStatus } from '../../../../shared/src/statuses.js';
 import type { Attempt, Page, Task } from '../../../../shared/src/task.js';
 import { clearAttention, isOpenDeadLetter } from '../../core/attention.js';
+import { takeHeard } from '../../core/dialogue.js';
 import { recordPush } from '../../core/landing.js';
 import { isCheckpointLate } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
@@ -27,6 +28,7 @@ import { storeVerdict } from './review-task.js';
 import { unindexShortIds } from './short-ids.js';
 import { showTask, showTasks } from './show-tasks.js';
 import { previewTask, submitTasks } from './submit-tasks.js';
+import { listMessages, storeMessage } from './task-messages.js';
 
 /** Each may carry a result of megabytes. */
 const ATTEMPTS_PER_PAGE = 50;
@@ -102,6 +104,7 @@ async function saveCheckpoint(unit: UnitOfWork, ref: AttemptRef, manifest: Manif
   };
   const stored = await storeCheckpoint(sql, task.seq, checkpoint);
   if (manifest.usage) takeSavedUsage(change, task, attempt, manifest.usage);
+  if (manifest.heard && !stored.isLate) takeHeard(change, task, attempt, manifest.heard);
   unit.markChanged();
   return checkpointView(stored);
 }
@@ -168,6 +171,8 @@ export function createTaskStore(context: StoreContext): TaskStore {
     attempts: (id, page) => committer.inspect((unit) => listAttempts(unit, id, page)),
     attempt: (ref) => committer.inspect((unit) => attemptOf(unit, ref)),
     cancel: (id) => control(id, (unit, task) => cancelTask(unit.change, task)),
+    tell: (id, input, by) => committer.write((unit) => storeMessage(unit, id, { ...input, by })),
+    messages: (id) => committer.inspect((unit) => listMessages(unit, id)),
     saveCheckpoint: (ref, manifest) => committer.write((unit) => saveCheckpoint(unit, ref, manifest)),
     retry: (id, options = {}) => control(id, (unit, task) => retryOne(unit, task, options)),
     review: (id, input, by) => control(id, (unit, task) => storeVerdict(unit, task, input, by)),
