@@ -35,5 +35,7 @@ export const taskMessageSchema = z.object({
 });
 export type TaskMessage = z.infer<typeof taskMessageSchema>;
 
+export const allMessagesSchema = z.object({ items: z.array(taskMessageSchema) });
+
 /** The last of the task's messages that the work has taken in. */
 export const heardSchema = z.int().min(0).max(1_000_000);

@@ -66,6 +66,10 @@ export class Attempt implements LiveFeed {
   lastProgress?: Progress;
   /** The sidecar stops before it could deliver. The attempt has no result until the next start has done that. */
   isSuspended = false;
+  /** The last of its task's messages that the hub has named. */
+  lastMessage: number;
+  /** Called when that rises. */
+  onTold?: () => void;
   private startedAt: number;
   private reason?: StopReason;
   /** Worded at the deadline, while it is still known what was running. */
@@ -86,6 +90,7 @@ export class Attempt implements LiveFeed {
     readonly isResumed = false,
   ) {
     this.startedAt = host.clock.monotonic();
+    this.lastMessage = assignment.last_message ?? 0;
     this.logbook = new Logbook(this, host.secrets.masker(assignment.task.env), host.clock);
   }
 
@@ -116,6 +121,12 @@ export class Attempt implements LiveFeed {
   onStop(listener: () => void): void {
     if (this.reason) listener();
     else this.listeners.push(listener);
+  }
+
+  told(lastMessage: number): void {
+    if (lastMessage <= this.lastMessage) return;
+    this.lastMessage = lastMessage;
+    this.onTold?.();
   }
 
   /** For text that is already masked. All other text goes through `logbook`. */

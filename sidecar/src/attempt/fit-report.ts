@@ -1,4 +1,4 @@
-import { LIMITS } from '../../../shared/src/limits.js';
+import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { summarizeErrors } from '../../../shared/src/problem.js';
 import {
   type AttemptReport,
@@ -6,8 +6,8 @@ import {
   type CheckResult,
   type Verification,
 } from '../../../shared/src/result.js';
-import { check, nestsDeeperThan } from '../../../shared/src/validation.js';
-import { lastBytes } from '../output/text-tail.js';
+import { check, fitsBytes, nestsDeeperThan } from '../../../shared/src/validation.js';
+import { firstBytes, lastBytes } from '../output/text-tail.js';
 import { dataWarning, LARGEST_DATA_BYTES } from './data-limits.js';
 import { withWarning } from './report-warnings.js';
 
@@ -20,8 +20,8 @@ const SHORT_OUTPUT_BYTES = 1_024;
 
 const jsonBytes = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
-function isSmall({ result, failure, usage, executions, phases }: AttemptReport): boolean {
-  if (failure || usage || executions || phases) return false;
+function isSmall({ result, failure, usage, executions, phases, question }: AttemptReport): boolean {
+  if (question || failure || usage || executions || phases) return false;
   const { data, verification, warnings, output = '' } = result ?? {};
   return data === undefined && !verification && !warnings && output.length <= SHORT_OUTPUT_BYTES;
 }
@@ -34,6 +34,13 @@ function withFittingData(report: AttemptReport): AttemptReport {
   if (!isDeep && jsonBytes(data) <= LARGEST_DATA_BYTES) return report;
   const { code, message } = dataWarning(isDeep ? 'depth' : 'size');
   return withWarning({ ...report, result: { ...report.result, data: undefined, truncated: true } }, code, message);
+}
+
+function withFittingQuestion(report: AttemptReport): AttemptReport {
+  const { question } = report;
+  if (question === undefined || fitsBytes(question, LIMITS.messageBytes)) return report;
+  const note = `\n… (cut at ${formatBytes(LIMITS.messageBytes)})`;
+  return { ...report, question: firstBytes(question, LIMITS.messageBytes - Buffer.byteLength(note)) + note };
 }
 
 /** The checks share `bytes`. */
@@ -90,11 +97,11 @@ function withoutInvalidParts(report: AttemptReport): AttemptReport {
 export function fitReport(report: AttemptReport): AttemptReport {
   if (isSmall(report)) return report;
   let outputBytes = LIMITS.outputBytes;
-  let fitted = cutTexts(withFittingData(withoutInvalidParts(report)), outputBytes);
+  let fitted = cutTexts(withFittingData(withoutInvalidParts(withFittingQuestion(report))), outputBytes);
   while (jsonBytes(fitted) > LARGEST_REPORT_BYTES) {
     if (outputBytes <= SHORT_OUTPUT_BYTES) {
-      const { outcome, failure, usage, result } = fitted;
-      return { outcome, failure, usage, result: { output: result?.output, truncated: true } };
+      const { outcome, failure, usage, question, heard, result } = fitted;
+      return { outcome, failure, usage, question, heard, result: { output: result?.output, truncated: true } };
     }
     outputBytes /= 2;
     fitted = cutTexts(fitted, outputBytes);

@@ -159,6 +159,7 @@ export class SidecarProtocol {
       else if (message.type === 'result_ack') this.acknowledge(attemptKey(message));
       else if (message.type === 'log_ack') this.spool.acknowledge(attemptKey(message), message.seq);
       else if (message.type === 'task_cancel') this.roster.cancel(message);
+      else if (message.type === 'task_told') this.roster.told(message, message.last_message);
       else if (message.type === 'state_report_ack') this.reconcile(message);
       else if (message.type === 'welcome') this.report();
     }

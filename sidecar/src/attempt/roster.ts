@@ -106,6 +106,10 @@ export class Roster {
     }
   }
 
+  told(ref: AttemptRef, lastMessage: number): void {
+    this.running.get(attemptKey(ref))?.told(lastMessage);
+  }
+
   acknowledge(key: string): void {
     if (this.stateOf(key) === 'finished') this.host.journal.drop(key);
   }

@@ -31,6 +31,10 @@ export interface CommandRequest {
   errorPatterns?: readonly ErrorPattern[];
   /** The sidecar's setting that the command comes from, to name when its program is missing. */
   setting?: string;
+  /** Beside the task's environment. */
+  env?: Record<string, string>;
+  /** Receives the function that stops it, with the whole of its grace. */
+  onStart?(stop: () => void): void;
   /** With a reader, standard output is neither logged nor kept, and no error pattern is matched. */
   read?(control: RunControl): OutputReader;
 }
@@ -44,7 +48,7 @@ export interface CommandResult {
   stderr: string;
   /** It did not start, was stopped by early failure detection, or exited by itself with anything but 0. */
   failure?: ReportedFailure;
-  /** The reader or the attempt's signal stopped it, which is no failure in itself. */
+  /** Its caller, its reader or the attempt's signal stopped it, which is no failure in itself. */
   stopped: boolean;
   /** Already in the logbook. A caller that knows better corrects its `outcome` and `output_len`. */
   execution: Execution;

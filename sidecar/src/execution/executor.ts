@@ -123,6 +123,7 @@ export class Executor implements Processes {
       onStderr: (chunk) => output.take('stderr', chunk),
       onExit: () => guard.onExit(),
     });
+    request.onStart?.(() => running.stop());
     const end = await running.ended;
     guard.onExit();
     output.end();
@@ -176,11 +177,12 @@ export class Executor implements Processes {
     if (hint) this.attempt.logbook.warn('sandbox_limit', hint);
   }
 
-  private envFor({ task }: CommandRequest): Record<string, string> {
+  private envFor({ task, env }: CommandRequest): Record<string, string> {
     this.folder.make();
     const taskFile = this.hand('task.json', JSON.stringify(this.sandbox ? withoutSecrets(task, this.env) : task));
     return {
       ...this.env,
+      ...env,
       MUSTER_TASK_ID: task.id,
       MUSTER_GENERATION: String(task.generation),
       MUSTER_ITERATION: String(task.iteration),

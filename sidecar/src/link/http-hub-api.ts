@@ -6,6 +6,7 @@ import { pipeline } from 'node:stream/promises';
 import { backoffMs } from '../../../shared/src/backoff.js';
 import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
+import { allMessagesSchema, type TaskMessage } from '../../../shared/src/dialogue.js';
 import type { PendingPush } from '../../../shared/src/landing.js';
 import {
   AGENT_HEADER,
@@ -45,6 +46,10 @@ export class HttpHubApi implements HubApi {
 
   async context(attempt: AttemptRef, signal: AbortSignal): Promise<AttemptContext> {
     return attemptContextSchema.parse(await this.call(attempt, 'context', signal, json));
+  }
+
+  async messages(attempt: AttemptRef, signal: AbortSignal): Promise<TaskMessage[]> {
+    return allMessagesSchema.parse(await this.call(attempt, 'messages', signal, json)).items;
   }
 
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void> {

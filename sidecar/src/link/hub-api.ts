@@ -1,4 +1,5 @@
 import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
+import type { TaskMessage } from '../../../shared/src/dialogue.js';
 import type { PendingPush } from '../../../shared/src/landing.js';
 import type { AttemptContext, AttemptRef } from '../../../shared/src/messages.js';
 
@@ -19,6 +20,8 @@ export type ArtifactSource = { file: string } | { bytes: Uint8Array; type?: stri
 /** An attempt's HTTP calls. Each keeps trying all hub addresses until it succeeds, is refused, or `signal` aborts. */
 export interface HubApi {
   context(attempt: AttemptRef, signal: AbortSignal): Promise<AttemptContext>;
+  /** All that its task has asked and been told, oldest first. */
+  messages(attempt: AttemptRef, signal: AbortSignal): Promise<TaskMessage[]>;
   /** Saves the previous attempt's patch as `file`. */
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void>;
   /** Saves a part of the context's source at `index` as `file`. */

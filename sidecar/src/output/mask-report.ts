@@ -17,6 +17,7 @@ function maskJson(value: unknown, masker: Masker, depth = 0): unknown {
 export function maskReport(report: AttemptReport, masker: Masker): AttemptReport {
   const { result, failure } = report;
   if (failure) failure.message = masker.mask(failure.message);
+  if (report.question) report.question = masker.mask(report.question);
   if (!result) return report;
   if (result.output) result.output = masker.mask(result.output);
   if (result.data !== undefined) result.data = maskJson(result.data, masker);

@@ -52,3 +52,9 @@ export function lastBytes(text: string, limitBytes: number): string {
   tail.add(text);
   return tail.truncated ? tail.text() : text;
 }
+
+/** The start of `text`, in whole characters. */
+export function firstBytes(text: string, limit: number): string {
+  // In a stream, the decoder holds back a character that is cut.
+  return new TextDecoder('utf-8', { ignoreBOM: true }).decode(Buffer.from(text).subarray(0, limit), { stream: true });
+}

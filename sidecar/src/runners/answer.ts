@@ -8,7 +8,7 @@ import { isObject } from './json-object.js';
 import type { RunResult } from './runner.js';
 
 const partialUsage = usageSchema.partial();
-const KEYS = ['output', 'data', 'usage'];
+const KEYS = ['output', 'data', 'usage', 'question'];
 
 export const COST_IN_ANSWER = 'It can set "usage.cost_usd".';
 
@@ -24,12 +24,12 @@ export function readData(data: unknown): Pick<RunResult, 'data' | 'dataPast'> {
 }
 
 /**
- * Reads the `{output, data, usage}` of a function or a result file. The work is done by now, so a part that is wrong
+ * Reads the `{output, data, usage, question}` of a function or a result file. The work is done by now, so a part that is wrong
  * costs a warning, not the result.
  */
 export function readAnswer(answer: unknown, source: string): Partial<RunResult> {
   if (!isObject(answer)) return { warnings: [answerWarning(source, 'is not an object')] };
-  const { output, data, usage } = answer;
+  const { output, data, usage, question } = answer;
   const read: Partial<RunResult> = {};
   const warn = (fault: string): void => {
     read.warnings = [...(read.warnings ?? []), answerWarning(source, fault)];
@@ -46,6 +46,8 @@ export function readAnswer(answer: unknown, source: string): Partial<RunResult> 
     if (checked.errors) warn(`has a wrong "usage" (${summarizeErrors(checked.errors)})`);
     else read.usage = fillUsage(checked.value);
   }
+  if (typeof question === 'string' && question !== TOO_LARGE) read.question = question.trim() || undefined;
+  else if (question !== undefined && question !== null) warn('has a "question" that is not text');
   const unknownKey = Object.keys(answer).find((key) => !KEYS.includes(key));
   if (unknownKey !== undefined) warn(`has the unknown key ${JSON.stringify(unknownKey.slice(0, 64))}`);
   return read;
@@ -56,5 +58,5 @@ export function emptyOutputWarning(): Warning {
 }
 
 export function isEmpty(run: RunResult): boolean {
-  return !run.failure && run.data === undefined && !run.dataPast && run.output.trim() === '';
+  return !run.failure && !run.question && run.data === undefined && !run.dataPast && run.output.trim() === '';
 }

@@ -53,6 +53,7 @@ async function takeResultFile({ resultFile, fence }: Executor): Promise<Partial<
 const COMMAND: Abilities = {
   takesPrompts: true,
   readsOnlyPrompt: false,
+  takesTools: false,
   editsFolder: false,
   isInProcess: false,
   hasCircuit: true,
@@ -63,15 +64,18 @@ const COMMAND: Abilities = {
 async function runProcess(
   executor: Executor,
   what: Pick<CommandRequest, 'command' | 'errorPatterns' | 'setting'>,
-  { task, folder, policy }: RunRequest,
+  { task, folder, policy, onGiveWay }: RunRequest,
 ): Promise<RunResult> {
-  const ran = await executor.run({ kind: 'runner', ...what, folder, task, input: task.prompt, policy });
+  // Nothing tells when such a command is between two steps, so it gets the whole wait.
+  const onStart = (stop: () => void): void => onGiveWay?.((isOverdue) => isOverdue && stop());
+  const ran = await executor.run({ kind: 'runner', ...what, folder, task, input: task.prompt, policy, onStart });
   const answer = await takeResultFile(executor);
   const run: RunResult = {
     output: ran.output,
     truncated: ran.truncated && answer?.output === undefined,
     exitCode: ran.exitCode,
     failure: ran.failure,
+    ...(ran.stopped && { gaveWay: true }),
     ...answer,
   };
   if (answer?.output !== undefined) ran.execution.output_len = Buffer.byteLength(answer.output);

@@ -13,6 +13,7 @@ type CallHost = Pick<Host, 'clock' | 'logger' | 'killGraceMs'>;
 const FUNCTION: Abilities = {
   takesPrompts: true,
   readsOnlyPrompt: false,
+  takesTools: false,
   editsFolder: false,
   isInProcess: true,
   hasCircuit: false,

@@ -13,15 +13,14 @@ import type { RunnerTask } from '../settings/runner-function.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
 import type { GrowingSession, RestingSession } from './local-session.js';
 
-/** How long a run that must give way may take to finish its tool call. */
-export const WAIT_FOR_TOOL_MS = 30_000;
-
 /** What a kind of runner can do and needs. The steps ask this, and never which runner it is. */
 export interface Abilities {
   /** Its input is a prompt, so it takes notes, feedback from checks, and a request to answer again. Else it is data. */
   takesPrompts: boolean;
   /** It knows only what its prompt says, so it is told there of the task file. */
   readsOnlyPrompt: boolean;
+  /** It can be given a `ToolServer`. */
+  takesTools: boolean;
   /** It changes the folder that it runs in, so it is never left in the one where the sidecar was started. */
   editsFolder: boolean;
   /** It starts no process, and may run thousands of times a second. */
@@ -34,6 +33,8 @@ export interface Abilities {
   /** How to make it report a cost, as a sentence. */
   costAdvice: string;
 }
+
+export const ASK_TOOL = 'ask_person';
 
 /** An MCP server on standard input and output, as an agent starts it: in a sandbox, with the paths that hold there. */
 export interface ToolServer {
@@ -61,10 +62,10 @@ export interface RunRequest {
   /** The tool for asking a person, which the agent may use without being asked for permission. */
   askTool?: ToolServer;
   /**
-   * Aborts when the run must make way for a person's word. An agent is then stopped as soon as it is in no tool call, or
-   * after `WAIT_FOR_TOOL_MS`, and the run returns with `gaveWay`. A runner that cannot do so runs to its end.
+   * Takes the function that is called when the run must make way for a person's word. It should then stop once it is in
+   * no tool call, or at the second call, which has `isOverdue`. A runner that cannot be stopped runs to its end.
    */
-  giveWay?: AbortSignal;
+  onGiveWay?(listener: (isOverdue: boolean) => void): void;
   /** Receives what this run has used so far. */
   onUsage(usage: Usage): void;
   /** Receives the run's session as soon as it is known, if it can travel, and again whenever that changes. */
@@ -102,8 +103,12 @@ export interface RunResult {
   /** The kind of its failure, where a step or the runner itself can do something about it. */
   fault?: 'schema_rejected' | 'schema_unmet' | 'session_missing' | 'context_full' | 'login_race';
   warnings?: Warning[];
-  /** `giveWay` stopped it before it had finished. That is no failure, and its session can go on. */
+  /** It was stopped for a person's word before it had finished. That is no failure, and its session can go on. */
   gaveWay?: boolean;
+  /** Whether the model responded to the prompt at all. Absent for a runner that cannot tell. */
+  hasResponded?: boolean;
+  /** What it wants a person to answer before it goes on. */
+  question?: string;
   /** The CLI ended at its own turn or cost limit; this says which. */
   limitReached?: string;
   /** The files that the agent's edit tools wrote, as the CLI named them: absolute, or from the run's folder. */

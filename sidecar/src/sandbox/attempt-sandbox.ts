@@ -64,6 +64,11 @@ export class AttemptSandbox {
     return isWithin(folder, this.folders.root) ? this.fence : this.shared;
   }
 
+  /** Its path, which holds inside too. */
+  get socat(): string {
+    return this.plan.socat;
+  }
+
   /** Of Muster's own helpers inside. */
   get helperEnv(): Record<string, string> {
     return { PATH: this.plan.env.PATH ?? '', HOME };

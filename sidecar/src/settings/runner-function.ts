@@ -1,3 +1,4 @@
+import type { TaskMessage } from '../../../shared/src/dialogue.js';
 import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { Usage } from '../../../shared/src/result.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
@@ -12,6 +13,8 @@ export interface RunnerTask extends Omit<TaskSpec, 'prompt'> {
   prompt: string;
   /** The results of `depends_on`. */
   dependencies?: AttemptContext['dependencies'];
+  /** All that the task has asked and been told, oldest first. */
+  messages?: readonly Omit<TaskMessage, 'delivery'>[];
 }
 
 export interface RunnerTools {
@@ -28,6 +31,8 @@ export interface RunnerAnswer {
   /** Any JSON. */
   data?: unknown;
   usage?: Partial<Usage>;
+  /** For a task with `wait_for_answer`: it is not done, and runs again once a person has answered this. */
+  question?: string;
 }
 
 /** A runner inside the sidecar's own process. Text that it returns is its `output`; to fail, it throws. */

@@ -69,6 +69,7 @@ const runnerFields = strictObject({
   slots: slotsSchema.optional(),
   probe: commandSchema.optional(),
   probe_timeout: durationMs.prefault('1m'),
+  steer_wait: durationText.transform(parseDuration).prefault('30s'),
   background_wait: durationText.transform(parseDuration).prefault('10m'),
   repository_settings: z.boolean().default(true),
   policy: policySchema.optional(),

@@ -66,10 +66,16 @@ export class Checkpoints {
     const { subject } = this;
     const sessionFile = subject.folder.file('session.gz');
     // The session goes first, so that it never tells of an edit which the work lacks.
+    const heardByRuns = subject.session.heard;
     const packed = await subject.session.pack(sessionFile);
     const transcript = await subject.transcript.pack();
     const recording = await subject.record(signal, isLast);
-    const content = { work: recording?.work ?? null, session: packed?.session ?? null, transcript: transcript?.sha256 };
+    const content = {
+      work: recording?.work ?? null,
+      session: packed?.session ?? null,
+      transcript: transcript?.sha256,
+      heard: packed ? packed.heard : heardByRuns,
+    };
     if (JSON.stringify(content) === JSON.stringify(this.acknowledged)) return;
     const files = {
       patch: '',

@@ -1,12 +1,12 @@
-import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
+import type { AttemptReport, CheckResult, TaskResult } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { RunResult } from '../runners/runner.js';
 import type { Checked } from './commands.js';
 import type { Conversation, Turn } from './conversation.js';
-import { feedbackPrompts, type Prompts, withNote } from './prompts.js';
+import { feedbackPrompts, type Prompts, steeredPrompts, withNote } from './prompts.js';
 import type { Verifier } from './verifier.js';
 
-type Ending = Pick<AttemptReport, 'outcome' | 'failure'>;
+export type Ending = Pick<AttemptReport, 'outcome' | 'failure' | 'question'>;
 
 /** The two halves of an iteration. */
 export interface IterationSteps {
@@ -23,7 +23,7 @@ export class Iterations {
 
   constructor(
     private readonly attempt: Pick<Attempt, 'logbook' | 'stopping'>,
-    private readonly conversation: Pick<Conversation, 'budget' | 'last'>,
+    private readonly conversation: Pick<Conversation, 'budget' | 'last' | 'hasNews'>,
     private readonly steps: IterationSteps,
     /** Absent when the task has no checks. */
     private readonly verifier: Verifier | undefined,
@@ -46,8 +46,9 @@ export class Iterations {
   }
 
   /** Returns early once the attempt is stopped. `result` still has what was done by then. */
-  async run(opening: Prompts, most: number, first: Prompts = opening): Promise<Ending> {
+  async run(opening: Prompts, allowed: number, first: Prompts = opening): Promise<Ending> {
     const { attempt, conversation, steps, verifier } = this;
+    let most = allowed;
     let prompts = first;
     let failed: Checked[] = [];
     while (this.count < most) {
@@ -60,13 +61,18 @@ export class Iterations {
       const iteration = ++this.count;
       if (iteration > 1) attempt.logbook.say(`Iteration ${iteration} of ${most}.`);
       const run = await steps.ask({ prompt: prompts.prompt, resumePrompt: prompts.resumePrompt, iteration });
+      if (run.question) return this.wait(run.question);
       if (run.failure || attempt.stopping) return { outcome: 'failed', failure: run.failure };
       if (verifier) failed = await steps.verify(iteration);
       if (run.limitReached) return this.partial('agent_limit_reached', run.limitReached + this.stillFailing(failed));
-      if (!verifier || failed.length === 0) return { outcome: 'completed' };
-      const hopeless = this.endIfUnable(failed);
-      if (hopeless) return hopeless;
-      prompts = feedbackPrompts(opening, failed, (check) => verifier.failedBefore(check));
+      // A message that came during the checks gets an iteration of its own.
+      if (conversation.hasNews) most++;
+      else {
+        const ending = failed.length === 0 ? { outcome: 'completed' as const } : this.endIfUnable(failed);
+        if (ending) return ending;
+      }
+      const failedBefore = (check: CheckResult): boolean => verifier?.failedBefore(check) ?? false;
+      prompts = failed.length === 0 ? steeredPrompts(opening) : feedbackPrompts(opening, failed, failedBefore);
     }
     const rounds = `${most} ${most === 1 ? 'iteration' : 'iterations'}`;
     return this.partial(
@@ -99,6 +105,11 @@ export class Iterations {
 
   private stillFailing(failed: readonly Checked[]): string {
     return failed.length > 0 ? `. Still failing: ${this.verifier?.describe(failed)}` : '';
+  }
+
+  private wait(question: string): Ending {
+    this.attempt.logbook.say(`The task saves its work, and waits for an answer to this: ${question}`);
+    return { outcome: 'released', question };
   }
 
   private partial(code: string, cause: string): Ending {

@@ -18,7 +18,7 @@ import { checkOut } from './check-out.js';
 import { verifierFor, verifyFirst } from './checking.js';
 import { Conversation, type Turn } from './conversation.js';
 import { Delivery } from './delivery.js';
-import { type IterationSteps, Iterations } from './iterations.js';
+import { type Ending, type IterationSteps, Iterations } from './iterations.js';
 import { openingPrompts, type Prompts } from './prompts.js';
 import { admitPush } from './push-steps.js';
 import type { Resources } from './resources.js';
@@ -66,12 +66,17 @@ export class AttemptPipeline implements Pipeline {
       await this.openSandbox();
       const folder = await this.prepareFolder(context);
       const conversation = this.openConversation(folder, context);
+      await conversation.mailbox.fetch();
       await this.restoreSession(conversation, context);
       await this.setUp(conversation, folder);
-      const prompts = openingPrompts(this.task, this.configured.runner.abilities, context, {
-        ...folder,
-        path: this.executor.inside(folder.path),
-      });
+      const inside = { ...folder, path: this.executor.inside(folder.path) };
+      const prompts = openingPrompts(
+        this.task,
+        this.configured.runner.abilities,
+        context,
+        inside,
+        conversation.mailbox,
+      );
       return await this.runAndCheck(conversation, prompts, context, folder);
     } finally {
       this.opened?.close();
@@ -170,15 +175,7 @@ export class AttemptPipeline implements Pipeline {
 
   private openConversation({ path }: WorkingFolder, context: AttemptContext | undefined): Conversation {
     const { attempt, executor, configured, resources } = this;
-    this.conversation = new Conversation(
-      attempt,
-      executor,
-      configured,
-      resources.host.clock,
-      path,
-      context,
-      this.delivery,
-    );
+    this.conversation = new Conversation(attempt, executor, configured, resources, path, context, this.delivery);
     return this.conversation;
   }
 
@@ -216,11 +213,12 @@ export class AttemptPipeline implements Pipeline {
     const verifier = verifierFor(around, [...settings.verify, ...(task.verify ?? [])]);
     const iterations = new Iterations(attempt, conversation, this.stepsOf(conversation, verifier), verifier);
     const { takesPrompts } = runner.abilities;
+    const { mailbox } = conversation;
     // A command that ran again would make its change a second time.
     const runsOfCommand = task.catch_up ? 0 : 1;
     const most = takesPrompts ? (task.max_iterations ?? DEFAULT_ITERATIONS) : runsOfCommand;
-    const checksFirst = task.catch_up && !(hasConflicts && takesPrompts);
-    let ending: Pick<AttemptReport, 'outcome' | 'failure'>;
+    const checksFirst = task.catch_up && !((hasConflicts || mailbox.hasNews) && takesPrompts);
+    let ending: Ending;
     try {
       if (task.verify_first) await verifyFirst(around, verifier, context);
       await delivery?.workspace?.guards.beforeRunner();
@@ -236,8 +234,16 @@ export class AttemptPipeline implements Pipeline {
       const { code, message } = dataWarning(conversation.last.dataPast);
       attempt.logbook.warn(code, message);
     }
-    const { outcome, failure } = ending;
-    return { outcome, failure, result: iterations.result(), usage: conversation.budget.usage };
+    mailbox.warnOfUnanswered();
+    const { outcome, failure, question } = ending;
+    return {
+      outcome,
+      failure,
+      question,
+      heard: mailbox.heard,
+      result: iterations.result(),
+      usage: conversation.budget.usage,
+    };
   }
 
   private stepsOf(conversation: Conversation, verifier: Verifier | undefined): IterationSteps {

@@ -2,7 +2,9 @@ import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { CheckResult } from '../../../shared/src/result.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { lastBytes } from '../output/text-tail.js';
-import type { Abilities } from '../runners/runner.js';
+import { type Abilities, ASK_TOOL } from '../runners/runner.js';
+import { askingNote, NO_MORE_QUESTIONS, wholeDialogue } from './dialogue-notes.js';
+import type { Mailbox } from './mailbox.js';
 import type { WorkingFolder } from './working-folder.js';
 
 /** What to say to a runner that starts afresh, and what to say to an agent that remembers the task. */
@@ -14,6 +16,7 @@ export interface Prompts {
 /** All failing checks share this, so that a long log does not crowd out the task. */
 const FEEDBACK_BYTES = 32 * 1024;
 const EARLIER_BYTES = 64 * 1024;
+const CARRY_ON = 'The changes made so far are already in the working folder. Carry on from them: do not start over.';
 
 export function withNote(...parts: (string | false | null | undefined)[]): string {
   return parts.filter(Boolean).join('\n\n');
@@ -30,10 +33,11 @@ function taskFileNote(task: TaskSpec, context: AttemptContext | undefined): stri
   return `The environment variable MUSTER_TASK_FILE names a JSON file that describes this task, with ${keys.join(', and ')}.`;
 }
 
-function earlierExchange({ prompt, output }: { prompt: string; output: string }): string {
+function earlierExchange({ prompt, output, messages = [] }: NonNullable<AttemptContext['followed']>): string {
   return withNote(
     'This follows up on an earlier task.',
     `The earlier request:\n${prompt}`,
+    wholeDialogue(messages, 'While that was worked on, this was said:'),
     `The earlier answer:\n${lastBytes(output, EARLIER_BYTES)}`,
     'The new request:',
   );
@@ -46,12 +50,19 @@ function folderNote({ path, kind }: WorkingFolder): string | undefined {
   return `The working folder is now ${path}, a new checkout. Files that git ignores were not carried over.`;
 }
 
+function questionsNote(task: TaskSpec, { takesTools }: Abilities, mayAsk: boolean): string | undefined {
+  if (task.wait_for_answer === undefined) return undefined;
+  if (!mayAsk) return NO_MORE_QUESTIONS;
+  return takesTools ? askingNote(ASK_TOOL) : undefined;
+}
+
 /** The first prompts of an attempt. A task with no history gets its own prompt, byte for byte. */
 export function openingPrompts(
   task: TaskSpec,
   abilities: Abilities,
   context: AttemptContext | undefined,
   folder: WorkingFolder,
+  { mayAsk, heard }: Pick<Mailbox, 'mayAsk' | 'heard'> = { mayAsk: false },
 ): Prompts {
   const asked = task.prompt ?? '';
   if (!abilities.takesPrompts) return { prompt: asked, resumePrompt: asked };
@@ -59,16 +70,25 @@ export function openingPrompts(
   const previous = context?.previous;
   const ending =
     previous?.reason === 'partial_pass' ? 'ended before it was done' : `was interrupted (${previous?.reason})`;
-  const interruption = previous?.kind === 'interrupted' && `An earlier attempt at this task ${ending}.`;
+  const hasAsked = previous?.reason === 'question';
+  const interruption = previous?.kind === 'interrupted' && !hasAsked && `An earlier attempt at this task ${ending}.`;
   const { notes = [] } = folder;
-  const carried =
-    folder.hasEarlierChanges &&
-    'The changes made so far are already in the working folder. Carry on from them: do not start over.';
+  const carried = folder.hasEarlierChanges && CARRY_ON;
   const followed = context?.followed && earlierExchange(context.followed);
+  const questions = questionsNote(task, abilities, mayAsk);
+  // The task is said again after the messages, and must not seem to take them back.
+  const reminder =
+    !hasAsked && withNote(asked, taskFile, heard !== undefined && 'What you were told later still holds.');
+  const lostQuestion = interruption && mayAsk && 'If you had just asked a question, it was lost. Ask it again.';
   return {
-    prompt: withNote(followed, asked, taskFile, carried && interruption, carried, ...notes),
-    resumePrompt: withNote(asked, taskFile, interruption, folderNote(folder), carried, ...notes),
+    prompt: withNote(followed, asked, taskFile, questions, carried && interruption, carried, ...notes),
+    resumePrompt: withNote(reminder, questions, interruption, lostQuestion, folderNote(folder), carried, ...notes),
   };
+}
+
+/** For a run that only has a message to act on. The message itself is added as the run begins. */
+export function steeredPrompts({ prompt }: Prompts): Prompts {
+  return { prompt: prompt.includes(CARRY_ON) ? prompt : withNote(prompt, CARRY_ON), resumePrompt: '' };
 }
 
 function describeFailure(

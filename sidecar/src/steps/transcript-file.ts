@@ -9,7 +9,7 @@ import { messageOf } from '../../../shared/src/problem.js';
 import type { TranscriptEntry } from '../../../shared/src/transcript.js';
 import type { Logbook } from '../attempt/logbook.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
-import { lastBytes } from '../output/text-tail.js';
+import { firstBytes, lastBytes } from '../output/text-tail.js';
 
 const FILE = 'transcript.jsonl';
 const NAME_LENGTH = 256;
@@ -21,12 +21,11 @@ export type NewEntry = Omit<TranscriptEntry, 'at' | 'omitted_bytes'>;
 type Packed = { file: string; sha256: string };
 
 function withoutMiddle(text: string, limit: number): Pick<TranscriptEntry, 'text' | 'omitted_bytes'> {
-  const bytes = Buffer.from(text);
-  if (bytes.length <= limit) return { text };
-  // In a stream, the decoder holds back a character that is cut.
-  const head = new TextDecoder('utf-8', { ignoreBOM: true }).decode(bytes.subarray(0, limit / 2), { stream: true });
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= limit) return { text };
+  const head = firstBytes(text, limit / 2);
   const tail = lastBytes(text, limit / 2);
-  return { text: `${head}\n…\n${tail}`, omitted_bytes: bytes.length - Buffer.byteLength(head + tail) };
+  return { text: `${head}\n…\n${tail}`, omitted_bytes: bytes - Buffer.byteLength(head + tail) };
 }
 
 /** An attempt's transcript, masked, in a file that outlives the sidecar. Trouble with it never fails the attempt. */

@@ -14,12 +14,18 @@ export interface SessionState {
   growing?: GrowingSession;
   /** What the attempt's finished runs have used. */
   charged?: Usage;
+  /** The last of the task's messages that a run has acted on, that `resting` holds, and that the run in progress got. */
+  heard?: number;
+  restingHeard?: number;
+  hearing?: number;
 }
 
 export interface PackedSession {
   session: SavedSession;
   /** The attempt's total, with every token in the packed bytes. */
   usage?: Usage;
+  /** The last of the task's messages that it holds. */
+  heard?: number;
 }
 
 /** The agent's session, as it goes to the hub with each checkpoint. */
@@ -35,6 +41,15 @@ export class TravellingSession {
     private readonly logbook: Pick<Logbook, 'masker' | 'say'>,
   ) {}
 
+  get heard(): number | undefined {
+    return this.state.heard;
+  }
+
+  /** The next run gets messages up to this one, which are news to the session. */
+  willHear(lastMessage: number): void {
+    this.state.hearing = lastMessage;
+  }
+
   grows(session: GrowingSession): void {
     this.state.growing = session;
     this.save();
@@ -45,11 +60,14 @@ export class TravellingSession {
   }
 
   /** No run is in progress. Without a `session`, the earlier one is still the best there is. */
-  rests(session: RestingSession | undefined, charged: Usage | undefined): void {
+  rests(session: RestingSession | undefined, charged: Usage | undefined, heard?: number): void {
     const { state } = this;
     // Most runners have no session, and some of them run thousands of times a second.
-    if (!session && !state.growing && !state.resting) return;
-    Object.assign(state, { resting: session ?? state.resting, growing: undefined, charged });
+    if (!session && !state.growing && !state.resting && !heard) return;
+    // A session that may or may not hold a message does not travel, since the next attempt could not tell which.
+    if (session && (heard ?? 0) >= (state.hearing ?? 0))
+      Object.assign(state, { resting: session, restingHeard: heard });
+    Object.assign(state, { growing: undefined, hearing: undefined, charged, heard });
     this.reported = undefined;
     this.save();
   }
@@ -71,12 +89,21 @@ export class TravellingSession {
 
   private async packNow(file: string): Promise<PackedSession | undefined> {
     // Taken together, since a run may end while its file is read.
-    const { growing, resting, charged } = this.state;
-    const source = growing?.isWorthResuming ? growing : resting;
-    if (!source) return undefined;
+    const { growing, resting, charged, heard, restingHeard, hearing } = this.state;
+    const usageWith = (used: Usage | undefined): Usage | undefined => fuller(withEarlier(charged, used), this.reported);
+    if (growing?.isWorthResuming) {
+      const packed = await this.packFrom(growing, file);
+      if (hearing === undefined || packed?.hasResponse) {
+        return packed && { session: packed.session, usage: usageWith(packed.used), heard: hearing ?? heard };
+      }
+    }
+    const packed = resting && (await this.packFrom(resting, file));
+    return packed && { session: packed.session, usage: usageWith(undefined), heard: restingHeard };
+  }
+
+  private async packFrom(source: GrowingSession | RestingSession, file: string): ReturnType<SessionPacker['pack']> {
     // Loaded on demand, as the presets are.
     this.packer ??= new (await import('../runners/presets/session-packer.js')).SessionPacker(this.logbook.masker);
-    const packed = await this.packer.pack(source, file);
-    return packed && { session: packed.session, usage: fuller(withEarlier(charged, packed.used), this.reported) };
+    return this.packer.pack(source, file);
   }
 }

@@ -1,5 +1,4 @@
-import { z } from 'zod';
-import { messageInputSchema, taskMessageSchema } from '../../../../shared/src/dialogue.js';
+import { allMessagesSchema, messageInputSchema, taskMessageSchema } from '../../../../shared/src/dialogue.js';
 import { pageQuerySchema } from '../../../../shared/src/queries.js';
 import { numericCursor } from '../../store/db/page.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
@@ -63,7 +62,7 @@ export function messageRoutes(api: Api, services: Services): void {
         details: { requestHeaders: ['Muster-Agent'] },
         summary: "Get all messages of an attempt's task, oldest first",
         params: attemptParams,
-        response: { 200: z.object({ items: z.array(taskMessageSchema) }) },
+        response: { 200: allMessagesSchema },
       },
     },
     async (request) => {

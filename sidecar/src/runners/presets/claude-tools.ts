@@ -1,4 +1,6 @@
 // Which tools Claude Code may use without asking, since nobody is there to ask.
+import type { ToolServer } from '../runner.js';
+
 const ALLOW_FLAGS = ['--allowedTools', '--allowed-tools'];
 /** Tools that reach beyond the folder, and that are denied unless they are allowed. */
 const EXTRA_TOOL = /^(?:WebFetch|WebSearch|mcp__)/;
@@ -30,4 +32,10 @@ export function argumentToAllow(tools: readonly string[], args: readonly string[
   const allowed = [...byDefault, ...(allowedBy(args) ?? [])];
   const missing = tools.filter((tool) => !allowed.includes(tool));
   return missing.length === 0 ? undefined : `--allowedTools=${[...byDefault, ...missing].join(',')}`;
+}
+
+/** Both flags add to those of the runner's `args`. */
+export function toolArguments({ name, tool, command, args }: ToolServer): string[] {
+  const config = { mcpServers: { [name]: { command, args, alwaysLoad: true } } };
+  return [`--mcp-config=${JSON.stringify(config)}`, `--allowedTools=mcp__${name}__${tool}`];
 }

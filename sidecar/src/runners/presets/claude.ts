@@ -3,7 +3,7 @@ import { fitsBytes } from '../../../../shared/src/validation.js';
 import { claudeAccess } from './access/claude-access.js';
 import { type ClaudeEvent, ClaudeReader } from './claude-events.js';
 import { claudeSessions } from './claude-session.js';
-import { allowsBash, argumentToAllow } from './claude-tools.js';
+import { allowsBash, argumentToAllow, toolArguments } from './claude-tools.js';
 import { CLOUD_VARIABLES } from './clouds.js';
 import { option, type Preset, unlessGiven } from './preset.js';
 
@@ -30,13 +30,14 @@ export const claude: Preset<ClaudeEvent> = {
     flags: ['--output-format', '--include-partial-messages', '--permission-mode', '--allowedTools'],
   },
   access: claudeAccess,
-  argv: ({ model, session, schema, budgetUsd, args, repositorySettings }) => [
+  argv: ({ model, session, schema, budgetUsd, askTool, args, repositorySettings }) => [
     ...['-p', '--output-format', 'stream-json', '--verbose', '--include-partial-messages'],
     ...unlessGiven(args, ['--permission-mode', '--dangerously-skip-permissions'], ['--permission-mode', 'acceptEdits']),
     // Without the "=" this flag swallows the arguments after it.
     ...(allowsBash(args) ? ['--allowedTools=Bash'] : []),
     ...unlessGiven(args, ['--settings'], ['--settings', '{"showThinkingSummaries":true}']),
     ...(repositorySettings === false ? ['--setting-sources=user'] : []),
+    ...(askTool ? toolArguments(askTool) : []),
     ...option('--model', model),
     ...option('--resume', session),
     ...option('--json-schema', schema?.json),

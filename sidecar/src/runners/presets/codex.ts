@@ -1,5 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { stringify } from 'smol-toml';
+import type { ToolServer } from '../runner.js';
 import { codexAccess } from './access/codex-access.js';
 import { argsInside } from './access/codex-config.js';
 import { type CodexEvent, CodexReader } from './codex-events.js';
@@ -28,6 +30,14 @@ function sandboxArgv(args: readonly string[], isSandboxed: boolean): string[] | 
   return ['sandbox', ...configuring, '--', 'true'];
 }
 
+function toolArguments({ name, command, args }: ToolServer): string[] {
+  const server = { command, args, default_tools_approval_mode: 'approve', omit_tools_from: ['deferred'] };
+  return Object.entries(server).flatMap(([key, value]) => [
+    '-c',
+    `mcp_servers.${name}.${stringify({ [key]: value }).trim()}`,
+  ]);
+}
+
 export const codex: Preset<CodexEvent> = {
   title: 'Codex',
   program: 'codex',
@@ -45,12 +55,13 @@ export const codex: Preset<CodexEvent> = {
       "In Muster's sandbox, or if the machine is itself one, give the runner args: [--sandbox, danger-full-access].",
   },
   access: codexAccess,
-  argv: ({ folder, model, session, schema, args, isSandboxed }) => [
+  argv: ({ folder, model, session, schema, askTool, args, isSandboxed }) => [
     ...['exec', '--json'],
     // Within Muster's sandbox, its own would only keep it from committing, and from the allowed hosts.
     ...unlessGiven(args, SANDBOX_FLAGS, ['--sandbox', isSandboxed ? 'danger-full-access' : 'workspace-write']),
     ...option('-m', model),
     ...(isSandboxed ? argsInside(args) : args),
+    ...(askTool ? toolArguments(askTool) : []),
     ...['-C', folder],
     // In a sandbox, `folder` is not a path of this machine.
     ...(!isSandboxed && inRepository(folder)

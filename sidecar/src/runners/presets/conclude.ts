@@ -61,7 +61,7 @@ function warningsOf(preset: Preset, state: RunState, { settings }: Circumstances
       message: `${title} was denied the use of ${tools.join(', ')}. ${advice}`,
     });
   }
-  if (state.ending?.kind !== 'answered') return warnings;
+  if (state.ending?.kind !== 'answered' || state.gaveWay) return warnings;
   if (state.pending.length > 0) {
     const names = state.pending.map(({ name }) => name).join(', ');
     const advice = `The wait is the runner's "background_wait", and at most half of the time that the attempt has left.`;
@@ -93,7 +93,7 @@ export function conclude(preset: Preset, state: RunState, ran: CommandResult, ar
   const answer = logbook.masker.mask(state.answer);
   const output = lastBytes(answer, LIMITS.outputBytes);
   const finished = ending !== undefined && ending.kind !== 'fault';
-  const interrupted = wasStopped || ran.failure?.code === 'wake_failed';
+  const interrupted = wasStopped || state.gaveWay || ran.failure?.code === 'wake_failed';
   const named = interrupted ? undefined : finalFault(state, ran.exitCode, ran.stderr);
   const fault = inContext(named, state, around);
   const failure = fault ? reportedFailure(preset, fault, ran.stopped, around) : finished ? undefined : ran.failure;
@@ -111,6 +111,8 @@ export function conclude(preset: Preset, state: RunState, ran: CommandResult, ar
     ...(state.structured === undefined || state.structured === null ? {} : readData(state.structured)),
     sessionId: state.session,
     failure,
+    ...(state.gaveWay && { gaveWay: true }),
+    hasResponded: state.worked,
     fault: mendable(fault, around),
     warnings: warningsOf(preset, state, around),
     editedFiles: [...state.editedFiles],

@@ -24,6 +24,10 @@ export const gemini: Preset<GeminiEvent> = {
     ...option('--resume', session),
     ...args,
   ],
+  toolSettings: ({ name, command, args }) => ({
+    variable: 'GEMINI_CLI_SYSTEM_DEFAULTS_PATH',
+    settings: { mcpServers: { [name]: { command, args, trust: true } } },
+  }),
   read: (state, context) => new GeminiReader(state, context),
   sessions: geminiSessions,
 };

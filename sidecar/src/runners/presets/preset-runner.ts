@@ -25,6 +25,7 @@ const VERSION_WAIT_MS = 10_000;
 const CODING_AGENT: Abilities = {
   takesPrompts: true,
   readsOnlyPrompt: true,
+  takesTools: true,
   editsFolder: true,
   isInProcess: false,
   hasCircuit: true,

@@ -1,6 +1,7 @@
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { Usage } from '../../../../shared/src/result.js';
 import type { CliHome } from '../local-session.js';
+import type { ToolServer } from '../runner.js';
 import type { Access, Outside } from './access/access.js';
 import type { CliPlace } from './cli-home.js';
 import type { RunState } from './run-state.js';
@@ -18,6 +19,7 @@ export interface Invocation {
   /** What the preset's `schemaFor` made, and a file that holds it. */
   schema?: { json: string; file: string };
   budgetUsd?: number;
+  askTool?: ToolServer;
   /** The runner's `args`. */
   args: readonly string[];
   /** The runner's `repository_settings`. */
@@ -98,6 +100,8 @@ export interface Preset<Event = never> {
   /** How it reaches its model from Muster's sandbox. It throws if there is no login that works there. */
   access(outside: Outside): Access;
   argv(invocation: Invocation): string[];
+  /** For a CLI that takes no tool as an argument: further settings, and the variable that names their file. */
+  toolSettings?(tool: ToolServer): { variable: string; settings: object };
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;
   read(state: RunState, context: ReadingContext): EventReader<Event>;

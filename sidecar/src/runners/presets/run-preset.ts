@@ -135,14 +135,14 @@ export class PresetRun {
 
   private async launch(start: Launch): Promise<Launched> {
     const { preset, settings, clock } = this.cli;
-    const { task, folder, policy, schema: wanted } = this.request;
+    const { task, folder, policy, schema: wanted, askTool } = this.request;
     const budgetUsd = this.budgetLeft();
     const { logbook } = this.attempt;
     const { model } = task;
     const schema = this.handOverSchema();
     const own = { args: settings.args, repositorySettings: settings.repository_settings };
     const place = { folder: this.executor.inside(folder), isSandboxed: this.executor.isSandboxed };
-    const args = preset.argv({ ...place, model, session: start.session, schema, budgetUsd, ...own });
+    const args = preset.argv({ ...place, model, session: start.session, schema, budgetUsd, askTool, ...own });
     const command = commandLine(preset, settings, args);
     const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(wanted)}\n`;
     const state = new RunState(
@@ -223,6 +223,12 @@ export class PresetRun {
     return { json, file: this.executor.hand('schema.json', json) };
   }
 
+  private handOverTool(): Record<string, string> | undefined {
+    const { askTool } = this.request;
+    const given = askTool && this.cli.preset.toolSettings?.(askTool);
+    return given && { [given.variable]: this.executor.hand('tool-settings.json', JSON.stringify(given.settings)) };
+  }
+
   private async execute(
     command: string[],
     prompt: string,
@@ -254,12 +260,14 @@ export class PresetRun {
       task: { ...task, prompt },
       input: prompt,
       policy,
+      env: this.handOverTool(),
       setting: commandSetting(settings),
       read: (control) => {
         watch = new Watch(reader, state, control, around);
         return watch;
       },
     });
+    this.request.onGiveWay?.((isOverdue) => watch?.giveWay(isOverdue));
     const ran = await running.finally(() => watch?.close());
     await reader.exited?.(ran.exitCode);
     return ran;

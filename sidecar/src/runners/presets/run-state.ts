@@ -44,6 +44,8 @@ export class RunState {
   ending?: Ending;
   retry?: Retry;
   worked = false;
+  /** It was stopped for a person's word. */
+  gaveWay = false;
   /** The CLI answered by itself, as it does for one of its own slash commands. */
   skippedModel = false;
   /** Its latest line began as an event, and could not be read as one. */

@@ -6,7 +6,7 @@ import type { Masker } from '../../output/masker.js';
 import type { GrowingSession, RestingSession } from '../local-session.js';
 import { priced } from '../prices.js';
 import type { HomeFile } from './cli-home.js';
-import { withEarlier } from './metering.js';
+import { tokensIn, withEarlier } from './metering.js';
 import type { SessionFormat } from './preset.js';
 import { PRESETS } from './preset-runner.js';
 import { writeArchive } from './session-archive.js';
@@ -18,6 +18,8 @@ interface Packed {
   session: SavedSession;
   /** What the run in progress has used, by the packed lines. */
   used?: Usage;
+  /** Those lines hold a response to that run's prompt, and so the prompt too. */
+  hasResponse: boolean;
 }
 
 /** Packs one attempt's session again and again, and does the work only when something has changed. */
@@ -76,6 +78,7 @@ export class SessionPacker {
     return {
       session: { id, preset, path: file.name, totals: meter.totals ?? source.totals ?? null, sha256 },
       used: withEarlier(growing?.usedEarlier, used),
+      hasResponse: tokensIn(used) > 0,
     };
   }
 }

@@ -13,10 +13,11 @@ interface Surroundings extends Leeway {
   onEvent?(): void;
 }
 
-/** Feeds a CLI's lines to its reader, and stops the CLI when it has finished or is getting nowhere. */
+/** Feeds a CLI's lines to its reader, and stops the CLI when it has finished, is getting nowhere or must give way. */
 export class Watch implements OutputReader {
   private armed?: { reason: Countdown['reason']; timer: Timer };
   private hasStopped = false;
+  private mustGiveWay?: { isOverdue: boolean };
   private failing = { count: 0, firstAt: 0, latestAt: 0 };
 
   constructor(
@@ -38,6 +39,7 @@ export class Watch implements OutputReader {
       this.state.endsMidEvent = line.startsWith('{');
     }
     this.review();
+    this.giveWayIfDue();
     this.around.onEvent?.();
   }
 
@@ -46,8 +48,14 @@ export class Watch implements OutputReader {
     this.review();
   }
 
+  giveWay(isOverdue: boolean): void {
+    this.mustGiveWay = { isOverdue };
+    this.giveWayIfDue();
+  }
+
   /** Call it when the CLI has gone, however that came about. */
   close(): void {
+    this.hasStopped = true;
     this.armed?.timer.cancel();
     this.state.narration.endMessage();
   }
@@ -62,6 +70,15 @@ export class Watch implements OutputReader {
     if (countdown?.reason !== 'background') return;
     const names = state.pending.map(({ name }) => name).join(', ');
     state.narration.note(`Waiting up to ${formatDuration(countdown.ms, 2)} for ${names}`);
+  }
+
+  /** Until the model has responded, the session may not hold the prompt. A CLI that has ended goes by itself. */
+  private giveWayIfDue(): void {
+    const { state, mustGiveWay } = this;
+    if (!mustGiveWay || this.hasStopped || this.armed?.reason === 'finished') return;
+    if (!mustGiveWay.isOverdue && (state.inTool || !state.worked)) return;
+    state.gaveWay = true;
+    this.stop();
   }
 
   private failingForMs(): number {
