@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { type Client, HubError, isEnded, type Task } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
@@ -37,6 +38,18 @@ async function printTranscript(client: Client, task: Task, { generation, json }:
   return true;
 }
 
+/** A log is silent while its task waits for an answer. Returns a function that ends the watch. */
+function watchForQuestions(client: Client, { id }: Task, notes: WaitingNotes): () => void {
+  const watch = new AbortController();
+  const onProgress = (task: Task): void => {
+    if (isAsking(task)) notes.tell(task);
+    notes.tellOfQuestionsAround(client, task);
+  };
+  // What goes wrong here goes wrong for the log too, which reports it.
+  client.wait(id, { signal: watch.signal, onProgress }).catch(() => {});
+  return () => watch.abort();
+}
+
 export function define(command: Command): void {
   command
     .argument('<id>', TASK_ID_HELP)
@@ -55,12 +68,18 @@ export function define(command: Command): void {
     withHub(options, async (client) => {
       const { follow, generation, tailBytes } = options;
       const task = await client.task(await resolveTask(client, given));
-      new WaitingNotes().tell(task);
+      const notes = new WaitingNotes();
+      notes.tell(task);
       if (task.assignment_generation === 0 && !follow) return note('the task has not run, so it has no log');
       if (options.full && (await printTranscript(client, task, options))) return;
       const chunks = client.logs(task.id, { ...outageNotes(), follow, generation, tail_bytes: tailBytes });
-      if (!options.json) await printLog(chunks, process.stdout, process.stdout);
-      else for await (const chunk of chunks) await relay(process.stdout, `${printable(JSON.stringify(chunk))}\n`);
+      const endWatch = follow ? watchForQuestions(client, task, notes) : undefined;
+      try {
+        if (!options.json) await printLog(chunks, process.stdout, process.stdout);
+        else for await (const chunk of chunks) await relay(process.stdout, `${printable(JSON.stringify(chunk))}\n`);
+      } finally {
+        endWatch?.();
+      }
     }),
   );
 }

@@ -10,6 +10,7 @@ import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task
 import { addLimitFlags, type ListOptions, printList } from '../output/list.js';
 import { oneLine } from '../output/text.js';
 import { attentionTable, taskTable } from '../views/task-table.js';
+import { noteHowToAnswer } from '../watching/waiting-notes.js';
 
 interface Options extends HubOptions, FilterOptions, ListOptions {
   status?: TaskStatus[];
@@ -46,9 +47,14 @@ export function define(command: Command): void {
         with_follow_ups: showsThreads || undefined,
       });
       const tableOf = options.attention ? attentionTable : taskTable;
-      const view = async (items: Task[]): Promise<string[]> =>
-        options.ids ? items.map(({ id }) => oneLine(id)) : tableOf(items, await landingsOf(client, items));
+      let tabled: Task[] = [];
+      const view = async (items: Task[]): Promise<string[]> => {
+        if (options.ids) return items.map(({ id }) => oneLine(id));
+        tabled = items;
+        return tableOf(items, await landingsOf(client, items));
+      };
       await printList(tasks, options, view, options.attention ? 'no task needs attention' : 'no tasks found');
+      noteHowToAnswer(tabled);
     }),
   );
 }

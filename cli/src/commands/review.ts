@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Client, Task } from '../../../shared/client/index.js';
+import { type AskingTask, askingTasks, isAsking } from '../../../shared/client/questions.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { EXIT } from '../exit-status.js';
@@ -10,15 +11,16 @@ import { resolveTasks } from '../hub-access/ids.js';
 import { requireNewHub } from '../hub-access/old-hub.js';
 import { addFilterFlags, type FilterOptions, filterOf } from '../hub-access/task-filter.js';
 import { table } from '../output/table.js';
-import { isLive, note, present, print } from '../output/terminal.js';
+import { isLive, note, print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { Keyboard } from '../review/keyboard.js';
 import { Screen } from '../review/screen.js';
 import { Walk } from '../review/walk.js';
+import { TASKS_EXPLAINED } from '../views/attention-list.js';
 import { attentionTable } from '../views/task-table.js';
 import { shortId } from '../views/values.js';
 import { sayLandingsGoOn, watchLandings } from '../watching/landings.js';
-import { isStuck } from '../watching/waiting-notes.js';
+import { isStuck, noteQuestion } from '../watching/waiting-notes.js';
 
 interface Options extends HubOptions, FilterOptions {
   accept?: boolean;
@@ -47,7 +49,14 @@ function printOutcomes(tasks: readonly Task[], { outcomes, drafts, landings }: W
   if (accepted) note(`bring accepted work into your checkout with, for example, muster apply ${shortId(accepted.id)}`);
 }
 
-async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> {
+function noteQuestions(asking: readonly AskingTask[]): void {
+  for (const task of asking.slice(0, TASKS_EXPLAINED)) noteQuestion(task);
+  const more = asking.length - TASKS_EXPLAINED;
+  if (more > 0)
+    note(`${counted(more, 'more task waits', 'more tasks wait')}; see muster ls --attention --status queued`);
+}
+
+async function goThrough(client: Client, tasks: readonly Task[], asking: readonly AskingTask[]): Promise<void> {
   const { role } = await client.whoami();
   const screen = new Screen(process.stdout);
   const interrupt = (): never => {
@@ -56,11 +65,12 @@ async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> 
     process.exit(EXIT.interrupted);
   };
   const keyboard = new Keyboard(process.stdin, interrupt);
-  const walk = new Walk(client, role, tasks, screen, keyboard);
+  const walk = new Walk(client, role, tasks, screen, keyboard, asking.length);
   function finish(): void {
     keyboard.close();
     screen.close();
     printOutcomes(tasks, walk);
+    noteQuestions(asking);
   }
   for (const signal of STOP_SIGNALS) process.once(signal, interrupt);
   await walk.run().finally(finish);
@@ -70,9 +80,11 @@ async function goThrough(client: Client, tasks: readonly Task[]): Promise<void> 
 
 async function findTasks(client: Client, given: readonly string[], options: Options): Promise<Task[]> {
   if (given.length > 0) return Promise.all((await resolveTasks(client, given)).map((id) => client.task(id)));
-  const tasks = await client.toReview(await filterOf(client, options)).all(LIMITS.pageItems);
+  const filter = await filterOf(client, options);
+  const asking = await askingTasks(client, { ...filter, with_follow_ups: true }, LIMITS.pageItems);
+  const tasks = await client.toReview(filter).all(LIMITS.pageItems);
   if (tasks.length === LIMITS.pageItems) note(`these are the first ${LIMITS.pageItems}; there may be more`);
-  return tasks;
+  return [...asking, ...tasks];
 }
 
 export function define(command: Command): void {
@@ -88,7 +100,8 @@ export function define(command: Command): void {
     'after',
     `
 With no verdict it goes through what needs attention, and then the work that has no verdict, by keyboard.
-Without a terminal or an id it lists those. A verdict needs the role maintain or admin, and a retry voids it.`,
+Without a terminal or an id it lists those. A verdict needs the role maintain or admin, and a retry voids it.
+It also prints the questions that wait, which muster tell answers.`,
   );
   addExamples(
     command,
@@ -117,11 +130,18 @@ Without a terminal or an id it lists those. A verdict needs the role maintain or
           landed && reject ? `rejected, but it stays on ${landed.branch} until you revert ${landed.commit}` : verdict,
         );
       }
-      const tasks = await findTasks(client, given, options);
-      if (tasks.length === 0 && !options.json) return note('nothing awaits review');
-      if (hasTerminal) return goThrough(client, tasks);
-      present(options, tasks, attentionTable);
-      if (!options.json) note('on a terminal this goes through them; here, use muster review ID --accept or --reject');
+      const found = await findTasks(client, given, options);
+      if (found.length === 0 && !options.json) return note('nothing awaits review');
+      // A question takes an answer, and no verdict.
+      const asking = found.filter(isAsking);
+      const tasks = found.filter((task) => !isAsking(task));
+      if (hasTerminal && tasks.length > 0) return goThrough(client, tasks, asking);
+      if (options.json) printJson(tasks);
+      else if (tasks.length > 0) {
+        print(attentionTable(tasks));
+        note('on a terminal this goes through them; here, use muster review ID --accept or --reject');
+      }
+      noteQuestions(asking);
     });
   });
 }

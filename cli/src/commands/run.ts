@@ -52,8 +52,12 @@ async function follow(client: Client, submitted: Task, output: NodeJS.WriteStrea
   if (isStuck(submitted)) notes.tell(submitted);
   // A repeated idempotency key may give a task with earlier attempts behind it.
   const fromStart = spec.idempotency_key === undefined || assignment_generation <= 1;
+  const onProgress = (latest: Task): void => {
+    notes.tell(latest);
+    notes.tellOfQuestionsAround(client, latest);
+  };
   const [task, hadOutput] = await Promise.all([
-    client.wait(id, { ...outageNotes(), signal, onProgress: (latest) => notes.tell(latest) }),
+    client.wait(id, { ...outageNotes(), signal, onProgress }),
     printLog(client.logs(id, { follow: true, fromStart, signal }), output),
   ]);
   // A function's answer is in no log.

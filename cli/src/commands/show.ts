@@ -27,11 +27,12 @@ export function define(command: Command): void {
       const id = await resolveTask(client, given);
       if (options.report) return print(safeLines(await client.report(id)));
       const [task, attempts] = await Promise.all([client.task(id), client.attempts(id).all()]);
-      if (options.json) return printJson({ ...task, attempts });
+      const dialogue = task.messages ? await client.messages(id).all() : undefined;
+      if (options.json) return printJson({ ...task, attempts, dialogue });
       const thread = (await isOldHub(client)) ? [] : await client.thread(id, { brief: true }).all(LIMITS.threadSteps);
       const relatedId = task.spec.land?.task_id ?? task.landing_id;
       const related = relatedId === undefined ? undefined : await client.task(relatedId).catch(unlessGone);
-      print(taskPage(task, attempts, thread, related));
+      print(taskPage(task, attempts, thread, related, dialogue));
     });
   });
 }

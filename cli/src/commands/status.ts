@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { needyTasks } from '../../../shared/client/questions.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { present } from '../output/terminal.js';
@@ -12,7 +13,7 @@ export function define(command: Command): void {
     withHub(options, async (client) => {
       const dashboard = await client.dashboard();
       const hasNeedy = !options.json && dashboard.attention?.tasks > 0;
-      const needy = hasNeedy ? await client.tasks({ attention: true, brief: true }).all(TASKS_EXPLAINED) : [];
+      const needy = hasNeedy ? await needyTasks(client, {}, TASKS_EXPLAINED) : [];
       present(options, dashboard, () => statusPage(client.hub, dashboard, needy));
     }),
   );

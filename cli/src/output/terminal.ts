@@ -42,10 +42,10 @@ export function present<T>(options: { json?: boolean }, value: T, view: (value: 
   else print(view(value));
 }
 
-/** Muster's own voice. It goes to standard error, so that standard output holds data alone. */
-export function note(message: string): void {
+/** Muster's own voice. It goes to standard error, so that standard output holds data alone. `lines` are safe to print. */
+export function note(message: string, lines: readonly string[] = []): void {
   clearProgress();
-  process.stderr.write(`muster: ${oneLine(message)}\n`);
+  process.stderr.write(`muster: ${[oneLine(message), ...lines.map((line) => line && `  ${line}`)].join('\n')}\n`);
 }
 
 /** Passes data on untouched, no faster than it is read. */

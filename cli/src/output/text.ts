@@ -9,9 +9,16 @@ export function printable(text: string): string {
   return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
-/** Text from a task or a hub, as lines that are safe to print. */
+const plain = (text: string): string => stripVTControlCharacters(text).replaceAll('\r\n', '\n');
+
+/** Text from a task or a hub, without its colours and safe to print. */
+export function inert(text: string): string {
+  return printable(plain(text));
+}
+
+/** The same as lines. */
 export function safeLines(text: string): string[] {
-  return printable(stripVTControlCharacters(text).replaceAll('\r\n', '\n').trimEnd()).split('\n');
+  return printable(plain(text).trimEnd()).split('\n');
 }
 
 /** The same on one line. */

@@ -123,6 +123,8 @@ export class Surroundings {
     if (tasks.some(({ workspace }) => workspace?.branch !== undefined || workspace?.pull_request !== undefined)) {
       await requireNewHub(client, 'named branches and pull requests');
     }
+    if (tasks.some(({ wait_for_answer }) => wait_for_answer !== undefined))
+      await requireNewHub(client, '"wait_for_answer"');
     if (!this.local) return;
     await requireNewHub(client, '--local-changes');
     await client.uploadLocalChanges(this.local.packed.bundle);

@@ -5,7 +5,7 @@ import { type Client, HubError, type Role, type Task } from '../../../shared/cli
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { paint } from '../output/terminal.js';
-import { oneLine, printable } from '../output/text.js';
+import { counted, oneLine, printable } from '../output/text.js';
 import { shortId } from '../views/values.js';
 import type { Started } from '../watching/landings.js';
 import { type Action, type Offer, OutOfDate, offersFor } from './actions.js';
@@ -65,6 +65,7 @@ export class Walk {
     private readonly tasks: readonly Task[],
     private readonly screen: Screen,
     private readonly keyboard: Keyboard,
+    private readonly waitingQuestions: number,
   ) {}
 
   /** Resolves once each task has an outcome, or the user quits. */
@@ -195,7 +196,7 @@ export class Walk {
   }
 
   private showFoot(): void {
-    const { item, showsOwn, message } = this;
+    const { item, showsOwn, message, waitingQuestions } = this;
     const actions = this.offers.map(({ key, label }) => `${key} ${label}`).join('  ');
     const keys = [
       actions && this.rest ? `(${actions})` : actions,
@@ -203,6 +204,10 @@ export class Walk {
       item?.landing && 'o the work',
       'j next  k back  q quit  ? help',
     ];
-    this.screen.setFoot([message, paint('cyan', keys.filter(Boolean).join('  '))]);
+    const questions =
+      waitingQuestions > 0
+        ? `Also, ${counted(waitingQuestions, 'task waits', 'tasks wait')} for an answer. q shows what was asked.`
+        : '';
+    this.screen.setFoot([message || paint('yellow', questions), paint('cyan', keys.filter(Boolean).join('  '))]);
   }
 }

@@ -145,6 +145,12 @@ const GROUPS: Record<string, Row[]> = {
       once((given, flag) => (given.includes('{') ? toJson(given, flag) : given)),
       'early failure detection: default, fast_fail, patient, off, or JSON',
     ],
+    [
+      'wait_for_answer',
+      '--wait-for-answer <duration>',
+      text,
+      'let it ask a person, and wait this long for each answer',
+    ],
     ['max_retries', '--max-retries <n>', number, 'retries after the first attempt (3)'],
     ['retry_backoff', '--retry-backoff <duration>', text, 'the first wait; it doubles (1s)'],
     ['retry_exit_codes', '--retry-exit-codes <codes>', exitCodes, 'any, none, or a list such as 1,75'],

@@ -1,8 +1,10 @@
 import type { Task } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { abridged, explainAttention } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { paint } from '../output/terminal.js';
 import { counted, oneLine, shorten } from '../output/text.js';
+import { answerCommand } from './dialogue-lines.js';
 import { shortId } from './values.js';
 
 export const TASKS_EXPLAINED = 10;
@@ -28,6 +30,7 @@ export function attentionLines(tasks: readonly Task[], total: number, lister: st
   const lines = shown.flatMap((task) => [
     `${oneLine(shortId(task.id))}  ${shorten(oneLine(taskTitle(task.spec)), TITLE_WIDTH)}`,
     ...reasonLines(task).map((line) => `  ${line}`),
+    ...(isAsking(task) ? [`  To answer: ${answerCommand(task)}`] : []),
   ]);
   if (total > shown.length) lines.push(`and ${counted(total - shown.length, 'more task')}; see ${oneLine(lister)}`);
   return lines;

@@ -1,4 +1,5 @@
 import type { Batch, Client, Task, TaskStatus } from '../../../shared/client/index.js';
+import { isAsking, needyTasks } from '../../../shared/client/questions.js';
 import { inThreadOrder, usageOfSteps } from '../../../shared/client/threads.js';
 import { formatRoughly } from '../../../shared/src/duration.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
@@ -7,6 +8,7 @@ import { isOldHub } from '../hub-access/old-hub.js';
 import { facts, section } from '../output/table.js';
 import { print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
+import { noteHowToAnswer } from '../watching/waiting-notes.js';
 import { attentionLines } from './attention-list.js';
 import { outcomeSection } from './outcome-table.js';
 import { taskTable } from './task-table.js';
@@ -46,18 +48,19 @@ function summary(batch: Batch, followUps: readonly Task[]): string[] {
   ]);
 }
 
-/** Those that need a person first, and otherwise oldest first. Of a large batch, only what did not end well. */
+const urgencyOf = (task: Task): number => Number(isAsking(task)) + Number(needsAttention(task));
+
+/** Questions first, then the others that need a person, and otherwise oldest first. Of a large batch, only what did not end well. */
 async function tasksToShow(client: Client, batch: Batch): Promise<Task[]> {
   const filter = { batch_id: batch.id, brief: true };
   const isLarge = batch.total > SHOWN_TASKS;
-  const needy =
-    isLarge && batch.attention > 0 ? await client.tasks({ ...filter, attention: true }).all(SHOWN_TASKS) : [];
+  const needy = isLarge && batch.attention > 0 ? await needyTasks(client, { batch_id: batch.id }, SHOWN_TASKS) : [];
   const others = await client.tasks({ ...filter, status: isLarge ? NOT_COMPLETED : undefined }).all(SHOWN_TASKS);
   const tasks = [...new Map([...needy, ...others].map((task) => [task.id, task])).values()];
   return tasks
     .slice(0, SHOWN_TASKS)
     .reverse()
-    .sort((first, second) => Number(needsAttention(second)) - Number(needsAttention(first)));
+    .sort((first, second) => urgencyOf(second) - urgencyOf(first));
 }
 
 /** The later steps of the batch's threads, oldest first. They are not among its counts. */
@@ -104,4 +107,6 @@ export async function printBatch(client: Client, batch: Batch, options: { json?:
     ...summary(batch, follow_ups),
     ...outcomeSection(batch.outcomes),
   ]);
+  // They are not among the batch's own tasks, which are explained above.
+  noteHowToAnswer(follow_ups);
 }

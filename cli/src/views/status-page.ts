@@ -50,7 +50,7 @@ function longestWait(task: Task, since: string | null): string {
   return [`${shortId(task.id)}, ${when}`, taskDetail(task)].filter(Boolean).join('; ');
 }
 
-/** `needy` are the newest tasks that need a person. A hub of the first release knows of none, and has no `attention`. */
+/** `needy` are some of the tasks that need a person. A hub of the first release knows of none, and has no `attention`. */
 export function statusPage(hub: string, dashboard: Dashboard, needy: readonly Task[]): string[] {
   const { attention, issues, budget, paused, oldest_waiting, outcomes } = dashboard;
   const circuits = dashboard.open_circuits.map(({ agent, runner, state }) => `${runner} on ${agent} (${state})`);

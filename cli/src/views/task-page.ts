@@ -1,4 +1,5 @@
-import type { Attempt, Task } from '../../../shared/client/index.js';
+import type { Attempt, Task, TaskMessage } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import {
   abridged,
   baselineText,
@@ -17,6 +18,7 @@ import { facts, section, table } from '../output/table.js';
 import { oneLine } from '../output/text.js';
 import { reasonLines } from './attention-list.js';
 import { checkpointText } from './checkpoint-text.js';
+import { messageLines, questionLines } from './dialogue-lines.js';
 import { head, tail } from './excerpt.js';
 import { landingFacts } from './landing-lines.js';
 import { changeLines, checkLines } from './result-lines.js';
@@ -29,8 +31,10 @@ function commandLine(command: Command | undefined): string | undefined {
 
 function attemptTable(attempts: readonly Attempt[]): string[] {
   if (attempts.length === 0) return [];
-  const outcomeOf = ({ outcome, phase, stale }: Attempt): string =>
-    (outcome ?? `open${phase ? ` (${phase})` : ''}`) + (stale ? ' (stale)' : '');
+  const outcomeOf = ({ outcome, phase, stale, question_id }: Attempt): string => {
+    if (question_id) return `asked question ${question_id}`;
+    return (outcome ?? `open${phase ? ` (${phase})` : ''}`) + (stale ? ' (stale)' : '');
+  };
   return table(attempts, [
     { title: '#', text: ({ generation }) => generation },
     { title: 'SIDECAR', text: ({ agent }) => agent },
@@ -50,9 +54,20 @@ function asideLines(taskId: string, attempt: Attempt | undefined): string[] {
   return [...lines, `To get it: muster fetch ${shortId(taskId)} --generation ${attempt.generation}`];
 }
 
+function waitingText(task: Task): string | null {
+  if (isAsking(task)) return `question: with no answer by ${task.question_expires_at}, it uses its own judgement`;
+  return task.waiting && `${task.waiting.reason}: ${task.waiting.message}`;
+}
+
 /** `related` is the work of a landing, or the latest landing of any other task. */
-export function taskPage(task: Task, attempts: readonly Attempt[], thread: readonly Task[], related?: Task): string[] {
-  const { spec, review, waiting, usage } = task;
+export function taskPage(
+  task: Task,
+  attempts: readonly Attempt[],
+  thread: readonly Task[],
+  related?: Task,
+  dialogue: readonly TaskMessage[] = [],
+): string[] {
+  const { spec, review, usage } = task;
   const cutShort = resultUpToCancel(task, attempts);
   const result = cutShort ?? task.result;
   const failure = failureOf(task);
@@ -70,7 +85,7 @@ export function taskPage(task: Task, attempts: readonly Attempt[], thread: reado
       ['Status', task.status, statusStyle(task)],
       ['Review', review && `${reviewText(review)} (${ago(review.at)})`],
       ...landingFacts(task, related),
-      ['Waiting', waiting && `${waiting.reason}: ${waiting.message}`],
+      ['Waiting', waitingText(task)],
       ['Offline', offlineText(task), 'yellow'],
       ['Runner', task.runner ?? listOf(spec.runner).join(', ')],
       ['Model', spec.model],
@@ -96,10 +111,11 @@ export function taskPage(task: Task, attempts: readonly Attempt[], thread: reado
       ['Tokens', tokens(usage)],
       ['Cost', cost(usage)],
     ]),
-    ...section('Needs attention', reasons),
+    ...(isAsking(task) ? section('Question', questionLines(task)) : section('Needs attention', reasons)),
     ...section('Thread', threadLines(thread)),
     ...section('Command', head(commandLine(spec.command))),
     ...section('Prompt', head(spec.prompt)),
+    ...section('Messages', messageLines(dialogue.filter(({ id }) => id !== task.question_id))),
     ...section('Attempts', attemptTable(attempts)),
     ...section('Failure', failure ? head(`${failure.code}: ${failure.message}`) : []),
     ...section(

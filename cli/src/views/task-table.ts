@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Task } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import {
   changesText,
   explainAttention,
@@ -19,6 +20,7 @@ import { ago, cost, elapsed, shortId, statusStyle } from './values.js';
 /** Why a task waits, or why it did not complete. */
 export function taskDetail(task: Task): string | undefined {
   const { waiting, status } = task;
+  if (isAsking(task)) return `question: ${task.question}`;
   if (waiting) return `${waiting.reason}: ${waiting.message}`;
   if (task.agent_offline) return offlineText(task);
   if (status === 'partial_pass') return whyPartial(task);

@@ -1,7 +1,7 @@
 import type { Batch, Client, Task } from '../../../shared/client/index.js';
 import { every, systemClock } from '../../../shared/src/clock.js';
 import { formatRoughly } from '../../../shared/src/duration.js';
-import { OPEN_STATUSES } from '../../../shared/src/statuses.js';
+import { isEnded, OPEN_STATUSES } from '../../../shared/src/statuses.js';
 import { EXIT } from '../exit-status.js';
 import { landingsOf } from '../hub-access/landings-of.js';
 import { clearProgress, print, printJson, showProgress } from '../output/terminal.js';
@@ -34,6 +34,7 @@ export async function waitForTasks(client: Client, ids: readonly string[], optio
   const ended: Task[] = [];
   const onProgress = (task: Task): void => {
     if (isStuck(task)) notes.tell(task);
+    if (!isEnded(task.status)) notes.tellOfQuestionsAround(client, task, ids.slice(ended.length + 1));
     const parts = [
       `${ended.length}/${ids.length} ended`,
       `${shortId(task.id)} ${task.status}`,
@@ -50,7 +51,10 @@ export async function waitForTasks(client: Client, ids: readonly string[], optio
 /** The same for a batch. */
 export async function waitForBatch(client: Client, id: string, options: WaitOptions): Promise<void> {
   const { signal, notes = new WaitingNotes() } = options;
-  const onProgress = (batch: Batch): void => showProgress(batchProgress(batch));
+  const onProgress = (batch: Batch): void => {
+    showProgress(batchProgress(batch));
+    if (batch.attention > 0 && batch.counts.queued > 0) void notes.tellOfQuestions(client, { batch_id: id });
+  };
   const timer = every(systemClock, BATCH_NOTES_MS, () => void notes.tellOfBatch(client, id));
   const batch = await client.waitBatch(id, { ...outageNotes(), signal, onProgress }).finally(() => timer.cancel());
   clearProgress();
