@@ -28,6 +28,7 @@ export const COMMANDS: CommandEntry[] = [
     ['logs', "Print a task's log", () => import('./commands/logs.js')],
     ['wait', 'Wait for tasks or a batch to end', () => import('./commands/wait.js')],
     ['cancel', 'Cancel tasks or a batch', () => import('./commands/cancel.js')],
+    ['tell', "Answer a task's question, or steer its agent", () => import('./commands/tell.js')],
     ['retry', 'Queue ended tasks, a batch or the dead letters again', () => import('./commands/retry.js')],
     [
       'review',
