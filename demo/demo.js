@@ -58,6 +58,7 @@ Or try the whole loop in another terminal, in a clone of the sample shop:
   muster review
   muster apply last               # into your files; or, onto the shop's main:
   muster land last
+  muster tell "Sample: Add tax to the receipt" "Once, on the total"
 
 In a repository of your own, "muster init" writes that muster.yaml.
 

@@ -8,6 +8,9 @@ const CHORES = [
   'Summarise the open bug reports',
   'Tidy the error messages',
 ];
+const QUESTION = `Should tax be rounded on each line of the receipt, or once on the total?
+
+On each line, the lines add up to the total. Once is more exact, but the lines may then be a cent off.`;
 const NEXT_BURST_MS = 20_000;
 const BURST_SIZES = [3, 6, 2, 8, 7, 3, 1, 4, 2, 9, 5];
 const MOST_EXTRA_TASKS = 300;
@@ -43,6 +46,9 @@ async function submitFeatures(client, repo) {
 }
 
 export async function submitSamples(client, repo) {
+  await client.submit(
+    agentTask('Add tax to the receipt', { seconds: 1, question: QUESTION }, { wait_for_answer: '3d' }),
+  );
   await submitFeatures(client, repo);
   const checked = { workspace: { repo }, verify: ['git diff --check', [process.execPath, 'check.js']] };
   const guarded = { ...checked, verify_first: true, must_change: true, protect: ['check.js'] };

@@ -4,8 +4,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { applyEdit, takeNote } from './edits.js';
 import { MENDS } from './mends.js';
 
-const { input, generation, iteration, prompt } = JSON.parse(readFileSync(process.env.MUSTER_TASK_FILE, 'utf8'));
-const { seconds = 5, failures = 0, mends = 0, edit } = input ?? {};
+const {
+  input,
+  generation,
+  iteration,
+  prompt,
+  messages = [],
+} = JSON.parse(readFileSync(process.env.MUSTER_TASK_FILE, 'utf8'));
+const { seconds = 5, failures = 0, mends = 0, edit, question } = input ?? {};
 
 const STEPS = ['Read the task', 'Search the code', 'Draft a change', 'Look it over'];
 const FRAME_MS = 250;
@@ -40,8 +46,11 @@ if (iteration <= mends) mend();
 const size = Math.min(seconds, 30);
 const usage = { input_tokens: size * 9_000, output_tokens: size * 700, cost_usd: (size * 4) / 100 };
 const edited = edit && (applyEdit(edit) ?? takeNote(prompt));
-const output = edited ?? `A sample answer to "${prompt.split('\n')[0]}" Its cost is a sample too.`;
-writeFileSync(process.env.MUSTER_RESULT_FILE, JSON.stringify({ output, usage }));
+const answer = edited ?? `A sample answer to "${prompt.split('\n')[0]}" Its cost is a sample too.`;
+const told = messages.filter(({ kind }) => kind !== 'question').map(({ text }) => `It was told: ${text}`);
+const asks = question && !messages.some(({ kind }) => kind === 'question');
+const result = asks ? { question } : { output: [answer, ...told].join('\n') };
+writeFileSync(process.env.MUSTER_RESULT_FILE, JSON.stringify({ ...result, usage }));
 if (generation <= failures) {
   console.error(`Sample failure: this task is scripted to fail in attempt ${generation}.`);
   process.exitCode = 1;

@@ -42,6 +42,11 @@ test('the demo fills a hub with real runs, and leaves nothing behind on Ctrl-C',
   const landed = await runProcess(['sh', '-ec', [...loop.slice(0, -1), 'muster land last'].join('\n')]);
   expect(landed).toMatchObject({ code: 0, stdout: expect.stringMatching(/landed as \w+ on main/) });
 
+  const [asking] = await client.tasks({ attention: true, status: 'queued' }).all();
+  const answer = demo.stdout.split('\n').find((line) => line.startsWith('  muster tell'));
+  expect(await runProcess(['sh', '-ec', [...loop.slice(0, -1), answer].join('\n')])).toMatchObject({ code: 0 });
+  expect((await client.wait(asking.id)).result.output).toContain('It was told: Once, on the total');
+
   const children = descendantsOf(demo.pid);
   expect(children.length).toBeGreaterThan(0);
   expect(await demo.stop('SIGINT')).toEqual({ code: 0, signal: null });

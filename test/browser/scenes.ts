@@ -17,10 +17,10 @@ export async function createRepository() {
 }
 
 /** A hub of its own, and a sidecar that the test plays: a task runs until the test ends it. */
-async function startScene(browser: Browser) {
+async function startScene(browser: Browser, hello = {}) {
   const hub = await startHub({ wake_timeout: '10m' });
   const { client } = hub;
-  const peer = await startPeer(hub, { slots: 100, runners: [{ name: 'agent', circuit: false }] });
+  const peer = await startPeer(hub, { slots: 100, runners: [{ name: 'agent', circuit: false }], ...hello });
 
   async function start(id: string) {
     const attempt = await peer.next('task_assign', ({ task_id }) => task_id === id);
@@ -50,14 +50,14 @@ export function task(name: string, fields = {}) {
   return { name, runner: 'agent', prompt: 'Do it', max_retries: 0, ...fields };
 }
 
-/** Tests that share a browser. Each calls `scene` for a hub. */
-export function describePage(title: string, suite: (scene: () => Promise<Scene>) => void) {
+/** Tests that share a browser. Each calls `scene` for a hub, with what its sidecar's `hello` should add. */
+export function describePage(title: string, suite: (scene: (hello?: object) => Promise<Scene>) => void) {
   describe.skipIf(!CHROMIUM)(title, { tags: ['slow'] }, () => {
     let browser: Browser;
     beforeAll(async () => {
       browser = await startBrowser();
     });
-    suite(() => startScene(browser));
+    suite((hello) => startScene(browser, hello));
   });
 }
 

@@ -16,7 +16,7 @@ export const REVIEW_SHORTCUTS = [
   ['a', 'Accept'],
   ['l', 'Land, or open a pull request'],
   ['r', 'Reject, with an optional note'],
-  ['c', 'Ask for changes, or bring up to date'],
+  ['c', 'Ask for changes, bring up to date, or answer a question'],
   ['t', 'Retry'],
   ['s', 'Whole diff or last step'],
   ['n p', 'Next and previous line of the diff'],

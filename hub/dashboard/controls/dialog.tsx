@@ -53,7 +53,7 @@ interface DialogFormProps {
 }
 
 /** In a text area, Enter alone begins a line. */
-function submitOnControlEnter(event: KeyboardEvent): void {
+export function submitOnControlEnter(event: KeyboardEvent): void {
   if (event.key !== 'Enter' || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
   if (!event.repeat && event.target instanceof HTMLTextAreaElement) event.target.form?.requestSubmit();

@@ -12,6 +12,7 @@ const MARKS = {
   dash: 'M5.2 8h5.6',
   clock: 'M8 4.6V8l2.2 1.4',
   dot: 'M8 7a1 1 0 1 0 0 2a1 1 0 1 0 0-2',
+  query: 'M6.1 6.2a1.9 1.9 0 1 1 2.9 1.6q-1 .5-1 1.2m0 2.5v.1',
   play: 'M6.8 5.8v4.4L10.2 8z',
 } as const;
 
@@ -25,6 +26,8 @@ const LOOKS = {
   dead_letter: ['bad', 'cross'],
   cancelled: ['quiet', 'dash'],
   released: ['quiet', 'dash'],
+  question: ['warn', 'query'],
+  asked: ['quiet', 'query'],
   online: ['good', 'tick'],
   draining: ['warn', 'clock'],
   offline: ['bad', 'dash'],

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
-import { normalize, withoutColours } from '../log/terminal-text.js';
+import { plainText } from '../log/terminal-text.js';
 import { plural } from './format.js';
 
 /** More than this takes a browser long enough to lay out that the page stutters. */
@@ -22,5 +22,5 @@ export function Text({ text, firstChars = CHARS_A_STEP }: { text: string; firstC
 
 /** What a program wrote for a terminal. */
 export function Output({ text, firstChars }: { text: string; firstChars?: number }): VNode {
-  return <Text text={useMemo(() => withoutColours(normalize(text)), [text])} firstChars={firstChars} />;
+  return <Text text={useMemo(() => plainText(text), [text])} firstChars={firstChars} />;
 }

@@ -24,9 +24,9 @@ export function useNow(ticking: boolean = true): number {
   return Date.now() + skewMs;
 }
 
-export function Ago({ time }: { time: string }): VNode {
+export function Ago({ time, units = 1 }: { time: string; units?: number }): VNode {
   const age = useNow() - Date.parse(time);
-  const amount = formatDuration(Math.abs(age), 1);
+  const amount = formatDuration(Math.abs(age), units);
   const relative = age < 0 ? `in ${amount}` : `${amount} ago`;
   return (
     <time dateTime={time} title={new Date(time).toString()}>

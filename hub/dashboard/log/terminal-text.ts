@@ -70,3 +70,8 @@ export function safeCut(text: string, index: number): number {
   if (sequence >= 0) return near + sequence;
   return (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index;
 }
+
+/** What a terminal would show, without its colours. */
+export function plainText(text: string): string {
+  return withoutColours(normalize(text));
+}

@@ -1,6 +1,6 @@
 // What was asked and answered in each step of a thread.
 import type { ComponentChildren, VNode } from 'preact';
-import type { Task, TaskResult } from '../../../shared/client/index.js';
+import { isEnded, type Task, type TaskResult } from '../../../shared/client/index.js';
 import { commandText } from '../../../shared/src/shell.js';
 import { taskHref } from '../app/route.js';
 import { Fold } from '../controls/fold.js';
@@ -71,9 +71,11 @@ export function Conversation({ earlier, task, result }: ConversationProps): VNod
         {(shown) => shown.map((step, index) => <EarlierStep key={step.id} brief={step} number={index + 1} />)}
       </InSteps>
       <Ask task={task} label={earlier.length > 0 ? `Step ${earlier.length + 1}` : 'Ask'} />
-      <Said label={task.spec.command === undefined ? 'Answer' : 'Output'}>
-        <Answer task={task} result={result} />
-      </Said>
+      {isEnded(task.status) && (
+        <Said label={task.spec.command === undefined ? 'Answer' : 'Output'}>
+          <Answer task={task} result={result} />
+        </Said>
+      )}
     </section>
   );
 }

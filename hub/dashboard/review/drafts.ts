@@ -1,4 +1,4 @@
-// What the user has written for a follow-up and not yet sent, by task. The browser keeps it across a reload.
+// What the user has written for a follow-up or a message and not yet sent, by task. The browser keeps it across a reload.
 import { useLayoutEffect, useState } from 'preact/hooks';
 import { recall, remember } from '../app/storage.js';
 import type { LineComment } from './comments.js';
@@ -14,6 +14,8 @@ export interface Draft {
   comments: LineComment[];
   /** The idempotency key, from the first time that it was sent. */
   key?: string;
+  /** The question that a message answers. Without one it steers. */
+  questionId?: number;
 }
 
 const BLANK: Draft = { text: '', comments: [] };

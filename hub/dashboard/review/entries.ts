@@ -1,9 +1,11 @@
 // The reader's list. It follows the hub's, except that a row keeps its place and stays once it has been dealt with.
+
 import { isEnded, type Task } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 
 const MOST_ENTRIES = 1_000;
 
-export type Outcome = 'accepted' | 'rejected' | 'followed_up' | 'retried' | 'dismissed' | 'sent_to_land';
+export type Outcome = 'accepted' | 'rejected' | 'followed_up' | 'retried' | 'dismissed' | 'sent_to_land' | 'answered';
 
 export interface Entry {
   task: Task;
@@ -24,7 +26,7 @@ export interface Listed {
 }
 
 export function waits({ task, isListed, outcome }: Entry): boolean {
-  return isListed && !outcome && !task.review && isEnded(task.status);
+  return isListed && !outcome && !task.review && (isEnded(task.status) || isAsking(task));
 }
 
 /** Changes when a task ends again. One that is cancelled for a dependency twice has no new generation. */
@@ -38,7 +40,8 @@ function entryOf(task: Task, isListed: boolean): Entry {
 
 function updated(entry: Entry, task: Task): Entry {
   const hasNewResult = isEnded(task.status) && resultKey(task) !== resultKey(entry.task);
-  return { ...entry, task, outcome: hasNewResult ? undefined : entry.outcome };
+  const hasNewQuestion = (task.question_id ?? 0) > (entry.task.messages ?? 0);
+  return { ...entry, task, outcome: hasNewResult || hasNewQuestion ? undefined : entry.outcome };
 }
 
 export function withListed(entries: readonly Entry[], { tasks, isWhole }: Listed): Entry[] {

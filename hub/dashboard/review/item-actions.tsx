@@ -2,10 +2,12 @@ import type { VNode } from 'preact';
 import { useRef } from 'preact/hooks';
 import { HubError, isEnded, type Task } from '../../../shared/client/index.js';
 import { hasFailed, isLandable } from '../../../shared/client/landing-text.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { useKeys } from '../app/shortcuts.js';
 import { openDialog } from '../controls/dialog.js';
 import { Tag } from '../controls/status.js';
 import { announce, announceFailure } from '../controls/toast.js';
+import { focusMessageBox } from '../dialogue/message-box.js';
 import { askToLand } from '../landing/land-form.js';
 import { useSession } from '../live/session.js';
 import { isRetriable, retryTask, roleToActOn } from '../task/retry-task.js';
@@ -68,6 +70,7 @@ function useActions({ task, work, unseen, lacksDiff, onDone }: ActionsProps): It
           <ChangesForm task={work} landing={landing} onSent={() => onDone('followed_up')} close={close} />
         )),
     },
+    { key: 'c', label: 'Answer', isOffered: session.may('submit') && isAsking(task), run: focusMessageBox },
     {
       key: 't',
       label: 'Retry',

@@ -11,6 +11,7 @@ import { cost, plural, runnersOf, shortId, words } from '../controls/format.js';
 import { Facts, InSteps, Notice, Pending } from '../controls/layout.js';
 import { Status } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
+import { Dialogue } from '../dialogue/dialogue.js';
 import { moveCursor } from '../diff/cursor.js';
 import { unseenOf } from '../landing/scope.js';
 import { useSession } from '../live/session.js';
@@ -151,6 +152,7 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
       </h2>
       <FollowUps task={task} thread={thread} />
       <TaskNotices task={task} result={result} />
+      <Dialogue task={task} onAnswered={() => reading.settle(task.id, 'answered')} />
       <EarlierWarnings steps={earlier} />
       <ItemFacts task={task} steps={steps} result={result} />
       {task.spec.land && result && <LatestChecks result={result} />}

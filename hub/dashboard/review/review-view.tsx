@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Client, Dashboard, DeadLetterGroup, TaskFilter } from '../../../shared/client/index.js';
+import { askingTasks } from '../../../shared/client/questions.js';
 import { href, type Route } from '../app/route.js';
 import { useKeys } from '../app/shortcuts.js';
 import { count, plural } from '../controls/format.js';
@@ -23,12 +24,16 @@ const TASKS_FETCHED = 100;
 type Answer = Listed & { groups?: DeadLetterGroup[] };
 
 async function loadList(client: Client, filter: TaskFilter): Promise<Answer> {
-  const tasks = await search(
+  const parts = await search(
     filter,
-    (reading) => client.toReview(reading).all(TASKS_FETCHED),
-    ({ length }) => length === 0,
+    (reading) =>
+      Promise.all([
+        askingTasks(client, { ...reading, with_follow_ups: true }, TASKS_FETCHED),
+        client.toReview(reading).all(TASKS_FETCHED),
+      ]),
+    (found) => found.every(({ length }) => length === 0),
   );
-  return { tasks, isWhole: tasks.length < TASKS_FETCHED };
+  return { tasks: parts.flat(), isWhole: parts.every(({ length }) => length < TASKS_FETCHED) };
 }
 
 function NothingWaits({ route }: { route: Route }): VNode {
@@ -45,7 +50,9 @@ function NothingWaits({ route }: { route: Route }): VNode {
   }
   return (
     <Empty title="Nothing to review">
-      <p>Tasks that need attention wait here, and so do patches and agents' answers that have no verdict.</p>
+      <p>
+        Questions and tasks that need attention wait here, and so do patches and agents' answers that have no verdict.
+      </p>
       {isFiltered(filterOf(route.params)) && <a href="#/review">Clear the filters</a>}
     </Empty>
   );

@@ -1,12 +1,16 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { isEnded, type Task } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
+import { abridged } from '../../../shared/client/result-text.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { followInPlace } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
 import { words } from '../controls/format.js';
 import { Mark, type State, Tag } from '../controls/status.js';
+import { useMessageDraft } from '../dialogue/message-draft.js';
 import { stateTitle, useLiveTask } from '../landing/landing-state.js';
+import { plainText } from '../log/terminal-text.js';
 import { briefFailure, causeOfEnd } from '../task/failure-text.js';
 import { isRetriable, RetryTask } from '../task/retry-task.js';
 import { hasWriting, useDraft } from './drafts.js';
@@ -17,20 +21,27 @@ import type { Reading } from './reading.js';
 function settledAs({ task, outcome }: Entry, landing: Task | undefined): [State, string] {
   if (landing) return [landing.status, stateTitle(landing)];
   if (outcome === 'dismissed') return ['released', words(outcome)];
-  if (outcome === 'followed_up' || outcome === 'retried' || outcome === 'sent_to_land')
+  if (outcome === 'followed_up' || outcome === 'retried' || outcome === 'sent_to_land' || outcome === 'answered')
     return ['queued', words(outcome)];
   const verdict = outcome ?? task.review?.verdict;
   if (verdict) return [verdict, words(verdict)];
-  return isEnded(task.status) ? ['released', 'No longer waiting'] : [task.status, words(task.status)];
+  return isEnded(task.status) || isAsking(task) ? ['released', 'No longer waiting'] : [task.status, words(task.status)];
 }
 
 function Waiting({ entry: { task }, isByCause }: { entry: Entry; isByCause?: boolean }): VNode {
   const cause = isByCause && causeOfEnd(task);
   const reasons = task.spec.land && task.failure ? [task.failure.code] : task.attention;
   const changes = task.result?.changes;
+  const message = useMessageDraft(task.id);
+  const hasDraft = hasWriting(useDraft(task.id)) || message.text !== '';
   return (
     <>
       {cause && <span class="row-note">{briefFailure(cause)}</span>}
+      {isAsking(task) && (
+        <span class="row-note">
+          <span class="clamp">{abridged(plainText(task.question))}</span>
+        </span>
+      )}
       <span class="actions muted">
         {!cause &&
           reasons.map((reason) => (
@@ -40,13 +51,15 @@ function Waiting({ entry: { task }, isByCause }: { entry: Entry; isByCause?: boo
           ))}
         {changes && changes.files > 0 && <ChangeTotals changes={changes} />}
         {task.spec.follow_up_of && <Tag>Thread</Tag>}
-        {hasWriting(useDraft(task.id)) && <Tag tone="busy">Draft</Tag>}
+        {hasDraft && <Tag tone="busy">Draft</Tag>}
       </span>
     </>
   );
 }
 
-function waitingMark({ task: { status, attention } }: Entry): State {
+function waitingMark({ task }: Entry): State {
+  const { status, attention } = task;
+  if (isAsking(task)) return 'question';
   if (status !== 'completed') return status;
   return attention.length > 0 ? 'warning' : 'to_review';
 }

@@ -88,7 +88,10 @@ export function LatestChecks({ result: { verification } }: { result: TaskResult 
 const LISTED_LATER = 'Its checks are listed here when it ends. Until then the log shows each as it runs.';
 
 /** A runner may have checks of its own, so what the attempt did counts before what the task asks for. */
-function whyNoChecks(task: Task, { outcome, phase, phases, result }: Attempt): [string, ComponentChildren] {
+function whyNoChecks(
+  task: Task,
+  { outcome, phase, phases, result, question_id }: Attempt,
+): [string, ComponentChildren] {
   const { spec, agent_offline } = task;
   if (outcome === null && agent_offline) return ['Its sidecar is offline', 'The log shows how far the attempt got.'];
   if (phase === 'verify' || phase === 'baseline') return ['The checks are running', LISTED_LATER];
@@ -103,6 +106,7 @@ function whyNoChecks(task: Task, { outcome, phase, phases, result }: Attempt): [
     return ['This task sets no checks', `A task gets them with verify, must_change and protect. ${ofRunner}`];
   }
   if (outcome === null) return ['This attempt is still running', LISTED_LATER];
+  if (question_id) return ['No checks ran', 'The attempt ended with a question. They run once the work is done.'];
   if (!result) return ['This attempt left no result', 'If any of its checks ran, the log shows them.'];
   return ['No checks ran', 'The attempt ended before they were due. They run once the runner has succeeded.'];
 }

@@ -16,6 +16,9 @@ function detailOf(event: HubEvent): string {
     action,
     event.commit && `${event.commit} on ${event.branch}`,
     type === 'reviewed' && [`${event.verdict} by ${event.by}`, event.note].filter(Boolean).join(': '),
+    type === 'asked' && `question ${event.message_id}`,
+    type === 'told' && `message ${event.message_id} from ${event.by}`,
+    type === 'unanswered' && 'the time was up, so it goes on by its own judgement',
     reason !== failure?.code && reason,
     // On an iteration the flag renews only its one retry in place, not the task's retries.
     type === 'requeued' && retry_budget_reset && 'retries restored',

@@ -1,13 +1,13 @@
 import { type Failure, isEnded, type Task } from '../../../shared/client/index.js';
 import { failureOf } from '../../../shared/client/result-text.js';
-import { normalize, withoutColours } from '../log/terminal-text.js';
+import { plainText } from '../log/terminal-text.js';
 
 const HEAD_CHARS = 50;
 const TAIL_CHARS = 170;
 const ID_AFTER_NAME = /(?<=") \([0-9a-f-]{36}\)/;
 
 export function plainMessage({ message }: Failure): string {
-  return withoutColours(normalize(message)).trim();
+  return plainText(message).trim();
 }
 
 /** One line. A message begins with what happened and ends with the program's own error, so the middle is left out. */

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Failure, Task, TaskResult } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { offlineText } from '../../../shared/client/result-text.js';
 import { unsavedWork } from '../../../shared/client/saved-work.js';
 import { followInPlace, taskHref } from '../app/route.js';
@@ -41,7 +42,7 @@ function PartialPassNotice({ id, result }: { id: string; result: TaskResult | nu
   );
 }
 
-/** Why it waits, or why it did not complete. `result` is the latest attempt's, and the timeline has the others. */
+/** Why it waits, unless for an answer, or why it did not complete. `result` is the latest attempt's, and the timeline has the others. */
 export function TaskNotices({ task, result }: { task: Task; result: TaskResult | null }): VNode {
   const { id, waiting, status, review } = task;
   const cause = causeOfEnd(task);
@@ -49,7 +50,7 @@ export function TaskNotices({ task, result }: { task: Task; result: TaskResult |
     <>
       <LandingNotices task={task} />
       {review && <ReviewNotice review={review} isOfLanding={!!task.spec.land} />}
-      {waiting && (
+      {waiting && !isAsking(task) && (
         <Notice state="queued" title={`Waiting: ${waiting.reason.replaceAll('_', ' ')}`}>
           <p>{waiting.message}</p>
         </Notice>

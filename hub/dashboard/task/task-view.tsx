@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { isEnded } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { lastList } from '../app/place.js';
 import { followInPlace, type Params, taskHref } from '../app/route.js';
@@ -9,6 +10,7 @@ import { count, words } from '../controls/format.js';
 import { Empty, PageHead, Pending } from '../controls/layout.js';
 import { FoldedOnPhone } from '../controls/phone.js';
 import { Mark, Status, Tag } from '../controls/status.js';
+import { Dialogue } from '../dialogue/dialogue.js';
 import { LogView } from '../log/log-view.js';
 import { TranscriptTab } from '../transcript/transcript-tab.js';
 import { ArtifactsTab } from './artifacts-tab.js';
@@ -104,7 +106,7 @@ function LoadedTask({ params, details }: { params: Params; details: Details }): 
   );
   const title = (
     <>
-      <Mark state={task.status} />
+      <Mark state={isAsking(task) ? 'question' : task.status} />
       <span class="clamp">{taskTitle(task.spec)}</span>
     </>
   );
@@ -114,6 +116,7 @@ function LoadedTask({ params, details }: { params: Params; details: Details }): 
         <TaskActions task={task} />
       </PageHead>
       <TaskNotices task={task} result={result} />
+      <Dialogue task={task} />
       <FoldedOnPhone class="panel task-details" summary={summary}>
         {/* Its Retry offers these too, so a phone can fold them away. */}
         {isRetriable(task) && <CancelledDependents task={task} />}

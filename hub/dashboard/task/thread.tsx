@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Task, TaskSpec } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { listedChanges } from '../../../shared/client/result-text.js';
 import { inThreadOrder, stepsTo, usageOfSteps } from '../../../shared/client/threads.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
@@ -37,7 +38,7 @@ function Step({ task, thread, isShown }: { task: Task; thread: Task[]; isShown: 
   return (
     <li>
       <a class="attempt step" href={taskHref(task.id)} aria-current={isShown}>
-        <Status state={task.status} />
+        <Status state={isAsking(task) ? 'question' : task.status} />
         <span class="clip">
           <b>Step {steps.length}</b> {stepTitle(task, steps.at(-2))}
         </span>

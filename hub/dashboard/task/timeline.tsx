@@ -7,12 +7,14 @@ import { type State, Status, Tag, toneOf } from '../controls/status.js';
 import { Elapsed, useNow } from '../controls/time.js';
 import { briefFailure } from './failure-text.js';
 
-function stateOf({ outcome, started_at }: Attempt): State {
+function stateOf({ outcome, started_at, question_id }: Attempt): State {
+  if (question_id) return 'asked';
   return outcome ?? (started_at ? 'running' : 'assigned');
 }
 
-function noteOf({ outcome, stale, failure, phase, iteration, phases }: Attempt): string | undefined {
+function noteOf({ outcome, stale, failure, phase, iteration, phases, question_id }: Attempt): string | undefined {
   if (stale) return 'Its result came too late to count';
+  if (question_id) return `It ended with question ${question_id}, which used no retry`;
   if (failure) return briefFailure(failure);
   if (outcome === null) return phase ? `Phase: ${phase}${iteration > 1 ? `, iteration ${iteration}` : ''}` : undefined;
   if (phases.length < 2) return undefined;

@@ -12,7 +12,7 @@ function Line({ name, label, example }: { name: string; label: string; example?:
   );
 }
 
-function Lines(props: { name: string; label: string; example: string; main?: boolean }): VNode {
+function Lines(props: { name: string; label: string; example: string; main?: boolean; start?: string }): VNode {
   return (
     <label class="field">
       {props.label}
@@ -21,6 +21,7 @@ function Lines(props: { name: string; label: string; example: string; main?: boo
         placeholder={props.example}
         rows={props.main ? 6 : 2}
         required={props.main}
+        defaultValue={props.start}
         autocapitalize="off"
         spellcheck={false}
       />
@@ -45,13 +46,19 @@ function Switch(props: { name: string; label: string; choices: Record<string, st
   );
 }
 
-function PromptFields({ runners, earlier }: { runners: string[]; earlier?: Task }): VNode {
+function PromptFields({ runners, earlier, prompt }: Omit<FieldsProps, 'isPrompt'>): VNode {
   // With no runner, the follow-up of a command would run that command again.
   const needsRunner = earlier?.spec.command !== undefined;
   const inherits = earlier !== undefined && !needsRunner;
   return (
     <>
-      <Lines main name="prompt" label="Prompt" example="Find out why the parser's tests fail, and mend it." />
+      <Lines
+        main
+        name="prompt"
+        label="Prompt"
+        example="Find out why the parser's tests fail, and mend it."
+        start={prompt}
+      />
       <div class="field-row">
         <label class="field">
           Runner
@@ -100,15 +107,17 @@ interface FieldsProps {
   isPrompt: boolean;
   runners: string[];
   earlier?: Task;
+  /** What the prompt is at first. */
+  prompt?: string;
 }
 
-export function SubmitFields({ isPrompt, runners, earlier }: FieldsProps): VNode {
+export function SubmitFields({ isPrompt, runners, earlier, prompt }: FieldsProps): VNode {
   const blank = (example: string): string => (earlier ? AS_BEFORE : example);
   return (
     <>
       {/* The other kind's fields keep what was typed in them. Being disabled, they are not sent. */}
       <fieldset class="stack" hidden={!isPrompt} disabled={!isPrompt}>
-        <PromptFields runners={runners} earlier={earlier} />
+        <PromptFields runners={runners} earlier={earlier} prompt={prompt} />
       </fieldset>
       <fieldset hidden={isPrompt} disabled={isPrompt}>
         <Lines main name="command" label="Command" example="npm test" />
@@ -146,6 +155,11 @@ export function SubmitFields({ isPrompt, runners, earlier }: FieldsProps): VNode
         />
         <Switch name="must_change" label="Must change something" choices={{ true: 'Yes' }} earlier={earlier} />
       </div>
+      <Line
+        name="wait_for_answer"
+        label="Let it ask questions, and wait this long for each answer"
+        example={blank('Such as 3d. If blank, it cannot ask')}
+      />
       <Lines name="protect" label="Protected files, one glob on each line" example={blank('test/**')} />
       <Lines name="other" label="Other fields, as JSON" example='{"priority": 10, "labels": {"team": "web"}}' />
     </>

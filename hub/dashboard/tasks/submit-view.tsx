@@ -7,6 +7,7 @@ import { taskTitle } from '../../../shared/src/task-rules.js';
 import { followInPlace, href, navigate, type Params, taskHref } from '../app/route.js';
 import { Empty, Notice, PageHead, Pending } from '../controls/layout.js';
 import { announce } from '../controls/toast.js';
+import { discardMessageDraft, useMessageDraft } from '../dialogue/message-draft.js';
 import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
 import { useSession } from '../live/session.js';
@@ -81,6 +82,8 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
   const takesPrompt = earlier ? earlier.spec.command === undefined : runners.length > 0;
   const kinds = KINDS.filter(([name]) => name !== 'catch_up' || earlier?.spec.workspace);
   const kind = kinds.find(([name]) => name === params.kind)?.[0] ?? (takesPrompt ? 'prompt' : 'command');
+  const { text: unsent } = useMessageDraft(earlier?.id ?? '');
+  const prompt = params.from === 'message' ? unsent : undefined;
   const behind = kind === 'catch_up' ? earlier : undefined;
 
   if (!may('submit')) {
@@ -99,6 +102,7 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
     try {
       const task = behind ? catchUpOfForm(new FormData(form), behind) : taskOfForm(new FormData(form), earlier);
       const { id } = await client.submit({ idempotency_key: key.current, ...task });
+      if (earlier && prompt && kind === 'prompt') discardMessageDraft(earlier.id, prompt);
       if (form.isConnected) navigate(taskHref(id));
       else announce('The task is submitted');
     } catch (error) {
@@ -130,7 +134,7 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
         </nav>
         {behind && <CatchUpFields earlier={behind} />}
         <fieldset class="stack" hidden={!!behind} disabled={!!behind}>
-          <SubmitFields isPrompt={kind === 'prompt'} runners={runners} earlier={earlier} />
+          <SubmitFields isPrompt={kind === 'prompt'} runners={runners} earlier={earlier} prompt={prompt} />
         </fieldset>
         {/* It comes before the notice, since Enter in a field presses the form's first button. */}
         <div class="actions">

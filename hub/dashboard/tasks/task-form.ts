@@ -62,6 +62,7 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
     model: word('model'),
     name: word('name'),
     timeout: word('timeout'),
+    wait_for_answer: word('wait_for_answer'),
     max_retries: retries === undefined ? undefined : Number(retries),
     workspace: repo ? { repo, ref, branch, pull_request } : undefined,
     setup: lines('setup')?.map((line) => (spellsStep(line) ? parseJson(line, 'Setup').value : line)),

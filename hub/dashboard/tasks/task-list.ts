@@ -1,5 +1,7 @@
 // From the list's address to its tasks.
+
 import type { Client, Task, TaskFilter, TaskStatus } from '../../../shared/client/index.js';
+import { needyTasks } from '../../../shared/client/questions.js';
 import { UserError } from '../../../shared/src/problem.js';
 import type { Params } from '../app/route.js';
 
@@ -90,7 +92,7 @@ async function loadPage(client: Client, filter: TaskFilter, cursor: string | und
   const wholeBatch = isNarrowed(filter) ? undefined : filter.batch_id;
   const [page, leading, followUps] = await Promise.all([
     client.tasks({ ...filter, brief: true }).page({ cursor }),
-    wholeBatch ? client.tasks({ ...filter, attention: true, brief: true }).all(LEADING_TASKS) : [],
+    wholeBatch ? needyTasks(client, filter, LEADING_TASKS) : [],
     wholeBatch ? loadFollowUps(client, wholeBatch) : [],
   ]);
   const rest = page.items.filter((task) => !leading.some(({ id }) => id === task.id));

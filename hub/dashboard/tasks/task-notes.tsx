@@ -2,11 +2,13 @@
 
 import type { VNode } from 'preact';
 import { isEnded, type Task } from '../../../shared/client/index.js';
+import { isAsking } from '../../../shared/client/questions.js';
 import { explainAttention, offlineText, whyPartial } from '../../../shared/client/result-text.js';
 import { LINK_FIELDS, type LinkField, linksIn } from '../../../shared/src/chains.js';
 import { NAMES_SHOWN, someOf, words } from '../controls/format.js';
 import { Tag, toneOf } from '../controls/status.js';
 import { LandingNote } from '../landing/landing-state.js';
+import { plainText } from '../log/terminal-text.js';
 import { briefFailure, causeOfEnd } from '../task/failure-text.js';
 import { type KnownTasks, titleOf } from '../task/linked-tasks.js';
 
@@ -38,6 +40,7 @@ function shortened(text: string): string {
 /** Why it waits, or why it did not complete. */
 function stateNote(task: Task): string | undefined {
   const { waiting, failure, status } = task;
+  if (isAsking(task)) return shortened(plainText(task.question));
   if (waiting) return shortened(waiting.message);
   if (task.agent_offline) return offlineText(task);
   if (!isEnded(status)) return failure ? `An earlier attempt failed with ${failure.code}` : undefined;
@@ -64,7 +67,12 @@ export function TaskNotes({ task, known, isFollowUp }: { task: Task; known: Know
   return (
     <>
       {links && <span class="muted clip">{links}</span>}
-      {note && <span class="row-note">{note}</span>}
+      {note && (
+        <span class="row-note">
+          {isAsking(task) && <Tag tone="warn">Question</Tag>}
+          {note}
+        </span>
+      )}
       <LandingNote task={task} landing={known.get(task.landing_id ?? '')} />
       {warningsOf(task).map(({ reason, message }) => (
         <span key={reason} class="row-note">
