@@ -66,10 +66,10 @@ const anthropic = {
 };
 
 /** A tool whose input is text is one that OpenAI calls custom. */
-const openaiCall = ({ name, input }) =>
+const openaiCall = ({ name, namespace, input }) =>
   typeof input === 'string'
     ? { type: 'custom_tool_call', call_id: newId('call'), name, input }
-    : { type: 'function_call', call_id: newId('call'), name, arguments: JSON.stringify(input) };
+    : { type: 'function_call', call_id: newId('call'), name, namespace, arguments: JSON.stringify(input) };
 
 const openai = {
   serves: (path) => path === '/v1/responses',

@@ -4,7 +4,14 @@ import fc from 'fast-check';
 export const KEY_LIMITS = { deploy: 1, staging: 2 };
 
 /** Short waits, so that a few minutes on the fake clock reach every timer. */
-export const TIMES = { wakeMs: 4_000, heartbeatMs: 5_000, stuckMs: 6_000, circuitMs: 8_000, deadlineMs: 20_000 };
+export const TIMES = {
+  answerMs: 9_000,
+  wakeMs: 4_000,
+  heartbeatMs: 5_000,
+  stuckMs: 6_000,
+  circuitMs: 8_000,
+  deadlineMs: 20_000,
+};
 
 type Drawn<A> = A extends fc.Arbitrary<infer Value> ? Value : never;
 
@@ -36,6 +43,8 @@ const conduct = record({
   /** Its work is more than one patch. */
   commits: sometimes(oneOf(true), 3),
   hasSecondIteration: sometimes(oneOf(true), 4),
+  /** It ends with a question instead, if its task may ask. */
+  asks: sometimes(oneOf(true), 2),
 });
 export type Conduct = Drawn<typeof conduct>;
 
@@ -53,6 +62,7 @@ const task = record({
   /** Counted back through those that have a workspace. */
   startsFrom: sometimes(list(fc.nat(3), 1, 3), 6),
   hasOwnRef: sometimes(oneOf(true), 6),
+  mayAsk: sometimes(oneOf(true), 4),
   replaysAfresh: sometimes(oneOf(true), 4),
   /** By generation; they repeat. */
   conducts: list(conduct, 1, 3),
@@ -87,6 +97,11 @@ const anyStep = fc.oneof(
     timeoutMs: sometimes(oneOf(5_000, 30_000), 4),
   }),
   step(3, 'cancel', { task: fc.nat(5), followUp: sometimes(task, 2) }),
+  step(8, 'tell', {
+    task: index,
+    laterMs: fc.oneof(fc.constant(0), fc.nat(30_000)),
+    namesQuestion: oneOf(true, false),
+  }),
   step(3, 'replay', { task: index }),
   step(2, 'review', { task: index, verdict: oneOf('accepted', 'rejected') }),
   step(1, 'control batch', { batch: index, action: oneOf('retry', 'cancel') }),

@@ -31,8 +31,6 @@ export interface CommandRequest {
   errorPatterns?: readonly ErrorPattern[];
   /** The sidecar's setting that the command comes from, to name when its program is missing. */
   setting?: string;
-  /** Beside the task's environment. */
-  env?: Record<string, string>;
   /** Receives the function that stops it, with the whole of its grace. */
   onStart?(stop: () => void): void;
   /** With a reader, standard output is neither logged nor kept, and no error pattern is matched. */

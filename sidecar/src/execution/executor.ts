@@ -177,12 +177,11 @@ export class Executor implements Processes {
     if (hint) this.attempt.logbook.warn('sandbox_limit', hint);
   }
 
-  private envFor({ task, env }: CommandRequest): Record<string, string> {
+  private envFor({ task }: CommandRequest): Record<string, string> {
     this.folder.make();
     const taskFile = this.hand('task.json', JSON.stringify(this.sandbox ? withoutSecrets(task, this.env) : task));
     return {
       ...this.env,
-      ...env,
       MUSTER_TASK_ID: task.id,
       MUSTER_GENERATION: String(task.generation),
       MUSTER_ITERATION: String(task.iteration),

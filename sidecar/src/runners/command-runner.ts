@@ -35,7 +35,7 @@ function readResultFile(file: Pinned): Partial<RunResult> | undefined {
 }
 
 /** Reads and removes the result file, so that a later iteration does not find this one's. */
-async function takeResultFile({ resultFile, fence }: Executor): Promise<Partial<RunResult> | undefined> {
+export async function takeResultFile({ resultFile, fence }: Executor): Promise<Partial<RunResult> | undefined> {
   const refuse = (fault: string): Partial<RunResult> => ({ warnings: [answerWarning(SOURCE, fault)] });
   let stats: Stats | undefined;
   try {

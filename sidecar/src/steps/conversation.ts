@@ -146,6 +146,7 @@ export class Conversation {
     const interruption = new Interruption(this.clock, settings.steer_wait);
     const asking = mailbox.mayAsk && runner.abilities.takesTools ? await this.offerTool(interruption) : undefined;
     const request = this.requestFor(turn, interruption, asking);
+    for (const { by, text } of mailbox.news) if (by !== null) attempt.logbook.say(`Passing on, from ${by}: ${text}`);
     const given = mailbox.handOut(() => {
       if (runner.abilities.takesPrompts && interruption.request())
         attempt.logbook.say('A message has come for the runner.');

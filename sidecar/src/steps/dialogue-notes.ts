@@ -1,5 +1,6 @@
 // How questions and messages are put to an agent.
 import type { TaskMessage } from '../../../shared/src/dialogue.js';
+import { ASK_TOOL } from '../runners/runner.js';
 
 const OWN_JUDGEMENT = 'Use your own judgement, and say in your final answer what you decided and why.';
 
@@ -28,8 +29,12 @@ export function newsNote(unheard: readonly TaskMessage[]): string | undefined {
   return [...unheard.map((message) => describe(message, unheard)), ending].join('\n\n');
 }
 
-export function askingNote(tool: string): string {
-  return `If you need a decision that only a person can make, and a wrong guess would waste the work, call the tool "${tool}". A question in your final answer reaches nobody.`;
+/** `resultFile` is for an agent that can be given no tool. */
+export function askingNote(resultFile?: string): string {
+  const how = resultFile
+    ? `write {"question": "…"} as JSON to the file ${resultFile} with a shell command, and end your turn`
+    : `call the tool "${ASK_TOOL}"`;
+  return `If you need a decision that only a person can make, and a wrong guess would waste the work, ${how}. A question in your final answer reaches nobody.`;
 }
 
 export const NO_MORE_QUESTIONS = `This task may ask no more questions. ${OWN_JUDGEMENT}`;

@@ -34,6 +34,11 @@ export class Mailbox {
     return this.messages.filter(({ id }) => id > (this.heard ?? 0));
   }
 
+  /** Those of `unheard` that no run of this attempt was given. */
+  get news(): TaskMessage[] {
+    return this.unheard.filter(({ id }) => id > this.given);
+  }
+
   get mayAsk(): boolean {
     if (this.attempt.assignment.task.wait_for_answer === undefined) return false;
     return this.messages.filter(({ kind }) => kind === 'question').length < LIMITS.questions;
@@ -56,9 +61,6 @@ export class Mailbox {
   /** For a run that begins now. `onNews` is called once a further message is here, so that no run stops in vain. */
   handOut(onNews: () => void): number {
     const { attempt } = this;
-    for (const { id, by, text } of this.unheard) {
-      if (by !== null && id > this.given) attempt.logbook.say(`Passing on, from ${by}: ${text}`);
-    }
     this.given = this.fetched;
     attempt.onTold = () =>
       void Promise.resolve(this.fetch()).then(onNews, (error) => {

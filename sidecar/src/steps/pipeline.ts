@@ -69,14 +69,7 @@ export class AttemptPipeline implements Pipeline {
       await conversation.mailbox.fetch();
       await this.restoreSession(conversation, context);
       await this.setUp(conversation, folder);
-      const inside = { ...folder, path: this.executor.inside(folder.path) };
-      const prompts = openingPrompts(
-        this.task,
-        this.configured.runner.abilities,
-        context,
-        inside,
-        conversation.mailbox,
-      );
+      const prompts = this.openingPrompts(conversation, context, folder);
       return await this.runAndCheck(conversation, prompts, context, folder);
     } finally {
       this.opened?.close();
@@ -199,6 +192,18 @@ export class AttemptPipeline implements Pipeline {
       // Setup may have given the machine's user an identity.
       await this.delivery?.lendIdentity();
     });
+  }
+
+  private openingPrompts(
+    { mailbox }: Conversation,
+    context: AttemptContext | undefined,
+    folder: WorkingFolder,
+  ): Prompts {
+    const { task, configured, executor } = this;
+    const resultFile = (): string => executor.inside(executor.resultFile);
+    const dialogue = { mayAsk: mailbox.mayAsk, hasHeard: mailbox.heard !== undefined, resultFile };
+    const inside = { ...folder, path: executor.inside(folder.path) };
+    return openingPrompts(task, configured.runner.abilities, context, inside, dialogue);
   }
 
   private async runAndCheck(

@@ -2,9 +2,8 @@ import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { CheckResult } from '../../../shared/src/result.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { lastBytes } from '../output/text-tail.js';
-import { type Abilities, ASK_TOOL } from '../runners/runner.js';
+import type { Abilities } from '../runners/runner.js';
 import { askingNote, NO_MORE_QUESTIONS, wholeDialogue } from './dialogue-notes.js';
-import type { Mailbox } from './mailbox.js';
 import type { WorkingFolder } from './working-folder.js';
 
 /** What to say to a runner that starts afresh, and what to say to an agent that remembers the task. */
@@ -50,10 +49,20 @@ function folderNote({ path, kind }: WorkingFolder): string | undefined {
   return `The working folder is now ${path}, a new checkout. Files that git ignores were not carried over.`;
 }
 
-function questionsNote(task: TaskSpec, { takesTools }: Abilities, mayAsk: boolean): string | undefined {
+/** Where a task's messages stand as an attempt begins. */
+export interface DialogueStart {
+  mayAsk: boolean;
+  /** The session that it carries on holds some. */
+  hasHeard: boolean;
+  /** As the runner sees it. */
+  resultFile(): string;
+}
+
+function questionsNote(task: TaskSpec, abilities: Abilities, dialogue: DialogueStart): string | undefined {
   if (task.wait_for_answer === undefined) return undefined;
-  if (!mayAsk) return NO_MORE_QUESTIONS;
-  return takesTools ? askingNote(ASK_TOOL) : undefined;
+  if (!dialogue.mayAsk) return NO_MORE_QUESTIONS;
+  if (!abilities.readsOnlyPrompt) return undefined;
+  return askingNote(abilities.takesTools ? undefined : dialogue.resultFile());
 }
 
 /** The first prompts of an attempt. A task with no history gets its own prompt, byte for byte. */
@@ -62,7 +71,7 @@ export function openingPrompts(
   abilities: Abilities,
   context: AttemptContext | undefined,
   folder: WorkingFolder,
-  { mayAsk, heard }: Pick<Mailbox, 'mayAsk' | 'heard'> = { mayAsk: false },
+  dialogue: DialogueStart,
 ): Prompts {
   const asked = task.prompt ?? '';
   if (!abilities.takesPrompts) return { prompt: asked, resumePrompt: asked };
@@ -75,11 +84,11 @@ export function openingPrompts(
   const { notes = [] } = folder;
   const carried = folder.hasEarlierChanges && CARRY_ON;
   const followed = context?.followed && earlierExchange(context.followed);
-  const questions = questionsNote(task, abilities, mayAsk);
+  const questions = questionsNote(task, abilities, dialogue);
   // The task is said again after the messages, and must not seem to take them back.
-  const reminder =
-    !hasAsked && withNote(asked, taskFile, heard !== undefined && 'What you were told later still holds.');
-  const lostQuestion = interruption && mayAsk && 'If you had just asked a question, it was lost. Ask it again.';
+  const reminder = !hasAsked && withNote(asked, taskFile, dialogue.hasHeard && 'What you were told later still holds.');
+  const lostQuestion =
+    interruption && dialogue.mayAsk && 'If you had just asked a question, it was lost. Ask it again.';
   return {
     prompt: withNote(followed, asked, taskFile, questions, carried && interruption, carried, ...notes),
     resumePrompt: withNote(reminder, questions, interruption, lostQuestion, folderNote(folder), carried, ...notes),

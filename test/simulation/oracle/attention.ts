@@ -1,11 +1,12 @@
-// Who is asked to look at what. The one warning that a simulated result can have puts its work in doubt.
+// Who is asked to look at what. The warnings that a simulated result can have put its work in doubt.
 import { type Evidence, ensure, hasEnded } from './facts.js';
 import type { TaskRow } from './rows.js';
 
-function reasonsOf({ status, failure, review, attempts, resultGeneration }: TaskRow): string[] {
+function reasonsOf({ status, failure, review, attempts, resultGeneration, question }: TaskRow): string[] {
+  if (question) return ['question'];
   if (review || !hasEnded(status)) return [];
   const warnings = attempts[(resultGeneration ?? 0) - 1]?.result?.warnings ?? [];
-  const doubts = warnings.some(({ code }) => code === 'delivery_incomplete') ? ['delivery_incomplete'] : [];
+  const doubts = [...new Set(warnings.map(({ code }) => code))];
   if (status === 'completed') return doubts;
   if (status !== 'cancelled') return [status, ...doubts];
   const cause = ['dependency_failed', 'batch_timeout'].find((code) => code === failure?.code);

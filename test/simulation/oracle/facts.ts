@@ -45,6 +45,10 @@ export interface Execution {
   state: 'running' | 'stopping' | 'finished';
   log: string;
   report?: AttemptReport;
+  /** The ids of the messages that its agent has taken in, with those of the session that it continues. */
+  conversation?: number[];
+  /** The same as it was at each checkpoint, by sequence. */
+  savedConversations?: Record<number, number[] | undefined>;
   /** What its result must survive by now: the death of the sidecar, or a loss of power too. */
   saved?: 'written' | 'synced';
   outlivedItsSidecar?: true;

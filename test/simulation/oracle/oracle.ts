@@ -4,6 +4,7 @@ import { checkAttention } from './attention.js';
 import { checkCounts, checkOpenAttempts, checkRunningWork } from './capacity.js';
 import { Checkpoints } from './checkpoints.js';
 import { Circuits } from './circuits.js';
+import { checkDialogues } from './dialogue.js';
 import { attemptName, type Evidence, type Execution, hasEnded, type Order, Violation } from './facts.js';
 import { checkHistory, isReplay } from './history.js';
 import { HubWords } from './hub-words.js';
@@ -66,6 +67,7 @@ export class Oracle implements Evidence {
       checkOpenAttempts(this);
       checkCounts(this);
       checkAttention(this);
+      checkDialogues(this);
       this.circuits.check(this);
       this.paidWork.check(this);
       // In a commit, checkpoints are stored before tasks are assigned.
@@ -77,6 +79,11 @@ export class Oracle implements Evidence {
   acknowledged(order: Order, id: string): void {
     if (this.rows.tasks.get(order.name)?.id !== id) this.fail(`${order.name} was acknowledged before it was stored`);
     order.id = id;
+  }
+
+  messageAcknowledged(task: string, { id, text }: { id: number; text: string }): void {
+    const isStored = this.rows.tasks.get(task)?.messages[id - 1]?.text === text;
+    if (!isStored) this.fail(`message ${id} of ${task} was acknowledged before it was stored`);
   }
 
   hubSaid(agent: string, frame: string): void {

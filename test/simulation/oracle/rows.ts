@@ -24,12 +24,21 @@ export interface AttemptRow {
   usage?: { output_tokens: number };
   reported?: true;
   stale?: true;
+  questionId?: number;
   iteration?: number;
   result?: { output?: string; exit_code?: number; warnings?: { code: string }[] };
   checkpoint?: CheckpointRow;
   lateCheckpoint?: CheckpointRow;
   /** The hashes of its parts and artifacts, by name. */
   files?: Record<string, string>;
+}
+
+export interface MessageRow {
+  id: number;
+  kind: string;
+  text: string;
+  at: number;
+  question_id?: number;
 }
 
 export interface TaskRow {
@@ -44,6 +53,9 @@ export interface TaskRow {
   resultGeneration: number | null;
   attention: string[] | null;
   review?: { generation: number };
+  question?: { id: number };
+  dialogue?: { heard: number };
+  messages: MessageRow[];
   createdAt: number;
   finishedAt: number | null;
   /** The attempt of generation n is at n - 1. */
@@ -112,6 +124,7 @@ const EVERYTHING = `SELECT '[' || (SELECT state FROM meta)
        task_seq, generation, is_late, manifest)), '') FROM checkpoints)
   || '],[' || (SELECT coalesce(group_concat(printf('[%d,%d,"%s","%s"]',
        task_seq, generation, name, sha256)), '') FROM artifacts WHERE sha256 IS NOT NULL)
+  || '],[' || (SELECT coalesce(group_concat(printf('[%d,%s]', task_seq, body)), '') FROM messages)
   || ']]' AS text`;
 
 /** A null number is read as 0. */
@@ -124,16 +137,17 @@ type Everything = [
   events: [lastId: number, run: (EventRow & { task_id?: string })[]][],
   checkpoints: [seq: number, generation: number, isLate: number, CheckpointRow][],
   files: [seq: number, generation: number, name: string, sha256: string][],
+  messages: [seq: number, MessageRow][],
 ];
 
 export async function readRows(read: Database['read'], before: Rows): Promise<Rows> {
   const [row] = await read.all<{ text: string }>(EVERYTHING, before.lastEventId);
-  const [meta, tasks, agents, attempts, batches, events, checkpoints, files]: Everything = JSON.parse(
+  const [meta, tasks, agents, attempts, batches, events, checkpoints, files, messages]: Everything = JSON.parse(
     row?.text as string,
   );
   const bySeq = new Map<number, TaskRow>();
   for (const [seq, id, status, resultGeneration, createdAt, finishedAt, state, attention] of tasks) {
-    const { name, generation, retryCount, failure, usage, review } = state;
+    const { name, generation, retryCount, failure, usage, review, question, dialogue } = state;
     bySeq.set(seq, {
       seq,
       id,
@@ -145,12 +159,16 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
       usage,
       attention,
       review,
+      question,
+      dialogue,
+      messages: [],
       createdAt,
       resultGeneration: resultGeneration || null,
       finishedAt: finishedAt || null,
       attempts: [],
     });
   }
+  for (const [seq, message] of messages) (bySeq.get(seq) as TaskRow).messages[message.id - 1] = message;
   const place = (attempt: AttemptRow): void => {
     (bySeq.get(attempt.taskSeq) as TaskRow).attempts[attempt.generation - 1] = attempt;
   };

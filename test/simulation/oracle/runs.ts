@@ -53,7 +53,8 @@ function checkRun(evidence: Evidence, task: TaskRow, { plan }: Order): void {
     else if (outcome === 'completed' || outcome === 'partial_pass') {
       checkResult(evidence, task, attempt);
       run.status = outcome;
-    } else evidence.reach(afterFailure(run, attempt, plan, generation < task.generation || status !== 'failed'));
+    } else if (attempt.questionId) evidence.reach('a question costs nothing');
+    else evidence.reach(afterFailure(run, attempt, plan, generation < task.generation || status !== 'failed'));
   }
   const agrees = status === run.status || (status === 'cancelled' && run.status === 'queued');
   ensure(agrees, () => `${name} is ${status}, but by its attempts it is ${run.status}`);

@@ -137,6 +137,7 @@ export class Starts {
       const task = evidence.rows.tasks.get(order.name);
       if (task?.status !== 'queued') return false;
       const heir = { generation: task.generation + 1, isShell: order.plan.route === 'shell', isNew: false };
+      if (order.plan.mayAsk || task.messages.length > 0) return true;
       return order.startsFrom.length > 0 || hasOwnRef(order) || dueStart(evidence, order, heir).isRich;
     });
   }

@@ -2,6 +2,7 @@
 import { stagingKey } from '../../../hub/src/store/outputs/checkpoints.js';
 import type { CheckpointPart } from '../../../shared/src/checkpoint.js';
 import { sleep } from '../../../shared/src/clock.js';
+import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
 import { fillUsage } from '../../../shared/src/usage.js';
 import type { Assignment, Attempt, Pipeline } from '../../../sidecar/src/attempt/attempt.js';
@@ -12,6 +13,7 @@ import type { Fetched } from '../oracle/starts.js';
 import type { Conduct } from '../scenario.js';
 import type { Served } from './hub-host.js';
 import type { Requests } from './requests.js';
+import type { Talk } from './talk.js';
 import type { Life } from './timeline.js';
 
 const CHECKPOINT_EVERY_MS = 3_000;
@@ -35,6 +37,7 @@ export class Checkout {
     readonly assignment: Assignment,
     private readonly execution: Execution,
     private readonly conduct: Conduct,
+    private readonly talk: Talk,
     private readonly onDisk: Set<Checkout>,
   ) {}
 
@@ -43,8 +46,12 @@ export class Checkout {
     const working = AbortSignal.any([attempt.signal, ended.signal]);
     const work = async (): Promise<void> => {
       // The run does not wait for this, so that its times stay those of the scenario.
-      const fetched = this.assignment.has_context ? await requests.ask(working, (hub) => this.fetchStart(hub)) : {};
-      if (fetched) this.oracle.startFetched(this.execution, fetched);
+      const fetched: (Fetched & { context?: AttemptContext }) | undefined = this.assignment.has_context
+        ? await requests.ask(working, (hub) => this.fetchStart(hub))
+        : {};
+      if (!fetched) return;
+      this.oracle.startFetched(this.execution, fetched);
+      await this.talk.begin(fetched.context, this.remembered(fetched.context));
       for (await sleep(life, CHECKPOINT_EVERY_MS, working); !working.aborted; ) {
         this.edit();
         if (this.assignment.checkpoints) await this.save(requests, working);
@@ -92,6 +99,14 @@ export class Checkout {
     };
   }
 
+  /** What the attempt that it carries on had taken in when it made that very checkpoint. */
+  private remembered(context: AttemptContext | undefined): number[] | undefined {
+    const [source] = context?.previous?.kind === 'interrupted' ? (context.sources ?? []) : [];
+    if (!source?.checkpoint) return undefined;
+    const earlier = this.oracle.executions.get(attemptName(this.execution.task, source.generation));
+    return earlier?.savedConversations?.[source.checkpoint.sequence];
+  }
+
   private edit(): void {
     this.edits++;
     this.execution.patch = hashOf(this.parts.patch as string);
@@ -101,14 +116,15 @@ export class Checkout {
     this.onDisk.delete(this);
   }
 
-  private async fetchStart({ store, records }: Served): Promise<Fetched> {
+  private async fetchStart({ store, records }: Served): Promise<Fetched & { context: AttemptContext }> {
     const attempt = await store.tasks.attempt(this.assignment);
-    const { sources = [], onto_ref } = await records.contexts.get(attempt);
+    const context = await records.contexts.get(attempt);
+    const { sources = [], onto_ref } = context;
     const hashAt = async (index: number, part: CheckpointPart) =>
       (await records.contexts.part(attempt, index, part))?.sha256;
     const patches = await Promise.all(sources.map((_, index) => hashAt(index, 'patch')));
     const sessions = await Promise.all(sources.map((_, index) => hashAt(index, 'session')));
-    return { patches, sessions, ontoRef: onto_ref, wasClosed: attempt.outcome !== undefined };
+    return { context, patches, sessions, ontoRef: onto_ref, wasClosed: attempt.outcome !== undefined };
   }
 
   private async deliver(made: AttemptReport, requests: Requests, signal: AbortSignal): Promise<AttemptReport> {
@@ -133,7 +149,15 @@ export class Checkout {
   /** Uploads the parts that have changed, and then their manifest. */
   private async save(requests: Requests, signal: AbortSignal): Promise<boolean> {
     const { parts, held } = this;
-    const manifest = { ...manifestOf(++this.sequence, parts), usage: fillUsage({ output_tokens: 10 }) };
+    const manifest = {
+      ...manifestOf(++this.sequence, parts),
+      usage: fillUsage({ output_tokens: 10 }),
+      heard: this.talk.heard,
+    };
+    this.execution.savedConversations = {
+      ...this.execution.savedConversations,
+      [this.sequence]: this.talk.heard ? this.execution.conversation?.slice() : [],
+    };
     this.held = {};
     for (const [part, content] of Object.entries(parts) as [CheckpointPart, string][]) {
       if (held[part] !== content) await this.upload(requests, signal, part, content);

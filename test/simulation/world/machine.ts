@@ -10,6 +10,7 @@ import type { HubHost } from './hub-host.js';
 import { Link } from './link.js';
 import { Requests } from './requests.js';
 import { loggerFor, type Stage } from './stage.js';
+import { Talk } from './talk.js';
 import { Life } from './timeline.js';
 import { type Breakage, createPipeline } from './work.js';
 
@@ -61,7 +62,12 @@ export class Machine {
       { name: 'codex', circuit: plan.codexHasCircuit },
     ];
     const isOld = plan.isOld === true && !this.isUpgraded;
-    const offer = { slots: plan.slots, runners, allow_commands: true, capabilities: isOld ? [] : ['checkpoints'] };
+    const offer = {
+      slots: plan.slots,
+      runners,
+      allow_commands: true,
+      capabilities: isOld ? [] : ['checkpoints', 'messages'],
+    };
     const core = new SidecarProtocol({
       identity: { name, instance_id: `${name}-${++this.starts}`, ...offer },
       unfinished: [...this.checkouts].map(({ assignment }) => assignment),
@@ -161,8 +167,10 @@ export class Machine {
       if (diskHasHeld()) execution.saved = level;
     };
     const conduct = pick(task.input as Conduct[], generation - 1) as Conduct;
+    const talk = new Talk(attempt, execution, this.requestsOf(life));
     const pipeline = createPipeline(attempt, life, execution, {
       conduct,
+      talk,
       breakage: breakage && life.now() < breakage.until ? breakage : undefined,
       onFinish: () =>
         life.after(WRITTEN_AFTER_MS, () => {
@@ -170,8 +178,11 @@ export class Machine {
           life.after(SYNCED_AFTER_MS, () => save('synced'));
         }),
     });
-    if (!task.workspace) return pipeline;
-    const checkout = new Checkout(stage.oracle, attempt.assignment, execution, conduct, this.checkouts);
+    if (!task.workspace) {
+      void talk.begin(undefined);
+      return pipeline;
+    }
+    const checkout = new Checkout(stage.oracle, attempt.assignment, execution, conduct, talk, this.checkouts);
     return checkout.around(pipeline, attempt, life, this.requestsOf(life));
   }
 }

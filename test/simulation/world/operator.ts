@@ -2,8 +2,8 @@ import { StoreUnavailable } from '../../../hub/src/store/db/sql.js';
 import type { Store } from '../../../hub/src/store/store.js';
 import { Refusal } from '../../../shared/src/problem.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
-import type { BatchOrder, Order } from '../oracle/facts.js';
-import { KEY_LIMITS, type Step, type TaskPlan } from '../scenario.js';
+import { type BatchOrder, hasEnded, type Order } from '../oracle/facts.js';
+import { KEY_LIMITS, type Step, type TaskPlan, TIMES } from '../scenario.js';
 import { pick } from './chance.js';
 import type { HubHost } from './hub-host.js';
 import type { Stage } from './stage.js';
@@ -34,6 +34,7 @@ function inputOf({ name, plan, needs, follows, startsFrom }: Order): TaskInput {
     priority: plan.priority,
     max_retries: plan.maxRetries,
     retry_exit_codes: plan.onlyExit75 ? [75] : 'any',
+    wait_for_answer: plan.mayAsk && duration(TIMES.answerMs),
     delay: duration(plan.delayMs),
     concurrency: plan.key && { key: plan.key, limit: KEY_LIMITS[plan.key] },
     depends_on: dependencies.length > 0 ? dependencies.map(linkTo) : undefined,
@@ -43,6 +44,7 @@ function inputOf({ name, plan, needs, follows, startsFrom }: Order): TaskInput {
 /** The user. It calls any hub's store as the REST routes do, and notes what it asked for and what it was told. */
 export class Operator {
   private readonly batches: BatchOrder[] = [];
+  private told = 0;
 
   constructor(
     private readonly stage: Stage,
@@ -99,6 +101,22 @@ export class Operator {
     });
   }
 
+  /** Prefers a task that waits for an answer, and then one that runs. An answer that names its question goes twice. */
+  tell(index: number, namesQuestion: boolean): void {
+    const { oracle, timeline } = this.stage;
+    const open = [...oracle.rows.tasks.values()].filter(({ status }) => !hasEnded(status));
+    const groups = [open.filter(({ question }) => question), open.filter(({ status }) => status !== 'queued'), open];
+    const task = pick(groups.find(({ length }) => length > 0) ?? [], index);
+    if (!task) return;
+    const input = { text: `word ${++this.told}`, question_id: namesQuestion ? task.question?.id : undefined };
+    const send = (): void =>
+      this.ask(async ({ tasks }) =>
+        oracle.messageAcknowledged(task.name, (await tasks.tell(task.id, input, 'operator')).message),
+      );
+    send();
+    if (input.question_id) timeline.after(ASK_AGAIN_MS / 8, send);
+  }
+
   replay(index: number): void {
     const unsuccessful = this.known().filter(({ name }) => this.stage.oracle.hasEndedBadly(name));
     const order = pick(unsuccessful.length > 0 ? unsuccessful : this.known(), index);
@@ -144,7 +162,13 @@ export class Operator {
     const needs = [...new Set([...choose(earlier, drawn.needs), ...startsFrom])];
     // The plan says what the task has in the end, with all that it inherits.
     const { route, key, hasWorkspace } = follows?.plan ?? drawn;
-    const plan = { ...drawn, route, key, hasWorkspace: hasWorkspace || startsFrom.length > 0 };
+    const plan = {
+      ...drawn,
+      route,
+      key,
+      hasWorkspace: hasWorkspace || startsFrom.length > 0,
+      mayAsk: drawn.mayAsk ?? follows?.plan.mayAsk,
+    };
     const name = `t${orders.size}`;
     const order: Order = { name, plan, needs, follows, startsFrom, batch, cancelAsked: false, replaysAsked: 0 };
     orders.set(order.name, order);

@@ -4,6 +4,7 @@ import type { AttemptReport } from '../../../shared/src/result.js';
 import type { Attempt, Pipeline } from '../../../sidecar/src/attempt/attempt.js';
 import { type Execution, outputOf, USAGE_LIMIT } from '../oracle/facts.js';
 import type { Conduct, Step } from '../scenario.js';
+import type { Talk } from './talk.js';
 import type { Life } from './timeline.js';
 
 export interface Breakage {
@@ -12,6 +13,7 @@ export interface Breakage {
 }
 
 const FAILS_AFTER_MS = 30;
+const LOOK_AGAIN_MS = 200;
 
 function brokenReport({ fault, until }: Breakage, now: number): AttemptReport {
   if (fault === 'provider_error' || fault === 'auth_failed') {
@@ -37,7 +39,7 @@ export function createPipeline(
   attempt: Attempt,
   life: Life,
   execution: Execution,
-  { conduct, breakage, onFinish }: { conduct: Conduct; breakage?: Breakage; onFinish(): void },
+  { conduct, talk, breakage, onFinish }: { conduct: Conduct; talk: Talk; breakage?: Breakage; onFinish(): void },
 ): Pipeline {
   const { ending, runMs, stopMs, deliverMs } = conduct;
   const log = (text: string): void => {
@@ -54,8 +56,11 @@ export function createPipeline(
         resolve(report);
       };
       const finishAsPlanned = (): void => {
+        if (execution.state === 'running' && talk.isBehind) return void life.after(LOOK_AGAIN_MS, finishAsPlanned);
         if (execution.state === 'running') log('done\n');
-        finish(plannedReport(conduct, outputOf(execution.task, execution.generation)));
+        const output = outputOf(execution.task, execution.generation);
+        const asking: AttemptReport = { outcome: 'released', question: `about ${output}`, result: { output } };
+        finish({ ...(conduct.asks && talk.mayAsk ? asking : plannedReport(conduct, output)), heard: talk.heard });
       };
       attempt.onStop(() => {
         if (execution.state === 'running') execution.state = 'stopping';

@@ -51,6 +51,9 @@ export class World {
       case 'cancel':
         operator.cancel(step.task, step.followUp);
         break;
+      case 'tell':
+        stage.timeline.after(step.laterMs, () => operator.tell(step.task, step.namesQuestion));
+        break;
       case 'replay':
         operator.replay(step.task);
         break;

@@ -24,10 +24,8 @@ export const gemini: Preset<GeminiEvent> = {
     ...option('--resume', session),
     ...args,
   ],
-  toolSettings: ({ name, command, args }) => ({
-    variable: 'GEMINI_CLI_SYSTEM_DEFAULTS_PATH',
-    settings: { mcpServers: { [name]: { command, args, trust: true } } },
-  }),
+  // It reads MCP servers only from the user's settings, the repository's, and files that root owns.
+  takesNoTools: true,
   read: (state, context) => new GeminiReader(state, context),
   sessions: geminiSessions,
 };

@@ -2,6 +2,7 @@ import { POLICIES } from '../../detection/policy.js';
 import type { Executor } from '../../execution/executor.js';
 import type { Host } from '../../execution/host.js';
 import type { PresetName, RunnerSettings } from '../../settings/runner-settings.js';
+import { takeResultFile } from '../command-runner.js';
 import type { RestingSession } from '../local-session.js';
 import type { Abilities, Runner, RunResult } from '../runner.js';
 import { isOn, providerOf } from './access/access.js';
@@ -71,14 +72,21 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
   }
 
   return {
-    abilities: CODING_AGENT,
+    abilities: { ...CODING_AGENT, takesTools: !preset.takesNoTools },
     variables: (env) => variablesOf(preset, env),
     defaultEnv: preset.defaultEnv,
     async run(request, attempt, executor): Promise<RunResult> {
       const asked = version(executor, attempt.signal);
       const ledger = cli.ledger.of(executor);
       const run = await new PresetRun({ ...cli, ledger }, request, attempt, executor).run().finally(() => asked);
-      return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
+      const mayHaveAsked = preset.takesNoTools && request.task.wait_for_answer !== undefined;
+      const { question, warnings = [] } = (mayHaveAsked && (await takeResultFile(executor))) || {};
+      return {
+        ...run,
+        question,
+        warnings: [...(run.warnings ?? []), ...warnings],
+        invocation: run.invocation && { ...run.invocation, version: await asked },
+      };
     },
     async restoreSession(request, executor): Promise<RestingSession | undefined> {
       const place = placeOf(executor, request.folder);

@@ -100,8 +100,8 @@ export interface Preset<Event = never> {
   /** How it reaches its model from Muster's sandbox. It throws if there is no login that works there. */
   access(outside: Outside): Access;
   argv(invocation: Invocation): string[];
-  /** For a CLI that takes no tool as an argument: further settings, and the variable that names their file. */
-  toolSettings?(tool: ToolServer): { variable: string; settings: object };
+  /** It cannot be given `askTool`, and writes its question to the result file as a command does. */
+  takesNoTools?: boolean;
   /** The form of a schema that the CLI takes, if it can take this one. */
   schemaFor?(schema: JsonSchema): JsonSchema | undefined;
   read(state: RunState, context: ReadingContext): EventReader<Event>;

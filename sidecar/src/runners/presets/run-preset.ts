@@ -223,12 +223,6 @@ export class PresetRun {
     return { json, file: this.executor.hand('schema.json', json) };
   }
 
-  private handOverTool(): Record<string, string> | undefined {
-    const { askTool } = this.request;
-    const given = askTool && this.cli.preset.toolSettings?.(askTool);
-    return given && { [given.variable]: this.executor.hand('tool-settings.json', JSON.stringify(given.settings)) };
-  }
-
   private async execute(
     command: string[],
     prompt: string,
@@ -260,7 +254,6 @@ export class PresetRun {
       task: { ...task, prompt },
       input: prompt,
       policy,
-      env: this.handOverTool(),
       setting: commandSetting(settings),
       read: (control) => {
         watch = new Watch(reader, state, control, around);
