@@ -1,24 +1,10 @@
-import { accessSync, constants, realpathSync, statSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { realpathSync } from 'node:fs';
+import { delimiter } from 'node:path';
+import { findOnPath } from '../../shared/src/node/find-on-path.js';
 import { shellQuote } from '../../shared/src/shell.js';
 
 /** The programs that Muster has a preset for, which is also what their runners are usually named. */
 export const AGENT_CLIS = ['claude', 'codex', 'gemini'];
-
-export function findOnPath(program: string, path: string = process.env.PATH ?? ''): string | undefined {
-  const candidates = path
-    .split(delimiter)
-    .filter(Boolean)
-    .map((folder) => join(folder, program));
-  return candidates.find((candidate) => {
-    try {
-      accessSync(candidate, constants.X_OK);
-      return statSync(candidate).isFile();
-    } catch {
-      return false;
-    }
-  });
-}
 
 /** What starts this very program from another of the user's terminals. */
 export function invocation(): string {

@@ -22,6 +22,7 @@ import { Supervisor } from './process/supervisor.js';
 import { Availability } from './runners/availability.js';
 import { configureRunner, environmentOf } from './runners/configure.js';
 import { Service } from './services/service.js';
+import { noneFoundText } from './settings/find-runners.js';
 import { type SidecarSettings, sandboxBounds } from './settings/load.js';
 import { CacheStore } from './setup-cache/store.js';
 import { AttemptPipeline } from './steps/pipeline.js';
@@ -136,7 +137,11 @@ async function assemble(folder: DataFolder, logger: Logger): Promise<OpeningSide
     random: Math.random,
     ...{ addresses, storage, killGraceMs, secrets, clock, logger, onConnected, onClosed },
   });
-  if (runners.length === 0) logger.warn('this sidecar has no runner; set wake_command, runners or allow_commands');
+  if (settings.foundClis?.length === 0) {
+    logger.warn(`${noneFoundText()}; install one and start again. "muster doctor --find-runners" says how`);
+  } else if (runners.length === 0) {
+    logger.warn('this sidecar has no runner; set wake_command, runners or allow_commands, or find_runners');
+  }
 
   housekeeping.start();
   const probed = new AbortController();

@@ -6,13 +6,14 @@ import { HUB_SETTINGS, loadHubSettings } from '../../../hub/src/settings.js';
 import { createLogger } from '../../../shared/src/node/logger.js';
 import { type SettingsTable, variableName } from '../../../shared/src/node/settings.js';
 import { shellQuote } from '../../../shared/src/shell.js';
+import { findRunners, noneFoundText } from '../../../sidecar/src/settings/find-runners.js';
 import { loadSidecarSettings, SIDECAR_SETTINGS, type SidecarSettings } from '../../../sidecar/src/settings/load.js';
 import { PASSED_NAME } from '../../../sidecar/src/settings/runner-settings.js';
 import { openSidecar } from '../../../sidecar/src/start.js';
 import { collectList, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { locateHub } from '../hub-access/locate.js';
-import { AGENT_CLIS, findOnPath, invocation } from '../invocation.js';
+import { invocation } from '../invocation.js';
 import { facts } from '../output/table.js';
 import { paint, print } from '../output/terminal.js';
 import { addSettingFlags } from '../setting-flags.js';
@@ -42,10 +43,7 @@ function landingText({ land, repositories = [] }: SidecarSettings): string {
 function welcome(hub: Hub, dataDir: string, agentClis: string[], sidecar: SidecarSettings): string[] {
   const isSandboxed = sidecar.runners.some(({ sandbox }) => sandbox);
   const run = [invocation(), 'run', ...hubFlags(hub)].join(' ');
-  const runners =
-    agentClis.length > 0
-      ? ['shell', ...agentClis].join(', ')
-      : `shell (none of ${AGENT_CLIS.join(', ')} is on the PATH)`;
+  const runners = agentClis.length > 0 ? ['shell', ...agentClis].join(', ') : `shell (${noneFoundText()})`;
   return [
     '',
     paint('bold', 'Muster is running. Ctrl-C stops it.'),
@@ -92,7 +90,8 @@ export function define(command: Command): void {
     const stopping = stopRequested();
     const hub = await startHub(settings, createLogger('hub', settings.log_level));
     try {
-      const agentClis = AGENT_CLIS.filter((name) => findOnPath(name));
+      const found = findRunners();
+      const agentClis = found.map(({ preset }) => preset);
       const chosen = (key: string): unknown =>
         given.flags?.[key] ?? (process.env[variableName(key)]?.trim() || undefined);
       const flags = {
@@ -104,7 +103,7 @@ export function define(command: Command): void {
         allow_commands: true,
         runners: {
           shell: { pass_env },
-          ...Object.fromEntries(agentClis.map((preset) => [preset, { preset, pass_env }])),
+          ...Object.fromEntries(found.map((runner) => [runner.preset, { ...runner, pass_env }])),
         },
         data_dir: join(settings.data_dir, 'sidecars', SIDECAR_NAME),
       };

@@ -14,7 +14,7 @@ export function define(command: Command): void {
   );
   addExamples(
     command,
-    'muster sidecar --hub https://hub.example.com --token-file agent.token --allow-commands --sandbox',
+    'muster sidecar --hub https://hub.example.com --token-file agent.token --find-runners --sandbox',
     'muster sidecar --config sidecar.yaml',
   );
   command.action(async () => {

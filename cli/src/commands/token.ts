@@ -20,6 +20,7 @@ function sidecarLine(hub: string, { token, agent }: CreatedToken): string {
     '--hub',
     hub,
     ...(agent ? ['--name', agent] : []),
+    '--find-runners',
     '--allow-commands',
     '--sandbox',
   ];
@@ -53,6 +54,7 @@ function defineCreate(command: Command): void {
       if (created.expires_at) note(`it expires at ${created.expires_at}${expiresIn ? '' : ', as your own token does'}`);
       if (!line) return;
       note('start its sidecar with this line; --allow-commands lets submitters run any command there');
+      note('--find-runners offers the agent CLIs that are on its PATH');
       note('leave --sandbox off on macOS, in unprivileged Docker, and for tasks that need the machine itself');
       process.stderr.write(`\n  ${line}\n\n`);
     });

@@ -1,6 +1,7 @@
 import type { Agent } from '../../../shared/src/agent.js';
+import { findOnPath } from '../../../shared/src/node/find-on-path.js';
 import { LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import { AGENT_CLIS, findOnPath } from '../invocation.js';
+import { AGENT_CLIS } from '../invocation.js';
 
 const USUAL_AGENT = 'claude';
 

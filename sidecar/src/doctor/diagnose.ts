@@ -10,7 +10,7 @@ import { type SidecarSettings, sandboxBounds } from '../settings/load.js';
 import type { Finding } from './finding.js';
 import { checkForge, checkForgeTokens } from './forge-checks.js';
 import { checkHubs } from './hub-checks.js';
-import { checkDataFolder, checkSettings } from './local-checks.js';
+import { checkDataFolder, checkFoundClis, checkSettings } from './local-checks.js';
 import { checkRunner, checkService } from './runner-checks.js';
 
 /** A token that cannot be read is a finding of the hub checks. */
@@ -53,6 +53,7 @@ export async function diagnose(settings: SidecarSettings, { models }: { models: 
     ]);
     return [
       { name: 'settings', ...checkSettings(settings) },
+      ...checkFoundClis(settings),
       { name: 'data folder', ...checkDataFolder(settings.data_dir) },
       ...findings.flat(),
     ];

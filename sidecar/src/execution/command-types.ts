@@ -22,6 +22,8 @@ export interface CommandRequest {
   /** The `output` of a check or of setup holds both streams. */
   kind: 'runner' | 'check' | 'setup';
   command: Command;
+  /** Follows the command's own arguments. Shell text has it as `$1`. No summary or message shows it. */
+  lastArgument?: string;
   folder: string;
   /** The process finds it in `MUSTER_TASK_FILE`. */
   task: RunnerTask;

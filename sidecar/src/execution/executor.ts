@@ -2,6 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withoutLogin } from '../../../shared/src/repository.js';
 import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
+import { argvOf } from '../../../shared/src/shell.js';
+import type { Command } from '../../../shared/src/task-spec.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { type Captured, capture } from '../process/capture.js';
 import type { ProcessEnd, Processes, ProcessSpec, RunningProcess } from '../process/types.js';
@@ -30,6 +32,12 @@ function withoutSecrets({ workspace, env, ...task }: RunnerTask, inside: Record<
     workspace: workspace && { ...workspace, repo: withoutLogin(workspace.repo) },
     env: env && Object.fromEntries(Object.entries(env).filter(([name, value]) => inside[name] === value)),
   };
+}
+
+function withLastArgument({ command, lastArgument }: CommandRequest): Command {
+  if (lastArgument === undefined) return command;
+  // The first word after shell text is its `$0`.
+  return [...argvOf(command), ...(typeof command === 'string' ? ['sh'] : []), lastArgument];
 }
 
 /** Starts the processes of one attempt's task, and owns the attempt's folder. */
@@ -111,7 +119,7 @@ export class Executor implements Processes {
   async run(request: CommandRequest): Promise<CommandResult> {
     const { attempt, host } = this;
     const { masker } = attempt.logbook;
-    const command = request.kind === 'runner' ? request.command : stoppingAtFailure(request.command);
+    const command = request.kind === 'runner' ? withLastArgument(request) : stoppingAtFailure(request.command);
     const spec = { command, cwd: request.folder, env: this.envFor(request), signal: attempt.signal };
     const startedAt = host.clock.monotonic();
     const guard = new RunGuard(host, attempt, request, (maxGraceMs) => running.stop(maxGraceMs));

@@ -13,6 +13,7 @@ import { type Pinned, readAtOnce, whilePinned } from '../sandbox/fence.js';
 import { commandSetting, type RunnerSettings } from '../settings/runner-settings.js';
 import { answerWarning, COST_IN_ANSWER, emptyOutputWarning, isEmpty, readAnswer } from './answer.js';
 import { parseBounded, TooManyValues } from './bounded-json.js';
+import { handPrompt } from './hand-prompt.js';
 import type { Abilities, Runner, RunRequest, RunResult } from './runner.js';
 
 const LARGEST_RESULT_FILE_BYTES = 32 * 1024 * 1024;
@@ -63,12 +64,12 @@ const COMMAND: Abilities = {
 
 async function runProcess(
   executor: Executor,
-  what: Pick<CommandRequest, 'command' | 'errorPatterns' | 'setting'>,
+  what: Pick<CommandRequest, 'command' | 'errorPatterns' | 'setting' | 'input' | 'lastArgument'>,
   { task, folder, policy, onGiveWay }: RunRequest,
 ): Promise<RunResult> {
   // Nothing tells when such a command is between two steps, so it gets the whole wait.
   const onStart = (stop: () => void): void => onGiveWay?.((isOverdue) => isOverdue && stop());
-  const ran = await executor.run({ kind: 'runner', ...what, folder, task, input: task.prompt, policy, onStart });
+  const ran = await executor.run({ kind: 'runner', ...what, folder, task, policy, onStart });
   const answer = await takeResultFile(executor);
   const run: RunResult = {
     output: ran.output,
@@ -86,13 +87,19 @@ async function runProcess(
   return run;
 }
 
-/** Runs a command from the sidecar's settings. No part of a task reaches its command line. */
+/** Runs a command from the sidecar's settings. No part of a task reaches its command line, unless `prompt_as` says so. */
 export function commandRunner(command: Command, settings: RunnerSettings): Runner {
   const { args, error_patterns: errorPatterns } = settings;
   const whole =
     typeof command === 'string' ? [command.trimEnd(), ...args.map(shellQuote)].join(' ') : [...command, ...args];
   const what = { command: whole, errorPatterns, setting: commandSetting(settings) };
-  return { abilities: COMMAND, run: (request, _attempt, executor) => runProcess(executor, what, request) };
+  return {
+    abilities: COMMAND,
+    async run(request, attempt, executor): Promise<RunResult> {
+      const prompt = { asked: attempt.assignment.task.prompt ?? '', whole: request.task.prompt };
+      return runProcess(executor, { ...what, ...handPrompt(prompt, settings, executor) }, request);
+    },
+  };
 }
 
 /** Runs the task's own `command`. Its standard input is data, and its failures are the task's. */
@@ -100,9 +107,9 @@ export function shellRunner({ error_patterns: errorPatterns }: RunnerSettings): 
   return {
     abilities: { ...COMMAND, takesPrompts: false, hasCircuit: false, policy: POLICIES.off },
     async run(request, _attempt, executor): Promise<RunResult> {
-      const { command } = request.task;
+      const { command, prompt: input } = request.task;
       if (command === undefined) throw new AttemptFailure('invalid_task', 'The shell runner needs a "command".');
-      return runProcess(executor, { command, errorPatterns }, request);
+      return runProcess(executor, { command, input, errorPatterns }, request);
     },
   };
 }

@@ -1,6 +1,7 @@
 // The part of the operating system that every sandbox shows.
-import { accessSync, constants, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs';
-import { delimiter, isAbsolute, join } from 'node:path';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { findOnPath } from '../../../shared/src/node/find-on-path.js';
 import { MUSTER_IDENTITY } from '../../../shared/src/repository.js';
 import { HOME, USER } from './layout.js';
 
@@ -30,21 +31,8 @@ export function systemPaths(): string[] {
   return [...SYSTEM_FOLDERS, PROCESSORS, ...names.map((name) => join('/etc', name))];
 }
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-export const foldersOn = (path = ''): string[] => path.split(delimiter).filter(isAbsolute);
-
 export function findProgram(name: string, path: string | undefined): string | undefined {
-  return foldersOn(path)
-    .map((folder) => join(folder, name))
-    .find(isProgram);
+  return findOnPath(name, path ?? '');
 }
 
 const LFS_FILTER = `[filter "lfs"]

@@ -1,8 +1,9 @@
 // Which of the machine's folders the programs on the PATH need.
 import { type Dirent, existsSync, lstatSync, readdirSync, readlinkSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { foldersOn } from '../../../shared/src/node/find-on-path.js';
 import { isWithin, realPathOf } from './fence.js';
-import { findProgram, foldersOn, SYSTEM_FOLDERS } from './system.js';
+import { findProgram, SYSTEM_FOLDERS } from './system.js';
 
 const PROGRAM_FOLDERS = ['bin', 'sbin', 'shims', 'condabin'];
 /**

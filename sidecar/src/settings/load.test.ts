@@ -132,3 +132,12 @@ it('does not let a function pass for sandboxed', () => {
   expect(() => checkSidecarOptions({ sandbox: true, runners: { a: run } })).toThrow(/can have no sandbox/);
   expect(checkSidecarOptions({ sandbox: true, runners: { a: { run, sandbox: false } } }).runners).toHaveLength(1);
 });
+
+it.each([
+  ['runners: {a: {preset: claude, prompt_as: file}}', 'runners.a.prompt_as: is only for a runner with a "command"'],
+  ['{allow_commands: true, runners: {shell: {prompt_as: file}}}', 'runners.shell.prompt_as: is only for'],
+  ['runners: {a: {command: "agent;", prompt_as: argument}}', 'as "$1", which this command does not use'],
+  ['{wake_command: agent, runners: {default: {prompt_as: file}}}', 'as "$1", which this command does not use'],
+])('refuses a prompt that would not reach the program: %s', (yaml, message) => {
+  expect(() => load(yaml)).toThrow(message);
+});

@@ -10,6 +10,7 @@ import {
 import { summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { DEFAULT_RUNNER, LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { check } from '../../../shared/src/validation.js';
+import { findRunners } from './find-runners.js';
 import { findIdentity, type Identity, type Unnamed } from './identity.js';
 import { anchorCommand } from './local-paths.js';
 import { anchorRule } from './repository-rules.js';
@@ -26,6 +27,7 @@ export const SIDECAR_SETTINGS: SettingsTable = {
   slots: { kind: 'number', help: 'how many tasks run at once (default: the number of cores)' },
   tags: { kind: 'list', help: 'tags that a task may require' },
   allow_commands: { kind: 'boolean', help: 'let submitters run any command here; offers the shell runner' },
+  find_runners: { kind: 'boolean', help: 'offer the agent CLIs that are on the PATH, each under its own name' },
   wake_command: { kind: 'text', help: 'the command for tasks that name no runner' },
   runners: { kind: 'json', help: 'the runners, by name, as YAML or JSON' },
   services: { kind: 'json', help: 'the services that runners need, by name, as YAML or JSON' },
@@ -49,6 +51,8 @@ export interface SidecarSettings
     Identity {
   runners: RunnerSettings[];
   services: ServiceSettings[];
+  /** With `find_runners`: the agent CLIs on the PATH, those whose name a configured runner has taken included. */
+  foundClis?: string[];
   /** There when no `name` was given. */
   unnamed?: Unnamed;
   /** Files and folders that no sandbox shows, beside `data_dir` and the files of tokens. */
@@ -96,6 +100,10 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
   const runners = new Map(
     Object.entries(loaded.runners).map(([name, each]) => [name, anchor(each, folderOf('runners'))]),
   );
+  const found = loaded.find_runners ? findRunners(sources.env?.PATH) : undefined;
+  for (const runner of found ?? []) {
+    if (!runners.has(runner.preset)) runners.set(runner.preset, runnerSchema.parse(runner));
+  }
   if (loaded.allow_commands && !runners.has(SHELL_RUNNER)) runners.set(SHELL_RUNNER, runnerSchema.parse({}));
   if (wake_command !== undefined) {
     const command = anchorCommand(wake_command, folderOf('wake_command'));
@@ -114,6 +122,7 @@ function complete(loaded: Fields, sources: SettingSources): SidecarSettings {
   };
   return {
     ...rest,
+    foundClis: found?.map(({ preset }) => preset),
     repositories: loaded.repositories?.map((rule) => anchorRule(rule, folderOf('repositories'))),
     privatePaths: [defaultDataDir(sources.env), ...(sources.configFile ? [resolve(sources.configFile)] : [])],
     ...chooseToken(loaded, sources),

@@ -66,6 +66,7 @@ const runnerFields = strictObject({
   run: z.custom<RunnerFunction>(isFunction, 'must be a function, given to startSidecar').optional(),
   model: z.string().min(1).max(256).optional(),
   args: z.array(z.string()).default([]),
+  prompt_as: z.enum(['stdin', 'file', 'argument']).default('stdin'),
   slots: slotsSchema.optional(),
   probe: commandSchema.optional(),
   probe_timeout: durationMs.prefault('1m'),

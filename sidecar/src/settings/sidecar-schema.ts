@@ -33,6 +33,7 @@ const fields = strictObject({
   slots: slotsSchema.default(availableParallelism()),
   tags: z.preprocess(asList, z.array(tagSchema).max(250)).default([]),
   allow_commands: z.boolean().default(false),
+  find_runners: z.boolean().default(false),
   wake_command: commandSchema.optional(),
   runners: z.record(nameSchema, runnerSchema).default({}),
   services: z.record(nameSchema, serviceSchema).default({}),
@@ -80,6 +81,21 @@ function checkRunners(settings: Fields, context: z.RefinementCtx): void {
   }
 }
 
+/** Muster adds nothing to shell text, where an argument at the end might be taken for the next command. */
+const USES_ARGUMENT = /\$\{?[1@*]/;
+
+function checkPrompts({ runners, wake_command }: Fields, context: z.RefinementCtx): void {
+  for (const [name, { prompt_as, preset, command: own }] of Object.entries(runners)) {
+    if (prompt_as === 'stdin') continue;
+    const refuse = (message: string): void =>
+      context.addIssue({ code: 'custom', message, path: ['runners', name, 'prompt_as'] });
+    const command = own ?? (name === DEFAULT_RUNNER ? wake_command : undefined);
+    if (preset || command === undefined) refuse('is only for a runner with a "command" and no "preset"');
+    else if (typeof command === 'string' && !USES_ARGUMENT.test(command))
+      refuse(`gives shell text the ${prompt_as} as "$1", which this command does not use; add that, or make it a list`);
+  }
+}
+
 function checkRepositories({ repositories = [], allow_commands }: Fields, context: z.RefinementCtx): void {
   for (const [index, rule] of repositories.entries()) {
     const lacksCommands = isLocalRule(rule) && !allow_commands;
@@ -96,6 +112,7 @@ const ONCE_WELL_FORMED = { when: ({ issues }: z.core.ParsePayload) => issues.len
 
 export const sidecarSchema = fields
   .superRefine(checkRunners, ONCE_WELL_FORMED)
+  .superRefine(checkPrompts, ONCE_WELL_FORMED)
   .superRefine(checkRepositories, ONCE_WELL_FORMED);
 
 /** Settings as written in a file; a runner may also be a function. */

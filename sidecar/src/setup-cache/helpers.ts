@@ -1,9 +1,9 @@
 // An earlier step may have left links anywhere in the checkout and the home. So the sidecar's own process touches
 // neither: system programs do, in the attempt's sandbox.
 import { delimiter } from 'node:path';
+import { foldersOn } from '../../../shared/src/node/find-on-path.js';
 import type { Executor } from '../execution/executor.js';
 import { capture } from '../process/capture.js';
-import { foldersOn } from '../sandbox/system.js';
 
 const SYSTEM_FOLDERS = ['/usr/bin', '/bin', '/usr/local/bin'];
 const MOST_OUTPUT_BYTES = 64 * 1024 * 1024;
