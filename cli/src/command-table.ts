@@ -58,6 +58,7 @@ export const COMMANDS: CommandEntry[] = [
     ['dev', 'Start a hub and a sidecar together, to try things out', () => import('./commands/dev.js')],
     ['hub', 'Start a hub', () => import('./commands/hub.js')],
     ['sidecar', "Start a sidecar, which runs a hub's tasks", loadSidecar],
+    ['mcp', "Serve a hub's tasks to a coding agent, over MCP", () => import('./commands/mcp.js')],
     ['doctor', "Check a sidecar's settings, hub, token and runners", () => import('./commands/doctor.js')],
     ['backup', 'Copy the SQLite store of a hub, even a running one', () => import('./commands/backup.js')],
     ['migrate', "Move a stopped hub's SQLite store to PostgreSQL", () => import('./commands/migrate.js')],

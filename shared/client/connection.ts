@@ -13,6 +13,10 @@ export interface ClientOptions {
   timeoutMs?: number;
   /** Under Node: the certificates to trust in place of the usual ones, as PEM text. */
   ca?: string;
+  /** Ends every call of this client, which then throws the signal's reason. */
+  signal?: AbortSignal;
+  /** Carries the requests in place of the network. The hub calls its own routes by this. */
+  transport?: Transport;
 }
 
 export interface Call {
@@ -89,12 +93,14 @@ export class Connection {
   private readonly transport: Transport;
   private readonly authorization: Record<string, string>;
   private readonly timeoutMs: number;
+  private readonly signal: AbortSignal | undefined;
 
   constructor(options: ClientOptions) {
     this.hub = normalizeAddress(options.hub);
     this.authorization = authorization(options.token);
     this.timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
-    this.transport = nodeTransport(this.hub, options.ca) ?? fetchTransport(this.hub);
+    this.signal = options.signal;
+    this.transport = options.transport ?? nodeTransport(this.hub, options.ca) ?? fetchTransport(this.hub);
   }
 
   /** The hub's address in the message of a fault, with the proxy on the way to it. */
@@ -112,7 +118,8 @@ export class Connection {
   }
 
   /** Tries again only when the call is repeatable, or is known not to have been sent. */
-  async text(call: Call): Promise<string> {
+  async text(given: Call): Promise<string> {
+    const call = this.withOwnSignal(given);
     const repeatable = call.repeatable ?? call.method === undefined;
     for (let tries = 0; ; tries++) {
       try {
@@ -127,7 +134,8 @@ export class Connection {
   }
 
   /** The body as it arrives. Only the hub's silence counts against `silenceMs`, not a slow reader. */
-  async *stream(call: Call, silenceMs: number = this.timeoutMs): AsyncGenerator<Uint8Array, void> {
+  async *stream(given: Call, silenceMs: number = this.timeoutMs): AsyncGenerator<Uint8Array, void> {
+    const call = this.withOwnSignal(given);
     let exchange: Exchange | undefined;
     const bounded = <T>(step: Promise<T>): Promise<T> => this.bound(exchange as Exchange, step, silenceMs, call.signal);
     try {
@@ -144,6 +152,11 @@ export class Connection {
     } finally {
       exchange?.abort();
     }
+  }
+
+  private withOwnSignal(call: Call): Call {
+    if (!this.signal) return call;
+    return { ...call, signal: call.signal ? AbortSignal.any([call.signal, this.signal]) : this.signal };
   }
 
   private async textOnce(call: Call): Promise<string> {

@@ -1,7 +1,7 @@
 /// <reference types="node" />
-import type { Agent, IncomingMessage } from 'node:http';
+import type { Agent, ClientRequest, IncomingMessage } from 'node:http';
 import type { HubPath } from '../src/node/proxy.js';
-import type { Answer, Exchange, Transport } from './transport.js';
+import type { Answer, Body, Exchange, Transport } from './transport.js';
 
 /**
  * A request that crosses the server's closing of an idle socket fails with no way to know whether it arrived.
@@ -30,6 +30,15 @@ function answerOf(response: IncomingMessage): Answer {
   };
 }
 
+export function exchangeOf(request: ClientRequest, body: Body | undefined): Exchange {
+  const answered = new Promise<Answer>((resolve, reject) => {
+    request.on('response', (response) => resolve(answerOf(response)));
+    request.on('error', reject);
+  });
+  request.end(body);
+  return { answered, abort: () => request.destroy() };
+}
+
 /** Keeps connections alive, and is much quicker than Node's `fetch`. */
 function httpTransport(url: URL, ca: string | undefined, proxyAgent?: Agent): Transport {
   const { protocol, port } = url;
@@ -48,13 +57,7 @@ function httpTransport(url: URL, ca: string | undefined, proxyAgent?: Agent): Tr
       for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
     }
     lastSentAt = now;
-    const request = http.request({ agent, ca, protocol, host, port, method, path: prefix + path, headers });
-    const answered = new Promise<Answer>((resolve, reject) => {
-      request.on('response', (response) => resolve(answerOf(response)));
-      request.on('error', reject);
-    });
-    request.end(body);
-    return { answered, abort: () => request.destroy() };
+    return exchangeOf(http.request({ agent, ca, protocol, host, port, method, path: prefix + path, headers }), body);
   };
 }
 

@@ -1,8 +1,8 @@
+import { generationWithPatch } from '../../../shared/client/attempts.js';
 import { type Client, isEnded, type Task } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { requireClone } from '../clone/import-work.js';
 import { withScratch } from '../clone/scratch.js';
-import { generationWithPatch } from '../hub-access/attempts.js';
 import { note } from '../output/terminal.js';
 import { shortId } from '../views/values.js';
 import { listRecords, readRecords, recordApplied } from './applied.js';

@@ -1,11 +1,12 @@
 // From the hub to the clone: an attempt's checkpoint, as commits.
+
+import { attemptOf, withOneCheckpoint } from '../../../shared/client/attempts.js';
 import type { Attempt, Client, Work } from '../../../shared/client/index.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { saveArtifact } from '../artifact-folder.js';
 import { type FetchedRef, importWork, requireBase } from '../clone/import-work.js';
 import { withScratch } from '../clone/scratch.js';
-import { attemptOf, withOneCheckpoint } from '../hub-access/attempts.js';
 
 async function* withinLimit(bytes: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array, void> {
   let size = 0;

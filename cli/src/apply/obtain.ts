@@ -1,5 +1,6 @@
 // Finds the attempt that is meant, and gets its work into the clone, from a checkpoint or from a patch.
 import { writeFileSync } from 'node:fs';
+import { attemptOf, generationWithPatch } from '../../../shared/client/attempts.js';
 import type { Attempt, Client, Task } from '../../../shared/client/index.js';
 import { unsavedWork } from '../../../shared/client/saved-work.js';
 import { patchBase } from '../../../shared/src/checkpoint.js';
@@ -7,7 +8,6 @@ import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { requireCommit } from '../clone/import-work.js';
-import { attemptOf, generationWithPatch } from '../hub-access/attempts.js';
 import { shortId } from '../views/values.js';
 import type { Change } from './change.js';
 import { type Authorship, byMuster, ownCommit } from './commits.js';

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { attemptOf, generationWithPatch, withOneCheckpoint } from '../../../shared/client/attempts.js';
 import type { Attempt, Client, Task } from '../../../shared/client/index.js';
 import { changesText } from '../../../shared/client/result-text.js';
 import { unsavedWork, whyNotFinal } from '../../../shared/client/saved-work.js';
@@ -7,7 +8,6 @@ import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
-import { attemptOf, generationWithPatch, withOneCheckpoint } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { taskWithWork } from '../hub-access/ids.js';
 import { note, paint, present, print, printJson, relay } from '../output/terminal.js';

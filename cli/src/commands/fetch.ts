@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { attemptOf, generationMeant } from '../../../shared/client/attempts.js';
 import { type Client, HubError, isEnded, type Task } from '../../../shared/client/index.js';
 import { unsavedWork } from '../../../shared/client/saved-work.js';
 import { UserError } from '../../../shared/src/problem.js';
@@ -6,7 +7,6 @@ import { fetchCheckpoint } from '../apply/download.js';
 import { type FetchedRef, requireClone } from '../clone/import-work.js';
 import { positiveInteger } from '../flag-values.js';
 import { addExamples, TASK_ID_HELP } from '../help.js';
-import { attemptOf, generationMeant } from '../hub-access/attempts.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { taskWithWork } from '../hub-access/ids.js';
 import { isOldHub } from '../hub-access/old-hub.js';

@@ -11,6 +11,10 @@ export interface HubOptions extends HubFlags {
 /** The flags of every command that talks to a hub. */
 export function addHubFlags(command: Command, jsonHelp = 'print JSON'): void {
   command.optionsGroup('Options:').option('--json', jsonHelp);
+  addLocatingFlags(command);
+}
+
+export function addLocatingFlags(command: Command): void {
   command
     .optionsGroup('Finding the hub:')
     .option('--hub <url>', 'its address; by default the hub on this machine [MUSTER_HUB]')
@@ -20,9 +24,13 @@ export function addHubFlags(command: Command, jsonHelp = 'print JSON'): void {
 }
 
 /** Runs `work` with a client, and adds the next step to the errors that a newcomer meets. */
-export async function withHub<T>(flags: HubFlags, work: (client: Client) => Promise<T>): Promise<T> {
+export async function withHub<T>(
+  flags: HubFlags,
+  work: (client: Client) => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T> {
   const target = locateHub(flags, process.env);
-  const client = createClient(target);
+  const client = createClient({ ...target, signal });
   try {
     return await work(client);
   } catch (error) {

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { once } from 'node:events';
 import { styleText } from 'node:util';
 import { oneLine, printable, shorten } from './text.js';
@@ -42,8 +43,21 @@ export function present<T>(options: { json?: boolean }, value: T, view: (value: 
   else print(view(value));
 }
 
+const collected = new AsyncLocalStorage<string[]>();
+
+/** Runs `work`, and returns its notes in place of printing them. */
+export async function collectNotes<T>(work: () => Promise<T>): Promise<[T, string[]]> {
+  const notes: string[] = [];
+  return [await collected.run(notes, work), notes];
+}
+
 /** Muster's own voice. It goes to standard error, so that standard output holds data alone. */
 export function note(message: string): void {
+  const notes = collected.getStore();
+  if (notes) {
+    notes.push(message);
+    return;
+  }
   clearProgress();
   process.stderr.write(`muster: ${oneLine(message)}\n`);
 }

@@ -22,6 +22,8 @@ export interface SurroundingOptions {
   project?: boolean;
   localChanges?: boolean;
   file?: string;
+  /** A prompt is about this repository even if it has no `muster.yaml`. */
+  assumesRepo?: boolean;
 }
 
 export function addSurroundingFlags(command: Command, takesProject = true): void {
@@ -37,7 +39,7 @@ function unpushedFor({ root, remote }: Standing, repo: string): Promise<Unpushed
 
 export class Surroundings {
   private constructor(
-    /** Its defaults are empty where only `--local-changes` asked for the repository. */
+    /** Its defaults are empty where only `--local-changes` or `assumesRepo` asked for the repository. */
     private readonly project: Project | undefined,
     /** The repository has a `muster.yaml`, and it applies. */
     private readonly hasDefaults: boolean,
@@ -50,7 +52,11 @@ export class Surroundings {
     const root = findRoot();
     const isPlain = flags.command !== undefined || flags.follow_up_of !== undefined;
     const isSubmitted = root !== undefined && resolve(options.file ?? '') === join(root, PROJECT_FILE);
-    const found = root && options.project !== false && !isPlain && !isSubmitted ? await loadProject(root) : undefined;
+    const takesProject = root && options.project !== false && !isPlain && !isSubmitted;
+    const found = takesProject ? await loadProject(root) : undefined;
+    if (takesProject && !found && options.assumesRepo && !options.localChanges) {
+      return new Surroundings({ defaults: {}, standing: await findStanding(root) }, false, options);
+    }
     if (!options.localChanges) return new Surroundings(found, found !== undefined, options);
     if (!root) throw new UsageError('--local-changes needs a git repository, and this folder is in none');
     const { defaults, standing: own } = found ?? { defaults: {}, standing: await findStanding(root) };

@@ -1,4 +1,6 @@
 // All that one screen of a review shows.
+
+import { generationMeant } from '../../../shared/client/attempts.js';
 import { unlessGone } from '../../../shared/client/hub-error.js';
 import type { Client, Task } from '../../../shared/client/index.js';
 import { earlierSteps, startedFromLocalChanges, unreadableFiles } from '../../../shared/client/landing-scope.js';
@@ -6,7 +8,6 @@ import { parsePatch } from '../../../shared/client/patch.js';
 import { stepsTo } from '../../../shared/client/threads.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
-import { generationMeant } from '../hub-access/attempts.js';
 import { shortId } from '../views/values.js';
 
 const SHOWN_CHARACTERS = 2 * 1024 * 1024;

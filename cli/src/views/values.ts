@@ -3,6 +3,8 @@ import { formatDuration, formatRoughly } from '../../../shared/src/duration.js';
 import { type StatusCounts, TASK_STATUSES } from '../../../shared/src/statuses.js';
 import type { Style } from '../output/terminal.js';
 
+export { shortId } from '../../../shared/client/short-id.js';
+
 const STATUS_STYLES: Partial<Record<TaskStatus, Style>> = {
   assigned: 'cyan',
   running: 'cyan',
@@ -22,11 +24,6 @@ export function needsAttention({ attention }: Task): boolean {
 export function statusStyle(task: Task): Style | undefined {
   const style = STATUS_STYLES[task.status];
   return needsAttention(task) && style !== 'red' ? 'yellow' : style;
-}
-
-/** The end of an id, since ids made close together begin alike. */
-export function shortId(id: string): string {
-  return id.slice(-8);
 }
 
 export function repositoryText({ workspace, local_changes }: Task['spec']): string | undefined {

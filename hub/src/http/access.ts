@@ -17,6 +17,9 @@ const BEARER = /^bearer +(\S+)$/i;
 
 export const mayLand = ({ role }: Caller): boolean => ALLOWED[role].includes('maintain');
 
+export const tokenOf = ({ headers }: FastifyRequest): string | undefined =>
+  BEARER.exec(headers.authorization ?? '')?.[1];
+
 function admit(request: FastifyRequest, caller: Caller, needed: Access): Refusal | undefined {
   request.caller = caller;
   if (ALLOWED[caller.role].includes(needed)) return undefined;
@@ -43,7 +46,7 @@ export function accessHook({ tokens, clock, logger }: Services): onRequestHookHa
   return (request, reply, done) => {
     const needed = request.routeOptions.config.role ?? 'admin';
     if (needed === 'none') return done();
-    const secret = BEARER.exec(request.headers.authorization ?? '')?.[1];
+    const secret = tokenOf(request);
     if (!secret) return done(new Refusal('unauthorized', 'send a token in the header "Authorization: Bearer TOKEN"'));
     const known = tokens.identify(secret);
     if (known) return done(tokens.refusalOf(known) ?? admit(request, known, needed));

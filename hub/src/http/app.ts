@@ -26,6 +26,7 @@ import { eventRoutes } from './routes/events.js';
 import { landingRoutes } from './routes/landings.js';
 import { localChangeRoutes } from './routes/local-changes.js';
 import { logRoutes } from './routes/logs.js';
+import { mcpRoutes } from './routes/mcp.js';
 import { messageRoutes } from './routes/messages.js';
 import { operationRoutes } from './routes/operations.js';
 import { pageRoutes } from './routes/pages.js';
@@ -60,6 +61,7 @@ const ROUTES = [
   eventRoutes,
   telemetryRoutes,
   operationRoutes,
+  mcpRoutes,
 ];
 /** For a request to arrive whole: 64 MiB over a slow link. It does not limit an answer. */
 const REQUEST_TIMEOUT_MS = 15 * 60_000;

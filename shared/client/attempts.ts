@@ -1,7 +1,7 @@
-import { type Attempt, type Client, isEnded, type Task } from '../../../shared/client/index.js';
-import { UserError } from '../../../shared/src/problem.js';
-import { PATCH_ARTIFACT } from '../../../shared/src/statuses.js';
-import { shortId } from '../views/values.js';
+import { UserError } from '../src/problem.js';
+import { PATCH_ARTIFACT } from '../src/statuses.js';
+import { type Attempt, type Client, isEnded, type Task } from './index.js';
+import { shortId } from './short-id.js';
 
 /** The attempt whose work is meant, unless any will do. An earlier one's must not stand in for one that succeeded. */
 export function generationMeant(task: Task, asked: number | undefined): number | undefined {
