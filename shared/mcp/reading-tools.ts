@@ -46,14 +46,15 @@ const listTasks = tool({
 });
 
 async function resultOf(task: Task, part: 'output' | 'record' = 'output', from = 0): Promise<Answer> {
-  const output = hasEarlierResult(task) ? '' : (task.result?.output ?? '');
+  const output = task.question ?? (hasEarlierResult(task) ? '' : (task.result?.output ?? ''));
+  const subject = part === 'output' && task.question ? 'question' : part;
   const page = await pageAt([Buffer.from(part === 'output' ? output : JSON.stringify(task))], from);
   const rest = restOf(page, 'get_result', { id: task.id, part });
   const facts = from === 0 ? taskFacts(task) : { id: task.id };
-  return { facts: { ...facts, text: page.text ? `its ${part} follows` : undefined, rest }, text: page.text };
+  return { facts: { ...facts, text: page.text ? `its ${subject} follows` : undefined, rest }, text: page.text };
 }
 
-const hasStopped = (task: Task): boolean => isEnded(task.status);
+const hasStopped = (task: Task): boolean => isEnded(task.status) || Boolean(task.question);
 
 async function untilStopped(client: Client, id: string, over: AbortController): Promise<void> {
   const onProgress = (task: Task): void => void (hasStopped(task) && over.abort());
@@ -66,7 +67,7 @@ async function untilStopped(client: Client, id: string, over: AbortController): 
 
 const waitForTask = tool({
   name: 'wait_for_task',
-  description: `Wait until a task ends, for ${LONGEST_WAIT_S} seconds at most, and return what get_result does. A coding task often takes many minutes: while it is queued, assigned or running, call this again. The task goes on whether or not anyone waits.`,
+  description: `Wait until a task ends or asks a question, for ${LONGEST_WAIT_S} seconds at most, and return what get_result does. A coding task often takes many minutes: while it is queued, assigned or running, call this again. The task goes on whether or not anyone waits.`,
   effect: 'reads',
   input: strictObject({
     id: taskId,
@@ -84,7 +85,7 @@ const waitForTask = tool({
 const getResult = tool({
   name: 'get_result',
   description:
-    'Read a task\'s status, checks, warnings and changed files, and then its output, which for an agent is its final answer. Long facts are shortened; the part "record" has all of the task as JSON, with its prompt, its data and the checks\' output.',
+    'Read a task\'s status, checks, warnings and changed files, and then its output, which for an agent is its final answer, or the question that it waits on. Long facts are shortened; the part "record" has all of the task as JSON, with its prompt, its data and the checks\' output.',
   effect: 'reads',
   input: strictObject({
     id: taskId,

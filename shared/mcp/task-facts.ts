@@ -38,6 +38,8 @@ export function briefFacts(task: Task): object {
     submitted_by: task.submitted_by,
     created_at: task.created_at,
     waiting: waiting?.reason,
+    question: task.question ? clipped(task.question, LINE_LENGTH) : undefined,
+    question_id: task.question_id,
     failure: failureOf(task)?.code,
     // A hub of the first release sends no `attention`.
     attention: someOf(attention ?? [], (reason) => clipped(reason, LINE_LENGTH)),
@@ -64,7 +66,8 @@ function resultFacts(task: Task): object {
 }
 
 function nextStep(task: Task): string | undefined {
-  const { id, status } = task;
+  const { id, status, question, question_id } = task;
+  if (question) return `It waits for an answer. Call ${callText('tell_task', { id, question_id, text: '…' })}`;
   if (!isEnded(status)) return `It has not ended. To wait for it, call ${callText('wait_for_task', { id })}`;
   if (task.result?.changes?.files && !hasEarlierResult(task))
     return `To read its changes, call ${callText('get_diff', { id })}`;
@@ -83,6 +86,7 @@ export function taskFacts(task: Task): object {
     waiting: waiting ? `${waiting.reason}: ${clipped(waiting.message, MESSAGE_LENGTH)}` : offlineText(task),
     failure: failure ? `${failure.code}: ${abridged(failure.message)}` : undefined,
     attention: someOf(explainAttention(task), ({ reason, message }) => abridged(`${reason}: ${message}`)),
+    question_expires_at: task.question_expires_at,
     ...resultFacts(task),
     cost_usd: usage.cost_usd ?? undefined,
     next: nextStep(task),

@@ -20,6 +20,7 @@ const commands = (description: string): z.ZodOptional<z.ZodArray<z.ZodString>> =
 const OF_EVERY_SUBMISSION = {
   timeout: text('The deadline of one attempt, such as "30m" or "2h"'),
   max_cost_usd: z.number().optional().describe('The most that it may spend, over all attempts'),
+  wait_for_answer: text('Lets the agent ask a question, and says how long it then waits for tell_task, such as "1h"'),
   idempotency_key: text(
     'A text that is unique to this request, such as a UUID. Give one: a repeat with the same key and fields returns the first task, and is not paid for again',
   ),
@@ -121,6 +122,23 @@ function followUp(workplace: Workplace | undefined): Tool {
   });
 }
 
+const tellTask = tool({
+  name: 'tell_task',
+  description:
+    "Answer a task's question, or steer its agent while it is queued or running. For a task that has ended, use follow_up. If only your user can answer the question, ask them first.",
+  effect: 'adds',
+  input: strictObject({
+    id: taskId,
+    text: z.string().describe('What to tell the agent'),
+    question_id: z.int().optional().describe('Give it with an answer, which is then safe to send again'),
+  }),
+  async run({ id: given, ...input }, client): Promise<Answer> {
+    const id = await wholeId(client, given);
+    const { kind, delivery } = await client.tell(id, input);
+    return { facts: { id, stored_as: kind, delivery, next: `Call ${callText('wait_for_task', { id })}` } };
+  },
+});
+
 const cancelTask = tool({
   name: 'cancel_task',
   description:
@@ -131,5 +149,5 @@ const cancelTask = tool({
 });
 
 export function writingTools(workplace: Workplace | undefined): Tool[] {
-  return [submitTask(workplace), followUp(workplace), cancelTask];
+  return [submitTask(workplace), followUp(workplace), tellTask, cancelTask];
 }
