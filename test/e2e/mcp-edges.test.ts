@@ -1,6 +1,7 @@
 /** @module-tag slow */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { createServer, request } from 'node:http';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { PAGE_BYTES } from '../../shared/mcp/text-page.js';
 import {
@@ -35,8 +36,8 @@ async function untilEnded({ call }: Mcp, input: object) {
 }
 
 /** A wait that the hub has surely begun, since it has served a later one in full. */
-async function beginWait({ call }: Mcp, id: string, signal?: AbortSignal) {
-  const outcome = call('wait_for_task', { id }, signal).catch((error) => error.message);
+async function beginWait({ call }: Mcp, id: string) {
+  const outcome = call('wait_for_task', { id }).catch((error) => error.message);
   await call('wait_for_task', { id, seconds: 1 });
   return { outcome };
 }
@@ -156,6 +157,23 @@ describe('muster mcp', () => {
   });
 });
 
+it('stops the requests of a wait when its client cancels it', async () => {
+  const { id } = await hub.client.submit(NEVER_TAKEN);
+  let open = 0;
+  const silent = createServer((_request, response) => {
+    open++;
+    response.on('close', () => open--);
+  });
+  await once(silent.listen(0, '127.0.0.1'), 'listening');
+  onCleanup(() => void silent.close().closeAllConnections());
+  const { call } = await overStdio({ url: `http://127.0.0.1:${silent.address().port}`, token: 'any' });
+  const cancel = new AbortController();
+  const waiting = call('wait_for_task', { id }, cancel.signal).catch(() => {});
+  await until(() => open === 1);
+  cancel.abort();
+  await Promise.all([waiting, until(() => open === 0, 10_000)]);
+});
+
 describe.each(Object.keys(ERAS))('a wait at /mcp in %s', (era) => {
   it('ends when its token is revoked', async () => {
     const { id: tokenId, token } = await hub.client.createToken({ name: 'brief', role: 'read' });
@@ -170,12 +188,13 @@ describe.each(Object.keys(ERAS))('a wait at /mcp in %s', (era) => {
   it('is answered when the hub stops, and leaves no fault if its client goes', async () => {
     const own = await startHub();
     const { id } = await own.client.submit(NEVER_TAKEN);
-    const leaving = new AbortController();
-    const init = { method: 'POST', headers: ACCEPT, body: toolCall('wait_for_task', { id }), signal: leaving.signal };
-    const left = own.fetch('/mcp', init).catch(() => {});
+    const leaving = request(`${own.url}/mcp`, {
+      method: 'POST',
+      headers: { ...ACCEPT, authorization: `Bearer ${own.token}` },
+    });
+    leaving.on('error', () => {}).end(toolCall('wait_for_task', { id }));
     const { outcome } = await beginWait(await overHttp(own, era), id);
-    leaving.abort();
-    await left;
+    leaving.destroy();
     expect(await own.stop()).toMatchObject({ code: 0 });
     expect(await outcome).toContain('this hub is stopping');
     expect(own.logs.filter(({ level }) => level >= 40)).toEqual([]);

@@ -1,7 +1,10 @@
 /** @module-tag slow */
 import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { request } from 'node:https';
 import { join } from 'node:path';
+import { text as readText } from 'node:stream/consumers';
 import { describe, expect, it } from 'vitest';
 import { createClient } from '../../shared/client/index.js';
 import {
@@ -14,6 +17,7 @@ import {
   tempFile,
   until,
 } from '../support/index.js';
+import { ACCEPT, overHttp, toolCall } from './mcp-rig.js';
 
 const openssl = findTool('openssl');
 const nginx = findTool('nginx');
@@ -45,6 +49,11 @@ describe.skipIf(!openssl)('over TLS with a private CA', () => {
     const agents = await cli('agents');
     expect(agents).toContain(sidecar.name);
     expect(agents).not.toContain(stranger.name);
+
+    const headers = { ...ACCEPT, authorization: `Bearer ${hub.token}` };
+    const call = request(`${hub.url}/mcp`, { method: 'POST', headers, ca: readFileSync(ca) });
+    const [answer] = await once(call.end(toolCall('get_result', { id })), 'response');
+    expect(await readText(answer)).toContain('completed');
   });
 });
 
@@ -68,6 +77,8 @@ describe.skipIf(!nginx)('behind nginx, under a path', () => {
       if (text.includes('live')) tempFile('go', '', sidecar.home);
     }
     expect((await client.artifact(id, 'out/a b')).size).toBe(2_000_000);
+    const mcp = await overHttp({ url, token: hub.token });
+    expect((await mcp.call('get_log', { id })).body).toContain('live');
 
     for (const path of ['/', '/dashboard/', '/docs']) {
       const page = await fetch(url + path);
