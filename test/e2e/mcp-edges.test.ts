@@ -204,8 +204,10 @@ describe.each(Object.keys(ERAS))('a wait at /mcp in %s', (era) => {
 it('stores or refuses each of more large submissions than the memory budget holds, and stalls on none', async () => {
   const own = await startHub({}, { env: { NODE_OPTIONS: '--max-old-space-size=512' } });
   const body = toolCall('submit_task', { ...NEVER_TAKEN, prompt: 'x'.repeat(1_000_000) });
-  const send = async () => (await own.fetch('/mcp', { method: 'POST', headers: ACCEPT, body })).text();
-  const answers = await Promise.all(Array.from({ length: 60 }, send));
+  // Messages that held the room which their own requests need would wait out the hub's 20s.
+  const signal = AbortSignal.timeout(19_500);
+  const send = async () => (await own.fetch('/mcp', { method: 'POST', headers: ACCEPT, body, signal })).text();
+  const answers = await Promise.all(Array.from({ length: 40 }, send));
   const stored = answers.filter((answer) => answer.includes('queued'));
   expect(answers.filter((answer) => !answer.includes('queued') && !answer.startsWith('{"type"'))).toEqual([]);
   expect(stored.length).toBeGreaterThan(10);

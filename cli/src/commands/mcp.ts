@@ -13,7 +13,12 @@ export function define(command: Command): void {
   command.option('--no-project', `ignore the repository that it is started in, and its ${PROJECT_FILE}`);
   addLocatingFlags(command);
   command.addHelpText('after', '\nAn MCP client starts this, and speaks to it on standard input and output.');
-  addExamples(command, 'claude mcp add muster -- muster mcp', 'codex mcp add muster -- muster mcp');
+  addExamples(
+    command,
+    'muster mcp --token-file submit.token',
+    'claude mcp add muster -- muster mcp',
+    'codex mcp add muster -- muster mcp',
+  );
   command.action(async (options: HubFlags & { project: boolean }) => {
     // A bad address or a missing file stops the start. A hub that is away does not, since it may come later.
     createClient(locateHub(options, process.env));

@@ -1,8 +1,10 @@
 // The setting `find_runners`: the agent CLIs on the PATH, as runners.
 import { delimiter, isAbsolute } from 'node:path';
 import { findOnPath } from '../../../shared/src/node/find-on-path.js';
-import { type PresetName, runnerSchema } from './runner-settings.js';
+import { type RunnerSettings, runnerSchema } from './runner-settings.js';
 import { sidecarSchema } from './sidecar-schema.js';
+
+type PresetName = NonNullable<RunnerSettings['preset']>;
 
 export interface FoundRunner {
   preset: PresetName;
