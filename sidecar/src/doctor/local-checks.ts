@@ -4,7 +4,7 @@ import { formatBytes } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { PRESETS } from '../runners/presets/preset-runner.js';
 import type { ProbeResult } from '../runners/runner.js';
-import { findablePresets, noneFoundText } from '../settings/find-runners.js';
+import { noneFoundText } from '../settings/find-runners.js';
 import type { SidecarSettings } from '../settings/load.js';
 import type { Finding } from './finding.js';
 
@@ -26,7 +26,7 @@ export function checkFoundClis({ foundClis, runners }: SidecarSettings): Finding
   if (!foundClis) return [];
   const name = 'find_runners';
   if (foundClis.length > 0) return [{ name, ok: true, message: `on the PATH: ${foundClis.join(', ')}` }];
-  const ways = findablePresets().map((preset) => PRESETS[preset].install);
+  const ways = Object.values(PRESETS).map(({ install }) => install);
   return [{ name, ok: runners.length > 0, message: noneFoundText(), fix: `Install one: ${ways.join('; or ')}` }];
 }
 

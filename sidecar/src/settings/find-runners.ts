@@ -12,7 +12,7 @@ export interface FoundRunner {
 }
 
 /** The presets that have a program of their own, which has their name. Any other is refused without a `command`. */
-export function findablePresets(): PresetName[] {
+function findablePresets(): PresetName[] {
   const presets = runnerSchema.out.shape.preset.unwrap().options;
   return presets.filter((preset) => sidecarSchema.safeParse({ runners: { [preset]: { preset } } }).success);
 }
