@@ -1,8 +1,7 @@
 // The real CLIs as clients of Muster's MCP server. The stand-in model makes the calls, and the tests read what it was told.
-import { beforeAll, describe, expect, it, vi } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { createRepository, type Repository } from '../e2e/fixtures/repository.js';
 import { MUSTER, runProcess, startSidecar, tempFile } from '../support/index.js';
-import { DIALECTS } from './model-dialects.js';
 import { agentEnvironment, MODELS, startRealHub } from './real-fleet.js';
 
 const TASK_ID = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/;
@@ -12,17 +11,7 @@ const NAMESPACE = 'mcp__muster';
 let fleet: Awaited<ReturnType<typeof startRealHub>>;
 let repo: Repository;
 
-/** Codex takes a call to an MCP tool only if it names the tool's namespace apart. */
-function nameNamespaceToCodex() {
-  const dialect = DIALECTS.find(({ serves }) => serves('/v1/responses'));
-  const { stream } = dialect;
-  vi.spyOn(dialect, 'stream').mockImplementation((...args) =>
-    stream(...args).map((event) => event.replace('"type":"function_call"', `$&,"namespace":"${NAMESPACE}"`)),
-  );
-}
-
 beforeAll(async () => {
-  nameNamespaceToCodex();
   fleet = await startRealHub('claude');
   repo = createRepository({ 'muster.yaml': 'runner: scribe\n' });
   await startSidecar(fleet.hub, { runners: { scribe: { command: 'tee note.txt' } } });
@@ -63,7 +52,7 @@ async function converse(client: string, transport: string, role: string, steps: 
     if (toolResults.length > answers.length) answers = toolResults;
     const [name, input] = steps[toolResults.length]?.(TASK_ID.exec(toolResults[0] ?? '')?.[0]) ?? [];
     if (!name) return { text: 'All done.' };
-    return { tool: { name: client === 'claude' ? `${NAMESPACE}__${name}` : name, input } };
+    return { tool: { name: client === 'claude' ? `${NAMESPACE}__${name}` : name, namespace: NAMESPACE, input } };
   };
   const env = agentEnvironment(model.url);
   const { code, stdout, stderr } = await runProcess(CLIENTS[client](transport, token, env.HOME), {

@@ -28,9 +28,11 @@ it('has an example that the hub takes for each JSON body', async () => {
   const batch = await hub.client.submitBatch({ tasks: [{ runner: 'example' }] });
   const attempt = await peer.accept();
   await peer.finish(attempt, { outcome: 'partial_pass' });
+  const queued = await hub.client.submit({ runner: 'absent' });
   const ofLanding = withJson.filter(({ operationId }) => ['landTask', 'recordPush'].includes(operationId));
   for (const operation of withJson.filter((each) => !ofLanding.includes(each))) {
-    const id = operation.path.startsWith('/api/batches') ? batch.id : attempt.task_id;
+    const taskId = operation.operationId === 'tellTask' ? queued.id : attempt.task_id;
+    const id = operation.path.startsWith('/api/batches') ? batch.id : taskId;
     const path = operation.path.replace(/{(task_)?id}/, id).replace('{generation}', '1');
     const body = JSON.stringify(exampleOf(operation));
     const answer = await hub.fetch(path, { method: operation.method.toUpperCase(), body });
