@@ -22,6 +22,8 @@ export interface CommandRequest {
   /** The `output` of a check or of setup holds both streams. */
   kind: 'runner' | 'check' | 'setup';
   command: Command;
+  /** Follows the command's own arguments. Shell text has it as `$1`. No summary or message shows it. */
+  lastArgument?: string;
   folder: string;
   /** The process finds it in `MUSTER_TASK_FILE`. */
   task: RunnerTask;
@@ -31,8 +33,6 @@ export interface CommandRequest {
   errorPatterns?: readonly ErrorPattern[];
   /** The sidecar's setting that the command comes from, to name when its program is missing. */
   setting?: string;
-  /** Beside the task's environment. */
-  env?: Record<string, string>;
   /** Receives the function that stops it, with the whole of its grace. */
   onStart?(stop: () => void): void;
   /** With a reader, standard output is neither logged nor kept, and no error pattern is matched. */
