@@ -126,7 +126,7 @@ export class Client {
    * `conflict` if the task has ended. Only an answer with a `question_id` is sent again after a lost connection.
    */
   tell(id: string, input: MessageInput): Promise<TaskMessage> {
-    const repeatable = input.question_id !== undefined;
+    const repeatable = typeof input.question_id === 'number';
     return this.post(route`/api/tasks/${id}/messages`, { body: JSON.stringify(input), repeatable });
   }
 

@@ -14,8 +14,10 @@ export const messageTextSchema = z
 export const messageInputSchema = strictObject({
   text: messageTextSchema,
   question_id: messageIdSchema
-    .optional()
-    .describe('The question that it answers. Sent again, it then changes nothing, and never becomes a steer'),
+    .nullish()
+    .describe(
+      'The question that it answers; sent again, it then changes nothing. Null for a steer that must not become an answer',
+    ),
 });
 export type MessageInput = z.infer<typeof messageInputSchema>;
 

@@ -102,7 +102,7 @@ describePage('questions and messages', (startScene) => {
   test('a steer does not become an answer, even on a page that has not seen the question yet', async () => {
     const { client, open, submit, asks, told } = await scene();
     const id = await submit('Routes', { wait_for_answer: '3d' });
-    const page = await open(`/tasks/${id}`);
+    const page = await open(`/tasks/${id}`, { expected: REFUSED });
     await boxOf(page).fill('Hurry');
     // The page reads the attempts before it shows the task anew.
     let release: () => void;
@@ -110,7 +110,7 @@ describePage('questions and messages', (startScene) => {
     await page.route('**/attempts*', (route) => held.then(() => route.continue()));
     await asks(id, 'May I drop the table?');
     await press(page, 'Send message');
-    await sees(page, 'The agent has just asked a question');
+    await sees(page, 'now waits for an answer to question');
     release();
     await sees(page, 'The agent has asked a question since you began this message');
     expect(await boxOf(page).inputValue()).toBe('Hurry');

@@ -17,7 +17,7 @@ describeStores('questions and messages', (kind) => {
       ...rig,
       agent,
       id,
-      tell: (text: string, question_id?: number) => tasks.tell(id, { text, question_id }, 'lead'),
+      tell: (text: string, question_id?: number | null) => tasks.tell(id, { text, question_id }, 'lead'),
       said: async () => (await tasks.messages(id)).map(({ kind, delivery }) => `${kind} ${delivery}`),
       needy: async () => (await rig.store.fleet.overview()).meta.attention.tasks,
     };
@@ -56,6 +56,7 @@ describeStores('questions and messages', (kind) => {
   it('takes an answer that names its question once, and refuses a different one', async () => {
     const { agent, tell, said } = await scene();
     await agent.finish(await agent.start(), asks());
+    await expect(tell('Faster', null)).rejects.toThrow('now waits for an answer to question 1');
     await tell('Yes', 1);
     const second = await agent.start();
     expect(await tell('Yes', 1)).toMatchObject({ created: false, message: { id: 2 } });

@@ -61,7 +61,7 @@ async function tell(client: Client, given: string, input: MessageInput, options:
   const task = await client.task(await resolveTask(client, given));
   if (task.question === undefined) throw new UserError('this hub is too old for questions and messages; upgrade it');
   // Named, an answer cannot become a steer if someone else is quicker, and is safe to send again.
-  const message = await send(client, task, { ...input, question_id: input.question_id ?? task.question_id });
+  const message = await send(client, task, { ...input, question_id: input.question_id ?? task.question_id ?? null });
   present(options, message, () => oneLine(receipt(task, message)));
 }
 

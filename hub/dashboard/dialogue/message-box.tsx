@@ -1,8 +1,8 @@
 // One box answers and steers. A draft is for what the task was doing at its first letter, until the user says otherwise.
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { type Client, HubError, isEnded, type Task, type TaskMessage } from '../../../shared/client/index.js';
-import { messageOf, UserError } from '../../../shared/src/problem.js';
+import { HubError, isEnded, type Task } from '../../../shared/client/index.js';
+import { messageOf } from '../../../shared/src/problem.js';
 import { href } from '../app/route.js';
 import { submitOnControlEnter } from '../controls/dialog.js';
 import { Notice } from '../controls/layout.js';
@@ -20,21 +20,6 @@ export function focusMessageBox(): void {
 function leaveOnEscape({ key, isComposing, currentTarget }: KeyboardEvent): void {
   if (key !== 'Escape' || isComposing) return;
   (currentTarget as HTMLElement).closest<HTMLElement>('.review-item, main')?.focus({ preventScroll: true });
-}
-
-async function send(client: Client, taskId: string, { text, questionId }: MessageDraft): Promise<TaskMessage> {
-  // The hub takes any message to a task that waits for its answer, and the page may be a second behind.
-  if (questionId === undefined && (await client.task(taskId)).question_id !== undefined) {
-    throw new UserError('The agent has just asked a question. Read that first.');
-  }
-  return client.tell(taskId, { text, question_id: questionId });
-}
-
-function announceSent({ kind, question_id }: TaskMessage, { questionId }: MessageDraft): void {
-  if (kind === 'steer') announce('The message is stored, and goes to the agent');
-  else if (questionId !== undefined) announce(`Question ${question_id} is answered`);
-  else
-    announce(`The agent asked question ${question_id} at that moment, and gets your message as the answer`, 'failed');
 }
 
 function Refusal({ error }: { error: unknown }): VNode {
@@ -106,9 +91,9 @@ export function MessageBox({ task, draft, onAnswered }: DraftProps & { onAnswere
     setBusy(true);
     setFailure(undefined);
     try {
-      const message = await send(client, task.id, { text, questionId });
+      const message = await client.tell(task.id, { text, question_id: questionId ?? null });
       discardMessageDraft(task.id, text);
-      announceSent(message, { text, questionId });
+      announce(questionId ? `Question ${questionId} is answered` : 'The message is stored, and goes to the agent');
       if (message.kind === 'answer') onAnswered?.();
     } catch (error) {
       if (!form.isConnected)

@@ -95,9 +95,7 @@ function whyNoMessage(change: Change, task: TaskRecord, questionId: number | und
   }
   if (state.question) {
     const isOther = questionId !== state.question.id;
-    return isOther
-      ? `Task ${id} has moved on, and now waits for an answer to question ${state.question.id}`
-      : undefined;
+    return isOther ? `Task ${id} now waits for an answer to question ${state.question.id}. Read that first` : undefined;
   }
   if (isFreeRunner(terms.stages[0]?.[0])) {
     return `Task ${id} is a plain command. It takes a message only while it waits for an answer`;
@@ -117,7 +115,7 @@ function repeatedAnswer(
   all: readonly MessageRecord[],
 ): MessageRecord | undefined {
   const { question_id: id, text } = input;
-  if (id === undefined) return undefined;
+  if (!id) return undefined;
   if (!all.some((each) => each.id === id && each.kind === 'question')) {
     throw new Refusal('not_found', `Task ${task.id} has no question ${id}`);
   }
@@ -136,7 +134,8 @@ export function tell(
 ): { message: MessageRecord; created: boolean } {
   const repeated = repeatedAnswer(task, input, earlier);
   if (repeated) return { message: repeated, created: false };
-  const { text, by, question_id = task.state.question?.id } = input;
+  const { text, by } = input;
+  const question_id = input.question_id === null ? undefined : (input.question_id ?? task.state.question?.id);
   const refusal = whyNoMessage(change, task, question_id);
   if (refusal) throw new Refusal('conflict', refusal);
   const message = addMessage(change, task, { kind: question_id ? 'answer' : 'steer', text, by, question_id });

@@ -23,7 +23,7 @@ export function messageRoutes(api: Api, services: Services): void {
       },
     },
     async ({ params, body, caller }, reply) => {
-      if (body.question_id !== undefined) await roomForMessages(services, reply.request, params.id);
+      if (body.question_id) await roomForMessages(services, reply.request, params.id);
       const { message, created } = await tasks.tell(params.id, body, caller.name);
       reply.code(created ? 201 : 200);
       return message;

@@ -22,7 +22,7 @@ export async function storeMessage(
   input: MessageInput & { by: string },
 ): Promise<{ message: TaskMessage; created: boolean }> {
   const task = await unit.requireTask(id);
-  const earlier = input.question_id === undefined ? [] : await messagesOf(unit, task);
+  const earlier = input.question_id ? await messagesOf(unit, task) : [];
   const { message, created } = tell(unit.change, task, input, earlier);
   return { message: messageView(task, message), created };
 }
