@@ -8,6 +8,7 @@ import { startRealHub } from './real-fleet.js';
 
 const WITHIN_MS = 100_000;
 const QUESTION = 'Tabs or "spaces"?\n$(touch nothing)';
+const STEER = 'Leave the header alone.';
 const ASK = {
   claude: { name: 'mcp__muster_questions__ask_person' },
   codex: { name: 'ask_person', namespace: 'mcp__muster_questions' },
@@ -48,7 +49,8 @@ describe.each([
 ])('a question of the real %s (sandbox: %s)', (preset, sandbox) => {
   it('frees its slot, outlasts restarts, and is answered once in the same conversation elsewhere', async () => {
     const { model, hub, addSidecar, repo, task, reply, asking } = await scene(preset);
-    const first = await addSidecar({ slots: 1, sandbox });
+    // Longer than the path of a socket may be.
+    const first = await addSidecar({ slots: 1, sandbox, data_dir: join(tempDir(), 'long'.repeat(30)) });
     reply({ command: 'echo early > early.txt; echo "plan $((6 * 7))"' }, asking, { text: 'I will wait.' });
     const { id } = await hub.client.submit({ ...task, wait_for_answer: '3d', max_retries: 0 });
     const waiting = await untilAsked(hub, id);
@@ -78,18 +80,40 @@ describe.each([
   });
 });
 
-describe.each(['claude', 'codex'])('the real %s', (preset) => {
-  const STEER = 'Leave the header alone.';
-
+describe.each(['claude', 'codex', 'gemini'])('the real %s', (preset) => {
   it('is stopped if it works on after its question', async () => {
     const { hub, addSidecar, task, reply, asking, runner } = await scene(preset);
-    await addSidecar({ runners: { [preset]: { ...runner, steer_wait: '1s' } } });
+    await addSidecar({ sandbox: !ASK[preset], runners: { [preset]: { ...runner, steer_wait: '1s' } } });
     reply(asking, { command: 'sleep 300' });
     const { id } = await hub.client.submit({ ...task, wait_for_answer: '3d' });
     expect((await untilAsked(hub, id)).failure).toBeNull();
     expect(processesOf(id)).toEqual([]);
   });
 
+  it.each([
+    ['a steer between two tool calls', false],
+    ['a steer in a long tool call', true],
+    ['a sidecar that stops', true],
+  ])('keeps the turn that it was in at %s', async (cause, sandbox) => {
+    const { model, hub, addSidecar, task, reply, runner } = await scene(preset);
+    const settings = { sandbox, drain_timeout: '1ms', runners: { [preset]: { ...runner, steer_wait: '1s' } } };
+    const sidecar = await addSidecar(settings);
+    const next = cause.includes('long') ? { command: 'sleep 300' } : { text: 'Hm.', silentMs: 60_000 };
+    reply({ command: 'echo "plan $((6 * 7))"' }, next);
+    const { id } = await hub.client.submit(task);
+    await until(() => model.requests.length === 2, WITHIN_MS);
+    if (next.command) await until(async () => (await hub.client.logText(id)).includes('sleep 300'));
+    reply({ text: 'All done.' });
+    if (cause.includes('steer')) await hub.client.tell(id, { text: STEER });
+    else await sidecar.stop().then(() => addSidecar(settings));
+    await hub.untilStatus(id, 'completed', WITHIN_MS);
+    const last = model.requests.at(-1);
+    expect(JSON.stringify(last.body)).toContain('plan 42');
+    expect(timesSaid(last, STEER)).toBe(cause.includes('steer') ? 1 : 0);
+  });
+});
+
+describe.each(['claude', 'codex'])('the real %s', (preset) => {
   it('finishes its tool call and then hears a steer once, which was sent while the link was cut', async () => {
     const { model, hub, addSidecar, repo, task, reply } = await scene(preset);
     const link = await startProxy(hub);

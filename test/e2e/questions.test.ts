@@ -69,6 +69,21 @@ describe('questions and messages', { tags: ['slow'] }, () => {
     expect(endless.result?.output).toContain('may ask no more questions');
   });
 
+  it('does not wait for an answer that it could not pay to act on', async () => {
+    const { hub } = await fleet();
+    const input = [{ question: 'Which port?', usage: { cost_usd: 1 } }];
+    const done = await hub.run({ ...TASK, input, wait_for_answer: '3d', max_cost_usd: 1 });
+    expect(done).toMatchObject({ status: 'partial_pass', result: { warnings: [{ code: 'cost_limit_reached' }] } });
+    expect(done.result?.warnings[0]?.message).toContain('"Which port?"');
+  });
+
+  it('keeps the question of a run that then meets its deadline', async () => {
+    const { hub } = await fleet();
+    const command = `echo '{"question":"Which port?"}' > "$MUSTER_RESULT_FILE"; sleep 300`;
+    const { id } = await hub.client.submit({ command, wait_for_answer: '3d', timeout: '3s', max_retries: 0 });
+    expect(await untilAsked(hub, id)).toMatchObject({ question: 'Which port?', failure: null });
+  });
+
   it('cuts a question that is too long, and gives a plain command its answer in the task file alone', async () => {
     const { hub } = await fleet();
     const input = [{ question: 'é'.repeat(LIMITS.messageBytes) }, {}];
@@ -116,18 +131,23 @@ describe('questions and messages', { tags: ['slow'] }, () => {
     expect((await hub.client.wait(id)).result?.output.split('Skip the header.')).toHaveLength(2);
   });
 
-  it('gives a steer that comes during the checks an iteration of its own', async () => {
+  it.each([
+    ['the checks', 2],
+    ['the checks of a catch-up', 1],
+  ])('gives a steer that comes during %s an iteration of its own', async (when, iterations) => {
     const { hub } = await fleet();
+    const earlier = { ...TASK, input: [{ write: 'early' }], workspace: { repo: createRepository({ a: '' }).path } };
+    const links = when.includes('catch-up') && { follow_up_of: (await hub.run(earlier)).id, catch_up: true };
     const gate = join(tempDir(), 'gate');
     const verify = [`echo checking; until test -e ${gate}; do sleep 0.05; done`];
-    const { id } = await hub.client.submit({ ...TASK, input: [{}], verify, max_iterations: 1 });
+    const { id } = await hub.client.submit({ ...TASK, input: [{}], verify, max_iterations: 1, ...links });
     await untilLogged(hub, id, 'checking\n');
     await hub.client.tell(id, { text: 'One more thing.' });
     // The assignment of this one follows the word of the message on the same socket.
     await hub.run({ command: 'true' });
     writeFileSync(gate, '');
     const done = await hub.client.wait(id);
-    expect(done).toMatchObject({ status: 'completed', attention: [], result: { iterations: 2 } });
+    expect(done).toMatchObject({ status: 'completed', attention: [], result: { iterations } });
     expect(done.result?.output).toContain('One more thing.');
   });
 

@@ -224,7 +224,8 @@ export class Attempt implements LiveFeed {
   private judge(made: AttemptReport | undefined): AttemptReport {
     const report: AttemptReport = made ?? { outcome: 'failed' };
     if (!report.usage && this.lastProgress?.usage) report.usage = this.lastProgress.usage;
-    if (!this.reason) return report;
+    // A run that has asked was to end anyway.
+    if (!this.reason || (this.reason === 'timeout' && report.question)) return report;
     if (this.reason !== 'timeout') return { ...report, outcome: this.reason, failure: undefined };
     return { ...report, outcome: 'failed', failure: { code: 'timeout', message: this.timeoutText } };
   }

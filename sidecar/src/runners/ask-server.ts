@@ -1,16 +1,16 @@
 // The tool for asking a person. The sidecar serves it on a Unix socket, and the agent starts a pipe to that as its MCP
 // server, so a sandbox needs no token, no network and no Node for it.
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { closeSync, mkdtempSync, openSync, rmSync } from 'node:fs';
+import { closeSync, openSync, rmSync, symlinkSync } from 'node:fs';
 import { createServer, type Socket } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { McpServer } from '@modelcontextprotocol/server';
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
 import { messageTextSchema } from '../../../shared/src/dialogue.js';
 import { VERSION } from '../../../shared/src/node/version.js';
-import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
+import type { Executor } from '../execution/executor.js';
 import { ASK_TOOL, type ToolServer } from './runner.js';
 
 const SERVER_NAME = 'muster_questions';
@@ -18,7 +18,7 @@ const SOCKET = 'ask';
 const MOST_CONNECTIONS = 8;
 /** Over a connection's whole life, in each direction. */
 const MOST_BYTES = 1024 * 1024;
-const PIPE = `const s=require("net").connect(process.argv[1]);process.stdin.pipe(s).pipe(process.stdout);s.on("close",()=>process.exit())`;
+const PIPE = `process.chdir(process.argv[1]);const s=require("net").connect("${SOCKET}");process.stdin.pipe(s).pipe(process.stdout);s.on("close",()=>process.exit())`;
 
 const DESCRIPTION =
   'Ask the person who oversees this task for a decision or a fact that you cannot find out or reasonably assume. ' +
@@ -33,23 +33,21 @@ export interface AskServer {
   close(): void;
 }
 
-interface Place extends Pick<ToolServer, 'command' | 'args'> {
-  path: string;
-  release(): void;
+/** A socket's path is short, and an attempt's folder may not be. Linux can name a folder by its descriptor. */
+function shortNameOf(folder: string): { path: string; release(): void } {
+  if (process.platform === 'linux') {
+    const descriptor = openSync(folder, 'r');
+    return { path: `/proc/self/fd/${descriptor}`, release: () => closeSync(descriptor) };
+  }
+  const path = `/tmp/muster-${randomUUID()}`;
+  symlinkSync(folder, path);
+  return { path, release: () => rmSync(path, { force: true }) };
 }
 
-/** A socket's path is short, and an attempt's folder may not be. */
-function placeIn(sandbox: AttemptSandbox | undefined): Place {
-  if (!sandbox) {
-    const folder = mkdtempSync(join(tmpdir(), 'muster-'));
-    const path = join(folder, SOCKET);
-    const release = (): void => rmSync(folder, { recursive: true, force: true });
-    return { path, command: process.execPath, args: ['-e', PIPE, path], release };
-  }
-  const sockets = sandbox.part('sockets');
-  const folder = openSync(sockets, 'r');
-  const args = ['STDIO', `UNIX-CONNECT:${sandbox.inside(join(sockets, SOCKET))}`];
-  return { path: `/proc/self/fd/${folder}/${SOCKET}`, command: sandbox.socat, args, release: () => closeSync(folder) };
+function pipeTo(socket: string, sandbox: Executor['sandbox']): Pick<ToolServer, 'command' | 'args'> {
+  return sandbox
+    ? { command: sandbox.socat, args: ['STDIO', `UNIX-CONNECT:${sandbox.inside(socket)}`] }
+    : { command: process.execPath, args: ['-e', PIPE, dirname(socket)] };
 }
 
 function toolsWith(ask: (question: string) => boolean): McpServer {
@@ -66,10 +64,11 @@ function toolsWith(ask: (question: string) => boolean): McpServer {
 
 /** `ask` returns false for a question that it does not take. */
 export async function openAskServer(
-  sandbox: AttemptSandbox | undefined,
+  { sandbox, folder }: Executor,
   ask: (question: string) => boolean,
 ): Promise<AskServer> {
-  const { path, command, args, release } = placeIn(sandbox);
+  const file = sandbox ? join(sandbox.part('sockets'), SOCKET) : folder.file(SOCKET);
+  const { path, release } = shortNameOf(dirname(file));
   const sockets = new Set<Socket>();
   const server = createServer((socket) => {
     const served = serveStdio(() => toolsWith(ask), { transport: new StdioServerTransport(socket, socket) });
@@ -88,11 +87,11 @@ export async function openAskServer(
     release();
   }
   try {
-    await once(server.listen(path), 'listening');
+    await once(server.listen(join(path, SOCKET)), 'listening');
   } catch (error) {
     close();
     throw error;
   }
   server.on('error', () => {});
-  return { tool: { name: SERVER_NAME, tool: ASK_TOOL, command, args }, close };
+  return { tool: { name: SERVER_NAME, tool: ASK_TOOL, ...pipeTo(file, sandbox) }, close };
 }

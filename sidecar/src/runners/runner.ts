@@ -66,6 +66,8 @@ export interface RunRequest {
    * no tool call, or at the second call, which has `isOverdue`. A runner that cannot be stopped runs to its end.
    */
   onGiveWay?(listener: (isOverdue: boolean) => void): void;
+  /** For an agent that has no `askTool`, once it has begun to ask in another way. It should end soon. */
+  onAsking?(): void;
   /** Receives what this run has used so far. */
   onUsage(usage: Usage): void;
   /** Receives the run's session as soon as it is known, if it can travel, and again whenever that changes. */

@@ -23,6 +23,7 @@ export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSche
   iteration: number;
 }
 
+const UNREADABLE_QUESTION = 'The runner was stopped for a question, which could not be read';
 const PAUSE_BEFORE_RETRY_MS = 1_000;
 const PAUSE_FOR_LOGIN_MS = 3_000;
 
@@ -104,7 +105,8 @@ export class Conversation {
     for (let turn = first; ; ) {
       const run = await this.runWithRetry(turn);
       if (run.failure || run.question || run.limitReached || this.attempt.stopping) return run;
-      if (!this.hasNews) return run.gaveWay ? { ...run, limitReached: this.budget.spent() } : run;
+      if (!this.hasNews)
+        return run.gaveWay ? { ...run, limitReached: this.budget.spent() ?? UNREADABLE_QUESTION } : run;
       if (run.hasResponded !== false) turn = { ...turn, ...steeredPrompts(turn) };
     }
   }
@@ -187,6 +189,7 @@ export class Conversation {
       withholdSchema,
       budgetUsd: budget.leftUsd(),
       askTool: asking?.tool,
+      onAsking: () => interruption.expectEnd(),
       onGiveWay: (listener) => interruption.listen(listener),
       onUsage: (usage) => {
         const total = budget.totalWith(usage);
@@ -201,7 +204,7 @@ export class Conversation {
   private async offerTool(interruption: Interruption): Promise<AskServer> {
     // Loaded on demand, as the presets are.
     const { openAskServer } = await import('../runners/ask-server.js');
-    return openAskServer(this.executor.sandbox, (question) => interruption.ask(question));
+    return openAskServer(this.executor, (question) => interruption.ask(question));
   }
 
   /** A run that has asked is not done, so how it ended after that does not matter. */
@@ -227,7 +230,7 @@ export class Conversation {
       budget.charge(run.usage);
       attempt.progress({ usage: budget.usage });
     }
-    const ranToItsEnd = !run.failure && !attempt.stopping;
+    const ranToItsEnd = !run.failure && !run.gaveWay && !attempt.stopping;
     if (!budget.misses(run, ranToItsEnd)) return;
     const { runner, settings } = this.configured;
     const cause = `the runner ${settings.name} reports no cost${ranToItsEnd ? '' : ' for a run that is cut short'}`;

@@ -39,8 +39,12 @@ export class Interruption {
   ask(question: string): boolean {
     if (this.question !== undefined) return question === this.question;
     this.question = question;
-    this.timer ??= this.clock.after(END_OF_TURN_MS, () => this.request());
+    this.expectEnd();
     return true;
+  }
+
+  expectEnd(): void {
+    this.timer ??= this.clock.after(END_OF_TURN_MS, () => this.request());
   }
 
   end(): void {

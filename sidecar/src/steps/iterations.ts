@@ -1,3 +1,4 @@
+import { abridged } from '../../../shared/client/result-text.js';
 import type { AttemptReport, CheckResult, TaskResult } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { RunResult } from '../runners/runner.js';
@@ -29,16 +30,18 @@ export class Iterations {
     private readonly verifier: Verifier | undefined,
   ) {}
 
-  /** For merged work with no conflict. The runner is asked only if a check fails, and then `most` times. */
+  /** For merged work with no conflict. The runner is asked only if a check fails or a message comes, and then `most` times. */
   async catchUp(opening: Prompts, most: number): Promise<Ending> {
     const { attempt, steps, verifier } = this;
     const failed = await steps.verify(0);
+    const isTold = this.conversation.hasNews;
+    if (isTold && failed.length === 0) return this.run(opening, most);
     if (!verifier || failed.length === 0) {
       this.remark = `The work is up to date, and ${verifier ? 'its checks pass' : 'has no checks'}. The runner was not called.`;
       attempt.logbook.say(this.remark);
       return { outcome: 'completed' };
     }
-    const hopeless = this.endIfUnable(failed);
+    const hopeless = !isTold && this.endIfUnable(failed);
     if (hopeless) return hopeless;
     if (most === 0) return this.partial('checks_failed', `After the merge this fails: ${verifier.describe(failed)}`);
     const { prompt, resumePrompt } = feedbackPrompts(opening, failed, () => false);
@@ -108,7 +111,13 @@ export class Iterations {
   }
 
   private wait(question: string): Ending {
-    this.attempt.logbook.say(`The task saves its work, and waits for an answer to this: ${question}`);
+    const { logbook } = this.attempt;
+    const spent = this.conversation.budget.spent();
+    if (spent) {
+      const quoted = abridged(logbook.masker.mask(question));
+      return this.partial('cost_limit_reached', `${spent}, so it could not act on an answer to this: "${quoted}"`);
+    }
+    logbook.say(`The task saves its work, and waits for an answer to this: ${question}`);
     return { outcome: 'released', question };
   }
 

@@ -201,7 +201,8 @@ export class AttemptPipeline implements Pipeline {
   ): Prompts {
     const { task, configured, executor } = this;
     const resultFile = (): string => executor.inside(executor.resultFile);
-    const dialogue = { mayAsk: mailbox.mayAsk, hasHeard: mailbox.heard !== undefined, resultFile };
+    const awaitsAnswer = mailbox.unheard.some(({ kind }) => kind !== 'steer');
+    const dialogue = { mayAsk: mailbox.mayAsk, awaitsAnswer, hasHeard: mailbox.heard !== undefined, resultFile };
     const inside = { ...folder, path: executor.inside(folder.path) };
     return openingPrompts(task, configured.runner.abilities, context, inside, dialogue);
   }

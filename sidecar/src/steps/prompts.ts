@@ -54,6 +54,8 @@ export interface DialogueStart {
   mayAsk: boolean;
   /** The session that it carries on holds some. */
   hasHeard: boolean;
+  /** It has yet to hear what became of a question. */
+  awaitsAnswer: boolean;
   /** As the runner sees it. */
   resultFile(): string;
 }
@@ -88,7 +90,10 @@ export function openingPrompts(
   // The task is said again after the messages, and must not seem to take them back.
   const reminder = !hasAsked && withNote(asked, taskFile, dialogue.hasHeard && 'What you were told later still holds.');
   const lostQuestion =
-    interruption && dialogue.mayAsk && 'If you had just asked a question, it was lost. Ask it again.';
+    interruption &&
+    dialogue.mayAsk &&
+    !dialogue.awaitsAnswer &&
+    'If you had just asked a question, it was lost. Ask it again.';
   return {
     prompt: withNote(followed, asked, taskFile, questions, carried && interruption, carried, ...notes),
     resumePrompt: withNote(reminder, questions, interruption, lostQuestion, folderNote(folder), carried, ...notes),

@@ -4,6 +4,7 @@ import { addUsage, NO_USAGE } from '../../../../shared/src/usage.js';
 import { LineSplitter } from '../../output/line-splitter.js';
 import type { CliHome } from '../local-session.js';
 import { findFiles, openFile } from './cli-home.js';
+import { keepStoppedTurn } from './gemini-rollback.js';
 import { count, usageOf } from './metering.js';
 import type { SessionFormat, SessionMeter } from './preset.js';
 import { entryWith } from './session-file.js';
@@ -72,6 +73,7 @@ export const geminiSessions: SessionFormat = {
     return `tmp/${projectOf(folder)}/chats/session-${time}-${id.slice(0, SHORT_ID_LENGTH)}.jsonl`;
   },
   meter: () => new GeminiMeter(),
+  beforeResume: keepStoppedTurn,
   printsUsageLate: true,
   isByFolder: true,
   savedTotals,

@@ -2,7 +2,6 @@ import { POLICIES } from '../../detection/policy.js';
 import type { Executor } from '../../execution/executor.js';
 import type { Host } from '../../execution/host.js';
 import type { PresetName, RunnerSettings } from '../../settings/runner-settings.js';
-import { takeResultFile } from '../command-runner.js';
 import type { RestingSession } from '../local-session.js';
 import type { Abilities, Runner, RunResult } from '../runner.js';
 import { isOn, providerOf } from './access/access.js';
@@ -14,6 +13,7 @@ import { gemini } from './gemini.js';
 import { probeModel } from './model-probe.js';
 import type { Preset } from './preset.js';
 import { probeFlags, readVersion } from './probes.js';
+import { withQuestionFile } from './question-file.js';
 import { canTravel, restoreSession } from './restore-session.js';
 import { PresetRun } from './run-preset.js';
 import { SessionLedger } from './session-ledger.js';
@@ -78,15 +78,10 @@ export function createPresetRunner(name: PresetName, settings: RunnerSettings, h
     async run(request, attempt, executor): Promise<RunResult> {
       const asked = version(executor, attempt.signal);
       const ledger = cli.ledger.of(executor);
-      const run = await new PresetRun({ ...cli, ledger }, request, attempt, executor).run().finally(() => asked);
-      const mayHaveAsked = preset.takesNoTools && request.task.wait_for_answer !== undefined;
-      const { question, warnings = [] } = (mayHaveAsked && (await takeResultFile(executor))) || {};
-      return {
-        ...run,
-        question,
-        warnings: [...(run.warnings ?? []), ...warnings],
-        invocation: run.invocation && { ...run.invocation, version: await asked },
-      };
+      const running = new PresetRun({ ...cli, ledger }, request, attempt, executor).run().finally(() => asked);
+      const asksByFile = preset.takesNoTools && request.task.wait_for_answer !== undefined;
+      const run = await (asksByFile ? withQuestionFile(running, request, executor, clock) : running);
+      return { ...run, invocation: run.invocation && { ...run.invocation, version: await asked } };
     },
     async restoreSession(request, executor): Promise<RestingSession | undefined> {
       const place = placeOf(executor, request.folder);

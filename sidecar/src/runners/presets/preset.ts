@@ -3,7 +3,7 @@ import type { Usage } from '../../../../shared/src/result.js';
 import type { CliHome } from '../local-session.js';
 import type { ToolServer } from '../runner.js';
 import type { Access, Outside } from './access/access.js';
-import type { CliPlace } from './cli-home.js';
+import type { CliPlace, HomeFile } from './cli-home.js';
 import type { RunState } from './run-state.js';
 
 export type JsonSchema = Record<string, unknown>;
@@ -58,6 +58,8 @@ export interface SessionFormat {
   nameFor(id: string, earlierName: string, folder: string): string;
   /** What a line becomes when it is restored. Empty to leave it out. */
   restoredLine?(line: string): string;
+  /** Mends what the CLI did to the file as it was stopped. */
+  beforeResume?(file: HomeFile): Promise<void>;
   /** `before` are the totals where the lines begin. */
   meter(before: Usage | undefined): SessionMeter;
   /** The CLI prints usage only at the end, so its file is read while it runs. */

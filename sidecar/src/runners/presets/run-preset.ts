@@ -1,5 +1,6 @@
 import type { Clock } from '../../../../shared/src/clock.js';
 import type { FailureCode } from '../../../../shared/src/failures.js';
+import { messageOf } from '../../../../shared/src/problem.js';
 import type { Usage } from '../../../../shared/src/result.js';
 import { addUsage, NO_USAGE, roundUsd } from '../../../../shared/src/usage.js';
 import type { Attempt } from '../../attempt/attempt.js';
@@ -18,6 +19,7 @@ import { Narration } from './narration.js';
 import type { Invocation, Preset } from './preset.js';
 import { canTravel } from './restore-session.js';
 import { RunState } from './run-state.js';
+import { findSessionFile } from './session-file.js';
 import type { SessionLedger, SessionUse } from './session-ledger.js';
 import { Watch } from './watch.js';
 
@@ -96,6 +98,7 @@ export class PresetRun {
     const entry = resume && ledger.claim(resume.session, resume.holder, this.use);
     let editedEarlier: string[] = [];
     if (entry) {
+      await this.mendSession(resume.session);
       const { run, state } = await this.deliver({
         prompt: resume.prompt,
         session: resume.session,
@@ -109,6 +112,16 @@ export class PresetRun {
     }
     const { run } = await this.deliver({ prompt: task.prompt });
     return { ...run, editedFiles: [...new Set([...editedEarlier, ...(run.editedFiles ?? [])])] };
+  }
+
+  private async mendSession(id: string): Promise<void> {
+    const { sessions } = this.cli.preset;
+    const home = sessions.beforeResume && homeOf(sessions, this.place);
+    const file = home && (await findSessionFile(sessions, { ...home, id }));
+    if (!file) return;
+    await sessions.beforeResume?.(file).catch((error) => {
+      this.attempt.logbook.say(`The session may lack its last turn: ${messageOf(error)}`);
+    });
   }
 
   /**
