@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { attemptOf, generationWithPatch } from '../client/attempts.js';
-import { type Client, isEnded, type LogChunk, type Task } from '../client/index.js';
+import type { Client, LogChunk, Task } from '../client/index.js';
+import { isAsking, questionAhead } from '../client/questions.js';
 import { changesText, hasEarlierResult } from '../client/result-text.js';
 import { whyNotFinal } from '../client/saved-work.js';
 import { systemClock } from '../src/clock.js';
@@ -17,6 +18,8 @@ export const LONGEST_WAIT_S = 45;
 /** Enough for a hub to restart. */
 const OUTAGE_MS = 10_000;
 const MOST_LISTED = 30;
+/** Two of these must fit into a request's address. */
+const LONGEST_QUERY = 500;
 
 const offset = z.int().min(0).optional();
 const OFFSET_HELP = 'The byte to read from, as an earlier answer gave it';
@@ -33,9 +36,9 @@ const listTasks = tool({
   input: strictObject({
     status: z.array(z.enum(TASK_STATUSES)).optional().describe('Only tasks with one of these'),
     attention: z.boolean().optional().describe('True for only those that need a person'),
-    search: z.string().optional().describe('Text in the name, prompt or command'),
+    search: z.string().max(LONGEST_QUERY).optional().describe('Text in the name, prompt or command'),
     limit: z.int().min(1).max(MOST_LISTED).default(10),
-    cursor: z.string().optional().describe('For the next page, as an earlier answer gave it'),
+    cursor: z.string().max(LONGEST_QUERY).optional().describe('For the next page, as an earlier answer gave it'),
   }),
   async run(input, client): Promise<Answer> {
     const { search: q, limit, cursor, ...filter } = input;
@@ -54,12 +57,24 @@ async function resultOf(task: Task, part: 'output' | 'record' = 'output', from =
   return { facts: { ...facts, text: page.text ? `its ${subject} follows` : undefined, rest }, text: page.text };
 }
 
-const hasStopped = (task: Task): boolean => isEnded(task.status) || Boolean(task.question);
+/** A task that another's question holds up would else be waited for in vain. */
+async function resultOrQuestion(client: Client, task: Task): Promise<Answer> {
+  const ahead = await questionAhead(client, task);
+  if (!ahead) return resultOf(task);
+  const { facts, text } = await resultOf(ahead);
+  return { facts: { note: `Task ${task.id} waits for this one, which has a question.`, ...facts }, text };
+}
 
 async function untilStopped(client: Client, id: string, over: AbortController): Promise<void> {
-  const onProgress = (task: Task): void => void (hasStopped(task) && over.abort());
+  let isLooking = false;
+  async function look(task: Task): Promise<void> {
+    if (isLooking) return;
+    isLooking = true;
+    if (isAsking(task) || (await questionAhead(client, task).catch(() => undefined))) over.abort();
+    isLooking = false;
+  }
   try {
-    await client.wait(id, { signal: over.signal, outageMs: OUTAGE_MS, onProgress });
+    await client.wait(id, { signal: over.signal, outageMs: OUTAGE_MS, onProgress: (task) => void look(task) });
   } catch (error) {
     if (!over.signal.aborted) throw error;
   }
@@ -78,7 +93,7 @@ const waitForTask = tool({
     const over = new AbortController();
     const timer = systemClock.after(seconds * 1_000, () => over.abort());
     await untilStopped(client, id, over).finally(() => timer.cancel());
-    return resultOf(await client.task(id));
+    return resultOrQuestion(client, await client.task(id));
   },
 });
 

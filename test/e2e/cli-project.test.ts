@@ -148,7 +148,9 @@ describe('with a hub', () => {
     const refused = await hub.cli(['run', 'Go'], { cwd: inProject('verify: [x]\n').cwd });
     expect(refused).toMatchObject({ code: 2, stderr: expect.stringMatching(/has no runner.*sidecars offer script/) });
     const queued = await hub.cli(['submit', 'Go'], { cwd: createRepository({ a: '' }).path });
-    expect(queued.stderr).toMatch(/has no runner, so it will wait.*\n.*has no repository.*run muster init/);
+    expect(queued.stderr).toMatch(
+      /has no runner, so it needs a sidecar with a wake_command.*\n.*has no repository.*run muster init/,
+    );
     expect((await hub.cli(['submit', '--runner', 'claude', 'Go'], { cwd: tempDir() })).stderr).toContain(
       'has no repository',
     );

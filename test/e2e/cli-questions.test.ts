@@ -1,9 +1,10 @@
 /** @module-tag slow */
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { describeRelease, startHub, startReleasedHub, tempDir, tempFile, until } from '../support/index.js';
+import { describeRelease, freePort, startHub, startReleasedHub, tempDir, tempFile, until } from '../support/index.js';
 import { ASKING, commandFor, startWithAsker } from './cli-questions-rig.js';
 import { onTerminal, terminal } from './fixtures/terminal.js';
+import { overHttp } from './mcp-rig.js';
 
 const keptText = (stderr: string) => readFileSync(/your text is kept in (.*)/.exec(stderr)[1], 'utf8');
 
@@ -23,7 +24,7 @@ describe('muster tell', () => {
       ['Also this', [], 1, /came too late.*muster follow-up/],
       ['Yes', ['--question', '7'], 1, /has no question 7/],
       ['x'.repeat(20_000), [], 2, /the text: is past the limit of 16 KiB/],
-      ['Anyone?', ['--hub', 'http://127.0.0.1:23001'], 1, /cannot reach the hub/],
+      ['Anyone?', ['--hub', `http://127.0.0.1:${await freePort()}`], 1, /cannot reach the hub/],
     ];
     for (const [text, flags, code, cause] of refusals) {
       const refused = await tell(text, ...flags);
@@ -31,6 +32,24 @@ describe('muster tell', () => {
       expect(keptText(refused.stderr)).toBe(text);
     }
     expect(await hub.client.messages(id).all()).toHaveLength(2);
+  });
+
+  it('gives no answer to a later step by mistake, and an MCP wait for that step shows the question', async () => {
+    const { hub, ask } = await startWithAsker();
+    const id = await ask({ name: 'routes' });
+    const second = await hub.client.submit({ follow_up_of: id, prompt: 'More.' });
+    const third = await hub.client.submit({ follow_up_of: second.id, prompt: 'More.' });
+    for (const given of ['routes', 'last']) {
+      const refused = await hub.cli(['tell', given, 'The new one']);
+      expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining(`Give ${id.slice(-8)} to answer it`) });
+    }
+    expect((await hub.cli(['tell', third.id.slice(-8), 'Be brief'])).stdout).toMatch(/^steered/);
+    const mcp = await overHttp(hub);
+    const waited = await mcp.call('wait_for_task', { id: third.id });
+    expect(waited).toMatchObject({ id, question_id: 1, next: expect.stringContaining('tell_task') });
+    await expect(mcp.call('list_tasks', { search: '日'.repeat(2_000) })).rejects.toThrow('500');
+    const longest = '日'.repeat(500);
+    await expect(mcp.call('list_tasks', { search: longest, cursor: longest })).rejects.toThrow('cursor');
   });
 
   it('steers a task that runs, and show says what was delivered and what came too late', async () => {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { type Client, HubError, type Task, type TaskMessage } from '../../../shared/client/index.js';
 import { deliveryText } from '../../../shared/client/message-text.js';
-import { isAsking } from '../../../shared/client/questions.js';
+import { isAsking, questionAhead } from '../../../shared/client/questions.js';
 import { abridged } from '../../../shared/client/result-text.js';
 import { type MessageInput, messageInputSchema } from '../../../shared/src/dialogue.js';
 import { messageOf, summarizeErrors, UserError } from '../../../shared/src/problem.js';
@@ -60,6 +60,14 @@ function receipt(task: Task, message: TaskMessage): string {
 async function tell(client: Client, given: string, input: MessageInput, options: Options): Promise<void> {
   const task = await client.task(await resolveTask(client, given));
   if (task.question === undefined) throw new UserError('this hub is too old for questions and messages; upgrade it');
+  // A name, and "last", mean a thread's newest step, which is seldom what an answer is for.
+  const ahead = !task.id.includes(given.toLowerCase()) && (await questionAhead(client, task));
+  if (ahead) {
+    const [id, asker] = [shortId(task.id), shortId(ahead.id)];
+    throw new UserError(
+      `"${given}" is ${id}, which waits for ${asker}, and that has a question. Give ${asker} to answer it, or ${id} to steer the later task`,
+    );
+  }
   // Named, an answer cannot become a steer if someone else is quicker, and is safe to send again.
   const message = await send(client, task, { ...input, question_id: input.question_id ?? task.question_id ?? null });
   present(options, message, () => oneLine(receipt(task, message)));
@@ -93,6 +101,7 @@ export function define(command: Command): void {
     'muster tell 5e1f09c2 --question 1 "Keep the old route"',
     'muster tell last "Leave the lock file alone"',
     'muster tell dates - < notes.md',
+    'muster tell dates -- "--force is fine here"',
   );
   command.action(async (id: string, [word = '', ...more]: string[], options: Options) => {
     const hasWord = command.args.length > 1;

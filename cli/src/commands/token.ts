@@ -55,6 +55,8 @@ function defineCreate(command: Command): void {
       if (!line) return;
       note('start its sidecar with this line; --allow-commands lets submitters run any command there');
       note('--find-runners offers the agent CLIs that are on its PATH');
+      if (options.tlsCa ?? process.env.MUSTER_TLS_CA)
+        note("copy the hub's CA file there, and add --tls-ca with its path");
       note('leave --sandbox off on macOS, in unprivileged Docker, and for tasks that need the machine itself');
       process.stderr.write(`\n  ${line}\n\n`);
     });

@@ -22,7 +22,9 @@ async function sayRunnerIsMissing(client: Client, hasDefaults: boolean): Promise
   const choice = offered.size > 0 ? `The sidecars offer ${someOf([...offered])}` : 'No sidecar offers one yet';
   if (hasDefaults)
     throw new UsageError(`the prompt has no runner; give --runner, or "runner" in ${PROJECT_FILE}. ${choice}`);
-  note(`the prompt has no runner, so it will wait; give --runner, or run muster init in a repository. ${choice}`);
+  note(
+    `the prompt has no runner, so it needs a sidecar with a wake_command; give --runner, or run muster init in a repository. ${choice}`,
+  );
 }
 
 async function sayRepositoryIsMissing(isCodingAgent: boolean): Promise<void> {
