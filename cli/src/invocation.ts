@@ -3,7 +3,7 @@ import { delimiter, join } from 'node:path';
 import { shellQuote } from '../../shared/src/shell.js';
 
 /** The programs that Muster has a preset for, which is also what their runners are usually named. */
-export const AGENT_CLIS = ['claude', 'codex', 'gemini'];
+export const AGENT_CLIS = ['claude', 'codex', 'gemini', 'opencode', 'copilot'];
 
 export function findOnPath(program: string, path: string = process.env.PATH ?? ''): string | undefined {
   const candidates = path

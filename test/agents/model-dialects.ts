@@ -1,4 +1,4 @@
-// The three providers' wire formats, as far as their CLIs need them.
+// The providers' wire formats, as far as their CLIs need them.
 import { randomUUID } from 'node:crypto';
 
 /** What every answer is billed as. `input` includes `cached`. */
@@ -148,4 +148,48 @@ const google = {
   },
 };
 
-export const DIALECTS = [anthropic, openai, google];
+const chatCompletions = {
+  serves: (path) => path === '/v1/chat/completions',
+  read(body) {
+    const textsOf = (wanted) =>
+      body.messages.flatMap(({ role, content }) => (role === wanted ? listOf(content).map(({ text }) => text) : []));
+    return {
+      model: body.model,
+      texts: textsOf('user'),
+      toolResults: textsOf('tool'),
+      afterTool: body.messages.at(-1).role === 'tool',
+      tools: body.tools?.map((tool) => tool.function?.name) ?? [],
+    };
+  },
+  // opencode has `write`, and Copilot has `create`.
+  call: ({ command, write }, { tools }) =>
+    (command && { name: 'bash', input: { command, description: 'A command' } }) ||
+    (write && tools.includes('write') && { name: 'write', input: { filePath: write.path, content: write.content } }) ||
+    (write && { name: 'create', input: { path: write.path, file_text: write.content } }),
+  stream({ tool, thinking, text, stopReason, thinkingTokens = 0 }, { model }) {
+    const head = { id: newId('chatcmpl'), object: 'chat.completion.chunk', created: 1, model };
+    const call = tool && { name: tool.name, arguments: JSON.stringify(tool.input) };
+    const acts = call
+      ? [{ tool_calls: [{ index: 0, id: newId('call'), type: 'function', function: call }] }]
+      : [text].flat().map((content) => ({ content }));
+    const deltas = [{ role: 'assistant' }, ...(thinking ? [{ reasoning_content: thinking }] : []), ...acts];
+    const usage = {
+      prompt_tokens: input,
+      prompt_tokens_details: { cached_tokens: cached },
+      completion_tokens: output + thinkingTokens,
+      completion_tokens_details: { reasoning_tokens: thinkingTokens },
+      total_tokens: input + output + thinkingTokens,
+    };
+    const chunks = [
+      ...deltas.map((delta) => ({ choices: [{ index: 0, delta, finish_reason: null }] })),
+      { choices: [{ index: 0, delta: {}, finish_reason: stopReason ?? (tool ? 'tool_calls' : 'stop') }] },
+      { choices: [], usage },
+    ];
+    return [...chunks.map((chunk) => JSON.stringify({ ...head, ...chunk })), '[DONE]'].map(
+      (data) => `data: ${data}\n\n`,
+    );
+  },
+  error: openai.error,
+};
+
+export const DIALECTS = [anthropic, openai, google, chatCompletions];

@@ -6,7 +6,7 @@ import { onPath } from './tools.js';
 export type Environment = Record<string, string | undefined>;
 
 const SYSTEM_PATH = ['/usr/bin', '/bin'];
-const AGENT_CLIS = ['claude', 'codex', 'gemini'];
+const AGENT_CLIS = ['claude', 'codex', 'gemini', 'opencode', 'copilot'];
 
 /**
  * An environment with a fresh HOME and nothing of the machine's but its system programs, Node and git.

@@ -16,14 +16,14 @@ export class CommandOutput {
 
   constructor(
     attempt: Pick<Attempt, 'log' | 'logbook'>,
-    { kind, read }: CommandRequest,
+    { kind, read, hidesStderr }: CommandRequest,
     private readonly guard: RunGuard,
     private readonly stop: () => void,
   ) {
     const { masker } = attempt.logbook;
     const reader = read?.(guard);
     const keep = (stream: LogStream, text: string, held?: string): void => {
-      attempt.log(stream, text);
+      if (stream === 'stdout' || !hidesStderr) attempt.log(stream, text);
       if (stream === 'stdout' || kind !== 'runner') this.kept.add(text);
       if (stream === 'stdout') return;
       this.errors.add(text);

@@ -1,6 +1,7 @@
 import type { Execution, ReportedFailure } from '../../../shared/src/result.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import type { Policy } from '../detection/policy.js';
+import type { OpenInput } from '../process/types.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import type { ErrorPattern } from '../settings/runner-settings.js';
 
@@ -26,6 +27,12 @@ export interface CommandRequest {
   /** The process finds it in `MUSTER_TASK_FILE`. */
   task: RunnerTask;
   input?: string;
+  /** In place of `input`. It is called once the process has been started, and before any output is read. */
+  converse?(input: OpenInput): void;
+  /** Laid over the task's environment, for this command alone. */
+  env?: Record<string, string>;
+  /** Standard error is not logged, since the reader tells what matters of it. */
+  hidesStderr?: boolean;
   /** Early failure detection is off without it. */
   policy?: Policy;
   errorPatterns?: readonly ErrorPattern[];

@@ -119,10 +119,12 @@ export class Executor implements Processes {
     const running = this.start({
       ...spec,
       input: request.input,
+      keepsInputOpen: request.converse !== undefined,
       onStdout: (chunk) => output.take('stdout', chunk),
       onStderr: (chunk) => output.take('stderr', chunk),
       onExit: () => guard.onExit(),
     });
+    request.converse?.(running);
     const end = await running.ended;
     guard.onExit();
     output.end();
@@ -176,11 +178,12 @@ export class Executor implements Processes {
     if (hint) this.attempt.logbook.warn('sandbox_limit', hint);
   }
 
-  private envFor({ task }: CommandRequest): Record<string, string> {
+  private envFor({ task, env }: CommandRequest): Record<string, string> {
     this.folder.make();
     const taskFile = this.hand('task.json', JSON.stringify(this.sandbox ? withoutSecrets(task, this.env) : task));
     return {
       ...this.env,
+      ...env,
       MUSTER_TASK_ID: task.id,
       MUSTER_GENERATION: String(task.generation),
       MUSTER_ITERATION: String(task.iteration),

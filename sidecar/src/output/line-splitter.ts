@@ -1,4 +1,4 @@
-const LONGEST_LINE = 16 * 1024 * 1024;
+export const LONGEST_LINE = 16 * 1024 * 1024;
 
 /** Turns pieces of text into whole lines. The excess of a line that is too long is dropped. */
 export class LineSplitter {

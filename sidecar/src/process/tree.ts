@@ -77,6 +77,10 @@ export class Tree implements RunningProcess {
     this.launched.child.stdin?.write(text);
   }
 
+  closeInput(): void {
+    this.launched.child.stdin?.end();
+  }
+
   counted(members: readonly Member[]): void {
     this.spec.onCount?.(members.map(({ pid }) => pid));
   }

@@ -44,7 +44,11 @@ export interface RunningProcess {
   stop(maxGraceMs?: number): void;
   /** To the standard input of one that `keepsInputOpen`. */
   write?(text: string): void;
+  closeInput?(): void;
 }
+
+/** The standard input of a process that `keepsInputOpen`. One that never started has neither method. */
+export type OpenInput = Pick<RunningProcess, 'write' | 'closeInput'>;
 
 /** The one way to start a process. */
 export interface Processes {

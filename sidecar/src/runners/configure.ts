@@ -2,7 +2,7 @@ import { cleanEnvironment } from '../execution/environment.js';
 import type { Host } from '../execution/host.js';
 import { Sandbox } from '../sandbox/sandbox.js';
 import { filesNamedBy } from '../settings/local-paths.js';
-import type { RunnerSettings, ServiceSettings } from '../settings/runner-settings.js';
+import { type RunnerSettings, type ServiceSettings, speaksAcp } from '../settings/runner-settings.js';
 import { commandRunner, shellRunner } from './command-runner.js';
 import { functionRunner } from './function-runner.js';
 import { withPrices } from './prices.js';
@@ -17,8 +17,9 @@ function plainRunner(settings: RunnerSettings, host: Host): Runner {
 /** The one place that tells the kinds of runner apart. */
 async function createRunner(settings: RunnerSettings, host: Host): Promise<Runner> {
   // Loaded on demand: the smaller this process is, the faster it starts others.
-  if (settings.preset)
-    return (await import('./presets/preset-runner.js')).createPresetRunner(settings.preset, settings, host);
+  const { preset } = settings;
+  if (preset && speaksAcp(preset)) return (await import('./acp/acp-runner.js')).createAcpRunner(preset, settings, host);
+  if (preset) return (await import('./presets/preset-runner.js')).createPresetRunner(preset, settings, host);
   const runner = plainRunner(settings, host);
   return settings.prices ? withPrices(runner, settings.prices) : runner;
 }

@@ -78,5 +78,10 @@ export function startInside(machine: Processes, box: Box, spec: ProcessSpec): Ru
     if (startError) return { code: null, signal: null, stopped: false, startError };
     return limit ? { code: null, signal: 'SIGKILL', stopped: false, limit } : end;
   });
-  return { ended, stop: (maxGraceMs) => running.stop(maxGraceMs), write: (text) => running.write?.(text) };
+  return {
+    ended,
+    stop: (maxGraceMs) => running.stop(maxGraceMs),
+    write: (text) => running.write?.(text),
+    closeInput: () => running.closeInput?.(),
+  };
 }

@@ -17,6 +17,11 @@ import { type SandboxSettings, sandboxSchema } from './sandbox-settings.js';
 
 const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
+/** Those that speak the Agent Client Protocol. `acp` runs whatever its `command` names. */
+const ACP_PRESET_NAMES = ['opencode', 'copilot', 'acp'] as const;
+export type AcpPresetName = (typeof ACP_PRESET_NAMES)[number];
+
+export const speaksAcp = (preset: string): preset is AcpPresetName => ACP_PRESET_NAMES.some((name) => name === preset);
 
 export const slotsSchema = z.int().min(1).max(100_000);
 
@@ -62,7 +67,7 @@ const isFunction = (value: unknown): value is RunnerFunction => typeof value ===
 
 const runnerFields = strictObject({
   command: commandSchema.optional(),
-  preset: z.enum(PRESET_NAMES).optional(),
+  preset: z.enum([...PRESET_NAMES, ...ACP_PRESET_NAMES]).optional(),
   run: z.custom<RunnerFunction>(isFunction, 'must be a function, given to startSidecar').optional(),
   model: z.string().min(1).max(256).optional(),
   args: z.array(z.string()).default([]),

@@ -71,6 +71,8 @@ function checkRunners(settings: Fields, context: z.RefinementCtx): void {
     } else if (hasWakeCommand && isDefined) refuse('says what to run, and so does "wake_command"; keep one', name);
     else if (!hasWakeCommand && !isDefined) refuse('needs a "command" or a "preset"', name);
     if (run && (command !== undefined || preset)) refuse('has a function, so it takes no "command" or "preset"', name);
+    if (preset === 'acp' && command === undefined)
+      refuse('has the preset "acp", so it needs the "command" that starts its agent', name);
     if (run && (sandbox ?? settings.sandbox))
       refuse('is a function, which runs in the sidecar and can have no sandbox; give it "sandbox: false"', name);
     if (args.length > 0 && (run || isBuiltIn)) refuse('has no command of its own to add them to', name, 'args');

@@ -1,11 +1,11 @@
 import type { RunnerSettings } from '../../settings/runner-settings.js';
-import type { Preset } from './preset.js';
+import type { Program } from './preset.js';
 
 const PLAIN_PATH = /^[\w@%+:,./-]+$/;
 
 /** The CLI with `args`. A runner's `command` takes the program's place, and `args` never become shell text. */
 export function commandLine(
-  preset: Preset,
+  preset: Program,
   { command = preset.program }: RunnerSettings,
   args: readonly string[],
 ): string[] {

@@ -7,7 +7,7 @@ import type { RunnerSettings } from '../../settings/runner-settings.js';
 import { readData } from '../answer.js';
 import type { RunResult } from '../runner.js';
 import type { Fault } from './faults.js';
-import type { Preset } from './preset.js';
+import type { Program } from './preset.js';
 import type { RunState } from './run-state.js';
 import { failureOf, finalFault } from './verdict.js';
 
@@ -42,7 +42,7 @@ function inContext(fault: Fault | undefined, { worked }: RunState, { hadSchema }
   return fault;
 }
 
-function adviceToAllow(preset: Preset, tools: readonly string[], args: readonly string[]): string {
+function adviceToAllow(preset: Program, tools: readonly string[], args: readonly string[]): string {
   if (!preset.argumentToAllow) return `The runner's "args" can allow it.`;
   const argument = preset.argumentToAllow(tools, args);
   return argument
@@ -50,7 +50,7 @@ function adviceToAllow(preset: Preset, tools: readonly string[], args: readonly 
     : 'The runner allows it already, so the cause is a rule or a hook in its settings, or a path that it protects, such as ".claude".';
 }
 
-function warningsOf(preset: Preset, state: RunState, { settings }: Circumstances): Warning[] {
+function warningsOf(preset: Program, state: RunState, { settings }: Circumstances): Warning[] {
   const { title } = preset;
   const warnings: Warning[] = [];
   if (state.deniedTools.size > 0) {
@@ -79,7 +79,7 @@ function warningsOf(preset: Preset, state: RunState, { settings }: Circumstances
   return warnings;
 }
 
-function reportedFailure(preset: Preset, fault: Fault, stopped: boolean, around: Circumstances): ReportedFailure {
+function reportedFailure(preset: Program, fault: Fault, stopped: boolean, around: Circumstances): ReportedFailure {
   const message = around.logbook.masker.mask(fault.message);
   const failure = failureOf({ ...fault, message }, preset, around.now, around.timeZone);
   const own = around.settings.error_patterns.find(({ pattern }) => pattern.test(failure.message));
@@ -87,7 +87,7 @@ function reportedFailure(preset: Preset, fault: Fault, stopped: boolean, around:
 }
 
 /** What a run comes to, by the CLI's events first and its exit second. */
-export function conclude(preset: Preset, state: RunState, ran: CommandResult, around: Circumstances): RunResult {
+export function conclude(preset: Program, state: RunState, ran: CommandResult, around: Circumstances): RunResult {
   const { logbook, wasStopped, expectOutput } = around;
   const { ending } = state;
   const answer = logbook.masker.mask(state.answer);

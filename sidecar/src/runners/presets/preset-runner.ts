@@ -22,7 +22,7 @@ export const PRESETS: Record<PresetName, Preset> = { claude, codex, gemini };
 const VERSION_FRESH_MS = 3_600_000;
 const VERSION_WAIT_MS = 10_000;
 
-const CODING_AGENT: Abilities = {
+export const CODING_AGENT: Abilities = {
   takesPrompts: true,
   readsOnlyPrompt: true,
   editsFolder: true,

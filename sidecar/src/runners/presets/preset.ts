@@ -104,6 +104,9 @@ export interface Preset<Event = never> {
   sessions: SessionFormat;
 }
 
+/** What an agent CLI is, however it is spoken to. */
+export type Program = Omit<Preset, 'keyVariables' | 'access' | 'argv' | 'read' | 'sessions'>;
+
 /** Leaves `ours` out when the runner's `args` hold one of `flags`, since some CLIs refuse a flag given twice. */
 export function unlessGiven(args: readonly string[], flags: readonly string[], ours: string[]): string[] {
   return args.some((arg) => flags.includes(arg.split('=')[0] ?? '')) ? [] : ours;

@@ -4,12 +4,12 @@ import { type Captured, capture } from '../../process/capture.js';
 import type { RunnerSettings } from '../../settings/runner-settings.js';
 import type { ProbeContext, ProbeResult } from '../runner.js';
 import { commandLine } from './command-line.js';
-import type { Preset } from './preset.js';
+import type { Program } from './preset.js';
 
 const QUOTED_BYTES = 400;
 
 function ask(
-  preset: Preset,
+  preset: Program,
   settings: RunnerSettings,
   context: ProbeContext,
   args: readonly string[],
@@ -25,7 +25,7 @@ function ask(
 }
 
 export async function readVersion(
-  preset: Preset,
+  preset: Program,
   settings: RunnerSettings,
   context: ProbeContext,
 ): Promise<string | null> {
@@ -35,7 +35,7 @@ export async function readVersion(
 
 /** Checks, for free, that the CLI starts and knows the flags that the preset passes, and can run commands. */
 export async function probeFlags(
-  preset: Preset,
+  preset: Program,
   settings: RunnerSettings,
   context: ProbeContext,
 ): Promise<ProbeResult> {
@@ -58,7 +58,7 @@ export async function probeFlags(
 }
 
 async function sandboxFault(
-  preset: Preset,
+  preset: Program,
   settings: RunnerSettings,
   context: ProbeContext,
 ): Promise<ProbeResult | undefined> {

@@ -19,6 +19,7 @@ import type { Invocation, Preset } from './preset.js';
 import { canTravel } from './restore-session.js';
 import { RunState } from './run-state.js';
 import type { SessionLedger, SessionUse } from './session-ledger.js';
+import { withForm } from './strict-schema.js';
 import { Watch } from './watch.js';
 
 /** An agent CLI, as one runner of this sidecar has it. */
@@ -144,11 +145,10 @@ export class PresetRun {
     const place = { folder: this.executor.inside(folder), isSandboxed: this.executor.isSandboxed };
     const args = preset.argv({ ...place, model, session: start.session, schema, budgetUsd, ...own });
     const command = commandLine(preset, settings, args);
-    const form = `\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(wanted)}\n`;
     const state = new RunState(
       new Narration((text) => logbook.write('stdout', text), logbook.masker, this.request.onEntry),
     );
-    const prompt = wanted && !schema ? start.prompt + form : start.prompt;
+    const prompt = wanted && !schema ? withForm(start.prompt, wanted) : start.prompt;
     // Only here is it known which prompt the CLI gets.
     this.request.onEntry?.({ kind: 'prompt', text: prompt });
     const session = this.openSession();

@@ -27,3 +27,8 @@ function tighten(node: unknown): unknown {
 export function strictSchema(schema: JsonSchema): JsonSchema | undefined {
   return isObject(schema.properties) ? { ...(tighten(schema) as JsonSchema), type: 'object' } : undefined;
 }
+
+/** For a CLI that is not handed the schema. */
+export function withForm(prompt: string, schema: JsonSchema): string {
+  return `${prompt}\n\nEnd with a message that is only JSON, valid under this JSON Schema:\n${JSON.stringify(schema)}\n`;
+}

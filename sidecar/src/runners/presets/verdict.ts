@@ -4,7 +4,7 @@ import { LIMITS } from '../../../../shared/src/limits.js';
 import type { ReportedFailure } from '../../../../shared/src/result.js';
 import { type Fault, type FaultKind, faultOf } from './faults.js';
 import { LONGEST_RETRY_DELAY_MS } from './patience.js';
-import type { Preset } from './preset.js';
+import type { Program } from './preset.js';
 import { resetTimeIn } from './reset-time.js';
 import type { RunState } from './run-state.js';
 
@@ -40,7 +40,7 @@ export function finalFault(
   return complaint?.kind === 'other' ? undefined : complaint;
 }
 
-function nextStep({ kind }: Fault, preset: Preset, waitMs: number | undefined): string {
+function nextStep({ kind }: Fault, preset: Program, waitMs: number | undefined): string {
   if (kind === 'credentials') return ` As the sidecar's user, ${preset.login}.`;
   if (kind === 'refusal') return ' Reword the prompt, or choose another model.';
   if (kind === 'overflow') return ' Shorten the prompt, or the files that it brings in.';
@@ -49,7 +49,7 @@ function nextStep({ kind }: Fault, preset: Preset, waitMs: number | undefined): 
 }
 
 /** `fault.message` must be masked already, since it is cut here. `zone` is the CLI's time zone. */
-export function failureOf(fault: Fault, preset: Preset, now: number, zone?: string): ReportedFailure {
+export function failureOf(fault: Fault, preset: Program, now: number, zone?: string): ReportedFailure {
   const [code, what] = FAILURE_OF[fault.kind];
   const quoted = fault.message.slice(0, QUOTED_LENGTH).toWellFormed();
   const named = (): number | undefined =>

@@ -52,7 +52,8 @@ export class Watch implements OutputReader {
     this.state.narration.endMessage();
   }
 
-  private review(): void {
+  /** Call it when the state has changed by other means than a line. */
+  review(): void {
     const { state, control, around } = this;
     const countdown = countdownFor(state, around, around.clock.now(), this.failingForMs());
     control.holdSilence(state.inTool || countdown?.reason === 'background');
