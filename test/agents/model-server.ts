@@ -5,8 +5,8 @@ import { setTimeout } from 'node:timers/promises';
 import { DIALECTS } from './model-dialects.js';
 
 /**
- * A stand-in for the three providers, on loopback. `script` gets each request as `{model, texts, afterTool, schema}`,
- * with the whole `body`, the `headers`, and `toolResults` for Claude Code and Codex. It returns a refusal,
+ * A stand-in for the providers, on loopback. `script` gets each request as `{model, texts, afterTool, schema}`,
+ * with the whole `body`, the `headers`, `toolResults` for all but Gemini, and `tools` for chat completions. It returns a refusal,
  * `{status, message | body, headers}`, or an answer: `{text}` (a list is sent in pieces), `{json}`, `{command}` for a shell
  * tool call, `{write: {path, content}}` for an edit tool's, or `{tool: {name, input}}`. An answer may also have
  * `thinking`, `thinkingTokens`, `cacheWrites`, `stopReason`, `promptTokens` (Gemini), `silentMs` before it begins, and `dropAfter` so many events.

@@ -6,7 +6,13 @@ import { cleanEnv, onCleanup, startHub, startSidecar, tempFile } from '../suppor
 import { startModelServer } from './model-server.js';
 
 export const DUMMY_KEY = 'dummy-key-for-the-stand-in';
-export const MODELS = { claude: 'claude-sonnet-5-6', codex: 'gpt-5.5', gemini: 'gemini-2.5-pro' };
+export const MODELS = {
+  claude: 'claude-sonnet-5-6',
+  codex: 'gpt-5.5',
+  gemini: 'gemini-2.5-pro',
+  opencode: 'stand-in/coder',
+  copilot: 'coder',
+};
 
 const { AGENT_CLIS, RECORD_TO } = process.env;
 
@@ -20,6 +26,10 @@ export function agentEnvironment(url: string) {
     CODEX_API_KEY: DUMMY_KEY,
     GEMINI_API_KEY: DUMMY_KEY,
     GOOGLE_GEMINI_BASE_URL: url,
+    OPENCODE_DISABLE_MODELS_FETCH: '1',
+    COPILOT_OFFLINE: 'true',
+    COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
+    COPILOT_PROVIDER_API_KEY: DUMMY_KEY,
   });
   const codex = [
     'model_provider = "stand_in"',
@@ -32,6 +42,12 @@ export function agentEnvironment(url: string) {
     privacy: { usageStatisticsEnabled: false },
     general: { enableAutoUpdate: false },
   };
+  const standIn = {
+    npm: '@ai-sdk/openai-compatible',
+    options: { baseURL: `${url}/v1`, apiKey: '{env:ANTHROPIC_API_KEY}' },
+    models: { coder: { cost: { input: 1, cache_read: 1, output: 10 } }, unpriced: {} },
+  };
+  tempFile('.config/opencode/opencode.json', JSON.stringify({ provider: { 'stand-in': standIn } }), env.HOME);
   tempFile('.codex/config.toml', codex.join('\n'), env.HOME);
   tempFile('.gemini/settings.json', JSON.stringify(gemini), env.HOME);
   return { ...env, PATH: [AGENT_CLIS, env.PATH].join(delimiter) };

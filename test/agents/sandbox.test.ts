@@ -4,19 +4,12 @@ import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { firstAttempt } from '../e2e/fixtures/agent-tasks.js';
 import { applyPatch, createRepository } from '../e2e/fixtures/repository.js';
 import { cleanEnv, tempFile, until } from '../support/index.js';
-import { isRunning, processesOf, runThenAnswer, tokensOf } from './observations.js';
+import { isRunning, keyIn, LOOK_AROUND, processesOf, runThenAnswer, seenBy, tokensOf } from './observations.js';
 import { jwt, startProviderHosts } from './provider-hosts.js';
 import { agentEnvironment, DUMMY_KEY, startRealHub } from './real-fleet.js';
 
 const USERS = { root: undefined, 'an ordinary user': ['unshare', '--map-user=1234', '--map-group=1234'] };
 const PRESETS = ['claude', 'codex', 'gemini'];
-const keyIn = (headers) => headers['x-api-key'] ?? headers['x-goog-api-key'] ?? headers.authorization?.slice(7);
-
-/** Saves all that the sandbox holds of variables, arguments and files, in a form that masking does not touch. */
-const LOOK_AROUND =
-  '{ cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; find /sandbox /tmp -type f -size -2000k -exec cat {} +; } 2>/dev/null | base64 > seen.txt';
-const seenBy = async (hub, id, repo) =>
-  Buffer.from((await applyPatch(hub, id, repo)).read('seen.txt'), 'base64').toString();
 
 describe.each(PRESETS.flatMap((preset) => Object.keys(USERS).map((user) => [preset, user])))(
   'the real %s in a sandbox, as %s',

@@ -80,6 +80,7 @@ it.each([
   ['runners: { a: {} }', /runners\.a: needs a "command" or a "preset"/],
   ['runners: { a: { comand: x } }', /runners\.a\.comand: .*did you mean "command"/],
   ['runners: { a: { preset: claud } }', /runners\.a\.preset: must be one of claude, codex, gemini/],
+  ['runners: { a: { preset: acp } }', /runners\.a: has the preset "acp", so it needs the "command"/],
   ['runners: { a: { command: x, error_patterns: ["("] } }', /error_patterns\[0\]\.pattern: Invalid regular expression/],
   ['runners: { a: { command: x, services: [db] } }', /runners\.a\.services: there is no service "db"/],
   ['runners: { shell: { slots: 1 } }', /needs "allow_commands: true"/],

@@ -51,6 +51,8 @@ export interface AcpPreset extends Program {
   extensions?: Record<string, unknown>;
   /** The lines of the log that it writes to standard error. That is then left out of the task's log. */
   logLine?: RegExp;
+  /** Its signs tell of each request to its model. So words without one are its own. */
+  tellsOfRequests?: boolean;
   read(state: RunState, headway: Headway): Signs;
   /** For an agent whose `usage` in the protocol is not that of the whole turn: a command that prints its records. */
   records?: { args(session: string): string[]; parse(printed: string): Records | undefined };

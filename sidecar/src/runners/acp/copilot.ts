@@ -104,6 +104,7 @@ export const copilot: AcpPreset = {
   }),
   takesFlags: true,
   extensions: { 'github.com/copilot': { events: EVENTS } },
+  tellsOfRequests: true,
   read: (state, headway) => new CopilotSigns(state, headway),
   access: copilotAccess,
 };

@@ -45,6 +45,7 @@ export const opencode: AcpPreset = {
     };
   },
   logLine: /^timestamp=.*$/gm,
+  tellsOfRequests: true,
   read: (_state, headway) => new OpencodeSigns(headway),
   records: opencodeRecords,
   access: opencodeAccess,

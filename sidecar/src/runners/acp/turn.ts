@@ -151,8 +151,10 @@ export class Turn implements Required<OutputReader> {
     });
     const prompt = order.prompt(isResumed);
     const ending = await this.ask(agent, id, prompt);
-    if (this.hasPrompt || this.gaveWay || !/^\s*\//.test(prompt)) return ending;
+    const reachedModel = preset.tellsOfRequests ? headway.hasAsked : this.hasPrompt;
+    if (reachedModel || this.gaveWay || !/^\s*\//.test(prompt)) return ending;
     state.narration.note('The agent took the prompt for a command of its own, so it is sent as text.');
+    this.updates.forget();
     return this.ask(agent, id, `The task:\n${prompt}`);
   }
 

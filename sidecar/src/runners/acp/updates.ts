@@ -90,6 +90,13 @@ export class Updates {
     return undefined;
   }
 
+  /** What was said so far came from no model. */
+  forget(): void {
+    this.endsInWords = false;
+    this.state.answer = '';
+    this.state.worked = false;
+  }
+
   flush(): void {
     this.acquit();
     this.endThought();
