@@ -204,8 +204,8 @@ describe('the real opencode alone', () => {
     expect((await runWith([], { model: 'stand-in/nope' })).failure.code).toBe('model_unavailable');
   });
 
-  it("does not hang when the repository's settings make a subagent ask", async () => {
-    const { runWith } = await startRealFleet('opencode');
+  it("does not hang when the repository's settings make a subagent ask, and can leave those out", async () => {
+    const { runWith } = await startRealFleet('opencode', { wary: { repository_settings: false } });
     const repo = createRepository({ 'opencode.json': JSON.stringify({ permission: { bash: 'ask' } }) });
     const replies = [
       { command: 'true' },
@@ -217,6 +217,8 @@ describe('the real opencode alone', () => {
       failure: { message: expect.stringContaining('the permission "bash"') },
       usage: tokensOf(1),
     });
+    const wary = await runWith([...replies, { text: 'All done.' }], { runner: 'wary', workspace: { repo: repo.path } });
+    expect(wary.status).toBe('completed');
   });
 });
 

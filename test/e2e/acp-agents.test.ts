@@ -36,6 +36,7 @@ describe('a run', () => {
     ['that cancels itself', { turn: [{ say: 'So' }], stopReason: 'cancelled' }, 'exit_code', 'had not asked'],
     ['that ends oddly', { turn: [{ say: 'So' }], stopReason: 'tired' }, 'exit_code', '"tired"'],
     ['with a request of 17 MB', { turn: [{ request: 'x', padding: 17_000_000 }] }, 'exit_code', '16 MiB'],
+    ['that ends in a tool call', { turn: [{ call: 'a' }] }, 'exit_code', 'in the middle of a tool call'],
     ['that exits with 0', { turn: [{ say: 'So' }, { exit: 0 }] }, 'provider_error', 'no final result'],
     [
       'that floods with requests',

@@ -6,6 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Secrets } from '../../sidecar/src/output/secrets.js';
+import { ACP_PRESETS } from '../../sidecar/src/runners/acp/acp-runner.js';
 import { providerOf } from '../../sidecar/src/runners/presets/access/access.js';
 import { Logins } from '../../sidecar/src/runners/presets/access/logins.js';
 import { PRESETS } from '../../sidecar/src/runners/presets/preset-runner.js';
@@ -71,7 +72,7 @@ export function createRunner(preset: string, { env, files = {}, args = [], renew
 
   async function attempt(taskEnv = {}) {
     const [inside, folder] = [tempDir(), tempDir()];
-    const access = PRESETS[preset].access({ env: runnerEnv, args, logins });
+    const access = { ...PRESETS, ...ACP_PRESETS }[preset].access({ env: runnerEnv, args, logins });
     const provider = providerOf(access, { runnerEnv, taskEnv, env: { ...runnerEnv, ...taskEnv }, home: inside });
     const said: string[] = [];
     const audience = { setting: 'sandbox.network', sidecar: 'box', say: (line) => said.push(line), warn() {} };

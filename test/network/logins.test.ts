@@ -124,6 +124,11 @@ it.each([
   ['codex', {}, 'codex login'],
   ['codex', { files: { '.codex/config.toml': `a = ${KEY}` } }, /not valid TOML, so Codex's provider is not known.$/],
   ['gemini', {}, 'GEMINI_API_KEY'],
+  ['copilot', { env: { COPILOT_GITHUB_TOKEN: KEY } }, 'does not work in a sandbox with a GitHub login'],
+  ['copilot', { env: { COPILOT_PROVIDER_BASE_URL: 'http://localhost', COPILOT_PROVIDER_TYPE: 'azure' } }, '"azure"'],
+  ['opencode', {}, 'needs a "model"'],
+  ['opencode', { env: { OPENCODE_CONFIG_CONTENT: '{"model":"amazon-bedrock/a"}' } }, '"amazon-bedrock" does not work'],
+  ['opencode', { env: { OPENCODE_CONFIG_CONTENT: '{"model":"openai/a"}' } }, 'Set OPENAI_API_KEY'],
 ])('fails as auth_failed where %s has no login that works: %j', async (preset, settings, words) => {
   const opened = createRunner(preset, settings).attempt();
   await expect(opened).rejects.toThrow(words);

@@ -133,6 +133,7 @@ export class AcpRun {
     return {
       ...{ askTool, giveWay, policy },
       clock: this.agent.clock,
+      isStopping: () => this.attempt.stopping,
       folder: this.executor.inside(folder),
       earlier: earlier?.session,
       model: task.model,

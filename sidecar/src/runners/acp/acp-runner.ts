@@ -12,7 +12,7 @@ import { copilot } from './copilot.js';
 import { opencode } from './opencode.js';
 import { probeAgent, probeAgentsModel } from './probes.js';
 
-const ACP_PRESETS: Record<AcpPresetName, AcpPreset> = { opencode, copilot, acp: anyAgent };
+export const ACP_PRESETS: Record<AcpPresetName, AcpPreset> = { opencode, copilot, acp: anyAgent };
 /** It covers the agent's start and the first sign of its model. */
 const FIRST_OUTPUT_MS = 2 * 60_000;
 

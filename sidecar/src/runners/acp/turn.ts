@@ -27,6 +27,8 @@ export interface Order extends Wish {
   policy: Policy;
   clock: Clock;
   giveWay?: AbortSignal;
+  /** Whether something else, such as the deadline, is stopping the agent. */
+  isStopping?(): boolean;
   /** Called after each message of the agent's. */
   onEvent?(): void;
 }
@@ -184,6 +186,8 @@ export class Turn implements Required<OutputReader> {
     const reason = String(response?.stopReason);
     if (reason === 'end_turn' && !state.worked && outputTokens === 0)
       return { kind: 'fault', fault: { kind: 'provider', message: 'It ended its turn with nothing from its model' } };
+    if (reason === 'end_turn' && state.inTool && !updates.endsInWords)
+      return failed('It ended its turn in the middle of a tool call');
     return ENDINGS.get(reason) ?? failed(`It ended its turn for the unknown reason "${reason}"`);
   }
 
@@ -210,9 +214,9 @@ export class Turn implements Required<OutputReader> {
     return { outcome: { outcome: 'cancelled' } };
   }
 
-  /** The first outcome stands. What an agent says while it is being stopped is none. */
+  /** The first outcome stands. What an agent says while it is being stopped is none: Copilot then says "end_turn". */
   private end(ending: Ending): void {
-    if (this.state.ending || this.isStopped) return;
+    if (this.state.ending || this.isStopped || this.order.isStopping?.()) return;
     this.updates.flush();
     this.state.end(ending);
     this.stopTimers();
