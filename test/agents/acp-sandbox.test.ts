@@ -13,7 +13,7 @@ async function startSandboxed(preset: string, settings = {}, change = (_env: Env
   // The sandbox must quieten the CLI by itself.
   const { COPILOT_OFFLINE: _offline, OPENCODE_DISABLE_MODELS_FETCH: _quiet, ...env } = agentEnvironment(model.url);
   const runners = { [preset]: { ...runner, ...settings } };
-  await addSidecar({ sandbox: { memory: '2G' }, runners }, { ...env, ...change(env, model.url) });
+  await addSidecar({ sandbox: true, runners }, { ...env, ...change(env, model.url) });
   return { hub, model };
 }
 

@@ -1,6 +1,6 @@
 /** @module-tag slow */
 import { describe, expect, it } from 'vitest';
-import { cleanEnv, startHub, startSidecar, tempFile, until } from '../support/index.js';
+import { cleanEnv, describeSandbox, startHub, startSidecar, tempFile, until } from '../support/index.js';
 import { FAKE_AGENT, runAgent, startAgent } from './fixtures/acp-agent.js';
 import { plan } from './fixtures/agent-tasks.js';
 import { applyPatch, createRepository } from './fixtures/repository.js';
@@ -24,6 +24,17 @@ it('mends a failed check in the same session, through a hub and a sidecar', asyn
   expect(calls().at(-1).params).toMatchObject({
     sessionId: 'session-0',
     prompt: [{ text: expect.stringContaining('not yet') }],
+  });
+});
+
+describeSandbox('in a sandbox', () => {
+  it('is probed and run', async () => {
+    const hub = await startHub();
+    await startSidecar(hub, { sandbox: true, runners: { any: FAKE_AGENT } });
+    expect(await hub.run({ runner: 'any', prompt: 'Go.' })).toMatchObject({
+      status: 'completed',
+      result: { output: 'OK' },
+    });
   });
 });
 
