@@ -177,3 +177,36 @@ describe.each(['claude', 'codex'])('the real %s', (preset) => {
     expect(await deliveries(hub, id)).toEqual(['delivered']);
   });
 });
+
+describe.each([
+  ['opencode', false],
+  ['opencode', true],
+  ['copilot', false],
+  ['copilot', true],
+])('the real %s (sandbox: %s)', (preset, sandbox) => {
+  it('asks, gets the answer in a new session with its edits, and then hears a steer once in that session', async () => {
+    const { model, hub, addSidecar, repo, task, reply } = await scene(preset);
+    await addSidecar({ sandbox });
+    const toolIn = ({ tools }) => tools.find((name) => name.endsWith('ask_person'));
+    const first = [{ command: 'echo early > early.txt' }, undefined, { text: 'I will wait.' }];
+    model.script = (request) =>
+      first[model.requests.length - 1] ?? { tool: { name: toolIn(request), input: { question: QUESTION } } };
+    const { id } = await hub.client.submit({ ...task, wait_for_answer: '3d', max_retries: 0 });
+    expect((await untilAsked(hub, id)).question).toBe(QUESTION);
+
+    reply({ command: 'cp early.txt late.txt; echo "plan $((6 * 7))"' }, { text: 'Hm.', silentMs: 60_000 });
+    await hub.client.tell(id, { text: 'Use tabs, please.' });
+    await until(() => model.requests.length === 5, WITHIN_MS);
+    reply({ text: 'All done.' });
+    await hub.client.tell(id, { text: STEER });
+    const done = await hub.untilStatus(id, 'completed', WITHIN_MS);
+
+    expect(done).toMatchObject({ attention: [], retry_count: 0, usage: tokensOf(5), result: { output: 'All done.' } });
+    const last = model.requests.at(-1);
+    const said = ['Format the notes.', QUESTION, 'Use tabs, please.', STEER].map((words) => timesSaid(last, words));
+    expect(said).toEqual([1, 1, 1, 1]);
+    expect(last.toolResults.join()).toContain('plan 42');
+    expect((await applyPatch(hub, id, repo)).read('late.txt')).toBe('early\n');
+    expect(await deliveries(hub, id)).toEqual([null, 'delivered', 'delivered']);
+  });
+});
