@@ -40,7 +40,10 @@ function checkWaiting({ executions, reach }: Evidence, { name, status, question,
     }
   }
   if (!question) return;
-  ensure(status === 'queued' && attempts.every(({ outcome }) => outcome), () => `${name} waits, and holds a slot`);
+  ensure(
+    status === 'queued' && attempts.every(({ outcome, cancelReason }) => outcome || cancelReason),
+    () => `${name} waits, and holds a slot`,
+  );
   ensure(question.id === messages.length, () => `${name} still waits, though it has been answered`);
 }
 
