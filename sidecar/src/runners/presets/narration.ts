@@ -23,6 +23,8 @@ function describeInput(input: unknown): string {
 
 /** Tells a run twice: shortened in the log, for a person who watches, and whole as the entries of its transcript. */
 export class Narration {
+  /** Set once Muster stops the CLI, which then complains of its own broken connections. */
+  dropsNotes = false;
   /** The message that is being said in pieces. */
   private begun = '';
 
@@ -54,6 +56,7 @@ export class Narration {
   }
 
   note(text: string): void {
+    if (this.dropsNotes) return;
     this.aside('note', text);
     this.line(`! ${this.shortened(text)}`);
   }

@@ -79,6 +79,7 @@ export class Watch implements OutputReader {
     if (!mustGiveWay || this.hasStopped || this.armed?.reason === 'finished') return;
     if (!mustGiveWay.isOverdue && (state.inTool || !state.worked)) return;
     state.gaveWay = true;
+    state.narration.dropsNotes = true;
     this.stop();
   }
 
