@@ -18,6 +18,7 @@ const DOUBTFUL_WARNINGS: ReadonlySet<string> = new Set([
   'permission_denied',
   'network_denied',
   'empty_output',
+  'cannot_ask',
   'question_unanswered',
   'message_missed',
   // It started from less than it should have, or left a merge unfinished.

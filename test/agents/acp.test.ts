@@ -103,11 +103,14 @@ describe.each(['opencode', 'copilot'])('the real %s', (preset) => {
     expect(task).toMatchObject({ status: 'completed', result: { output: 'All done.' }, usage: tokensOf(4) });
   });
 
-  it.each(['/etc/hosts is wrong.', '/usage'])('passes the prompt "%s" on to the model', async (prompt) => {
-    const task = await fleet.runWith([{ text: 'All done.' }], { prompt });
-    expect(task).toMatchObject({ status: 'completed', result: { output: 'All done.' } });
-    expect(model.requests.at(-1).texts.at(-1)).toContain(prompt);
-  });
+  it.each(['/etc/hosts is wrong.', '/usage', '/compact is broken.', '/review is broken.'])(
+    'passes the prompt "%s" on to the model',
+    async (prompt) => {
+      const task = await fleet.runWith([{ text: 'All done.' }], { prompt });
+      expect(task).toMatchObject({ status: 'completed', result: { output: 'All done.' } });
+      expect(model.requests.at(-1).texts.at(-1)).toContain(prompt);
+    },
+  );
 
   it.each([
     ['at once', []],
@@ -151,6 +154,20 @@ describe.each(['opencode', 'copilot'])('the real %s', (preset) => {
     expect(warningCodes(attempt)).toEqual(preset === 'opencode' ? ['usage_incomplete'] : []);
   });
 
+  it.each([
+    ['length', { status: 'partial_pass' }],
+    ['content_filter', { status: 'failed', failure: { code: 'refused' } }],
+  ])('is not completed when its last response ends for %s', async (stopReason, ending) => {
+    expect(await fleet.runWith([{ command: 'true' }, { text: ['I will now ', 'begin'], stopReason }])).toMatchObject(
+      ending,
+    );
+  });
+
+  it('leaves the words of a response that broke off out of its answer', async () => {
+    const { result } = await fleet.runWith([{ text: ['I will now ', 'begin'], dropAfter: 2 }, { text: 'All done.' }]);
+    expect(result.output).toBe('All done.');
+  });
+
   it('gives way while its first request is open, and keeps the prompt', async () => {
     const { run, resume } = await startRunner({ preset, model: MODELS[preset] }, fleet.env);
     model.script = () => ({ text: 'Late.', silentMs: 20_000 });
@@ -171,7 +188,40 @@ describe.each(['opencode', 'copilot'])('the real %s', (preset) => {
   });
 });
 
+describe('the real gemini as any agent', () => {
+  it('is seen not to load the tool for asking in a folder that it does not trust', async () => {
+    const any = { preset: 'acp', command: ['gemini', '--acp'], pass_env: ['GEMINI_*', 'GOOGLE_*'] };
+    const { runWith } = await startRealFleet('gemini', { any });
+    const done = await runWith([{ text: ['All ', 'done.'] }], { runner: 'any', wait_for_answer: '1h' });
+    expect(done).toMatchObject({ status: 'completed', attention: ['cannot_ask'] });
+  });
+});
+
 describe('the real opencode alone', () => {
+  it.each([false, true])(
+    "keeps its own edit of opencode.json out of the work, and the task's in (sandbox: %s)",
+    async (sandbox) => {
+      const { runWith } = await startRealFleet('opencode', { own: { sandbox } });
+      const repo = createRepository({ 'opencode.json': '\n{\r\n  "snapshot": false\r\n}\r\n' });
+      const task = { runner: 'own', workspace: { repo: repo.path }, must_change: true, max_iterations: 1 };
+      expect(await runWith([{ text: 'I did nothing.' }], task)).toMatchObject({
+        status: 'partial_pass',
+        result: { changes: { files: 0 } },
+      });
+      const { result } = await runWith([{ command: 'sed -i s/false/true/ opencode.json' }, { text: 'Done.' }], task);
+      expect(result.changes).toMatchObject({ files: 1, insertions: 1, deletions: 1 });
+    },
+  );
+
+  it('says that tokens are missing when it gives way in a tool call', async () => {
+    const { hub, model } = await startRealFleet('opencode', { hasty: { steer_wait: '1s' } });
+    model.script = () => (model.requests.length === 1 ? { command: 'sleep 300' } : { text: 'All done.' });
+    const { id } = await hub.client.submit({ runner: 'hasty', prompt: 'Go.' });
+    await until(async () => (await hub.client.logText(id).catch(() => '')).includes('sleep 300'), 60_000);
+    await hub.client.tell(id, { text: 'Stop that.' });
+    expect(warningCodes(await hub.client.wait(id))).toContain('usage_incomplete');
+  });
+
   it('has no cost for a model without prices, and refuses one that it does not know', async () => {
     const { runWith } = await startRealFleet('opencode');
     expect((await runWith([{ text: 'OK' }], { model: 'stand-in/unpriced' })).usage).toEqual({

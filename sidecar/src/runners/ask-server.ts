@@ -30,6 +30,8 @@ const ONE_AT_A_TIME = 'You have asked already, and this was not sent. End your t
 
 export interface AskServer {
   tool: ToolServer;
+  /** Whether the agent has connected. */
+  wasLoaded(): boolean;
   close(): void;
 }
 
@@ -70,7 +72,9 @@ export async function openAskServer(
   const file = sandbox ? join(sandbox.part('sockets'), SOCKET) : folder.file(SOCKET);
   const { path, release } = shortNameOf(dirname(file));
   const sockets = new Set<Socket>();
+  let wasLoaded = false;
   const server = createServer((socket) => {
+    wasLoaded = true;
     const served = serveStdio(() => toolsWith(ask), { transport: new StdioServerTransport(socket, socket) });
     sockets.add(socket);
     socket.on('error', () => {});
@@ -93,5 +97,5 @@ export async function openAskServer(
     throw error;
   }
   server.on('error', () => {});
-  return { tool: { name: SERVER_NAME, tool: ASK_TOOL, ...pipeTo(file, sandbox) }, close };
+  return { tool: { name: SERVER_NAME, tool: ASK_TOOL, ...pipeTo(file, sandbox) }, wasLoaded: () => wasLoaded, close };
 }

@@ -24,6 +24,8 @@ export interface Turn extends Prompts, Pick<RunRequest, 'schema' | 'withholdSche
 }
 
 const UNREADABLE_QUESTION = 'The runner was stopped for a question, which could not be read';
+const TOOL_NOT_LOADED =
+  'The agent did not load the tool for asking, so it could ask nobody. Check that its settings allow MCP servers in this folder.';
 const PAUSE_BEFORE_RETRY_MS = 1_000;
 const PAUSE_FOR_LOGIN_MS = 3_000;
 
@@ -161,6 +163,7 @@ export class Conversation {
       interruption.end();
       asking?.close();
     }
+    if (run.hasResponded && asking?.wasLoaded() === false) attempt.logbook.warn('cannot_ask', TOOL_NOT_LOADED);
     run = this.withQuestion(run, interruption.question ?? run.question);
     mailbox.takeBack((run.hasResponded ?? !(run.failure || run.gaveWay || attempt.stopping)) ? given : undefined);
     this.charge(run);

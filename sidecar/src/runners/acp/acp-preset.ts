@@ -1,4 +1,5 @@
 import type { Policy } from '../../detection/policy.js';
+import type { Fence } from '../../sandbox/fence.js';
 import type { RunnerSettings } from '../../settings/runner-settings.js';
 import type { Access, Outside, Variables } from '../presets/access/access.js';
 import type { Fault } from '../presets/faults.js';
@@ -31,6 +32,8 @@ export interface Signs {
   permissionRequested?(): void;
   /** Why the turn failed, although the agent says that it ended. */
   fault?(): Fault | undefined;
+  /** Why the model ended its last response, in the provider's word. */
+  finishReason?: string;
 }
 
 /** What an agent has saved of a session. */
@@ -38,6 +41,7 @@ export interface Records {
   totals: Metered;
   /** The HTTP status of the error that ended its last turn. */
   status?: number;
+  finishReason?: string;
 }
 
 /** What differs between agents that speak the Agent Client Protocol. */
@@ -51,8 +55,8 @@ export interface AcpPreset extends Program {
   extensions?: Record<string, unknown>;
   /** The lines of the log that it writes to standard error. That is then left out of the task's log. */
   logLine?: RegExp;
-  /** Its signs tell of each request to its model. So words without one are its own. */
-  tellsOfRequests?: boolean;
+  /** Call it before the agent starts. Returns what undoes the agent's own edits of the folder, once it has started. */
+  guardFiles?(folder: string, fence: Fence | undefined): () => void;
   read(state: RunState, headway: Headway): Signs;
   /** For an agent whose `usage` in the protocol is not that of the whole turn: a command that prints its records. */
   records?: { args(session: string): string[]; parse(printed: string): Records | undefined };

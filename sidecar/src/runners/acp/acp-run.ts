@@ -85,6 +85,12 @@ export class AcpRun {
     const { env, isSandboxed } = executor;
     const start = preset.start({ settings, model: task.model, askTool, env, isSandboxed, hand });
     const command = commandLine(preset, settings, start.args);
+    // Once only: after the prompt, the same edit may be the task's own.
+    let unedit = preset.guardFiles?.(request.folder, executor.fence);
+    const onSession = (): void => {
+      unedit?.();
+      unedit = undefined;
+    };
     let running: Turn | undefined;
     const ran = await executor
       .run({
@@ -96,12 +102,13 @@ export class AcpRun {
         setting: commandSetting(settings),
         hidesStderr: preset.logLine !== undefined,
         read: (control) => {
-          running = new Turn(preset, state, control, this.order(state, earlier));
+          running = new Turn(preset, state, control, { ...this.order(state, earlier), onSession });
           return running;
         },
         converse: (input) => running?.begin(input),
       })
       .finally(() => running?.close());
+    onSession();
     const turn = running as Turn;
     const { used, totals } = await this.account(state, turn, turn.isResumed ? earlier?.totals : undefined);
     // A session that never heard from the model is not worth resuming: each new try would add the prompt again.
@@ -190,7 +197,7 @@ export class AcpRun {
   private doubtsOn(used: Metered | undefined, { worked, inTool }: RunState, turn: Turn): Warning[] {
     const { title, records } = this.agent.preset;
     // Records get a request's tokens only when its tools have ended.
-    const isPartial = records !== undefined && (inTool || !turn.isSettled);
+    const isPartial = records !== undefined && (inTool || turn.wasCancelledInTool || !turn.isSettled);
     if (!worked || (tokensIn(used) > 0 && !isPartial)) return [];
     const what = tokensIn(used) > 0 ? 'its last request' : 'a run';
     const message = `${title} did not tell the tokens of ${what}. They are unknown, and the task's usage leaves them out.`;

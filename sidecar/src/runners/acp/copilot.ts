@@ -30,11 +30,13 @@ interface CopilotEvent {
     outputTokens?: number;
     cacheReadTokens?: number;
     cacheWriteTokens?: number;
+    finishReason?: string;
   };
 }
 
 /** In the protocol, Copilot's errors look like its model's words. Its own events, which come first, tell them apart. */
 class CopilotSigns implements Signs {
+  finishReason?: string;
   private sendsEvents = false;
   /** The message that the next piece repeats. */
   private announced?: string;
@@ -57,6 +59,7 @@ class CopilotSigns implements Signs {
       const text = [data.statusCode && `status ${data.statusCode}`, data.errorMessage].filter(Boolean).join(': ');
       headway.requestFailed(faultOf(text || 'no answer', data.statusCode, 'provider'));
     } else if (type === 'assistant.usage') {
+      if (!agentId) this.finishReason = data.finishReason;
       const used = withCacheWrites(
         usageOf(data.inputTokens, data.cacheReadTokens, data.outputTokens),
         data.cacheWriteTokens,
@@ -104,7 +107,6 @@ export const copilot: AcpPreset = {
   }),
   takesFlags: true,
   extensions: { 'github.com/copilot': { events: EVENTS } },
-  tellsOfRequests: true,
   read: (state, headway) => new CopilotSigns(state, headway),
   access: copilotAccess,
 };

@@ -57,7 +57,9 @@ export const opencodeRecords: AcpPreset['records'] = {
      select sum(cost) as cost, sum(tokens_input) as input, sum(tokens_output + tokens_reasoning) as output,
        sum(tokens_cache_read) as cached, sum(tokens_cache_write) as written,
        (select json_extract(data, '$.error.data.statusCode') from message where session_id = '${id}'
-        order by time_created desc, id desc limit 1) as status
+        order by time_created desc, id desc limit 1) as status,
+       (select json_extract(data, '$.finish') from message where session_id = '${id}'
+        order by time_created desc, id desc limit 1) as finish
      from session where id in tree`,
   ],
   parse(printed): Records | undefined {
@@ -66,6 +68,6 @@ export const opencodeRecords: AcpPreset['records'] = {
     const input = count(row.input) + count(row.cached) + count(row.written);
     // It gives a cost of 0 for a model whose prices it does not know.
     const totals = withCacheWrites(usageOf(input, row.cached, row.output, row.cost || null), row.written);
-    return { totals, status: count(row.status) || undefined };
+    return { totals, status: count(row.status) || undefined, finishReason: String(row.finish) };
   },
 };

@@ -3,6 +3,7 @@ import { opencodeAccess } from '../presets/access/opencode-access.js';
 import { opencodeConfig } from '../presets/access/opencode-config.js';
 import { unlessGiven } from '../presets/preset.js';
 import type { AcpPreset, Start } from './acp-preset.js';
+import { guardSettingsFiles } from './opencode-files.js';
 import { OpencodeSigns, opencodeRecords } from './opencode-signs.js';
 
 /** Those that it would ask for. Muster would grant them, but never hears of a subagent's. */
@@ -45,7 +46,7 @@ export const opencode: AcpPreset = {
     };
   },
   logLine: /^timestamp=.*$/gm,
-  tellsOfRequests: true,
+  guardFiles: guardSettingsFiles,
   read: (_state, headway) => new OpencodeSigns(headway),
   records: opencodeRecords,
   access: opencodeAccess,

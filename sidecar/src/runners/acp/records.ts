@@ -6,6 +6,7 @@ import { faultOf } from '../presets/faults.js';
 import type { Metered } from '../presets/metering.js';
 import type { RunState } from '../presets/run-state.js';
 import type { AcpPreset } from './acp-preset.js';
+import { CUT_SHORT } from './endings.js';
 
 const WAIT_MS = 15_000;
 
@@ -16,8 +17,8 @@ interface Place {
 }
 
 /**
- * Asks an agent that has exited what it has saved of the session. Returns the session's totals, and corrects the run's
- * fault by its HTTP status. It does so after a cancel too, since the tokens were spent.
+ * Asks an agent that has exited what it has saved of the session. Returns the session's totals, and corrects how the
+ * run ended. It does so after a cancel too, since the tokens were spent.
  */
 export async function consultRecords(
   preset: AcpPreset,
@@ -38,5 +39,7 @@ export async function consultRecords(
   if (records?.status && ending?.kind === 'fault') {
     state.end({ kind: 'fault', fault: faultOf(ending.fault.message, records.status) });
   }
+  const cutShort = ending?.kind === 'answered' && CUT_SHORT.get(records?.finishReason);
+  if (cutShort) state.end(cutShort);
   return records?.totals;
 }

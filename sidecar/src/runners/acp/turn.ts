@@ -16,6 +16,7 @@ import { Watch } from '../presets/watch.js';
 import type { RunRequest } from '../runner.js';
 import type { AcpPreset, Signs } from './acp-preset.js';
 import { Connection } from './connection.js';
+import { CUT_SHORT, ENDINGS, failed } from './endings.js';
 import { GivingWay } from './giving-way.js';
 import { Headway } from './headway.js';
 import { faultIn, greet, openSession, type Wish } from './session.js';
@@ -30,25 +31,18 @@ export interface Order extends Wish {
   onGiveWay?: RunRequest['onGiveWay'];
   /** Whether something else, such as the deadline, is stopping the agent. */
   isStopping?(): boolean;
+  /** Called when the session is open, before the prompt. */
+  onSession?(): void;
   /** Called after each message of the agent's. */
   onEvent?(): void;
 }
-
-const failed = (message: string): Ending => ({ kind: 'fault', fault: { kind: 'other', message } });
-
-const ENDINGS = new Map<string, Ending>([
-  ['end_turn', { kind: 'answered' }],
-  ['max_tokens', { kind: 'limit', message: "it reached its model's limit of tokens" }],
-  ['max_turn_requests', { kind: 'limit', message: 'it reached its limit of requests in one turn' }],
-  ['refusal', { kind: 'fault', fault: { kind: 'refusal', message: 'It ended its turn with a refusal' } }],
-  ['cancelled', failed('It cancelled its turn, which Muster had not asked for')],
-]);
 
 /** One start of an agent, from its greeting to the end of one prompt. It leaves the outcome in `state`. */
 export class Turn implements Required<OutputReader> {
   version?: string;
   isResumed = false;
   gaveWay = false;
+  wasCancelledInTool = false;
   /** The agent answered the prompt, with a result or an error, and so has had the time to count what it used. */
   isSettled = false;
   readonly headway: Headway;
@@ -149,19 +143,19 @@ export class Turn implements Required<OutputReader> {
     headway.awaited = 'hear from its model. It may be retrying a refused request in silence';
     this.givingWay = new GivingWay(order.clock, {
       isAtRest: () => this.hasPrompt && !state.inTool,
-      cancel: () => void agent.notify('session/cancel', { sessionId: id }).catch(() => {}),
+      cancel: () => {
+        this.wasCancelledInTool = state.inTool;
+        agent.notify('session/cancel', { sessionId: id }).catch(() => {});
+      },
       force: () => this.stop(this.giveWay()),
     });
+    order.onSession?.();
     const prompt = order.prompt(isResumed);
-    const asking = this.ask(agent, id, prompt);
+    // These agents have many commands of their own, and run one in silence in place of a task that begins with its name.
+    const asking = this.ask(agent, id, /^\s*\//.test(prompt) ? `The task:\n${prompt}` : prompt);
     // Only now, since a cancel must not come before its prompt.
     order.onGiveWay?.((isOverdue) => this.givingWay?.request(isOverdue));
-    const ending = await asking;
-    const reachedModel = preset.tellsOfRequests ? headway.hasAsked : this.hasPrompt;
-    if (reachedModel || this.gaveWay || !/^\s*\//.test(prompt)) return ending;
-    state.narration.note('The agent took the prompt for a command of its own, so it is sent as text.');
-    this.updates.forget();
-    return this.ask(agent, id, `The task:\n${prompt}`);
+    return asking;
   }
 
   private async ask(agent: ClientContext, sessionId: string, text: string): Promise<Ending> {
@@ -192,7 +186,11 @@ export class Turn implements Required<OutputReader> {
       return { kind: 'fault', fault: { kind: 'provider', message: 'It ended its turn with nothing from its model' } };
     if (reason === 'end_turn' && state.inTool && !updates.endsInWords)
       return failed('It ended its turn in the middle of a tool call');
-    return ENDINGS.get(reason) ?? failed(`It ended its turn for the unknown reason "${reason}"`);
+    return (
+      CUT_SHORT.get(this.signs.finishReason) ??
+      ENDINGS.get(reason) ??
+      failed(`It ended its turn for the unknown reason "${reason}"`)
+    );
   }
 
   private giveWay(): Ending {

@@ -90,13 +90,6 @@ export class Updates {
     return undefined;
   }
 
-  /** What was said so far came from no model. */
-  forget(): void {
-    this.endsInWords = false;
-    this.state.answer = '';
-    this.state.worked = false;
-  }
-
   flush(): void {
     this.acquit();
     this.endThought();
@@ -121,6 +114,8 @@ export class Updates {
 
   private say(text: string): void {
     const { state } = this;
+    // The words of a request that failed halfway are no part of the next one's.
+    if (state.retry) this.endsInWords = false;
     if (!this.endsInWords) state.narration.endMessage();
     state.spoke(text);
     const answer = this.endsInWords ? state.answer + text : text;
