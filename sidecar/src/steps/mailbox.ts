@@ -50,8 +50,10 @@ export class Mailbox {
 
   /** Nothing if it has them all, which spares most attempts a wait. */
   fetch(): Promise<void> | undefined {
-    const { assignment, lastMessage, signal } = this.attempt;
+    const { assignment, lastMessage } = this.attempt;
     if (lastMessage <= this.fetched) return undefined;
+    // Only now, since a signal is made on first use, and is dear.
+    const { signal } = this.attempt;
     return this.hub.messages(assignment, signal).then((messages) => {
       if (messages.length > this.messages.length) this.messages = messages;
       this.fetched = Math.max(this.fetched, lastMessage, this.last);
