@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { expect, it } from 'vitest';
 import { until } from '../support/index.js';
 import { commandFor, startWithAsker } from './cli-questions-rig.js';

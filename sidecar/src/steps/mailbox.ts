@@ -64,11 +64,13 @@ export class Mailbox {
   handOut(onNews: () => void): number {
     const { attempt } = this;
     this.given = this.fetched;
-    attempt.onTold = () =>
+    const onTold = (): void =>
       void Promise.resolve(this.fetch()).then(onNews, (error) => {
         if (!attempt.signal.aborted) attempt.logbook.say(`A message could not be fetched: ${messageOf(error)}`);
       });
-    if (this.hasNews) attempt.onTold();
+    // V8 puts a function that is written straight into a property among its old objects, which then keep the attempt alive.
+    attempt.onTold = onTold;
+    if (this.hasNews) onTold();
     return this.last;
   }
 
