@@ -169,6 +169,8 @@ function suite() {
     await upgraded.client.review(busy.once.id, { verdict: 'accepted', note: 'fine' });
     await upgraded.client.createToken({ name: 'expiring', role: 'read', expires_in: '90d' });
     const followUp = await upgraded.client.submit({ follow_up_of: busy.once.id, delay: '1h' });
+    const steered = await upgraded.client.submit({ runner: 'absent', prompt: 'Rename it.', delay: '1h' });
+    await upgraded.client.tell(steered.id, { text: 'Keep the old name too.' });
     // Enough for a wide join, and for the sweep to index their ids.
     const parts = Array.from({ length: 500 }, (_, index) => ({ name: `part${index}`, command: 'true', delay: '1h' }));
     const wideJoin = { command: 'true', depends_on: parts.map(({ name }) => name) };
@@ -194,6 +196,7 @@ function suite() {
     expect(await workOn(hub)).toBe('one\ntwo\n');
     expect((await hub.client.dashboard()).outcomes.by_model).toEqual(bought);
     expect(await hub.client.thread(busy.once.id).all()).toMatchObject([{ id: busy.once.id }, { id: followUp.id }]);
+    expect(await hub.client.messages(steered.id).all()).toMatchObject([{ text: 'Keep the old name too.' }]);
   });
 }
 

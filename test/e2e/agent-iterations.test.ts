@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { beforeAll, describe, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub } from '../support/index.js';
 import { fakeRunners, firstAttempt, jsonArtifact, plan, warningCodes } from './fixtures/agent-tasks.js';

@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { resolve } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, tempFile } from '../support/index.js';
