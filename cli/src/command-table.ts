@@ -43,6 +43,7 @@ export const COMMANDS: CommandEntry[] = [
   ]),
   ...group('Fleet', [
     ['status', 'Show what needs attention, the queue, the fleet and the budget', () => import('./commands/status.js')],
+    ['budget', "Show or change the month's limit or a batch's cap", () => import('./commands/budget.js')],
     ['agents', 'List sidecars, with their runners, circuits and health', () => import('./commands/agents.js')],
     ['drain', 'Give a sidecar no new work', () => import('./commands/drain.js')],
     ['resume', 'Give a drained sidecar work again', () => import('./commands/resume.js')],

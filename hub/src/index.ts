@@ -21,6 +21,7 @@ import { SizeRecords } from './store/outputs/sizes.js';
 import { createRecords } from './store/records.js';
 import { savedAdminToken } from './tokens/secret.js';
 import { Tokens } from './tokens/tokens.js';
+import { Notices } from './webhooks/notices.js';
 import { Receiver } from './webhooks/receiver.js';
 import { WebhookSender } from './webhooks/sender.js';
 
@@ -63,7 +64,8 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   const gateway = new Gateway(store, settings, clock, logger, { budget, fleetBytes: () => sizes.ofFleet() });
   const scheduler = new Scheduler(store, gateway, settings, clock, logger);
   const retention = new Retention(store.tasks, records.expiry, records.localChanges, settings, clock, logger);
-  const webhooks = new WebhookSender(receivers, records.outbox, clock, logger);
+  const notices = new Notices(store.tasks, records.search, settings.public_url);
+  const webhooks = new WebhookSender(receivers, records.outbox, notices, clock, logger);
   const changes = new Changes(store, clock);
   const held = new HeldRequests(tokens);
   shutdown.add('background work', () =>

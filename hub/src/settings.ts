@@ -16,12 +16,16 @@ function hasReadableCredentials(address: string): boolean {
   }
 }
 
+const httpAddress = z.url({ protocol: /^https?$/, error: 'must be an http or https address', abort: true });
+
 const webhookSchema = strictObject({
-  url: z
-    .url({ protocol: /^https?$/, error: 'must be an http or https address', abort: true })
-    .refine(hasReadableCredentials, 'a % in the user or the password must be written as %25'),
-  secret: secretSchema,
+  url: httpAddress.refine(hasReadableCredentials, 'a % in the user or the password must be written as %25'),
+  secret: secretSchema.optional(),
   events: z.array(z.enum(WEBHOOK_EVENTS)).min(1).optional(),
+  format: z.enum(['json', 'slack', 'text']).default('json'),
+}).refine(({ secret, format }) => secret !== undefined || format !== 'json', {
+  path: ['secret'],
+  error: 'is required',
 });
 export type Webhook = z.infer<typeof webhookSchema>;
 
@@ -31,6 +35,10 @@ const fields = strictObject({
   tls_cert: z.string().min(1).optional(),
   tls_key: z.string().min(1).optional(),
   trust_proxy: z.array(z.string().min(1)).default([]),
+  public_url: httpAddress
+    .refine((address) => !/[?#]|^[^/]*\/\/[^/]*@/.test(address), 'must have no login, "?" or "#"')
+    .transform((address) => new URL(address).href.replace(/(\/dashboard)?\/*$/, ''))
+    .optional(),
   log_level: z.enum(LOG_LEVELS).default('info'),
   data_dir: z
     .string()
@@ -82,6 +90,7 @@ export const HUB_SETTINGS: Record<keyof HubSettings, SettingInfo> = {
   tls_cert: { kind: 'path', help: 'PEM certificate chain, to serve TLS' },
   tls_key: { kind: 'path', help: 'PEM private key' },
   trust_proxy: { kind: 'list', help: 'addresses or ranges of proxies whose X-Forwarded-For is believed' },
+  public_url: { kind: 'text', help: 'the address at which people reach the hub, for the links in chat messages' },
   log_level: { kind: 'text', help: `${LOG_LEVELS.join(', ')} (info)` },
   data_dir: { kind: 'path', help: 'folder for the SQLite store and the admin token (~/.local/share/muster)' },
   database_url: { kind: 'text', help: 'postgres://… lets several hubs share one queue' },
@@ -106,7 +115,7 @@ export const HUB_SETTINGS: Record<keyof HubSettings, SettingInfo> = {
   expensive_failure_window: { kind: 'text', help: 'how far back the monitor sums failed attempts (2h)' },
   expensive_failure_threshold: { kind: 'text', help: 'wasted time in that window that opens an issue (120s)' },
   monthly_budget_usd: { kind: 'number', help: 'spend in a UTC month at which tasks for coding agents wait' },
-  webhooks: { kind: 'json', help: 'a list of {url, secret, events}' },
+  webhooks: { kind: 'json', help: 'a list of {url, secret, events, format}' },
 };
 
 export function loadHubSettings(sources: SettingSources): HubSettings {

@@ -1,6 +1,7 @@
 import type { Agent } from '../src/agent.js';
 import type { ReviewInput } from '../src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
+import type { BatchChange, CostCorrection } from '../src/budget.js';
 import type { Checkpoint } from '../src/checkpoint.js';
 import type { MessageInput, TaskMessage } from '../src/dialogue.js';
 import type { LandInput } from '../src/landing.js';
@@ -289,6 +290,12 @@ export class Client {
     return pollUntil(this.connection, route`/api/batches/${id}`, (batch) => batch.status === 'ended', options);
   }
 
+  /** Sets, changes or lifts the batch's cap. Tasks that waited for it go on. */
+  updateBatch(id: string, change: BatchChange): Promise<Batch> {
+    const body = JSON.stringify(change);
+    return this.connection.json({ method: 'PATCH', path: route`/api/batches/${id}`, body, repeatable: true });
+  }
+
   /** Cancels the batch's unfinished tasks. */
   cancelBatch(id: string): Promise<Batch> {
     return this.post(route`/api/batches/${id}/cancel`);
@@ -383,6 +390,22 @@ export class Client {
   /** This month's spend and limit. */
   budget(): Promise<Budget> {
     return this.connection.json({ path: '/api/budget' });
+  }
+
+  /** Overrides the hub's `monthly_budget_usd`, across restarts. Null means no limit. */
+  setBudget(limit_usd: number | null): Promise<Budget> {
+    const body = JSON.stringify({ limit_usd });
+    return this.connection.json({ method: 'PUT', path: '/api/budget', body, repeatable: true });
+  }
+
+  /** Undoes `setBudget`. */
+  resetBudget(): Promise<Budget> {
+    return this.connection.json({ method: 'DELETE', path: '/api/budget', repeatable: true });
+  }
+
+  /** Replaces the cost of one closed attempt, in its task, its batch and its month. */
+  correctCost(id: string, correction: CostCorrection): Promise<Task> {
+    return this.post(route`/api/tasks/${id}/cost`, { body: JSON.stringify(correction) });
   }
 
   /** One for each command that an attempt ran. */

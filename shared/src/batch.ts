@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { batchCapSchema } from './budget.js';
 import { LIMITS } from './limits.js';
 import { outcomesSchema } from './outcomes.js';
 import { usageSchema } from './result.js';
@@ -12,6 +13,7 @@ export const batchInputSchema = strictObject({
   name: z.string().min(1).max(256).optional(),
   defaults: taskInputSchema.optional(),
   max_concurrent: z.int().min(1).max(100_000).optional(),
+  max_cost_usd: batchCapSchema.optional().describe('Once its tasks have cost this much together, the rest wait'),
   timeout: positiveDurationText.optional(),
   idempotency_key: idempotencyKeySchema.optional(),
   tasks: z.array(taskInputSchema).min(1).max(LIMITS.batchTasks),
@@ -32,6 +34,9 @@ export const batchSchema = z.object({
   status: z.enum(['running', 'ended']),
   timed_out: z.boolean(),
   max_concurrent: z.int().nullable(),
+  max_cost_usd: z.number().nullable(),
+  at_cap: z.boolean().describe('It needs a person: tasks wait because it has reached its max_cost_usd'),
+  unpriced_runners: z.array(z.string()).optional().describe('Runners that reported no cost, and so escape the cap'),
   timeout: z.string().nullable(),
   submitted_by: z.string(),
   total: z.int(),

@@ -9,6 +9,7 @@ import type { TaskInput, TaskSpec } from './task-spec.js';
 export const LINK_FIELDS = ['depends_on', 'starts_from', 'follow_up_of'] as const;
 export type LinkField = (typeof LINK_FIELDS)[number];
 type Workspace = NonNullable<TaskInput['workspace']>;
+type Source = TaskInput & Pick<TaskSpec, 'land'>;
 type Links = Pick<TaskSpec, LinkField | 'land'>;
 
 export function linksIn(task: Links, field: LinkField): readonly string[] {
@@ -53,7 +54,7 @@ export function passedOn({ repo, submodules, setup_changes }: Workspace): Worksp
   return { repo, ...(submodules && { submodules }), ...(setup_changes && { setup_changes }) };
 }
 
-function whyNotSource(task: TaskInput, source: Partial<TaskSpec>): string | undefined {
+function whyNotSource(task: TaskInput, source: Source): string | undefined {
   if (source.land) return 'is a landing, which has no work of its own; use "depends_on" to start once it has landed';
   if (!source.workspace) return 'has no workspace, so it leaves no work to start from; use "depends_on" for its result';
   const isElsewhere = task.workspace && !isSameRepo(task.workspace.repo, source.workspace.repo);
@@ -63,7 +64,7 @@ function whyNotSource(task: TaskInput, source: Partial<TaskSpec>): string | unde
 /** `find` gives the whole of a task that `given` names. Returns the task with all that it takes, and what is wrong. */
 export function resolveChain(
   given: TaskInput,
-  find: (link: string) => Partial<TaskSpec> | undefined,
+  find: (link: string) => Source | undefined,
 ): { task: TaskInput; errors: FieldError[] } {
   const missing = (path: string, link: string): FieldError => ({
     path,

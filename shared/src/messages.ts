@@ -123,6 +123,10 @@ export const HUB_MESSAGES = {
     spent_usd: z.number().optional().describe('What earlier attempts cost'),
     has_context: z.boolean().optional().describe('There are dependencies or earlier work to fetch'),
     checkpoints: z.boolean().optional().describe('The hub takes checkpoints. Said only to a sidecar that makes them'),
+    batch_has_cap: z
+      .boolean()
+      .optional()
+      .describe('Present for a task of a batch, which asks before each further iteration. A cap may be set later'),
     last_message: messageIdSchema.optional().describe('The task has messages to fetch, up to this one'),
   }),
   task_told: message('task_told', { ...attemptRef, last_message: messageIdSchema }),
@@ -167,7 +171,7 @@ export const attemptContextSchema = z.object({
       generation: z.int(),
       agent: z.string(),
       runner: z.string(),
-      reason: z.string().nullable().describe('The failure code, released or partial_pass'),
+      reason: z.string().nullable().describe('The failure code, released, partial_pass, question, budget or escalated'),
       prompt: z.string(),
       output: z.string(),
       base_commit: z.string().nullable(),

@@ -58,12 +58,15 @@ export const ISSUE_CONDITIONS = [
   'agent_offline',
   'budget_soft_limit',
   'budget_hard_limit',
+  'batch_at_cap',
+  'batch_cost_unknown',
 ] as const;
 
 /**
  * `details` by condition: `expensive_failed_task` has `wasted_seconds`, `wasted_usd` and `top_tasks`;
  * `unroutable_task` and `dead_letter` have `count`; `circuit_open` has `agent`, `runner` and `retry_at`;
- * `agent_offline` has `agent` and `task_ids`; the budget's have `consumed_usd` and `limit_usd`.
+ * `agent_offline` has `agent` and `task_ids`; the budget's have `consumed_usd` and `limit_usd`, and a batch's
+ * those and `batch_id`.
  */
 export const issueSchema = z.object({
   condition: z.enum(ISSUE_CONDITIONS),
@@ -90,6 +93,10 @@ export const budgetSchema = z.object({
   at_soft_limit: z.boolean(),
   at_hard_limit: z.boolean(),
   total_entries: z.int().describe('Attempts that reported a cost'),
+  override: z
+    .object({ by: z.string(), at: timeSchema, setting_usd: z.number().nullable() })
+    .optional()
+    .describe("limit_usd was set through the API, and overrides the hub's monthly_budget_usd, which is setting_usd"),
 });
 export type Budget = z.infer<typeof budgetSchema>;
 
@@ -108,8 +115,9 @@ export const activityPointSchema = z.object({
 export type ActivityPoint = z.infer<typeof activityPointSchema>;
 
 const attentionSchema = z.object({
-  total: z.int().describe('The four counts together'),
+  total: z.int().describe('The other counts together'),
   tasks: z.int(),
+  batches_at_cap: z.int(),
   unavailable_runners: z.int(),
   open_circuits: z.int().describe('Open or half open'),
   offline_agents: z.int().describe('Less those that were drained and hold no task'),

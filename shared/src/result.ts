@@ -123,6 +123,7 @@ export const attemptReportSchema = z.object({
   duration_ms: durationMs.optional(),
   last_seq: z.int().min(0).optional(),
   question: messageTextSchema.optional().describe('With the outcome released: the task waits for an answer to this'),
+  paused: z.boolean().optional().describe("With the outcome released: it stopped for its batch's max_cost_usd"),
   heard: heardSchema.optional().describe('The last message that the result has taken in'),
 });
 export type AttemptReport = z.infer<typeof attemptReportSchema>;

@@ -14,6 +14,11 @@ export function emptyCounts(): StatusCounts {
   return Object.fromEntries(TASK_STATUSES.map((status) => [status, 0])) as StatusCounts;
 }
 
+export function statusCounts(counts: StatusCounts): string {
+  const present = TASK_STATUSES.filter((status) => counts[status] > 0);
+  return present.map((status) => `${counts[status]} ${status}`).join(', ') || 'none';
+}
+
 /** The runner of a task with a `command`. */
 export const SHELL_RUNNER = 'shell';
 /** The runner of a task that names none: a sidecar's `wake_command`. */

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { branchSchema, objectIdSchema } from './git-names.js';
 import { landSpecSchema } from './landing.js';
 import { formatBytes, LIMITS } from './limits.js';
+import { TIERS } from './tier.js';
 import { timeText } from './time.js';
 import {
   durationText,
@@ -181,7 +182,7 @@ export const taskInputSchema = strictObject({
   type: z.string().min(1).max(128),
   labels: textMap(labelKey, z.string().max(1_024), 64),
   model: notAnOption.max(256),
-  tier: z.enum(['simple', 'agentic']),
+  tier: z.enum([...TIERS, 'auto']),
   timeout: positiveDurationText,
   policy: policySchema,
   priority: z.int().min(-100).max(100),
@@ -228,7 +229,6 @@ export type TaskInput = z.infer<typeof taskInputSchema>;
 
 const DEFAULTED = {
   runner: true,
-  tier: true,
   timeout: true,
   priority: true,
   max_retries: true,
@@ -239,7 +239,7 @@ const DEFAULTED = {
 
 export const taskSpecSchema = taskInputSchema
   .required(DEFAULTED)
-  .extend({ land: landSpecSchema.optional().describe('The task is a landing') });
+  .extend({ tier: z.enum(TIERS), land: landSpecSchema.optional().describe('The task is a landing') });
 
 /** A submission with its defaults filled in. `depends_on`, `starts_from` and `follow_up_of` hold ids by now. */
 export type TaskSpec = z.infer<typeof taskSpecSchema>;

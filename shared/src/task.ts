@@ -5,6 +5,7 @@ import { landedSchema } from './landing.js';
 import { ATTEMPT_OUTCOMES, phaseSchema, resultSchema, usageSchema } from './result.js';
 import { TASK_STATUSES } from './statuses.js';
 import { taskSpecSchema } from './task-spec.js';
+import { assessmentSchema } from './tier.js';
 
 export const timeSchema = z.string().meta({ format: 'date-time' });
 
@@ -44,6 +45,7 @@ export const taskSchema = z.object({
   batch_id: z.string().nullable(),
   submitted_by: z.string(),
   spec: taskSpecSchema,
+  assessment: assessmentSchema.optional().describe('For a task with the tier auto'),
   waiting: waitingSchema.nullable(),
   question: z.string().nullable().describe('What it has asked, while it waits for the answer'),
   question_id: z.int().optional(),
@@ -74,6 +76,12 @@ export const attemptSchema = z.object({
   sandbox: z.boolean().describe('Its runner had a sandbox when it was assigned'),
   outcome: z.enum(ATTEMPT_OUTCOMES).nullable().describe('Null while the attempt is open'),
   question_id: z.int().optional().describe('It was released because it asked this question'),
+  paused: z.literal(true).optional().describe("It was released because of its batch's max_cost_usd"),
+  escalated: z
+    .literal(true)
+    .optional()
+    .describe('It ran out of time or iterations as simple, so the task went on as agentic'),
+  reported_cost_usd: z.number().nullable().optional().describe('What its runner said, if an admin has corrected that'),
   stale: z.boolean().describe('Its result came too late to count'),
   phase: z.string().nullable().describe('What an open attempt is doing'),
   iteration: z.int(),
@@ -90,8 +98,9 @@ export type Attempt = z.infer<typeof attemptSchema>;
 
 /**
  * A task's events: `submitted`, `assigned`, `started`, `iteration_started`, `requeued`, `reconciled`,
- * `stale_result_discarded`, `asked`, `told`, `unanswered`, `reviewed`, `pushing`, `landed`, and each ended status. The others have no `task_id`:
+ * `stale_result_discarded`, `asked`, `told`, `unanswered`, `reviewed`, `pushing`, `landed`, `cost_corrected`, and each ended status. The others have no `task_id`:
  * `agent_online`, `agent_offline`, `agent_updated`, `agent_removed`, `circuit_changed`, `queue_paused`, `queue_resumed`, `batch_ended`,
+ * `budget_changed`,
  * `issue_opened`, `issue_resolved`.
  */
 export const eventSchema = z.looseObject({
@@ -115,6 +124,7 @@ export const eventSchema = z.looseObject({
   branch: z.string().optional(),
   commit: z.string().optional(),
   message_id: z.int().optional(),
+  usd: z.number().nullable().optional().describe('The corrected cost, or the new limit'),
 });
 export type HubEvent = z.infer<typeof eventSchema>;
 

@@ -32,3 +32,12 @@ export function addUsage(first: Usage, second: Usage): Usage {
     ...(known && (lacksCost(first) || lacksCost(second)) && { cost_complete: false }),
   };
 }
+
+export function dollars(usd: number): string {
+  return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
+}
+
+/** A `+` marks a sum that lacks the cost of some attempts. */
+export function cost({ cost_usd, cost_complete }: Usage): string | undefined {
+  return cost_usd === null ? undefined : dollars(cost_usd) + (cost_complete === false ? '+' : '');
+}

@@ -45,8 +45,9 @@ describeStores('a webhook receiver', (store) => {
     async function restart() {
       await sender?.stop();
       sender = new WebhookSender(
-        [new Receiver({ url, secret: 'words' }, 0)],
+        [new Receiver({ url, secret: 'words', format: 'json' }, 0)],
         new OutboxRecords(database),
+        { textOf: () => Promise.reject(new Error('only a chat message is worded')) },
         clock,
         logger,
       );

@@ -137,7 +137,7 @@ const GROUPS: Record<string, Row[]> = {
     ['concurrency.limit', '--concurrency-limit <n>', number, 'how many with that key may run at once (1)'],
   ],
   'Deadlines and retries': [
-    ['tier', '--tier <tier>', text, 'simple (10m) or agentic (30m)'],
+    ['tier', '--tier <tier>', text, 'simple (10m), agentic (30m), or auto to pick by the prompt'],
     ['timeout', '--timeout <duration>', text, "the deadline of one attempt (the tier's)"],
     [
       'policy',

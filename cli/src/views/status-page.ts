@@ -1,13 +1,14 @@
-import type { Budget, Dashboard, Issue, Task } from '../../../shared/client/index.js';
+import type { Dashboard, Issue, Task } from '../../../shared/client/index.js';
 import { outcomePeriod } from '../../../shared/client/outcome-text.js';
 import { type FleetTrouble, troublesWithNoIssue } from '../../../shared/src/fleet-troubles.js';
 import { facts, section } from '../output/table.js';
 import { paint } from '../output/terminal.js';
 import { counted, oneLine } from '../output/text.js';
 import { attentionLines } from './attention-list.js';
+import { spendText } from './budget-text.js';
 import { outcomeSection } from './outcome-table.js';
 import { taskDetail } from './task-table.js';
-import { ago, dollars, shortId, statusCounts } from './values.js';
+import { ago, shortId, statusCounts } from './values.js';
 
 function issueLines({ severity, condition, message, suggested_action, opened_at }: Issue): string[] {
   const heading = paint(severity === 'critical' ? 'red' : 'yellow', oneLine(`${severity}: ${condition}`));
@@ -19,19 +20,14 @@ function troubleLines({ message, suggested_action }: FleetTrouble): string[] {
 }
 
 function attentionCounts(attention: Dashboard['attention']): string {
-  const counts: [number, string][] = [
+  const counts: [count: number, noun: string, plural?: string][] = [
     [attention.tasks, 'task'],
+    [attention.batches_at_cap, 'batch at its cap', 'batches at their caps'],
     [attention.unavailable_runners, 'unavailable runner'],
     [attention.open_circuits, 'open circuit'],
     [attention.offline_agents, 'offline sidecar'],
   ];
-  return counts.flatMap(([count, noun]) => (count > 0 ? counted(count, noun) : [])).join(', ') || 'nothing';
-}
-
-function spend({ period, consumed_usd, cost_complete, limit_usd, percent_consumed }: Budget): string {
-  const limit =
-    limit_usd === null ? 'with no limit' : `of ${dollars(limit_usd)} (${Math.floor(percent_consumed ?? 100)}%)`;
-  return `${dollars(consumed_usd)}${cost_complete === false ? '+' : ''} in ${period}, ${limit}`;
+  return counts.flatMap(([count, ...nouns]) => (count > 0 ? counted(count, ...nouns) : [])).join(', ') || 'nothing';
 }
 
 function fleet({ agents }: Dashboard): string {
@@ -64,7 +60,7 @@ export function statusPage(hub: string, dashboard: Dashboard, needy: readonly Ta
       ['Oldest waiting', oldest_waiting && longestWait(oldest_waiting, dashboard.oldest_waiting_since)],
       ['Sidecars', fleet(dashboard)],
       ['Circuits', circuits.join(', '), 'red'],
-      ['Spent', spend(budget), budget.at_hard_limit ? 'red' : budget.at_soft_limit ? 'yellow' : undefined],
+      ['Spent', spendText(budget), budget.at_hard_limit ? 'red' : budget.at_soft_limit ? 'yellow' : undefined],
     ]),
     ...outcomeSection(outcomes, outcomes && outcomePeriod(outcomes)),
     ...section('Needs attention', [

@@ -1,3 +1,4 @@
+import { assessmentText, correctionText } from '../../../shared/client/attempt-text.js';
 import type { Attempt, Task, TaskMessage } from '../../../shared/client/index.js';
 import { isAsking } from '../../../shared/client/questions.js';
 import {
@@ -31,7 +32,9 @@ function commandLine(command: Command | undefined): string | undefined {
 
 function attemptTable(attempts: readonly Attempt[]): string[] {
   if (attempts.length === 0) return [];
-  const outcomeOf = ({ outcome, phase, stale, question_id }: Attempt): string => {
+  const outcomeOf = ({ outcome, phase, stale, question_id, paused, escalated }: Attempt): string => {
+    if (paused) return 'paused for the cap';
+    if (escalated) return 'ran out as simple';
     if (question_id) return `asked question ${question_id}`;
     return (outcome ?? `open${phase ? ` (${phase})` : ''}`) + (stale ? ' (stale)' : '');
   };
@@ -41,7 +44,10 @@ function attemptTable(attempts: readonly Attempt[]): string[] {
     { title: 'RUNNER', text: ({ runner }) => runner },
     { title: 'OUTCOME', text: outcomeOf },
     { title: 'TIME', text: ({ started_at, finished_at }) => elapsed(started_at, finished_at) },
-    { title: 'COST', text: ({ usage }) => cost(usage) },
+    {
+      title: 'COST',
+      text: (attempt) => [cost(attempt.usage), correctionText(attempt)].filter(Boolean).join(', ') || undefined,
+    },
     { title: 'FAILURE', text: ({ failure }) => failure?.code },
     { title: 'SANDBOX', text: ({ sandbox }) => (sandbox ? 'yes' : 'no') },
   ]);
@@ -89,6 +95,7 @@ export function taskPage(
       ['Offline', offlineText(task), 'yellow'],
       ['Runner', task.runner ?? listOf(spec.runner).join(', ')],
       ['Model', spec.model],
+      ['Tier', assessmentText(task)],
       ['Sidecar', task.agent],
       ['Batch', task.batch_id],
       ['Follows', spec.follow_up_of],

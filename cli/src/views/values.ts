@@ -1,9 +1,10 @@
 import type { Task, TaskStatus, Usage } from '../../../shared/client/index.js';
 import { formatDuration, formatRoughly } from '../../../shared/src/duration.js';
-import { type StatusCounts, TASK_STATUSES } from '../../../shared/src/statuses.js';
 import type { Style } from '../output/terminal.js';
 
 export { shortId } from '../../../shared/client/short-id.js';
+export { statusCounts } from '../../../shared/src/statuses.js';
+export { cost, dollars } from '../../../shared/src/usage.js';
 
 const STATUS_STYLES: Partial<Record<TaskStatus, Style>> = {
   assigned: 'cyan',
@@ -41,21 +42,7 @@ export function ago(time: string): string {
   return `${formatDuration(Math.floor((Date.now() - Date.parse(time)) / 1_000) * 1_000, 1)} ago`;
 }
 
-export function dollars(usd: number): string {
-  return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
-}
-
-/** A `+` marks a sum that lacks the cost of some attempts. */
-export function cost({ cost_usd, cost_complete }: Usage): string | undefined {
-  return cost_usd === null ? undefined : dollars(cost_usd) + (cost_complete === false ? '+' : '');
-}
-
 export function tokens({ input_tokens, cached_input_tokens, output_tokens }: Usage): string | undefined {
   if (input_tokens + output_tokens === 0) return undefined;
   return `${input_tokens} in (${cached_input_tokens} cached), ${output_tokens} out`;
-}
-
-export function statusCounts(counts: StatusCounts): string {
-  const present = TASK_STATUSES.filter((status) => counts[status] > 0);
-  return present.map((status) => `${counts[status]} ${status}`).join(', ') || 'none';
 }

@@ -1,8 +1,26 @@
 import type { VNode } from 'preact';
 import type { Budget, Dashboard } from '../../../shared/client/index.js';
 import { href } from '../app/route.js';
+import { AmountAction } from '../controls/amount-action.js';
 import { count, dollars, NONE, words } from '../controls/format.js';
 import { Meter, STATUS_GROUPS, toneOf } from '../controls/status.js';
+
+function LimitAction({ budget: { limit_usd, override } }: { budget: Budget }): VNode {
+  const setting = override ? override.setting_usd : limit_usd;
+  const asSet = setting === null ? 'no limit' : dollars(setting);
+  return (
+    <AmountAction
+      label="Limit"
+      needs="admin"
+      question={`At the month's limit, tasks for coding agents wait. An amount here overrides the hub's setting (${asSet}), also after a restart.`}
+      field="Monthly limit in dollars"
+      present={override ? limit_usd : null}
+      whenEmpty={`The hub's setting: ${asSet}`}
+      run={(client, usd) => (usd === null ? client.resetBudget() : client.setBudget(usd))}
+      done="The monthly limit is changed"
+    />
+  );
+}
 
 function Spend({ budget }: { budget: Budget }): VNode {
   const { limit_usd, consumed_usd, cost_complete, percent_consumed, total_entries } = budget;
@@ -12,7 +30,10 @@ function Spend({ budget }: { budget: Budget }): VNode {
     <div
       title={`${budget.period}, UTC${isPartial ? '. The cost of some attempts is unknown, or known only in part' : ''}`}
     >
-      Spent this month
+      <span class="spend-title">
+        Spent this month
+        <LimitAction budget={budget} />
+      </span>
       <b>
         {total_entries > 0 ? dollars(consumed_usd) + (isPartial ? '+' : '') : NONE}{' '}
         {limit_usd !== null && <small>of {dollars(limit_usd)}</small>}

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { HubEvent } from '../../../shared/client/index.js';
-import { dateTime, words } from '../controls/format.js';
+import { dateTime, dollars, words } from '../controls/format.js';
 import { Pending } from '../controls/layout.js';
 import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
@@ -16,6 +16,8 @@ function detailOf(event: HubEvent): string {
     action,
     event.commit && `${event.commit} on ${event.branch}`,
     type === 'reviewed' && [`${event.verdict} by ${event.by}`, event.note].filter(Boolean).join(': '),
+    type === 'cost_corrected' &&
+      [`to ${dollars(event.usd ?? 0)} by ${event.by}`, event.note].filter(Boolean).join(': '),
     type === 'asked' && `question ${event.message_id}`,
     type === 'told' && `message ${event.message_id} from ${event.by}`,
     type === 'unanswered' && 'the time was up, so it goes on by its own judgement',

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { assessmentText } from '../../../shared/client/attempt-text.js';
 import type { LocalChanges, Task, TaskResult } from '../../../shared/client/index.js';
 import { LINK_FIELDS, linksIn } from '../../../shared/src/chains.js';
 import { href, taskHref } from '../app/route.js';
@@ -90,6 +91,7 @@ export function TaskSummary({ task, result }: { task: Task; result: TaskResult |
     ...workFacts(task, result),
     Runner: runnersOf(task),
     Model: spec.model,
+    Tier: assessmentText(task),
     Sidecar: task.agent && <a href={href('/agents', { q: task.agent })}>{task.agent}</a>,
     Submitted: (
       <>

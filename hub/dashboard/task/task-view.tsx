@@ -124,6 +124,7 @@ function LoadedTask({ params, details }: { params: Params; details: Details }): 
         <ThreadPanel id={task.id} />
         {attempt && (
           <Timeline
+            taskId={task.id}
             attempts={attempts}
             selected={attempt}
             addressOf={({ generation }) => taskHref(task.id, { ...params, attempt: String(generation) })}

@@ -4,8 +4,9 @@ import { RETRIABLE_STATUSES } from '../../../shared/src/retry.js';
 import { TASK_STATUSES, type TaskStatus } from '../../../shared/src/statuses.js';
 import { href } from '../app/route.js';
 import { Action } from '../controls/action.js';
-import { cost, count, duration, plural, shortId, words } from '../controls/format.js';
-import { Facts, Panel, Pending } from '../controls/layout.js';
+import { AmountAction } from '../controls/amount-action.js';
+import { cost, count, dollars, duration, plural, shortId, words } from '../controls/format.js';
+import { Facts, Notice, Panel, Pending } from '../controls/layout.js';
 import { ANY_DEPENDENTS, RetryAction } from '../controls/retry-action.js';
 import { Mark, StatusBar, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
@@ -23,7 +24,8 @@ export function statusesText(countOf: (status: TaskStatus) => number): string {
 }
 
 /** Under a filter, the list below offers to retry what it shows. */
-function BatchActions({ batch: { id, counts }, isFiltered }: { batch: Batch; isFiltered: boolean }): VNode {
+function BatchActions({ batch, isFiltered }: { batch: Batch; isFiltered: boolean }): VNode {
+  const { id, counts, max_cost_usd } = batch;
   const unfinished = counts.queued + counts.assigned + counts.running;
   const unsuccessful = statusesText((status) => counts[status]);
   const scope = isFiltered ? ' of the whole batch, whatever the filters show' : '';
@@ -38,6 +40,18 @@ function BatchActions({ batch: { id, counts }, isFiltered }: { batch: Batch; isF
           question={`Run again every task that ended without completing (${unsuccessful})? A task with a verdict is passed over.`}
           dependents={{ label: ANY_DEPENDENTS, isChecked: false }}
           run={(client, choices) => client.retryTasks({ batch_id: id }, choices)}
+        />
+      )}
+      {(unfinished > 0 || max_cost_usd !== null) && (
+        <AmountAction
+          label={max_cost_usd === null ? 'Set cap' : 'Change cap'}
+          needs="submit"
+          question={`This batch has cost ${dollars(batch.usage.cost_usd ?? 0)}. At its cap, its tasks save their work and wait.`}
+          field="Cap in dollars, with what is spent"
+          present={max_cost_usd}
+          whenEmpty="No cap"
+          run={(client, usd) => client.updateBatch(id, { max_cost_usd: usd })}
+          done="The cap is changed"
         />
       )}
       {unfinished > 0 && (
@@ -60,12 +74,26 @@ export function BatchSummary({ id, isFiltered }: { id: string; isFiltered: boole
     <>
       {batchName(batch)}
       <Tag tone={batch.status === 'running' ? 'busy' : 'quiet'}>{words(batch.status)}</Tag>
+      {batch.at_cap && <Tag tone="bad">At its cap</Tag>}
       {batch.timed_out && <Tag tone="bad">Timed out</Tag>}
     </>
   );
   return (
     <Panel title={title} aside={<BatchActions batch={batch} isFiltered={isFiltered} />}>
       <div class="padded stack">
+        {batch.at_cap && (
+          <Notice
+            state="critical"
+            title={`${plural(batch.counts.queued, 'task waits', 'tasks wait')} for a higher cap`}
+          >
+            <p>Work so far is saved, and the wait uses no retry.</p>
+          </Notice>
+        )}
+        {batch.max_cost_usd !== null && batch.unpriced_runners && (
+          <Notice state="warning" title="The cap does not count everything">
+            <p>{batch.unpriced_runners.join(', ')} reported no cost.</p>
+          </Notice>
+        )}
         <StatusBar counts={batch.counts} />
         <div class="actions">
           {TASK_STATUSES.filter((status) => batch.counts[status] > 0).map((status) => (
@@ -90,6 +118,7 @@ export function BatchSummary({ id, isFiltered }: { id: string; isFiltered: boole
           Elapsed: duration(batch.duration_ms),
           'Run time': duration(batch.run_time_ms),
           Cost: cost(batch.usage),
+          Cap: batch.max_cost_usd !== null && dollars(batch.max_cost_usd),
           Retries: count(batch.retries),
           Fallbacks: count(batch.fallbacks),
           'Stopped early': count(batch.early_terminations),

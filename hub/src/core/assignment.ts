@@ -1,8 +1,10 @@
+import { batchOf } from './cap.js';
 import type { Change } from './change.js';
 import { circuitOf } from './circuit.js';
+import { presentSpec, timeoutMsOf } from './escalation.js';
 import { hasContext, takesCheckpoints } from './lineage.js';
 import { count } from './meta.js';
-import type { AgentRecord, AttemptRecord, TaskRecord } from './model.js';
+import type { AttemptRecord, TaskRecord } from './model.js';
 import type { Needs } from './needs.js';
 import type { Assignment } from './outgoing.js';
 import type { Pair } from './routes.js';
@@ -20,7 +22,7 @@ export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair,
     runner: offer.name,
     sandbox: offer.sandbox || undefined,
     assignedAt: change.now,
-    timeoutMs: terms.timeoutMs,
+    timeoutMs: timeoutMsOf(task),
     stuckAfterMs: terms.stuckAfterMs,
     gates: terms.gates?.map((gate) => gate.key),
     trial: trial || undefined,
@@ -43,24 +45,28 @@ export function assign(change: Change, task: TaskRecord, { agent, offer }: Pair,
   return attempt;
 }
 
-export function assignMessage(
-  task: TaskRecord,
-  attempt: AttemptRecord,
-  agent: AgentRecord,
-  specText: string,
-): Assignment {
+/** Most specs are sent as they are stored, and never parsed. */
+function specFor(task: TaskRecord, { runner }: AttemptRecord, stored: string): string {
+  const dropsModel = task.terms.model !== undefined && isFallback(task.terms, runner);
+  if (!dropsModel && !task.state.escalated) return stored;
+  return JSON.stringify({ ...presentSpec(task, JSON.parse(stored)), ...(dropsModel && { model: undefined }) });
+}
+
+export function assignMessage(change: Change, attempt: AttemptRecord, specText: string): Assignment {
+  const task = change.task(attempt.taskSeq);
   const { terms, state } = task;
-  const dropsModel = terms.model !== undefined && isFallback(terms, attempt.runner);
+  const batch = batchOf(change, task);
   return {
     type: 'task_assign',
     task_id: task.id,
     generation: attempt.generation,
     runner: attempt.runner,
     timeout_ms: attempt.timeoutMs,
-    specText: dropsModel ? JSON.stringify({ ...JSON.parse(specText), model: undefined }) : specText,
+    specText: specFor(task, attempt, specText),
     spent_usd: state.usage?.usd,
     has_context: hasContext(terms, attempt) || undefined,
-    checkpoints: takesCheckpoints(agent) || undefined,
+    checkpoints: takesCheckpoints(change.fleet.agentOf(attempt)) || undefined,
+    batch_has_cap: batch && batch.state.maxCostUsd !== undefined,
     last_message: state.dialogue?.last,
   };
 }

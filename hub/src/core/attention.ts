@@ -7,6 +7,7 @@ import { isEnded } from '../../../shared/src/statuses.js';
 import type { Change } from './change.js';
 import { countAsUseful, countAsWaste, isWasted } from './ledger.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
+import { taskNews } from './views.js';
 
 /** For the result that has just become the task's. */
 export function noteResult({ state }: TaskRecord, result: AttemptReport['result']): void {
@@ -40,7 +41,9 @@ function tally(change: Change, task: TaskRecord, amount: 1 | -1): void {
 /** For a task that has just ended, or asked a question. */
 export function raiseAttention(change: Change, task: TaskRecord): void {
   task.attention = reasonsOf(task) ?? null;
-  if (task.attention) tally(change, task, 1);
+  if (!task.attention) return;
+  tally(change, task, 1);
+  change.webhook('task.attention', () => ({ ...taskNews(task), question: task.state.question?.text ?? null }));
 }
 
 /** Call it while the task still has the status with which it ended. */

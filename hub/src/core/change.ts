@@ -31,6 +31,7 @@ export interface Snapshot {
   fleet: Fleet;
   routes: Routes;
   tasks: Map<number, TaskRecord>;
+  batches: Map<string, BatchRecord>;
 }
 
 /** The records that differ from what is stored. */
@@ -73,11 +74,13 @@ export class Change implements Snapshot {
   readonly toPropagate = new Set<TaskRecord>();
   /** Landings that have ended, whose work has yet to hear of it. */
   readonly endedLandings = new Map<TaskRecord, Landing>();
+  /** Batches that have come back under their cap, whose tasks have yet to hear of it. */
+  readonly refunded = new Set<BatchRecord>();
   /** Routes that this change began, with their tasks. The store has no others on them. */
   readonly newRoutes = new Map<Route, Set<TaskRecord>>();
   sweepAt = Number.POSITIVE_INFINITY;
 
-  constructor(snapshot: Snapshot) {
+  constructor(snapshot: Omit<Snapshot, 'batches'>) {
     this.now = snapshot.now;
     this.hubId = snapshot.hubId;
     this.settings = snapshot.settings;
@@ -128,7 +131,8 @@ export class Change implements Snapshot {
 
   webhook(type: WebhookEvent, data: () => object): void {
     for (const { url, events } of this.settings.webhooks) {
-      if (events && !events.includes(type)) continue;
+      const isWanted = events ? events.includes(type) : type !== 'task.attention';
+      if (!isWanted) continue;
       const payload = JSON.stringify({ type, timestamp: new Date(this.now).toISOString(), data: data() });
       this.writes.webhooks.push({ url, payload });
     }

@@ -4,14 +4,16 @@ import { isEnded, isFreeRunner } from '../../../shared/src/statuses.js';
 import { fillUsage, NO_USAGE } from '../../../shared/src/usage.js';
 import { markStarted, reachIteration } from './assignment.js';
 import { noteResult } from './attention.js';
+import { batchOf, hasReachedCap, withCapWarning } from './cap.js';
 import type { Change } from './change.js';
 import { chargeCircuit, closeCircuit, hasCircuit, speaksForCircuit } from './circuit.js';
 import { awaitAnswer, questionIn, settleHeard, withMissedWarning } from './dialogue.js';
+import { callsForAgentic } from './escalation.js';
 import { noteFailure, noteSuccess, runnerRecord } from './health.js';
 import { countAsWaste } from './ledger.js';
 import { leavesWork } from './lineage.js';
 import type { AttemptRecord, TaskRecord } from './model.js';
-import { classify, failTask, requeueFree, requeueStale, setbacksOf } from './retries.js';
+import { carryOn, classify, failTask, requeueFree, requeueStale, setbacksOf } from './retries.js';
 import { setUsage } from './spend.js';
 import { recordExecution, recordLostWork, setWaste } from './telemetry.js';
 import { endTask, tellDependents } from './transitions.js';
@@ -89,6 +91,19 @@ function handBack(change: Change, task: TaskRecord, attempt: AttemptRecord, reas
   failTask(change, task, attempt, failure);
 }
 
+function escalate(change: Change, task: TaskRecord, attempt: AttemptRecord): void {
+  attempt.escalated = true;
+  task.state.escalated = true;
+  carryOn(change, task, 'escalated');
+}
+
+/** A sidecar also pauses when it cannot ask the hub. That may repeat for ever, so it uses the allowance. */
+function pause(change: Change, task: TaskRecord, attempt: AttemptRecord): void {
+  attempt.paused = true;
+  if (hasReachedCap(batchOf(change, task))) carryOn(change, task, 'budget');
+  else handBack(change, task, attempt, 'budget', 'agent_lost');
+}
+
 function discard(change: Change, task: TaskRecord, attempt: AttemptRecord, report: AttemptReport): void {
   const ranMs = ranFor(attempt, attempt.finishedAt ?? change.now, report);
   attempt.stale = true;
@@ -111,7 +126,10 @@ export function closeByReport(change: Change, attempt: AttemptRecord, reported: 
   const task = change.task(attempt.taskSeq);
   const { outcome } = reported;
   const succeeded = outcome === 'completed' || outcome === 'partial_pass';
-  const report = succeeded ? withMissedWarning(task, reported) : reported;
+  const isPaused = outcome === 'released' && reported.paused === true;
+  const escalates = callsForAgentic(task, attempt, reported);
+  const priced = succeeded ? withCapWarning(change, task, attempt, reported) : reported;
+  const report = succeeded && !escalates ? withMissedWarning(task, priced) : priced;
   const { result } = report;
   const failure = outcome === 'failed' ? (report.failure ?? UNEXPLAINED) : undefined;
   const question = questionIn(task, report);
@@ -125,10 +143,12 @@ export function closeByReport(change: Change, attempt: AttemptRecord, reported: 
   if (failure) attempt.failure = classify(task.terms, failure, result?.exit_code);
   // A restarted sidecar reports this itself, once it has saved what the attempt left.
   if (failure?.code === 'agent_lost') recordLostWork(change, attempt, ranMs, `was lost (${failure.code})`);
-  const leavesNothing = outcome === 'released' && !question && attempt.startedAt !== undefined && !result?.base_commit;
+  const isHandedBack = outcome === 'released' && !question && !isPaused;
+  const leavesNothing = isHandedBack && attempt.startedAt !== undefined && !result?.base_commit;
   // A landing that finds a conflict or a failed check has done its job.
   const isJudgement = task.state.lands !== undefined && attempt.failure?.class === 'deterministic';
-  if ((failure && !isJudgement) || leavesNothing) setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
+  if ((failure && !isJudgement && !escalates) || leavesNothing)
+    setWaste(change, attempt, ranMs, attempt.usage?.cost_usd ?? 0);
   if (attempt.cancelReason) {
     if (succeeded) discard(change, task, attempt, report);
     return;
@@ -138,11 +158,13 @@ export function closeByReport(change: Change, attempt: AttemptRecord, reported: 
     task.resultGeneration = attempt.generation;
     noteResult(task, result);
   }
-  if (succeeded || question) {
+  if (succeeded || question || isPaused) {
     creditRunner(change, attempt);
     settleHeard(task, report);
   }
-  if (succeeded) endTask(change, task, outcome);
+  if (escalates) escalate(change, task, attempt);
+  else if (succeeded) endTask(change, task, outcome);
+  else if (isPaused) pause(change, task, attempt);
   else if (question) awaitAnswer(change, task, attempt, question);
   else if (failure) fail(change, task, attempt, failure, ranMs);
   else handBack(change, task, attempt, 'released', 'agent_lost');

@@ -67,14 +67,36 @@ function takeBack(change: Change, ledger: Ledger, usd: number): void {
   }
 }
 
+function markPartial(change: Change, ledger: Ledger, isPartial: boolean): void {
+  if (isPartial === (ledger.isPartial ?? false)) return;
+  for (const [at] of ledger.minutes) countUnpriced(change, at, isPartial ? 1 : -1);
+  ledger.isPartial = isPartial || undefined;
+}
+
+/** Spreads `usd` over a closed attempt's minutes as its reported cost was. Call it before the attempt's usage changes. */
+export function correctLedger(change: Change, attempt: AttemptRecord, usd: number): void {
+  const ledger = ledgerOf(attempt);
+  const reported = attempt.usage?.cost_usd ?? null;
+  const endedAt = attempt.finishedAt ?? change.now;
+  markPartial(change, ledger, false);
+  if (ledger.minutes.length === 0) ledger.minutes.push([minuteOf(endedAt), 0]);
+  if (reported === null) monthOf(change.meta, endedAt).entries++;
+  let left = usd;
+  for (const minute of ledger.minutes) {
+    const [at, before] = minute;
+    const share = minute === ledger.minutes.at(-1) ? left : Math.min(left, roundUsd((usd * before) / (reported || 1)));
+    left = roundUsd(left - share);
+    addCost(change, ledger, minute, share - before);
+    const month = monthOf(change.meta, at);
+    month.usd = Math.max(0, roundUsd(month.usd + share - before));
+  }
+}
+
 /** Call it before `usage` replaces the attempt's own. */
 export function enterUsage(change: Change, attempt: AttemptRecord, usage: Usage): void {
   const ledger = ledgerOf(attempt);
   const isPartial = lacksCost(usage);
-  if (isPartial !== (ledger.isPartial ?? false)) {
-    for (const [at] of ledger.minutes) countUnpriced(change, at, isPartial ? 1 : -1);
-    ledger.isPartial = isPartial || undefined;
-  }
+  markPartial(change, ledger, isPartial);
   const addedUsd = roundUsd((usage.cost_usd ?? 0) - (attempt.usage?.cost_usd ?? 0));
   if (addedUsd < 0) takeBack(change, ledger, -addedUsd);
   else if (addedUsd > 0 || isPartial) addCost(change, ledger, openMinute(change, ledger), addedUsd);

@@ -59,6 +59,8 @@ const workOf = (earlier: Earlier): WorkId => ({ ...idOf(earlier), hasPatch: earl
 /** Why the heir carries on from an attempt of its own task, if it does. */
 function interruptionOf({ attempt, checkpoint }: Earlier, heir: Heir): string | undefined {
   if (attempt.questionId !== undefined) return 'question';
+  if (attempt.paused) return 'budget';
+  if (attempt.escalated && attempt.outcome === 'partial_pass') return 'escalated';
   const reason = attempt.outcome === 'failed' ? attempt.failure?.code : attempt.outcome;
   if (reason === undefined || INTERRUPTIONS.has(reason) || heir.isBudgetSpent) return reason;
   if (heir.runner === SHELL_RUNNER || !(heir.takesCheckpoints || checkpoint)) return undefined;

@@ -8,7 +8,13 @@ import type { AttemptOutcome, Phase, Usage } from '../../../shared/src/result.js
 import type { StatusCounts, TaskStatus } from '../../../shared/src/statuses.js';
 import type { Failure } from '../../../shared/src/task.js';
 
-export const WEBHOOK_EVENTS = ['task.ended', 'batch.ended', 'issue.opened', 'issue.resolved'] as const;
+export const WEBHOOK_EVENTS = [
+  'task.ended',
+  'batch.ended',
+  'issue.opened',
+  'issue.resolved',
+  'task.attention',
+] as const;
 export type WebhookEvent = (typeof WEBHOOK_EVENTS)[number];
 
 /** The hub's settings that the rules read. */
@@ -46,6 +52,8 @@ export interface Terms {
   capabilities?: string[];
   gates?: Gate[];
   timeoutMs: number;
+  /** Its deadline once it has gone on as agentic. Present only if the tier auto picked simple. */
+  agenticTimeoutMs?: number;
   maxRetries: number;
   backoffMs: number;
   /** Absent means any. */
@@ -116,6 +124,10 @@ export interface TaskState {
   awaitsStopOf?: number;
   /** It would be ready, but the hub had no memory left for its route. */
   awaitsRoom?: true;
+  /** It would be ready, but its batch is at its cap. */
+  awaitsBudget?: true;
+  /** It ran out of time or iterations as simple, and is agentic from then on. */
+  escalated?: true;
   hasDependents?: true;
   /** Other tasks may have started from its attempts up to this one, so their checkpoints stay as they are. */
   inheritedUpTo?: number;
@@ -278,6 +290,12 @@ export interface AttemptRecord {
   told?: number;
   /** The question with which it ended. */
   questionId?: number;
+  /** It stopped for its batch's cap. */
+  paused?: true;
+  /** Its end made its task agentic. */
+  escalated?: true;
+  /** An admin has set its cost, which no later report changes. */
+  corrected?: { reportedUsd: number | null };
   finishedAt?: number;
   outcome?: AttemptOutcome;
   failure?: Failure;
@@ -367,6 +385,9 @@ export interface BatchRecord {
     submittedBy: string;
     createdAt: number;
     maxConcurrent: number | null;
+    maxCostUsd?: number;
+    /** The first few that finished a run under its cap, and gave no cost. */
+    unpricedRunners?: string[];
     timeout: string | null;
     timedOut: boolean;
     total: number;
@@ -418,6 +439,8 @@ export interface Meta {
   setBackMs?: number;
   /** When the monitor first saw tasks that no agent can take, while there still are some. */
   unroutableSince?: number;
+  /** It overrides the setting. */
+  monthlyLimit?: { usd: number | null; by: string; at: number };
   /** By UTC month. */
   spend: Record<string, { usd: number; entries: number; unpriced?: number }>;
   /** The minute being counted, which moves to its own table when it is over. */

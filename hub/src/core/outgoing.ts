@@ -16,11 +16,12 @@ function field(name: string, value: unknown): string {
 
 function encodeAssignment(message: Assignment): string {
   const { type, task_id, generation, runner, timeout_ms, specText, ...optional } = message;
-  const { spent_usd, has_context, checkpoints, last_message, ...unwritten } = optional;
+  const { spent_usd, has_context, checkpoints, batch_has_cap, last_message, ...unwritten } = optional;
   unwritten satisfies NoFields;
   const head = `"type":"${type}","task_id":"${task_id}","generation":${generation},"timeout_ms":${timeout_ms}`;
   const others = field('spent_usd', spent_usd) + field('has_context', has_context) + field('checkpoints', checkpoints);
-  return `{${head}${field('runner', runner)}${others}${field('last_message', last_message)},"task":${specText}}`;
+  const rare = field('batch_has_cap', batch_has_cap) + field('last_message', last_message);
+  return `{${head}${field('runner', runner)}${others}${rare},"task":${specText}}`;
 }
 
 function encodeAck({ type, task_id, generation, accepted, ...unwritten }: HubMessage<'result_ack'>): string {

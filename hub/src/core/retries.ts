@@ -52,6 +52,12 @@ function requeue(change: Change, task: TaskRecord, reason: string, free: boolean
   readyIfDue(change, task);
 }
 
+/** For a cause that cannot repeat without a person's act, and so needs no allowance. */
+export function carryOn(change: Change, task: TaskRecord, reason: 'budget' | 'escalated'): void {
+  task.state.failure = undefined;
+  requeue(change, task, reason, true, 0);
+}
+
 /** Requeues without using a retry, if the task has such requeues left. */
 export function requeueFree(change: Change, task: TaskRecord, reason: string): boolean {
   const setbacks = setbacksOf(task);

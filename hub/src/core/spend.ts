@@ -1,16 +1,31 @@
 import type { Budget } from '../../../shared/src/operations.js';
 import type { Usage } from '../../../shared/src/result.js';
 import { lacksCost, NO_USAGE, roundUsd } from '../../../shared/src/usage.js';
+import { watchingCap } from './cap.js';
 import type { Change, Snapshot } from './change.js';
-import { enterUsage, monthOf, periodOf } from './ledger.js';
+import { correctLedger, enterUsage, monthOf, periodOf } from './ledger.js';
 import type { AttemptRecord, Tally, TaskRecord } from './model.js';
 
 const SOFT_LIMIT_SHARE = 0.8;
 
-export function budgetOf({ meta, now, settings }: Snapshot): Budget {
+function monthlyLimitOf({ meta, settings }: Snapshot): number | null {
+  return meta.monthlyLimit ? meta.monthlyLimit.usd : (settings.monthly_budget_usd ?? null);
+}
+
+/** With no `usd`, the hub's setting holds again. */
+export function setMonthlyLimit(change: Change, usd: number | null | undefined, by: string): void {
+  change.meta.monthlyLimit = usd === undefined ? undefined : { usd, by, at: change.now };
+  // Other hubs may have tasks to assign now.
+  change.meta.fleetShape++;
+  change.event({ type: 'budget_changed', usd: monthlyLimitOf(change), by });
+}
+
+export function budgetOf(snapshot: Snapshot): Budget {
+  const { meta, now, settings } = snapshot;
+  const { monthlyLimit: given } = meta;
   const period = periodOf(now);
   const { usd, entries, unpriced = 0 } = meta.spend[period] ?? { usd: 0, entries: 0 };
-  const limit = settings.monthly_budget_usd ?? null;
+  const limit = monthlyLimitOf(snapshot);
   const percent = (of: number): number => (of > 0 ? Math.round((usd / of) * 10_000) / 100 : 100);
   return {
     period,
@@ -22,11 +37,18 @@ export function budgetOf({ meta, now, settings }: Snapshot): Budget {
     at_soft_limit: limit !== null && usd >= roundUsd(limit * SOFT_LIMIT_SHARE),
     at_hard_limit: limit !== null && usd >= limit,
     total_entries: entries,
+    ...(given && {
+      override: {
+        by: given.by,
+        at: new Date(given.at).toISOString(),
+        setting_usd: settings.monthly_budget_usd ?? null,
+      },
+    }),
   };
 }
 
 export function isBudgetSpent(snapshot: Snapshot): boolean {
-  return snapshot.settings.monthly_budget_usd !== undefined && budgetOf(snapshot).at_hard_limit;
+  return monthlyLimitOf(snapshot) !== null && budgetOf(snapshot).at_hard_limit;
 }
 
 function tallyUp(tally: Tally, usage: Usage, sign: 1 | -1): void {
@@ -49,18 +71,41 @@ export function usageOf(tally: Tally | undefined): Usage {
   };
 }
 
-/** Replaces an attempt's usage, so that a total reported many times is still counted once. */
-export function setUsage(change: Change, task: TaskRecord, attempt: AttemptRecord, usage: Usage): void {
+function replaceShare(change: Change, task: TaskRecord, attempt: AttemptRecord, usage: Usage): void {
   const before = attempt.usage ?? NO_USAGE;
-  enterUsage(change, attempt, usage);
+  const batch = change.editBatch(task);
   attempt.usage = usage;
   change.writes.tasks.add(task);
-  for (const owner of [task.state, change.editBatch(task)?.state]) {
-    if (!owner) continue;
-    owner.usage ??= { input: 0, cachedInput: 0, output: 0, usd: 0, priced: 0, unpriced: 0 };
-    tallyUp(owner.usage, before, -1);
-    tallyUp(owner.usage, usage, 1);
-  }
+  watchingCap(change, batch, () => {
+    for (const owner of [task.state, batch?.state]) {
+      if (!owner) continue;
+      owner.usage ??= { input: 0, cachedInput: 0, output: 0, usd: 0, priced: 0, unpriced: 0 };
+      tallyUp(owner.usage, before, -1);
+      tallyUp(owner.usage, usage, 1);
+    }
+  });
+}
+
+const atCost = ({ cost_complete: _complete, ...tokens }: Usage, cost_usd: number | null): Usage => ({
+  ...tokens,
+  cost_usd,
+});
+
+/** For a closed attempt, which the caller stores. The difference goes to the minutes and the months in which it ran. */
+export function correctCost(change: Change, task: TaskRecord, attempt: AttemptRecord, usd: number): void {
+  const before = attempt.usage ?? NO_USAGE;
+  attempt.corrected ??= { reportedUsd: before.cost_usd };
+  correctLedger(change, attempt, usd);
+  replaceShare(change, task, attempt, atCost(before, usd));
+  if (attempt.waste) attempt.waste.usd = usd;
+}
+
+/** Replaces an attempt's usage, so that a total reported many times is still counted once. */
+export function setUsage(change: Change, task: TaskRecord, attempt: AttemptRecord, reported: Usage): void {
+  const before = attempt.usage ?? NO_USAGE;
+  const usage = attempt.corrected ? atCost(reported, before.cost_usd) : reported;
+  enterUsage(change, attempt, usage);
+  replaceShare(change, task, attempt, usage);
   if (usage.cost_usd === null && before.cost_usd === null) return;
   const addedUsd = (usage.cost_usd ?? 0) - (before.cost_usd ?? 0);
   const month = monthOf(change.meta, change.now);

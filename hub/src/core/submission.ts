@@ -80,6 +80,7 @@ export function addBatch(
       submittedBy,
       createdAt: change.now,
       maxConcurrent: input.max_concurrent ?? null,
+      maxCostUsd: input.max_cost_usd,
       timeout: input.timeout ?? null,
       timedOut: false,
       total,

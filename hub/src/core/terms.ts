@@ -5,6 +5,8 @@ import { DEFAULT_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { capabilitiesFor, needsCommands } from '../../../shared/src/task-fields.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../shared/src/task-spec.js';
+import { assess } from '../../../shared/src/tier.js';
+import type { StoredSpec } from './escalation.js';
 import type { Gate, RuleSettings, Terms } from './model.js';
 
 export const KEY_GATE = 'key:';
@@ -20,7 +22,12 @@ function landingGate({ repo, ref = 'HEAD', branch }: NonNullable<TaskSpec['works
   return { key: `${LANDING_GATE}${plainAddress(repo)} ${LIKELY_DEFAULTS.includes(name) ? 'HEAD' : name}`, limit: 1 };
 }
 
-export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
+export function fillSpec(input: TaskInput, settings: RuleSettings): StoredSpec {
+  if (input.tier === 'auto') {
+    const assessment = assess(input);
+    const auto = { assessment, ...(input.timeout === undefined && { agentic_timeout: settings.agentic_timeout }) };
+    return { ...fillSpec({ ...input, tier: assessment.tier }, settings), auto };
+  }
   const hasCommand = input.command !== undefined;
   const tier = input.tier ?? (hasCommand ? 'simple' : 'agentic');
   const defaults = {
@@ -33,10 +40,15 @@ export function fillSpec(input: TaskInput, settings: RuleSettings): TaskSpec {
     retry_exit_codes: 'any' as const,
     stuck_after: settings.stuck_after,
   };
-  return Object.assign(defaults, input);
+  return Object.assign(defaults, input, { tier });
 }
 
-export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; maxConcurrent?: number }): Terms {
+export function deadlinesOf({ timeout, tier, auto }: StoredSpec): Pick<Terms, 'timeoutMs' | 'agenticTimeoutMs'> {
+  const agenticTimeoutMs = auto && tier === 'simple' ? parseDuration(auto.agentic_timeout ?? timeout) : undefined;
+  return { timeoutMs: parseDuration(timeout), agenticTimeoutMs };
+}
+
+export function termsOf(spec: StoredSpec, ontoRef: boolean, batch?: { id: string; maxConcurrent?: number }): Terms {
   const gates: Gate[] = [];
   if (spec.concurrency) gates.push({ key: KEY_GATE + spec.concurrency.key, limit: spec.concurrency.limit ?? 1 });
   if (batch?.maxConcurrent) gates.push({ key: BATCH_GATE + batch.id, limit: batch.maxConcurrent });
@@ -51,7 +63,7 @@ export function termsOf(spec: TaskSpec, ontoRef: boolean, batch?: { id: string; 
     needsCommands: needsCommands(spec) || undefined,
     capabilities: capabilities.length > 0 ? capabilities : undefined,
     gates: gates.length > 0 ? gates : undefined,
-    timeoutMs: parseDuration(spec.timeout),
+    ...deadlinesOf(spec),
     maxRetries: spec.max_retries,
     backoffMs: parseDuration(spec.retry_backoff),
     retryExitCodes: spec.retry_exit_codes === 'any' ? undefined : spec.retry_exit_codes,

@@ -3,11 +3,11 @@
 import { parseDuration } from '../../../shared/src/duration.js';
 import type { EndedStatus, TaskStatus } from '../../../shared/src/statuses.js';
 import { clearAttention, raiseAttention } from './attention.js';
+import { holdForCap } from './cap.js';
 import type { Change } from './change.js';
 import { count } from './meta.js';
 import type { BatchRecord, TaskRecord } from './model.js';
-import { usageOf } from './spend.js';
-import { batchView } from './views.js';
+import { batchView, taskNews } from './views.js';
 
 const ROOM_WAIT_MS = { least: 10_000, most: 10 * 60_000 };
 
@@ -25,6 +25,7 @@ export function setStatus(change: Change, task: TaskRecord, status: TaskStatus):
   clearAttention(change, task);
   if (task.state.review) task.state.review = undefined;
   if (task.state.question) task.state.question = undefined;
+  if (task.state.awaitsBudget) task.state.awaitsBudget = undefined;
   change.meta.counts[task.status]--;
   change.meta.counts[status]++;
   if (batch) {
@@ -48,16 +49,18 @@ function awaitRoom(change: Change, task: TaskRecord): void {
   change.sweepBy(task.dueAt);
 }
 
-/** Makes a queued task ready, unless its dependencies, its question or its time hold it back. */
+/** Makes a queued task ready, unless its dependencies, its question, its time or its batch's cap hold it back. */
 export function readyIfDue(change: Change, task: TaskRecord): void {
   const { state } = task;
   change.writes.tasks.add(task);
+  if (state.awaitsBudget) state.awaitsBudget = undefined;
   if (state.waitsFor || state.awaitsStopOf !== undefined || state.question) return;
   if (state.notBefore !== undefined && state.notBefore > change.now) {
     task.dueAt = state.notBefore;
     change.sweepBy(state.notBefore);
     return;
   }
+  if (holdForCap(change, task)) return;
   if (!change.routes.hasRoomFor(task)) {
     awaitRoom(change, task);
     return;
@@ -107,19 +110,7 @@ export function endTask(change: Change, task: TaskRecord, status: EndedStatus): 
   raiseAttention(change, task);
   if (status !== 'cancelled') count(change, succeeded ? 'completed' : 'failed', 1);
   change.taskEvent(task, status, state.failure && { failure: state.failure });
-  change.webhook('task.ended', () => ({
-    id: task.id,
-    name: state.name ?? null,
-    status,
-    assignment_generation: state.generation,
-    retry_count: state.retryCount,
-    agent: task.agent,
-    runner: task.runner,
-    batch_id: task.terms.batchId ?? null,
-    failure: state.failure ?? null,
-    attention: task.attention ?? [],
-    usage: usageOf(state.usage),
-  }));
+  change.webhook('task.ended', () => taskNews(task));
   tellDependents(change, task);
   const batch = change.editBatch(task);
   if (batch) endBatchIfDone(change, batch);

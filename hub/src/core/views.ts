@@ -7,6 +7,8 @@ import { isEnded } from '../../../shared/src/statuses.js';
 import { type Attempt, HIDDEN_VALUE, type Task, type Waiting } from '../../../shared/src/task.js';
 import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { NO_USAGE } from '../../../shared/src/usage.js';
+import { holdsTasksBack } from './cap.js';
+import { presentSpec, type StoredSpec } from './escalation.js';
 import type { AttemptRecord, BatchRecord, MessageRecord, TaskRecord } from './model.js';
 import { usageOf } from './spend.js';
 
@@ -47,7 +49,7 @@ function withoutEnvValues(spec: TaskSpec): TaskSpec {
 
 export function taskView(
   task: TaskRecord,
-  spec: TaskSpec,
+  spec: StoredSpec,
   result: Partial<TaskResult> | undefined,
   waiting: Waiting | null,
 ): Task {
@@ -61,7 +63,8 @@ export function taskView(
     runner: task.runner,
     batch_id: task.terms.batchId ?? null,
     submitted_by: state.submittedBy,
-    spec: withoutEnvValues(spec),
+    spec: withoutEnvValues(presentSpec(task, spec)),
+    ...(spec.auto && { assessment: spec.auto.assessment }),
     waiting,
     question: state.question?.text ?? null,
     ...(state.question && { question_id: state.question.id, question_expires_at: isoTime(state.question.expiresAt) }),
@@ -77,6 +80,26 @@ export function taskView(
     created_at: isoTime(task.createdAt),
     started_at: isoTimeOrNull(state.startedAt),
     finished_at: isoTimeOrNull(task.finishedAt),
+  };
+}
+
+type NewsField = 'id' | 'status' | 'assignment_generation' | 'retry_count' | 'agent' | 'runner' | 'batch_id';
+export type TaskNews = Pick<Task, NewsField | 'failure' | 'attention' | 'usage'> & { name: string | null };
+
+/** What a webhook says of a task. */
+export function taskNews({ id, status, agent, runner, attention, terms, state }: TaskRecord): TaskNews {
+  return {
+    id,
+    name: state.name ?? null,
+    status,
+    assignment_generation: state.generation,
+    retry_count: state.retryCount,
+    agent,
+    runner,
+    batch_id: terms.batchId ?? null,
+    failure: state.failure ?? null,
+    attention: attention ?? [],
+    usage: usageOf(state.usage),
   };
 }
 
@@ -114,6 +137,9 @@ export function attemptView(
     sandbox: attempt.sandbox ?? false,
     outcome: attempt.outcome ?? null,
     ...(attempt.questionId && { question_id: attempt.questionId }),
+    ...(attempt.paused && { paused: true }),
+    ...(attempt.escalated && { escalated: true }),
+    ...(attempt.corrected && { reported_cost_usd: attempt.corrected.reportedUsd }),
     stale: attempt.stale ?? false,
     phase: attempt.outcome ? null : (attempt.phase ?? null),
     iteration: attempt.iteration ?? 1,
@@ -138,13 +164,17 @@ export function messageView(task: TaskRecord, message: MessageRecord): TaskMessa
   return { ...message, at: isoTime(message.at), delivery: deliveryOf(task, message) };
 }
 
-export function batchView({ id, finishedAt, state }: BatchRecord, now: number): Batch {
+export function batchView(batch: BatchRecord, now: number): Batch {
+  const { id, finishedAt, state } = batch;
   return {
     id,
     name: state.name,
     status: finishedAt === null ? 'running' : 'ended',
     timed_out: state.timedOut,
     max_concurrent: state.maxConcurrent,
+    max_cost_usd: state.maxCostUsd ?? null,
+    at_cap: holdsTasksBack(batch),
+    ...(state.unpricedRunners && { unpriced_runners: state.unpricedRunners }),
     timeout: state.timeout,
     submitted_by: state.submittedBy,
     total: state.total,

@@ -1,6 +1,8 @@
 import { capabilityRule } from '../../../shared/src/capabilities.js';
 import { DEFAULT_RUNNER, LANDING_RUNNER, SANDBOX_TAG, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Failure, Waiting } from '../../../shared/src/task.js';
+import { dollars } from '../../../shared/src/usage.js';
+import { batchOf, hasReachedCap, spentBy } from './cap.js';
 import type { Snapshot } from './change.js';
 import { circuitOf } from './circuit.js';
 import type { AgentRecord, Gate, TaskRecord, Terms } from './model.js';
@@ -93,7 +95,7 @@ export function whyKindWaits(snapshot: Snapshot, kind: Planned, gates?: readonly
   if (isOverBudget(snapshot, kind.needs)) {
     return {
       reason: 'budget',
-      message: "This month's budget is spent; raise monthly_budget_usd, or wait for the next",
+      message: `This month's budget is spent; raise it with "muster budget --monthly USD", or wait for the next`,
     };
   }
   const plan = planOf(snapshot, kind);
@@ -157,6 +159,12 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
     return failure
       ? { reason: 'backoff', message: `Retrying at ${isoTime(notBefore)} after ${failure.code}${causeOf(failure)}` }
       : { reason: 'scheduled', message: `Scheduled for ${isoTime(notBefore)}` };
+  }
+  const batch = batchOf(snapshot, task);
+  if (hasReachedCap(batch)) {
+    const spent = `Its batch has cost ${dollars(spentBy(batch))}, and its max_cost_usd is ${batch.state.maxCostUsd}`;
+    const how = `Raise that with "muster budget --batch ${batch.id.slice(-SHORT_ID_LENGTH)} USD"`;
+    return { reason: 'budget', message: `${spent}. ${how}` };
   }
   if (task.state.awaitsRoom) {
     const message =

@@ -20,6 +20,7 @@ import { agentRoutes } from './routes/agents.js';
 import { artifactRoutes } from './routes/artifacts.js';
 import { attemptRoutes } from './routes/attempts.js';
 import { batchRoutes } from './routes/batches.js';
+import { budgetRoutes } from './routes/budgets.js';
 import { checkpointRoutes } from './routes/checkpoints.js';
 import { deadLetterRoutes } from './routes/dead-letters.js';
 import { eventRoutes } from './routes/events.js';
@@ -56,6 +57,7 @@ const ROUTES = [
   checkpointRoutes,
   deadLetterRoutes,
   batchRoutes,
+  budgetRoutes,
   agentRoutes,
   tokenRoutes,
   eventRoutes,

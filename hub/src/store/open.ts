@@ -9,6 +9,7 @@ import { Committer } from './commit/committer.js';
 import type { Database } from './db/sql.js';
 import { createLogStore } from './outputs/log-store.js';
 import { createBatchStore } from './queue/batch-store.js';
+import { createBudgetStore } from './queue/budget-store.js';
 import { createFleetStore } from './queue/fleet-store.js';
 import { settleLandings } from './queue/landing-ends.js';
 import { createSessionStore } from './queue/session-store.js';
@@ -36,6 +37,7 @@ export function createStore(
   return {
     tasks: createTaskStore(context),
     batches: createBatchStore(context),
+    budgets: createBudgetStore(context),
     fleet: createFleetStore(context),
     sessions: createSessionStore(context),
     logs: createLogStore(context),

@@ -1,6 +1,7 @@
 import type { Agent } from '../../../shared/src/agent.js';
 import type { ReviewInput } from '../../../shared/src/attention.js';
 import type { Batch, BatchInput, BatchReceipt } from '../../../shared/src/batch.js';
+import type { CostCorrection } from '../../../shared/src/budget.js';
 import type { Checkpoint, Manifest } from '../../../shared/src/checkpoint.js';
 import type { MessageInput, TaskMessage } from '../../../shared/src/dialogue.js';
 import type { LandInput, PendingPush } from '../../../shared/src/landing.js';
@@ -8,6 +9,7 @@ import type { AttemptRef, SidecarMessage } from '../../../shared/src/messages.js
 import type { Budget, Issue } from '../../../shared/src/operations.js';
 import type { Refusal } from '../../../shared/src/problem.js';
 import type { PageQuery } from '../../../shared/src/queries.js';
+import type { Usage } from '../../../shared/src/result.js';
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { Attempt, LogChunk, Page, Task, Waiting } from '../../../shared/src/task.js';
 import type { RetryOptions, TaskInput } from '../../../shared/src/task-spec.js';
@@ -83,6 +85,16 @@ export interface BatchStore {
   get(id: string): Promise<Batch>;
   list(page: PageQuery): Promise<Page<Batch>>;
   cancel(id: string): Promise<Batch>;
+}
+
+/** `by` is the name of the caller's token. */
+export interface BudgetStore {
+  setCap(batchId: string, usd: number | null, by: string): Promise<Batch>;
+  /** With no `usd`, the hub's setting holds again. */
+  setMonthlyLimit(usd: number | null | undefined, by: string): Promise<Budget>;
+  correctCost(taskId: string, input: CostCorrection, by: string): Promise<Task>;
+  /** Counts what the attempt has used, and resolves to whether its batch is then at its cap. */
+  reportSpend(ref: AttemptRef, usage: Usage | undefined): Promise<boolean>;
 }
 
 export interface Overview {
@@ -164,6 +176,7 @@ export interface Commit {
 export interface Store {
   tasks: TaskStore;
   batches: BatchStore;
+  budgets: BudgetStore;
   fleet: FleetStore;
   sessions: SessionStore;
   logs: LogStore;

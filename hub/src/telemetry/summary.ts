@@ -14,12 +14,14 @@ async function oldestWaiting(store: Store, records: Records): Promise<{ task: Ta
   return found?.task.status === 'queued' ? { task: found.task, since: ready.since } : undefined;
 }
 
-function attentionOf({ meta: { attention }, agents }: Overview): Dashboard['attention'] {
+function attentionOf({ meta: { attention }, agents, issues }: Overview): Dashboard['attention'] {
   const troubles = fleetTroubles(agents);
   const countOf = (kind: FleetTrouble['kind']): number => troubles.filter((each) => each.kind === kind).length;
+  const batches_at_cap = issues.filter(({ condition }) => condition === 'batch_at_cap').length;
   return {
-    total: attention.tasks + troubles.length,
+    total: attention.tasks + batches_at_cap + troubles.length,
     tasks: attention.tasks,
+    batches_at_cap,
     unavailable_runners: countOf('unavailable_runners'),
     open_circuits: countOf('open_circuits'),
     offline_agents: countOf('offline_agents'),

@@ -51,23 +51,25 @@ export class Receiver {
   readonly url: string;
   /** For the log: the rest of an address often holds a secret. */
   readonly origin: string;
-  private readonly signer: Signer;
+  readonly format: Webhook['format'];
+  private readonly signer: Signer | undefined;
 
   /** Throws a `UserError` for a secret that cannot sign. */
-  constructor({ url, secret }: Webhook, index: number) {
+  constructor({ url, secret, format }: Webhook, index: number) {
     this.url = url;
     this.origin = new URL(url).origin;
-    this.signer = signerOf(secret, index);
+    this.format = format;
+    this.signer = secret === undefined ? undefined : signerOf(secret, index);
   }
 
   /** Resolves to why the message was not taken, or to nothing if it was. A redirect is not followed. */
   post(id: string, payload: string, now: number, signal: AbortSignal): Promise<Failure | undefined> {
     const headers = {
-      'content-type': 'application/json',
+      'content-type': this.format === 'text' ? 'text/plain; charset=utf-8' : 'application/json',
       'user-agent': `muster/${VERSION}`,
       'webhook-id': id,
       'webhook-timestamp': Math.floor(now / 1000),
-      'webhook-signature': this.signer.sign(id, new Date(now), payload),
+      ...(this.signer && { 'webhook-signature': this.signer.sign(id, new Date(now), payload) }),
     };
     const send = this.origin.startsWith('https:') ? httpsRequest : httpRequest;
     return new Promise((resolve) => {

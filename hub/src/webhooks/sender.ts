@@ -4,6 +4,8 @@ import { type Clock, sleep } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { StoreUnavailable } from '../store/db/sql.js';
 import type { OutboxMessage, OutboxRecords } from '../store/outputs/outbox.js';
+import { slackBody } from './chat-text.js';
+import type { Notices } from './notices.js';
 import { DELIVERY_TIMEOUT_MS, type Failure, type Receiver } from './receiver.js';
 import { Throttle } from './throttle.js';
 
@@ -24,6 +26,7 @@ export class WebhookSender {
   constructor(
     private readonly receivers: readonly Receiver[],
     private readonly outbox: OutboxRecords,
+    private readonly notices: Pick<Notices, 'textOf'>,
     private readonly clock: Clock,
     private readonly logger: Logger,
   ) {
@@ -56,9 +59,12 @@ export class WebhookSender {
   private async sendDue(receiver: Receiver, throttle: Throttle): Promise<boolean> {
     if (!(await this.outbox.hasDue(receiver.url, this.clock.now()))) return false;
     const messages = await this.outbox.claim(receiver.url, throttle.atOnce, LEASE_MS);
+    const bodies: string[] = [];
+    // One at a time, since the tasks that they name may be large.
+    for (const { payload } of messages) bodies.push(await this.bodyFor(receiver, payload));
     const failures = await Promise.all(
-      messages.map(({ message_id, payload }) =>
-        receiver.post(message_id, payload, this.clock.now(), this.stopping.signal),
+      messages.map(({ message_id }, index) =>
+        receiver.post(message_id, bodies[index] as string, this.clock.now(), this.stopping.signal),
       ),
     );
     if (failures.some((failure) => failure?.status === GONE)) {
@@ -74,6 +80,12 @@ export class WebhookSender {
     await this.outbox.settle(outcomes);
     if (pauseMs > 0) await this.dropExpired(receiver);
     return outcomes.some(({ retryInMs }) => retryInMs === undefined);
+  }
+
+  private async bodyFor({ format }: Receiver, payload: string): Promise<string> {
+    if (format === 'json') return payload;
+    const text = await this.notices.textOf(payload);
+    return format === 'slack' ? slackBody(text) : text;
   }
 
   /** The wait before the next try, if there is to be one. */

@@ -100,8 +100,8 @@ export function fitReport(report: AttemptReport): AttemptReport {
   let fitted = cutTexts(withFittingData(withoutInvalidParts(withFittingQuestion(report))), outputBytes);
   while (jsonBytes(fitted) > LARGEST_REPORT_BYTES) {
     if (outputBytes <= SHORT_OUTPUT_BYTES) {
-      const { outcome, failure, usage, question, heard, result } = fitted;
-      return { outcome, failure, usage, question, heard, result: { output: result?.output, truncated: true } };
+      const { outcome, failure, usage, question, paused, heard, result } = fitted;
+      return { outcome, failure, usage, question, paused, heard, result: { output: result?.output, truncated: true } };
     }
     outputBytes /= 2;
     fitted = cutTexts(fitted, outputBytes);

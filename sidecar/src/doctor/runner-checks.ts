@@ -1,5 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import type { Command } from '../../../shared/src/task-spec.js';
+import { TIERS } from '../../../shared/src/tier.js';
 import { programOf } from '../execution/command-text.js';
 import type { Host } from '../execution/host.js';
 import { lookUp } from '../execution/missing-program.js';
@@ -69,9 +70,14 @@ export async function checkRunner(
   const probe = probeOf(configured, host);
   if (result.ok && probe) result = await check(probe);
   findings.push({ name, ...result });
-  if (result.ok && models && runner.probeModel) {
-    const answer = await check(asRunner(configured, runner.probeModel.bind(runner)), MODEL_PROBE_MS);
-    findings.push({ name: `${name} model`, ...answer });
+  const probeModel = result.ok && models ? runner.probeModel?.bind(runner) : undefined;
+  for (const tier of typeof settings.model === 'object' ? TIERS : [undefined]) {
+    if (!probeModel) break;
+    const answer = await check(
+      asRunner(configured, (context) => probeModel({ ...context, tier })),
+      MODEL_PROBE_MS,
+    );
+    findings.push({ name: [name, tier, 'model'].filter(Boolean).join(' '), ...answer });
   }
   const unset = settings.pass_env.filter((each) => !each.endsWith('*') && env[each] === undefined);
   if (unset.length > 0) {

@@ -4,6 +4,7 @@ import type { IncomingMessage } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { backoffMs } from '../../../shared/src/backoff.js';
+import { spendAnswerSchema } from '../../../shared/src/budget.js';
 import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
 import { allMessagesSchema, type TaskMessage } from '../../../shared/src/dialogue.js';
@@ -16,6 +17,7 @@ import {
 } from '../../../shared/src/messages.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
+import type { Usage } from '../../../shared/src/result.js';
 import type { Credentials } from './credentials.js';
 import { problemDetail, sendRequest } from './http-request.js';
 import { type ArtifactSource, type HubApi, HubRefusal } from './hub-api.js';
@@ -41,6 +43,11 @@ const isLocalFault = (error: unknown): boolean => {
   return path !== undefined || code === 'ENOSPC' || code === 'EISDIR';
 };
 
+const jsonBody = (value: object): ArtifactSource => ({
+  bytes: Buffer.from(JSON.stringify(value)),
+  type: 'application/json',
+});
+
 export class HttpHubApi implements HubApi {
   constructor(private readonly options: HttpHubOptions) {}
 
@@ -50,6 +57,10 @@ export class HttpHubApi implements HubApi {
 
   async messages(attempt: AttemptRef, signal: AbortSignal): Promise<TaskMessage[]> {
     return allMessagesSchema.parse(await this.call(attempt, 'messages', signal, json)).items;
+  }
+
+  async isAtCap(attempt: AttemptRef, usage: Usage | undefined, signal: AbortSignal): Promise<boolean> {
+    return spendAnswerSchema.parse(await this.call(attempt, 'spend', signal, json, jsonBody({ usage }))).at_cap;
   }
 
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void> {
@@ -88,8 +99,7 @@ export class HttpHubApi implements HubApi {
   }
 
   private async putJson(attempt: AttemptRef, path: string, value: object, signal: AbortSignal): Promise<void> {
-    const body = { bytes: Buffer.from(JSON.stringify(value)), type: 'application/json' };
-    await this.call(attempt, path, signal, (response) => response.toArray(), body);
+    await this.call(attempt, path, signal, (response) => response.toArray(), jsonBody(value));
   }
 
   private download(attempt: AttemptRef, path: string, file: string, signal: AbortSignal): Promise<void> {

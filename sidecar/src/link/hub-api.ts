@@ -2,6 +2,7 @@ import type { CheckpointPart, Manifest } from '../../../shared/src/checkpoint.js
 import type { TaskMessage } from '../../../shared/src/dialogue.js';
 import type { PendingPush } from '../../../shared/src/landing.js';
 import type { AttemptContext, AttemptRef } from '../../../shared/src/messages.js';
+import type { Usage } from '../../../shared/src/result.js';
 
 /** The hub answered, and asking again would not help: 413 past the artifact limit, say. */
 export class HubRefusal extends Error {
@@ -22,6 +23,8 @@ export interface HubApi {
   context(attempt: AttemptRef, signal: AbortSignal): Promise<AttemptContext>;
   /** All that its task has asked and been told, oldest first. */
   messages(attempt: AttemptRef, signal: AbortSignal): Promise<TaskMessage[]>;
+  /** Reports what the attempt has used, and resolves to whether its batch is then at its cap. */
+  isAtCap(attempt: AttemptRef, usage: Usage | undefined, signal: AbortSignal): Promise<boolean>;
   /** Saves the previous attempt's patch as `file`. */
   downloadPatch(attempt: AttemptRef, file: string, signal: AbortSignal): Promise<void>;
   /** Saves a part of the context's source at `index` as `file`. */

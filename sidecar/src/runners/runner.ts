@@ -1,5 +1,6 @@
 import type { SavedSession } from '../../../shared/src/checkpoint.js';
 import type { ReportedFailure, Usage, Warning } from '../../../shared/src/result.js';
+import type { Tier } from '../../../shared/src/tier.js';
 import type { TranscriptEntry } from '../../../shared/src/transcript.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { DataLimit } from '../attempt/data-limits.js';
@@ -125,6 +126,8 @@ export interface ProbeContext {
   env: Record<string, string>;
   /** In a sandbox, the empty folder that it has there. */
   sandboxFolder?: string;
+  /** Whose model a probe of the model asks. */
+  tier?: Tier;
   /** Aborts when the probe's time is up. */
   signal: AbortSignal;
 }

@@ -11,6 +11,7 @@ import {
   policySchema,
   setupListSchema,
 } from '../../../shared/src/task-spec.js';
+import type { Tier } from '../../../shared/src/tier.js';
 import { durationMs, durationText, strictObject } from '../../../shared/src/validation.js';
 import type { RunnerFunction } from './runner-function.js';
 import { type SandboxSettings, sandboxSchema } from './sandbox-settings.js';
@@ -63,13 +64,19 @@ const errorPatternSchema = z.preprocess(
 
 export const PASSED_NAME = /^[A-Za-z_]\w*\*?$/;
 
+const modelName = z.string().min(1).max(256);
+
 const isFunction = (value: unknown): value is RunnerFunction => typeof value === 'function';
 
 const runnerFields = strictObject({
   command: commandSchema.optional(),
   preset: z.enum([...PRESET_NAMES, ...ACP_PRESET_NAMES]).optional(),
   run: z.custom<RunnerFunction>(isFunction, 'must be a function, given to startSidecar').optional(),
-  model: z.string().min(1).max(256).optional(),
+  model: z
+    .union([modelName, strictObject({ simple: modelName.optional(), agentic: modelName.optional() })], {
+      error: 'must be a name, or {simple, agentic} with a name for each tier',
+    })
+    .optional(),
   args: z.array(z.string()).default([]),
   prompt_as: z.enum(['stdin', 'file', 'argument']).default('stdin'),
   slots: slotsSchema.optional(),
@@ -102,6 +109,11 @@ export interface RunnerSettings extends Omit<z.output<typeof runnerFields>, 'san
   name: string;
   /** With the sidecar's. `networkSetting` says where in the settings its `network` is, or belongs. */
   sandbox?: SandboxSettings & { networkSetting: string };
+}
+
+/** Nothing if the runner's program is left to choose. */
+export function modelFor({ model }: RunnerSettings, tier: Tier = 'agentic'): string | undefined {
+  return typeof model === 'object' ? model[tier] : model;
 }
 
 /** Where in the settings a runner's command is given. */

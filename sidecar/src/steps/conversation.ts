@@ -10,6 +10,7 @@ import type { Executor } from '../execution/executor.js';
 import type { AskServer } from '../runners/ask-server.js';
 import type { ConfiguredRunner, RunRequest, RunResult } from '../runners/runner.js';
 import type { RunnerTask } from '../settings/runner-function.js';
+import { modelFor } from '../settings/runner-settings.js';
 import { Budget } from './budget.js';
 import { newsNote, wholeDialogue } from './dialogue-notes.js';
 import { Interruption } from './interruption.js';
@@ -62,7 +63,7 @@ export class Conversation {
   /** The task as a runner, a check or a setup command gets it. */
   taskFor(iteration: number, prompt: string = this.attempt.assignment.task.prompt ?? ''): RunnerTask {
     const { task_id: id, generation, task: spec } = this.attempt.assignment;
-    const { model } = this.configured.settings;
+    const model = modelFor(this.configured.settings, spec.tier);
     const task: RunnerTask = Object.assign({ id, generation, iteration, prompt }, spec);
     task.prompt = prompt;
     if (model !== undefined) task.model ??= model;

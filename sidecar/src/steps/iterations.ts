@@ -7,13 +7,14 @@ import type { Conversation, Turn } from './conversation.js';
 import { feedbackPrompts, type Prompts, steeredPrompts, withNote } from './prompts.js';
 import type { Verifier } from './verifier.js';
 
-export type Ending = Pick<AttemptReport, 'outcome' | 'failure' | 'question'>;
+export type Ending = Pick<AttemptReport, 'outcome' | 'failure' | 'question' | 'paused'>;
 
-/** The two halves of an iteration. */
+/** The two halves of an iteration, and the question before the next. */
 export interface IterationSteps {
   ask(turn: Turn): Promise<RunResult>;
   /** Resolves to the checks that did not pass. */
   verify(iteration: number): Promise<Checked[]>;
+  whyPause(): Promise<string | undefined>;
 }
 
 /** Run, check, feed the failures back, until the checks pass or a budget is spent. */
@@ -44,8 +45,14 @@ export class Iterations {
     const hopeless = !isTold && this.endIfUnable(failed);
     if (hopeless) return hopeless;
     if (most === 0) return this.partial('checks_failed', `After the merge this fails: ${verifier.describe(failed)}`);
-    const { prompt, resumePrompt } = feedbackPrompts(opening, failed, () => false);
-    return this.run(opening, most, { prompt, resumePrompt: withNote(opening.resumePrompt, resumePrompt) });
+    return this.runOnFailures(opening, most, failed);
+  }
+
+  /** For work that stopped between two iterations. The runner has yet to hear which checks fail. */
+  async carryOn(opening: Prompts, most: number): Promise<Ending> {
+    const failed = await this.steps.verify(0);
+    if (failed.length === 0) return this.run(opening, most);
+    return this.endIfUnable(failed) ?? this.runOnFailures(opening, most, failed);
   }
 
   /** Returns early once the attempt is stopped. `result` still has what was done by then. */
@@ -61,6 +68,8 @@ export class Iterations {
         if (this.count === 0) failed = await steps.verify(0);
         return this.partial('cost_limit_reached', spent + this.stillFailing(failed));
       }
+      const pause = this.count > 0 && (await steps.whyPause());
+      if (pause) return this.pause(pause);
       const iteration = ++this.count;
       if (iteration > 1) attempt.logbook.say(`Iteration ${iteration} of ${most}.`);
       const run = await steps.ask({ prompt: prompts.prompt, resumePrompt: prompts.resumePrompt, iteration });
@@ -99,6 +108,17 @@ export class Iterations {
     };
   }
 
+  private runOnFailures(opening: Prompts, most: number, failed: readonly Checked[]): Promise<Ending> {
+    const { prompt, resumePrompt } = feedbackPrompts(opening, failed, () => false);
+    return this.run(opening, most, { prompt, resumePrompt: withNote(opening.resumePrompt, resumePrompt) });
+  }
+
+  private pause(cause: string): Ending {
+    if (this.attempt.stopping) return { outcome: 'failed' };
+    this.attempt.logbook.say(`${cause}. The task saves its work, and waits.`);
+    return { outcome: 'released', paused: true };
+  }
+
   /** Another round would be paid for, and could not mend a check that cannot run. */
   private endIfUnable(failed: readonly Checked[]): Ending | undefined {
     const unable = failed.filter(({ verdict }) => verdict === 'cannot_run');
@@ -124,7 +144,7 @@ export class Iterations {
   private partial(code: string, cause: string): Ending {
     const { logbook } = this.attempt;
     logbook.warn(code, `${cause}.`);
-    logbook.say(`${cause}. The task ends here, with its work saved.`);
+    logbook.say(`${cause}. The attempt ends here, with its work saved.`);
     return { outcome: 'partial_pass' };
   }
 }

@@ -14,6 +14,7 @@ import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { Service } from '../services/service.js';
 import { admit } from './admission.js';
 import { recordsOf } from './artifact-steps.js';
+import { whyPause } from './batch-cap.js';
 import { checkOut } from './check-out.js';
 import { verifierFor, verifyFirst } from './checking.js';
 import { Conversation, type Turn } from './conversation.js';
@@ -28,6 +29,12 @@ import type { Verifier } from './verifier.js';
 import { requireFolder, requireShared, sharedFolder, type WorkingFolder } from './working-folder.js';
 
 const DEFAULT_ITERATIONS = 3;
+
+/** Whether the attempt that it carries on from was paused for a cap, or escalated, after a round of checks. */
+function stoppedOnChecks(context: AttemptContext | undefined): boolean {
+  const reason = context?.previous?.reason;
+  return reason === 'budget' || reason === 'escalated';
+}
 
 export class AttemptPipeline implements Pipeline {
   private readonly task: TaskSpec;
@@ -229,7 +236,9 @@ export class AttemptPipeline implements Pipeline {
       if (task.verify_first) await verifyFirst(around, verifier, context);
       await delivery?.workspace?.guards.beforeRunner();
       if (this.savesAsItGoes) delivery?.begin(conversation.folder);
-      ending = await (checksFirst ? iterations.catchUp(opening, most) : iterations.run(opening, most));
+      if (checksFirst) ending = await iterations.catchUp(opening, most);
+      else if (stoppedOnChecks(context)) ending = await iterations.carryOn(opening, most);
+      else ending = await iterations.run(opening, most);
     } catch (error) {
       ending = failedReport(error);
     }
@@ -241,11 +250,12 @@ export class AttemptPipeline implements Pipeline {
       attempt.logbook.warn(code, message);
     }
     mailbox.warnOfUnanswered();
-    const { outcome, failure, question } = ending;
+    const { outcome, failure, question, paused } = ending;
     return {
       outcome,
       failure,
       question,
+      paused,
       heard: mailbox.heard,
       result: iterations.result(),
       usage: conversation.budget.usage,
@@ -260,6 +270,7 @@ export class AttemptPipeline implements Pipeline {
     const isPhase = !this.configured.runner.abilities.isInProcess || logbook.hasPhases || verifier || this.hasDelivery;
     return {
       ask: isPhase ? (turn) => logbook.phase('run', () => ask(turn), turn.iteration) : ask,
+      whyPause: () => whyPause(attempt, this.resources, conversation.budget.usage),
       verify: async (iteration) => {
         if (!verifier) return [];
         if (this.savesAsItGoes) await this.delivery?.checkpoints?.afterIteration();

@@ -1,5 +1,6 @@
 import { fitsBytes } from '../../../../shared/src/validation.js';
 import { assign, assignMessage } from '../../core/assignment.js';
+import { holdForCap } from '../../core/cap.js';
 import { compareQueue } from '../../core/line.js';
 import { fixStart, mayHaveStart } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
@@ -53,9 +54,8 @@ async function sendAssignments(unit: UnitOfWork, attempts: readonly AttemptRecor
   const { change } = unit;
   await unit.loadSpecs(attempts.map((attempt) => attempt.taskSeq));
   for (const attempt of attempts) {
-    const { taskSeq } = attempt;
-    const agent = change.fleet.agentOf(attempt);
-    change.send(agent, assignMessage(change.task(taskSeq), attempt, agent, unit.specs.get(taskSeq) as string));
+    const specText = unit.specs.get(attempt.taskSeq) as string;
+    change.send(change.fleet.agentOf(attempt), assignMessage(change, attempt, specText));
   }
 }
 
@@ -74,6 +74,7 @@ class Claim {
   private readonly attempts: AttemptRecord[] = [];
   private readonly emptied: string[] = [];
   private heirs = 0;
+  private held = 0;
   private specBytes = 0;
 
   constructor(private readonly unit: UnitOfWork) {
@@ -94,7 +95,8 @@ class Claim {
       const { route } = placement;
       const lane = this.laneOf(route);
       const task = lane.fetched.at(-1);
-      if (!task) await refill(unit, lane, placement.room, !this.refilled.has(route));
+      if (!task) await refill(unit, lane, Math.max(placement.room, this.held), !this.refilled.has(route));
+      else if (holdForCap(change, task)) this.passOverHeld(lane);
       else if (this.isPlain(task)) this.open(lane, placement);
       else await this.openWithCare(task, lane, placement);
       this.refilled.add(route);
@@ -107,7 +109,7 @@ class Claim {
   }
 
   private get hasDoneEnough(): boolean {
-    const claims = Math.max(this.attempts.length, this.heirs);
+    const claims = Math.max(this.attempts.length, this.heirs, this.held);
     return (
       claims >= CLAIMS_PER_COMMIT || this.refilled.size > FETCHES_PER_COMMIT || this.specBytes >= SPEC_BYTES_PER_COMMIT
     );
@@ -148,6 +150,11 @@ class Claim {
     const start = await startOrHoldBack(unit, task, placement);
     if (start) fixStart(unit.change, this.open(lane, placement, specBytes), start);
     else this.skip(lane);
+  }
+
+  private passOverHeld(lane: Lane): void {
+    lane.fetched.pop();
+    this.held++;
   }
 
   /** A task that was held back may have joined another route, whose lane must then be read anew. */

@@ -13,6 +13,7 @@ import { Cache } from './cache.js';
 import { claim } from './claim.js';
 import { Inspector } from './inspector.js';
 import { propagateEnds } from './propagate.js';
+import { wakeRefunded } from './refunds.js';
 import { decodeMeta } from './rows.js';
 import { BATCHES_QUERY, UnitOfWork } from './unit-of-work.js';
 
@@ -174,6 +175,7 @@ export class Committer {
     }
     if (unit.change.endedLandings.size > 0) await this.settleLandings(unit, this.newId);
     if (unit.change.toPropagate.size > 0) await propagateEnds(unit);
+    if (unit.change.refunded.size > 0) await wakeRefunded(unit);
     if (withClaims && group.some((operation) => operation.work)) await claim(unit);
     for (const operation of group) {
       const { answer } = operation;

@@ -2,6 +2,7 @@
 
 import type { TaskStatus } from '../../../../shared/src/statuses.js';
 import { isUnreviewedWork } from '../../core/attention.js';
+import { escapesCap, holdsTasksBack } from '../../core/cap.js';
 import type { Writes } from '../../core/change.js';
 import { firstMeta } from '../../core/meta.js';
 import type { BatchRecord, Meta, TaskRecord, Terms } from '../../core/model.js';
@@ -118,6 +119,18 @@ export function decodeBatch(row: BatchRow): BatchRecord {
   return { firstSeq: first_seq, id, dueAt: due_at, finishedAt: finished_at, state: JSON.parse(state) };
 }
 
+function batchRow(batch: BatchRecord): SqlValue[] {
+  const { firstSeq, id, dueAt, finishedAt, state } = batch;
+  return [
+    firstSeq,
+    id,
+    dueAt,
+    finishedAt,
+    holdsTasksBack(batch) || escapesCap(batch) ? 1 : null,
+    JSON.stringify(state),
+  ];
+}
+
 export function encodeWrites(writes: Writes, now: number, revision: number, newId: () => string): RowChange[] {
   const changes: RowChange[] = [];
   const add = <T>(
@@ -138,7 +151,7 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
   add('insert', TABLES.tasks, writes.newTasks, newTask);
   add('insert', TABLES.taskIds, writes.newTasks, (task) => [task.id, task.seq]);
   add('update', TABLES.taskChanges, writes.tasks, changedTask);
-  add('upsert', TABLES.batches, writes.batches, (b) => [b.firstSeq, b.id, b.dueAt, b.finishedAt, json(b.state)]);
+  add('upsert', TABLES.batches, writes.batches, batchRow);
   add('upsert', TABLES.agents, writes.agents, (agent) => [agent.name, revision, json(agent)]);
   add('upsert', TABLES.routes, writes.routes, ({ key, head, needs }) => [
     key,

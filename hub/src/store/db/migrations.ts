@@ -262,6 +262,10 @@ const secondSchema: Migration = ({ integer, clustered }) => `
     task_seq ${integer} NOT NULL, id ${integer} NOT NULL, body TEXT NOT NULL, PRIMARY KEY (task_seq, id)
   );
 
+  -- 1 for a batch whose cap needs a person.
+  ALTER TABLE batches ADD COLUMN cap_alert ${integer};
+  CREATE INDEX batches_cap_alert ON batches (first_seq) WHERE cap_alert IS NOT NULL;
+
   -- A token that has expired is marked, so that a clock that is set back does not revive it.
   ALTER TABLE tokens ADD COLUMN expires_at ${integer};
   ALTER TABLE tokens ADD COLUMN has_expired ${integer} NOT NULL DEFAULT 0;

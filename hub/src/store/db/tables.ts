@@ -50,7 +50,14 @@ export const TABLES = {
     head_seq: int,
     needs: text,
   }),
-  batches: table('batches', ['first_seq'], { first_seq: int, id: text, due_at: int, finished_at: int, state: text }),
+  batches: table('batches', ['first_seq'], {
+    first_seq: int,
+    id: text,
+    due_at: int,
+    finished_at: int,
+    cap_alert: int,
+    state: text,
+  }),
   batchReceipts: table('batch_receipts', ['first_seq'], { first_seq: int, key_hash: text, task_ids: text }),
   agents: table('agents', ['name'], { name: text, revision: int, state: text }),
   attempts: table('attempts', ['task_seq', 'generation'], {

@@ -11,7 +11,7 @@ import { numericCursor, PAST_THE_END } from '../db/page.js';
 import type { BatchStore } from '../store.js';
 import { submitBatch } from './submit-batch.js';
 
-async function requireBatch(unit: UnitOfWork, id: string): Promise<BatchRecord> {
+export async function requireBatch(unit: UnitOfWork, id: string): Promise<BatchRecord> {
   const [batch] = await unit.queryBatches('SELECT * FROM batches WHERE id = ?', id);
   if (!batch) throw notFound('batch', id);
   return batch;

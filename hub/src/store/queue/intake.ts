@@ -11,6 +11,7 @@ import {
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
+import { specAsAsked } from '../../core/escalation.js';
 import type { RuleSettings, TaskRecord, Terms } from '../../core/model.js';
 import { addTask, type Submission } from '../../core/submission.js';
 import { fillSpec, haveSameTerms, termsOf } from '../../core/terms.js';
@@ -190,7 +191,7 @@ export function draftTask(
     submitted,
     submitted.follow_up_of === undefined ? undefined : known.get(submitted.follow_up_of),
   );
-  const { task: input, errors } = resolveChain(given, (link) => known.get(link));
+  const { task: input, errors } = resolveChain(given, (link) => specAsAsked(known.get(link)));
   if (known.lacksBundle(given)) {
     errors.push({
       path: 'local_changes.bundle',

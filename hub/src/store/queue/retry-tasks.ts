@@ -1,9 +1,10 @@
 import { linkedTasks } from '../../../../shared/src/chains.js';
-import { parseDuration } from '../../../../shared/src/duration.js';
 import { Refusal } from '../../../../shared/src/problem.js';
-import type { TaskSpec } from '../../../../shared/src/task-spec.js';
+import type { RetryOptions, TaskSpec } from '../../../../shared/src/task-spec.js';
+import type { StoredSpec } from '../../core/escalation.js';
 import type { TaskRecord } from '../../core/model.js';
 import { retryTask, whyNoBudget, whyNoRetry } from '../../core/task-control.js';
+import { deadlinesOf } from '../../core/terms.js';
 import { encodeJson, parseSpec } from '../../memory/packed-json.js';
 import { sharedTerms } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
@@ -51,6 +52,12 @@ function whyNotAgain(task: TaskRecord, spec: TaskSpec, kept: ReadonlySet<string>
   return whyNoBudget(task, spec.max_cost_usd) ?? (isOrphan ? orphaned : undefined);
 }
 
+/** A timeout that a retry gives holds for either tier. */
+function withChanges(spec: StoredSpec, fields: Omit<RetryOptions, 'fresh'>): StoredSpec {
+  const auto = spec.auto && fields.timeout !== undefined ? { assessment: spec.auto.assessment } : spec.auto;
+  return { ...spec, ...fields, auto };
+}
+
 async function retrySome(
   unit: UnitOfWork,
   tasks: readonly TaskRecord[],
@@ -68,7 +75,7 @@ async function retrySome(
   const termsRows: SqlValue[][] = [];
   for (const task of tasks) {
     const stored = specs.get(task.seq);
-    const spec = stored && { ...stored, ...fields };
+    const spec = stored && withChanges(stored, fields);
     const obstacle =
       refusalOfCaller(task, mayLand)?.message ??
       whyNoRetry(unit.change, task) ??
@@ -78,7 +85,7 @@ async function retrySome(
       continue;
     }
     if (spec && hasChanges) {
-      const termsText = JSON.stringify({ ...task.terms, timeoutMs: parseDuration(spec.timeout) });
+      const termsText = JSON.stringify({ ...task.terms, ...deadlinesOf(spec) });
       task.terms = sharedTerms(termsText);
       unit.specs.delete(task.seq);
       specRows.push([encodeJson(spec), task.seq]);

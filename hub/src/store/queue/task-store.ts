@@ -80,7 +80,7 @@ async function attemptOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStor
   return attempt && { ...attempt };
 }
 
-async function requireAttempt(unit: UnitOfWork, ref: AttemptRef): Promise<[TaskRecord, AttemptRecord]> {
+export async function requireAttempt(unit: UnitOfWork, ref: AttemptRef): Promise<[TaskRecord, AttemptRecord]> {
   const task = await unit.requireTask(ref.task_id);
   const attempt = await findAttempt(unit, task, ref.generation);
   if (!attempt) throw new Refusal('not_found', `task ${ref.task_id} has no attempt ${ref.generation}`);

@@ -1,5 +1,5 @@
 import type { Host } from '../../execution/host.js';
-import type { AcpPresetName, RunnerSettings } from '../../settings/runner-settings.js';
+import { type AcpPresetName, modelFor, type RunnerSettings } from '../../settings/runner-settings.js';
 import { providerOf } from '../presets/access/access.js';
 import { Logins } from '../presets/access/logins.js';
 import { CODING_AGENT } from '../presets/preset-runner.js';
@@ -39,7 +39,7 @@ export function createAcpRunner(name: AcpPresetName, settings: RunnerSettings, h
     provider:
       access &&
       (async (request) =>
-        providerOf(access({ env: request.runnerEnv, args: settings.args, logins }, settings.model), request)),
+        providerOf(access({ env: request.runnerEnv, args: settings.args, logins }, modelFor(settings)), request)),
     probe: (context) => probeAgent(preset, settings, context),
     probeModel,
   };

@@ -1,6 +1,6 @@
 import { systemClock } from '../../../../shared/src/clock.js';
 import { POLICIES } from '../../detection/policy.js';
-import type { RunnerSettings } from '../../settings/runner-settings.js';
+import { modelFor, type RunnerSettings } from '../../settings/runner-settings.js';
 import { TINY_PROMPT, tryOut } from '../presets/model-probe.js';
 import { probeFlags } from '../presets/probes.js';
 import type { ProbeContext, ProbeResult } from '../runner.js';
@@ -18,7 +18,7 @@ function tryTurn(
   prompt?: () => string,
 ): Promise<ProbeResult> {
   const { processes, env, sandboxFolder } = context;
-  const { model } = settings;
+  const model = modelFor(settings, context.tier);
   return tryOut(preset, settings, context, (state, control, folder) => {
     const turn = new Turn(preset, state, control, { folder, model, prompt, policy: POLICY, clock: systemClock });
     return {

@@ -7,7 +7,7 @@ import { Secrets } from '../../output/secrets.js';
 import { textStream } from '../../output/text-stream.js';
 import { lastBytes, TextTail } from '../../output/text-tail.js';
 import type { OpenInput } from '../../process/types.js';
-import type { RunnerSettings } from '../../settings/runner-settings.js';
+import { modelFor, type RunnerSettings } from '../../settings/runner-settings.js';
 import type { ProbeContext, ProbeResult } from '../runner.js';
 import { commandLine } from './command-line.js';
 import { Narration } from './narration.js';
@@ -43,7 +43,7 @@ export function probeModel(preset: Preset, settings: RunnerSettings, context: Pr
     });
     const isSandboxed = context.sandboxFolder !== undefined;
     return {
-      args: preset.argv({ folder, isSandboxed, model: settings.model, args: settings.args }),
+      args: preset.argv({ folder, isSandboxed, model: modelFor(settings, context.tier), args: settings.args }),
       reader: watch,
       async exited(code): Promise<void> {
         watch.close();
@@ -92,7 +92,7 @@ export async function tryOut(
     const masked = { ...fault, message: masker.mask(fault.message) };
     return { ok: false, message: failureOf(masked, preset, systemClock.now(), env.TZ).message };
   }
-  if (state.ending) return { ok: true, message: `${settings.model ?? 'The default model'} answered` };
+  if (state.ending) return { ok: true, message: `${modelFor(settings, context.tier) ?? 'The default model'} answered` };
   const cause = startError?.message ?? (stopped ? 'it took too long' : lastBytes(complaints, QUOTED_BYTES).trim());
   return { ok: false, message: `${preset.title} gave no answer: ${cause}` };
 }
