@@ -1,3 +1,4 @@
+import { hasReachedCap } from '../../core/cap.js';
 import { readyIfDue } from '../../core/transitions.js';
 import type { UnitOfWork } from './unit-of-work.js';
 
@@ -7,14 +8,12 @@ const WAKE_HELD = `UPDATE tasks SET due_at = ?
 /** The tasks that a cap held back fall due, so the sweep makes them ready, a few hundred at a time. */
 export async function wakeRefunded(unit: UnitOfWork): Promise<void> {
   const { change, sql } = unit;
-  // A row that is loaded would be written again without its new time.
-  for (const task of change.tasks.values()) {
-    const isHeld = task.status === 'queued' && task.state.awaitsBudget;
-    if (isHeld && change.batches.has(task.terms.batchId as string)) readyIfDue(change, task);
-  }
-  await unit.flush();
-  for (const { firstSeq, state } of change.refunded)
-    await sql.run(WAKE_HELD, change.now, firstSeq, firstSeq + state.total);
+  // One may have reached its cap again in this same commit.
+  const batches = [...change.refunded].filter((batch) => !hasReachedCap(batch));
   change.refunded.clear();
+  // A row that is loaded would be written again without its new time.
+  for (const task of change.tasks.values()) if (task.state.awaitsBudget) readyIfDue(change, task);
+  await unit.flush();
+  for (const { firstSeq, state } of batches) await sql.run(WAKE_HELD, change.now, firstSeq, firstSeq + state.total);
   change.sweepBy(change.now);
 }
