@@ -37,6 +37,9 @@ function linksOf({ condition, details }: Issue): Link[] {
     case 'circuit_open':
     case 'agent_offline':
       return [linkToAgent(String(details.agent ?? ''))];
+    case 'schedule_failing':
+    case 'schedule_stopped':
+      return [['See the schedule', href('/schedules', { name: String(details.schedule ?? '') })]];
     default:
       return [];
   }

@@ -10,6 +10,13 @@ import { isoTimeOrNull } from './views.js';
 export const UNROUTABLE_AFTER_MS = 60_000;
 const TASK_IDS_SHOWN = 20;
 
+export interface ScheduleTrouble {
+  id: string;
+  name: string;
+  hasStopped: boolean;
+  why: string;
+}
+
 /** What the monitor needs beyond the snapshot. */
 export interface Findings {
   wastedMs: number;
@@ -17,6 +24,7 @@ export interface Findings {
   topWasters: { taskId: string; wastedMs: number }[];
   /** Set once a task has waited `UNROUTABLE_AFTER_MS` for want of an agent. */
   unroutable?: { count: number; oldestTaskId: string; why: string };
+  schedules: ScheduleTrouble[];
 }
 
 /** An issue under the name of its cause, by which it is found again. */
@@ -106,7 +114,31 @@ function* budgetIssues(snapshot: Snapshot): Generator<Cause> {
   });
 }
 
+function scheduleIssue({ id, name, hasStopped, why }: ScheduleTrouble): Cause {
+  const details = { schedule: name, schedule_id: id };
+  const stopped: Cause[1] = {
+    condition: 'schedule_stopped',
+    severity: 'critical',
+    message: `The schedule ${name} has stopped: ${why}`,
+    suggested_action: `Check what it submits, then take it over with "muster schedule resume ${name}", or remove it`,
+    details,
+  };
+  const failing: Cause[1] = {
+    condition: 'schedule_failing',
+    severity: 'warning',
+    message: `The schedule ${name} keeps failing. ${why}`,
+    suggested_action: `See its runs with "muster schedule show ${name}". Mend the cause, or pause it`,
+    details,
+  };
+  return cause(hasStopped ? stopped : failing, id);
+}
+
 export function findIssues(snapshot: Snapshot, found: Findings): Map<string, Cause[1]> {
   const ofAgents = [...snapshot.fleet.agents.values()].flatMap((agent) => [...agentIssues(agent)]);
-  return new Map([...budgetIssues(snapshot), ...queueIssues(snapshot, found), ...ofAgents]);
+  return new Map([
+    ...budgetIssues(snapshot),
+    ...queueIssues(snapshot, found),
+    ...ofAgents,
+    ...found.schedules.map(scheduleIssue),
+  ]);
 }

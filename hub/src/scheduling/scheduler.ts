@@ -21,6 +21,8 @@ export class Scheduler {
   private isSweeping = false;
   private isStopped = false;
   private dispatchState: 'idle' | 'busy' | 'again' = 'idle';
+  private firing: Promise<void> | undefined;
+  private firesAgain = false;
   private outage: string | undefined;
   private unsubscribe: (() => void) | undefined;
 
@@ -41,6 +43,7 @@ export class Scheduler {
   async stop(): Promise<void> {
     this.isStopped = true;
     this.timer?.cancel();
+    await this.firing;
     await this.store.sessions.leave().catch((error) => this.noteFault(error));
     this.unsubscribe?.();
   }
@@ -65,6 +68,17 @@ export class Scheduler {
       await this.store.sessions.dispatch().catch((error) => this.noteFault(error));
     }
     this.dispatchState = 'idle';
+  }
+
+  /** Beside the sweeps, since a large batch must not hold up the other timers. */
+  private async fireSchedules(): Promise<void> {
+    const options = { isStopped: () => this.isStopped, onFault: (error: unknown) => this.noteFault(error) };
+    do {
+      this.firesAgain = false;
+      const nextInMs = await this.store.schedules.fireDue(options).catch(options.onFault);
+      if (typeof nextInMs === 'number') this.wakeIn(nextInMs);
+    } while (this.firesAgain && !this.isStopped);
+    this.firing = undefined;
   }
 
   private wakeIn(ms: number): void {
@@ -94,6 +108,8 @@ export class Scheduler {
       for (const session of swept.value) this.sidecars.dismiss(session.id);
       if (this.outage !== undefined) this.logger.info('the store is back');
       this.outage = undefined;
+      this.firesAgain = true;
+      if (!this.isStopped) this.firing ??= this.fireSchedules();
     }
     const nextMs = swept.status === 'fulfilled' ? this.wakeAt - this.clock.monotonic() : Math.min(tick, RETRY_MS);
     this.isSweeping = false;

@@ -10,6 +10,8 @@ import { hashSecret, newSecret } from './secret.js';
 
 export interface Caller extends StoredToken {
   hash: string;
+  /** It has no row in the store. */
+  isFromSettings?: true;
 }
 
 /** How soon a hub learns of a token that another hub revoked. */
@@ -57,7 +59,8 @@ export class Tokens {
       const secret = configured[role];
       if (secret === undefined) continue;
       const hash = hashSecret(secret);
-      this.configured.set(hash, { name: role, role, agent: null, expiresAt: null, hasExpired: false, hash });
+      const identity = { name: role, role, agent: null, expiresAt: null, hasExpired: false };
+      this.configured.set(hash, { ...identity, hash, isFromSettings: true });
     }
   }
 

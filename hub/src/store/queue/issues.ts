@@ -5,6 +5,7 @@ import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import type { RouteWatch } from './route-watch.js';
+import { findScheduleTroubles } from './schedules/troubles.js';
 
 const TOP_TASKS = 5;
 
@@ -13,7 +14,7 @@ export async function loadIssues({ sql }: UnitOfWork): Promise<Map<string, Issue
   return new Map(rows.map((row) => [row.cause, JSON.parse(row.body)]));
 }
 
-async function findWaste({ sql, change }: UnitOfWork): Promise<Omit<Findings, 'unroutable'>> {
+async function findWaste({ sql, change }: UnitOfWork): Promise<Omit<Findings, 'unroutable' | 'schedules'>> {
   const since = change.now - change.settings.expensive_failure_window;
   const [total] = await sql.all<{ ms: number | null; usd: number | null }>(
     'SELECT sum(wasted_ms) AS ms, sum(wasted_usd) AS usd FROM waste WHERE at > ?',
@@ -34,7 +35,11 @@ async function findWaste({ sql, change }: UnitOfWork): Promise<Omit<Findings, 'u
 export async function updateIssues(unit: UnitOfWork, routes: RouteWatch): Promise<void> {
   const { change, sql } = unit;
   await unit.flush();
-  const current = findIssues(change, { ...(await findWaste(unit)), unroutable: await routes.look(unit) });
+  const current = findIssues(change, {
+    ...(await findWaste(unit)),
+    unroutable: await routes.look(unit),
+    schedules: await findScheduleTroubles(sql),
+  });
   const stored = await loadIssues(unit);
   const tell = (what: 'opened' | 'resolved', issue: Issue): void => {
     change.event({ type: `issue_${what}`, condition: issue.condition, message: issue.message });

@@ -36,7 +36,8 @@ interface Request {
 
 type Outcome = { task: TaskRecord; draft?: Draft } | Refusal;
 
-async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy: string): Promise<Outcome[]> {
+async function admit(unit: UnitOfWork, requests: readonly Request[], load: SubmissionLoad): Promise<Outcome[]> {
+  const { submittedBy, beforeStoring } = load;
   const keyUses = await findKeyUses(
     unit,
     requests.flatMap(({ key }) => key?.key_hash ?? []),
@@ -46,7 +47,8 @@ async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy
     draft instanceof Refusal || !draft.terms.hasContext ? [] : linkedTasks(draft.spec),
   );
   const stored = await unit.loadTasksById([...new Set(needed)]);
-  return requests.map(({ draft, key }): Outcome => {
+  /** The draft, unless the request is a repeat or is refused. */
+  const judge = ({ draft, key }: Request): Outcome | Draft => {
     const use = key && keyUses.get(key.key_hash);
     if (use) {
       const first = unit.change.task(use.seq);
@@ -54,7 +56,9 @@ async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy
     }
     if (draft instanceof Refusal) return draft;
     const errors = draft.terms.hasContext ? unknownLinks(draft.spec, (id) => stored.has(id)) : [];
-    if (errors.length > 0) return invalidRequest(errors);
+    return errors.length > 0 ? invalidRequest(errors) : draft;
+  };
+  const add = (draft: Draft, { key }: Request): Outcome => {
     const task = addOutline(unit, draft, submittedBy, stored);
     storeSpec(unit, draft, task.seq);
     if (key) {
@@ -62,7 +66,15 @@ async function admit(unit: UnitOfWork, requests: readonly Request[], submittedBy
       unit.insert(TABLES.idempotencyKeys, [key.key_hash, key.body_hash, task.seq]);
     }
     return { task, draft };
-  });
+  };
+  const outcomes: Outcome[] = [];
+  for (const request of requests) {
+    const judged = judge(request);
+    const isNew = 'spec' in judged;
+    if (isNew && beforeStoring) await beforeStoring(unit, judged.id);
+    outcomes.push(isNew ? add(judged, request) : judged);
+  }
+  return outcomes;
 }
 
 async function showRepeats(unit: UnitOfWork, seqs: readonly number[]): Promise<Map<number, Task>> {
@@ -157,7 +169,7 @@ export async function submitTasks(
   const answers: Submitted[] = [];
   for (const step of await draftSteps(context, inputs, load)) {
     try {
-      answers.push(...(await committer.writeAndAnswer((unit) => admit(unit, step, load.submittedBy), answer)));
+      answers.push(...(await committer.writeAndAnswer((unit) => admit(unit, step, load), answer)));
     } catch (error) {
       if (answers.length === 0 || !(error instanceof StoreUnavailable)) throw error;
       // The earlier steps are stored, and the caller must hear of them.
