@@ -54,6 +54,8 @@ describePage('the Schedules page', (scene) => {
     await sees(page, 'It has stopped, since its token "ci" was revoked');
     await sees(page, 'the last run is unfinished');
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
+    const lastTab = await page.getByRole('link', { name: 'Sidecars', exact: true }).boundingBox();
+    expect(lastTab.x + lastTab.width).toBeLessThan(PHONE.viewport.width);
     await press(page, 'Resume');
     await press(page.getByRole('dialog'), 'Resume');
     await sees(page, 'Active');

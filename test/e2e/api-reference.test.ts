@@ -33,7 +33,10 @@ it('has an example that the hub takes for each JSON body', async () => {
   for (const operation of withJson.filter((each) => !ofLanding.includes(each))) {
     const taskId = operation.operationId === 'tellTask' ? queued.id : attempt.task_id;
     const id = operation.path.startsWith('/api/batches') ? batch.id : taskId;
-    const path = operation.path.replace(/{(task_)?id}/, id).replace('{generation}', '1');
+    const path = operation.path
+      .replace(/{(task_)?id}/, id)
+      .replace('{generation}', '1')
+      .replace('{schedule}', 'nightly');
     const body = JSON.stringify(exampleOf(operation));
     const answer = await hub.fetch(path, { method: operation.method.toUpperCase(), body });
     const { items = [] } = await answer.json();

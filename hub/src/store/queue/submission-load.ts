@@ -5,7 +5,7 @@ import { Pace } from '../../memory/pace.js';
 import { ANY_ROOM, LOADED_WEIGHT, type Room } from '../../memory/room.js';
 import type { Database } from '../db/sql.js';
 import { SizeRecords } from '../outputs/sizes.js';
-import type { Submitter } from '../store.js';
+import type { BeforeStoring, Submitter } from '../store.js';
 
 /** What one transaction stores of a large submission, so that others get their turn at the store in between. */
 export const STEP_WEIGHT = 4 * 1024 * 1024;
@@ -22,6 +22,7 @@ const LINKS = { unmeasured: 16, atOnce: 1_000 };
 export class SubmissionLoad {
   readonly submittedBy: string;
   readonly mayLand: boolean;
+  readonly beforeStoring: BeforeStoring | undefined;
   /** Of the specs so far. */
   specBytes = 0;
   private readonly room: Room;
@@ -36,9 +37,11 @@ export class SubmissionLoad {
       name,
       room,
       mayLand = false,
+      beforeStoring,
     } = typeof submitter === 'string' ? { name: submitter, room: ANY_ROOM } : submitter;
     this.submittedBy = name;
     this.mayLand = mayLand;
+    this.beforeStoring = beforeStoring;
     this.room = room;
     this.pace = new Pace(clock);
     this.sizes = new SizeRecords(database.read);

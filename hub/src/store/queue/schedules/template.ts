@@ -4,7 +4,7 @@ import { formatBytes } from '../../../../../shared/src/limits.js';
 import { type FieldError, invalidRequest, Refusal } from '../../../../../shared/src/problem.js';
 import { SCHEDULE_LABEL, SCHEDULE_LIMITS, type ScheduleTemplate } from '../../../../../shared/src/schedule.js';
 import { HIDDEN_VALUE } from '../../../../../shared/src/task.js';
-import { taskTitle, withDefaults } from '../../../../../shared/src/task-rules.js';
+import { taskTitle } from '../../../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../../../shared/src/task-spec.js';
 import { check, fitsBytes } from '../../../../../shared/src/validation.js';
 import { ANY_ROOM } from '../../../memory/room.js';
@@ -19,10 +19,13 @@ const ONCE_ONLY = {
   local_changes: 'are not kept for a schedule; push them, and name the branch',
 } as const;
 
+/** What matters here of a task, of a batch's task, or of its defaults. */
+type Part = Pick<TaskInput, 'env' | 'labels' | keyof typeof ONCE_ONLY>;
+
 /** `key` finds the same task in another version of the template. */
 function mapTasks(
   { task, batch }: ScheduleTemplate,
-  map: (task: TaskInput, path: string, key: string) => TaskInput,
+  map: <Given extends Part>(task: Given, path: string, key: string) => Given,
 ): ScheduleTemplate {
   if (!batch) return { task: task && map(task, 'task', 'task') };
   const defaults = batch.defaults && map(batch.defaults, 'batch.defaults', 'defaults');
@@ -35,7 +38,7 @@ function mapTasks(
   return { batch: { ...batch, defaults, tasks } };
 }
 
-function mapEnv(task: TaskInput, map: (name: string, value: string) => string): TaskInput {
+function mapEnv<Given extends Part>(task: Given, map: (name: string, value: string) => string): Given {
   if (!task.env) return task;
   return {
     ...task,
@@ -49,12 +52,13 @@ export function withHiddenEnv(template: ScheduleTemplate): ScheduleTemplate {
 
 export function titleOf({ task, batch }: ScheduleTemplate): string {
   if (!batch) return taskTitle(task ?? {});
-  const first = taskTitle(withDefaults(batch.defaults, batch.tasks[0] ?? {}));
+  const { name, command, prompt, runner } = { ...batch.defaults, ...batch.tasks[0] };
+  const first = taskTitle({ name, command, prompt, runner });
   return `A batch: ${batch.name ?? (batch.tasks.length > 1 ? `${first}, and ${batch.tasks.length - 1} more` : first)}`;
 }
 
-function labelled(task: TaskInput | undefined, name: string): TaskInput {
-  return { ...task, labels: { ...task?.labels, [SCHEDULE_LABEL]: name } };
+function labelled<Given extends Part>(task: Given, name: string): Given {
+  return { ...task, labels: { ...task.labels, [SCHEDULE_LABEL]: name } };
 }
 
 /** `beforeStoring` shares the transaction that stores the task or the batch. Throws a `Refusal`. */
@@ -69,16 +73,16 @@ export async function submitTemplate(
   const submitter = { name: by.name, room: by.room ?? ANY_ROOM, mayLand, beforeStoring };
   if (batch) {
     await queue.batches.submit(
-      { ...batch, name: batch.name ?? name, defaults: labelled(batch.defaults, name) },
+      { ...batch, name: batch.name ?? name, defaults: labelled(batch.defaults ?? {}, name) },
       submitter,
     );
     return;
   }
-  const [answer] = await queue.tasks.submit([{ ...labelled(task, name), name: task?.name ?? name }], submitter);
+  const [answer] = await queue.tasks.submit([{ ...labelled(task ?? {}, name), name: task?.name ?? name }], submitter);
   if (answer instanceof Refusal) throw answer;
 }
 
-function faultsOf(task: TaskInput): FieldError[] {
+function faultsOf(task: Part): FieldError[] {
   const errors: FieldError[] = Object.entries(ONCE_ONLY).flatMap(([path, message]) =>
     task[path as keyof typeof ONCE_ONLY] === undefined ? [] : { path, message },
   );
