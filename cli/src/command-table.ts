@@ -22,6 +22,7 @@ export const COMMANDS: CommandEntry[] = [
     ['run', 'Run a task, stream its log and exit with its exit code', () => import('./commands/run.js')],
     ['submit', 'Queue a task, or a file of them', () => import('./commands/submit.js')],
     ['follow-up', "Queue a task that carries on from another's work", () => import('./commands/follow-up.js')],
+    ['schedule', 'Submit a task or a file at set times', () => import('./commands/schedule.js')],
     ['ls', 'List tasks, newest first', () => import('./commands/ls.js')],
     ['batches', 'List batches, newest first', () => import('./commands/batches.js')],
     ['show', 'Show a task or a batch', () => import('./commands/show.js')],

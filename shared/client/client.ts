@@ -27,6 +27,7 @@ import type { Abortable, AttemptChoice, LogChoice, TaskFilter, TelemetryFilter }
 import { Listing } from './listing.js';
 import { pollUntil, type WaitOptions } from './long-poll.js';
 import type { FollowOptions } from './outage.js';
+import { Schedules } from './schedules.js';
 import { encodeWithin, Submitter } from './submitter.js';
 
 export interface LogOptions extends LogChoice, FollowOptions {
@@ -61,12 +62,14 @@ async function blobOf(stream: AsyncIterable<Uint8Array>): Promise<Blob> {
 export class Client {
   /** The hub's address, with no trailing slash. */
   readonly hub: string;
+  readonly schedules: Schedules;
   private readonly connection: Connection;
   private readonly submitter: Submitter;
 
   constructor(options: ClientOptions) {
     this.connection = new Connection(options);
     this.submitter = new Submitter(this.connection);
+    this.schedules = new Schedules(this.connection);
     this.hub = this.connection.hub;
   }
 

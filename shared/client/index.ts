@@ -21,6 +21,7 @@ export type { ModelOutcome, OutcomeFigures, Outcomes, RecentOutcomes } from '../
 export type { FieldError, Problem } from '../src/problem.js';
 export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../src/result.js';
 export type { RetryOutcome } from '../src/retry.js';
+export type { Schedule, ScheduleChange, ScheduleInput, ScheduleRun, ScheduleSummary } from '../src/schedule.js';
 export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
 export type { LocalChanges, RetryOptions, SetupStep, TaskInput, TaskSpec } from '../src/task-spec.js';

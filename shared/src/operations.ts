@@ -60,13 +60,15 @@ export const ISSUE_CONDITIONS = [
   'budget_hard_limit',
   'batch_at_cap',
   'batch_cost_unknown',
+  'schedule_failing',
+  'schedule_stopped',
 ] as const;
 
 /**
  * `details` by condition: `expensive_failed_task` has `wasted_seconds`, `wasted_usd` and `top_tasks`;
  * `unroutable_task` and `dead_letter` have `count`; `circuit_open` has `agent`, `runner` and `retry_at`;
  * `agent_offline` has `agent` and `task_ids`; the budget's have `consumed_usd` and `limit_usd`, and a batch's
- * those and `batch_id`.
+ * those and `batch_id`; a schedule's have `schedule` and `schedule_id`.
  */
 export const issueSchema = z.object({
   condition: z.enum(ISSUE_CONDITIONS),

@@ -171,6 +171,8 @@ function suite() {
     const followUp = await upgraded.client.submit({ follow_up_of: busy.once.id, delay: '1h' });
     const steered = await upgraded.client.submit({ runner: 'absent', prompt: 'Rename it.', delay: '1h' });
     await upgraded.client.tell(steered.id, { text: 'Keep the old name too.' });
+    await upgraded.client.schedules.create({ name: 'yearly', cron: '@yearly', task: { command: 'true', delay: '1h' } });
+    const scheduleRun = await upgraded.client.schedules.run('yearly');
     // Enough for a wide join, and for the sweep to index their ids.
     const parts = Array.from({ length: 500 }, (_, index) => ({ name: `part${index}`, command: 'true', delay: '1h' }));
     const wideJoin = { command: 'true', depends_on: parts.map(({ name }) => name) };
@@ -197,6 +199,7 @@ function suite() {
     expect((await hub.client.dashboard()).outcomes.by_model).toEqual(bought);
     expect(await hub.client.thread(busy.once.id).all()).toMatchObject([{ id: busy.once.id }, { id: followUp.id }]);
     expect(await hub.client.messages(steered.id).all()).toMatchObject([{ text: 'Keep the old name too.' }]);
+    expect(await hub.client.schedules.get('yearly')).toMatchObject({ status: 'active', last_runs: [scheduleRun] });
   });
 }
 

@@ -13,6 +13,7 @@ import { windowOf } from '../overview/activity.js';
 import { thingsNeedingYou } from '../overview/concerns.js';
 import { OverviewView } from '../overview/overview-view.js';
 import { ReviewView } from '../review/review-view.js';
+import { SchedulesView } from '../schedules/schedules-view.js';
 import { TaskView } from '../task/task-view.js';
 import { SubmitView } from '../tasks/submit-view.js';
 import { TasksView } from '../tasks/tasks-view.js';
@@ -40,6 +41,8 @@ function View({ route, status }: { route: Route; status: Query<Dashboard> }): VN
     case '/review':
     case '/dead-letters':
       return <ReviewView route={route} status={status.data} />;
+    case '/schedules':
+      return <SchedulesView params={params} />;
     case '/agents':
       return <AgentsView status={status.data} params={params} />;
     default:

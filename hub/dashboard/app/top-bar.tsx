@@ -11,6 +11,7 @@ const SECTIONS: Record<string, string> = {
   '/': 'Overview',
   '/review': 'Review',
   '/tasks': 'Tasks',
+  '/schedules': 'Schedules',
   '/agents': 'Sidecars',
 };
 export const TITLES: Record<string, string> = {

@@ -37,6 +37,9 @@ function linksOf({ condition, details }: Issue): Link[] {
     case 'circuit_open':
     case 'agent_offline':
       return [linkToAgent(String(details.agent ?? ''))];
+    case 'batch_at_cap':
+    case 'batch_cost_unknown':
+      return [['See the batch', href('/tasks', { batch_id: String(details.batch_id) })]];
     case 'schedule_failing':
     case 'schedule_stopped':
       return [['See the schedule', href('/schedules', { name: String(details.schedule ?? '') })]];

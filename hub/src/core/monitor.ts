@@ -109,7 +109,8 @@ function* budgetIssues(snapshot: Snapshot): Generator<Cause> {
     condition: at_hard_limit ? 'budget_hard_limit' : 'budget_soft_limit',
     severity: at_hard_limit ? 'critical' : 'warning',
     message: at_hard_limit ? `${spent}, so agent tasks wait` : `${spent} (${percent_consumed}%)`,
-    suggested_action: 'Raise monthly_budget_usd, or let agent tasks wait for the next month once it is spent',
+    suggested_action:
+      'Raise it with "muster budget --monthly USD", or let agent tasks wait for the next month once it is spent',
     details: { consumed_usd, limit_usd },
   });
 }

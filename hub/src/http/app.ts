@@ -33,6 +33,7 @@ import { operationRoutes } from './routes/operations.js';
 import { pageRoutes } from './routes/pages.js';
 import { retryRoutes } from './routes/retries.js';
 import { reviewRoutes } from './routes/review.js';
+import { scheduleRoutes } from './routes/schedules.js';
 import { sidecarRoutes } from './routes/sidecars.js';
 import { submissionRoutes } from './routes/submissions.js';
 import { taskRoutes } from './routes/tasks.js';
@@ -58,6 +59,7 @@ const ROUTES = [
   deadLetterRoutes,
   batchRoutes,
   budgetRoutes,
+  scheduleRoutes,
   agentRoutes,
   tokenRoutes,
   eventRoutes,

@@ -12,6 +12,7 @@ import { createBatchStore } from './queue/batch-store.js';
 import { createBudgetStore } from './queue/budget-store.js';
 import { createFleetStore } from './queue/fleet-store.js';
 import { settleLandings } from './queue/landing-ends.js';
+import { createScheduleStore } from './queue/schedules/schedule-store.js';
 import { createSessionStore } from './queue/session-store.js';
 import { createTaskStore } from './queue/task-store.js';
 import type { Store } from './store.js';
@@ -34,10 +35,11 @@ export function createStore(
 ): Store {
   const committer = new Committer(database, settings, clock, newId, settleLandings);
   const context = { database, committer, settings, clock, newId };
+  const queue = { tasks: createTaskStore(context), batches: createBatchStore(context) };
   return {
-    tasks: createTaskStore(context),
-    batches: createBatchStore(context),
+    ...queue,
     budgets: createBudgetStore(context),
+    schedules: createScheduleStore(context, queue),
     fleet: createFleetStore(context),
     sessions: createSessionStore(context),
     logs: createLogStore(context),

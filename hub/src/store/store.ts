@@ -16,6 +16,8 @@ import type { RetryOptions, TaskInput } from '../../../shared/src/task-spec.js';
 import type { AttemptRecord, Meta } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
 import type { Room } from '../memory/room.js';
+import type { UnitOfWork } from './commit/unit-of-work.js';
+import type { ScheduleStore } from './queue/schedules/contract.js';
 
 // Every write resolves only once it is on disk. A call rejects with a `Refusal` when the caller is at fault
 // (`not_found`, `conflict`, …), and with `StoreUnavailable` when the database is.
@@ -23,8 +25,11 @@ import type { Room } from '../memory/room.js';
 /** A repeat whose task is large has only that task's `id`. */
 export type Submitted = { created: boolean; task: Task } | { created: false; id: string } | Refusal;
 
+/** Runs in the transaction that stores a task or a batch, once nothing else can refuse it. A `Refusal` calls it off. */
+export type BeforeStoring = (unit: UnitOfWork, id: string) => Promise<void>;
+
 /** The name of the caller's token, with the memory that its request holds. */
-export type Submitter = string | { name: string; room: Room; mayLand?: boolean };
+export type Submitter = string | { name: string; room: Room; mayLand?: boolean; beforeStoring?: BeforeStoring };
 
 /** A landing is retried only with `mayLand`. */
 export type RetryOrder = RetryOptions & { mayLand?: boolean };
@@ -177,6 +182,7 @@ export interface Store {
   tasks: TaskStore;
   batches: BatchStore;
   budgets: BudgetStore;
+  schedules: ScheduleStore;
   fleet: FleetStore;
   sessions: SessionStore;
   logs: LogStore;

@@ -1,4 +1,5 @@
 import { UserError } from '../../../../shared/src/problem.js';
+import { scheduleTables } from './schedule-tables.js';
 
 /** How each database spells what the two do not share. */
 export interface Dialect {
@@ -269,6 +270,7 @@ const secondSchema: Migration = ({ integer, clustered }) => `
   -- A token that has expired is marked, so that a clock that is set back does not revive it.
   ALTER TABLE tokens ADD COLUMN expires_at ${integer};
   ALTER TABLE tokens ADD COLUMN has_expired ${integer} NOT NULL DEFAULT 0;
+  ${scheduleTables({ integer })}
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */

@@ -4,6 +4,7 @@ import { isoTime } from '../../core/views.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
+import { findCapIssues } from './budget-store.js';
 import type { RouteWatch } from './route-watch.js';
 import { findScheduleTroubles } from './schedules/troubles.js';
 
@@ -40,6 +41,7 @@ export async function updateIssues(unit: UnitOfWork, routes: RouteWatch): Promis
     unroutable: await routes.look(unit),
     schedules: await findScheduleTroubles(sql),
   });
+  for (const [cause, issue] of await findCapIssues(unit)) current.set(cause, issue);
   const stored = await loadIssues(unit);
   const tell = (what: 'opened' | 'resolved', issue: Issue): void => {
     change.event({ type: `issue_${what}`, condition: issue.condition, message: issue.message });

@@ -8,7 +8,7 @@ import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
-import type { Submitter } from '../store.js';
+import type { BeforeStoring, Submitter } from '../store.js';
 import { BatchDrafts } from './batch-drafts.js';
 import { addOutline, findKeyUses, keyMismatch, labelRows, specRow, storeSpec, unknownLinks } from './intake.js';
 import { batchHash, idempotencyHash } from './keys.js';
@@ -24,6 +24,7 @@ interface BatchRequest {
   input: BatchInput;
   drafts: BatchDrafts;
   submittedBy: string;
+  beforeStoring?: BeforeStoring;
   key?: { hash: string; bodyHash: string };
 }
 
@@ -60,6 +61,7 @@ async function commitBatch(unit: UnitOfWork, request: BatchRequest, reservedSeq?
   const repeat = await firstAnswer(unit, request);
   if (repeat) return repeat;
   const known = await loadOutside(unit, drafts);
+  await request.beforeStoring?.(unit, drafts.receipt.id);
   if (reservedSeq !== undefined) await redeemSeqs(unit.sql, reservedSeq);
   const { firstSeq } = addBatch(unit.change, drafts.receipt.id, input, submittedBy, reservedSeq);
   for (const [place, { outline }] of drafts.tasks.entries()) {
@@ -128,7 +130,7 @@ export async function submitBatch(context: StoreContext, input: BatchInput, subm
   const { committer, database, clock } = context;
   const load = new SubmissionLoad(submitter, database, clock);
   const drafts = new BatchDrafts(context, input, load);
-  const request: BatchRequest = { input, drafts, submittedBy: load.submittedBy };
+  const request: BatchRequest = { input, drafts, submittedBy: load.submittedBy, beforeStoring: load.beforeStoring };
   if (input.idempotency_key !== undefined) {
     request.key = { hash: idempotencyHash('batch', input.idempotency_key), bodyHash: await batchHash(input, clock) };
   }
