@@ -11,7 +11,7 @@ const NOT_ENFORCED = 'cost_limit_not_enforced';
 
 export const spentBy = ({ state }: BatchRecord): number => state.usage?.usd ?? 0;
 
-export function hasReachedCap(batch: BatchRecord | undefined): batch is BatchRecord {
+export function hasReachedCap(batch: BatchRecord | undefined): boolean {
   return batch?.state.maxCostUsd !== undefined && spentBy(batch) >= batch.state.maxCostUsd;
 }
 
@@ -38,7 +38,7 @@ export function holdForCap(change: Change, task: TaskRecord): boolean {
 export function watchingCap(change: Change, batch: BatchRecord | undefined, edit: () => void): void {
   const hadReached = hasReachedCap(batch);
   edit();
-  if (hadReached && !hasReachedCap(batch)) change.refunded.add(batch);
+  if (batch && hadReached && !hasReachedCap(batch)) change.refunded.add(batch);
 }
 
 export function setCap(change: Change, batch: BatchRecord, usd: number | null, by: string): void {

@@ -161,7 +161,7 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
       : { reason: 'scheduled', message: `Scheduled for ${isoTime(notBefore)}` };
   }
   const batch = batchOf(snapshot, task);
-  if (hasReachedCap(batch)) {
+  if (batch && hasReachedCap(batch)) {
     const spent = `Its batch has cost ${dollars(spentBy(batch))}, and its max_cost_usd is ${batch.state.maxCostUsd}`;
     const how = `Raise that with "muster budget --batch ${batch.id.slice(-SHORT_ID_LENGTH)} USD"`;
     return { reason: 'budget', message: `${spent}. ${how}` };
