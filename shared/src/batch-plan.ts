@@ -5,6 +5,9 @@ import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from './problem
 import { checkUnlessFollowUp, withDefaults } from './task-rules.js';
 import type { TaskInput } from './task-spec.js';
 
+/** A batch with no matrix, and with no workspace that lacks its repository. */
+export type PlainBatch = Omit<BatchInput, 'tasks' | 'defaults'> & { tasks: TaskInput[]; defaults?: TaskInput };
+
 export interface PlannedTask {
   /** Its place in the batch as submitted. */
   index: number;
@@ -91,10 +94,13 @@ function errorsOfKnownLinks(input: TaskInput, find: (link: string) => TaskInput 
   return resolveChain({ ...known, follow_up_of: undefined }, find).errors.filter(({ path }) => path === 'starts_from');
 }
 
+export function tooManyDependencies(): Refusal {
+  return new Refusal('too_large', `The batch is past the limit of ${LIMITS.batchDependencies} dependencies in all`);
+}
+
 function refuseUnboundedGraph(inputs: readonly TaskInput[]): void {
   const edges = inputs.reduce((sum, task) => sum + (task.depends_on?.length ?? 0) + (task.starts_from?.length ?? 0), 0);
-  if (edges <= LIMITS.batchDependencies) return;
-  throw new Refusal('too_large', `The batch is past the limit of ${LIMITS.batchDependencies} dependencies in all`);
+  if (edges > LIMITS.batchDependencies) throw tooManyDependencies();
 }
 
 /** `ordered` has each task after those that it needs. Throws a `Refusal`. */
@@ -118,7 +124,7 @@ function* resolveChains(ordered: readonly PlannedTask[]): Generator<void, void> 
 
 /** `planBatch`, with a pause after each piece of work on a task. */
 export function* planInSteps(
-  batch: BatchInput,
+  batch: PlainBatch,
   isStored: (link: string) => boolean = isTaskId,
 ): Generator<void, PlannedTask[]> {
   const inputs = batch.tasks.map((task) => withDefaults(batch.defaults, task));
@@ -161,8 +167,12 @@ export function* planInSteps(
  * Applies a batch's defaults, resolves its names, and puts each task after those it needs. Throws a `Refusal`.
  * `isStored` says which other links may stand for a task on the hub.
  */
-export function planBatch(batch: BatchInput, isStored?: (link: string) => boolean): PlannedTask[] {
-  const steps = planInSteps(batch, isStored);
+export function planBatch(batch: PlainBatch, isStored?: (link: string) => boolean): PlannedTask[] {
+  return finish(planInSteps(batch, isStored));
+}
+
+/** Does all the steps, with no pause. */
+export function finish<Result>(steps: Generator<unknown, Result>): Result {
   for (;;) {
     const step = steps.next();
     if (step.done) return step.value;

@@ -8,24 +8,60 @@ const LONGEST_PATH_STEP = 256;
 /** A larger input is checked only as far as its first fault, since each fault costs far more than its value did. */
 const VALUES_CHECKED_IN_FULL = 2_000;
 
-/** `; did you mean "x"?` with the nearest of `known`, or the list of them when none is near. */
-export function suggestion(name: string, known: readonly string[]): string {
-  if (known.length === 0) return '';
-  const given = name.slice(0, LONGEST_QUOTED_NAME).toLowerCase();
-  const nearest = closest(given, known);
-  const related = known.find((each) => given.length > 3 && (each.includes(given) || given.includes(each)));
-  const best = distance(given, nearest) <= 2 ? nearest : (related ?? nearest);
-  return `; did you mean "${best}"?`;
+/** `maxCost` and `Max-Cost` as `max_cost`. */
+function snakeCase(name: string): string {
+  const short = name.slice(0, LONGEST_QUOTED_NAME).trim();
+  return short.replace(/(?<=[a-z])(?=[A-Z])|[\s-]+/g, '_').toLowerCase();
 }
 
-/** An object that refuses unknown keys, and names the nearest known one. */
-export function strictObject<Shape extends z.ZodRawShape>(shape: Shape): z.ZodObject<Shape, z.core.$strict> {
+const sorted = (word: string): string => [...word].sort().join('');
+
+/** The one of `known` that `name` is a slip of the hand for. A short word is a slip away from many others. */
+export function misspelled(name: string, known: readonly string[]): string | undefined {
+  if (known.length === 0) return undefined;
+  const given = snakeCase(name);
+  const swapped = known.find((each) => sorted(each) === sorted(given) && distance(given, each) <= 2);
+  const nearest = closest(given, known);
+  return swapped ?? (distance(given, nearest) <= Math.min(2, Math.floor(given.length / 4)) ? nearest : undefined);
+}
+
+/** `; did you mean "x"?` if one of `known` is near, and else nothing. */
+export function suggestion(name: string, known: readonly string[]): string {
+  const holds = (whole: string, part: string): boolean => part.length > 3 && `_${whole}_`.includes(`_${part}_`);
+  const given = snakeCase(name);
+  const related = known.filter((each) => holds(each, given) || holds(given, each));
+  const best = misspelled(name, known) ?? (related.length === 1 ? related[0] : undefined);
+  return best === undefined ? '' : `; did you mean "${best}"?`;
+}
+
+/** What to say after the name of a field that does not exist. `hints` are for words that are no misspelling. */
+export function adviceOn(name: string, known: readonly string[], hints?: ReadonlyMap<string, string>): string {
+  const hint = hints?.get(snakeCase(name));
+  return hint ? `; ${hint}` : suggestion(name, known);
+}
+
+/** An object that refuses unknown keys, and names the known one that was meant. */
+export function strictObject<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  hints?: ReadonlyMap<string, string>,
+): z.ZodObject<Shape, z.core.$strict> {
   const known = Object.keys(shape);
   const describe = (key: string): string =>
-    `unknown field ${JSON.stringify(key.slice(0, LONGEST_QUOTED_NAME))}${suggestion(key, known)}`;
+    `unknown field ${JSON.stringify(key.slice(0, LONGEST_QUOTED_NAME))}${adviceOn(key, known, hints)}`;
+  const describeAll = (keys: string[]): string => keys.slice(0, 5).map(describe).join('; ').replaceAll('?;', '?');
   return z.strictObject(shape, {
-    error: (issue) => (issue.code === 'unrecognized_keys' ? issue.keys.slice(0, 5).map(describe).join(' ') : undefined),
+    error: (issue) => (issue.code === 'unrecognized_keys' ? describeAll(issue.keys) : undefined),
   }) as z.ZodObject<Shape, z.core.$strict>;
+}
+
+const AS_ITS_FIRST_BRANCH = 'is not valid';
+
+/** An optional field that also takes `rare`. Any other value is refused in the field's own words. */
+export function orElse<Usual extends z.ZodType, Rare extends z.ZodType>(
+  field: z.ZodOptional<Usual>,
+  rare: Rare,
+): z.ZodOptional<z.ZodUnion<readonly [Usual, Rare]>> {
+  return z.union([field.unwrap(), rare], { error: AS_ITS_FIRST_BRANCH }).optional();
 }
 
 function makeFaultsFinal({ issues }: z.core.ParsePayload): void {
@@ -100,7 +136,8 @@ function flatten(issues: readonly z.core.$ZodIssue[], prefix: readonly PropertyK
   return issues.flatMap((issue) => {
     const path = [...prefix, ...issue.path];
     // Of a union's branches, the one of the value's own kind has the useful complaint.
-    const branch = issue.code === 'invalid_union' ? issue.errors.find((each) => !isWrongKind(each)) : undefined;
+    const branches = issue.code === 'invalid_union' ? issue.errors : [];
+    const branch = branches.find((each) => issue.message === AS_ITS_FIRST_BRANCH || !isWrongKind(each));
     if (branch) return flatten(branch, path);
     if (issue.code === 'unrecognized_keys') path.push((issue.keys[0] ?? '').slice(0, LONGEST_QUOTED_NAME));
     return [{ path: formatPath(path), message: issue.message }];

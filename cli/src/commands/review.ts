@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { withCellsTogether } from '../../../shared/client/cells.js';
 import type { Client, Task } from '../../../shared/client/index.js';
 import { type AskingTask, askingTasks, isAsking } from '../../../shared/client/questions.js';
 import { LIMITS } from '../../../shared/src/limits.js';
@@ -82,7 +83,7 @@ async function findTasks(client: Client, given: readonly string[], options: Opti
   if (given.length > 0) return Promise.all((await resolveTasks(client, given)).map((id) => client.task(id)));
   const filter = await filterOf(client, options);
   const asking = await askingTasks(client, { ...filter, with_follow_ups: true }, LIMITS.pageItems);
-  const tasks = await client.toReview(filter).all(LIMITS.pageItems);
+  const tasks = withCellsTogether(await client.toReview(filter).all(LIMITS.pageItems));
   if (tasks.length === LIMITS.pageItems) note(`these are the first ${LIMITS.pageItems}; there may be more`);
   return [...asking, ...tasks];
 }

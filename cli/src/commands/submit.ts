@@ -1,10 +1,9 @@
-import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
 import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
 import { formatDuration } from '../../../shared/src/duration.js';
-import { parseSource } from '../../../shared/src/node/parse-source.js';
+import { plainAddress } from '../../../shared/src/repository.js';
 import { withDefaults } from '../../../shared/src/task-rules.js';
 import { milliseconds, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
@@ -12,8 +11,8 @@ import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js'
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
-import { readSource, sourceName } from '../task-file/read.js';
-import { type Overrides, type Submission, TaskFile } from '../task-file/submission.js';
+import { openTaskFile } from '../task-file/open.js';
+import type { Overrides, Submission } from '../task-file/submission.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';
 import { planTable } from '../views/plan-table.js';
@@ -26,11 +25,6 @@ interface Options extends HubOptions, HandInOptions, SurroundingOptions {
   batchTimeout?: number;
 }
 
-async function openFile(path: string): Promise<TaskFile> {
-  const source = sourceName(path);
-  return new TaskFile(parseSource(await readSource(path), source), source, dirname(path));
-}
-
 function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'] {
   return {
     ...(maxConcurrent !== undefined && { max_concurrent: maxConcurrent }),
@@ -40,6 +34,11 @@ function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'
 
 function tasksOf({ task, batch }: Submission): TaskInput[] {
   return batch ? batch.tasks.map((each) => withDefaults(batch.defaults, each)) : [task];
+}
+
+function shareBranch(tasks: readonly TaskInput[]): boolean {
+  const places = tasks.map(({ workspace }) => `${workspace?.branch} ${plainAddress(workspace?.repo ?? '')}`);
+  return new Set(places).size < places.length;
 }
 
 function showPlan({ task, batch }: Submission, options: Options): void {
@@ -59,7 +58,7 @@ export function define(command: Command): void {
     .argument('[words...]')
     .option(
       '-f, --file <path>',
-      'a task, a list or a batch, in JSON, JSON Lines or YAML; - is standard input',
+      'tasks in YAML, JSON, JSON Lines, CSV or TSV, or a .txt with a prompt on each line; - is standard input',
       (path, earlier) => (earlier === undefined ? path : command.error('--file is given more than once')),
     )
     .option('--dry-run', 'check everything and show the tasks in order, without a hub')
@@ -71,19 +70,23 @@ export function define(command: Command): void {
   addHubFlags(command);
   command.addHelpText(
     'after',
-    "\nA flag beats the file, in each of its tasks. --name and --idempotency-key are a batch's own.",
+    "\nA flag beats the file, in each of its tasks. --name and --idempotency-key are a batch's own.\n" +
+      `With CSV or TSV, --prompt is a template, in which \${{ NAME }} stands for a row's cell in that column.`,
   );
   addExamples(
     command,
     'muster submit --priority 10 -- make release',
     'muster submit --runner codex --repo https://example.com/app.git "Upgrade the linter"',
     'muster submit -f friday.yaml --wait',
+    `muster submit -f issues.csv --runner claude --prompt 'Fix \${{ Issue key }}: \${{ Summary }}'`,
   );
   command.action(async (words: string[], options: Options) => {
     if (options.file !== undefined && words.length > 0)
       command.error('--file takes one file, and no command or prompt beside it');
+    if (options.file === '-' && command.getOptionValue('promptFile')?.includes('-'))
+      command.error('--file and --prompt-file cannot both read standard input');
     const fields = await fieldsFromFlags(command, words);
-    const file = options.file === undefined ? undefined : await openFile(options.file);
+    const file = options.file === undefined ? undefined : await openTaskFile(options.file, fields.prompt);
     const surroundings = await Surroundings.find(options, fields);
     const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
     const prepare = (flags: TaskInput): Submission => {
@@ -95,7 +98,7 @@ export function define(command: Command): void {
       if (submission.task && Object.keys(batch).length > 0) {
         command.error('--max-concurrent and --batch-timeout need a file with a list of tasks');
       }
-      if (flags.workspace?.branch !== undefined && tasksOf(submission).length > 1) {
+      if (flags.workspace?.branch !== undefined && shareBranch(tasksOf(submission))) {
         command.error('--branch belongs to one task; in a list, give each its own workspace.branch');
       }
       return submission;

@@ -1,13 +1,13 @@
 // Reads `muster.yaml`. It comes with a repository, which may be a stranger's, so it can name no hub and no token.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { checkWritten } from '../../../shared/src/loosen.js';
 import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import type { FieldError } from '../../../shared/src/problem.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
-import { check } from '../../../shared/src/validation.js';
 import { note } from '../output/terminal.js';
 import { TaskFile } from '../task-file/submission.js';
 import { withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
@@ -24,7 +24,7 @@ const OF_ONE_TASK: readonly string[] = [
   'cwd',
   'workspace.branch',
 ] satisfies (keyof TaskInput | 'workspace.branch')[];
-const OF_TASK_FILE = ['tasks', 'prompt', 'command'];
+const OF_TASK_FILE = ['tasks', 'prompt', 'prompt_file', 'command'];
 const OF_HUB_ACCESS = ['hub', 'token', 'token_file', 'tls_ca'];
 
 /** The name was free in the first release, so a repository may have a file of settings or of tasks under it. */
@@ -63,7 +63,7 @@ export async function readProjectFile(root: string): Promise<TaskInput | undefin
   const ofWorkspace = Object.keys(('workspace' in value && value.workspace) || {}).map((key) => `workspace.${key}`);
   const errors = [...Object.keys(value), ...ofWorkspace].flatMap(misplaced);
   if (errors.length > 0) throw file.explain(errors);
-  const checked = check(taskInputSchema, withThisRepo(value));
+  const checked = checkWritten(taskInputSchema, withThisRepo(value));
   if (checked.errors) throw file.explain(checked.errors);
   return withAbsolutePaths(checked.value, root);
 }

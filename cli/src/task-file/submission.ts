@@ -1,20 +1,26 @@
 import type { z } from 'zod';
 import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
-import { isTaskId, planBatch } from '../../../shared/src/batch-plan.js';
+import { isTaskId, type PlainBatch, planBatch } from '../../../shared/src/batch-plan.js';
+import type { BatchTask } from '../../../shared/src/batch-task.js';
 import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
-import type { ParsedFile, Path } from '../../../shared/src/documents/document.js';
+import type { Path } from '../../../shared/src/documents/document.js';
+import { checkWritten, isObject } from '../../../shared/src/loosen.js';
+import { errorsAsWritten, expandBatch, withDefaultWorkspace } from '../../../shared/src/matrix/expand.js';
+import { holdsPlaceholder } from '../../../shared/src/matrix/task-template.js';
 import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
-import { check } from '../../../shared/src/validation.js';
 import { THIS_REPO, withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
+import { overlay } from './overlay.js';
+import { Prompts } from './prompts.js';
+import type { TaskSource } from './source.js';
 
-export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: BatchInput };
+export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: PlainBatch };
 
 /** What the command line lays over a file. */
 export interface Overrides {
   task: TaskInput;
-  batch: Pick<BatchInput, 'max_concurrent' | 'timeout'>;
+  batch: Omit<BatchInput, 'tasks' | 'defaults'>;
   /** Adds what lies beneath the file: the defaults and the address of the repository that the user is in. */
   complete?(task: TaskInput, batchDefaults?: TaskInput): TaskInput;
 }
@@ -23,27 +29,13 @@ function stepsOf(path: string): Path {
   return [...path.matchAll(/\[(\d+)\]|[^.[]+/g)].map(([name, index]) => (index ? Number(index) : name));
 }
 
-/** A flag for one part of a field leaves the other parts as the file has them. */
-function overlay(task: TaskInput, flags: TaskInput, defaults?: TaskInput): TaskInput {
-  const { workspace, concurrency } = { ...defaults, ...task };
-  const repoOf = ({ repo }: { repo: string }): string => (repo === THIS_REPO && workspace?.repo) || repo;
-  return {
-    ...task,
-    ...flags,
-    ...(flags.labels && { labels: { ...task.labels, ...flags.labels } }),
-    ...(flags.env && { env: { ...task.env, ...flags.env } }),
-    ...(flags.workspace && { workspace: { ...workspace, ...flags.workspace, repo: repoOf(flags.workspace) } }),
-    ...(flags.concurrency && { concurrency: { ...concurrency, ...flags.concurrency } }),
-  };
-}
+const isBatch = (value: object): boolean => 'tasks' in value || 'defaults' in value;
 
-function withThisRepoInBatch(batch: { tasks?: unknown; defaults?: unknown }): object {
-  const { tasks, defaults } = batch;
-  return {
-    ...batch,
-    ...(defaults !== undefined && { defaults: withThisRepo(defaults) }),
-    ...(Array.isArray(tasks) && { tasks: tasks.map(withThisRepo) }),
-  };
+/** A task with a matrix is a batch of its cells, which takes over its key and its name. */
+function batchAround({ idempotency_key, ...task }: Record<string, unknown>): Record<string, unknown> {
+  const { name } = task;
+  const isPlain = typeof name === 'string' && name !== '' && !holdsPlaceholder(name);
+  return { ...(isPlain && { name }), ...(idempotency_key !== undefined && { idempotency_key }), tasks: [task] };
 }
 
 function missingRepo({ workspace }: TaskInput, prefix = ''): FieldError[] {
@@ -67,8 +59,11 @@ function namesOutsideBatch(task: TaskInput, isStored: (link: string) => boolean)
 
 /** A file that holds one task, a list of them, or a batch. Its errors name the file, the line, the task and the field. */
 export class TaskFile {
+  /** For each task of the batch that was made, its place in the file. */
+  private origins: number[] = [];
+
   constructor(
-    private readonly file: ParsedFile,
+    private readonly file: TaskSource,
     private readonly source: string,
     /** What relative paths in it are relative to. */
     private readonly folder: string,
@@ -76,73 +71,113 @@ export class TaskFile {
 
   submission(overrides: Overrides): Submission {
     const { value } = this.file;
+    this.origins = [];
     if (value === undefined || (Array.isArray(value) && value.length === 0))
       throw new UserError(`${this.source} holds no task`);
-    if (typeof value !== 'object' || value === null) {
-      throw new UserError(`${this.source} must hold a task, a list of tasks or a batch, in JSON, JSON Lines or YAML`);
-    }
     if (Array.isArray(value)) return { batch: this.batch({ tasks: value }, overrides) };
-    if ('tasks' in value || 'defaults' in value) return { batch: this.batch(value, overrides) };
-    const { complete } = overrides;
-    const written = this.validated(taskInputSchema, complete ? withThisRepo(value) : value);
-    const given = overlay(withAbsolutePaths(written, this.folder), overrides.task);
-    const task = complete?.(given) ?? given;
-    const errors = [
-      ...missingRepo(task),
-      ...checkUnlessFollowUp(task),
-      ...namesOutsideBatch(task, storedTest(overrides.task)),
-    ];
-    if (errors.length > 0) throw this.explain(errors);
-    return { task };
+    if (!isObject(value)) {
+      throw new UserError(
+        `${this.source} must hold a task, a list of tasks or a batch, in JSON, JSON Lines, YAML or CSV. ` +
+          'For one prompt use --prompt-file; for one on each line, give the file a name that ends in .txt',
+      );
+    }
+    if (isBatch(value)) return { batch: this.batch(value, overrides) };
+    const { matrix = null, ...task } = value;
+    return matrix === null
+      ? { task: this.task(task, overrides) }
+      : { batch: this.batch(batchAround(value), overrides) };
   }
 
   /** Also for the errors that only the hub can find. */
   explain(errors: readonly FieldError[]): UserError {
-    return new UserError(summarizeErrors(errors, (error) => this.describe(error)));
+    return new UserError(summarizeErrors(errorsAsWritten(errors, this.origins), (error) => this.describe(error)));
   }
 
-  private batch(value: object, overrides: Overrides): BatchInput {
-    const { complete } = overrides;
-    const written = this.validated(batchInputSchema, complete ? withThisRepoInBatch(value) : value);
+  private task(value: object, { task: flags, complete }: Overrides): TaskInput {
+    const prompts = new Prompts(this.folder);
+    const written = this.validated(taskInputSchema, withThisRepo(prompts.resolve(value, '')), prompts.errors);
+    const given = overlay(withAbsolutePaths(written, this.folder), flags);
+    const task = complete?.(given) ?? given;
+    const errors = [...missingRepo(task), ...checkUnlessFollowUp(task), ...namesOutsideBatch(task, storedTest(flags))];
+    if (errors.length > 0) throw this.explain(errors);
+    return task;
+  }
+
+  private batch(value: Record<string, unknown>, overrides: Overrides): PlainBatch {
     const { name, idempotency_key, ...flags } = overrides.task;
-    const defaults = written.defaults && withAbsolutePaths(written.defaults, this.folder);
-    const tasks = written.tasks.map((task) => overlay(withAbsolutePaths(task, this.folder), flags, defaults));
-    const batch: BatchInput = {
-      ...written,
-      ...overrides.batch,
-      ...(name !== undefined && { name }),
-      ...(idempotency_key !== undefined && { idempotency_key }),
-      // By now each task has its own copy of a workspace that lacked its repository.
-      ...(defaults && {
-        defaults: defaults.workspace?.repo === THIS_REPO ? { ...defaults, workspace: undefined } : defaults,
-      }),
-      tasks: complete ? tasks.map((task) => complete(task, defaults)) : tasks,
-    };
-    const lacking = batch.tasks.flatMap((task, index) => missingRepo(task, `tasks[${index}].`));
-    if (lacking.length > 0) throw this.explain(lacking);
+    if (this.file.table?.hasTemplate) delete flags.prompt;
+    const written = this.written(value, flags);
+    const defaults = written.defaults && (withThisRepo(written.defaults) as BatchTask);
+    const tasks = written.tasks.map((task) =>
+      overlay(withThisRepo(withDefaultWorkspace(task, written.defaults)) as BatchTask, flags, defaults),
+    );
     try {
+      // Expanded here and not by the hub, since paths and the repository's defaults depend on each cell's values.
+      const expansion = expandBatch({ ...written, ...(defaults && { defaults }), tasks });
+      this.origins = expansion.origins;
+      const batch: PlainBatch = {
+        ...this.completed(expansion.batch, overrides),
+        ...overrides.batch,
+        ...(name !== undefined && { name }),
+        ...(idempotency_key !== undefined && { idempotency_key }),
+      };
       planBatch(batch, storedTest(flags));
+      return batch;
     } catch (error) {
-      throw error instanceof Refusal && error.errors ? this.explain(error.errors) : error;
+      if (!(error instanceof Refusal)) throw error;
+      throw error.errors ? this.explain(error.errors) : new UserError(`${this.source}: ${error.message}`);
     }
-    return batch;
   }
 
-  private validated<T>(schema: z.ZodType<T>, value: unknown): T {
-    const checked = check(schema, value);
-    if (checked.errors) throw this.explain(checked.errors);
+  private written(value: Record<string, unknown>, flags: TaskInput): BatchInput {
+    const { tasks, defaults } = value;
+    if (flags.prompt !== undefined && Array.isArray(tasks) && tasks.some((task) => typeof task === 'string'))
+      throw new UserError(
+        `--prompt would replace each prompt of ${this.source}; it is a template only for CSV and TSV`,
+      );
+    const prompts = new Prompts(this.folder);
+    const resolved = {
+      ...value,
+      ...(isObject(defaults) && { defaults: prompts.resolve(defaults, 'defaults.') }),
+      ...(Array.isArray(tasks) && { tasks: tasks.map((task, index) => prompts.resolve(task, `tasks[${index}].`)) }),
+    };
+    return this.validated(batchInputSchema, resolved, prompts.errors);
+  }
+
+  private completed(batch: PlainBatch, { complete }: Overrides): PlainBatch {
+    const defaults = batch.defaults && withAbsolutePaths(batch.defaults, this.folder);
+    const placed = batch.tasks.map((task) => withAbsolutePaths(task, this.folder));
+    const tasks = complete ? placed.map((task) => complete(task, defaults)) : placed;
+    const lacking = tasks.flatMap((task, index) => missingRepo({ ...defaults, ...task }, `tasks[${index}].`));
+    if (lacking.length > 0) throw this.explain(lacking);
+    if (!defaults) return { ...batch, tasks };
+    // By now each task has its own copy of a workspace that lacked its repository.
+    const { workspace, ...others } = defaults;
+    return { ...batch, defaults: workspace?.repo === THIS_REPO ? others : defaults, tasks };
+  }
+
+  private validated<T>(schema: z.ZodType<T>, value: unknown, earlier: readonly FieldError[]): T {
+    const checked = checkWritten(schema, value);
+    if (checked.errors || earlier.length > 0) throw this.explain([...earlier, ...(checked.errors ?? [])]);
     return checked.value;
   }
 
   private describe({ path, message }: FieldError): string {
-    const { value, lineOf } = this.file;
+    const { value, lineOf, table } = this.file;
     const steps = stepsOf(path);
-    const line = lineOf(Array.isArray(value) ? steps.slice(1) : steps);
     const [, index, field = path] = /^tasks\[(\d+)\]\.?(.*)/s.exec(path) ?? [];
+    const join = (at: Path, ...parts: (string | undefined)[]): string =>
+      [`${this.source}:${lineOf(at)}`, ...parts, message].filter(Boolean).join(': ');
+    if (index === undefined) return join(Array.isArray(value) ? [] : steps, field);
+    if (isObject(value) && !isBatch(value)) return join(steps.slice(2), field);
     const tasks = (Array.isArray(value) ? value : (value as { tasks?: unknown }).tasks) as { name?: unknown }[];
-    const name = index === undefined ? undefined : tasks[Number(index)]?.name;
-    const task =
-      index && `task ${Number(index) + 1}${typeof name === 'string' && name ? ` (${name.slice(0, 60)})` : ''}`;
-    return [`${this.source}:${line}`, task, field, message].filter(Boolean).join(': ');
+    const name = tasks[Number(index)]?.name;
+    const place = table ? `row ${table.rowOf(Number(index))}` : `task ${Number(index) + 1}`;
+    const column = table?.columnOf(field);
+    return join(
+      Array.isArray(value) ? steps.slice(1) : steps,
+      typeof name === 'string' && name ? `${place} (${name.slice(0, 60)})` : place,
+      column === undefined ? field : `column ${JSON.stringify(column)}`,
+    );
   }
 }

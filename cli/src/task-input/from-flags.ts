@@ -22,7 +22,9 @@ export function addTaskFlags(command: Command): void {
     command.addOption(option.required ? option.argParser(collect) : option);
     if (path === 'prompt') {
       command.addOption(
-        new Option('--prompt-file <path>', 'the same from a file; - is standard input').helpGroup(`${group}:`),
+        new Option('--prompt-file <path>', 'the same from a file; - is standard input')
+          .helpGroup(`${group}:`)
+          .argParser(collect),
       );
     }
   }
@@ -72,7 +74,11 @@ export async function fieldsFromFlags(
     fields[key] = value;
   };
   const given = readWords(words, (fields.runner ?? SHELL_RUNNER) === SHELL_RUNNER);
-  const promptFile: string | undefined = command.getOptionValue('promptFile');
+  const [promptFile, another]: string[] = command.getOptionValue('promptFile') ?? [];
+  if (another !== undefined)
+    throw new UsageError(
+      '--prompt-file is given more than once; join the files, as in: cat a.md b.md | muster … --prompt-file -',
+    );
   give('follow_up_of', followUpOf);
   give('command', given.command);
   give('prompt', given.prompt);

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
+import { isObject } from '../../../shared/src/loosen.js';
 import { isLocalRepo } from '../../../shared/src/repository.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { findRoot } from '../clone/find-root.js';
@@ -7,13 +8,10 @@ import { findRoot } from '../clone/find-root.js';
 /** Holds the place of `workspace.repo` until the clone that the user is in has been asked. */
 export const THIS_REPO = 'here:';
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 /** For a task that has not been validated yet. */
 export function withThisRepo(task: unknown): unknown {
   if (!isObject(task) || !isObject(task.workspace)) return task;
-  return { ...task, workspace: { repo: THIS_REPO, ...task.workspace } };
+  return { ...task, workspace: { ...task.workspace, repo: task.workspace.repo ?? THIS_REPO } };
 }
 
 /** From a subfolder, `.` means the repository around it. A bare repository has a `HEAD` of its own. */

@@ -1,7 +1,9 @@
+import { type Comparison, compareCells, matrixOf } from '../../../shared/client/cells.js';
 import type { Batch, Client, Task, TaskStatus } from '../../../shared/client/index.js';
 import { isAsking, needyTasks } from '../../../shared/client/questions.js';
 import { inThreadOrder, usageOfSteps } from '../../../shared/client/threads.js';
 import { formatRoughly } from '../../../shared/src/duration.js';
+import { LIMITS } from '../../../shared/src/limits.js';
 import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import { landingsOf } from '../hub-access/landings-of.js';
 import { isOldHub } from '../hub-access/old-hub.js';
@@ -10,6 +12,7 @@ import { print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { noteHowToAnswer } from '../watching/waiting-notes.js';
 import { attentionLines } from './attention-list.js';
+import { cellTable } from './cell-table.js';
 import { outcomeSection } from './outcome-table.js';
 import { taskTable } from './task-table.js';
 import { cost, needsAttention, shortId, statusCounts, tokens } from './values.js';
@@ -91,18 +94,37 @@ function missingLines({ id, total }: Batch, shown: number): string[] {
   return [`${missing} not shown; muster ls --all --batch ${shortId(id)} lists those that the hub still keeps`, ''];
 }
 
+/** All of a large batch is read only if there is a cell among the tasks that are shown, or among its newest. */
+async function matricesOf(client: Client, batch: Batch, shown: readonly Task[]): Promise<Comparison[]> {
+  const tasks = (limit?: number): Promise<Task[]> => client.tasks({ batch_id: batch.id, brief: true }).all(limit);
+  const hasCell = (among: readonly Task[]): boolean => among.some((task) => matrixOf(task) !== undefined);
+  const isWanted = hasCell(shown) || (batch.total > SHOWN_TASKS && hasCell(await tasks(LIMITS.pageItems)));
+  return isWanted ? compareCells((await tasks()).reverse()) : [];
+}
+
+function matrixJson({ name, cells }: Comparison): object {
+  return { name, cells: cells.map(({ task, values }) => ({ task_id: task.id, values })) };
+}
+
 /** A batch's tasks, and then its summary. */
 export async function printBatch(client: Client, batch: Batch, options: { json?: boolean }): Promise<void> {
   const follow_ups = await followUpsOf(client, batch);
   if (options.json) {
     const tasks = (await client.tasks({ batch_id: batch.id, brief: true }).all()).reverse();
-    return printJson({ ...batch, tasks, ...(follow_ups.length > 0 && { follow_ups }) });
+    const matrices = compareCells(tasks).map(matrixJson);
+    return printJson({
+      ...batch,
+      tasks,
+      ...(matrices.length > 0 && { matrices }),
+      ...(follow_ups.length > 0 && { follow_ups }),
+    });
   }
   const tasks = await tasksToShow(client, batch);
   const rows = follow_ups.length > 0 ? inThreadOrder([...tasks, ...follow_ups]).map(({ task }) => task) : tasks;
   print([
     ...(rows.length > 0 ? [...taskTable(rows, await landingsOf(client, rows)), ''] : []),
     ...missingLines(batch, tasks.length),
+    ...(await matricesOf(client, batch, tasks)).flatMap(cellTable),
     ...whatNeedsAttention(batch, tasks),
     ...summary(batch, follow_ups),
     ...outcomeSection(batch.outcomes),

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { matrixOf } from '../../../shared/client/cells.js';
 import { isEnded, type Task, type TaskResult } from '../../../shared/client/index.js';
 import { hasLocalChanges, LOCAL_CHANGES_REMARK } from '../../../shared/client/landing-scope.js';
 import { stepsTo, usageOfSteps } from '../../../shared/client/threads.js';
@@ -31,6 +32,7 @@ import { ItemActions } from './item-actions.js';
 import { useLineComments } from './line-comments.js';
 import type { Reading } from './reading.js';
 import { useSeen } from './seen.js';
+import { SideBySide } from './side-by-side.js';
 
 const LAST_STEP_ONLY = 'The screen shows the last step alone, and the whole diff lands.';
 
@@ -111,6 +113,8 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
   const result = latestResult(details);
   const steps = stepsTo(task, thread);
   const earlier = steps.slice(0, -1);
+  // A follow-up stands in the list for the cell that it follows.
+  const cell = steps.findLast((step) => matrixOf(step) !== undefined);
   const [scope, setScope] = useState<Scope>('whole');
   const patch = useShownPatch(work, scope);
   const subject = task.spec.land ? work.task : task;
@@ -154,6 +158,7 @@ function LoadedItem({ details, thread, reading, work }: ItemProps & { work: Deta
       <TaskNotices task={task} result={result} />
       <Dialogue task={task} onAnswered={() => reading.settle(task.id, 'answered')} />
       <EarlierWarnings steps={earlier} />
+      {cell && <SideBySide task={cell} reading={reading} />}
       <ItemFacts task={task} steps={steps} result={result} />
       {task.spec.land && result && <LatestChecks result={result} />}
       {!subject.spec.land && (

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
+import { withCellsTogether } from '../../../shared/client/cells.js';
 import type { Client, Dashboard, DeadLetterGroup, TaskFilter } from '../../../shared/client/index.js';
 import { askingTasks } from '../../../shared/client/questions.js';
 import { href, type Route } from '../app/route.js';
@@ -33,7 +34,7 @@ async function loadList(client: Client, filter: TaskFilter): Promise<Answer> {
       ]),
     (found) => found.every(({ length }) => length === 0),
   );
-  return { tasks: parts.flat(), isWhole: parts.every(({ length }) => length < TASKS_FETCHED) };
+  return { tasks: parts.flatMap(withCellsTogether), isWhole: parts.every(({ length }) => length < TASKS_FETCHED) };
 }
 
 function NothingWaits({ route }: { route: Route }): VNode {

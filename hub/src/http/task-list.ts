@@ -1,9 +1,9 @@
 // The tasks of a bulk request or a batch are parsed and checked one at a time, with turns for other requests.
 import type { FastifyRequest } from 'fastify';
+import type { z } from 'zod';
 import type { Clock } from '../../../shared/src/clock.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { invalidRequest, Refusal } from '../../../shared/src/problem.js';
-import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { check, compiled, fitsBytes } from '../../../shared/src/validation.js';
 import { textWeight } from '../memory/json-weight.js';
 import { Pace } from '../memory/pace.js';
@@ -19,17 +19,18 @@ const REFUSAL_WORK = 256 * 1024;
  * Calls `take` with each task, or with why it is refused, until that returns false. It empties `tasks`.
  * `work` is the weight of checking that task.
  */
-export async function checkEachTask(
+export async function checkEachTask<Task extends object>(
   { memory: { room }, headers }: FastifyRequest,
   clock: Clock,
+  taskSchema: z.ZodType<Task>,
   tasks: unknown[],
-  take: (checked: TaskInput | Refusal, index: number, work: number) => boolean,
+  take: (checked: Task | Refusal, index: number, work: number) => boolean,
 ): Promise<void> {
   const pace = new Pace(clock);
-  const schema = compiled(taskInputSchema);
+  const schema = compiled(taskSchema);
   const mayBeLarge = !(Number(headers['content-length']) <= LIMITS.taskRequestBytes);
 
-  function checkParsed(given: unknown, isSuspect: boolean): TaskInput | Refusal {
+  function checkParsed(given: unknown, isSuspect: boolean): Task | Refusal {
     if (isSuspect && !fitsBytes(JSON.stringify(given), LIMITS.taskRequestBytes)) {
       return new Refusal('too_large', `the task is past the limit of ${formatBytes(LIMITS.taskRequestBytes)}`);
     }
@@ -40,7 +41,7 @@ export async function checkEachTask(
   // A body that was parsed whole has its room. One that was not has room for the worst, and keeps less.
   let kept = tasks[0] instanceof UnparsedTask ? tasks[0].outlineWeight : room.bytes;
   for (const [index, given] of tasks.entries()) {
-    let checked: TaskInput | Refusal;
+    let checked: Task | Refusal;
     let work = 0;
     if (given instanceof UnparsedTask) {
       work = given.structure.weight + textWeight(given.bytes);

@@ -54,7 +54,7 @@ function pack(holder: Record<string, unknown>, fields: readonly string[]): numbe
   return saved;
 }
 
-export const packTask = (task: TaskInput): number => pack(task, SPEC_FIELDS);
+export const packTask = (task: Pick<TaskInput, (typeof SPEC_FIELDS)[number]>): number => pack(task, SPEC_FIELDS);
 export const packResult = (result: Partial<TaskResult>): number => pack(result, RESULT_FIELDS);
 
 function parsePacked<Value>(text: string, fields: readonly string[]): Value {

@@ -46,9 +46,14 @@ function checkFirstValue(text: string, fail: Fail): number {
     onSeparator(separator) {
       wanted = separator === ',' && open.at(-1)?.closer === '}' ? A_KEY : A_VALUE;
     },
-    onLiteralValue(value, offset, length) {
-      const problem = typeof value === 'number' && numberProblem(text.slice(offset, offset + length), value);
+    onLiteralValue(value, offset, length, _line, _column, pathOf) {
+      const source = text.slice(offset, offset + length);
+      const problem = typeof value === 'number' && numberProblem(source, value);
       if (problem) fail(problem, offset);
+      // A matrix's values are put into text, where the version 3.10 is not 3.1.
+      const changedAt = typeof value === 'number' && String(value) !== source ? pathOf() : [];
+      if (changedAt.at(-3) === 'matrix' && !changedAt.includes('input'))
+        fail(`${source} would become ${value}; write that, or put it in quotes`, offset);
       afterValue();
     },
     onError(code, offset) {

@@ -2,8 +2,8 @@ import { dirname, resolve } from 'node:path';
 import { parseDocument } from 'yaml';
 import { z } from 'zod';
 import { lineAt } from '../documents/document.js';
+import { checkWritten } from '../loosen.js';
 import { type FieldError, messageOf, UserError } from '../problem.js';
-import { check } from '../validation.js';
 import { expandHome } from './paths.js';
 import { readTextFile, refuseCodeFence } from './text-file.js';
 import { describeYamlFault } from './yaml-faults.js';
@@ -103,7 +103,7 @@ export function loadSettings<T>(schema: z.ZodType<T>, table: SettingsTable, sour
     if (flag !== undefined)
       set(key, typeof flag === 'string' ? fromText(kind, flag, flagName(key)) : flag, flagName(key));
   }
-  const checked = check(schema, Object.fromEntries(values));
+  const checked = checkWritten(schema, Object.fromEntries(values));
   if (checked.errors) throw new UserError(checked.errors.map((error) => describe(error, origins)).join('; '));
   return checked.value;
 }

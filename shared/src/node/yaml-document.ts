@@ -55,7 +55,11 @@ export function parseYaml(text: string, source: string): ParsedFile {
     Scalar(_, scalar, ancestors): void {
       anchors.add(scalar.anchor);
       // Elsewhere the schema knows whether a number is wanted.
-      const inInput = ancestors.some((node) => isPair(node) && isScalar(node.key) && node.key.value === 'input');
+      const isUnder = (key: string): boolean =>
+        ancestors.some((node) => isPair(node) && isScalar(node.key) && node.key.value === key);
+      const inInput = isUnder('input');
+      // A matrix's values are put into text, where the version 3.10 is not 3.1.
+      if (typeof scalar.value === 'number' && !inInput && isUnder('matrix')) scalar.value = scalar.source;
       const trap = trapIn(scalar, inInput, text);
       if (trap) fail(trap, scalar.range?.[1]);
     },

@@ -1,13 +1,14 @@
 // The checks that a branch sets for itself, in its `muster.yaml`.
 import { z } from 'zod';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
+import { checkWritten } from '../../../shared/src/loosen.js';
 import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
 import { summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { fullStep } from '../../../shared/src/setup-steps.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { type Command, taskInputSchema } from '../../../shared/src/task-spec.js';
-import { check, suggestion } from '../../../shared/src/validation.js';
+import { suggestion } from '../../../shared/src/validation.js';
 import type { Git } from '../workspace/git.js';
 
 const { setup, verify, env } = taskInputSchema.shape;
@@ -39,7 +40,7 @@ export async function readBranchRules(git: Git, commit: string): Promise<Suite> 
   const bytes = await readFile(git, commit);
   if (!bytes) return NO_RULES;
   const { value = {} } = parseSource(decodeText(bytes, PROJECT_FILE), PROJECT_FILE);
-  const checked = check(rulesSchema, value);
+  const checked = checkWritten(rulesSchema, value);
   if (checked.errors) throw new UserError(`${PROJECT_FILE}: ${summarizeErrors(checked.errors)}`);
   for (const key of Object.keys(value as object).filter((each) => !(each in taskInputSchema.shape))) {
     const meant = suggestion(key, ['setup', 'verify']);

@@ -126,7 +126,7 @@ export function submissionRoutes(api: Api, services: Services): void {
         throw invalidRequest([{ path: 'Idempotency-Key', message: 'give each task its own idempotency_key instead' }]);
       }
       const checked: (TaskInput | Refusal)[] = [];
-      await checkEachTask(request, clock, request.body.tasks, (each) => checked.push(each) > 0);
+      await checkEachTask(request, clock, taskInputSchema, request.body.tasks, (each) => checked.push(each) > 0);
       const inputs = checked.filter((each): each is TaskInput => !(each instanceof Refusal));
       const stored = inputs.length > 0 ? await store.tasks.submit(inputs, submitterOf(request)) : [];
       let next = 0;

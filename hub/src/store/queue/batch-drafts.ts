@@ -1,5 +1,11 @@
-import type { BatchInput, BatchReceipt } from '../../../../shared/src/batch.js';
-import { errorsUnder, type PlannedTask, planInSteps, withIds } from '../../../../shared/src/batch-plan.js';
+import type { BatchReceipt } from '../../../../shared/src/batch.js';
+import {
+  errorsUnder,
+  type PlainBatch,
+  type PlannedTask,
+  planInSteps,
+  withIds,
+} from '../../../../shared/src/batch-plan.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, invalidRequest, MOST_ERRORS } from '../../../../shared/src/problem.js';
 import { withDefaults } from '../../../../shared/src/task-rules.js';
@@ -31,7 +37,7 @@ export class BatchDrafts {
 
   constructor(
     private readonly context: StoreContext,
-    private readonly input: BatchInput,
+    private readonly input: PlainBatch,
     private readonly load: SubmissionLoad,
   ) {
     this.receipt = { id: context.newId(), task_ids: Array(input.tasks.length) };

@@ -1,9 +1,11 @@
 import type { BatchInput, BatchReceipt } from '../../../../shared/src/batch.js';
 import { errorsUnder } from '../../../../shared/src/batch-plan.js';
+import { type Expansion, errorsAsWritten, expandInSteps } from '../../../../shared/src/matrix/expand.js';
 import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
 import type { TaskRecord } from '../../core/model.js';
 import { addBatch } from '../../core/submission.js';
 import { Pace } from '../../memory/pace.js';
+import { packTask } from '../../memory/packed-json.js';
 import type { StoreContext } from '../commit/context.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { SqlValue } from '../db/sql.js';
@@ -11,9 +13,9 @@ import { TABLES } from '../db/tables.js';
 import type { BeforeStoring, Submitter } from '../store.js';
 import { BatchDrafts } from './batch-drafts.js';
 import { addOutline, findKeyUses, keyMismatch, labelRows, specRow, storeSpec, unknownLinks } from './intake.js';
-import { batchHash, idempotencyHash } from './keys.js';
+import { batchHash, HASHING_WEIGHT, idempotencyHash } from './keys.js';
 import { clearSome, redeemSeqs, reserveSeqs, storeAhead } from './reservations.js';
-import { SubmissionLoad } from './submission-load.js';
+import { SubmissionLoad, TASK_WEIGHT } from './submission-load.js';
 
 interface Answer {
   created: boolean;
@@ -36,7 +38,7 @@ async function storedReceipt(unit: UnitOfWork, firstSeq: number): Promise<BatchR
 }
 
 /** The answer to a repeat of an accepted request. */
-async function firstAnswer(unit: UnitOfWork, { key }: BatchRequest): Promise<Answer | undefined> {
+async function firstAnswer(unit: UnitOfWork, { key }: Pick<BatchRequest, 'key'>): Promise<Answer | undefined> {
   const use = key && (await findKeyUses(unit, [key.hash])).get(key.hash);
   if (!use) return undefined;
   const receipt = await storedReceipt(unit, use.seq);
@@ -126,22 +128,47 @@ async function submitInSteps(context: StoreContext, request: BatchRequest): Prom
   }
 }
 
-export async function submitBatch(context: StoreContext, input: BatchInput, submitter: Submitter): Promise<Answer> {
+async function expand(written: BatchInput, load: SubmissionLoad): Promise<Expansion> {
+  const steps = expandInSteps(written);
+  for (let step = steps.next(); ; step = steps.next()) {
+    if (step.done) return step.value;
+    const { length, made } = step.value;
+    // A cell whose `input` holds a placeholder has its own copy of it.
+    if (made) {
+      packTask(made);
+      load.hold(TASK_WEIGHT + 2 * length);
+    }
+    if (load.isDueAfter(TASK_WEIGHT + length * HASHING_WEIGHT)) await load.settle();
+  }
+}
+
+export async function submitBatch(context: StoreContext, written: BatchInput, submitter: Submitter): Promise<Answer> {
   const { committer, database, clock } = context;
   const load = new SubmissionLoad(submitter, database, clock);
-  const drafts = new BatchDrafts(context, input, load);
-  const request: BatchRequest = { input, drafts, submittedBy: load.submittedBy, beforeStoring: load.beforeStoring };
-  if (input.idempotency_key !== undefined) {
-    request.key = { hash: idempotencyHash('batch', input.idempotency_key), bodyHash: await batchHash(input, clock) };
-  }
+  const key =
+    written.idempotency_key === undefined
+      ? undefined
+      : { hash: idempotencyHash('batch', written.idempotency_key), bodyHash: await batchHash(written, clock) };
+  let origins: number[] = [];
+  let isChecked = false;
   try {
+    const expansion = await expand(written, load);
+    origins = expansion.origins;
+    const drafts = new BatchDrafts(context, expansion.batch, load);
     await drafts.check();
+    isChecked = true;
+    const { submittedBy, beforeStoring } = load;
+    const request: BatchRequest = { input: expansion.batch, drafts, submittedBy, key, beforeStoring };
+    return await (drafts.whole
+      ? committer.write((unit) => commitBatch(unit, request))
+      : submitInSteps(context, request));
   } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
     // A repeat of an accepted request is answered as it was then, even if it would be refused now.
-    const repeat =
-      error instanceof Refusal && request.key && (await committer.inspect((unit) => firstAnswer(unit, request)));
+    const repeat = !isChecked && key && (await committer.inspect((unit) => firstAnswer(unit, { key })));
     if (repeat) return repeat;
-    throw error;
+    throw error.errors && origins.length > written.tasks.length
+      ? invalidRequest(errorsAsWritten(error.errors, origins))
+      : error;
   }
-  return drafts.whole ? committer.write((unit) => commitBatch(unit, request)) : submitInSteps(context, request);
 }

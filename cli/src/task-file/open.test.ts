@@ -1,0 +1,200 @@
+// biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the placeholders of a task
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, describe, expect, it } from 'vitest';
+import { decodeText } from '../../../shared/src/node/text-file.js';
+import { openTaskFile, parseTasks } from './open.js';
+import { TaskFile } from './submission.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'muster-task-files-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+function read(name, content, flags = {}) {
+  const parsed = parseTasks(decodeText(Buffer.from(content), name), name, flags.prompt);
+  const { task, batch } = new TaskFile(parsed, name, folder).submission({ task: flags, batch: {} });
+  return { task, batch, tasks: batch?.tasks, remarks: parsed.remarks?.join('\n') };
+}
+
+describe('a table', () => {
+  const CLEAN = 'name,prompt,max_cost_usd,must_change\ncafé,"One, ""two""\nthree",1.5,false\nb,Go on,,\n';
+  const TASKS = [
+    { name: 'café', prompt: 'One, "two"\nthree', max_cost_usd: 1.5, must_change: false },
+    { name: 'b', prompt: 'Go on' },
+  ];
+  const SEMICOLONS = 'Name;PROMPT; Max Cost (USD) ;Must change\ncafé;"One, ""two""\nthree";1,5;FALSE\nb;Go on;;\n';
+
+  it.each(
+    Object.entries({
+      'as it is': CLEAN,
+      'semicolons, decimal commas and headings for people': SEMICOLONS,
+      'a sep= line': `sep=;\n${SEMICOLONS}`,
+      tabs: SEMICOLONS.replaceAll(';', '\t'),
+      'title rows': `Friday, week 3;;;\nPrompt;;;\n;;;\n${SEMICOLONS}`,
+      'empty rows and columns': `\n${CLEAN.replace(/^(?=name|café|b)/gm, ',,,,\n,')},,,,,,\n\n`,
+      'mixed line ends and a BOM': `\uFEFF${CLEAN.replace('\n', '\r\n').replace('false\n', 'false\r')}`,
+      'UTF-16': Buffer.from(`\uFEFF${SEMICOLONS.replaceAll(';', '\t')}`, 'utf16le'),
+      'spaces after commas': CLEAN.replace('café,', 'café , ').replace('b,', 'b, '),
+      'its header again': CLEAN.replace('\nb,', '\nname,prompt,max_cost_usd,must_change\nb,'),
+    }),
+  )('gives the same tasks with %s, by its name or by its look', (_, content) => {
+    for (const name of ['t.csv', 'T.TSV', 't.txt', 'stdin']) expect(read(name, content).tasks, name).toEqual(TASKS);
+  });
+
+  it('has parts, lists and JSON in its columns', () => {
+    const columns = {
+      command: 'echo "a" b',
+      Repo: 'app',
+      'workspace.push': 'yes',
+      labels: '"a=1, b=2"',
+      'labels.Team': '007',
+      'env.X': 'TRUE',
+      requires: '"gpu, linux"',
+      artifacts: '"*.{a,b}; c"',
+      retry_exit_codes: '75',
+      verify: '"cut -d, -f1 x"',
+      Verify: '[ -f x ]',
+      input: '"{""n"": 1}"',
+      tier: 'Simple',
+    };
+    expect(read('t.csv', `${Object.keys(columns)}\n${Object.values(columns)}`).tasks).toEqual([
+      {
+        command: 'echo "a" b',
+        workspace: { repo: join(folder, 'app'), push: true },
+        labels: { a: '1', b: '2', team: '007' },
+        env: { X: 'TRUE' },
+        requires: ['gpu', 'linux'],
+        artifacts: ['*.{a,b}', 'c'],
+        retry_exit_codes: [75],
+        verify: ['cut -d, -f1 x', '[ -f x ]'],
+        input: { n: 1 },
+        tier: 'simple',
+      },
+    ]);
+  });
+
+  it('of one column keeps its commas', () => {
+    expect(read('t.csv', 'Prompt\nOne, two; three\n"Four, five"').tasks).toEqual([
+      { prompt: 'One, two; three' },
+      { prompt: 'Four, five' },
+    ]);
+  });
+
+  it('from a tracker works with a template, and says what it left out', () => {
+    const jira =
+      'Summary,Issue key,Priority,Labels,Labels,Status,Comment,Runner\nFix ${{ Status }},A-1,High,ui,web,Open,hm,codex\n';
+    const { tasks, remarks } = read('jira.csv', jira, { prompt: '${{ issue key }}: ${{Summary}} [${{ Labels }}]' });
+    expect(tasks).toEqual([{ prompt: 'A-1: Fix ${{ Status }} [ui, web]', runner: 'codex' }]);
+    expect(remarks).toMatch(/set fields of the tasks: "Runner"\n.*left out.*: "Priority", "Status", "Comment"$/);
+  });
+
+  it('does not run a command that the template quotes', () => {
+    expect(read('t.csv', 'command\nmake clean', { prompt: 'Explain ${{ command }}' }).tasks).toEqual([
+      { prompt: 'Explain make clean' },
+    ]);
+  });
+});
+
+it.each([
+  ['t.yaml', '- One\n- "Two: b"\n'],
+  ['t.json', '["One", "Two: b"]'],
+  ['t.jsonl', '"One"\n"Two: b"'],
+  ['t.yaml', 'tasks: [One, {prompt: "Two: b"}]'],
+  ['t.txt', '\nOne\r\nTwo: b  \n\n'],
+  ['t.txt', 'One\n\nTwo: b'],
+])('reads plain prompts from %s', (name, content) => {
+  expect(read(name, content).tasks).toEqual([{ prompt: 'One' }, { prompt: 'Two: b' }]);
+});
+
+it("reads prompt_file from the task file's folder, and fills it for each cell", () => {
+  mkdirSync(join(folder, 'prompts'));
+  writeFileSync(join(folder, 'prompts/a.md'), 'Try ${{ matrix.python }}\n');
+  const { batch } = read(
+    't.yaml',
+    'name: up\nidempotency_key: k\nprompt_file: prompts/a.md\nmatrix: {python: [3.9, 3.10]}',
+  );
+  expect(batch).toMatchObject({
+    name: 'up',
+    idempotency_key: 'k',
+    tasks: [{ prompt: 'Try 3.9\n' }, { prompt: 'Try 3.10\n' }],
+  });
+  expect(read('t.csv', 'Prompt file\nprompts/a.md').tasks).toEqual([{ prompt: 'Try ${{ matrix.python }}\n' }]);
+  expect(read('t.yaml', 'defaults: {prompt_file: prompts/a.md}\ntasks: [{runner: a}]').batch.defaults.prompt).toMatch(
+    /^Try/,
+  );
+});
+
+it("lets a flag beat a matrix's key, and takes a cell's relative repository from the file's folder", () => {
+  const { tasks } = read('t.yaml', 'prompt: x\nmatrix: {runner: [a, b], repo: [one, two]}', { runner: 'c' });
+  expect(tasks.map(({ runner, workspace }) => [runner, workspace.repo])).toEqual([
+    ['c', join(folder, 'one')],
+    ['c', join(folder, 'two')],
+  ]);
+});
+
+it('takes what has a plain meaning', () => {
+  const loose =
+    'prompt: x\nmodel: null\ninput: null\npriority: "5"\nverify: npm test\nretry_exit_codes: 75\nworkspace: {repo: /a, ref: ~, push: "true"}';
+  const task = {
+    prompt: 'x',
+    input: null,
+    priority: 5,
+    verify: ['npm test'],
+    retry_exit_codes: [75],
+    workspace: { repo: '/a', push: true },
+  };
+  expect(read('t.yaml', loose).task).toEqual(task);
+  expect(read('t.yaml', `- ${loose.replaceAll('\n', '\n  ')}`).tasks).toEqual([task]);
+  const merged = read(
+    't.yaml',
+    'defaults: {workspace: {repo: /a, push: true}}\ntasks: [{prompt: x, workspace: {ref: "4.0"}}]',
+  );
+  expect(merged.tasks[0].workspace).toEqual({ repo: '/a', push: true, ref: '4.0' });
+});
+
+const TEMPLATE = { prompt: 'Do ${{ Title }}' };
+
+it.each([
+  [
+    't.csv',
+    'prompt,Owner,Title\na,b,c',
+    /^t.csv:1: the columns "Owner", "Title" \(did you mean "name"\?\) are no field.*--prompt/,
+  ],
+  ['t.csv', 'Summary;Owner\na;b', /the columns "Summary".*"Owner" are no field/],
+  ['t.csv', 'prompt,Prompt\na,b', /"prompt", "Prompt" is given twice/],
+  ['t.csv', 'name,prompt,Timeout\na,"x\ny",1m\n\nb,x,30', /^t.csv:5: row 4 \(b\): column "Timeout": .*30.* no unit/],
+  ['t.csv', 'name,prompt\na,one, two', /^t.csv:2: row 2: column 3 has no heading, and holds "two"/],
+  ['t.csv', 'name,prompt\na,"open\nb,c', /^t.csv:2: row 2: a cell opens a quote/],
+  ['t.csv', 'name,prompt\na,"open\nb,"c d"\n', /^t.csv:2: row 2: a cell opens a quote/],
+  ['t.csv', 'prompt;max_cost_usd\na;1.500', /row 2: column "max_cost_usd": 1.500 may mean 1500 or 1.5/],
+  ['t.csv', 'name,prompt\n', /holds no task/],
+  ['t.csv', 'One\nTwo', /no row names a field/],
+  ['t.tsv', 'prompt\tname\tpriority\na\t\tHigh', /row 2: column "priority": must be a number, not "High"/],
+  ['t.csv', `prompt\n${'a\n'.repeat(10_001)}`, /past the limit of 10000 tasks/],
+  ['t.csv', 'Name,Owner\na,b', /no such column; the columns are "Name", "Owner"/, TEMPLATE],
+  ['t.csv', 'Title,timout\na,1m', /"timout" \(did you mean "timeout"\?\)/, TEMPLATE],
+  ['t.csv', 'Title,Owner\n,b', /row 2: every column that --prompt uses is empty/, TEMPLATE],
+  ['t.txt', 'One\nTwo', /--prompt would replace each prompt/, TEMPLATE],
+  ['t.txt', 'Mend the test that\nfails on Fridays', /^t.txt:2: this line seems to continue/],
+  ['t.txt', 'One\nTwo\n\nThree', /paragraph of several lines/],
+  ['t.txt', 'comand: x', /did you mean "command"/],
+  ['t.txt', '# Friday\n- [ ] One\n- [x] Two', /is a Markdown checklist.*one prompt on each line/],
+  ['t.yaml', 'prompt_file: no.md', /^t.yaml:1: prompt_file: cannot read .*no such file/],
+  ['t.yaml', '- {prompt: a, prompt_file: b}', /task 1: prompt_file: cannot be given together/],
+  ['t.yaml', 'prompt: x\nmatrix:\n  runner: [a]\n  os: [b]', /^t.yaml:4: matrix.os: is never used/],
+  ['t.yaml', '- {prompt: x, matrix: {runner: [a, b]}}\n- {name: n}', /^t.yaml:2: task 2 \(n\): a task needs/],
+  ['t.json', '{"prompt": "${{ matrix.v }}", "matrix": {"v": [3.10]}}', /3.10 would become 3.1/],
+  ['t.yaml', 'prompt: x\nrequires: gpu, linux', /requires: must be a list/],
+  ['t.yaml', 'repo: a', /did you mean "workspace.repo"/],
+  ['t.yaml', 'title: a', /did you mean "name"/],
+  ['t.yaml', 'body: a', /did you mean "prompt"/],
+  ['t.yaml', '- budget: 1', /did you mean "max_cost_usd"/],
+  ['t.yaml', 'note: a', /unknown field "note"$/],
+])('names the place and the cause (case %#)', (name, content, message, flags?) => {
+  expect(() => read(name, content, flags)).toThrow(message);
+});
+
+it.each([
+  ['tasks.xlsx', 'Save its sheet as CSV'],
+  ['TODO.md', '--prompt-file'],
+])('says what to do with %s', (name, advice) => expect(openTaskFile(name)).rejects.toThrow(advice));

@@ -1,0 +1,31 @@
+// What the command line lays over a task of a file.
+import type { BatchTask, Matrix } from '../../../shared/src/batch-task.js';
+import { holdsPlaceholder } from '../../../shared/src/matrix/task-template.js';
+import { listOf } from '../../../shared/src/task-rules.js';
+import type { TaskInput } from '../../../shared/src/task-spec.js';
+import { THIS_REPO } from '../task-input/local-paths.js';
+
+/** A flag for a field that a key sets takes the place of that key's values. */
+function narrowed(matrix: Matrix, { runner, model, workspace }: TaskInput): Matrix {
+  const repo = workspace?.repo === THIS_REPO ? undefined : workspace?.repo;
+  const given = Object.entries({ runner, model, repo, ref: workspace?.ref }).filter(
+    ([key, value]) => key in matrix && value !== undefined && !holdsPlaceholder(value),
+  );
+  return { ...matrix, ...Object.fromEntries(given.map(([key, value]) => [key, [...listOf(value)]])) };
+}
+
+/** A flag for one part of a field leaves the other parts as the file has them. */
+export function overlay<Task extends BatchTask>(task: Task, flags: TaskInput, defaults?: BatchTask): Task {
+  const { workspace, concurrency, matrix } = { ...defaults, ...task };
+  const repoOf = ({ repo }: { repo: string }): string => (repo === THIS_REPO && workspace?.repo) || repo;
+  return {
+    ...task,
+    ...(matrix?.ref && !workspace && { workspace: { repo: THIS_REPO } }),
+    ...flags,
+    ...(matrix && { matrix: narrowed(matrix, flags) }),
+    ...(flags.labels && { labels: { ...task.labels, ...flags.labels } }),
+    ...(flags.env && { env: { ...task.env, ...flags.env } }),
+    ...(flags.workspace && { workspace: { ...workspace, ...flags.workspace, repo: repoOf(flags.workspace) } }),
+    ...(flags.concurrency && { concurrency: { ...concurrency, ...flags.concurrency } }),
+  };
+}

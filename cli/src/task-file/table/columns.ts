@@ -1,0 +1,111 @@
+// What becomes of each column: a field, a part of the prompt, nothing, or a refusal.
+import { accepts } from '../../../../shared/src/loosen.js';
+import { UserError } from '../../../../shared/src/problem.js';
+import { BATCH_TASK_HINTS } from '../../../../shared/src/task-hints.js';
+import { adviceOn, misspelled } from '../../../../shared/src/validation.js';
+import { cellValue, FIELD_PATHS, type Field, fieldNamed, isList, pathOf } from './fields.js';
+import type { RowTemplate } from './row-template.js';
+import type { Sheet } from './rows.js';
+
+export interface Column {
+  heading: string;
+  place: number;
+  field?: Field;
+}
+
+/** A tracker has columns of these names, with values of its own such as "High". */
+const TRACKER_FIELDS = ['priority', 'type', 'labels', 'name', 'tier', 'workspace'];
+const MADE_BY_TEMPLATE = ['prompt', 'prompt_file'];
+const HEADINGS_NAMED = 60;
+const MOST_FIELD_COLUMNS = 512;
+
+export function quoted(headings: readonly string[]): string {
+  const all = [...new Set(headings)];
+  const shown = all.slice(0, HEADINGS_NAMED).map((heading) => JSON.stringify(heading.slice(0, 64)));
+  return shown.join(', ') + (all.length > shown.length ? ` and ${all.length - shown.length} more` : '');
+}
+
+const headingsOf = (columns: readonly Column[]): string => quoted(columns.map(({ heading }) => heading));
+
+function fitsEveryRow(field: Field, place: number, { rows, delimiter }: Sheet): boolean {
+  try {
+    return rows.every(({ cells }) => !cells[place] || accepts(field.schema, cellValue(field, cells[place], delimiter)));
+  } catch (error) {
+    if (error instanceof UserError) return false;
+    throw error;
+  }
+}
+
+function repeats(columns: readonly Column[]): Column[] {
+  const paths = columns.map(({ field }) => field && !isList(field) && pathOf(field));
+  return columns.filter((_, index) => paths[index] && paths.indexOf(paths[index]) !== paths.lastIndexOf(paths[index]));
+}
+
+function refuseUnknown(unknown: readonly Column[], fail: (message: string) => never): void {
+  const [first] = unknown;
+  if (!first) return;
+  const advised = unknown.slice(0, HEADINGS_NAMED).map(({ heading }) => {
+    const advice = heading.toLowerCase() === 'matrix' ? '' : adviceOn(heading, FIELD_PATHS, BATCH_TASK_HINTS);
+    return quoted([heading]) + (advice && ` (${advice.slice(2)})`);
+  });
+  const subject =
+    unknown.length === 1 ? `the column ${advised} is` : `the columns ${[...new Set(advised)].join(', ')} are`;
+  fail(
+    `${subject} no field of a task. Rename or remove ${unknown.length === 1 ? 'it' : 'them'}, ` +
+      `or build each prompt from the columns, as in --prompt 'Do this: \${{ ${first.heading.slice(0, 64)} }}'`,
+  );
+}
+
+/** An export keeps all of its columns. Only one that is plainly meant as a field stays one. */
+function besideTemplate(columns: readonly Column[], sheet: Sheet, template: RowTemplate): Column[] {
+  const repeated = new Set(repeats(columns));
+  const hasRepo = columns.some(({ field }) => field?.part === 'repo');
+  return columns.map((column) => {
+    const { heading, place, field } = column;
+    if (!field) return column;
+    const isUsed = template.uses(heading);
+    const mayBeOther = isUsed || TRACKER_FIELDS.includes(pathOf(field));
+    const isOther =
+      MADE_BY_TEMPLATE.includes(field.key) ||
+      // With no repository beside it, this is the reference of a ticket.
+      (heading.toLowerCase() === 'ref' && !hasRepo) ||
+      // A command that the prompt quotes is not to be run.
+      (isUsed && field.key === 'command') ||
+      (mayBeOther && (repeated.has(column) || !fitsEveryRow(field, place, sheet)));
+    return isOther ? { heading, place } : column;
+  });
+}
+
+/** "Project" is one letter from `protect`, and in most exports. */
+function isSlip({ heading }: Column): boolean {
+  const meant = fieldNamed(heading) ? undefined : misspelled(heading, FIELD_PATHS);
+  return meant !== undefined && !TRACKER_FIELDS.includes(meant) && heading.toLowerCase() !== 'project';
+}
+
+/** The columns that have a heading, and what the user should know of them. `fail` names the header's line. */
+export function readColumns(
+  sheet: Sheet,
+  template: RowTemplate | undefined,
+  fail: (message: string) => never,
+): { columns: Column[]; remarks: string[] } {
+  const named = sheet.header.cells.flatMap((heading, place) =>
+    heading ? { heading, place, field: fieldNamed(heading) } : [],
+  );
+  const fieldCount = named.filter(({ field }) => field).length;
+  if (fieldCount > MOST_FIELD_COLUMNS) fail(`is past the limit of ${MOST_FIELD_COLUMNS} columns that name fields`);
+  const lead =
+    template || fieldCount > 0 ? '' : 'no row names a field, such as "prompt", so this one is taken as the header: ';
+  const columns = template ? besideTemplate(named, sheet, template) : named;
+  const unused = columns.filter(({ heading, field }) => !field && !template?.uses(heading));
+  refuseUnknown(template ? unused.filter(isSlip) : unused, (message) => fail(lead + message));
+  const twice = repeats(columns);
+  if (twice.length > 0) fail(`the column ${headingsOf(twice)} is given twice; keep one`);
+  if (!template) return { columns, remarks: [] };
+  const fields = columns.filter(({ field }) => field);
+  const order = fields.some(({ field }) => field?.key === 'priority') ? '; a higher priority goes first' : '';
+  const remarks = [
+    fields.length > 0 && `these columns set fields of the tasks: ${headingsOf(fields)}${order}`,
+    unused.length > 0 && `these columns are left out, since --prompt does not use them: ${headingsOf(unused)}`,
+  ];
+  return { columns, remarks: remarks.filter((remark) => remark !== false) };
+}

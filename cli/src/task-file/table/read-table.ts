@@ -1,0 +1,103 @@
+// A task from each row of a CSV or TSV file.
+import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
+import { isObject } from '../../../../shared/src/loosen.js';
+import { refuseCodeFence } from '../../../../shared/src/node/text-file.js';
+import { UserError } from '../../../../shared/src/problem.js';
+import type { TaskSource } from '../source.js';
+import { type Column, quoted, readColumns } from './columns.js';
+import { cellValue, type Field, fieldNamed, isList, pathOf } from './fields.js';
+import { RowTemplate } from './row-template.js';
+import { hasHeading, type Row, readSheet, type Sheet } from './rows.js';
+
+type Task = Record<string, unknown>;
+
+const SAYS_WHAT_TO_RUN = ['prompt', 'prompt_file', 'command'];
+
+/** For a file whose name does not say. */
+export function looksLikeTable(text: string, prompt: string | undefined): boolean {
+  const template = RowTemplate.of(prompt);
+  return hasHeading(
+    text,
+    (heading) => template?.uses(heading) ?? SAYS_WHAT_TO_RUN.includes(fieldNamed(heading)?.key ?? ''),
+  );
+}
+
+function put(task: Task, field: Field, value: unknown): void {
+  const given = field.part === undefined ? value : { [field.part]: value };
+  const earlier = task[field.key];
+  if (earlier === undefined) task[field.key] = given;
+  else if (isList(field)) task[field.key] = [earlier, given].flat();
+  else if (isObject(earlier) && isObject(given) && !Object.keys(given).some((part) => Object.hasOwn(earlier, part)))
+    task[field.key] = { ...earlier, ...given };
+  else throw new UserError(`another column gives ${field.key} too`);
+}
+
+function taskOf({ cells }: Row, columns: readonly Column[], { header, delimiter }: Sheet): Task {
+  const stray = cells.findIndex((cell, place) => cell && !header.cells[place]);
+  if (stray >= 0) {
+    const advice = `give the column a heading, or put a cell that holds ${JSON.stringify(delimiter)} in quotes`;
+    throw new UserError(`column ${stray + 1} has no heading, and holds ${quoted([cells[stray] as string])}; ${advice}`);
+  }
+  const task: Task = {};
+  for (const { heading, place, field } of columns) {
+    try {
+      if (field && cells[place]) put(task, field, cellValue(field, cells[place], delimiter));
+    } catch (error) {
+      throw error instanceof UserError ? new UserError(`column ${quoted([heading])}: ${error.message}`) : error;
+    }
+  }
+  return task;
+}
+
+function checkHeader({ header }: Sheet, template: RowTemplate | undefined, fail: (message: string) => never): void {
+  const headings = header.cells.filter(Boolean);
+  const missing = template?.missingFrom(headings);
+  if (missing !== undefined)
+    fail(`--prompt uses \${{ ${missing} }}, and there is no such column; the columns are ${quoted(headings)}`);
+}
+
+/** `prompt` is the text of `--prompt`. The lines of `text` end in LF. */
+export function readTable(text: string, source: string, prompt: string | undefined): TaskSource {
+  if (text.length > LIMITS.batchRequestBytes)
+    throw new UserError(`${source} is past the limit of ${formatBytes(LIMITS.batchRequestBytes)}`);
+  refuseCodeFence(text, source);
+  const template = RowTemplate.of(prompt);
+  const whole = readSheet(text, source, (heading) => fieldNamed(heading) !== undefined || !!template?.uses(heading));
+  if (!whole) return { value: undefined, lineOf: () => 1 };
+  const { header, above } = whole;
+  // Files that were joined with `cat` repeat their header.
+  const rows = whole.rows.filter(({ cells }) =>
+    header.cells.some((heading, place) => heading !== (cells[place] ?? '')),
+  );
+  const sheet = { ...whole, rows };
+  const fail = (message: string): never => {
+    throw new UserError(`${source}:${header.line}: ${message}`);
+  };
+  checkHeader(sheet, template, fail);
+  const { columns, remarks } = readColumns(sheet, template, fail);
+  const promptOf = template?.filler(header.cells);
+  const tasks = rows.map((row) => {
+    try {
+      const task = taskOf(row, columns, sheet);
+      if (!promptOf) return task;
+      const prompt = promptOf(row.cells);
+      if (prompt === undefined)
+        throw new UserError('every column that --prompt uses is empty; fill one in, or remove the row');
+      return { ...task, prompt };
+    } catch (error) {
+      throw error instanceof UserError
+        ? new UserError(`${source}:${row.line}: row ${row.number}: ${error.message}`)
+        : error;
+    }
+  });
+  const titles = above.map(({ cells }) => cells.filter(Boolean).join(' '));
+  if (titles.length > 0) remarks.unshift(`the header is row ${header.number}; left out above it: ${quoted(titles)}`);
+  const columnOf = (path: string): string | undefined =>
+    columns.find(({ field }) => field && `${path}.`.replace('[', '.').startsWith(`${pathOf(field)}.`))?.heading;
+  return {
+    value: tasks,
+    lineOf: ([index]) => (rows[Number(index)] ?? header).line,
+    table: { rowOf: (index) => (rows[index] ?? header).number, columnOf, hasTemplate: template !== undefined },
+    remarks: remarks.map((remark) => `${source}: ${remark}`),
+  };
+}

@@ -1,0 +1,128 @@
+// How sh would read a value at each placeholder of a command. In doubt the answer is "unsure", never a guess.
+
+export type Place = { quoting: 'bare' | 'single' | 'double' } | { quoting: 'unsure'; where: string };
+
+/** Stands for a placeholder. No command can hold it. */
+const HOLE = '\0';
+const SHELL_NAME = String.raw`(?:[\w./-]{0,64}/)?(?:ba|da|a|z|k)?sh`;
+
+/** Shells differ on these, or they have rules of their own, so nothing after them is trusted. */
+const ANYWHERE: [RegExp, string][] = [
+  [/`/y, 'backquotes'],
+  [/\$\(\(|\$\[/y, 'arithmetic'],
+  [/\$\{(?![\w:#%=+?@*/.,-]{1,256}\})/y, 'an expansion in braces'],
+  [/\\\0/y, 'a backslash'],
+  [/(?<![ \t])\\\n/y, 'a line that is continued in the middle of a word'],
+];
+const UNQUOTED: [RegExp, string][] = [
+  ...ANYWHERE,
+  [/<</y, 'a here-document'],
+  [/\$['"]/y, "$'…' quoting"],
+  [/\(\(|\[\[/y, 'arithmetic or [[ … ]]'],
+];
+const AT_WORD: [RegExp, string][] = [
+  ...UNQUOTED,
+  [
+    new RegExp(String.raw`${SHELL_NAME}(?:[ \t]+[\w-]+){0,4}?[ \t]+-[a-z]{0,8}c[a-z]{0,8}\s`, 'y'),
+    'a script for "sh -c"',
+  ],
+];
+const AT_COMMAND: [RegExp, string][] = [
+  ...AT_WORD,
+  [/(?:eval|trap|alias|ssh|su|watch)\s/y, 'eval, ssh or the like, which read their arguments as a command'],
+];
+const LEADS_COMMAND = /(?:if|then|elif|else|while|until|do|exec|command|sudo|time|!|\{|\w{1,64}=[\w./:-]*)[ \t]/y;
+/** Its patterns end in a `)` that closes nothing. */
+const CASE = /case[\s\\]/y;
+const ONE_UNIT = /[\w./=-]+|\\[\s\S]|\$\$|\$\(|\$\{[^}]*\}|[\s\S]/y;
+
+class Scanner {
+  readonly places: Place[] = [];
+  private at = 0;
+  private readonly open: ('"' | '$(' | '(')[] = [];
+  private start: 'command' | 'word' | undefined = 'command';
+
+  constructor(private readonly text: string) {}
+
+  /** Reads to the end, or to what it cannot follow, which it then names. */
+  scan(): string | undefined {
+    while (this.at < this.text.length) {
+      const obstacle = this.obstacle();
+      if (obstacle) return obstacle;
+      if (this.open.at(-1) === '"') this.readQuoted();
+      else this.readUnquoted();
+    }
+    return undefined;
+  }
+
+  private peek(pattern: RegExp): string {
+    pattern.lastIndex = this.at;
+    return pattern.exec(this.text)?.[0] ?? '';
+  }
+
+  private take(pattern: RegExp): string {
+    const found = this.peek(pattern);
+    this.at += found.length;
+    return found;
+  }
+
+  private obstacle(): string | undefined {
+    const isQuoted = this.open.at(-1) === '"';
+    if (!isQuoted && this.start && this.open.length > 0 && this.peek(CASE)) return '"case" in brackets';
+    const unquoted = this.start ? { command: AT_COMMAND, word: AT_WORD }[this.start] : UNQUOTED;
+    return (isQuoted ? ANYWHERE : unquoted).find(([pattern]) => this.peek(pattern))?.[1];
+  }
+
+  private mark(span: string, place: Place): void {
+    for (const character of span) if (character === HOLE) this.places.push(place);
+  }
+
+  private readQuoted(): void {
+    const unit = this.take(ONE_UNIT);
+    this.mark(unit, { quoting: 'double' });
+    if (unit === '"') this.open.pop();
+    if (unit === '$(') this.open.push(unit);
+    this.start = unit === '$(' ? 'command' : undefined;
+  }
+
+  private readUnquoted(): void {
+    if (this.start === 'command' && this.take(LEADS_COMMAND)) return;
+    if (this.start) this.mark(this.take(/#[^\n]*/y), { quoting: 'unsure', where: 'in a comment' });
+    const literal = this.take(/'[^']*'?/y);
+    const unit = literal || this.take(ONE_UNIT);
+    this.mark(unit, { quoting: literal ? 'single' : 'bare' });
+    if (unit === '"' || unit === '$(' || unit === '(') this.open.push(unit);
+    const endsSubshell = unit === ')' && this.open.pop() !== '$(';
+    if (endsSubshell || /^(?:[;&|(\n]|\$\()$/.test(unit)) this.start = 'command';
+    else if (/^[ \t<>]$/.test(unit)) this.start ??= 'word';
+    else if (unit !== '\\\n') this.start = undefined;
+  }
+}
+
+/** One for each gap between `pieces`. */
+export function placesBetween(pieces: readonly string[]): Place[] {
+  const scanner = new Scanner(pieces.join(HOLE));
+  const where = `in or after ${scanner.scan()}`;
+  return pieces.slice(1).map((_, index) => scanner.places[index] ?? { quoting: 'unsure', where });
+}
+
+/** It means nothing to a shell, wherever it stands. */
+export const isPlainWord = (value: string): boolean => /^[\w@%+:,./-]+$/.test(value);
+
+/** In an unsure place, `value` must be a plain word. */
+export function quoteFor({ quoting }: Place, value: string): string {
+  const inner = value.replaceAll("'", `'\\''`);
+  return { bare: `'${inner}'`, single: inner, double: `"'${inner}'"`, unsure: value }[quoting];
+}
+
+const IS_SHELL = new RegExp(`^${SHELL_NAME}$`);
+
+/** Which of the arguments is a script, as in `[bash, -ec, SCRIPT]`; -1 if none is. */
+export function scriptIndex(argv: readonly string[]): number {
+  const shell = argv.findIndex((word) => IS_SHELL.test(word));
+  const flag = argv.findIndex((word, index) => index > shell && /^-(?=[a-z]*$).*c/.test(word));
+  if (shell < 0 || flag < 0) return -1;
+  const isOption = (word: string, index: number): boolean =>
+    /^[-+]/.test(word) || /^[-+][a-z]*o$/.test(argv[index - 1] ?? '');
+  return argv.findIndex((word, index) => index > flag && !isOption(word, index));
+}
