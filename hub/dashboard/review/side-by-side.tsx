@@ -7,6 +7,7 @@ import { followInPlace } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
 import { cost, duration, NONE, plural, words } from '../controls/format.js';
 import { InSteps, Notice, Panel } from '../controls/layout.js';
+import { FoldedOnPhone } from '../controls/phone.js';
 import { Status, Tag } from '../controls/status.js';
 import { mayConcern } from '../live/feed.js';
 import { useQuery } from '../live/query.js';
@@ -29,7 +30,7 @@ function CellRow({ cell, reading }: { cell: RankedCell; reading: Reading }): VNo
         <Status state={task.review?.verdict ?? task.status} />
       </td>
       <td data-title="Checks">
-        {checks ? <span class={checks === 'passed' ? 'good' : 'bad'}>{words(checks)}</span> : NONE}
+        {checks ? <Tag tone={checks === 'passed' ? 'good' : 'bad'}>{words(checks)}</Tag> : NONE}
       </td>
       <td data-title="Warnings">
         {warnings.length === 0 && NONE}
@@ -59,29 +60,31 @@ export function SideBySide({ task, reading }: { task: Task; reading: Reading }):
   if (!data && error) return <Notice state="warning" title={`The other cells could not be loaded: ${error}`} />;
   if (!data || data.cells.length < 2) return null;
   return (
-    <Panel title="Side by side" aside={<span class="muted">{plural(data.cells.length, 'cell')}, best first</span>}>
-      <InSteps items={data.cells} step={CELLS_AT_FIRST} noun="cells">
-        {(cells) => (
-          <table class="cells" aria-label="Side by side">
-            <thead>
-              <tr>
-                <th>{words(data.keys.join(', '))}</th>
-                <th>Status</th>
-                <th>Checks</th>
-                <th>Warnings</th>
-                <th>Changes</th>
-                <th class="number">Cost</th>
-                <th class="number">Time</th>
-              </tr>
-            </thead>
-            <tbody>
-              {cells.map((cell) => (
-                <CellRow key={cell.task.id} cell={cell} reading={reading} />
-              ))}
-            </tbody>
-          </table>
-        )}
-      </InSteps>
-    </Panel>
+    <FoldedOnPhone summary={`Side by side: ${plural(data.cells.length, 'cell')}`}>
+      <Panel title="Side by side" aside={<span class="muted">{plural(data.cells.length, 'cell')}, best first</span>}>
+        <InSteps items={data.cells} step={CELLS_AT_FIRST} noun="cells">
+          {(cells) => (
+            <table class="cells" aria-label="Side by side">
+              <thead>
+                <tr>
+                  <th>{words(data.keys.join(', '))}</th>
+                  <th>Status</th>
+                  <th>Checks</th>
+                  <th>Warnings</th>
+                  <th>Changes</th>
+                  <th class="number">Cost</th>
+                  <th class="number">Time</th>
+                </tr>
+              </thead>
+              <tbody>
+                {cells.map((cell) => (
+                  <CellRow key={cell.task.id} cell={cell} reading={reading} />
+                ))}
+              </tbody>
+            </table>
+          )}
+        </InSteps>
+      </Panel>
+    </FoldedOnPhone>
   );
 }

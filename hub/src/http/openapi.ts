@@ -4,6 +4,7 @@ import { jsonSchemaTransform, jsonSchemaTransformObject } from 'fastify-type-pro
 import { z } from 'zod';
 import { agentSchema, healthSchema } from '../../../shared/src/agent.js';
 import { batchSchema, countsSchema } from '../../../shared/src/batch.js';
+import { batchTaskSchema } from '../../../shared/src/batch-task.js';
 import { VERSION } from '../../../shared/src/node/version.js';
 import { budgetSchema, frictionEventSchema, issueSchema } from '../../../shared/src/operations.js';
 import { resultSchema, usageSchema } from '../../../shared/src/result.js';
@@ -30,6 +31,7 @@ const COMPONENTS = {
   AgentHealth: healthSchema,
   Artifact: artifactSchema,
   Batch: batchSchema,
+  BatchTask: batchTaskSchema,
   Budget: budgetSchema,
   Counts: countsSchema,
   Failure: failureSchema,
