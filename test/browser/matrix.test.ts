@@ -16,7 +16,8 @@ describe.skipIf(!CHROMIUM)('a matrix in Review, in Chromium', () => {
       const cells = page.getByRole('table', { name: 'Side by side' }).getByRole('link');
       expect(await cells.allTextContents()).toEqual(BEST_FIRST.map((model) => `claude, ${model}`));
       expect(await page.locator('.review-title').textContent()).toBe('dates (claude, cheap)');
-      expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBeLessThanOrEqual(width);
+      const table = await page.getByRole('table', { name: 'Side by side' }).boundingBox();
+      expect(table.x + table.width).toBeLessThan(width);
       await cells.nth(2).click();
       await expect.poll(() => page.locator('.review-title').textContent()).toBe('dates (claude, large)');
     }

@@ -3,6 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
+import { loadHubSettings } from '../../../hub/src/settings.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
 import { openTaskFile, parseTasks } from './open.js';
 import { TaskFile } from './submission.js';
@@ -150,6 +151,12 @@ it('takes what has a plain meaning', () => {
     'defaults: {workspace: {repo: /a, push: true}}\ntasks: [{prompt: x, workspace: {ref: "4.0"}}]',
   );
   expect(merged.tasks[0].workspace).toEqual({ repo: '/a', push: true, ref: '4.0' });
+});
+
+it('takes the same in the settings of a hub', () => {
+  const configFile = join(folder, 'hub.yaml');
+  writeFileSync(configFile, 'port: "4871"\nhost: null\n');
+  expect(loadHubSettings({ configFile, env: {} })).toMatchObject({ port: 4871, host: '127.0.0.1' });
 });
 
 const TEMPLATE = { prompt: 'Do ${{ Title }}' };

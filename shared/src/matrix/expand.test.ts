@@ -120,7 +120,10 @@ const wide = Object.fromEntries(numbers(16).map((key) => [`k${key}`, numbers(1_0
 const hundreds = (name: string) => ({ name, prompt: '${{ matrix.n }}', matrix: { n: numbers(400) } });
 
 it.each([
-  [[{ prompt: 'x', matrix: wide }], /tasks\[0\].matrix: brings the batch to \d+ tasks, .* limit of 10000/],
+  [
+    [{ prompt: 'x', matrix: wide }],
+    /tasks\[0\].matrix: brings the batch to more than a billion tasks, .* limit of 10000/,
+  ],
   [
     [{ command: 'x' }, { prompt: '${{ matrix.n }}', matrix: { n: numbers(10_000) } }],
     /tasks\[1\].matrix: .* 10001 tasks/,

@@ -119,7 +119,8 @@ class Expander {
     const sizes = this.input.tasks.map((task) => this.listsOf(task).reduce((size, [, { length }]) => size * length, 1));
     const total = sizes.reduce((sum, size) => sum + size);
     if (total <= LIMITS.batchTasks) return;
-    const message = `brings the batch to ${BigInt(total)} tasks, which is past the limit of ${LIMITS.batchTasks}`;
+    const count = total > 1e9 ? 'more than a billion' : total;
+    const message = `brings the batch to ${count} tasks, which is past the limit of ${LIMITS.batchTasks}`;
     throw invalidRequest([{ path: `tasks[${sizes.indexOf(Math.max(...sizes))}].matrix`, message }]);
   }
 

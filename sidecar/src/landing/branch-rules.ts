@@ -42,9 +42,10 @@ export async function readBranchRules(git: Git, commit: string): Promise<Suite> 
   const { value = {} } = parseSource(decodeText(bytes, PROJECT_FILE), PROJECT_FILE);
   const checked = checkWritten(rulesSchema, value);
   if (checked.errors) throw new UserError(`${PROJECT_FILE}: ${summarizeErrors(checked.errors)}`);
-  for (const key of Object.keys(value as object).filter((each) => !(each in taskInputSchema.shape))) {
-    const meant = suggestion(key, ['setup', 'verify']);
-    if (meant) throw new UserError(`${PROJECT_FILE}: there is no field ${JSON.stringify(key)}${meant}`);
+  const unknown = Object.keys(value as object).find((key) => !(key in taskInputSchema.shape));
+  if (unknown !== undefined) {
+    const meant = suggestion(unknown, ['setup', 'verify']);
+    throw new UserError(`${PROJECT_FILE}: there is no field ${JSON.stringify(unknown)}${meant}`);
   }
   const rules = { ...NO_RULES, ...checked.value };
   return { ...rules, setup: rules.setup.map((step) => fullStep(step).run) };
