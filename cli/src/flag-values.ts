@@ -28,6 +28,13 @@ export function milliseconds(value: string): number {
   return parseDuration(value);
 }
 
+/** `words` are what else the caller takes, for the refusal to name. */
+export function toDollars(given: string, words: readonly string[] = []): number {
+  if (/^\$?(\d+\.?\d*|\.\d+)$/.test(given)) return Number(given.replace('$', ''));
+  const others = words.map((word) => `, or "${word}"`).join('');
+  throw new UsageError(`"${given}" is not an amount; write dollars such as 25 or 0.50${others}`);
+}
+
 /** The API's `name:value` will do as well. */
 export function splitLabel(text: string): [name: string, value: string] {
   const [, name, value = ''] = /^([^=:]+)[=:](.*)$/s.exec(text) ?? [];

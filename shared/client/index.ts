@@ -4,6 +4,7 @@ import type { ClientOptions } from './connection.js';
 export type { Agent, AgentRunner, Circuit, Health as AgentHealth } from '../src/agent.js';
 export type { Review, ReviewInput } from '../src/attention.js';
 export type { Batch, BatchInput, BatchReceipt } from '../src/batch.js';
+export type { BatchTask, Matrix } from '../src/batch-task.js';
 export type { BatchChange, CostCorrection } from '../src/budget.js';
 export type { Aside, Checkpoint, Work } from '../src/checkpoint.js';
 export type { MessageInput, TaskMessage } from '../src/dialogue.js';

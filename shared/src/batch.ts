@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { batchTaskSchema } from './batch-task.js';
 import { batchCapSchema } from './budget.js';
 import { LIMITS } from './limits.js';
 import { outcomesSchema } from './outcomes.js';
@@ -6,23 +7,23 @@ import { usageSchema } from './result.js';
 import { retryOutcomeSchema } from './retry.js';
 import { TASK_STATUSES } from './statuses.js';
 import { timeSchema } from './task.js';
-import { idempotencyKeySchema, taskInputSchema } from './task-spec.js';
+import { idempotencyKeySchema } from './task-spec.js';
 import { positiveDurationText, strictObject } from './validation.js';
 
 export const batchInputSchema = strictObject({
   name: z.string().min(1).max(256).optional(),
-  defaults: taskInputSchema.optional(),
+  defaults: batchTaskSchema.optional(),
   max_concurrent: z.int().min(1).max(100_000).optional(),
   max_cost_usd: batchCapSchema.optional().describe('Once its tasks have cost this much together, the rest wait'),
   timeout: positiveDurationText.optional(),
   idempotency_key: idempotencyKeySchema.optional(),
-  tasks: z.array(taskInputSchema).min(1).max(LIMITS.batchTasks),
+  tasks: z.array(batchTaskSchema).min(1).max(LIMITS.batchTasks),
 });
 export type BatchInput = z.infer<typeof batchInputSchema>;
 
 export const batchReceiptSchema = z.object({
   id: z.string(),
-  task_ids: z.array(z.string()).describe('In the order submitted'),
+  task_ids: z.array(z.string()).describe('In the order submitted, with the cells of a matrix in the place of its task'),
 });
 export type BatchReceipt = z.infer<typeof batchReceiptSchema>;
 

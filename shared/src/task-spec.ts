@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { branchSchema, objectIdSchema } from './git-names.js';
 import { landSpecSchema } from './landing.js';
 import { formatBytes, LIMITS } from './limits.js';
+import { TASK_HINTS } from './task-hints.js';
 import { TIERS } from './tier.js';
 import { timeText } from './time.js';
 import {
@@ -169,8 +170,7 @@ export type LocalChanges = z.infer<typeof localChangesSchema>;
 
 export const idempotencyKeySchema = z.string().min(1).max(255);
 
-/** A task as submitted. `checkTask` holds the rules that span several fields. */
-export const taskInputSchema = strictObject({
+const taskFields = {
   command: commandSchema,
   prompt: z
     .string()
@@ -223,7 +223,10 @@ export const taskInputSchema = strictObject({
   run_at: timeText,
   depends_on: longList(z.string().min(1).max(256)).max(LIMITS.dependencies),
   concurrency: strictObject({ key: z.string().min(1).max(256), limit: z.int().min(1).max(100_000).optional() }),
-}).partial();
+};
+
+/** A task as submitted. `checkTask` holds the rules that span several fields. */
+export const taskInputSchema = strictObject(taskFields, TASK_HINTS).partial();
 
 export type TaskInput = z.infer<typeof taskInputSchema>;
 

@@ -1,13 +1,13 @@
 import { type Command, Option } from 'commander';
 import type { Batch, Budget, Client } from '../../../shared/client/index.js';
-import { UsageError } from '../exit-status.js';
-import { positiveInteger } from '../flag-values.js';
+import { positiveInteger, toDollars } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { resolveBatch, resolveTask } from '../hub-access/ids.js';
 import { requireNewHub } from '../hub-access/old-hub.js';
 import { note, present } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
+import { toCap } from '../task-input/batch-flags.js';
 import { capNotes, capText, overrideText, spendText } from '../views/budget-text.js';
 import { cost, dollars, shortId } from '../views/values.js';
 
@@ -21,12 +21,6 @@ interface Options extends HubOptions {
 
 const NO_LIMIT = 'none';
 const AS_SET = 'default';
-
-function toDollars(given: string, words: readonly string[] = []): number {
-  if (/^\$?(\d+\.?\d*|\.\d+)$/.test(given)) return Number(given.replace('$', ''));
-  const others = words.map((word) => `, or "${word}"`).join('');
-  throw new UsageError(`"${given}" is not an amount; write dollars such as 25 or 0.50${others}`);
-}
 
 function changeMonth(client: Client, amount: string): Promise<Budget> {
   if (amount === AS_SET) return client.resetBudget();
@@ -46,9 +40,7 @@ async function ofMonth(client: Client, amount: string | undefined, options: Opti
 }
 
 function changeCap(client: Client, id: string, amount: string): Promise<Batch> {
-  const max_cost_usd = amount === NO_LIMIT ? null : toDollars(amount, [NO_LIMIT]);
-  if (max_cost_usd === 0) throw new UsageError(`a cap must be more than 0; "${NO_LIMIT}" lifts it`);
-  return client.updateBatch(id, { max_cost_usd });
+  return client.updateBatch(id, { max_cost_usd: amount === NO_LIMIT ? null : toCap(amount, [NO_LIMIT]) });
 }
 
 async function ofBatch(client: Client, id: string, amount: string | undefined, options: Options): Promise<void> {

@@ -2,34 +2,24 @@ import type { Command } from 'commander';
 import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
 import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
-import { formatDuration } from '../../../shared/src/duration.js';
 import { plainAddress } from '../../../shared/src/repository.js';
 import { withDefaults } from '../../../shared/src/task-rules.js';
-import { milliseconds, positiveInteger } from '../flag-values.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { openTaskFile } from '../task-file/open.js';
-import type { Overrides, Submission } from '../task-file/submission.js';
+import type { Submission } from '../task-file/submission.js';
+import { addBatchFlags, type BatchOptions, batchFields, requireBatchForFlags } from '../task-input/batch-flags.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';
 import { planTable } from '../views/plan-table.js';
 import { addWaitFlag, type HandInOptions, handInBatch, handInTask } from '../watching/hand-in.js';
 
-interface Options extends HubOptions, HandInOptions, SurroundingOptions {
+interface Options extends BatchOptions, HubOptions, HandInOptions, SurroundingOptions {
   file?: string;
   dryRun?: boolean;
-  maxConcurrent?: number;
-  batchTimeout?: number;
-}
-
-function batchFlags({ maxConcurrent, batchTimeout }: Options): Overrides['batch'] {
-  return {
-    ...(maxConcurrent !== undefined && { max_concurrent: maxConcurrent }),
-    ...(batchTimeout !== undefined && { timeout: formatDuration(batchTimeout) }),
-  };
 }
 
 function tasksOf({ task, batch }: Submission): TaskInput[] {
@@ -61,9 +51,8 @@ export function define(command: Command): void {
       'tasks in YAML, JSON, JSON Lines, CSV or TSV, or a .txt with a prompt on each line; - is standard input',
       (path, earlier) => (earlier === undefined ? path : command.error('--file is given more than once')),
     )
-    .option('--dry-run', 'check everything and show the tasks in order, without a hub')
-    .option('--max-concurrent <n>', "how many of a file's tasks may run at once", positiveInteger)
-    .option('--batch-timeout <duration>', "cancel a file's unfinished tasks after this long", milliseconds);
+    .option('--dry-run', 'check everything and show the tasks in order, without a hub');
+  addBatchFlags(command);
   addWaitFlag(command);
   addTaskFlags(command);
   addSurroundingFlags(command);
@@ -90,14 +79,12 @@ export function define(command: Command): void {
     const surroundings = await Surroundings.find(options, fields);
     const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
     const prepare = (flags: TaskInput): Submission => {
-      const batch = batchFlags(options);
+      const batch = batchFields(options);
       const submission = file?.submission({ task: flags, batch, complete }) ?? {
         task: surroundings.completeAlone(flags),
       };
       if (!file && submission.task) requireWholeTask(submission.task);
-      if (submission.task && Object.keys(batch).length > 0) {
-        command.error('--max-concurrent and --batch-timeout need a file with a list of tasks');
-      }
+      requireBatchForFlags(submission, options);
       if (flags.workspace?.branch !== undefined && shareBranch(tasksOf(submission))) {
         command.error('--branch belongs to one task; in a list, give each its own workspace.branch');
       }

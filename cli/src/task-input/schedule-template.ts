@@ -1,24 +1,18 @@
 // The task or the batch of a schedule, from the flags and the files that `submit` takes.
-import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
-import { formatDuration } from '../../../shared/src/duration.js';
 import { parseSource } from '../../../shared/src/node/parse-source.js';
 import type { ScheduleTemplate } from '../../../shared/src/schedule.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { withDefaults } from '../../../shared/src/task-rules.js';
-import { UsageError } from '../exit-status.js';
-import { milliseconds, positiveInteger } from '../flag-values.js';
 import { type SurroundingOptions, Surroundings } from '../project/surroundings.js';
-import { readSource, sourceName } from '../task-file/read.js';
-import { type Overrides, type Submission, TaskFile } from '../task-file/submission.js';
+import { openTaskFile } from '../task-file/open.js';
+import { TaskFile } from '../task-file/submission.js';
+import { addBatchFlags, type BatchOptions, batchFields, requireBatchForFlags } from './batch-flags.js';
 import { addTaskFlags, requireWholeTask } from './from-flags.js';
 import { withLinksResolved } from './links.js';
 
-export interface TemplateOptions extends SurroundingOptions {
-  maxConcurrent?: number;
-  batchTimeout?: number;
-}
+export type TemplateOptions = SurroundingOptions & BatchOptions;
 
 /** The hub refuses them, and says why. */
 const FLAGS_FOR_ONE_RUN = ['--run-at', '--idempotency-key'];
@@ -27,31 +21,14 @@ export function addTemplateFlags(command: Command): void {
   command
     .argument('[words...]')
     .option('-f, --file <path>', 'a task, a list or a batch, as for "muster submit"; it is read now')
-    .option('--max-concurrent <n>', "how many of a batch's tasks may run at once", positiveInteger)
-    .option('--batch-timeout <duration>', "cancel a batch's unfinished tasks after this long", milliseconds)
     .option('--no-project', `ignore the repository's ${PROJECT_FILE}`);
+  addBatchFlags(command);
   addTaskFlags(command);
   for (const option of command.options) if (FLAGS_FOR_ONE_RUN.includes(option.long ?? '')) option.hideHelp();
 }
 
-function batchFields({ maxConcurrent, batchTimeout }: TemplateOptions): Overrides['batch'] {
-  const fields: Overrides['batch'] = {};
-  if (maxConcurrent !== undefined) fields.max_concurrent = maxConcurrent;
-  if (batchTimeout !== undefined) fields.timeout = formatDuration(batchTimeout);
-  return fields;
-}
-
 export function givesTemplate(fields: TaskInput, options: TemplateOptions): boolean {
   return options.file !== undefined || Object.keys({ ...fields, ...batchFields(options) }).length > 0;
-}
-
-function checked(submission: Submission, options: TemplateOptions): Submission {
-  if (submission.batch || Object.keys(batchFields(options)).length === 0) return submission;
-  throw new UsageError('--max-concurrent and --batch-timeout need a list of tasks');
-}
-
-async function openFile(path: string): Promise<TaskFile> {
-  return new TaskFile(parseSource(await readSource(path), sourceName(path)), sourceName(path), dirname(path));
 }
 
 /** Makes a new template, and hands it to `send`. The faults that the hub finds in a file name their lines. */
@@ -61,12 +38,12 @@ export async function sendTemplate<Answer>(
   options: TemplateOptions,
   send: (template: ScheduleTemplate) => Promise<Answer>,
 ): Promise<Answer> {
-  const file = options.file === undefined ? undefined : await openFile(options.file);
+  const file = options.file === undefined ? undefined : await openTaskFile(options.file, fields.prompt);
   const surroundings = await Surroundings.find(options, fields);
   const flags = await withLinksResolved(client, fields);
   const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
   const fromFile = file?.submission({ task: flags, batch: batchFields(options), complete });
-  const { task, batch } = checked(fromFile ?? { task: surroundings.completeAlone(flags) }, options);
+  const { task, batch } = requireBatchForFlags(fromFile ?? { task: surroundings.completeAlone(flags) }, options);
   if (!file && task) requireWholeTask(task);
   await surroundings.prepare(client, batch ? batch.tasks.map((each) => withDefaults(batch.defaults, each)) : [task]);
   return send({ task, batch }).catch((error: unknown) => {
@@ -87,7 +64,7 @@ export async function amendedTemplate(
   const { name, task, batch } = await client.schedules.get(schedule);
   const source = `the schedule ${name}`;
   const stored = new TaskFile(parseSource(JSON.stringify(task ?? batch), source), source, '.');
-  return checked(
+  return requireBatchForFlags(
     stored.submission({ task: await withLinksResolved(client, fields), batch: batchFields(options) }),
     options,
   );

@@ -8,10 +8,11 @@ import { TASK_STATUSES } from '../../../shared/src/statuses.js';
 import { landingsOf } from '../hub-access/landings-of.js';
 import { isOldHub } from '../hub-access/old-hub.js';
 import { facts, section } from '../output/table.js';
-import { print, printJson } from '../output/terminal.js';
+import { note, print, printJson } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { noteHowToAnswer } from '../watching/waiting-notes.js';
 import { attentionLines } from './attention-list.js';
+import { capNotes, capText } from './budget-text.js';
 import { cellTable } from './cell-table.js';
 import { outcomeSection } from './outcome-table.js';
 import { taskTable } from './task-table.js';
@@ -20,7 +21,8 @@ import { cost, needsAttention, shortId, statusCounts, tokens } from './values.js
 const SHOWN_TASKS = 100;
 const NOT_COMPLETED: TaskStatus[] = TASK_STATUSES.filter((status) => status !== 'completed');
 
-export function batchStatus({ status, timed_out }: Batch): string {
+export function batchStatus({ status, timed_out, at_cap }: Batch): string {
+  if (at_cap) return 'at its cap';
   return timed_out ? 'timed out' : status;
 }
 
@@ -42,7 +44,7 @@ function summary(batch: Batch, followUps: readonly Task[]): string[] {
     ['Tasks', batchCounts(batch)],
     ['Time', `${formatRoughly(batch.duration_ms)}, with ${formatRoughly(batch.run_time_ms)} of work`],
     ['Tokens', tokens(batch.usage)],
-    ['Cost', cost(batch.usage)],
+    ['Cost', capText(batch) ?? cost(batch.usage)],
     ['Recoveries', recoveries.join(', ')],
     [
       'Follow-ups',
@@ -129,6 +131,7 @@ export async function printBatch(client: Client, batch: Batch, options: { json?:
     ...summary(batch, follow_ups),
     ...outcomeSection(batch.outcomes),
   ]);
+  for (const line of capNotes(batch)) note(line);
   // They are not among the batch's own tasks, which are explained above.
   noteHowToAnswer(follow_ups);
 }

@@ -2,10 +2,10 @@ import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { type BatchInput, batchInputSchema, batchReceiptSchema, batchSchema } from '../../../../shared/src/batch.js';
 import { errorsUnder } from '../../../../shared/src/batch-plan.js';
+import { type BatchTask, batchTaskSchema } from '../../../../shared/src/batch-task.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, taskFilterSchema, waitQuerySchema } from '../../../../shared/src/queries.js';
-import type { TaskInput } from '../../../../shared/src/task-spec.js';
 import { check } from '../../../../shared/src/validation.js';
 import { packTask } from '../../memory/packed-json.js';
 import { PAST_THE_END } from '../../store/db/page.js';
@@ -39,9 +39,9 @@ async function checkBatch({ clock }: Services, request: FastifyRequest): Promise
   const outline = check(outlineSchema, body);
   const errors: FieldError[] = outline.errors ?? [];
   const given = (body as { tasks?: unknown }).tasks;
-  const tasks: TaskInput[] = [];
+  const tasks: BatchTask[] = [];
   let wasted = 0;
-  await checkEachTask(request, clock, Array.isArray(given) ? given : [], (checked, index, work) => {
+  await checkEachTask(request, clock, batchTaskSchema, Array.isArray(given) ? given : [], (checked, index, work) => {
     if (!(checked instanceof Refusal)) tasks.push(checked);
     else errors.push(...errorsUnder(`tasks[${index}]`, checked.errors ?? [{ path: '', message: checked.message }]));
     if (checked instanceof Refusal) wasted += work;

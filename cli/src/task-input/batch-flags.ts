@@ -1,0 +1,41 @@
+// A batch's own fields, for the commands that take a file of tasks.
+import type { Command } from 'commander';
+import { formatDuration } from '../../../shared/src/duration.js';
+import { UsageError } from '../exit-status.js';
+import { milliseconds, positiveInteger, toDollars } from '../flag-values.js';
+import type { Overrides, Submission } from '../task-file/submission.js';
+
+export interface BatchOptions {
+  maxConcurrent?: number;
+  batchTimeout?: number;
+  batchMaxCostUsd?: number;
+}
+
+export function toCap(given: string, words?: readonly string[]): number {
+  const usd = toDollars(given, words);
+  if (usd === 0) throw new UsageError('a cap must be more than 0');
+  return usd;
+}
+
+export function addBatchFlags(command: Command): void {
+  command
+    .option('--max-concurrent <n>', "how many of a file's tasks may run at once", positiveInteger)
+    .option('--batch-timeout <duration>', "cancel a file's unfinished tasks after this long", milliseconds)
+    .option('--batch-max-cost-usd <usd>', "a file's tasks wait once they have cost this much together", (usd) =>
+      toCap(usd),
+    );
+}
+
+export function batchFields({ maxConcurrent, batchTimeout, batchMaxCostUsd }: BatchOptions): Overrides['batch'] {
+  return {
+    ...(maxConcurrent !== undefined && { max_concurrent: maxConcurrent }),
+    ...(batchTimeout !== undefined && { timeout: formatDuration(batchTimeout) }),
+    ...(batchMaxCostUsd !== undefined && { max_cost_usd: batchMaxCostUsd }),
+  };
+}
+
+/** Refuses those flags beside a single task. */
+export function requireBatchForFlags(submission: Submission, options: BatchOptions): Submission {
+  if (submission.batch || Object.keys(batchFields(options)).length === 0) return submission;
+  throw new UsageError('--max-concurrent, --batch-timeout and --batch-max-cost-usd need a file with a list of tasks');
+}
