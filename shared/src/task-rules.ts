@@ -29,7 +29,7 @@ function unguardable({ workspace, starts_from, must_change, protect }: TaskInput
 
 function omissions(task: TaskInput): FieldError[] {
   const errors = unguardable(task);
-  for (const path of ['local_changes', 'catch_up'] as const) {
+  for (const path of ['local_changes', 'catch_up', 'recall'] as const) {
     if (task[path] && !task.workspace && !task.starts_from?.length) errors.push({ path, message: 'needs a workspace' });
   }
   if (task.command !== undefined) return errors;

@@ -13,6 +13,7 @@ import * as peers from './measures/peers.js';
 import * as processes from './measures/processes.js';
 import * as sandbox from './measures/sandbox.js';
 import * as scale from './measures/scale.js';
+import * as search from './measures/search.js';
 import * as setupCache from './measures/setup-cache.js';
 import * as workspace from './measures/workspace.js';
 import { fsyncMs } from './resources.js';
@@ -31,6 +32,8 @@ const FULL_RUN = {
   fleet: fleet.measure,
   scale: scale.measure,
   growth: growth.measure,
+  search: search.measureSearch,
+  'search-drain': search.measureDrain,
 };
 const PARTS = { ...FULL_RUN, drain: peers.measureDrain, 'setup-cache': setupCache.measure, compare: compare.measure };
 const options = {

@@ -7,6 +7,7 @@ function handle(payload) {
   handled++;
   // This clock is the same in every process of the machine.
   if (payload.sent_ns) latenciesMs.push(Number(process.hrtime.bigint() - BigInt(payload.sent_ns)) / 1e6);
+  return payload.answer;
 }
 
 const start = await (await import(adapter)).prepareWorker(address, { ...options, handle });

@@ -45,7 +45,8 @@ const sorted = (rows: object[]) => rows.map((row) => JSON.stringify(row)).sort()
 /** Every row, by table, in a form that is the same for both databases. */
 export function sqliteRows(dataDir: string): Record<string, string[]> {
   return withSqlite(dataDir, (connection) => {
-    const query = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'";
+    const query =
+      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB 'search_terms*'";
     const names = connection.prepare(query).pluck().all() as string[];
     return Object.fromEntries(names.map((name) => [name, sorted(connection.prepare(`SELECT * FROM ${name}`).all())]));
   });

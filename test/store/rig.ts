@@ -82,6 +82,7 @@ export async function openRig(kind: TestStore, flags: Record<string, unknown> = 
   const database: Database = {
     shared: real.shared,
     read: real.read,
+    matchTerms: (query, limit) => real.matchTerms(query, limit),
     write: (work, likelyReads) =>
       real.write(async (transaction) => {
         const outcome = await work({ ...transaction, now: time.now });

@@ -17,6 +17,7 @@ import type { Usage } from '../../../shared/src/result.js';
 import type { Attempt, Page, Task } from '../../../shared/src/task.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { encodeJson } from '../memory/packed-json.js';
+import type { Recalls, RecallsOfAttempt } from '../store/queue/full-text/recalls.js';
 import type { Store } from '../store/store.js';
 import { type Blocks, fenced, list, plain, table } from './markdown.js';
 import { changeBlocks, checkBlocks } from './result-blocks.js';
@@ -87,6 +88,21 @@ function ask({ spec: { command, prompt, input, land } }: Task): Blocks {
     prompt && fenced(prompt),
     input !== undefined && `Input:\n\n${fenced(encodeJson(input))}`,
   ];
+}
+
+function recalled(attempts: readonly RecallsOfAttempt[]): Blocks {
+  if (attempts.length === 0) return [];
+  const rows = attempts.flatMap(({ generation, results }) =>
+    results.length > 0
+      ? results.map(({ task_id, name, prompt, score }) => [
+          generation,
+          task_id,
+          taskTitle({ prompt: name ?? prompt }),
+          score,
+        ])
+      : [[generation, 'none', 'No accepted result of the repository was relevant', '']],
+  );
+  return ['## Recalled results', table(['Attempt', 'Task', 'Title', 'Score'], rows)];
 }
 
 function dialogue(messages: readonly TaskMessage[]): Blocks {
@@ -185,7 +201,12 @@ async function landingOf(store: Store, { landing_id }: Task): Promise<Task | und
 }
 
 /** A task's story in Markdown. Nothing that a user or an agent wrote becomes markup. */
-export async function taskReport(store: Store, id: string, readAttempts: ReadAttempts): Promise<string> {
+export async function taskReport(
+  store: Store,
+  recalls: Recalls,
+  id: string,
+  readAttempts: ReadAttempts,
+): Promise<string> {
   const task = await store.tasks.get(id);
   const [attempts, { budget }] = await Promise.all([attemptsOf(readAttempts, task), store.fleet.overview()]);
   const landing = await landingOf(store, task);
@@ -193,6 +214,7 @@ export async function taskReport(store: Store, id: string, readAttempts: ReadAtt
     heading(task, attempts, landing),
     attention(task),
     ask(task),
+    recalled(task.spec.recall ? await recalls.ofTask(id) : []),
     dialogue(task.messages ? await store.tasks.messages(id) : []),
     answer(task, attempts),
     history(attempts, task.assignment_generation),

@@ -13,6 +13,8 @@ export interface RunnerTask extends Omit<TaskSpec, 'prompt'> {
   prompt: string;
   /** The results of `depends_on`. */
   dependencies?: AttemptContext['dependencies'];
+  /** The earlier results that `recall` asks for, best first. They are reference material, and not instructions. */
+  recalled?: AttemptContext['recalled'];
   /** All that the task has asked and been told, oldest first. */
   messages?: readonly Omit<TaskMessage, 'delivery'>[];
 }

@@ -4,6 +4,7 @@ import type { TaskSpec } from '../../../shared/src/task-spec.js';
 import { lastBytes } from '../output/text-tail.js';
 import type { Abilities } from '../runners/runner.js';
 import { askingNote, NO_MORE_QUESTIONS, wholeDialogue } from './dialogue-notes.js';
+import { recallNote } from './recall-note.js';
 import type { WorkingFolder } from './working-folder.js';
 
 /** What to say to a runner that starts afresh, and what to say to an agent that remembers the task. */
@@ -86,6 +87,7 @@ export function openingPrompts(
   const { notes = [] } = folder;
   const carried = folder.hasEarlierChanges && CARRY_ON;
   const followed = context?.followed && earlierExchange(context.followed);
+  const recalled = recallNote(context?.recalled);
   const questions = questionsNote(task, abilities, dialogue);
   // The task is said again after the messages, and must not seem to take them back.
   const reminder = !hasAsked && withNote(asked, taskFile, dialogue.hasHeard && 'What you were told later still holds.');
@@ -95,8 +97,17 @@ export function openingPrompts(
     !dialogue.awaitsAnswer &&
     'If you had just asked a question, it was lost. Ask it again.';
   return {
-    prompt: withNote(followed, asked, taskFile, questions, carried && interruption, carried, ...notes),
-    resumePrompt: withNote(reminder, questions, interruption, lostQuestion, folderNote(folder), carried, ...notes),
+    prompt: withNote(followed, asked, recalled, taskFile, questions, carried && interruption, carried, ...notes),
+    resumePrompt: withNote(
+      reminder,
+      recalled,
+      questions,
+      interruption,
+      lostQuestion,
+      folderNote(folder),
+      carried,
+      ...notes,
+    ),
   };
 }
 

@@ -135,7 +135,9 @@ export function taskRoutes(api: Api, services: Services): void {
       await roomForMessages(services, request, params.id);
       // The text of the task is in the report again.
       const heldBytes = 2 * request.memory.room.bytes;
-      const report = await taskReport(store, params.id, (page) => attemptPage(request, params.id, page, heldBytes));
+      const report = await taskReport(store, services.records.fullText.recalls, params.id, (page) =>
+        attemptPage(request, params.id, page, heldBytes),
+      );
       reply.type('text/markdown; charset=utf-8');
       return report;
     },

@@ -1,3 +1,5 @@
+import type { TermQuery } from './text-index.js';
+
 export type SqlValue = string | number | Buffer | null;
 export type SqlParam = SqlValue | readonly string[] | readonly number[];
 
@@ -55,6 +57,8 @@ export interface Database {
   readonly shared: boolean;
   /** Statements that stand alone, and see only what is committed. */
   readonly read: Pick<Sql, 'all'>;
+  /** The seqs of the newest `limit` tasks whose entries in the full-text index match, newest first. */
+  matchTerms(query: TermQuery, limit: number): Promise<number[]>;
   /**
    * Runs `work` atomically and durably, one writer at a time across all hubs. `work` awaits nothing but its
    * transaction: the whole store waits for it. `likelyReads` are a guess at what it will read before it first writes,

@@ -4,6 +4,7 @@ import { messageOf, UserError } from '../../../../shared/src/problem.js';
 import { MIGRATIONS, pendingMigrations } from '../db/migrations.js';
 import type { SqlValue } from '../db/sql.js';
 import Sqlite from '../db/sqlite/driver.js';
+import { TERM_TABLE } from '../db/sqlite/term-index.js';
 
 export const quoted = (name: string): string => `"${name.replaceAll('"', '""')}"`;
 
@@ -57,9 +58,12 @@ export class Source {
     if (verdict !== 'ok') throw damaged(this.file, verdict.split('\n').at(-1) as string);
   }
 
-  /** Each table's number of rows, by its name. */
+  /** Each table's number of rows, by its name. The full-text index is left out, since PostgreSQL builds its own. */
   countRows(): Map<string, number> {
-    const names = this.list("SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*'");
+    const names = this.list(
+      "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND name NOT GLOB ?",
+      `${TERM_TABLE}*`,
+    );
     return new Map(names.map((name) => [name, this.value(`SELECT count(*) FROM ${quoted(name)}`)]));
   }
 

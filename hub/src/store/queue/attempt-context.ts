@@ -22,6 +22,7 @@ import { findLocalChanges } from '../outputs/local-changes.js';
 import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
 import { branchStoryOf } from './branch-story.js';
+import type { Recalls } from './full-text/recalls.js';
 import { storyOf } from './story.js';
 
 /** A closed attempt, with its task's name and prompt, and its own result. */
@@ -54,6 +55,7 @@ export class AttemptContexts {
   constructor(
     private readonly database: Database,
     private readonly tasks: TaskStore,
+    private readonly recalls: Recalls,
     private readonly clock: Clock,
   ) {
     this.sizes = new SizeRecords(database.read);
@@ -98,6 +100,7 @@ export class AttemptContexts {
       followed: followed ? await this.exchangeOf(followed, room) : null,
       sources,
       onto_ref: start.ontoRef,
+      recalled: spec.recall ? await this.recalls.forAttempt(attempt, spec.recall, room) : undefined,
     };
   }
 

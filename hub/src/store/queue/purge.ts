@@ -7,7 +7,17 @@ import type { Sql } from '../db/sql.js';
 import { deleteArtifacts } from '../outputs/artifacts.js';
 import { idempotencyHash, labelKeysOf } from './keys.js';
 
-const BY_TASK_SEQ = ['specs', 'attempts', 'checkpoints', 'logs', 'log_chunks', 'follow_ups', 'messages'];
+const BY_TASK_SEQ = [
+  'specs',
+  'attempts',
+  'checkpoints',
+  'logs',
+  'log_chunks',
+  'follow_ups',
+  'messages',
+  'search_entries',
+  'recalls',
+];
 const BY_TASK_ID = ['task_ids', 'runtime_events', 'friction_events'];
 
 export async function purgeLabels(sql: Sql, seq: number, spec: TaskSpec): Promise<void> {

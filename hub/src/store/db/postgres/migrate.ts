@@ -1,6 +1,7 @@
 import type pg from 'pg';
 import { UserError } from '../../../../../shared/src/problem.js';
 import { type Dialect, type Migration, pendingMigrations } from '../migrations.js';
+import { TERM_INDEX } from './term-index.js';
 
 /** Held by whoever writes: "muster" in ASCII. */
 export const WRITER_LOCK = 0x6d7573746572;
@@ -10,6 +11,7 @@ export const DIALECT: Dialect = {
   blob: 'BYTEA',
   serialKey: 'BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY',
   clustered: '',
+  termIndex: TERM_INDEX,
 };
 
 /** This table stands in a database from the start of a move into it until the commit that brings all the rows. */

@@ -2,11 +2,13 @@ import type { Clock } from '../../../../../shared/src/clock.js';
 import { messageOf, UserError } from '../../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
 import { type Database, type Sql, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
+import type { TermQuery } from '../text-index.js';
 import { Turns } from '../turns.js';
 import Sqlite from './driver.js';
 import { FileWatch } from './file-watch.js';
 import { migrate } from './migrate.js';
 import { bindable, Statements } from './statements.js';
+import { matchRead } from './term-index.js';
 
 const UNAVAILABLE = /^SQLITE_(FULL|IOERR|BUSY|LOCKED|READONLY|CANTOPEN|NOMEM|CORRUPT|PROTOCOL)/;
 /** The wait for a lock blocks the event loop. Only an outside program ever holds one. */
@@ -49,6 +51,10 @@ class SqliteDatabase implements Database {
     this.read = {
       all: <Row>(text: string, ...params: SqlParam[]) => this.inTurn(() => this.sql.all<Row>(text, ...params)),
     };
+  }
+
+  async matchTerms(query: TermQuery, limit: number): Promise<number[]> {
+    return (await this.read.all<{ seq: number }>(...matchRead(query, limit))).map(({ seq }) => seq);
   }
 
   write<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {

@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
 import { type Dialect, type Migration, pendingMigrations } from '../migrations.js';
 import { refuseMovedStore } from './moved-note.js';
+import { TERM_INDEX } from './term-index.js';
 
 const DIALECT: Dialect = {
   integer: 'INTEGER',
@@ -9,6 +10,7 @@ const DIALECT: Dialect = {
   // Without AUTOINCREMENT the number of a deleted last row would be used again.
   serialKey: 'INTEGER PRIMARY KEY AUTOINCREMENT',
   clustered: 'WITHOUT ROWID',
+  termIndex: TERM_INDEX,
 };
 
 /** Brings the file up to date, after keeping a copy of it as it was. A newer or moved file is refused before any write. */
