@@ -24,6 +24,8 @@ it('takes a task once for a key, and gives its question, its answer and its resu
   expect(asked).toMatchObject({ status: 'queued', body: 'Which "one"?', next: expect.stringContaining('tell_task') });
   expect((await mcp.call('list_tasks', { attention: true })).tasks).toMatchObject([{ id, question: 'Which "one"?' }]);
 
+  expect((await mcp.call('search_tasks', { words: 'going' })).tasks).toMatchObject([{ id, snippet: 'Go.' }]);
+
   await mcp.call('tell_task', { id, question_id: asked.question_id, text: 'The first.' });
   expect((await hub.client.messages(id).all()).at(-1)).toMatchObject({ kind: 'answer', text: 'The first.' });
   await peer.finish(await peer.accept(), { result: { output: '{"status":"failed"}' }, heard: 2 });
@@ -46,7 +48,7 @@ it('lets a read token read and do no more, on both transports', async () => {
 it('gives a maintainer no way to land or to give a verdict', async () => {
   const { tools } = await mcp.client.listTools();
   expect(tools.map(({ name }) => name).join(' ')).toBe(
-    'submit_task follow_up tell_task cancel_task list_tasks wait_for_task get_result get_log get_diff',
+    'submit_task follow_up tell_task cancel_task list_tasks search_tasks wait_for_task get_result get_log get_diff',
   );
   const peer = await startPeer(hub, { runners: [{ name: 'patching' }] });
   const { id } = await mcp.call('submit_task', { runner: 'patching', prompt: 'Go.', repo: 'https://example.com/app' });

@@ -160,6 +160,11 @@ export function SubmitFields({ isPrompt, runners, earlier, prompt }: FieldsProps
         label="Let it ask questions, and wait this long for each answer"
         example={blank('Such as 3d. If blank, it cannot ask')}
       />
+      <Line
+        name="recall"
+        label="Give it this many accepted results of similar tasks"
+        example={blank('Such as 3. It needs a repository')}
+      />
       <Lines name="protect" label="Protected files, one glob on each line" example={blank('test/**')} />
       <Lines name="other" label="Other fields, as JSON" example='{"priority": 10, "labels": {"team": "web"}}' />
     </>

@@ -48,7 +48,7 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
   if (kind === 'prompt' && 'command' in other) {
     throw new UserError('A "command" in the other fields would run in place of the prompt. Choose "Run a command".');
   }
-  const [ref, retries] = [word('ref'), word('max_retries')];
+  const [ref, retries, recall] = [word('ref'), word('max_retries'), word('recall')];
   const otherRepo = isObject(other.workspace) ? other.workspace.repo : undefined;
   const [branch, pull_request] = [word('branch'), choice('pull_request')];
   const needsRepo = (ref ?? branch ?? pull_request) !== undefined;
@@ -64,6 +64,7 @@ export function taskOfForm(form: FormData, earlier?: Task): TaskInput {
     timeout: word('timeout'),
     wait_for_answer: word('wait_for_answer'),
     max_retries: retries === undefined ? undefined : Number(retries),
+    recall: recall === undefined ? undefined : Number(recall),
     workspace: repo ? { repo, ref, branch, pull_request } : undefined,
     setup: lines('setup')?.map((line) => (spellsStep(line) ? parseJson(line, 'Setup').value : line)),
     verify: lines('verify'),

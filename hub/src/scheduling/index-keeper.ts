@@ -6,11 +6,10 @@ import type { Store } from '../store/store.js';
 
 /** The changes of this long share a step. A search does not wait for it, but takes a step itself. */
 const GATHER_MS = 1_000;
-/** Between two looks, on all hubs together. That is about 100 tasks. */
+/** In about a second, on all hubs together. That is 100 tasks. */
 const BUSY_EVENTS = 400;
-/** How many times as long as a step the rest after it is. So a busy hub gives the index a fiftieth of its time. */
-const REST_FACTOR = { quiet: 1, busy: 50 };
-const LONGEST_REST_MS = 30_000;
+/** A busy hub rests this many times as long as a step took, and a quiet one just as long. */
+const BUSY_REST_FACTOR = 50;
 const REST_AFTER_FAULT_MS = 10_000;
 
 /** Runs the search index's steps while there are any, and gives way to the queue. With none, it holds no timer. */
@@ -21,6 +20,7 @@ export class IndexKeeper {
   private hasNews = false;
   private sample?: { at: number; lastEvent: number };
   private isBusy = false;
+  private nextBusyStepAt = 0;
 
   constructor(
     private readonly store: Pick<Store, 'subscribe'>,
@@ -63,22 +63,23 @@ export class IndexKeeper {
     this.loop = undefined;
   }
 
-  /** Resolves to the rest before the next step, or to nothing if the index is whole. */
+  /** Resolves to the rest before the next look, or to nothing if the index is whole. */
   private async work(): Promise<number | undefined> {
     const { lastEvent, isBehind } = await this.indexer.backlog();
     this.noteLoad(lastEvent);
     if (!isBehind) return undefined;
     const began = this.clock.monotonic();
+    if (this.isBusy && began < this.nextBusyStepAt) return GATHER_MS;
     const hasMore = await this.indexer.step();
-    const factor = this.isBusy ? REST_FACTOR.busy : REST_FACTOR.quiet;
-    const restMs = Math.min((this.clock.monotonic() - began) * factor, LONGEST_REST_MS);
-    return hasMore ? restMs : Math.max(restMs, GATHER_MS);
+    const tookMs = this.clock.monotonic() - began;
+    this.nextBusyStepAt = began + tookMs * BUSY_REST_FACTOR;
+    return hasMore && !this.isBusy ? tookMs : GATHER_MS;
   }
 
   private noteLoad(lastEvent: number): void {
     const at = this.clock.monotonic();
     this.sample ??= { at, lastEvent };
-    // Not a rate: after a long rest they may all have come just now.
+    // After an idle time they have all come just now, so they are not divided by the time.
     const isBusy = lastEvent - this.sample.lastEvent > BUSY_EVENTS;
     if (!isBusy && at - this.sample.at < GATHER_MS) return;
     this.isBusy = isBusy;

@@ -14,6 +14,8 @@ export interface Scored {
 
 const ENTRIES_AT_ONCE = 32;
 const CATCH_UP_STEPS = 4;
+/** More than those steps can read. */
+const FAR_BEHIND_EVENTS = 4_096;
 
 /** Newer first among equals. */
 export function bestFirst(scored: readonly Scored[]): Scored[] {
@@ -30,6 +32,11 @@ export class IndexReader {
     clock: Clock,
   ) {
     this.pace = new Pace(clock);
+  }
+
+  /** The queue is busy then, and steps for each search would take the time that it is meant to keep. */
+  async isFarBehind(): Promise<boolean> {
+    return (await this.indexer.backlog()).unreadEvents > FAR_BEHIND_EVENTS;
   }
 
   /** Brings in what has just happened, and resolves to whether the index is whole. A full disk stops no search. */

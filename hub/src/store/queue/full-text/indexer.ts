@@ -1,6 +1,6 @@
 // Keeps `search_entries` in step with the tasks, apart from the commits that change them. It follows the event log,
 // whose ids commit in order, as seqs do not. Tasks that are older than the index are walked once, newest first.
-import { isEnded, type TaskStatus } from '../../../../../shared/src/statuses.js';
+import { ENDED_STATUSES } from '../../../../../shared/src/statuses.js';
 import { ANY_ROOM } from '../../../memory/room.js';
 import type { Database, SqlValue, Table } from '../../db/sql.js';
 import { EventRecords } from '../../outputs/events.js';
@@ -35,10 +35,10 @@ const ENTRIES: Table = {
 const STEP = { tasks: 256, eventReads: 64, weight: 256 * 1024 };
 /** To load this many bytes is about as much work as to index one. */
 const LOADED_PER_INDEXED = 16;
-const OTHER_CHANGES = new Set(['submitted', 'reviewed', 'landed']);
+const CHANGES = new Set(['submitted', ...ENDED_STATUSES, 'reviewed', 'landed']);
 
 export function changesEntry(eventType: string): boolean {
-  return OTHER_CHANGES.has(eventType) || isEnded(eventType as TaskStatus);
+  return CHANGES.has(eventType);
 }
 
 export class Indexer {
@@ -51,9 +51,10 @@ export class Indexer {
     this.sizes = new SizeRecords(database.read);
   }
 
-  async backlog(): Promise<{ isBehind: boolean; lastEvent: number }> {
+  async backlog(): Promise<{ isBehind: boolean; unreadEvents: number; lastEvent: number }> {
     const [progress, lastEvent] = await Promise.all([this.progress(), this.events.lastId()]);
-    return { isBehind: progress.after_event < lastEvent || progress.before_seq > 0, lastEvent };
+    const unreadEvents = Math.max(0, lastEvent - progress.after_event);
+    return { isBehind: unreadEvents > 0 || progress.before_seq > 0, unreadEvents, lastEvent };
   }
 
   /**

@@ -53,7 +53,7 @@ export class RankedSearch {
   async find(text: string, repo?: string): Promise<Found> {
     const { index } = this;
     const words = queryWords(text);
-    const indexing = !(await index.refresh());
+    const indexing = (await index.isFarBehind()) || !(await index.refresh());
     const newest = (spell: (term: string) => string): Promise<number[]> => {
       const all = [...words.map((word) => queryFor(word, spell)), ...(repo === undefined ? [] : [repoMark(repo)])];
       return index.newest({ all }, SEARCH_LIMITS.ranked + 1);
