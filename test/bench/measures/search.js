@@ -133,7 +133,13 @@ function switchIndexOff(database) {
   return database.write((sql) => sql.run('UPDATE search_progress SET after_event = ?', Number.MAX_SAFE_INTEGER));
 }
 
-async function drainWith(store, hasIndex) {
+async function catchUpUs({ client }, pids) {
+  const before = cpuSeconds(pids);
+  await until(async () => !(await client.search('absent')).indexing, 'the index', 500);
+  return ((cpuSeconds(pids) - before) * 1e6) / BACKLOG;
+}
+
+async function drainWith(store, { hasIndex = true, catchesUp = false } = {}) {
   const site = await openSite(store);
   if (!hasIndex) await withDatabase(site, switchIndexOff);
   const hub = await startHub(site);
@@ -147,22 +153,28 @@ async function drainWith(store, hasIndex) {
   const drained = await withCpuPerTask(BACKLOG, { serverPids, workerPids: [] }, () =>
     drain(producer, [worker], BACKLOG),
   );
-  const before = cpuSeconds(serverPids);
-  await until(async () => !(await producer.client.search('absent')).indexing, 'the index', 500);
-  const afterUs = ((cpuSeconds(serverPids) - before) * 1e6) / BACKLOG;
+  const afterUs = catchesUp ? await catchUpUs(producer, serverPids) : undefined;
   for (const part of [worker, hub]) await part.stop();
+  const [{ indexed }] = await withDatabase(site, ({ read }) =>
+    read.all('SELECT count(*) AS indexed FROM search_entries'),
+  );
   await site.close();
-  return { rate: drained.rate, us: drained.serverUs, afterUs };
+  return { rate: drained.rate, us: drained.serverUs, indexed, afterUs };
 }
 
 async function drainOn(store, rounds) {
-  const runs = await interleave(rounds, { on: () => drainWith(store, true), off: () => drainWith(store, false) });
+  const runs = await interleave(rounds, {
+    on: () => drainWith(store),
+    off: () => drainWith(store, { hasIndex: false }),
+  });
+  const { afterUs } = await drainWith(store, { catchesUp: true });
   const [on, off] = [runs.on, runs.off].map((all) => (key) => all.map((each) => each[key]));
   const title = `${store}, processor time of the drain with the index, ${spread(on('us'), ' µs')} a task, against none`;
   return [
     target(title, paired(on('us'), off('us')), '×', { atMost: 1.05 }),
     [`${store}, its rate, likewise`, '', spread(paired(on('rate'), off('rate')), '×'), ''],
-    [`${store}, processor time to index a task after the drain`, '', spread(on('afterUs'), ' µs'), ''],
+    [`${store}, tasks indexed by its end`, '', spread(on('indexed')), ''],
+    [`${store}, processor time to index a task afterwards`, '', spread([afterUs], ' µs'), ''],
   ];
 }
 
