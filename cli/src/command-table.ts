@@ -24,6 +24,11 @@ export const COMMANDS: CommandEntry[] = [
     ['follow-up', "Queue a task that carries on from another's work", () => import('./commands/follow-up.js')],
     ['schedule', 'Submit a task or a file at set times', () => import('./commands/schedule.js')],
     ['ls', 'List tasks, newest first', () => import('./commands/ls.js')],
+    [
+      'search',
+      'Find tasks by the words of their prompts, answers and changed paths',
+      () => import('./commands/search.js'),
+    ],
     ['batches', 'List batches, newest first', () => import('./commands/batches.js')],
     ['show', 'Show a task or a batch', () => import('./commands/show.js')],
     ['logs', "Print a task's log", () => import('./commands/logs.js')],

@@ -12,6 +12,7 @@ import { HeldRequests } from './http/held-requests.js';
 import { closeListener, listen, loadTls } from './http/listener.js';
 import { MemoryBudget } from './memory/budget.js';
 import { Retention } from './retention/retention.js';
+import { IndexKeeper } from './scheduling/index-keeper.js';
 import { Scheduler } from './scheduling/scheduler.js';
 import type { HubSettings } from './settings.js';
 import { Shutdown } from './shutdown.js';
@@ -66,10 +67,11 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   const retention = new Retention(store.tasks, records.expiry, records.localChanges, settings, clock, logger);
   const notices = new Notices(store.tasks, records.search, settings.public_url);
   const webhooks = new WebhookSender(receivers, records.outbox, notices, clock, logger);
+  const indexKeeper = new IndexKeeper(store, records.fullText.indexer, clock, logger);
   const changes = new Changes(store, clock);
   const held = new HeldRequests(tokens);
   shutdown.add('background work', () =>
-    Promise.all([scheduler.stop(), retention.stop(), webhooks.stop(), changes.stop()]),
+    Promise.all([scheduler.stop(), retention.stop(), webhooks.stop(), indexKeeper.stop(), changes.stop()]),
   );
 
   const services = { store, records, sizes, budget, tokens, gateway, changes, held, clock, logger };
@@ -83,6 +85,7 @@ async function assemble(settings: HubSettings, logger: Logger, shutdown: Shutdow
   const url = await listen(api, settings);
   retention.start();
   webhooks.start();
+  indexKeeper.start();
   return { url, adminToken };
 }
 

@@ -16,6 +16,7 @@ import type {
   RuntimeEvent,
 } from '../src/operations.js';
 import type { RetryOutcome } from '../src/retry.js';
+import type { SearchPage } from '../src/search-page.js';
 import { isEnded } from '../src/statuses.js';
 import type { Artifact, Attempt, HubEvent, LogChunk, Task, Waiting } from '../src/task.js';
 import type { RetryOptions, TaskInput } from '../src/task-spec.js';
@@ -28,6 +29,7 @@ import { Listing } from './listing.js';
 import { pollUntil, type WaitOptions } from './long-poll.js';
 import type { FollowOptions } from './outage.js';
 import { Schedules } from './schedules.js';
+import type { SearchOptions } from './search.js';
 import { encodeWithin, Submitter } from './submitter.js';
 
 export interface LogOptions extends LogChoice, FollowOptions {
@@ -89,6 +91,11 @@ export class Client {
   /** Newest first. `brief` shortens the prompt and the output, and leaves out input, data and checks. */
   tasks(filter: TaskFilter & { brief?: boolean; with_follow_ups?: boolean } = {}): Listing<Task> {
     return new Listing(this.connection, '/api/tasks', filter);
+  }
+
+  /** In brief and best first: the tasks that have all of the words in their name, prompt, answer or changed paths. */
+  search(words: string, { signal, ...query }: SearchOptions = {}): Promise<SearchPage> {
+    return this.connection.json({ path: '/api/search', query: { q: words, ...query }, signal });
   }
 
   /** Oldest first: the tasks that lead to this one, the task itself, and all that follow it. */

@@ -23,6 +23,8 @@ export type { FieldError, Problem } from '../src/problem.js';
 export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../src/result.js';
 export type { RetryOutcome } from '../src/retry.js';
 export type { Schedule, ScheduleChange, ScheduleInput, ScheduleRun, ScheduleSummary } from '../src/schedule.js';
+export type { Recalled, Snippet } from '../src/search.js';
+export type { SearchHit, SearchPage } from '../src/search-page.js';
 export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
 export type { LocalChanges, RetryOptions, SetupStep, TaskInput, TaskSpec } from '../src/task-spec.js';
@@ -36,6 +38,7 @@ export { HubError } from './hub-error.js';
 export type { Listing, PageOptions } from './listing.js';
 export type { WaitOptions } from './long-poll.js';
 export type { FollowOptions } from './outage.js';
+export type { SearchOptions } from './search.js';
 
 /**
  * A typed client of a hub, for Node and the browser. It holds nothing that needs closing.

@@ -18,6 +18,7 @@ export const CAPABILITIES = {
   setup_cache: { does: 'knows setup steps with a cache', mootWithCommands: false },
   branches: { does: 'knows workspace.branch and workspace.pull_request', mootWithCommands: false },
   messages: { does: 'asks questions and takes messages', mootWithCommands: false },
+  recall: { does: 'gives its runners the earlier results that recall asks for', mootWithCommands: false },
 } as const satisfies Record<string, CapabilityRule>;
 
 export type Capability = keyof typeof CAPABILITIES;

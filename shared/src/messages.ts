@@ -4,6 +4,7 @@ import { messageIdSchema, taskMessageSchema } from './dialogue.js';
 import { objectIdSchema } from './git-names.js';
 import { landedPartSchema, pendingPushSchema, storySchema } from './landing.js';
 import { attemptReportSchema, reportedFailureSchema, resultSchema, usageSchema } from './result.js';
+import { recalledSchema } from './search.js';
 import { TASK_STATUSES } from './statuses.js';
 import { LOG_STREAMS } from './task.js';
 import { nameSchema, type TaskSpec, tagSchema } from './task-spec.js';
@@ -188,6 +189,7 @@ export const attemptContextSchema = z.object({
     .optional()
     .describe('All the work to merge and start from. If there is a `previous`, it is the first'),
   onto_ref: z.boolean().optional().describe('Merge that work onto the present tip of `workspace.ref`'),
+  recalled: z.array(recalledSchema).optional().describe("For the task's `recall`, best first. Fixed for the attempt"),
   story: storySchema.optional().describe('For a landing, and for a follow-up that pushes'),
   own_commits: z
     .array(objectIdSchema)

@@ -67,6 +67,7 @@ const TASK_FIELDS: FieldRules = {
   max_iterations: { trust: 'any', inherited: true, capability: null },
   max_cost_usd: { trust: 'any', inherited: true, capability: null },
   wait_for_answer: { trust: 'any', inherited: true, capability: () => 'messages' },
+  recall: { trust: 'any', inherited: true, capability: (count) => (count > 0 ? 'recall' : undefined) },
   output_schema: { trust: 'any', inherited: true, capability: null },
   // With no workspace, only the sidecar knows whether the folder is the task's own.
   artifacts: {

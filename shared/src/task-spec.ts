@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { branchSchema, objectIdSchema } from './git-names.js';
 import { landSpecSchema } from './landing.js';
 import { formatBytes, LIMITS } from './limits.js';
+import { recallCountSchema } from './search.js';
 import { TASK_HINTS } from './task-hints.js';
 import { TIERS } from './tier.js';
 import { timeText } from './time.js';
@@ -213,6 +214,7 @@ const taskFields = {
   max_iterations: z.int().min(1).max(100),
   max_cost_usd: z.number().positive(),
   wait_for_answer: positiveDurationText,
+  recall: recallCountSchema,
   output_schema: z.union([z.literal(true), jsonSchema], { error: 'must be a JSON Schema, or true' }),
   artifacts: globListSchema,
   follow_up_of: z.string().min(1).max(256),

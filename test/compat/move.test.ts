@@ -178,7 +178,8 @@ function suite() {
     const wideJoin = { command: 'true', depends_on: parts.map(({ name }) => name) };
     await upgraded.client.submitBatch({ tasks: [...parts, wideJoin] });
     const command = `echo one >> work.txt; until test -e ${join(cwd, 'after')}; do sleep 0.05; done; echo two >> work.txt`;
-    const { id } = await upgraded.client.submit({ command, workspace: { repo: repo.path }, requires: ['agent:new'] });
+    const inRepo = { workspace: { repo: repo.path }, recall: 1 };
+    const { id } = await upgraded.client.submit({ command, ...inRepo, requires: ['agent:new'] });
     const workOn = async (hub: TestHub) => (await applyPatch(hub, id, repo)).read('work.txt');
     await until(async () => (await workOn(upgraded)) === 'one\n');
     const isReconciled = async (each: string) =>

@@ -116,6 +116,7 @@ const GROUPS: Record<string, Row[]> = {
     ],
     ['max_iterations', '--max-iterations <n>', number, 'the most rounds of running and verifying (3)'],
     ['max_cost_usd', '--max-cost-usd <usd>', number, 'start no further round past this cost'],
+    ['recall', '--recall <n>', number, "give the agent the repository's n most relevant accepted results"],
     ['output_schema', '--output-schema <schema>', once(toSchema), 'a JSON Schema, a file that holds one, or true'],
     ['artifacts', '--artifact, --artifacts <glob>', each, 'files to keep; may be repeated'],
     ['follow_up_of', '--follow-up-of <id>', text, "carry on from a task's work, settings and session"],

@@ -14,6 +14,7 @@ import { thingsNeedingYou } from '../overview/concerns.js';
 import { OverviewView } from '../overview/overview-view.js';
 import { ReviewView } from '../review/review-view.js';
 import { SchedulesView } from '../schedules/schedules-view.js';
+import { SearchView } from '../search/search-view.js';
 import { TaskView } from '../task/task-view.js';
 import { SubmitView } from '../tasks/submit-view.js';
 import { TasksView } from '../tasks/tasks-view.js';
@@ -36,6 +37,8 @@ function View({ route, status }: { route: Route; status: Query<Dashboard> }): VN
       return <OverviewView status={status.data} window={windowOf(route)} stale={status.stale} />;
     case '/tasks':
       return <TasksView status={status.data} params={params} />;
+    case '/search':
+      return <SearchView params={params} />;
     case '/submit':
       return <SubmitView agents={status.data.agents} params={params} />;
     case '/review':

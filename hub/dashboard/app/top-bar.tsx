@@ -12,6 +12,7 @@ const SECTIONS: Record<string, string> = {
   '/review': 'Review',
   '/tasks': 'Tasks',
   '/schedules': 'Schedules',
+  '/search': 'Search',
   '/agents': 'Sidecars',
 };
 export const TITLES: Record<string, string> = {

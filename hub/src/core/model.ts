@@ -62,7 +62,7 @@ export interface Terms {
   /** How long it waits for an answer. Absent if it may not ask. */
   answerWaitMs?: number;
   batchId?: string;
-  /** It depends on, starts from or follows another task. */
+  /** It depends on, starts from, follows or recalls another task. */
   hasContext?: true;
   /** It named a `workspace.ref` of its own, onto which the work that it starts from is merged. */
   ontoRef?: true;

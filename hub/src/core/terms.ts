@@ -71,7 +71,8 @@ export function termsOf(spec: StoredSpec, ontoRef: boolean, batch?: { id: string
     answerWaitMs: spec.wait_for_answer === undefined ? undefined : parseDuration(spec.wait_for_answer),
     batchId: batch?.id,
     hasContext:
-      Boolean(spec.depends_on?.length || spec.starts_from?.length || spec.follow_up_of || spec.land) || undefined,
+      Boolean(spec.depends_on?.length || spec.starts_from?.length || spec.follow_up_of || spec.land || spec.recall) ||
+      undefined,
     ontoRef: ontoRef || undefined,
     type: spec.type,
     model: spec.model,

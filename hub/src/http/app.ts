@@ -34,6 +34,7 @@ import { pageRoutes } from './routes/pages.js';
 import { retryRoutes } from './routes/retries.js';
 import { reviewRoutes } from './routes/review.js';
 import { scheduleRoutes } from './routes/schedules.js';
+import { searchRoutes } from './routes/search.js';
 import { sidecarRoutes } from './routes/sidecars.js';
 import { submissionRoutes } from './routes/submissions.js';
 import { taskRoutes } from './routes/tasks.js';
@@ -49,6 +50,7 @@ interface AppOptions {
 const ROUTES = [
   submissionRoutes,
   taskRoutes,
+  searchRoutes,
   messageRoutes,
   reviewRoutes,
   landingRoutes,

@@ -8,6 +8,7 @@ import { OutboxRecords } from './outputs/outbox.js';
 import { TelemetryRecords } from './outputs/telemetry.js';
 import { AttemptContexts } from './queue/attempt-context.js';
 import { ExpiryRecords } from './queue/expiry.js';
+import { createFullText, type FullText } from './queue/full-text/full-text.js';
 import { OutcomeRecords } from './queue/outcomes.js';
 import { ReviewList } from './queue/review-list.js';
 import { TaskSearch } from './queue/task-search.js';
@@ -21,6 +22,7 @@ export interface Records {
   contexts: AttemptContexts;
   events: EventRecords;
   expiry: ExpiryRecords;
+  fullText: FullText;
   localChanges: LocalChangeRecords;
   outbox: OutboxRecords;
   outcomes: OutcomeRecords;
@@ -32,12 +34,14 @@ export interface Records {
 
 export function createRecords(database: Database, store: Store, clock: Clock): Records {
   const search = new TaskSearch(database, clock);
+  const fullText = createFullText(database, clock);
   return {
     artifacts: new ArtifactRecords(database),
     checkpoints: new CheckpointRecords(database.read),
-    contexts: new AttemptContexts(database, store.tasks, clock),
+    contexts: new AttemptContexts(database, store.tasks, fullText.recalls, clock),
     events: new EventRecords(database),
     expiry: new ExpiryRecords(database),
+    fullText,
     localChanges: new LocalChangeRecords(database),
     outbox: new OutboxRecords(database),
     outcomes: new OutcomeRecords(database.read),

@@ -68,6 +68,7 @@ export class Conversation {
     task.prompt = prompt;
     if (model !== undefined) task.model ??= model;
     if (this.context?.dependencies.length) task.dependencies = this.context.dependencies;
+    if (this.context?.recalled) task.recalled = this.context.recalled;
     const { messages } = this.mailbox;
     if (messages.length > 0) task.messages = messages.map(({ delivery: _delivery, ...message }) => message);
     return task;

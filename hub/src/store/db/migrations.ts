@@ -1,5 +1,6 @@
 import { UserError } from '../../../../shared/src/problem.js';
 import { scheduleTables } from './schedule-tables.js';
+import { searchTables } from './text-index.js';
 
 /** How each database spells what the two do not share. */
 export interface Dialect {
@@ -9,6 +10,8 @@ export interface Dialect {
   serialKey: string;
   /** Ends a table of small rows that is best stored in its key's order. */
   clustered: string;
+  /** The statements that give `search_entries` its full-text index. */
+  termIndex: string;
 }
 
 export type Migration = (dialect: Dialect) => string;
@@ -166,7 +169,7 @@ const doubtsInResult = FIRST_DOUBTS.map(
   (code) => `CASE WHEN result LIKE '%"warnings":[%{"code":"${code}","message":"%' THEN ',"${code}"' ELSE '' END`,
 ).join(' || ');
 
-const secondSchema: Migration = ({ integer, clustered }) => `
+const secondSchema: Migration = ({ integer, clustered, termIndex }) => `
   -- The parts of checkpoints are stored as artifacts are, and are neither listed nor counted with them.
   ALTER TABLE artifacts ADD COLUMN is_part ${integer} NOT NULL DEFAULT 0;
   CREATE TABLE checkpoints (
@@ -271,6 +274,7 @@ const secondSchema: Migration = ({ integer, clustered }) => `
   ALTER TABLE tokens ADD COLUMN expires_at ${integer};
   ALTER TABLE tokens ADD COLUMN has_expired ${integer} NOT NULL DEFAULT 0;
   ${scheduleTables({ integer })}
+  ${searchTables(integer, termIndex)}
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */
