@@ -62,8 +62,8 @@ function figuresOf(task: Task): number[] {
     result?.verification ? 2 * Number(!result.verification.passed) : 1,
     doubtsOn(result).length,
     result?.warnings.length ?? 0,
-    // To change nothing is not the smallest change.
-    changes?.files ? changes.insertions + changes.deletions : LAST,
+    // To change nothing is not the smallest change, and nor is a binary file, which has no lines.
+    changes?.files ? changes.insertions + changes.deletions || LAST - 1 : LAST,
     changes?.files ?? 0,
     cost_complete === false ? LAST : (cost_usd ?? LAST),
     timeOf(task) ?? LAST,

@@ -43,6 +43,8 @@ describe.each(['/bin/sh', '/bin/bash'].filter(existsSync))('with %s', (shell) =>
       `value=${V}\ncat <<EOF\n<$value>\nEOF`,
       ['printf', '<%s>', V],
       [shell, '-ec', `printf '<%s>' ${V}`],
+      ['bash', '--noprofile', '-O', 'extglob', '-Eeuc', `printf '<%s>' "${V}"`],
+      `echo | grep -c x >/dev/null; printf '<%s>' ${V}`,
       [shell, '-c', `printf '<%s>' "$1"`, 'sh', V],
     ].map((command) => [command]),
   )('a value is one argument, and runs nothing: %j', (command) => {
@@ -103,7 +105,19 @@ it.each([
   [`echo # ${V}`, 'a comment'],
   [`echo "$(case a in a) echo "${V}";; esac)"`, '"case"'],
   [`eval "echo ${V}"`, 'eval'],
-  [`env bash -lc 'echo ${V}'`, 'sh -c'],
+  [`X="a" eval echo ${V}`, 'eval'],
+  [`timeout 5 /usr/bin/ssh host ls ${V}`, 'ssh'],
+  ...[
+    'env bash -lc',
+    'bash -Eeuc',
+    'bash --noprofile --norc -e -o pipefail -c',
+    'bash \\\n-c',
+    'bash $(: a; :) 2>&1 "-c"',
+    '"bash" -c',
+    '${SHELL:-sh} -c',
+    '$0 -c',
+    'flock lock -c',
+  ].map((start) => [`${start} "echo ${V}"`, 'sh -c']),
 ])('takes only plain words in %j', (command, place) => {
   expect(() => commandsOf(command, ['20', 'a b'])).toThrow(new RegExp(`${place}.*"a b" cannot be quoted.*value=`));
   expect(commandsOf(command, ['20'])).toEqual([command.replace(V, '20')]);
@@ -116,4 +130,12 @@ it('quotes in setup and verify too, and not in a cache', () => {
     setup: [{ run: "a 'x y'", cache: { paths: ['x y'] } }],
     verify: ["b 'x y'", ['c', 'x y']],
   });
+});
+
+it('finds the script of a shell that is a value itself, and none among the arguments of a script', () => {
+  const matrix = { shell: ['bash'], v: ['a b'] };
+  const [cell] = expandBatch({ tasks: [{ command: ['/bin/${{ matrix.shell }}', '-c', `echo ${V}`], matrix }] }).batch
+    .tasks;
+  expect(cell.command).toEqual(['/bin/bash', '-c', "echo 'a b'"]);
+  expect(commandsOf(['bash', 'script.sh', '-c', V], ['a b'])).toEqual([['bash', 'script.sh', '-c', 'a b']]);
 });

@@ -36,6 +36,9 @@ describe('a table', () => {
       'mixed line ends and a BOM': `\uFEFF${CLEAN.replace('\n', '\r\n').replace('false\n', 'false\r')}`,
       'UTF-16': Buffer.from(`\uFEFF${SEMICOLONS.replaceAll(';', '\t')}`, 'utf16le'),
       'spaces after commas': CLEAN.replace('café,', 'café , ').replace('b,', 'b, '),
+      'a pair above the header': `Name,Friday batch\n${CLEAN}`,
+      'a space after a quoted cell': CLEAN.replace('three",', 'three" ,'),
+      'its header again, in another case': CLEAN.replace('\nb,', '\nName,PROMPT,Max cost usd,Must change\nb,'),
       'its header again': CLEAN.replace('\nb,', '\nname,prompt,max_cost_usd,must_change\nb,'),
     }),
   )('gives the same tasks with %s, by its name or by its look', (_, content) => {
@@ -89,6 +92,18 @@ describe('a table', () => {
     expect(remarks).toMatch(/set fields of the tasks: "Runner"\n.*left out.*: "Priority", "Status", "Comment"$/);
   });
 
+  it('takes no text that the template quotes for a step, and no column of an export for a slip', () => {
+    const { tasks } = read('t.csv', 'Setup,Verify,Mode,Inputs\nLog in,It works,a,b', {
+      prompt: '${{ Setup }}: ${{ Verify }}',
+    });
+    expect(tasks).toEqual([{ prompt: 'Log in: It works' }]);
+  });
+
+  it('keeps the tabs of code in a cell, and drops a title that repeats its one heading', () => {
+    expect(read('t.tsv', 'name\tprompt\na\t"Mend:\n\tx()"').tasks).toEqual([{ name: 'a', prompt: 'Mend:\n\tx()' }]);
+    expect(read('t.csv', 'Prompt\nprompt\nGo').tasks).toEqual([{ prompt: 'Go' }]);
+  });
+
   it('does not run a command that the template quotes', () => {
     expect(read('t.csv', 'command\nmake clean', { prompt: 'Explain ${{ command }}' }).tasks).toEqual([
       { prompt: 'Explain make clean' },
@@ -133,6 +148,16 @@ it("lets a flag beat a matrix's key, and takes a cell's relative repository from
   ]);
 });
 
+it.each(['"prompt": hi', '%YAML 1.2\n---\nprompt: hi'])('still reads YAML in a .txt file: %j', (content) => {
+  expect(read('t.txt', content).task).toEqual({ prompt: 'hi' });
+});
+
+it("refuses a matrix's placeholder in the repository's defaults", () => {
+  const file = new TaskFile(parseTasks('prompt: "${{ matrix.v }}"\nmatrix: {v: [a]}', 't.yaml'), 't.yaml', folder);
+  const complete = (task) => ({ verify: ['test ${{ matrix.v }}'], ...task });
+  expect(() => file.submission({ task: {}, batch: {}, complete })).toThrow(/verify: comes from muster.yaml/);
+});
+
 it('takes what has a plain meaning', () => {
   const loose =
     'prompt: x\nmodel: null\ninput: null\npriority: "5"\nverify: npm test\nretry_exit_codes: 75\nworkspace: {repo: /a, ref: ~, push: "true"}';
@@ -174,6 +199,12 @@ it.each([
   ['t.csv', 'name,prompt\na,"open\nb,c', /^t.csv:2: row 2: a cell opens a quote/],
   ['t.csv', 'name,prompt\na,"open\nb,"c d"\n', /^t.csv:2: row 2: a cell opens a quote/],
   ['t.csv', 'prompt;max_cost_usd\na;1.500', /row 2: column "max_cost_usd": 1.500 may mean 1500 or 1.5/],
+  ['t.csv', 'name,prompt\na,b\nprompt,name\nc,d', /row 3: is the header again, in another order/],
+  ['t.csv', 'name,prompt\na,', /row 2: column "prompt" is empty/, { runner: 'a' }],
+  ['t.csv', 'name,prompt\na,b', /--prompt would replace each cell/, { prompt: 'Fix {{ prompt }}' }],
+  ['t.csv', 'Title\na', /give verify a column of its own/, { ...TEMPLATE, verify: ['echo ${{ Title }}'] }],
+  ['t.tsv', 'name\tprompt\na\t"Save is broken\nb\tmake it 5"', /row 2: a cell that begins with a quote runs on/],
+  ['t.txt', 'Name: a\nPrompt: Fix it', /unknown field/],
   ['t.csv', 'name,prompt\n', /holds no task/],
   ['t.csv', 'One\nTwo', /no row names a field/],
   ['t.tsv', 'prompt\tname\tpriority\na\t\tHigh', /row 2: column "priority": must be a number, not "High"/],

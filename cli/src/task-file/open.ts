@@ -1,5 +1,6 @@
 // Chooses how a task file is read, or says what to do with one that cannot be.
 import { dirname, extname } from 'node:path';
+import { isObject } from '../../../shared/src/loosen.js';
 import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { note } from '../output/terminal.js';
@@ -7,6 +8,7 @@ import { readPromptLines } from './prompt-lines.js';
 import { readSource, sourceName } from './read.js';
 import type { TaskSource } from './source.js';
 import { TaskFile } from './submission.js';
+import { fieldNamed } from './table/fields.js';
 import { looksLikeTable, readTable } from './table/read-table.js';
 
 const AS_LIST = 'put one prompt on each line of a .txt file, or write a YAML list';
@@ -22,7 +24,7 @@ const NOT_READ: [endings: RegExp, advice: string][] = [
 
 const CHECKLIST = /^[ \t]*(?:[-*+]|\d+[.)]) \[[ xX]\] +[^\s#]/m;
 /** After any comments: JSON, a YAML list, or a key in lower case. */
-const STRUCTURED = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:\{|\[\s*["{\]]|\[\s*\n|-\s|---|```|[a-z_]+:\s)/;
+const STRUCTURED = /^(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:\{|\[\s*["{\]]|\[\s*\n|-\s|---|%YAML|```|[a-z_]+:\s)/;
 
 function parseStructured(text: string, source: string): TaskSource | UserError {
   try {
@@ -31,6 +33,12 @@ function parseStructured(text: string, source: string): TaskSource | UserError {
     if (error instanceof UserError) return error;
     throw error;
   }
+}
+
+/** "Orders: add an index" is YAML too, so it takes a task's own word to show that a text is meant as that. */
+function namesField(parsed: TaskSource | UserError): boolean {
+  if (parsed instanceof UserError || !isObject(parsed.value)) return false;
+  return Object.keys(parsed.value).some((key) => /^(tasks|defaults)$/i.test(key) || fieldNamed(key) !== undefined);
 }
 
 /** `template` is the text of `--prompt`, which a table fills from its columns. */
@@ -42,7 +50,7 @@ export function parseTasks(given: string, source: string, template?: string): Ta
   const isUnderstood = !(parsed instanceof UserError) && typeof parsed.value !== 'string';
   if (!isUnderstood && CHECKLIST.test(text))
     throw new UserError(`${source} is a Markdown checklist, which is not read as tasks. ${FOR_MARKDOWN}`);
-  const isPlainText = ending === '.txt' && !STRUCTURED.test(text.slice(0, 64 * 1024));
+  const isPlainText = ending === '.txt' && !STRUCTURED.test(text.slice(0, 64 * 1024)) && !namesField(parsed);
   const mayBeTable = isPlainText || (!isUnderstood && !/^\.(json|jsonl|ndjson|ya?ml)$/.test(ending));
   if (mayBeTable && looksLikeTable(text, template)) return readTable(text, source, template);
   if (isPlainText) return readPromptLines(text, source);

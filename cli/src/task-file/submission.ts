@@ -5,9 +5,11 @@ import type { BatchTask } from '../../../shared/src/batch-task.js';
 import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
 import type { Path } from '../../../shared/src/documents/document.js';
 import { checkWritten, isObject } from '../../../shared/src/loosen.js';
+import { MATRIX_LABEL } from '../../../shared/src/matrix/cell-labels.js';
 import { errorsAsWritten, expandBatch, withDefaultWorkspace } from '../../../shared/src/matrix/expand.js';
 import { holdsPlaceholder } from '../../../shared/src/matrix/task-template.js';
 import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
+import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { THIS_REPO, withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
@@ -40,6 +42,15 @@ function batchAround({ idempotency_key, ...task }: Record<string, unknown>): Rec
 
 function missingRepo({ workspace }: TaskInput, prefix = ''): FieldError[] {
   return workspace?.repo === THIS_REPO ? [{ path: `${prefix}workspace.repo`, message: 'is required' }] : [];
+}
+
+/** What the repository's defaults have added to a cell came too late to be filled. */
+function unfilled(cell: TaskInput, before: TaskInput, prefix: string): FieldError[] {
+  if (before.labels?.[MATRIX_LABEL] === undefined) return [];
+  const message = `comes from ${PROJECT_FILE}, where a matrix's placeholder is not filled; move it into this file`;
+  return Object.entries(cell)
+    .filter(([field, value]) => !(field in before) && holdsPlaceholder(value))
+    .map(([field]) => ({ path: prefix + field, message }));
 }
 
 /** In a dry run, a flag may still hold only a part of an id. */
@@ -105,7 +116,14 @@ export class TaskFile {
 
   private batch(value: Record<string, unknown>, overrides: Overrides): PlainBatch {
     const { name, idempotency_key, ...flags } = overrides.task;
-    if (this.file.table?.hasTemplate) delete flags.prompt;
+    if (this.file.table?.hasTemplate) {
+      delete flags.prompt;
+      const [field] = Object.entries(flags).find(([, given]) => /\$\{\{/.test(JSON.stringify(given))) ?? [];
+      if (field)
+        throw new UserError(
+          `only --prompt is filled from the columns of ${this.source}; give ${field} a column of its own`,
+        );
+    }
     const written = this.written(value, flags);
     const defaults = written.defaults && (withThisRepo(written.defaults) as BatchTask);
     const tasks = written.tasks.map((task) =>
@@ -148,7 +166,10 @@ export class TaskFile {
     const defaults = batch.defaults && withAbsolutePaths(batch.defaults, this.folder);
     const placed = batch.tasks.map((task) => withAbsolutePaths(task, this.folder));
     const tasks = complete ? placed.map((task) => complete(task, defaults)) : placed;
-    const lacking = tasks.flatMap((task, index) => missingRepo({ ...defaults, ...task }, `tasks[${index}].`));
+    const lacking = tasks.flatMap((task, index) => [
+      ...missingRepo({ ...defaults, ...task }, `tasks[${index}].`),
+      ...unfilled(task, placed[index] as TaskInput, `tasks[${index}].`),
+    ]);
     if (lacking.length > 0) throw this.explain(lacking);
     if (!defaults) return { ...batch, tasks };
     // By now each task has its own copy of a workspace that lacked its repository.

@@ -4,7 +4,16 @@ export type Place = { quoting: 'bare' | 'single' | 'double' } | { quoting: 'unsu
 
 /** Stands for a placeholder. No command can hold it. */
 const HOLE = '\0';
-const SHELL_NAME = String.raw`(?:[\w./-]{0,64}/)?(?:ba|da|a|z|k)?sh`;
+const FOLDER = String.raw`(?:[\w./-]{0,128}/)?`;
+const SHELL_NAME = `${FOLDER}(?:ba|da|a|z|k|mk)?sh`;
+
+/** A whole word, however it is quoted. */
+const word = (pattern: string): RegExp => new RegExp(String.raw`(["']?)\\?(?:${pattern})\1(?![^\s;&|)])`, 'y');
+
+/** A program whose `-c` takes a script. A variable may name one too. */
+const TAKES_SCRIPT = word(`${SHELL_NAME}|${FOLDER}(?:flock|script|su|runuser)`);
+const EXPANSION = /"?\$/y;
+const SCRIPT_FLAG = word('-(?=[A-Za-z]{0,16}c)[A-Za-z]{1,16}|--command');
 
 /** Shells differ on these, or they have rules of their own, so nothing after them is trusted. */
 const ANYWHERE: [RegExp, string][] = [
@@ -20,26 +29,20 @@ const UNQUOTED: [RegExp, string][] = [
   [/\$['"]/y, "$'…' quoting"],
   [/\(\(|\[\[/y, 'arithmetic or [[ … ]]'],
 ];
-const AT_WORD: [RegExp, string][] = [
-  ...UNQUOTED,
-  [
-    new RegExp(String.raw`${SHELL_NAME}(?:[ \t]+[\w-]+){0,4}?[ \t]+-[a-z]{0,8}c[a-z]{0,8}\s`, 'y'),
-    'a script for "sh -c"',
-  ],
-];
-const AT_COMMAND: [RegExp, string][] = [
-  ...AT_WORD,
-  [/(?:eval|trap|alias|ssh|su|watch)\s/y, 'eval, ssh or the like, which read their arguments as a command'],
-];
+const READS_COMMAND = 'eval, ssh or the like, which read their arguments as a command';
+const AT_WORD: [RegExp, string][] = [...UNQUOTED, [word(`eval|${FOLDER}ssh`), READS_COMMAND]];
+const AT_COMMAND: [RegExp, string][] = [...AT_WORD, [word('trap|alias|su|watch'), READS_COMMAND]];
 const LEADS_COMMAND = /(?:if|then|elif|else|while|until|do|exec|command|sudo|time|!|\{|\w{1,64}=[\w./:-]*)[ \t]/y;
 /** Its patterns end in a `)` that closes nothing. */
 const CASE = /case[\s\\]/y;
-const ONE_UNIT = /[\w./=-]+|\\[\s\S]|\$\$|\$\(|\$\{[^}]*\}|[\s\S]/y;
+const ONE_UNIT = /[\w./=-]+|\\[\s\S]|\$\$|[<>]&|\$\(|\$\{[^}]*\}|[\s\S]/y;
 
 class Scanner {
   readonly places: Place[] = [];
   private at = 0;
   private readonly open: ('"' | '$(' | '(')[] = [];
+  /** For each depth of `open`: a word of the present command may name a shell. */
+  private readonly mayRunShell: boolean[] = [];
   private start: 'command' | 'word' | undefined = 'command';
 
   constructor(private readonly text: string) {}
@@ -69,8 +72,19 @@ class Scanner {
   private obstacle(): string | undefined {
     const isQuoted = this.open.at(-1) === '"';
     if (!isQuoted && this.start && this.open.length > 0 && this.peek(CASE)) return '"case" in brackets';
+    if (!isQuoted && this.start && this.isAtScriptFlag()) return 'a script for "sh -c"';
     const unquoted = this.start ? { command: AT_COMMAND, word: AT_WORD }[this.start] : UNQUOTED;
     return (isQuoted ? ANYWHERE : unquoted).find(([pattern]) => this.peek(pattern))?.[1];
+  }
+
+  /** For the start of each word, which it takes note of. */
+  private isAtScriptFlag(): boolean {
+    const depth = this.open.length;
+    const isProgram = this.start === 'command';
+    const wasShell = !isProgram && this.mayRunShell[depth] === true;
+    const isShell = this.peek(TAKES_SCRIPT) || this.peek(EXPANSION) || (isProgram && this.peek(/["']?\0/y));
+    this.mayRunShell[depth] = wasShell || Boolean(isShell);
+    return wasShell && this.peek(SCRIPT_FLAG) !== '';
   }
 
   private mark(span: string, place: Place): void {
@@ -116,13 +130,22 @@ export function quoteFor({ quoting }: Place, value: string): string {
 }
 
 const IS_SHELL = new RegExp(`^${SHELL_NAME}$`);
+export const isShell = (program: string): boolean => IS_SHELL.test(program);
+const TAKES_VALUE = /^(?:[-+][A-Za-z]*[oO]|--rcfile|--init-file)$/;
 
-/** Which of the arguments is a script, as in `[bash, -ec, SCRIPT]`; -1 if none is. */
-export function scriptIndex(argv: readonly string[]): number {
-  const shell = argv.findIndex((word) => IS_SHELL.test(word));
-  const flag = argv.findIndex((word, index) => index > shell && /^-(?=[a-z]*$).*c/.test(word));
-  if (shell < 0 || flag < 0) return -1;
-  const isOption = (word: string, index: number): boolean =>
-    /^[-+]/.test(word) || /^[-+][a-z]*o$/.test(argv[index - 1] ?? '');
-  return argv.findIndex((word, index) => index > flag && !isOption(word, index));
+/**
+ * Which of the arguments is a script, as in `[bash, -ec, SCRIPT]`; -1 if none is. `formsOf` gives what an argument may
+ * be in any cell.
+ */
+export function scriptIndex(argv: readonly string[], formsOf: (argument: string) => readonly string[]): number {
+  let stage: 'before' | 'shell' | 'script' = 'before';
+  for (let index = 0; index < argv.length; index++) {
+    const argument = argv[index] as string;
+    if (stage !== 'before' && /^[-+]/.test(argument)) {
+      if (/^-(?=[A-Za-z]*$).*c/.test(argument)) stage = 'script';
+      if (TAKES_VALUE.test(argument)) index++;
+    } else if (stage === 'script') return index;
+    else stage = formsOf(argument).some(isShell) ? 'shell' : 'before';
+  }
+  return -1;
 }

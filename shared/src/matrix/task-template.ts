@@ -5,7 +5,7 @@ import { fillTemplate, parseTemplate, type Template } from '../placeholders.js';
 import { type FieldError, Refusal } from '../problem.js';
 import { isPlainStep } from '../setup-steps.js';
 import type { Command, SetupStep, TaskInput } from '../task-spec.js';
-import { isPlainWord, placesBetween, quoteFor, scriptIndex } from './shell-places.js';
+import { isPlainWord, isShell, placesBetween, quoteFor, scriptIndex } from './shell-places.js';
 
 /** A cell's value for each key. */
 export type Values = ReadonlyMap<string, string>;
@@ -17,6 +17,7 @@ type Fill = (values: Values) => unknown;
 const PLACEHOLDER = /(\$?)\$\{\{ *matrix\.([^{}"\\]{0,200})\}\}/g;
 /** To read shell text is slow, and a hub does it for a whole task at once. */
 const MOST_SCRIPT_LENGTH = 256 * 1024;
+const LONGEST_PROGRAM = 256;
 const NUMBER_FIELDS = ['priority', 'max_iterations', 'max_cost_usd'];
 
 export const placeholderFor = (key: string): string => `\${{ matrix.${key} }}`;
@@ -38,11 +39,15 @@ export class TaskTemplate {
   /** For each key, a value that is no plain word. */
   private readonly oddValues: Map<string, string | undefined>;
 
+  /** For each key, a value that names a shell, if it has one. */
+  private readonly shellValues: Map<string, string[]>;
+
   constructor(
     task: TaskInput,
     private readonly axes: Axes,
   ) {
     this.oddValues = new Map([...axes].map(([key, values]) => [key, values.find((value) => !isPlainWord(value))]));
+    this.shellValues = new Map([...axes].map(([key, values]) => [key, values.filter(isShell).slice(0, 1)]));
     for (const [field, value] of Object.entries(task)) {
       if (holdsPlaceholder(value)) this.fills.set(field, this.field(field, value));
     }
@@ -76,11 +81,19 @@ export class TaskTemplate {
 
   private command(path: string, command: Command): Fill {
     if (typeof command === 'string') return this.script(path, command);
-    const script = scriptIndex(command);
+    const script = scriptIndex(command, (argument) => this.formsOf(argument));
     if (script < 0) return this.json(path, command);
     const words = this.json(path, command.with(script, ''));
     const text = this.script(`${path}[${script}]`, command[script] as string);
     return (values) => (words(values) as unknown[]).with(script, text(values));
+  }
+
+  /** Only a program's name matters here, so an argument with several placeholders stands for itself. */
+  private formsOf(argument: string): string[] {
+    const template = templateOf(argument);
+    const [key, another] = template.names;
+    if (key === undefined || another !== undefined || argument.length > LONGEST_PROGRAM) return [argument];
+    return (this.shellValues.get(key) ?? []).map((value) => fillTemplate(template, () => value));
   }
 
   private script(path: string, text: string): Fill {

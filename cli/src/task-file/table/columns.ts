@@ -16,6 +16,9 @@ export interface Column {
 /** A tracker has columns of these names, with values of its own such as "High". */
 const TRACKER_FIELDS = ['priority', 'type', 'labels', 'name', 'tier', 'workspace'];
 const MADE_BY_TEMPLATE = ['prompt', 'prompt_file'];
+const COMMANDS = ['command', 'setup', 'verify'];
+/** To leave one of these out by a slip costs money, or lets bad work pass. */
+const DEAR_TO_MISS = ['timeout', 'max_cost_usd', 'max_iterations', 'runner', 'verify', 'depends_on'];
 const HEADINGS_NAMED = 60;
 const MOST_FIELD_COLUMNS = 512;
 
@@ -70,16 +73,15 @@ function besideTemplate(columns: readonly Column[], sheet: Sheet, template: RowT
       // With no repository beside it, this is the reference of a ticket.
       (heading.toLowerCase() === 'ref' && !hasRepo) ||
       // A command that the prompt quotes is not to be run.
-      (isUsed && field.key === 'command') ||
+      (isUsed && COMMANDS.includes(field.key)) ||
       (mayBeOther && (repeated.has(column) || !fitsEveryRow(field, place, sheet)));
     return isOther ? { heading, place } : column;
   });
 }
 
-/** "Project" is one letter from `protect`, and in most exports. */
+/** An export's own columns often look like a field: "Project" is one letter from `protect`, and "Mode" from `model`. */
 function isSlip({ heading }: Column): boolean {
-  const meant = fieldNamed(heading) ? undefined : misspelled(heading, FIELD_PATHS);
-  return meant !== undefined && !TRACKER_FIELDS.includes(meant) && heading.toLowerCase() !== 'project';
+  return !fieldNamed(heading) && DEAR_TO_MISS.includes(misspelled(heading, FIELD_PATHS) ?? '');
 }
 
 /** The columns that have a heading, and what the user should know of them. `fail` names the header's line. */

@@ -5,7 +5,7 @@ import { refuseCodeFence } from '../../../../shared/src/node/text-file.js';
 import { UserError } from '../../../../shared/src/problem.js';
 import type { TaskSource } from '../source.js';
 import { type Column, quoted, readColumns } from './columns.js';
-import { cellValue, type Field, fieldNamed, isList, pathOf } from './fields.js';
+import { cellValue, type Field, fieldNamed, isList, pathOf, squeezed } from './fields.js';
 import { RowTemplate } from './row-template.js';
 import { hasHeading, type Row, readSheet, type Sheet } from './rows.js';
 
@@ -56,6 +56,17 @@ function checkHeader({ header }: Sheet, template: RowTemplate | undefined, fail:
     fail(`--prompt uses \${{ ${missing} }}, and there is no such column; the columns are ${quoted(headings)}`);
 }
 
+/** Files that were joined with `cat` repeat their header. One in another order would swap the cells below it. */
+function repeatsHeader(row: Row, header: Row, source: string): boolean {
+  const namesOf = ({ cells }: Row): string[] => cells.map(squeezed);
+  const [names, headings] = [namesOf(row), namesOf(header)];
+  if (names.filter(Boolean).toSorted().join() !== headings.filter(Boolean).toSorted().join()) return false;
+  if (headings.every((heading, place) => heading === (names[place] ?? ''))) return true;
+  throw new UserError(
+    `${source}:${row.line}: row ${row.number}: is the header again, in another order; make it one table`,
+  );
+}
+
 /** `prompt` is the text of `--prompt`. The lines of `text` end in LF. */
 export function readTable(text: string, source: string, prompt: string | undefined): TaskSource {
   if (text.length > LIMITS.batchRequestBytes)
@@ -65,20 +76,26 @@ export function readTable(text: string, source: string, prompt: string | undefin
   const whole = readSheet(text, source, (heading) => fieldNamed(heading) !== undefined || !!template?.uses(heading));
   if (!whole) return { value: undefined, lineOf: () => 1 };
   const { header, above } = whole;
-  // Files that were joined with `cat` repeat their header.
-  const rows = whole.rows.filter(({ cells }) =>
-    header.cells.some((heading, place) => heading !== (cells[place] ?? '')),
-  );
+  const rows = whole.rows.filter((row) => !repeatsHeader(row, header, source));
   const sheet = { ...whole, rows };
   const fail = (message: string): never => {
     throw new UserError(`${source}:${header.line}: ${message}`);
   };
   checkHeader(sheet, template, fail);
   const { columns, remarks } = readColumns(sheet, template, fail);
+  const promptColumn = columns.find(({ field }) => field?.key === 'prompt');
+  if (promptColumn && prompt !== undefined) {
+    fail(
+      `--prompt would replace each cell of the column ${quoted([promptColumn.heading])}; put \${{ ${promptColumn.heading} }} into it`,
+    );
+  }
   const promptOf = template?.filler(header.cells);
   const tasks = rows.map((row) => {
     try {
       const task = taskOf(row, columns, sheet);
+      if (promptColumn && ![...SAYS_WHAT_TO_RUN, 'input'].some((key) => key in task)) {
+        throw new UserError(`column ${quoted([promptColumn.heading])} is empty; fill it in, or remove the row`);
+      }
       if (!promptOf) return task;
       const prompt = promptOf(row.cells);
       if (prompt === undefined)

@@ -22,6 +22,8 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const SEPARATOR_LINE = /^"?sep=([^\n"])"?[,;\t ]*\n/i;
 /** The header is among this many rows that are not empty. */
 const TOP_ROWS = 20;
+/** Many programs write TSV with no quoting. Code has its tabs at the start of a line, and a row has them later. */
+const HOLDS_A_ROW = /\n[^\t\n]+\t/;
 const MOST_COLUMNS = 16_384;
 
 class RowReader {
@@ -47,12 +49,18 @@ class RowReader {
     const faultHere = (message: string): UserError =>
       new UserError(`${this.source}:${line}: row ${number}: ${message}`);
     const unclosed = 'a cell opens a quote and does not close it; inside quotes, write a quote twice';
-    const take = ({ record, raw }: { record: string[]; raw: string }): true | null => {
+    const swallowed =
+      'a cell that begins with a quote runs on into what looks like the next row; write that quote twice, inside quotes';
+    const take = ({ record: parsed, raw }: { record: string[]; raw: string }): true | null => {
+      const mayBeginWithQuote = raw.includes('"""');
+      // The parser takes a closing quote for a stray one if a space follows it.
+      const record = mayBeginWithQuote ? parsed : parsed.map((cell) => cell.replace(/^"(.*)" +$/s, '$1'));
       number++;
       if (record.length > MOST_COLUMNS) throw faultHere(`is past the limit of ${MOST_COLUMNS} columns`);
       // A stray quote is taken as text, but not one that has swallowed the rows after it.
-      if (record.some((cell) => cell.startsWith('"') && cell.includes('\n')) && !raw.includes('"""'))
+      if (record.some((cell) => cell.startsWith('"') && cell.includes('\n')) && !mayBeginWithQuote)
         throw faultHere(unclosed);
+      if (delimiter === '\t' && record.some((cell) => HOLDS_A_ROW.test(cell))) throw faultHere(swallowed);
       const cells = record.map((cell) => cell.trim());
       const isKept = cells.some(Boolean);
       if (isKept) rows.push({ cells, number, line });
@@ -89,8 +97,11 @@ function headerAmong(rows: readonly Row[], isColumn: IsColumn): { place: number;
   const widths = rows.map(widthOf);
   const first = counts.findIndex(Boolean);
   // A title may be one word, such as "Prompt".
-  const isTitle = rows[first]?.cells.filter(Boolean).length === 1 && counts.some((count) => count > 1);
-  const named = isTitle ? counts.findIndex((count) => count > 1) : first;
+  const filled = rows.map(({ cells }) => cells.filter(Boolean).length);
+  // It may also be a pair, such as "Name, Friday batch", above a row that is all headings.
+  const isBetter = (count: number, place: number): boolean =>
+    count > (counts[first] ?? 0) && (filled[first] === 1 || count === filled[place]);
+  const named = Math.max(first, counts.findIndex(isBetter));
   const place = named < 0 ? widths.indexOf(Math.max(...widths)) : named;
   return { place, known: counts[place] ?? 0, width: widths[place] ?? 0 };
 }
