@@ -24,7 +24,7 @@ const valueSchema = z.union([z.string(), z.number(), z.boolean()], {
 
 const matrixSchema = z
   .preprocess(checkKeys, z.record(z.string(), longList(valueSchema).min(1).max(LIMITS.batchTasks)))
-  .describe('One task for each combination. The keys runner, model, repo and ref set those fields');
+  .describe('Only in a batch. One task for each combination. The keys runner, model, repo and ref set those fields');
 export type Matrix = z.infer<typeof matrixSchema>;
 
 const template = z.string().regex(/\$\{\{ *matrix\./, { abort: true });

@@ -32,7 +32,7 @@ function rolesFor(method: string, path: string) {
   if (path.startsWith('/api/tokens')) return ['admin'];
   if (method === 'post' && /\/(review|land)$/.test(path)) return ['maintain', 'admin'];
   if (method === 'get') return ['read', 'submit', 'maintain', 'admin'];
-  return /^\/api\/(agents|queue)/.test(path) ? ['admin'] : ['submit', 'maintain', 'admin'];
+  return /^\/api\/(agents|queue|budget)|\/cost$/.test(path) ? ['admin'] : ['submit', 'maintain', 'admin'];
 }
 
 describe('roles', () => {

@@ -88,6 +88,22 @@ it('obeys a cap that is set while a task runs', async () => {
   expect((await untilStill(hub, id)).usage.cost_usd).toBe(1);
 });
 
+it('pauses for a message that would take another run past the cap, and delivers it later', async () => {
+  const asker = [process.execPath, join(import.meta.dirname, 'fixtures/asker.js')];
+  const hub = await fleet({}, { command: asker, steer_wait: '1m' });
+  const gate = join(tempDir(), 'open');
+  const input = [{ waitFor: gate, usage: { cost_usd: 1 } }];
+  const { id, task_ids } = await hub.client.submitBatch({ max_cost_usd: 1, tasks: [{ ...TASK, input }] });
+  const untilLogged = (text: string) => until(async () => (await hub.client.logText(task_ids[0])).includes(text));
+  await untilLogged('run 0 has begun');
+  await hub.client.tell(task_ids[0], { text: 'Use tabs' });
+  await untilLogged('A message has come');
+  writeFileSync(gate, '');
+  expect((await untilStill(hub, id)).usage.cost_usd).toBe(1);
+  await hub.client.updateBatch(id, { max_cost_usd: 5 });
+  expect(await hub.client.wait(task_ids[0])).toMatchObject({ attention: [], result: { data: [{ text: 'Use tabs' }] } });
+});
+
 it('begins no iteration under a cap while the hub is away, and loses nothing by that', async () => {
   const hub = await startHub();
   const sidecar = await startSidecar(hub, { runners: { spender: { command } } });

@@ -97,6 +97,29 @@ it('adds, changes, runs, pauses and removes a schedule from the command line', a
   expect((await cli('add', 'never', '--cron', '0 0 30 2 *', '--', 'true')).stderr).toContain('never fires');
 });
 
+it('keeps a cap, a matrix and each row of a table through changes', async () => {
+  const { hub, cli, ok } = await startCliScene();
+  const stored = async (name: string) => (await hub.client.schedules.get(name)).batch;
+  const rows = ['-f', tempFile('issues.csv', 'Key\nA-1\nA-2'), '--runner', 'a', '--prompt', `Fix \${{ Key }}`];
+  const added = await ok('add', 'rows', '--cron', '@yearly', ...rows, '--batch-max-cost-usd', '5');
+  expect(added.stdout).toContain('with a cap of $5.00');
+  expect((await ok('set', 'rows', ...rows)).stderr).toContain('the cap of $5.00 stays');
+  expect((await cli('set', 'rows', '--prompt', 'New')).stderr).toContain("would replace each task's own prompt");
+  expect(await stored('rows')).toMatchObject({
+    max_cost_usd: 5,
+    tasks: [{ prompt: 'Fix A-1' }, { prompt: 'Fix A-2' }],
+  });
+  await ok('set', 'rows', '--batch-max-cost-usd', 'none');
+  expect(await stored('rows')).not.toHaveProperty('max_cost_usd');
+
+  const task = { prompt: 'Go', env: { KEY: 'secret' }, matrix: { runner: ['a', 'b'] } };
+  await hub.client.schedules.create({ name: 'cells', cron: '@yearly', batch: { max_cost_usd: 3, tasks: [task] } });
+  await ok('set', 'cells', '--timeout', '1h');
+  expect((await stored('cells')).tasks).toMatchObject([{ matrix: task.matrix, timeout: '1h' }]);
+  const { batch_id } = await hub.client.schedules.run('cells');
+  expect(await hub.client.batch(batch_id)).toMatchObject({ total: 2, max_cost_usd: 3 });
+});
+
 it("takes a file, with the repository's defaults beneath it", async () => {
   const cwd = await createRepository();
   tempFile('muster.yaml', 'verify: [make check]\n', cwd);

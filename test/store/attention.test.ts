@@ -158,7 +158,14 @@ describeStores('attention', (kind) => {
     const id = await submit({ runner: 'claude', prompt: 'work' });
     await box.fail('provider_error');
     await store.tasks.cancel(id);
-    const expected = { total: 3, tasks: 0, unavailable_runners: 1, open_circuits: 1, offline_agents: 1 };
+    const expected = {
+      total: 3,
+      tasks: 0,
+      batches_at_cap: 0,
+      unavailable_runners: 1,
+      open_circuits: 1,
+      offline_agents: 1,
+    };
     expect((await dashboard()).attention).toEqual(expected);
     await pass('10m');
     expect(await dashboard()).toMatchObject({ attention: expected, open_circuits: [{ state: 'half_open' }] });

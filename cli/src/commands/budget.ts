@@ -7,7 +7,7 @@ import { resolveBatch, resolveTask } from '../hub-access/ids.js';
 import { requireNewHub } from '../hub-access/old-hub.js';
 import { note, present } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
-import { toCap } from '../task-input/batch-flags.js';
+import { NO_LIMIT, toCap } from '../task-input/batch-flags.js';
 import { capNotes, capText, overrideText, spendText } from '../views/budget-text.js';
 import { cost, dollars, shortId } from '../views/values.js';
 
@@ -19,7 +19,6 @@ interface Options extends HubOptions {
   note?: string;
 }
 
-const NO_LIMIT = 'none';
 const AS_SET = 'default';
 
 function changeMonth(client: Client, amount: string): Promise<Budget> {
@@ -40,7 +39,7 @@ async function ofMonth(client: Client, amount: string | undefined, options: Opti
 }
 
 function changeCap(client: Client, id: string, amount: string): Promise<Batch> {
-  return client.updateBatch(id, { max_cost_usd: amount === NO_LIMIT ? null : toCap(amount, [NO_LIMIT]) });
+  return client.updateBatch(id, { max_cost_usd: toCap(amount) ?? null });
 }
 
 async function ofBatch(client: Client, id: string, amount: string | undefined, options: Options): Promise<void> {

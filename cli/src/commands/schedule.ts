@@ -13,6 +13,7 @@ import {
   addTemplateFlags,
   amendedTemplate,
   givesTemplate,
+  keepingCap,
   sendTemplate,
   type TemplateOptions,
 } from '../task-input/schedule-template.js';
@@ -102,7 +103,11 @@ function defineSet(command: Command): void {
     const changed = await withSchedules(options, async (client) => {
       const send = (template: ScheduleTemplate): Promise<Schedule> =>
         client.schedules.change(schedule, { ...settings, ...template });
-      if (replace || file !== undefined) return sendTemplate(client, fields, options, send);
+      if (replace || file !== undefined) {
+        return sendTemplate(client, fields, options, async (made) =>
+          send(await keepingCap(client, schedule, made, options)),
+        );
+      }
       return send(changesTemplate ? await amendedTemplate(client, schedule, fields, options) : {});
     });
     present(options, changed, scheduleFacts);

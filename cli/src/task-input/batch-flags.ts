@@ -8,12 +8,15 @@ import type { Overrides, Submission } from '../task-file/submission.js';
 export interface BatchOptions {
   maxConcurrent?: number;
   batchTimeout?: number;
-  batchMaxCostUsd?: number;
+  batchMaxCostUsd?: string;
 }
 
-export function toCap(given: string, words?: readonly string[]): number {
-  const usd = toDollars(given, words);
-  if (usd === 0) throw new UsageError('a cap must be more than 0');
+export const NO_LIMIT = 'none';
+
+/** Nothing for no cap. */
+export function toCap(given: string): number | undefined {
+  const usd = given === NO_LIMIT ? undefined : toDollars(given, [NO_LIMIT]);
+  if (usd === 0) throw new UsageError(`a cap must be more than 0; "${NO_LIMIT}" lifts it`);
   return usd;
 }
 
@@ -21,16 +24,14 @@ export function addBatchFlags(command: Command): void {
   command
     .option('--max-concurrent <n>', "how many of a file's tasks may run at once", positiveInteger)
     .option('--batch-timeout <duration>', "cancel a file's unfinished tasks after this long", milliseconds)
-    .option('--batch-max-cost-usd <usd>', "a file's tasks wait once they have cost this much together", (usd) =>
-      toCap(usd),
-    );
+    .option('--batch-max-cost-usd <usd>', "a file's tasks wait once they have cost this much together");
 }
 
 export function batchFields({ maxConcurrent, batchTimeout, batchMaxCostUsd }: BatchOptions): Overrides['batch'] {
   return {
     ...(maxConcurrent !== undefined && { max_concurrent: maxConcurrent }),
     ...(batchTimeout !== undefined && { timeout: formatDuration(batchTimeout) }),
-    ...(batchMaxCostUsd !== undefined && { max_cost_usd: batchMaxCostUsd }),
+    ...(batchMaxCostUsd !== undefined && { max_cost_usd: toCap(batchMaxCostUsd) }),
   };
 }
 

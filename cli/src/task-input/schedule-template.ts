@@ -1,16 +1,19 @@
 // The task or the batch of a schedule, from the flags and the files that `submit` takes.
 import type { Command } from 'commander';
-import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
-import { parseSource } from '../../../shared/src/node/parse-source.js';
+import { type BatchTask, type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
 import type { ScheduleTemplate } from '../../../shared/src/schedule.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { withDefaults } from '../../../shared/src/task-rules.js';
+import { dollars } from '../../../shared/src/usage.js';
+import { UsageError } from '../exit-status.js';
+import { note } from '../output/terminal.js';
 import { type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { openTaskFile } from '../task-file/open.js';
-import { TaskFile } from '../task-file/submission.js';
+import { overlay } from '../task-file/overlay.js';
 import { addBatchFlags, type BatchOptions, batchFields, requireBatchForFlags } from './batch-flags.js';
 import { addTaskFlags, requireWholeTask } from './from-flags.js';
 import { withLinksResolved } from './links.js';
+import { THIS_REPO } from './local-paths.js';
 
 export type TemplateOptions = SurroundingOptions & BatchOptions;
 
@@ -54,6 +57,12 @@ export async function sendTemplate<Answer>(
   });
 }
 
+function amended<Task extends BatchTask>(task: Task, flags: TaskInput, defaults?: BatchTask): Task {
+  const changed = overlay(task, flags, defaults);
+  if (changed.workspace?.repo === THIS_REPO) throw new UsageError('the task has no workspace; give --repo too');
+  return changed;
+}
+
 /** The stored template, with the flags laid over it as over a file. Its hidden variables stay hidden, and so are kept. */
 export async function amendedTemplate(
   client: Client,
@@ -61,11 +70,29 @@ export async function amendedTemplate(
   fields: TaskInput,
   options: TemplateOptions,
 ): Promise<ScheduleTemplate> {
-  const { name, task, batch } = await client.schedules.get(schedule);
-  const source = `the schedule ${name}`;
-  const stored = new TaskFile(parseSource(JSON.stringify(task ?? batch), source), source, '.');
-  return requireBatchForFlags(
-    stored.submission({ task: await withLinksResolved(client, fields), batch: batchFields(options) }),
-    options,
-  );
+  const { task, batch } = await client.schedules.get(schedule);
+  const flags = await withLinksResolved(client, fields);
+  if (!batch) return requireBatchForFlags({ task: amended(task ?? {}, flags) }, options);
+  const { name = batch.name, ...ofTasks } = flags;
+  if (ofTasks.prompt !== undefined && new Set(batch.tasks.map(({ prompt }) => prompt)).size > 1) {
+    throw new UsageError("--prompt would replace each task's own prompt; give the file again with -f");
+  }
+  const tasks = batch.tasks.map((each) => amended(each, ofTasks, batch.defaults));
+  return { batch: { ...batch, ...batchFields(options), name, tasks } };
+}
+
+/** A cap is often given as a flag, and a new file must not lift it unnoticed. */
+export async function keepingCap(
+  client: Client,
+  schedule: string,
+  template: ScheduleTemplate,
+  options: TemplateOptions,
+): Promise<ScheduleTemplate> {
+  const { batch } = template;
+  if (batch?.max_cost_usd !== undefined || options.batchMaxCostUsd !== undefined) return template;
+  const max_cost_usd = (await client.schedules.get(schedule)).batch?.max_cost_usd;
+  if (max_cost_usd === undefined) return template;
+  const cap = `the cap of ${dollars(max_cost_usd)}`;
+  note(batch ? `${cap} stays; --batch-max-cost-usd none lifts it` : `${cap} goes, since a single task has none`);
+  return batch ? { batch: { ...batch, max_cost_usd } } : template;
 }

@@ -47,7 +47,7 @@ const COMPONENTS = {
 
 interface Document {
   paths: Record<string, Record<string, Operation>>;
-  components: { schemas: Record<string, unknown> };
+  components: { schemas: Record<string, { properties: Record<string, unknown> }> };
 }
 
 function describeResponses(responses: object): object {
@@ -63,6 +63,14 @@ function describeResponses(responses: object): object {
 function describeAccess(role: Access = 'admin'): object {
   if (role === 'none') return { security: [] };
   return { description: role === 'any' ? 'Any valid token.' : `Role: \`${role}\`.` };
+}
+
+/** A client that was generated from the release has one type for a task, in a batch or not, and must keep it. */
+function foldBatchTask(document: Document): void {
+  const { SubmissionInput, BatchTaskInput } = document.components.schemas;
+  Object.assign(SubmissionInput?.properties ?? {}, { matrix: BatchTaskInput?.properties.matrix });
+  const renamed = JSON.stringify(document.paths).replaceAll(/schemas\/BatchTask(Input)?"/g, 'schemas/SubmissionInput"');
+  document.paths = JSON.parse(renamed);
 }
 
 /** Collects the routes that are added after it. The document is built when first asked for. */
@@ -94,6 +102,7 @@ export async function describeApi(api: Api): Promise<void> {
     for (const operation of Object.values(document.paths).flatMap((path) => Object.values(path))) {
       addDetails(operation, details.get(operation.operationId));
     }
+    foldBatchTask(document);
     const text = JSON.stringify(document);
     // Each component comes with an `Input` twin, and the unused twins refer to one another.
     const paths = JSON.stringify(document.paths);

@@ -45,7 +45,7 @@ function reasonsOf(task: Task): string {
 function issueNotice({ message, suggested_action, severity, details }: Issue, isOpen: boolean): Notice {
   const place = typeof details.batch_id === 'string' ? `/tasks?batch_id=${details.batch_id}` : '/';
   const heading = `${severity === 'critical' ? 'Critical' : 'Warning'}: ${message}`;
-  return { lines: isOpen ? [heading, suggested_action] : [`Resolved: ${message}`], place };
+  return { lines: isOpen ? [heading, suggested_action] : [`Resolved. It was: ${message}`], place };
 }
 
 export class Notices {

@@ -112,6 +112,8 @@ export interface RunResult {
   hasResponded?: boolean;
   /** What it wants a person to answer before it goes on. */
   question?: string;
+  /** A message awaits another run, which may not begin; this says why. */
+  pause?: string;
   /** The CLI ended at its own turn or cost limit; this says which. */
   limitReached?: string;
   /** The files that the agent's edit tools wrote, as the CLI named them: absolute, or from the run's folder. */

@@ -11,6 +11,7 @@ import type { AskServer } from '../runners/ask-server.js';
 import type { ConfiguredRunner, RunRequest, RunResult } from '../runners/runner.js';
 import type { RunnerTask } from '../settings/runner-function.js';
 import { modelFor } from '../settings/runner-settings.js';
+import { whyPause } from './batch-cap.js';
 import { Budget } from './budget.js';
 import { newsNote, wholeDialogue } from './dialogue-notes.js';
 import { Interruption } from './interruption.js';
@@ -46,11 +47,12 @@ export class Conversation {
     private readonly attempt: Attempt,
     private readonly executor: Executor,
     private readonly configured: ConfiguredRunner,
-    { host, hub }: Pick<Resources, 'host' | 'hub'>,
+    private readonly resources: Pick<Resources, 'host' | 'hub'>,
     readonly folder: string,
     private readonly context: AttemptContext | undefined,
     private readonly kept: { session: TravellingSession; transcript: TranscriptFile } | undefined,
   ) {
+    const { host, hub } = resources;
     const { task, spent_usd = 0 } = attempt.assignment;
     this.budget = new Budget(task.max_cost_usd, spent_usd);
     this.clock = host.clock;
@@ -104,6 +106,10 @@ export class Conversation {
     return this.mailbox.hasNews && this.configured.runner.abilities.takesPrompts && !this.budget.spent();
   }
 
+  whyPause(): Promise<string | undefined> {
+    return whyPause(this.attempt, this.resources, this.budget.usage);
+  }
+
   /** Runs the runner, and again for each message that comes meanwhile. */
   async ask(first: Turn): Promise<RunResult> {
     for (let turn = first; ; ) {
@@ -111,6 +117,8 @@ export class Conversation {
       if (run.failure || run.question || run.limitReached || this.attempt.stopping) return run;
       if (!this.hasNews)
         return run.gaveWay ? { ...run, limitReached: this.budget.spent() ?? UNREADABLE_QUESTION } : run;
+      const pause = await this.whyPause();
+      if (pause) return { ...run, pause };
       if (run.hasResponded !== false) turn = { ...turn, ...steeredPrompts(turn) };
     }
   }

@@ -9,12 +9,11 @@ import type { Verifier } from './verifier.js';
 
 export type Ending = Pick<AttemptReport, 'outcome' | 'failure' | 'question' | 'paused'>;
 
-/** The two halves of an iteration, and the question before the next. */
+/** The two halves of an iteration. */
 export interface IterationSteps {
   ask(turn: Turn): Promise<RunResult>;
   /** Resolves to the checks that did not pass. */
   verify(iteration: number): Promise<Checked[]>;
-  whyPause(): Promise<string | undefined>;
 }
 
 /** Run, check, feed the failures back, until the checks pass or a budget is spent. */
@@ -25,7 +24,7 @@ export class Iterations {
 
   constructor(
     private readonly attempt: Pick<Attempt, 'logbook' | 'stopping'>,
-    private readonly conversation: Pick<Conversation, 'budget' | 'last' | 'hasNews'>,
+    private readonly conversation: Pick<Conversation, 'budget' | 'last' | 'hasNews' | 'whyPause'>,
     private readonly steps: IterationSteps,
     /** Absent when the task has no checks. */
     private readonly verifier: Verifier | undefined,
@@ -68,11 +67,12 @@ export class Iterations {
         if (this.count === 0) failed = await steps.verify(0);
         return this.partial('cost_limit_reached', spent + this.stillFailing(failed));
       }
-      const pause = this.count > 0 && (await steps.whyPause());
+      const pause = this.count > 0 && (await conversation.whyPause());
       if (pause) return this.pause(pause);
       const iteration = ++this.count;
       if (iteration > 1) attempt.logbook.say(`Iteration ${iteration} of ${most}.`);
       const run = await steps.ask({ prompt: prompts.prompt, resumePrompt: prompts.resumePrompt, iteration });
+      if (run.pause) return this.pause(run.pause);
       if (run.question) return this.wait(run.question);
       if (run.failure || attempt.stopping) return { outcome: 'failed', failure: run.failure };
       if (verifier) failed = await steps.verify(iteration);

@@ -14,7 +14,6 @@ import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { Service } from '../services/service.js';
 import { admit } from './admission.js';
 import { recordsOf } from './artifact-steps.js';
-import { whyPause } from './batch-cap.js';
 import { checkOut } from './check-out.js';
 import { verifierFor, verifyFirst } from './checking.js';
 import { Conversation, type Turn } from './conversation.js';
@@ -270,7 +269,6 @@ export class AttemptPipeline implements Pipeline {
     const isPhase = !this.configured.runner.abilities.isInProcess || logbook.hasPhases || verifier || this.hasDelivery;
     return {
       ask: isPhase ? (turn) => logbook.phase('run', () => ask(turn), turn.iteration) : ask,
-      whyPause: () => whyPause(attempt, this.resources, conversation.budget.usage),
       verify: async (iteration) => {
         if (!verifier) return [];
         if (this.savesAsItGoes) await this.delivery?.checkpoints?.afterIteration();

@@ -74,7 +74,8 @@ export class StructuredOutput {
     const second = await conversation.ask({ ...again, schema, withholdSchema: true });
     const rejudged = await this.judge(second).catch((error) => (usable ? undefined : Promise.reject(error)));
     const secondIsValid = rejudged !== undefined && rejudged.problem === undefined;
-    return usable && !secondIsValid && !second.question ? this.settle(first, judged) : this.settle(second, rejudged);
+    const goesOnLater = second.question || second.pause;
+    return usable && !secondIsValid && !goesOnLater ? this.settle(first, judged) : this.settle(second, rejudged);
   }
 
   private reasonToRerun(run: RunResult, judged: Judgement | undefined): FallbackReason | undefined {
@@ -84,7 +85,7 @@ export class StructuredOutput {
   }
 
   private async judge(run: RunResult): Promise<Judgement | undefined> {
-    if (run.failure || run.limitReached || run.question || this.attempt.signal.aborted) return undefined;
+    if (run.failure || run.limitReached || run.question || run.pause || this.attempt.signal.aborted) return undefined;
     // A preset's data has not been measured yet, and must be before it is copied to another thread.
     const { data, dataPast } = run.data === undefined ? run : readData(run.data);
     if (dataPast) return judgeLeftOut(dataPast);

@@ -1,6 +1,9 @@
 import { Cron } from 'croner';
 import { type FieldError, invalidRequest, messageOf } from '../../../../../shared/src/problem.js';
 import { SCHEDULE_LIMITS } from '../../../../../shared/src/schedule.js';
+import { endOfMinute, WallClock } from './wall-clock.js';
+
+type Next = (time: number) => number | null;
 
 export interface Timing {
   cron: string;
@@ -17,10 +20,34 @@ export interface Due {
   nextAt: number | null;
 }
 
+const EVERY_HOUR = /^@hourly$|(?:^| )(?:\*|0-23)(?:\/1)?(?: \S+){3}$/i;
+
 /** With no function to call, croner sets no timer. */
-function nextAfter({ cron, timezone }: Timing): (time: number) => number | null {
+function nextIn(cron: string, timezone: string): Next {
   const pattern = new Cron(cron, { timezone });
   return (time) => pattern.nextRun(new Date(time))?.getTime() ?? null;
+}
+
+/**
+ * If a text names several hours, croner drops a time that the clocks skip, and gives one that they repeat twice. That suits
+ * only a text for every hour, so any other is read off the wall clock.
+ */
+function nextAfter({ cron, timezone }: Timing): Next {
+  if (EVERY_HOUR.test(cron)) return nextIn(cron, timezone);
+  const nextReading = nextIn(cron, 'UTC');
+  const clock = new WallClock(timezone);
+  return (time) => {
+    for (
+      let reading = nextReading(clock.readingAt(time));
+      reading !== null;
+      reading = nextReading(endOfMinute(reading))
+    ) {
+      const found = clock.firstReaches(reading);
+      // Otherwise the clocks have gone back, which they do by whole minutes.
+      if (found > time) return found;
+    }
+    return null;
+  };
 }
 
 export function nextTime(timing: Timing, after: number): number | null {

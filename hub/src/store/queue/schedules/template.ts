@@ -6,6 +6,7 @@ import { SCHEDULE_LABEL, SCHEDULE_LIMITS, type ScheduleTemplate } from '../../..
 import { HIDDEN_VALUE } from '../../../../../shared/src/task.js';
 import { taskTitle } from '../../../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../../../shared/src/task-spec.js';
+import { dollars } from '../../../../../shared/src/usage.js';
 import { check, fitsBytes } from '../../../../../shared/src/validation.js';
 import { ANY_ROOM } from '../../../memory/room.js';
 import type { BeforeStoring, Store } from '../../store.js';
@@ -54,7 +55,8 @@ export function titleOf({ task, batch }: ScheduleTemplate): string {
   if (!batch) return taskTitle(task ?? {});
   const { name, command, prompt, runner } = { ...batch.defaults, ...batch.tasks[0] };
   const first = taskTitle({ name, command, prompt, runner });
-  return `A batch: ${batch.name ?? (batch.tasks.length > 1 ? `${first}, and ${batch.tasks.length - 1} more` : first)}`;
+  const cap = batch.max_cost_usd === undefined ? '' : ` with a cap of ${dollars(batch.max_cost_usd)}`;
+  return `A batch${cap}: ${batch.name ?? (batch.tasks.length > 1 ? `${first}, and ${batch.tasks.length - 1} more` : first)}`;
 }
 
 function labelled<Given extends Part>(task: Given, name: string): Given {
