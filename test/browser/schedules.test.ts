@@ -32,8 +32,10 @@ describePage('the Schedules page', (scene) => {
 
     await press(page, 'Change');
     await dialog.getByRole('textbox', { name: 'Task' }).fill('{"command": "make backup"}');
+    await client.schedules.change('yearly', { cron: '0 5 1 1 *' });
     await press(dialog, 'Save');
     await sees(page.locator('.schedule'), 'make backup');
+    expect((await client.schedules.get('yearly')).cron).toBe('0 5 1 1 *');
     await press(page, 'Pause');
     await press(page, 'Resume');
     await sees(page, 'yearly is resumed');
@@ -49,7 +51,8 @@ describePage('the Schedules page', (scene) => {
     await schedules.create({ name: 'often', cron: '* * * * * *', task: { runner: 'agent', prompt: 'Look around' } });
     await until(async () => (await schedules.get('often')).last_runs.length > 1);
     await client.revokeToken(id);
-    const page = await open('/', PHONE);
+    // A request for the old name may cross the rename.
+    const page = await open('/', { ...PHONE, expected: /404/ });
     await page.getByRole('link', { name: 'See the schedule' }).click();
     await sees(page, 'It has stopped, since its token "ci" was revoked');
     await sees(page, 'the last run is unfinished');
@@ -60,5 +63,9 @@ describePage('the Schedules page', (scene) => {
     await press(page.getByRole('dialog'), 'Resume');
     await sees(page, 'Active');
     expect((await client.schedules.get('often')).owner.name).toBe('admin');
+    await press(page, 'Change');
+    await page.getByRole('textbox', { name: 'Name', exact: true }).fill('seldom');
+    await press(page, 'Save');
+    await sees(page.locator('.schedule'), 'seldom');
   });
 });

@@ -44,6 +44,14 @@ async function searchRig(kind) {
 }
 
 describeStores('ranked search', (kind) => {
+  it('folds letters with a stroke, and shows no mark that turns a snippet round', async () => {
+    const { run, hits } = await searchRig(kind);
+    const id = await run({ prompt: 'Look' }, 'Added \u202eŁódź and Søren');
+    const found = await hits('add lodz soren');
+    expect([...found.keys()]).toEqual([id]);
+    expect(JSON.stringify(found.get(id))).not.toContain('\u202e');
+  });
+
   it('finds a task from words of its answer in another order or inflection, and marks them', async () => {
     const { run, hits, find } = await searchRig(kind);
     const id = await run(
@@ -215,6 +223,26 @@ describeStores('recall', (kind) => {
     expect(await rig.ids('Fix refund rounding', { recall: 1 })).toEqual([best]);
     expect([await rig.ids('Translate the manual'), await rig.ids('it is')]).toEqual([[], []]);
     expect(await rig.ids('More on refund rounding', { follow_up_of: best })).toEqual([second]);
+  });
+
+  it.each([false, true])('gives a thread once, with its last answer (first step rejected: %s)', async (isRejected) => {
+    const rig = await recallRig();
+    const first = await rig.run(
+      { prompt: 'Make the badger cache expire', workspace: { repo: REPO } },
+      '5 ms',
+      changed('a.ts'),
+    );
+    const last = await rig.run({ prompt: 'Wrong, use minutes', follow_up_of: first }, '5 minutes', changed('b.ts'));
+    if (isRejected) await rig.judge(first, 'rejected');
+    await rig.judge(last, 'accepted');
+    expect(await rig.recalled('badger cache')).toMatchObject([
+      {
+        task_id: last,
+        prompt: 'Make the badger cache expire\nThen: Wrong, use minutes',
+        answer: '5 minutes',
+        paths: ['a.ts', 'b.ts'],
+      },
+    ]);
   });
 
   it('drops a result that is rejected later, but not from an attempt that has been given it', async () => {

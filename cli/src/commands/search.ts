@@ -9,6 +9,7 @@ import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js'
 import { requireNewHub } from '../hub-access/old-hub.js';
 import { note, paint, print, printJson } from '../output/terminal.js';
 import { oneLine, printable, shorten } from '../output/text.js';
+import { withAbsolutePaths } from '../task-input/local-paths.js';
 import { ago, shortId } from '../views/values.js';
 
 interface Options extends HubOptions {
@@ -51,7 +52,8 @@ export function define(command: Command): void {
   command.action((words: string[], options: Options) =>
     withHub(options, async (client) => {
       await requireNewHub(client, 'search');
-      const found = await bestHits(client, words.join(' '), options);
+      const repo = options.repo && withAbsolutePaths({ workspace: { repo: options.repo } }, '.').workspace?.repo;
+      const found = await bestHits(client, words.join(' '), { ...options, repo });
       const { items, next_cursor } = found;
       if (options.json) printJson(items);
       else if (items.length === 0) note('no task has all of these words');

@@ -26,7 +26,7 @@ export function useNow(ticking: boolean = true): number {
 
 export function Ago({ time, units = 1 }: { time: string; units?: number }): VNode {
   const age = useNow() - Date.parse(time);
-  const amount = formatDuration(Math.abs(age), units);
+  const amount = formatDuration(Math.floor(Math.abs(age) / 1_000) * 1_000, units);
   const relative = age < 0 ? `in ${amount}` : `${amount} ago`;
   return (
     <time dateTime={time} title={new Date(time).toString()}>

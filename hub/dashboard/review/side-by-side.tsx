@@ -60,7 +60,7 @@ export function SideBySide({ task, reading }: { task: Task; reading: Reading }):
   if (!data && error) return <Notice state="warning" title={`The other cells could not be loaded: ${error}`} />;
   if (!data || data.cells.length < 2) return null;
   return (
-    <FoldedOnPhone summary={`Side by side: ${plural(data.cells.length, 'cell')}`}>
+    <FoldedOnPhone summary={`Compare ${plural(data.cells.length, 'cell')}`}>
       <Panel title="Side by side" aside={<span class="muted">{plural(data.cells.length, 'cell')}, best first</span>}>
         <InSteps items={data.cells} step={CELLS_AT_FIRST} noun="cells">
           {(cells) => (

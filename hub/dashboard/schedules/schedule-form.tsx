@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { HubError, type Schedule } from '../../../shared/client/index.js';
+import { HubError, type Schedule, type ScheduleChange } from '../../../shared/client/index.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import type { ScheduleTemplate } from '../../../shared/src/schedule.js';
+import { href, replaceAddress } from '../app/route.js';
 import { DialogForm, type Objection, openDialog } from '../controls/dialog.js';
 import { announce } from '../controls/toast.js';
 import { useSession } from '../live/session.js';
@@ -29,6 +30,11 @@ function templateOf(kind: Kind, field: (name: string) => string): ScheduleTempla
   } catch (error) {
     throw new UserError(`The ${kind} is not JSON: ${messageOf(error)}`);
   }
+}
+
+/** What was left as it stood may have been changed by someone else since the dialog opened. */
+function changedSince(stored: Schedule, settings: ScheduleChange): ScheduleChange {
+  return Object.fromEntries(Object.entries(settings).filter(([key, value]) => value !== stored[key as keyof Schedule]));
 }
 
 function Line({
@@ -62,14 +68,18 @@ function ScheduleForm({ stored, close }: { stored?: Schedule; close(): void }): 
     };
     try {
       const isSame = kind === storedKind && field('what') === storedText;
-      const input = { ...settings, ...(!isSame && templateOf(kind, field)) };
-      await (stored ? client.schedules.change(stored.id, input) : client.schedules.create(input));
+      const template = isSame ? {} : templateOf(kind, field);
+      if (stored) await client.schedules.change(stored.id, { ...changedSince(stored, settings), ...template });
+      else await client.schedules.create({ ...settings, ...template });
     } catch (error) {
       const errors = error instanceof HubError ? error.problem?.errors : undefined;
       const lines = errors?.map(({ path, message }) => (path ? `${path}: ${message}` : message));
       return { title: 'It was not saved', lines: lines ?? [messageOf(error)] };
     }
     announce(`${settings.name} is saved`);
+    if (stored && location.hash === href('/schedules', { name: stored.name })) {
+      replaceAddress(href('/schedules', { name: settings.name }));
+    }
     feed.hint('action');
     return undefined;
   };

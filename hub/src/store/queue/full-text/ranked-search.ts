@@ -28,7 +28,9 @@ function queryWords(text: string): Word[] {
   const words = [...new Map((telling.length > 0 ? telling : wordsIn(text)).map((word) => [word.term, word])).values()];
   if (words.length > 0 && words.length <= SEARCH_LIMITS.queryWords) return words;
   const message =
-    words.length === 0 ? 'must have a letter or a digit' : `is past the limit of ${SEARCH_LIMITS.queryWords} words`;
+    words.length === 0
+      ? 'must have a letter or a digit'
+      : `is past the limit of ${SEARCH_LIMITS.queryWords} words; shorten it`;
   throw invalidRequest([{ path: 'q', message }]);
 }
 

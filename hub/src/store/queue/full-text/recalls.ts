@@ -6,6 +6,7 @@ import { LOADED_WEIGHT, type Room } from '../../../memory/room.js';
 import type { Database, Sql } from '../../db/sql.js';
 import { SizeRecords } from '../../outputs/sizes.js';
 import { threadOf } from '../threads.js';
+import { acceptedThreads } from './accepted-threads.js';
 import { acceptedMark, type Strengths } from './entries.js';
 import { bestFirst, type IndexReader, type Scored } from './index-reader.js';
 import { readTexts, type TaskTexts, withinLength } from './task-texts.js';
@@ -18,6 +19,8 @@ export interface RecallsOfAttempt {
 
 /** The newest accepted results of a repository that are weighed. */
 const CANDIDATES = 2_000;
+/** With the steps before them that were not accepted. */
+const STEPS_WEIGHED = 2 * CANDIDATES;
 const MOST_TERMS = 64;
 /** Of the best score. A result with less shares only a stray word with the task. */
 const LEAST_SHARE = 0.2;
@@ -40,6 +43,18 @@ function termsOf({ name, prompt }: TaskTexts): string[] {
 /** BM25's inverse document frequency. A term that none has counts as one that one has, or it would outweigh the rest. */
 function rarity(holders: number, total: number): number {
   return Math.log((total + 1) / (Math.max(1, holders) + 0.5));
+}
+
+function strongest(ofSteps: readonly (Strengths | undefined)[]): Strengths {
+  const all = ofSteps.flatMap((ofStep) => [...(ofStep ?? [])]);
+  return new Map(all.sort(([, first], [, second]) => first - second));
+}
+
+/** All that was asked and changed, and the last answer alone. */
+function asOneResult(last: TaskTexts, steps: readonly TaskTexts[]): TaskTexts {
+  const prompt = [...new Set(steps.map((step) => step.prompt))].join('\nThen: ');
+  const paths = [...new Set(steps.flatMap((step) => step.paths.split('\n')))].filter(Boolean).join('\n');
+  return { ...last, prompt, paths };
 }
 
 function abridged({ id, name, prompt, answer, paths }: TaskTexts, score: number, length: number): Recalled {
@@ -103,22 +118,29 @@ export class Recalls {
     const candidates = (await this.index.newest(acceptedMark(own.repo), CANDIDATES)).filter(
       (each) => !thread.has(each),
     );
-    const best = (await this.rank(candidates, termsOf(own))).slice(0, count + SPARE_RESULTS);
-    const sizes = await new SizeRecords(read).ofTasks(best.map((each) => each.seq));
+    const threads = await acceptedThreads(read, candidates);
+    const best = (await this.rank(threads, termsOf(own))).slice(0, count + SPARE_RESULTS);
+    const sizes = await new SizeRecords(read).ofTasks(best.flatMap((each) => threads.get(each.seq) ?? []));
     await room.resize(room.bytes + Math.max(0, ...sizes.map(([, bytes]) => bytes)) * LOADED_WEIGHT);
     const found: [TaskTexts, number][] = [];
-    for (const { seq: earlier, score } of best) {
-      const [texts] = await readTexts(read, [earlier]);
-      if (texts?.isAccepted && found.push([texts, score]) === count) break;
+    for (const { seq: last, score } of best) {
+      const steps: TaskTexts[] = [];
+      for (const step of threads.get(last) ?? []) steps.push(...(await readTexts(read, [step])));
+      const texts = steps.at(-1);
+      if (texts?.seq === last && texts.isAccepted && found.push([asOneResult(texts, steps), score]) === count) break;
     }
     const length = Math.min(GIVEN_LENGTH.each, GIVEN_LENGTH.all / found.length);
     return found.map(([texts, score]) => abridged(texts, score, length));
   }
 
   /** Any one word will do, and it counts for more the fewer of the candidates have it. */
-  private async rank(candidates: readonly number[], terms: readonly string[]): Promise<Scored[]> {
+  private async rank(threads: ReadonlyMap<number, number[]>, terms: readonly string[]): Promise<Scored[]> {
     if (terms.length === 0) return [];
-    const strengths = await this.index.strengths(candidates, terms);
+    const newest = [...new Set([...threads.values()].flat())].slice(0, STEPS_WEIGHED);
+    const ofSteps = await this.index.strengths(newest, terms);
+    const strengths = new Map(
+      [...threads].map(([last, steps]) => [last, strongest(steps.map((step) => ofSteps.get(step)))]),
+    );
     const all = [...strengths.values()];
     const rarities = new Map(
       terms.map((term) => [term, rarity(all.filter((each) => each.has(term)).length, all.length)]),

@@ -1,4 +1,5 @@
-// Porter's stemming algorithm for English. The index holds its stems, so a change here needs a migration.
+// Porter's stemming algorithm for English, with further rules for the regular forms that it keeps apart, such as add and
+// added. The index holds its stems, so a change here needs a migration.
 
 const rules = (text: string): [suffix: string, replacement: string][] =>
   text.split(/\s+/).map((rule) => {
@@ -27,14 +28,14 @@ const hasVowel = (word: string): boolean => shapeOf(word).includes('v');
 const isShort = (word: string): boolean => measure(word) === 1 && shapeOf(word).endsWith('cvc') && !/[wxy]$/.test(word);
 
 function withoutPlural(word: string): string {
-  return /(sses|ies)$/.test(word) ? word.slice(0, -2) : word.replace(/(?<!s)s$/, '');
+  return /(sses|ies)$|^(bu|ga|plu)ses$/.test(word) ? word.slice(0, -2) : word.replace(/(?<!s)s$/, '');
 }
 
 function withoutTense(word: string): string {
-  if (word.endsWith('eed')) return measure(word.slice(0, -3)) > 0 ? word.slice(0, -1) : word;
+  if (word.endsWith('eed')) return word.slice(0, -1);
   const base = word.replace(/(ed|ing)$/, '');
   if (base === word || !hasVowel(base)) return word;
-  if (/([^aeioulsz])\1$/.test(base)) return base.slice(0, -1);
+  if (/..([^aeioulsfz])\1$/.test(base)) return base.slice(0, -1);
   return /(at|bl|iz)$/.test(base) || isShort(base) ? `${base}e` : base;
 }
 
@@ -56,9 +57,12 @@ function withPlainEnd(word: string): string {
 /** Takes a word in lower case. One that is short, or has other letters than a to z, stays as it is. */
 export function stem(word: string): string {
   if (!/^[a-z]{3,}$/.test(word)) return word;
-  let base = withoutTense(withoutPlural(word));
-  if (base.endsWith('y') && hasVowel(base.slice(0, -1))) base = `${base.slice(0, -1)}i`;
+  // Twice, since a verb may itself look like a past form: embed, succeed.
+  let base = withoutTense(withoutTense(withoutPlural(word)));
+  base = base.replace(/y$/, 'i').replace(/(?<=[iou])e$/, '');
   base = withoutSuffix(base, DOUBLE_SUFFIXES, 1);
   base = withoutSuffix(base, DERIVED_SUFFIXES, 1);
-  return withPlainEnd(withoutSuffix(base, LAST_SUFFIXES, 2));
+  base = withPlainEnd(withoutSuffix(base, LAST_SUFFIXES, 2));
+  // `status` and `deploy` lost their last letter at the start, so what is left of `statuses` and `deployment` must too.
+  return base.replace(/(?<=.[^s])s$/, '').replace(/y$/, 'i');
 }

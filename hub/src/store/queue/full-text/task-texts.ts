@@ -39,10 +39,10 @@ export function withinLength(text: string, length: number): string {
   return `${text.slice(0, half)} … ${text.slice(-half)}`;
 }
 
-/** With no colours, and no control character but tabs and line feeds. */
+/** With no colours, nothing that turns the text round, and no control character but tabs and line feeds. */
 function plainText(text: string, length: number): string {
   return stripVTControlCharacters(withinLength(text, length))
-    .replace(/[^\P{Cc}\t\n]/gu, ' ')
+    .replace(/[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu, ' ')
     .toWellFormed();
 }
 

@@ -17,6 +17,9 @@ const RUN = new RegExp(
 );
 const HUMP = /(?<=[\p{Ll}\p{N}])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/u;
 const ACCENTS = /[\u0300-\u036f\ufe00-\ufe0f]/g;
+/** Unicode does not take these apart into a letter and an accent. */
+const PLAIN_LETTERS: Record<string, string> = { ł: 'l', ø: 'o', đ: 'd', ħ: 'h', ı: 'i', ß: 'ss', æ: 'ae', œ: 'oe' };
+const STROKED = new RegExp(`[${Object.keys(PLAIN_LETTERS).join('')}]`, 'g');
 const NOT_IN_A_TERM = /[^\p{L}\p{M}\p{N}]/gu;
 const TERM_LENGTH = 40;
 /** A longer run is data, such as base64, and no name. */
@@ -25,7 +28,8 @@ const REMEMBERED_WORDS = 10_000;
 
 function termOf(text: string): string {
   const folded = text.normalize('NFKD').toLowerCase().replace(ACCENTS, '').normalize('NFC');
-  return stem(folded.slice(0, TERM_LENGTH).replace(NOT_IN_A_TERM, ''));
+  const plain = folded.replace(STROKED, (letter) => PLAIN_LETTERS[letter] as string);
+  return stem(plain.slice(0, TERM_LENGTH).replace(NOT_IN_A_TERM, ''));
 }
 
 const remembered = new Map<string, Pick<Word, 'term' | 'parts'>>();
