@@ -11,7 +11,7 @@ describe.skipIf(!CHROMIUM)('a matrix in Review, in Chromium', () => {
     const browser = await startBrowser();
     for (const width of [1280, 800, 360]) {
       const page = await openTab(browser, signInLink(hub, '/review'), { viewport: { width, height: 900 } });
-      if (width === 360) await page.getByText('Side by side: 6 cells').click();
+      if (width === 360) await page.getByText('Compare 6 cells').click();
       await sees(page, '6 cells, best first');
       const cells = page.getByRole('table', { name: 'Side by side' }).getByRole('link');
       expect(await cells.allTextContents()).toEqual(BEST_FIRST.map((model) => `claude, ${model}`));
