@@ -1,3 +1,4 @@
+/** @module-tag slow */
 import { beforeAll, describe, expect, it } from 'vitest';
 import { dashboardSchema } from '../../shared/src/operations.js';
 import { describeStores, findTool, runProcess, startHub, startSidecar, type TestHub } from '../support/index.js';

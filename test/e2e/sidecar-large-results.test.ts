@@ -1,3 +1,4 @@
+/** @module-tag slow */
 // The sidecar has a small heap here, and would die if it built any of these.
 import { beforeAll, expect, it } from 'vitest';
 import { startHub, startSidecar, type TestHub, tempFile } from '../support/index.js';

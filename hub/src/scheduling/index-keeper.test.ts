@@ -37,15 +37,15 @@ it('holds no timer once the index is whole, until a task changes', async () => {
   expect([step.mock.calls.length, vi.getTimerCount()]).toEqual([4, 0]);
 });
 
-it("takes a fiftieth of a busy hub's time at most, and half of a quiet one's", async () => {
+it("takes a two-hundredth of a busy hub's time at most, and half of a quiet one's", async () => {
   const { world, step, keeper } = startKeeper(1e6);
   const load = setInterval(() => {
     world.lastEvent += 100;
   }, 10);
   await vi.advanceTimersByTimeAsync(100_000);
   const whileBusy = step.mock.calls.length;
-  expect(whileBusy).toBeGreaterThan(10);
-  expect(whileBusy * STEP_MS).toBeLessThanOrEqual(100_000 / 50);
+  expect(whileBusy).toBeGreaterThan(5);
+  expect(whileBusy * STEP_MS).toBeLessThanOrEqual(100_000 / 200);
   clearInterval(load);
   await vi.advanceTimersByTimeAsync(100_000);
   expect(((step.mock.calls.length - whileBusy) * STEP_MS) / 100_000).toBeCloseTo(0.5, 1);

@@ -9,7 +9,7 @@ const GATHER_MS = 1_000;
 /** In about a second, on all hubs together. That is 100 tasks. */
 const BUSY_EVENTS = 400;
 /** A busy hub rests this many times as long as a step took, and a quiet one just as long. */
-const BUSY_REST_FACTOR = 50;
+const BUSY_REST_FACTOR = 200;
 const REST_AFTER_FAULT_MS = 10_000;
 
 /** Runs the search index's steps while there are any, and gives way to the queue. With none, it holds no timer. */
