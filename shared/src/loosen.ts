@@ -10,10 +10,14 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 
 export const accepts = (schema: Schema, value: unknown): boolean => z.safeParse(schema, value).success;
 
+/** A sidecar's `sandbox:` with nothing after it may be meant as on, and must never be taken for off. Nor may a rule be dropped. */
+const isGuard = (key: string, given: unknown): boolean =>
+  key === 'repositories' || (key === 'sandbox' && given === null);
+
 function loosenEntries(value: Record<string, unknown>, schemaOf: (key: string) => Schema | undefined): object {
   const entries = Object.entries(value).flatMap(([key, given]) => {
     const schema = schemaOf(key);
-    if (!schema) return [[key, given]];
+    if (!schema || isGuard(key, given)) return [[key, given]];
     return given === null && !accepts(schema, null) ? [] : [[key, loosen(schema, given)]];
   });
   return Object.fromEntries(entries);

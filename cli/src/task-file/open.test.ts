@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { loadHubSettings } from '../../../hub/src/settings.js';
 import { decodeText } from '../../../shared/src/node/text-file.js';
+import { loadSidecarSettings } from '../../../sidecar/src/settings/load.js';
 import { openTaskFile, parseTasks } from './open.js';
 import { TaskFile } from './submission.js';
 
@@ -182,6 +183,20 @@ it('takes the same in the settings of a hub', () => {
   const configFile = join(folder, 'hub.yaml');
   writeFileSync(configFile, 'port: "4871"\nhost: null\n');
   expect(loadHubSettings({ configFile, env: {} })).toMatchObject({ port: 4871, host: '127.0.0.1' });
+});
+
+it.each(['sandbox:', 'repositories:', 'runners: {a: {command: x, sandbox: null}}'])(
+  'never takes the empty guard %j for none',
+  (line) => {
+    const configFile = join(folder, 'sidecar.yaml');
+    writeFileSync(configFile, `hub: http://127.0.0.1:1\ntoken: a-token\nallow_commands: true\n${line}\n`);
+    expect(() => loadSidecarSettings({ configFile, env: {} })).toThrow(/sandbox: must be|repositories: must be/);
+  },
+);
+
+it('keeps the numbers of a schema that has a property called matrix', () => {
+  const { task } = read('t.yaml', 'prompt: x\noutput_schema: {properties: {matrix: {minItems: 3}}}');
+  expect(task.output_schema).toEqual({ properties: { matrix: { minItems: 3 } } });
 });
 
 const TEMPLATE = { prompt: 'Do ${{ Title }}' };

@@ -52,7 +52,7 @@ function checkFirstValue(text: string, fail: Fail): number {
       if (problem) fail(problem, offset);
       // A matrix's values are put into text, where the version 3.10 is not 3.1.
       const changedAt = typeof value === 'number' && String(value) !== source ? pathOf() : [];
-      if (changedAt.at(-3) === 'matrix' && !changedAt.includes('input'))
+      if (changedAt.at(-3) === 'matrix' && !changedAt.includes('input') && !changedAt.includes('output_schema'))
         fail(`${source} would become ${value}; write that, or put it in quotes`, offset);
       afterValue();
     },

@@ -59,7 +59,8 @@ export function parseYaml(text: string, source: string): ParsedFile {
         ancestors.some((node) => isPair(node) && isScalar(node.key) && node.key.value === key);
       const inInput = isUnder('input');
       // A matrix's values are put into text, where the version 3.10 is not 3.1.
-      if (typeof scalar.value === 'number' && !inInput && isUnder('matrix')) scalar.value = scalar.source;
+      const isInMatrix = isUnder('matrix') && !inInput && !isUnder('output_schema');
+      if (typeof scalar.value === 'number' && isInMatrix) scalar.value = scalar.source;
       const trap = trapIn(scalar, inInput, text);
       if (trap) fail(trap, scalar.range?.[1]);
     },
