@@ -235,13 +235,14 @@ describe.skipIf(!CHROMIUM)('the dashboard in Chromium', { tags: ['slow'] }, () =
       'Retry all',
       'Retry these',
       'Retry with changes',
+      'Set cap',
       'Submit a task',
     ];
     expect(await offeredTo('read')).toEqual([]);
     expect(await offeredTo('submit')).toEqual(ofSubmit);
     const ofMaintain = [...ofSubmit, 'Accept', 'Reject'].sort();
     expect(await offeredTo('maintain')).toEqual(ofMaintain);
-    expect(await offeredTo('admin')).toEqual([...ofMaintain, 'Drain', 'Pause queue'].sort());
+    expect(await offeredTo('admin')).toEqual([...ofMaintain, 'Drain', 'Limit', 'Pause queue'].sort());
   });
 
   test('each action on many tasks, an agent or the queue changes what it names and nothing else', async () => {
