@@ -1,9 +1,10 @@
 import { formatDuration } from '../../../shared/src/duration.js';
 import type { Issue } from '../../../shared/src/operations.js';
 import { roundUsd } from '../../../shared/src/usage.js';
+import { capIssues } from './cap-issues.js';
 import type { Snapshot } from './change.js';
 import { hasCircuit } from './circuit.js';
-import type { AgentRecord } from './model.js';
+import type { AgentRecord, BatchRecord } from './model.js';
 import { budgetOf } from './spend.js';
 import { isoTimeOrNull } from './views.js';
 
@@ -25,6 +26,8 @@ export interface Findings {
   /** Set once a task has waited `UNROUTABLE_AFTER_MS` for want of an agent. */
   unroutable?: { count: number; oldestTaskId: string; why: string };
   schedules: ScheduleTrouble[];
+  /** The batches whose cap needs a person. */
+  capAlerts: BatchRecord[];
 }
 
 /** An issue under the name of its cause, by which it is found again. */
@@ -141,5 +144,6 @@ export function findIssues(snapshot: Snapshot, found: Findings): Map<string, Cau
     ...queueIssues(snapshot, found),
     ...ofAgents,
     ...found.schedules.map(scheduleIssue),
+    ...found.capAlerts.flatMap((batch) => [...capIssues(batch)].map((issue) => cause(issue, batch.id))),
   ]);
 }

@@ -1,28 +1,21 @@
 import type { FastifyReply, FastifyRequest, onRequestHookHandler, preValidationHookHandler } from 'fastify';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { Refusal } from '../../../shared/src/problem.js';
-import type { Role } from '../../../shared/src/token.js';
+import { grants } from '../../../shared/src/token.js';
 import { FailedLogins } from '../tokens/failed-logins.js';
 import type { Caller, Tokens } from '../tokens/tokens.js';
 import type { Access, Services } from './api.js';
 
-const ALLOWED: Record<Role, readonly Access[]> = {
-  read: ['any', 'read'],
-  submit: ['any', 'read', 'submit'],
-  maintain: ['any', 'read', 'submit', 'maintain'],
-  admin: ['any', 'read', 'submit', 'maintain', 'admin', 'agent'],
-  agent: ['any', 'agent'],
-};
 const BEARER = /^bearer +(\S+)$/i;
 
-export const mayLand = ({ role }: Caller): boolean => ALLOWED[role].includes('maintain');
+export const mayLand = ({ role }: Caller): boolean => grants(role, 'maintain');
 
 export const tokenOf = ({ headers }: FastifyRequest): string | undefined =>
   BEARER.exec(headers.authorization ?? '')?.[1];
 
-function admit(request: FastifyRequest, caller: Caller, needed: Access): Refusal | undefined {
+function admit(request: FastifyRequest, caller: Caller, needed: Exclude<Access, 'none'>): Refusal | undefined {
   request.caller = caller;
-  if (ALLOWED[caller.role].includes(needed)) return undefined;
+  if (needed === 'any' || grants(caller.role, needed)) return undefined;
   return new Refusal('forbidden', `this needs a token with the role "${needed}"; yours has the role "${caller.role}"`);
 }
 

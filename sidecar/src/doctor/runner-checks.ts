@@ -70,14 +70,15 @@ export async function checkRunner(
   const probe = probeOf(configured, host);
   if (result.ok && probe) result = await check(probe);
   findings.push({ name, ...result });
-  const probeModel = result.ok && models ? runner.probeModel?.bind(runner) : undefined;
-  for (const tier of typeof settings.model === 'object' ? TIERS : [undefined]) {
-    if (!probeModel) break;
-    const answer = await check(
-      asRunner(configured, (context) => probeModel({ ...context, tier })),
-      MODEL_PROBE_MS,
-    );
-    findings.push({ name: [name, tier, 'model'].filter(Boolean).join(' '), ...answer });
+  if (result.ok && models && runner.probeModel) {
+    const probeModel = runner.probeModel.bind(runner);
+    for (const tier of typeof settings.model === 'object' ? TIERS : [undefined]) {
+      const ofTier = asRunner(configured, (context) => probeModel({ ...context, tier }));
+      findings.push({
+        name: [name, tier, 'model'].filter(Boolean).join(' '),
+        ...(await check(ofTier, MODEL_PROBE_MS)),
+      });
+    }
   }
   const unset = settings.pass_env.filter((each) => !each.endsWith('*') && env[each] === undefined);
   if (unset.length > 0) {

@@ -1,7 +1,7 @@
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { type Change, Writes } from '../../core/change.js';
-import type { BatchRecord, Landing, TaskRecord } from '../../core/model.js';
+import type { AttemptRecord, BatchRecord, Landing, TaskRecord } from '../../core/model.js';
 import { parseSpec } from '../../memory/packed-json.js';
 import type { Read, RowChange, SqlParam, SqlValue, Table, Transaction } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
@@ -98,6 +98,12 @@ export class UnitOfWork {
       this.change.batches.set(batch.id, batch);
       return batch;
     });
+  }
+
+  /** For a closed attempt. `change.writes` would replace its result too. */
+  async rewriteAttempt(attempt: AttemptRecord): Promise<void> {
+    const update = 'UPDATE attempts SET state = ? WHERE task_seq = ? AND generation = ?';
+    await this.sql.run(update, JSON.stringify(attempt), attempt.taskSeq, attempt.generation);
   }
 
   /** Adds a row that no rule edits. */

@@ -3,9 +3,7 @@ import type { AttemptRef } from '../../../../shared/src/messages.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import type { Usage } from '../../../../shared/src/result.js';
 import { batchOf, hasReachedCap, setCap } from '../../core/cap.js';
-import { capIssues } from '../../core/cap-issues.js';
-import type { TaskRecord } from '../../core/model.js';
-import type { Cause } from '../../core/monitor.js';
+import type { BatchRecord, TaskRecord } from '../../core/model.js';
 import { budgetOf, correctCost, setMonthlyLimit, takeSavedUsage } from '../../core/spend.js';
 import { batchView } from '../../core/views.js';
 import type { StoreContext } from '../commit/context.js';
@@ -18,9 +16,9 @@ import { requireAttempt } from './task-store.js';
 /** The oldest. Each is an issue, and the dashboard lists all of those. */
 const BATCHES_WITH_ISSUES = 100;
 
-export async function findCapIssues(unit: UnitOfWork): Promise<Cause[]> {
+export function findCapAlerts(unit: UnitOfWork): Promise<BatchRecord[]> {
   const query = 'SELECT * FROM batches WHERE cap_alert IS NOT NULL ORDER BY first_seq LIMIT ?';
-  return (await unit.queryBatches(query, BATCHES_WITH_ISSUES)).flatMap((batch) => [...capIssues(batch)]);
+  return unit.queryBatches(query, BATCHES_WITH_ISSUES);
 }
 
 async function reportSpend(unit: UnitOfWork, ref: AttemptRef, usage: Usage | undefined): Promise<boolean> {
@@ -47,9 +45,8 @@ async function storeCorrection(unit: UnitOfWork, id: string, input: CostCorrecti
   }
   correctCost(change, task, attempt, usd);
   change.taskEvent(task, 'cost_corrected', { generation, usd, by, note: note || undefined });
-  // Not through `change.writes`, which would replace the attempt's result, and date its waste anew.
-  const ofAttempt = 'UPDATE attempts SET state = ? WHERE task_seq = ? AND generation = ?';
-  await sql.run(ofAttempt, JSON.stringify(attempt), task.seq, generation);
+  await unit.rewriteAttempt(attempt);
+  // Not through `change.writes`, which would date the waste anew.
   const ofWaste = 'UPDATE waste SET wasted_usd = ? WHERE task_id = ? AND generation = ?';
   if (attempt.waste) await sql.run(ofWaste, usd, id, generation);
   return task;

@@ -4,7 +4,7 @@ import { isoTime } from '../../core/views.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import type { SqlValue } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
-import { findCapIssues } from './budget-store.js';
+import { findCapAlerts } from './budget-store.js';
 import type { RouteWatch } from './route-watch.js';
 import { findScheduleTroubles } from './schedules/troubles.js';
 
@@ -15,7 +15,10 @@ export async function loadIssues({ sql }: UnitOfWork): Promise<Map<string, Issue
   return new Map(rows.map((row) => [row.cause, JSON.parse(row.body)]));
 }
 
-async function findWaste({ sql, change }: UnitOfWork): Promise<Omit<Findings, 'unroutable' | 'schedules'>> {
+async function findWaste({
+  sql,
+  change,
+}: UnitOfWork): Promise<Pick<Findings, 'wastedMs' | 'wastedUsd' | 'topWasters'>> {
   const since = change.now - change.settings.expensive_failure_window;
   const [total] = await sql.all<{ ms: number | null; usd: number | null }>(
     'SELECT sum(wasted_ms) AS ms, sum(wasted_usd) AS usd FROM waste WHERE at > ?',
@@ -40,8 +43,8 @@ export async function updateIssues(unit: UnitOfWork, routes: RouteWatch): Promis
     ...(await findWaste(unit)),
     unroutable: await routes.look(unit),
     schedules: await findScheduleTroubles(sql),
+    capAlerts: await findCapAlerts(unit),
   });
-  for (const [cause, issue] of await findCapIssues(unit)) current.set(cause, issue);
   const stored = await loadIssues(unit);
   const tell = (what: 'opened' | 'resolved', issue: Issue): void => {
     change.event({ type: `issue_${what}`, condition: issue.condition, message: issue.message });

@@ -17,11 +17,7 @@ export async function storeOne(
   given: Parameters<typeof giveVerdict>[3],
 ): Promise<AttemptRecord[]> {
   const attempts = await closedAttempts(unit, task);
-  // Not through `change.writes`, which would replace each attempt's result too.
-  const update = 'UPDATE attempts SET state = ? WHERE task_seq = ? AND generation = ?';
-  for (const attempt of giveVerdict(unit.change, task, attempts, given)) {
-    await unit.sql.run(update, JSON.stringify(attempt), task.seq, attempt.generation);
-  }
+  for (const attempt of giveVerdict(unit.change, task, attempts, given)) await unit.rewriteAttempt(attempt);
   return attempts;
 }
 

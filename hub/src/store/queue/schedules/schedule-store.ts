@@ -9,7 +9,7 @@ import {
   type ScheduleTemplate,
 } from '../../../../../shared/src/schedule.js';
 import type { Page } from '../../../../../shared/src/task.js';
-import type { Role } from '../../../../../shared/src/token.js';
+import { grants } from '../../../../../shared/src/token.js';
 import type { StoreContext } from '../../commit/context.js';
 import type { UnitOfWork } from '../../commit/unit-of-work.js';
 import { pageOf } from '../../db/page.js';
@@ -33,14 +33,13 @@ import { loadStatuses } from './run-status.js';
 import { checkedTemplate, type Queue, titleOf } from './template.js';
 import { showRuns, showSchedule, summarize } from './views.js';
 
-const RISING_ROLES: readonly Role[] = ['submit', 'maintain', 'admin'];
 const RUN_NOW_TRIES = 5;
 /** A page is built in one turn at the store. */
 const MOST_IN_PAGE = 50;
 
 function requireRole(schedule: ScheduleRecord, by: Actor): ScheduleRecord {
   const { owner } = schedule.state;
-  if (RISING_ROLES.indexOf(by.role) >= RISING_ROLES.indexOf(owner.role)) return schedule;
+  if (grants(by.role, owner.role)) return schedule;
   throw new Refusal(
     'forbidden',
     `The schedule ${schedule.name} belongs to "${owner.name}", so this needs a token with the role "${owner.role}"; yours has the role "${by.role}"`,

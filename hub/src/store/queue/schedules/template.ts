@@ -6,6 +6,7 @@ import { SCHEDULE_LABEL, SCHEDULE_LIMITS, type ScheduleTemplate } from '../../..
 import { HIDDEN_VALUE } from '../../../../../shared/src/task.js';
 import { taskTitle } from '../../../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../../../shared/src/task-spec.js';
+import { grants } from '../../../../../shared/src/token.js';
 import { dollars } from '../../../../../shared/src/usage.js';
 import { check, fitsBytes } from '../../../../../shared/src/validation.js';
 import { ANY_ROOM } from '../../../memory/room.js';
@@ -71,7 +72,7 @@ export async function submitTemplate(
   by: Actor,
   beforeStoring: BeforeStoring,
 ): Promise<void> {
-  const mayLand = by.role === 'maintain' || by.role === 'admin';
+  const mayLand = grants(by.role, 'maintain');
   const submitter = { name: by.name, room: by.room ?? ANY_ROOM, mayLand, beforeStoring };
   if (batch) {
     await queue.batches.submit(
