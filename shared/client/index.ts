@@ -22,6 +22,7 @@ export type { ModelOutcome, OutcomeFigures, Outcomes, RecentOutcomes } from '../
 export type { FieldError, Problem } from '../src/problem.js';
 export type { Changes, CheckResult, TaskResult, Usage, Verification } from '../src/result.js';
 export type { RetryOutcome } from '../src/retry.js';
+export type { Role } from '../src/roles.js';
 export type { Schedule, ScheduleChange, ScheduleInput, ScheduleRun, ScheduleSummary } from '../src/schedule.js';
 export type { Recalled, Snippet } from '../src/search.js';
 export type { SearchHit, SearchPage } from '../src/search-page.js';
@@ -29,7 +30,7 @@ export { isEnded, type TaskStatus } from '../src/statuses.js';
 export type { Artifact, Attempt, Failure, HubEvent, LogChunk, Page, Task, Waiting } from '../src/task.js';
 export type { LocalChanges, RetryOptions, SetupStep, TaskInput, TaskSpec } from '../src/task-spec.js';
 export type { Assessment } from '../src/tier.js';
-export type { CreatedToken, Identity, Role, Token, TokenInput } from '../src/token.js';
+export type { CreatedToken, Identity, Token, TokenInput } from '../src/token.js';
 export type { TranscriptEntry } from '../src/transcript.js';
 export type { Client, LogOptions, RetryChoices, RetryRefusals } from './client.js';
 export type { ClientOptions } from './connection.js';

@@ -1,12 +1,11 @@
 // What people write in a file, where its meaning is plain: `null` for a field that is not given, a number or a
 // boolean in quotes, and one item where a list is wanted.
+
 import { z } from 'zod';
+import { isObject } from './json-object.js';
 import { type Checked, check } from './validation.js';
 
 type Schema = z.core.$ZodType;
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
 
 export const accepts = (schema: Schema, value: unknown): boolean => z.safeParse(schema, value).success;
 

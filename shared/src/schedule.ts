@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { batchInputSchema } from './batch.js';
 import { isTaskId } from './batch-plan.js';
+import { ROLES } from './roles.js';
 import { TASK_STATUSES } from './statuses.js';
 import { timeSchema } from './task.js';
 import { nameSchema, taskInputSchema } from './task-spec.js';
-import { ROLES } from './token.js';
 import { strictObject } from './validation.js';
 
 /** Each task that a schedule submits has this label, with the schedule's name. */

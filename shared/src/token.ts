@@ -1,21 +1,8 @@
 import { z } from 'zod';
+import { ROLES } from './roles.js';
 import { timeSchema } from './task.js';
 import { nameSchema } from './task-spec.js';
 import { positiveDurationText, strictObject } from './validation.js';
-
-export const ROLES = ['read', 'submit', 'maintain', 'admin', 'agent'] as const;
-export type Role = (typeof ROLES)[number];
-
-const GRANTED: Record<Role, readonly Role[]> = {
-  read: ['read'],
-  submit: ['read', 'submit'],
-  maintain: ['read', 'submit', 'maintain'],
-  admin: ROLES,
-  agent: ['agent'],
-};
-
-/** Whether a token with the role `held` may do what takes `needed`. */
-export const grants = (held: Role, needed: Role): boolean => GRANTED[held].includes(needed);
 
 export const tokenInputSchema = strictObject({
   name: nameSchema,

@@ -1,8 +1,8 @@
 import { type Command, Option } from 'commander';
 import type { CreatedToken, Role, Token } from '../../../shared/client/index.js';
 import { durationProblem, formatRoughly } from '../../../shared/src/duration.js';
+import { ROLES } from '../../../shared/src/roles.js';
 import { shellQuote } from '../../../shared/src/shell.js';
-import { ROLES } from '../../../shared/src/token.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { pickByNameOrId } from '../hub-access/ids.js';

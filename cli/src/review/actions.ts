@@ -6,6 +6,7 @@ import { hasFailed, isLandable } from '../../../shared/client/landing-text.js';
 import { reviewText } from '../../../shared/client/result-text.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { RETRIABLE_STATUSES } from '../../../shared/src/retry.js';
+import { grants } from '../../../shared/src/roles.js';
 import { shortId } from '../views/values.js';
 import type { Started } from '../watching/landings.js';
 import { type AskForKey, chooseLanding } from './land-question.js';
@@ -103,9 +104,9 @@ function offersForLanding(landing: Task, work: Task): Offer[] {
 }
 
 export function offersFor(role: Role, { task, landing }: ReviewItem): Offer[] {
-  const mayJudge = role === 'maintain' || role === 'admin';
+  const mayJudge = grants(role, 'maintain');
   if (landing) return mayJudge ? offersForLanding(landing, task) : [];
-  const maySubmit = mayJudge || role === 'submit';
+  const maySubmit = grants(role, 'submit');
   const isRetriable = RETRIABLE_STATUSES.some((each) => each === task.status);
   return [
     mayJudge && { key: 'a', label: 'accept', action: accept },

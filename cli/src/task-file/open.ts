@@ -1,6 +1,6 @@
 // Chooses how a task file is read, or says what to do with one that cannot be.
 import { dirname, extname } from 'node:path';
-import { isObject } from '../../../shared/src/loosen.js';
+import { isObject } from '../../../shared/src/json-object.js';
 import { parseSource } from '../../../shared/src/node/parse-source.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { note } from '../output/terminal.js';

@@ -1,8 +1,8 @@
 // The two ways to give a prompt that only a file has: as plain text in a list, and as `prompt_file`.
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { isObject } from '../../../shared/src/json-object.js';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
-import { isObject } from '../../../shared/src/loosen.js';
 import { expandHome } from '../../../shared/src/node/paths.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { type FieldError, MOST_ERRORS, UserError } from '../../../shared/src/problem.js';

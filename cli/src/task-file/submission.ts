@@ -4,7 +4,8 @@ import { isTaskId, type PlainBatch, planBatch } from '../../../shared/src/batch-
 import type { BatchTask } from '../../../shared/src/batch-task.js';
 import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
 import type { Path } from '../../../shared/src/documents/document.js';
-import { checkWritten, isObject } from '../../../shared/src/loosen.js';
+import { isObject } from '../../../shared/src/json-object.js';
+import { checkWritten } from '../../../shared/src/loosen.js';
 import { MATRIX_LABEL } from '../../../shared/src/matrix/cell-labels.js';
 import { errorsAsWritten, expandBatch, withDefaultWorkspace } from '../../../shared/src/matrix/expand.js';
 import { holdsPlaceholder } from '../../../shared/src/matrix/task-template.js';

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { isObject } from '../../../shared/src/loosen.js';
+import { isObject } from '../../../shared/src/json-object.js';
 import { isLocalRepo } from '../../../shared/src/repository.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { findRoot } from '../clone/find-root.js';

@@ -3,13 +3,12 @@ import { useContext } from 'preact/hooks';
 import { expiryNotice } from '../../../shared/client/hub-error.js';
 import { type Client, createClient, HubError, type Identity } from '../../../shared/client/index.js';
 import { UserError } from '../../../shared/src/problem.js';
+import { grants, type Role } from '../../../shared/src/roles.js';
 import { Feed } from './feed.js';
 
 const ANSWER_TIMEOUT_MS = 15_000;
 
-/** Each may do all that those before it may. */
-const ACTING_ROLES = ['submit', 'maintain', 'admin'] as const;
-export type ActingRole = (typeof ACTING_ROLES)[number];
+export type ActingRole = Exclude<Role, 'read' | 'agent'>;
 
 export interface Session {
   client: Client;
@@ -50,7 +49,6 @@ export async function openSession(token: string, signOut: Session['signOut']): P
   if (identity.role === 'agent') {
     throw new UserError("That is a sidecar's token. The dashboard needs the role read, submit, maintain or admin.");
   }
-  const rank = ACTING_ROLES.indexOf(identity.role as ActingRole);
-  const may: Session['may'] = (role) => rank >= ACTING_ROLES.indexOf(role);
+  const may: Session['may'] = (role) => grants(identity.role, role);
   return { client, feed: new Feed(client), identity, may, signOut };
 }

@@ -1,13 +1,10 @@
 import { HubError, type Task, type TaskInput } from '../../../shared/client/index.js';
 import { parseJson } from '../../../shared/src/documents/json.js';
+import { isObject } from '../../../shared/src/json-object.js';
 import { UserError } from '../../../shared/src/problem.js';
 import { spellsStep } from '../../../shared/src/setup-steps.js';
 
 type Fields = Record<string, unknown>;
-
-function isObject(value: unknown): value is Fields {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function otherFields(json: string | undefined): Fields {
   if (json === undefined) return {};

@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest, onRequestHookHandler, preValidationHookHandler } from 'fastify';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { Refusal } from '../../../shared/src/problem.js';
-import { grants } from '../../../shared/src/token.js';
+import { grants } from '../../../shared/src/roles.js';
 import { FailedLogins } from '../tokens/failed-logins.js';
 import type { Caller, Tokens } from '../tokens/tokens.js';
 import type { Access, Services } from './api.js';

@@ -4,7 +4,7 @@ import type { ZodTypeProvider } from 'fastify-type-provider-zod';
 import { z } from 'zod';
 import type { Clock } from '../../../shared/src/clock.js';
 import type { Logger } from '../../../shared/src/node/logger.js';
-import type { Role } from '../../../shared/src/token.js';
+import type { Role } from '../../../shared/src/roles.js';
 import type { Gateway } from '../gateway/gateway.js';
 import type { MemoryBudget } from '../memory/budget.js';
 import type { SizeRecords } from '../store/outputs/sizes.js';

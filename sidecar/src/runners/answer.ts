@@ -1,10 +1,10 @@
+import { isObject } from '../../../shared/src/json-object.js';
 import { messageOf, summarizeErrors } from '../../../shared/src/problem.js';
 import { usageSchema, type Warning } from '../../../shared/src/result.js';
 import { fillUsage } from '../../../shared/src/usage.js';
 import { check } from '../../../shared/src/validation.js';
 import { encodeData } from '../attempt/data-limits.js';
 import { TOO_LARGE } from './bounded-json.js';
-import { isObject } from './json-object.js';
 import type { RunResult } from './runner.js';
 
 const partialUsage = usageSchema.partial();

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../runners/json-object.js';
+import { isObject, type JsonObject } from '../../../shared/src/json-object.js';
 
 /** A key of an object in an answer. `pointer` is as ajv writes it, `path` as a person would. */
 interface Place {

@@ -1,6 +1,7 @@
 // A task from each row of a CSV or TSV file.
+
+import { isObject } from '../../../../shared/src/json-object.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
-import { isObject } from '../../../../shared/src/loosen.js';
 import { refuseCodeFence } from '../../../../shared/src/node/text-file.js';
 import { UserError } from '../../../../shared/src/problem.js';
 import type { TaskSource } from '../source.js';

@@ -6,8 +6,8 @@ import {
   type RequestPermissionRequest,
   type RequestPermissionResponse,
 } from '@agentclientprotocol/sdk/unstable';
+import { isObject } from '../../../../shared/src/json-object.js';
 import type { OpenInput } from '../../process/types.js';
-import { isObject } from '../json-object.js';
 
 const MOST_WAITING_MESSAGES = 1_000;
 /** Of all the answers to an agent's requests, which pile up if it does not read them. */

@@ -2,7 +2,7 @@
 
 import { parse } from 'jsonc-parser';
 import type { Timer } from '../../../../shared/src/clock.js';
-import { isObject } from '../json-object.js';
+import { isObject } from '../../../../shared/src/json-object.js';
 import { faultOf } from '../presets/faults.js';
 import { count, usageOf, withCacheWrites } from '../presets/metering.js';
 import type { AcpPreset, Records, Signs } from './acp-preset.js';

@@ -1,6 +1,6 @@
 import type { ContentBlock, SessionUpdate, ToolCallContent, ToolCallUpdate } from '@agentclientprotocol/sdk/unstable';
+import { isObject } from '../../../../shared/src/json-object.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
-import { isObject } from '../json-object.js';
 import type { Fault } from '../presets/faults.js';
 import type { RunState } from '../presets/run-state.js';
 import type { Signs } from './acp-preset.js';

@@ -5,10 +5,10 @@ import { createReadStream } from 'node:fs';
 import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
+import { isObject } from '../../../../shared/src/json-object.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import type { Masker } from '../../output/masker.js';
 import { isTooHeavy } from '../bounded-json.js';
-import { isObject } from '../json-object.js';
 import { wholeLines } from './session-file.js';
 
 const BATCH_LENGTH = 256 * 1024;

@@ -1,4 +1,4 @@
-import { isObject } from '../json-object.js';
+import { isObject } from '../../../../shared/src/json-object.js';
 import type { JsonSchema } from './preset.js';
 
 function mapValues(map: JsonSchema, change: (value: unknown, key: string) => unknown): JsonSchema {

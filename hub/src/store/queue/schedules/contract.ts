@@ -1,4 +1,5 @@
 import type { PageQuery } from '../../../../../shared/src/queries.js';
+import type { Role } from '../../../../../shared/src/roles.js';
 import type {
   Schedule,
   ScheduleChange,
@@ -7,7 +8,6 @@ import type {
   ScheduleSummary,
 } from '../../../../../shared/src/schedule.js';
 import type { Page } from '../../../../../shared/src/task.js';
-import type { Role } from '../../../../../shared/src/token.js';
 import type { Room } from '../../../memory/room.js';
 
 /** A token, as the owner of a schedule or as the caller. */

@@ -1,6 +1,7 @@
 import { isTaskId } from '../../../../../shared/src/batch-plan.js';
 import { invalidRequest, Refusal } from '../../../../../shared/src/problem.js';
 import type { PageQuery } from '../../../../../shared/src/queries.js';
+import { grants } from '../../../../../shared/src/roles.js';
 import {
   SCHEDULE_LIMITS,
   type ScheduleChange,
@@ -9,7 +10,6 @@ import {
   type ScheduleTemplate,
 } from '../../../../../shared/src/schedule.js';
 import type { Page } from '../../../../../shared/src/task.js';
-import { grants } from '../../../../../shared/src/token.js';
 import type { StoreContext } from '../../commit/context.js';
 import type { UnitOfWork } from '../../commit/unit-of-work.js';
 import { pageOf } from '../../db/page.js';

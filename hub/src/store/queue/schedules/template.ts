@@ -2,11 +2,11 @@
 import { errorsUnder } from '../../../../../shared/src/batch-plan.js';
 import { formatBytes } from '../../../../../shared/src/limits.js';
 import { type FieldError, invalidRequest, Refusal } from '../../../../../shared/src/problem.js';
+import { grants } from '../../../../../shared/src/roles.js';
 import { SCHEDULE_LABEL, SCHEDULE_LIMITS, type ScheduleTemplate } from '../../../../../shared/src/schedule.js';
 import { HIDDEN_VALUE } from '../../../../../shared/src/task.js';
 import { taskTitle } from '../../../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../../../shared/src/task-spec.js';
-import { grants } from '../../../../../shared/src/token.js';
 import { dollars } from '../../../../../shared/src/usage.js';
 import { check, fitsBytes } from '../../../../../shared/src/validation.js';
 import { ANY_ROOM } from '../../../memory/room.js';

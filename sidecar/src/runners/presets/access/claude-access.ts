@@ -1,6 +1,6 @@
 import { join } from 'node:path';
+import type { JsonObject } from '../../../../../shared/src/json-object.js';
 import { GATEWAY_URL, type Upstream } from '../../../sandbox/network/provider.js';
-import type { JsonObject } from '../../json-object.js';
 import {
   type Access,
   headerPairs,

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { parse } from 'jsonc-parser';
 import { stringify } from 'smol-toml';
+import type { JsonObject } from '../../../../../shared/src/json-object.js';
 import { GATEWAY_URL, type Upstream } from '../../../sandbox/network/provider.js';
-import type { JsonObject } from '../../json-object.js';
 import { type Access, notSignedIn, type Outside, PLACEHOLDER, routesTo, withHeaders } from './access.js';
 import { CHATGPT, withRouting } from './chatgpt-routing.js';
 import { codexConfig } from './codex-config.js';

@@ -1,7 +1,7 @@
 // Codex's settings as they are outside: the user's file, with the runner's `args` over it.
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
-import { isObject, type JsonObject } from '../../json-object.js';
+import { isObject, type JsonObject } from '../../../../../shared/src/json-object.js';
 import { notSignedIn } from './access.js';
 import { objectOf, textAt, textOf } from './user-files.js';
 

@@ -2,11 +2,11 @@
 import { createSign } from 'node:crypto';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
+import type { JsonObject } from '../../../../../shared/src/json-object.js';
 import { pathToHub } from '../../../../../shared/src/node/proxy.js';
 import { Rejection } from '../../../sandbox/network/answers.js';
 import { exchange } from '../../../sandbox/network/exchange.js';
 import type { Upstream } from '../../../sandbox/network/provider.js';
-import type { JsonObject } from '../../json-object.js';
 import type { Outside } from './access.js';
 import { bearer, type Login } from './logins.js';
 import { jsonAt, objectOf, textOf } from './user-files.js';

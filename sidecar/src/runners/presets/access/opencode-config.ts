@@ -1,7 +1,7 @@
 // opencode's settings in the home of the sidecar's user, and in the runner's environment.
 import { join } from 'node:path';
 import { parse } from 'jsonc-parser';
-import { isObject, type JsonObject } from '../../json-object.js';
+import { isObject, type JsonObject } from '../../../../../shared/src/json-object.js';
 import type { Variables } from './access.js';
 import { jsonAt, objectOf } from './user-files.js';
 

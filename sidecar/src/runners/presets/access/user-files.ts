@@ -1,7 +1,7 @@
 // A CLI's own files in the home of the sidecar's user.
 import { readFileSync } from 'node:fs';
 import { parse } from 'jsonc-parser';
-import { isObject, type JsonObject } from '../../json-object.js';
+import { isObject, type JsonObject } from '../../../../../shared/src/json-object.js';
 
 export function textAt(path: string | undefined): string | undefined {
   try {
