@@ -41,6 +41,18 @@ function namesField(parsed: TaskSource | UserError): boolean {
   return Object.keys(parsed.value).some((key) => /^(tasks|defaults)$/i.test(key) || fieldNamed(key) !== undefined);
 }
 
+/** A prompt such as "Rename name, prompt, and command" looks like a header too, so an error tells of both readings. */
+function readTextAsTable(text: string, source: string): TaskSource {
+  try {
+    return readTable(text, source, undefined);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    throw new UserError(
+      `${error.message}. The file was read as a table, since a line looks like a header; if its lines are prompts, write them as a YAML list`,
+    );
+  }
+}
+
 /** `template` is the text of `--prompt`, which a table fills from its columns. */
 export function parseTasks(given: string, source: string, template?: string): TaskSource {
   const text = given.replace(/\r\n?/g, '\n').replace(/^\uFEFF+/gm, '');
@@ -52,7 +64,9 @@ export function parseTasks(given: string, source: string, template?: string): Ta
     throw new UserError(`${source} is a Markdown checklist, which is not read as tasks. ${FOR_MARKDOWN}`);
   const isPlainText = ending === '.txt' && !STRUCTURED.test(text.slice(0, 64 * 1024)) && !namesField(parsed);
   const mayBeTable = isPlainText || (!isUnderstood && !/^\.(json|jsonl|ndjson|ya?ml)$/.test(ending));
-  if (mayBeTable && looksLikeTable(text, template)) return readTable(text, source, template);
+  if (mayBeTable && looksLikeTable(text, template)) {
+    return isPlainText && template === undefined ? readTextAsTable(text, source) : readTable(text, source, template);
+  }
   if (isPlainText) return readPromptLines(text, source);
   if (parsed instanceof UserError) throw parsed;
   return parsed;

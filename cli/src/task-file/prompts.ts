@@ -1,4 +1,5 @@
 // The two ways to give a prompt that only a file has: as plain text in a list, and as `prompt_file`.
+
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isObject } from '../../../shared/src/json-object.js';
@@ -6,6 +7,7 @@ import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { expandHome } from '../../../shared/src/node/paths.js';
 import { readTextFile } from '../../../shared/src/node/text-file.js';
 import { type FieldError, MOST_ERRORS, UserError } from '../../../shared/src/problem.js';
+import { fieldNamed } from './table/fields.js';
 
 /** The longest prompt, in UTF-16 with its mark. */
 const LARGEST_FILE = 2 * LIMITS.promptBytes + 2;
@@ -22,7 +24,10 @@ export class Prompts {
       if (task.trim() === '') this.errors.push({ path: `${prefix}prompt`, message: 'must not be empty' });
       return { prompt: task };
     }
-    if (!isObject(task) || task.prompt_file === undefined) return task;
+    if (!isObject(task)) return task;
+    if (prefix.startsWith('tasks[') && mayBeUnquotedPrompt(task))
+      this.errors.push({ path: prefix.slice(0, -1), message: 'if this line is a prompt, put all of it in quotes' });
+    if (task.prompt_file === undefined) return task;
     const { prompt_file: path, ...rest } = task;
     if (path === null || this.errors.length >= MOST_ERRORS) return rest;
     try {
@@ -47,6 +52,12 @@ export class Prompts {
     this.length += text.length;
     return text;
   }
+}
+
+/** YAML makes a field of what stands before the colon in `- Orders: add an index`. One plain word is more likely misspelt. */
+function mayBeUnquotedPrompt(task: object): boolean {
+  const [key = '', ...others] = Object.keys(task);
+  return others.length === 0 && /[^a-z_]/.test(key) && fieldNamed(key) === undefined;
 }
 
 /** A pipe or a device may never end. `readTextFile` has the words for any other fault. */
