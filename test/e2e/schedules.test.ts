@@ -120,6 +120,26 @@ it('keeps a cap, a matrix and each row of a table through changes', async () => 
   expect(await hub.client.batch(batch_id)).toMatchObject({ total: 2, max_cost_usd: 3 });
 });
 
+it('refuses a flag that would make its cells alike, or push them to one branch', async () => {
+  const { hub, cli, ok } = await startCliScene();
+  const file = tempFile(
+    'cells.yaml',
+    'prompt: Go\nworkspace: {repo: "https://example.com/a.git"}\nmatrix: {runner: [a, b]}',
+  );
+  const list = ['-f', tempFile('list.txt', 'One\nTwo'), '--runner', 'a', '--repo', 'https://example.com/a.git'];
+  await ok('add', 'cells', '--cron', '@yearly', '-f', file);
+  const before = (await hub.client.schedules.get('cells')).batch;
+  expect((await cli('set', 'cells', '--runner', 'c')).stderr).toContain(
+    "--runner would replace each cell's own runner",
+  );
+  expect((await cli('set', 'cells', '--branch', 'one')).stderr).toContain('--branch belongs to one task');
+  expect((await cli('set', 'cells', ...list, '--branch', 'one')).stderr).toContain('--branch belongs to one task');
+  expect((await hub.client.schedules.get('cells')).batch).toEqual(before);
+  await ok('set', 'cells', '-f', file, '--runner', 'c');
+  await ok('set', 'cells', '--model', 'small');
+  expect((await hub.client.schedules.get('cells')).batch.tasks).toMatchObject([{ runner: 'c', model: 'small' }]);
+});
+
 it("takes a file, with the repository's defaults beneath it", async () => {
   const cwd = await createRepository();
   tempFile('muster.yaml', 'verify: [make check]\n', cwd);

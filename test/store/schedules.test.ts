@@ -224,6 +224,18 @@ describeConformance('schedules', (kind) => {
     expect((await task((await runs())[0].task_id)).submitted_by).toBe('ci');
   });
 
+  it('stay stopped through a change, and do not blame the token of their new owner', async () => {
+    const { add, jump, token, tokens, schedules } = await openSchedules(kind);
+    await add('0 * * * *', {}, await token('lead', 'maintain'));
+    await tokens.remove('lead');
+    await jump('10m');
+    expect(await schedules.change('job', { overlap: true }, ADMIN)).toMatchObject({
+      status: 'stopped',
+      owner: { name: 'admin' },
+      reason: 'it has not been resumed after its earlier token lapsed',
+    });
+  });
+
   it("are closed to a weaker token than their owner's, and pass to whoever changes them", async () => {
     const { add, token, schedules } = await openSchedules(kind);
     const [weak, lead] = [await token('ci', 'submit'), await token('lead', 'maintain')];

@@ -2,16 +2,14 @@ import type { Command } from 'commander';
 import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
 import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
-import { plainAddress } from '../../../shared/src/repository.js';
-import { withDefaults } from '../../../shared/src/task-rules.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
 import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { openTaskFile } from '../task-file/open.js';
-import type { Submission } from '../task-file/submission.js';
-import { addBatchFlags, type BatchOptions, batchFields, requireBatchForFlags } from '../task-input/batch-flags.js';
+import { type Submission, tasksOf } from '../task-file/submission.js';
+import { addBatchFlags, type BatchOptions, batchFields, requireFittingFlags } from '../task-input/batch-flags.js';
 import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';
 import { planTable } from '../views/plan-table.js';
@@ -20,15 +18,6 @@ import { addWaitFlag, type HandInOptions, handInBatch, handInTask } from '../wat
 interface Options extends BatchOptions, HubOptions, HandInOptions, SurroundingOptions {
   file?: string;
   dryRun?: boolean;
-}
-
-function tasksOf({ task, batch }: Submission): TaskInput[] {
-  return batch ? batch.tasks.map((each) => withDefaults(batch.defaults, each)) : [task];
-}
-
-function shareBranch(tasks: readonly TaskInput[]): boolean {
-  const places = tasks.map(({ workspace }) => `${workspace?.branch} ${plainAddress(workspace?.repo ?? '')}`);
-  return new Set(places).size < places.length;
 }
 
 function showPlan({ task, batch }: Submission, options: Options): void {
@@ -84,11 +73,7 @@ export function define(command: Command): void {
         task: surroundings.completeAlone(flags),
       };
       if (!file && submission.task) requireWholeTask(submission.task);
-      requireBatchForFlags(submission, options);
-      if (flags.workspace?.branch !== undefined && shareBranch(tasksOf(submission))) {
-        command.error('--branch belongs to one task; in a list, give each its own workspace.branch');
-      }
-      return submission;
+      return requireFittingFlags(submission, flags, options);
     };
     if (options.dryRun) {
       const submission = prepare(fields);

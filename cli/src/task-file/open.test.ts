@@ -179,6 +179,12 @@ it('takes what has a plain meaning', () => {
   expect(merged.tasks[0].workspace).toEqual({ repo: '/a', push: true, ref: '4.0' });
 });
 
+it('takes an empty prompt for none where something else says what to do', () => {
+  expect(read('t.yaml', 'prompt:\ncommand: make').task).toEqual({ command: 'make' });
+  expect(read('t.yaml', 'prompt:', { prompt: 'Go' }).task).toEqual({ prompt: 'Go' });
+  expect(read('t.yaml', 'defaults: {prompt: Go}\ntasks: [{name: a, prompt: null}]').tasks).toEqual([{ name: 'a' }]);
+});
+
 it('takes the same in the settings of a hub', () => {
   const configFile = join(folder, 'hub.yaml');
   writeFileSync(configFile, 'port: "4871"\nhost: null\n');
@@ -226,6 +232,15 @@ it.each([
   ['t.csv', `prompt\n${'a\n'.repeat(10_001)}`, /past the limit of 10000 tasks/],
   ['t.csv', 'Name,Owner\na,b', /no such column; the columns are "Name", "Owner"/, TEMPLATE],
   ['t.csv', 'Title,timout\na,1m', /"timout" \(did you mean "timeout"\?\)/, TEMPLATE],
+  ['t.csv', 'Title,Max cost ($)\na,1', /"Max cost \(\$\)" \(did you mean "max_cost_usd"\?\)/, TEMPLATE],
+  ['t.csv', 'Title,Timeout (min)\na,5', /"Timeout \(min\)" \(did you mean "timeout"\?\)/, TEMPLATE],
+  ['t.csv', 'Timeout\n30', /column "Timeout": .*no unit/, { prompt: 'Finish in ${{ Timeout }}' }],
+  ['t.csv', '| name | prompt |\n| :-- | --- |\n| a | b |', /^t.csv:2: row 2: is a line of dashes/],
+  ['t.txt', ' name | prompt\n------+--------\n a | b', /^t.txt:2: row 2: is a line of dashes/],
+  ['t.csv', 'name,Prompt file\na,', /row 2: column "Prompt file" is empty/, { runner: 'a' }],
+  ['t.yaml', 'runner: a\nprompt:', /^t.yaml:2: prompt: is empty/],
+  ['t.yaml', '- prompt: One\n- prompt_file:', /^t.yaml:2: task 2: prompt_file: is empty/, { runner: 'a' }],
+  ['t.yaml', 'defaults: {runner: a, prompt: null}\ntasks: [One, {name: b}]', /^[^;]*task 2 \(b\): prompt: is empty/],
   ['t.csv', 'Title,Owner\n,b', /row 2: every column that --prompt uses is empty/, TEMPLATE],
   ['t.txt', 'One\nTwo', /--prompt would replace each prompt/, TEMPLATE],
   ['t.txt', 'Mend the test that\nfails on Fridays', /^t.txt:2: this line seems to continue/],

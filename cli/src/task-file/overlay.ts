@@ -5,13 +5,17 @@ import { listOf } from '../../../shared/src/task-rules.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { THIS_REPO } from '../task-input/local-paths.js';
 
-/** A flag for a field that a key sets takes the place of that key's values. */
-function narrowed(matrix: Matrix, { runner, model, workspace }: TaskInput): Matrix {
+/** The flags for fields that a matrix's key can set, under the key's name, which is the flag's too. */
+export function keyFlags({ runner, model, workspace }: TaskInput): [key: string, values: string[]][] {
   const repo = workspace?.repo === THIS_REPO ? undefined : workspace?.repo;
-  const given = Object.entries({ runner, model, repo, ref: workspace?.ref }).filter(
-    ([key, value]) => key in matrix && value !== undefined && !holdsPlaceholder(value),
-  );
-  return { ...matrix, ...Object.fromEntries(given.map(([key, value]) => [key, [...listOf(value)]])) };
+  return Object.entries({ runner, model, repo, ref: workspace?.ref })
+    .filter(([, value]) => value !== undefined && !holdsPlaceholder(value))
+    .map(([key, value]) => [key, [...listOf(value)]]);
+}
+
+/** Such a flag takes the place of the key's values. */
+function narrowed(matrix: Matrix, flags: TaskInput): Matrix {
+  return { ...matrix, ...Object.fromEntries(keyFlags(flags).filter(([key]) => key in matrix)) };
 }
 
 /** A flag for one part of a field leaves the other parts as the file has them. */

@@ -12,6 +12,10 @@ import { fieldNamed } from './table/fields.js';
 /** The longest prompt, in UTF-16 with its mark. */
 const LARGEST_FILE = 2 * LIMITS.promptBytes + 2;
 
+export const PROMPT_FIELDS = ['prompt', 'prompt_file'];
+/** A task that has one of these may do without a prompt. */
+export const SAYS_WHAT_TO_DO = [...PROMPT_FIELDS, 'command', 'input', 'catch_up'];
+
 export class Prompts {
   readonly errors: FieldError[] = [];
   private length = 0;
@@ -38,6 +42,15 @@ export class Prompts {
       this.errors.push({ path: `${prefix}prompt_file`, message: error.message });
       return rest;
     }
+  }
+
+  /** An empty field counts as not given, but an agent must not be paid to run with no prompt. `beside` are defaults and flags. */
+  refuseBlank(task: unknown, prefix: string, ...beside: unknown[]): void {
+    if (!isObject(task)) return;
+    const valuesOf = (field: string): unknown[] => [task, ...beside].filter(isObject).map((layer) => layer[field]);
+    const blank = PROMPT_FIELDS.find((field) => valuesOf(field).includes(null));
+    if (blank && SAYS_WHAT_TO_DO.flatMap(valuesOf).every((value) => value === undefined || value === null))
+      this.errors.push({ path: prefix + blank, message: 'is empty; fill it in, or remove it' });
   }
 
   private read(given: unknown): string {

@@ -11,7 +11,7 @@ import { errorsAsWritten, expandBatch, withDefaultWorkspace } from '../../../sha
 import { holdsPlaceholder } from '../../../shared/src/matrix/task-template.js';
 import { type FieldError, Refusal, summarizeErrors, UserError } from '../../../shared/src/problem.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
-import { checkUnlessFollowUp } from '../../../shared/src/task-rules.js';
+import { checkUnlessFollowUp, withDefaults } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { THIS_REPO, withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
 import { overlay } from './overlay.js';
@@ -19,6 +19,11 @@ import { Prompts } from './prompts.js';
 import type { TaskSource } from './source.js';
 
 export type Submission = { task: TaskInput; batch?: undefined } | { task?: undefined; batch: PlainBatch };
+
+/** Each with the batch's defaults. */
+export function tasksOf({ task, batch }: Submission): TaskInput[] {
+  return batch ? batch.tasks.map((each) => withDefaults(batch.defaults, each)) : [task];
+}
 
 /** What the command line lays over a file. */
 export interface Overrides {
@@ -107,6 +112,7 @@ export class TaskFile {
 
   private task(value: object, { task: flags, complete }: Overrides): TaskInput {
     const prompts = new Prompts(this.folder);
+    prompts.refuseBlank(value, '', flags);
     const written = this.validated(taskInputSchema, withThisRepo(prompts.resolve(value, '')), prompts.errors);
     const given = overlay(withAbsolutePaths(written, this.folder), flags);
     const task = complete?.(given) ?? given;
@@ -155,10 +161,14 @@ export class TaskFile {
         `--prompt would replace each prompt of ${this.source}; it is a template only for CSV and TSV`,
       );
     const prompts = new Prompts(this.folder);
+    const resolve = (task: unknown, index: number): unknown => {
+      prompts.refuseBlank(task, `tasks[${index}].`, defaults, flags);
+      return prompts.resolve(task, `tasks[${index}].`);
+    };
     const resolved = {
       ...value,
       ...(isObject(defaults) && { defaults: prompts.resolve(defaults, 'defaults.') }),
-      ...(Array.isArray(tasks) && { tasks: tasks.map((task, index) => prompts.resolve(task, `tasks[${index}].`)) }),
+      ...(Array.isArray(tasks) && { tasks: tasks.map(resolve) }),
     };
     return this.validated(batchInputSchema, resolved, prompts.errors);
   }

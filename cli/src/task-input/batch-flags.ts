@@ -1,9 +1,11 @@
 // A batch's own fields, for the commands that take a file of tasks.
 import type { Command } from 'commander';
 import { formatDuration } from '../../../shared/src/duration.js';
+import { plainAddress } from '../../../shared/src/repository.js';
+import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { UsageError } from '../exit-status.js';
 import { milliseconds, positiveInteger, toDollars } from '../flag-values.js';
-import type { Overrides, Submission } from '../task-file/submission.js';
+import { type Overrides, type Submission, tasksOf } from '../task-file/submission.js';
 
 export interface BatchOptions {
   maxConcurrent?: number;
@@ -35,8 +37,16 @@ export function batchFields({ maxConcurrent, batchTimeout, batchMaxCostUsd }: Ba
   };
 }
 
-/** Refuses those flags beside a single task. */
-export function requireBatchForFlags(submission: Submission, options: BatchOptions): Submission {
-  if (submission.batch || Object.keys(batchFields(options)).length === 0) return submission;
-  throw new UsageError('--max-concurrent, --batch-timeout and --batch-max-cost-usd need a file with a list of tasks');
+function shareBranch(tasks: readonly TaskInput[]): boolean {
+  const places = tasks.map(({ workspace }) => `${workspace?.branch} ${plainAddress(workspace?.repo ?? '')}`);
+  return new Set(places).size < places.length;
+}
+
+/** Refuses a batch's flags beside a single task, and one branch for several tasks. */
+export function requireFittingFlags(submission: Submission, flags: TaskInput, options: BatchOptions): Submission {
+  if (submission.task && Object.keys(batchFields(options)).length > 0)
+    throw new UsageError('--max-concurrent, --batch-timeout and --batch-max-cost-usd need a file with a list of tasks');
+  if (flags.workspace?.branch !== undefined && shareBranch(tasksOf(submission)))
+    throw new UsageError('--branch belongs to one task; in a list, give each its own workspace.branch');
+  return submission;
 }

@@ -1,16 +1,17 @@
 // The task or the batch of a schedule, from the flags and the files that `submit` takes.
 import type { Command } from 'commander';
 import { type BatchTask, type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
+import { VALUE_LABEL_PREFIX } from '../../../shared/src/matrix/cell-labels.js';
 import type { ScheduleTemplate } from '../../../shared/src/schedule.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
-import { withDefaults } from '../../../shared/src/task-rules.js';
 import { dollars } from '../../../shared/src/usage.js';
 import { UsageError } from '../exit-status.js';
 import { note } from '../output/terminal.js';
 import { type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { openTaskFile } from '../task-file/open.js';
-import { overlay } from '../task-file/overlay.js';
-import { addBatchFlags, type BatchOptions, batchFields, requireBatchForFlags } from './batch-flags.js';
+import { keyFlags, overlay } from '../task-file/overlay.js';
+import { type Submission, tasksOf } from '../task-file/submission.js';
+import { addBatchFlags, type BatchOptions, batchFields, requireFittingFlags } from './batch-flags.js';
 import { addTaskFlags, requireWholeTask } from './from-flags.js';
 import { withLinksResolved } from './links.js';
 import { THIS_REPO } from './local-paths.js';
@@ -46,9 +47,10 @@ export async function sendTemplate<Answer>(
   const flags = await withLinksResolved(client, fields);
   const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
   const fromFile = file?.submission({ task: flags, batch: batchFields(options), complete });
-  const { task, batch } = requireBatchForFlags(fromFile ?? { task: surroundings.completeAlone(flags) }, options);
+  const submission = requireFittingFlags(fromFile ?? { task: surroundings.completeAlone(flags) }, flags, options);
+  const { task, batch } = submission;
   if (!file && task) requireWholeTask(task);
-  await surroundings.prepare(client, batch ? batch.tasks.map((each) => withDefaults(batch.defaults, each)) : [task]);
+  await surroundings.prepare(client, tasksOf(submission));
   return send({ task, batch }).catch((error: unknown) => {
     const errors = (error instanceof HubError && error.problem?.errors) || [];
     const inTemplate = /^(task|batch)(\.|$)/;
@@ -63,6 +65,17 @@ function amended<Task extends BatchTask>(task: Task, flags: TaskInput, defaults?
   return changed;
 }
 
+/** A file's rows and cells are stored as tasks. A flag for what tells them apart would pay for the same work several times. */
+function refuseMakingAlike(tasks: readonly BatchTask[], flags: TaskInput): void {
+  const advice = 'give the file again with -f';
+  if (flags.prompt !== undefined && new Set(tasks.map(({ prompt }) => prompt)).size > 1)
+    throw new UsageError(`--prompt would replace each task's own prompt; ${advice}`);
+  for (const [key] of keyFlags(flags)) {
+    if (tasks.some(({ labels }) => labels?.[VALUE_LABEL_PREFIX + key] !== undefined))
+      throw new UsageError(`--${key} would replace each cell's own ${key}, which its matrix gave it; ${advice}`);
+  }
+}
+
 /** The stored template, with the flags laid over it as over a file. Its hidden variables stay hidden, and so are kept. */
 export async function amendedTemplate(
   client: Client,
@@ -72,13 +85,15 @@ export async function amendedTemplate(
 ): Promise<ScheduleTemplate> {
   const { task, batch } = await client.schedules.get(schedule);
   const flags = await withLinksResolved(client, fields);
-  if (!batch) return requireBatchForFlags({ task: amended(task ?? {}, flags) }, options);
+  if (!batch) return requireFittingFlags({ task: amended(task ?? {}, flags) }, flags, options);
   const { name = batch.name, ...ofTasks } = flags;
-  if (ofTasks.prompt !== undefined && new Set(batch.tasks.map(({ prompt }) => prompt)).size > 1) {
-    throw new UsageError("--prompt would replace each task's own prompt; give the file again with -f");
-  }
+  refuseMakingAlike(batch.tasks, ofTasks);
   const tasks = batch.tasks.map((each) => amended(each, ofTasks, batch.defaults));
-  return { batch: { ...batch, ...batchFields(options), name, tasks } };
+  return requireFittingFlags(
+    { batch: { ...batch, ...batchFields(options), name, tasks } } as Submission,
+    flags,
+    options,
+  );
 }
 
 /** A cap is often given as a flag, and a new file must not lift it unnoticed. */

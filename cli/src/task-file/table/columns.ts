@@ -3,7 +3,8 @@ import { accepts } from '../../../../shared/src/loosen.js';
 import { UserError } from '../../../../shared/src/problem.js';
 import { BATCH_TASK_HINTS } from '../../../../shared/src/task-hints.js';
 import { adviceOn, misspelled } from '../../../../shared/src/validation.js';
-import { cellValue, FIELD_PATHS, type Field, fieldNamed, isList, pathOf } from './fields.js';
+import { PROMPT_FIELDS } from '../prompts.js';
+import { cellValue, FIELD_PATHS, type Field, fieldNamed, isList, pathOf, squeezed } from './fields.js';
 import type { RowTemplate } from './row-template.js';
 import type { Sheet } from './rows.js';
 
@@ -15,10 +16,16 @@ export interface Column {
 
 /** A tracker has columns of these names, with values of its own such as "High". */
 const TRACKER_FIELDS = ['priority', 'type', 'labels', 'name', 'tier', 'workspace'];
-const MADE_BY_TEMPLATE = ['prompt', 'prompt_file'];
 const COMMANDS = ['command', 'setup', 'verify'];
+const LIMITS_OF_TASK = ['timeout', 'max_cost_usd', 'max_iterations'];
 /** To leave one of these out by a slip costs money, or lets bad work pass. */
-const DEAR_TO_MISS = ['timeout', 'max_cost_usd', 'max_iterations', 'runner', 'verify', 'depends_on'];
+const DEAR_TO_MISS = [...LIMITS_OF_TASK, 'runner', 'verify', 'depends_on'];
+/** Other words for a limit, as in "Max cost ($)" and "Timeout (min)", once they are squeezed. */
+const LIMIT_HEADINGS: [RegExp, string][] = [
+  [/^(?:max(?:imum)?(?:cost|budget|spend)|(?:cost|spend)(?:limit|cap))/, 'max_cost_usd'],
+  [/^(?:timeout|timelimit)/, 'timeout'],
+  [/^max(?:imum)?iterations/, 'max_iterations'],
+];
 const HEADINGS_NAMED = 60;
 const MOST_FIELD_COLUMNS = 512;
 
@@ -44,12 +51,21 @@ function repeats(columns: readonly Column[]): Column[] {
   return columns.filter((_, index) => paths[index] && paths.indexOf(paths[index]) !== paths.lastIndexOf(paths[index]));
 }
 
+const limitMeantBy = (heading: string): string | undefined =>
+  LIMIT_HEADINGS.find(([pattern]) => pattern.test(squeezed(heading)))?.[1];
+
+function adviceFor(heading: string): string {
+  const limit = limitMeantBy(heading);
+  if (limit) return `did you mean "${limit}"?`;
+  return heading.toLowerCase() === 'matrix' ? '' : adviceOn(heading, FIELD_PATHS, BATCH_TASK_HINTS).slice(2);
+}
+
 function refuseUnknown(unknown: readonly Column[], fail: (message: string) => never): void {
   const [first] = unknown;
   if (!first) return;
   const advised = unknown.slice(0, HEADINGS_NAMED).map(({ heading }) => {
-    const advice = heading.toLowerCase() === 'matrix' ? '' : adviceOn(heading, FIELD_PATHS, BATCH_TASK_HINTS);
-    return quoted([heading]) + (advice && ` (${advice.slice(2)})`);
+    const advice = adviceFor(heading);
+    return quoted([heading]) + (advice && ` (${advice})`);
   });
   const subject =
     unknown.length === 1 ? `the column ${advised} is` : `the columns ${[...new Set(advised)].join(', ')} are`;
@@ -67,9 +83,9 @@ function besideTemplate(columns: readonly Column[], sheet: Sheet, template: RowT
     const { heading, place, field } = column;
     if (!field) return column;
     const isUsed = template.uses(heading);
-    const mayBeOther = isUsed || TRACKER_FIELDS.includes(pathOf(field));
+    const mayBeOther = (isUsed && !LIMITS_OF_TASK.includes(field.key)) || TRACKER_FIELDS.includes(pathOf(field));
     const isOther =
-      MADE_BY_TEMPLATE.includes(field.key) ||
+      PROMPT_FIELDS.includes(field.key) ||
       // With no repository beside it, this is the reference of a ticket.
       (heading.toLowerCase() === 'ref' && !hasRepo) ||
       // A command that the prompt quotes is not to be run.
@@ -81,7 +97,7 @@ function besideTemplate(columns: readonly Column[], sheet: Sheet, template: RowT
 
 /** An export's own columns often look like a field: "Project" is one letter from `protect`, and "Mode" from `model`. */
 function isSlip({ heading }: Column): boolean {
-  return !fieldNamed(heading) && DEAR_TO_MISS.includes(misspelled(heading, FIELD_PATHS) ?? '');
+  return !fieldNamed(heading) && DEAR_TO_MISS.includes(limitMeantBy(heading) ?? misspelled(heading, FIELD_PATHS) ?? '');
 }
 
 /** The columns that have a heading, and what the user should know of them. `fail` names the header's line. */

@@ -4,6 +4,7 @@ import { isObject } from '../../../../shared/src/json-object.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { refuseCodeFence } from '../../../../shared/src/node/text-file.js';
 import { UserError } from '../../../../shared/src/problem.js';
+import { PROMPT_FIELDS, SAYS_WHAT_TO_DO } from '../prompts.js';
 import type { TaskSource } from '../source.js';
 import { type Column, quoted, readColumns } from './columns.js';
 import { cellValue, type Field, fieldNamed, isList, pathOf, squeezed } from './fields.js';
@@ -12,7 +13,9 @@ import { hasHeading, type Row, readSheet, type Sheet } from './rows.js';
 
 type Task = Record<string, unknown>;
 
-const SAYS_WHAT_TO_RUN = ['prompt', 'prompt_file', 'command'];
+const SAYS_WHAT_TO_RUN = [...PROMPT_FIELDS, 'command'];
+/** As under the header of a table in Markdown, or in a database's output. */
+const isRule = (cell: string): boolean => /^[-=+|: ]+$/.test(cell) && /[-=]/.test(cell);
 
 /** For a file whose name does not say. */
 export function looksLikeTable(text: string, prompt: string | undefined): boolean {
@@ -34,6 +37,7 @@ function put(task: Task, field: Field, value: unknown): void {
 }
 
 function taskOf({ cells }: Row, columns: readonly Column[], { header, delimiter }: Sheet): Task {
+  if (cells.every((cell) => !cell || isRule(cell))) throw new UserError('is a line of dashes, and no task; remove it');
   const stray = cells.findIndex((cell, place) => cell && !header.cells[place]);
   if (stray >= 0) {
     const advice = `give the column a heading, or put a cell that holds ${JSON.stringify(delimiter)} in quotes`;
@@ -84,7 +88,7 @@ export function readTable(text: string, source: string, prompt: string | undefin
   };
   checkHeader(sheet, template, fail);
   const { columns, remarks } = readColumns(sheet, template, fail);
-  const promptColumn = columns.find(({ field }) => field?.key === 'prompt');
+  const promptColumn = columns.find(({ field }) => PROMPT_FIELDS.includes(field?.key ?? ''));
   if (promptColumn && prompt !== undefined) {
     fail(
       `--prompt would replace each cell of the column ${quoted([promptColumn.heading])}; put \${{ ${promptColumn.heading} }} into it`,
@@ -94,7 +98,7 @@ export function readTable(text: string, source: string, prompt: string | undefin
   const tasks = rows.map((row) => {
     try {
       const task = taskOf(row, columns, sheet);
-      if (promptColumn && ![...SAYS_WHAT_TO_RUN, 'input'].some((key) => key in task)) {
+      if (promptColumn && !SAYS_WHAT_TO_DO.some((key) => key in task)) {
         throw new UserError(`column ${quoted([promptColumn.heading])} is empty; fill it in, or remove the row`);
       }
       if (!promptOf) return task;

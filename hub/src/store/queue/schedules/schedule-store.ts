@@ -104,6 +104,8 @@ async function applyChange(
   if (nextAt !== null && nextAt > sql.now) startCounting(schedule, sql.now);
   // Otherwise the caller's choices would run in another token's name.
   takeOver(schedule, by);
+  // The reason named a token that is no longer its own.
+  state.stoppedBecause &&= 'it has not been resumed after its earlier token lapsed';
 }
 
 async function pause(unit: UnitOfWork, schedule: ScheduleRecord, by: Actor): Promise<void> {
