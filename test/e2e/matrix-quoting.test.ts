@@ -123,6 +123,22 @@ it.each([
   expect(commandsOf(command, ['20'])).toEqual([command.replace(V, '20')]);
 });
 
+it.each([
+  [['flock', 'lock', '-c', `echo ${V}`]],
+  [['sudo', '/bin/su', 'me', `--command=echo ${V}`]],
+  [['script', '-qec', `echo ${V}`]],
+  [['ssh', 'host', 'ls', V]],
+  [['ssh', 'host', 'sh', '-c', `echo ${V}`]],
+])('takes only plain words in the list %j', (command) => {
+  expect(() => commandsOf(command, ['20', 'a b'])).toThrow(/another shell reads, where "a b" cannot be quoted/);
+  expect(commandsOf(command, ['20'])[0].at(-1)).toContain('20');
+});
+
+it('takes any value in a list whose lock is held around a program or a known shell', () => {
+  expect(commandsOf(['flock', 'lock', 'echo', V], ['a b'])).toEqual([['flock', 'lock', 'echo', 'a b']]);
+  expect(commandsOf(['flock', 'lock', 'sh', '-c', `echo ${V}`], ['a b'])[0].at(-1)).toBe("echo 'a b'");
+});
+
 it('quotes in setup and verify too, and not in a cache', () => {
   const task = { prompt: V, setup: [{ run: `a ${V}`, cache: { paths: [V], key: [] } }], verify: [`b ${V}`, ['c', V]] };
   expect(expandBatch({ tasks: [{ ...task, matrix: { v: ['x y'] } }] }).batch.tasks[0]).toMatchObject({

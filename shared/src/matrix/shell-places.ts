@@ -10,8 +10,11 @@ const SHELL_NAME = `${FOLDER}(?:ba|da|a|z|k|mk)?sh`;
 /** A whole word, however it is quoted. */
 const word = (pattern: string): RegExp => new RegExp(String.raw`(["']?)\\?(?:${pattern})\1(?![^\s;&|)])`, 'y');
 
+/** These hand what follows their `-c` to the user's own shell, whichever that is. */
+const STARTS_SHELL = `${FOLDER}(?:flock|script|su|runuser)`;
+const SSH = `${FOLDER}ssh`;
 /** A program whose `-c` takes a script. A variable may name one too. */
-const TAKES_SCRIPT = word(`${SHELL_NAME}|${FOLDER}(?:flock|script|su|runuser)`);
+const TAKES_SCRIPT = word(`${SHELL_NAME}|${STARTS_SHELL}`);
 const EXPANSION = /"?\$/y;
 const SCRIPT_FLAG = word('-(?=[A-Za-z]{0,16}c)[A-Za-z]{1,16}|--command');
 
@@ -30,7 +33,7 @@ const UNQUOTED: [RegExp, string][] = [
   [/\(\(|\[\[/y, 'arithmetic or [[ … ]]'],
 ];
 const READS_COMMAND = 'eval, ssh or the like, which read their arguments as a command';
-const AT_WORD: [RegExp, string][] = [...UNQUOTED, [word(`eval|${FOLDER}ssh`), READS_COMMAND]];
+const AT_WORD: [RegExp, string][] = [...UNQUOTED, [word(`eval|${SSH}`), READS_COMMAND]];
 const AT_COMMAND: [RegExp, string][] = [...AT_WORD, [word('trap|alias|su|watch'), READS_COMMAND]];
 const LEADS_COMMAND = /(?:if|then|elif|else|while|until|do|exec|command|sudo|time|!|\{|\w{1,64}=[\w./:-]*)[ \t]/y;
 /** Its patterns end in a `)` that closes nothing. */
@@ -148,4 +151,18 @@ export function scriptIndex(argv: readonly string[], formsOf: (argument: string)
     else stage = formsOf(argument).some(isShell) ? 'shell' : 'before';
   }
   return -1;
+}
+
+const IS_SSH = new RegExp(`^${SSH}$`);
+const IS_SHELL_STARTER = new RegExp(`^${STARTS_SHELL}$`);
+
+/**
+ * From which of the arguments on an unknown shell reads them, as in `[ssh, host, …]` or `[flock, lock, -c, …]`; -1 if from
+ * none. With `hasScript`, a `-c` is that of a known shell.
+ */
+export function handedOnIndex(argv: readonly string[], hasScript: boolean): number {
+  const ssh = argv.findIndex((argument) => IS_SSH.test(argument));
+  const starter = argv.findIndex((argument) => IS_SHELL_STARTER.test(argument));
+  if (ssh >= 0 || starter < 0 || hasScript) return ssh;
+  return argv.findIndex((argument, index) => index > starter && /^(?:-[A-Za-z]{0,16}c|--command)/.test(argument));
 }

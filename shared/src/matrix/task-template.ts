@@ -5,7 +5,7 @@ import { fillTemplate, parseTemplate, type Template } from '../placeholders.js';
 import { type FieldError, Refusal } from '../problem.js';
 import { isPlainStep } from '../setup-steps.js';
 import type { Command, SetupStep, TaskInput } from '../task-spec.js';
-import { isPlainWord, isShell, placesBetween, quoteFor, scriptIndex } from './shell-places.js';
+import { handedOnIndex, isPlainWord, isShell, placesBetween, quoteFor, scriptIndex } from './shell-places.js';
 
 /** A cell's value for each key. */
 export type Values = ReadonlyMap<string, string>;
@@ -82,6 +82,11 @@ export class TaskTemplate {
   private command(path: string, command: Command): Fill {
     if (typeof command === 'string') return this.script(path, command);
     const script = scriptIndex(command, (argument) => this.formsOf(argument));
+    const handedOn = handedOnIndex(command, script >= 0);
+    const keys = handedOn < 0 ? [] : command.slice(handedOn).flatMap((argument) => templateOf(argument).names);
+    const odd = keys.find((key) => this.isOdd(key));
+    if (odd !== undefined)
+      this.refuseOdd(path, odd, 'in an argument that another shell reads', 'hand it over in "env" or in a file');
     if (script < 0) return this.json(path, command);
     const words = this.json(path, command.with(script, ''));
     const text = this.script(`${path}[${script}]`, command[script] as string);
@@ -107,16 +112,23 @@ export class TaskTemplate {
     const places = placesBetween(template.pieces);
     for (const [index, place] of places.entries()) {
       const key = template.names[index] as string;
-      const odd = this.oddValues.get(key);
-      if (place.quoting !== 'unsure' || odd === undefined) continue;
-      const message =
-        `${placeholderFor(key)} stands ${place.where}, where ${JSON.stringify(odd.slice(0, 60))} cannot be quoted safely; ` +
-        `begin the command with the line value=${placeholderFor(key)} and write "$value" here`;
-      this.errors.push({ path, message });
+      if (place.quoting !== 'unsure' || !this.isOdd(key)) continue;
+      const advice = `begin the command with the line value=${placeholderFor(key)} and write "$value" here`;
+      this.refuseOdd(path, key, place.where, advice);
       break;
     }
     return (values) =>
       fillTemplate(template, (key, index) => quoteFor(places[index] ?? { quoting: 'bare' }, values.get(key) ?? ''));
+  }
+
+  private isOdd(key: string): boolean {
+    return this.oddValues.get(key) !== undefined;
+  }
+
+  private refuseOdd(path: string, key: string, where: string, advice: string): void {
+    const value = JSON.stringify(this.oddValues.get(key)?.slice(0, 60));
+    const message = `${placeholderFor(key)} stands ${where}, where ${value} cannot be quoted safely; ${advice}`;
+    this.errors.push({ path, message });
   }
 
   /** In JSON a placeholder can only stand inside a string. */
