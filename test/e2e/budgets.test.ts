@@ -70,6 +70,21 @@ it('pauses running tasks after their present iteration, and carries their work o
   ]);
 });
 
+it('tells a paused task that has no workspace which check fails', async () => {
+  const hub = await fleet();
+  const { id, task_ids } = await hub.client.submitBatch({
+    max_cost_usd: 1,
+    tasks: [{ ...TASK, verify: [hasLines(2)] }],
+  });
+  await untilStill(hub, id);
+  await hub.client.updateBatch(id, { max_cost_usd: 5 });
+  expect(await hub.client.wait(task_ids[0])).toMatchObject({
+    status: 'completed',
+    usage: { cost_usd: 2 },
+    result: { output: expect.stringContaining('These checks failed on your work') },
+  });
+});
+
 /** A task of two iterations, whose first round of checks waits for `open`. */
 async function heldInItsChecks(hub: TestHub, batch: object) {
   const gate = join(tempDir(), 'open');

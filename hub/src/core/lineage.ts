@@ -82,7 +82,9 @@ function interruptedWork(own: readonly Earlier[], heir: Heir): Earlier | undefin
   );
   return (
     interrupted.find(({ hasPatch }) => hasPatch) ??
-    interrupted.find(({ attempt, checkpoint }) => attempt.leftWork || checkpoint)
+    interrupted.find(({ attempt, checkpoint }) => attempt.leftWork || checkpoint) ??
+    // Its work may lie in a shared folder, so the heir must learn that it is to run the checks first.
+    interrupted.find(({ attempt }) => attempt.paused || attempt.escalated)
   );
 }
 
