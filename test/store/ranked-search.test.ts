@@ -17,7 +17,10 @@ const changed = (...paths: string[]) => ({ changes: { files: paths.length, inser
 async function searchRig(kind) {
   const rig = await openRig(kind);
   const { fullText, contexts } = createRecords(rig.database, rig.store, systemClock);
-  const agent = await rig.connect('box', { runners: [{ name: 'agent' }], capabilities: ['recall', 'checkpoints'] });
+  const agent = await rig.connect('box', {
+    runners: [{ name: 'agent' }],
+    capabilities: ['recall', 'checkpoints', 'catch_up'],
+  });
   async function run(task, output = '', result = {}) {
     const id = await rig.submit({ runner: 'agent', ...task });
     await agent.finish(await agent.start(), { result: { output, ...result } });
@@ -244,6 +247,20 @@ describeStores('recall', (kind) => {
       },
     ]);
   });
+
+  it.each([{ catch_up: true }, { command: 'make format' }])(
+    "gives the agent's answer, and not that of the follow-up %j",
+    async (chore) => {
+      const rig = await recallRig();
+      const first = await rig.run({ prompt: 'Make the badger cache expire', workspace: { repo: REPO } }, '5 minutes');
+      const last = await rig.submit({ follow_up_of: first, ...chore });
+      await rig.agent.finish(await rig.agent.start(), { result: { output: 'Nothing to do', ...changed('b.ts') } });
+      await rig.judge(last, 'accepted');
+      expect(await rig.recalled('badger cache')).toMatchObject([
+        { task_id: last, prompt: 'Make the badger cache expire', answer: '5 minutes', paths: ['b.ts'] },
+      ]);
+    },
+  );
 
   it('drops a result that is rejected later, but not from an attempt that has been given it', async () => {
     const rig = await recallRig();

@@ -50,11 +50,13 @@ function strongest(ofSteps: readonly (Strengths | undefined)[]): Strengths {
   return new Map(all.sort(([, first], [, second]) => first - second));
 }
 
-/** All that was asked and changed, and the last answer alone. */
+/** All that was asked and changed, and the last answer alone. A chore's answer says nothing of the work. */
 function asOneResult(last: TaskTexts, steps: readonly TaskTexts[]): TaskTexts {
-  const prompt = [...new Set(steps.map((step) => step.prompt))].join('\nThen: ');
+  const work = steps.filter(({ isChore }) => !isChore);
+  const { answer } = work.findLast(({ isAccepted }) => isAccepted) ?? last;
+  const prompt = [...new Set((work.length > 0 ? work : steps).map((step) => step.prompt))].join('\nThen: ');
   const paths = [...new Set(steps.flatMap((step) => step.paths.split('\n')))].filter(Boolean).join('\n');
-  return { ...last, prompt, paths };
+  return { ...last, prompt, answer, paths };
 }
 
 function abridged({ id, name, prompt, answer, paths }: TaskTexts, score: number, length: number): Recalled {

@@ -13,6 +13,8 @@ export interface TaskTexts extends Record<SearchedField, string> {
   version: string;
   repo?: string;
   isAccepted: boolean;
+  /** A follow-up of another kind than the work: it brings it up to date, or runs a command on it. */
+  isChore: boolean;
 }
 
 /** In characters. */
@@ -53,7 +55,7 @@ function isAccepted({ status, judged }: Row): boolean {
 }
 
 function textsOf(row: Row): TaskTexts {
-  const { name = '', prompt, command, workspace } = parseSpec(row.spec);
+  const { name = '', prompt, command, workspace, catch_up, follow_up_of } = parseSpec(row.spec);
   const result = parseResult(row.result ?? '{}');
   return {
     seq: row.seq,
@@ -61,6 +63,7 @@ function textsOf(row: Row): TaskTexts {
     version: row.version,
     repo: workspace?.repo,
     isAccepted: isAccepted(row),
+    isChore: catch_up === true || (follow_up_of !== undefined && command !== undefined),
     name: plainText(name, name.length),
     prompt: plainText([prompt ?? [], command ?? []].flat().join(' '), INDEXED_LENGTH.prompt),
     answer: plainText(result.output ?? '', INDEXED_LENGTH.answer),
