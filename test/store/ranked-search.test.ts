@@ -259,8 +259,24 @@ describeStores('recall', (kind) => {
       expect(await rig.recalled('badger cache')).toMatchObject([
         { task_id: last, prompt: 'Make the badger cache expire', answer: '5 minutes', paths: ['b.ts'] },
       ]);
+      expect(await rig.recalled('Resolve the conflict, and format')).toEqual([]);
     },
   );
+
+  it("gives the last answer of a thread of commands, and none where the agent's step was rejected", async () => {
+    const rig = await recallRig();
+    async function acceptCommand(follow_up_of, command, output) {
+      const id = await rig.run({ runner: undefined, workspace: { repo: REPO }, follow_up_of, command }, output);
+      await rig.judge(id, 'accepted');
+      return id;
+    }
+    await acceptCommand(await acceptCommand(undefined, 'count moles', '1'), 'count moles again', '2');
+    expect(await rig.recalled('moles')).toMatchObject([{ answer: '2' }]);
+    const first = await rig.run({ prompt: 'Mend the kiwi', workspace: { repo: REPO } }, 'Wrong');
+    await acceptCommand(first, 'touch fixed', 'Touched');
+    await rig.judge(first, 'rejected');
+    expect(await rig.recalled('kiwi')).toMatchObject([{ prompt: 'Mend the kiwi', answer: '' }]);
+  });
 
   it('drops a result that is rejected later, but not from an attempt that has been given it', async () => {
     const rig = await recallRig();

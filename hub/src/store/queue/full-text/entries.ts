@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { plainAddress } from '../../../../../shared/src/repository.js';
 import type { SearchedField } from '../../../../../shared/src/search.js';
-import type { TaskTexts } from './task-texts.js';
+import type { StepKind, TaskTexts } from './task-texts.js';
 import { wordsIn } from './words.js';
 
 export interface Entry {
@@ -29,6 +29,7 @@ export const eraOf = (era: Era, seq: number): number => Math.floor(seq / ERA_SEQ
 export const eraMark = (era: Era, index: number): string => `_${era}${index}`;
 export const nameMark = (term: string): string => `_name_${term}`;
 export const repoMark = (repo: string): string => `_repo${hash('sha256', plainAddress(repo)).slice(0, 32)}`;
+export const kindMark = (kind: StepKind): string => `_kind_${kind}`;
 export const acceptedMark = (repo: string): string => `_accepted${repoMark(repo)}`;
 
 function countTerms(text: string): Map<string, number> {
@@ -55,11 +56,11 @@ function weighTerms(texts: TaskTexts): Map<string, number> {
 
 /** Nothing for a task that has no words. */
 export function entryOf(texts: TaskTexts): Entry | undefined {
-  const { seq, name, repo, isAccepted } = texts;
+  const { seq, name, repo, isAccepted, kind } = texts;
   const weighed = weighTerms(texts);
   if (weighed.size === 0) return undefined;
   const marks = [eraMark('short', eraOf('short', seq)), eraMark('long', eraOf('long', seq))];
-  if (repo !== undefined) marks.push(repoMark(repo), ...(isAccepted ? [acceptedMark(repo)] : []));
+  if (repo !== undefined) marks.push(repoMark(repo), kindMark(kind), ...(isAccepted ? [acceptedMark(repo)] : []));
   let weights = '';
   for (const [term, weight] of weighed) if (weight > 1) weights += ` ${term}:${weight}`;
   return { terms: [...marks, ...[...countTerms(name).keys()].map(nameMark), ...weighed.keys()].join(' '), weights };

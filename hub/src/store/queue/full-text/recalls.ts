@@ -7,9 +7,9 @@ import type { Database, Sql } from '../../db/sql.js';
 import { SizeRecords } from '../../outputs/sizes.js';
 import { threadOf } from '../threads.js';
 import { acceptedThreads } from './accepted-threads.js';
-import { acceptedMark, type Strengths } from './entries.js';
+import { acceptedMark, kindMark, type Strengths } from './entries.js';
 import { bestFirst, type IndexReader, type Scored } from './index-reader.js';
-import { readTexts, type TaskTexts, withinLength } from './task-texts.js';
+import { readTexts, type StepKind, type TaskTexts, withinLength } from './task-texts.js';
 import { tellingWordsIn, termsOfWord } from './words.js';
 
 export interface RecallsOfAttempt {
@@ -30,6 +30,8 @@ const SPARE_RESULTS = 10;
 const GIVEN_LENGTH = { each: 4_000, all: 12_000 };
 const SHARES = { prompt: 0.25, paths: 0.15 };
 const ATTEMPTS_LISTED = 20;
+const WORK_KINDS: StepKind[] = ['agent', 'command'];
+const WORK_MARKS = WORK_KINDS.map(kindMark);
 
 /** Its most frequent, and among equals its first. */
 function termsOf({ name, prompt }: TaskTexts): string[] {
@@ -45,16 +47,23 @@ function rarity(holders: number, total: number): number {
   return Math.log((total + 1) / (Math.max(1, holders) + 0.5));
 }
 
-function strongest(ofSteps: readonly (Strengths | undefined)[]): Strengths {
-  const all = ofSteps.flatMap((ofStep) => [...(ofStep ?? [])]);
-  return new Map(all.sort(([, first], [, second]) => first - second));
+/** The steps that say what a thread is about. A catch-up does not, and nor does a command beside an agent's work. */
+function workAmong<Step>(steps: readonly Step[], is: (step: Step, kind: StepKind) => boolean): Step[] {
+  return WORK_KINDS.map((kind) => steps.filter((step) => is(step, kind))).find(({ length }) => length > 0) ?? [];
 }
 
-/** All that was asked and changed, and the last answer alone. A chore's answer says nothing of the work. */
+/** `ofSteps` have their kinds' marks too, which the result has not. */
+function strongest(ofSteps: readonly Strengths[]): Strengths {
+  const all = workAmong(ofSteps, (step, kind) => step.has(kindMark(kind))).flatMap((step) => [...step]);
+  const words = all.filter(([term]) => !WORK_MARKS.includes(term));
+  return new Map(words.sort(([, first], [, second]) => first - second));
+}
+
+/** All that was asked and changed, and the last accepted answer alone. */
 function asOneResult(last: TaskTexts, steps: readonly TaskTexts[]): TaskTexts {
-  const work = steps.filter(({ isChore }) => !isChore);
-  const { answer } = work.findLast(({ isAccepted }) => isAccepted) ?? last;
-  const prompt = [...new Set((work.length > 0 ? work : steps).map((step) => step.prompt))].join('\nThen: ');
+  const work = workAmong(steps, (step, kind) => step.kind === kind);
+  const answer = work.findLast(({ isAccepted }) => isAccepted)?.answer ?? '';
+  const prompt = [...new Set(work.map((step) => step.prompt))].join('\nThen: ');
   const paths = [...new Set(steps.flatMap((step) => step.paths.split('\n')))].filter(Boolean).join('\n');
   return { ...last, prompt, answer, paths };
 }
@@ -139,9 +148,9 @@ export class Recalls {
   private async rank(threads: ReadonlyMap<number, number[]>, terms: readonly string[]): Promise<Scored[]> {
     if (terms.length === 0) return [];
     const newest = [...new Set([...threads.values()].flat())].slice(0, STEPS_WEIGHED);
-    const ofSteps = await this.index.strengths(newest, terms);
+    const ofSteps = await this.index.strengths(newest, [...terms, ...WORK_MARKS]);
     const strengths = new Map(
-      [...threads].map(([last, steps]) => [last, strongest(steps.map((step) => ofSteps.get(step)))]),
+      [...threads].map(([last, steps]) => [last, strongest(steps.flatMap((step) => ofSteps.get(step) ?? []))]),
     );
     const all = [...strengths.values()];
     const rarities = new Map(

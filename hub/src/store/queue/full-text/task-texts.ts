@@ -7,14 +7,15 @@ import { parseResult, parseSpec } from '../../../memory/packed-json.js';
 import type { JudgedStep } from '../../commit/judged-step.js';
 import type { Sql } from '../../db/sql.js';
 
+export type StepKind = 'agent' | 'command' | 'catch_up';
+
 export interface TaskTexts extends Record<SearchedField, string> {
   seq: number;
   id: string;
   version: string;
   repo?: string;
   isAccepted: boolean;
-  /** A follow-up of another kind than the work: it brings it up to date, or runs a command on it. */
-  isChore: boolean;
+  kind: StepKind;
 }
 
 /** In characters. */
@@ -55,15 +56,16 @@ function isAccepted({ status, judged }: Row): boolean {
 }
 
 function textsOf(row: Row): TaskTexts {
-  const { name = '', prompt, command, workspace, catch_up, follow_up_of } = parseSpec(row.spec);
+  const { name = '', prompt, command, workspace, catch_up } = parseSpec(row.spec);
   const result = parseResult(row.result ?? '{}');
+  const workKind = command === undefined ? 'agent' : 'command';
   return {
     seq: row.seq,
     id: row.id,
     version: row.version,
     repo: workspace?.repo,
     isAccepted: isAccepted(row),
-    isChore: catch_up === true || (follow_up_of !== undefined && command !== undefined),
+    kind: catch_up ? 'catch_up' : workKind,
     name: plainText(name, name.length),
     prompt: plainText([prompt ?? [], command ?? []].flat().join(' '), INDEXED_LENGTH.prompt),
     answer: plainText(result.output ?? '', INDEXED_LENGTH.answer),
