@@ -133,7 +133,7 @@ export function feedbackPrompts(
 ): Prompts {
   const share = Math.floor(FEEDBACK_BYTES / failed.length);
   const note = withNote(
-    'These checks failed on your work, which is still in the working folder. Fix the cause, so that they pass.',
+    'These checks failed on your work, as the working folder now has it. Fix the cause, so that they pass.',
     ...failed.map((check) => describeFailure(check, share, failedBefore(check))),
   );
   return { prompt: withNote(opening.prompt, note), resumePrompt: note };
