@@ -93,3 +93,10 @@ it('takes a part of an id in a flag beside a file, also in a dry run', async () 
     { spec: { starts_from: [id] } },
   ]);
 });
+
+it('takes an empty prompt, and says so', async () => {
+  const input = '- {runner: a, prompt: ""}\n- {runner: a, prompt: " "}\n- {runner: a, prompt: Go}';
+  const { code, stderr } = await hub.cli(['submit', '-f', '-', '--dry-run'], { input });
+  expect(code).toBe(0);
+  expect(stderr).toContain('the prompt of 2 tasks is empty');
+});

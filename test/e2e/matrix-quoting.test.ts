@@ -128,6 +128,7 @@ it.each([
   [['sudo', '/bin/su', 'me', `--command=echo ${V}`]],
   [['script', '-qec', `echo ${V}`]],
   [['ssh', 'host', 'ls', V]],
+  [['watch', `echo ${V}`]],
   [['ssh', 'host', 'sh', '-c', `echo ${V}`]],
 ])('takes only plain words in the list %j', (command) => {
   expect(() => commandsOf(command, ['20', 'a b'])).toThrow(/another shell reads, where "a b" cannot be quoted/);

@@ -134,7 +134,13 @@ it('refuses a flag that would make its cells alike, or push them to one branch',
   );
   expect((await cli('set', 'cells', '--branch', 'one')).stderr).toContain('--branch belongs to one task');
   expect((await cli('set', 'cells', ...list, '--branch', 'one')).stderr).toContain('--branch belongs to one task');
+  expect((await cli('set', 'cells', '--prompt', `For \${{ matrix.runner }}`)).stderr).toContain(
+    'a placeholder is filled only',
+  );
+  expect((await cli('set', 'cells', '--prompt', ' ')).stderr).toContain('the new prompt is empty');
   expect((await hub.client.schedules.get('cells')).batch).toEqual(before);
+  await ok('add', 'rows', '--cron', '@yearly', '-f', tempFile('rows.csv', 'name,model,prompt\na,,Go\nb,large,Go'));
+  expect((await cli('set', 'rows', '--model', 'small')).stderr).toContain('would make some of its tasks alike');
   await ok('set', 'cells', '-f', file, '--runner', 'c');
   await ok('set', 'cells', '--model', 'small');
   expect((await hub.client.schedules.get('cells')).batch.tasks).toMatchObject([{ runner: 'c', model: 'small' }]);

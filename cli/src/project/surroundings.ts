@@ -12,6 +12,7 @@ import { findUnpushed, type Unpushed } from '../clone/unpushed.js';
 import { UsageError } from '../exit-status.js';
 import { requireNewHub } from '../hub-access/old-hub.js';
 import { note } from '../output/terminal.js';
+import { counted } from '../output/text.js';
 import { REPO_OF_EARLIER_TASK } from '../task-input/links.js';
 import { THIS_REPO } from '../task-input/local-paths.js';
 import { sayWhatIsLeftOut, sayWhatIsSent } from './local-notes.js';
@@ -93,6 +94,9 @@ export class Surroundings {
   /** Says what of this clone the tasks start from, and what they lack. They have their batch's defaults. */
   async remarkOn(tasks: readonly TaskInput[]): Promise<void> {
     const { project, local } = this;
+    // The hub takes an empty prompt, though it is mostly a variable that was not set.
+    const blank = tasks.filter(({ prompt }) => prompt?.trim() === '').length;
+    if (blank > 0) note(`the prompt of ${counted(blank, 'task')} is empty`);
     if (local) {
       if (!tasks.some(({ local_changes }) => local_changes)) {
         throw new UsageError('--local-changes: none of the tasks starts from this repository');

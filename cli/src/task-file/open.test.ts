@@ -94,7 +94,7 @@ describe('a table', () => {
   });
 
   it('takes no text that the template quotes for a step, and no column of an export for a slip', () => {
-    const { tasks } = read('t.csv', 'Setup,Verify,Mode,Inputs\nLog in,It works,a,b', {
+    const { tasks } = read('t.csv', 'Setup,Verify,Mode,Inputs,Cost Capitalization\nLog in,It works,a,b,c', {
       prompt: '${{ Setup }}: ${{ Verify }}',
     });
     expect(tasks).toEqual([{ prompt: 'Log in: It works' }]);
@@ -238,6 +238,10 @@ it.each([
   ['t.csv', '| name | prompt |\n| :-- | --- |\n| a | b |', /^t.csv:2: row 2: is a line of dashes/],
   ['t.txt', ' name | prompt\n------+--------\n a | b', /^t.txt:2: row 2: is a line of dashes/],
   ['t.csv', 'name,Prompt file\na,', /row 2: column "Prompt file" is empty/, { runner: 'a' }],
+  ['t.csv', 'Title,Budget (USD)\na,1', /"max_cost_usd"\?\) is no field of a task. Rename or remove it$/, TEMPLATE],
+  ['t.csv', 'name,prompt,catch_up\na,,FALSE', /row 2: column "prompt" is empty/, { runner: 'a' }],
+  ['t.txt', '| Task | Owner |\n| --- | --- |\n| Mend it | web |', /^t.txt:1: this line is a row of a table/],
+  ['t.txt', 'Task | Owner\n:-- | ---\nMend it | web', /^t.txt:2: this line is a row of a table/],
   ['t.yaml', 'runner: a\nprompt:', /^t.yaml:2: prompt: is empty/],
   ['t.yaml', '- prompt: One\n- prompt_file:', /^t.yaml:2: task 2: prompt_file: is empty/, { runner: 'a' }],
   ['t.yaml', 'defaults: {runner: a, prompt: null}\ntasks: [One, {name: b}]', /^[^;]*task 2 \(b\): prompt: is empty/],

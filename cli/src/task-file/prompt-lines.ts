@@ -13,6 +13,7 @@ const indentOf = (text: string): number => text.length - text.trimStart().length
 
 function doubtOn({ text, above }: Line, first: Line, hasGaps: boolean): string | undefined {
   if (/^\s*(?:#|```|[-*+•>]\s|\d+[.)]\s|[-=_]{3})/.test(text)) return 'is a heading, a comment or an item of a list';
+  if (/^\s*\||^[-+|: ]+$/.test(text)) return 'is a row of a table';
   if (/[,:]\s*$/.test(text)) return 'seems to go on in the next';
   if (above === undefined) return undefined;
   const beginsInMidSentence = /^\s*\p{Ll}/u.test(text) && /^\s*\p{Lu}/u.test(first.text) && !/[.!?]\s*$/.test(above);

@@ -13,8 +13,12 @@ import { fieldNamed } from './table/fields.js';
 const LARGEST_FILE = 2 * LIMITS.promptBytes + 2;
 
 export const PROMPT_FIELDS = ['prompt', 'prompt_file'];
-/** A task that has one of these may do without a prompt. */
-export const SAYS_WHAT_TO_DO = [...PROMPT_FIELDS, 'command', 'input', 'catch_up'];
+
+/** For a task that has not been validated yet. */
+export function saysWhatToDo(task: Record<string, unknown>): boolean {
+  const isGiven = (field: string): boolean => (task[field] ?? null) !== null;
+  return [...PROMPT_FIELDS, 'command', 'input'].some(isGiven) || String(task.catch_up) === 'true';
+}
 
 export class Prompts {
   readonly errors: FieldError[] = [];
@@ -47,9 +51,9 @@ export class Prompts {
   /** An empty field counts as not given, but an agent must not be paid to run with no prompt. `beside` are defaults and flags. */
   refuseBlank(task: unknown, prefix: string, ...beside: unknown[]): void {
     if (!isObject(task)) return;
-    const valuesOf = (field: string): unknown[] => [task, ...beside].filter(isObject).map((layer) => layer[field]);
-    const blank = PROMPT_FIELDS.find((field) => valuesOf(field).includes(null));
-    if (blank && SAYS_WHAT_TO_DO.flatMap(valuesOf).every((value) => value === undefined || value === null))
+    const layers = [task, ...beside].filter(isObject);
+    const blank = PROMPT_FIELDS.find((field) => layers.some((layer) => layer[field] === null));
+    if (blank && !layers.some(saysWhatToDo))
       this.errors.push({ path: prefix + blank, message: 'is empty; fill it in, or remove it' });
   }
 

@@ -1,7 +1,6 @@
 // The task or the batch of a schedule, from the flags and the files that `submit` takes.
 import type { Command } from 'commander';
 import { type BatchTask, type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
-import { VALUE_LABEL_PREFIX } from '../../../shared/src/matrix/cell-labels.js';
 import type { ScheduleTemplate } from '../../../shared/src/schedule.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { dollars } from '../../../shared/src/usage.js';
@@ -9,12 +8,13 @@ import { UsageError } from '../exit-status.js';
 import { note } from '../output/terminal.js';
 import { type SurroundingOptions, Surroundings } from '../project/surroundings.js';
 import { openTaskFile } from '../task-file/open.js';
-import { keyFlags, overlay } from '../task-file/overlay.js';
+import { overlay } from '../task-file/overlay.js';
 import { type Submission, tasksOf } from '../task-file/submission.js';
 import { addBatchFlags, type BatchOptions, batchFields, requireFittingFlags } from './batch-flags.js';
 import { addTaskFlags, requireWholeTask } from './from-flags.js';
 import { withLinksResolved } from './links.js';
 import { THIS_REPO } from './local-paths.js';
+import { refuseWhatNeedsTheFile } from './stored-rows.js';
 
 export type TemplateOptions = SurroundingOptions & BatchOptions;
 
@@ -65,17 +65,6 @@ function amended<Task extends BatchTask>(task: Task, flags: TaskInput, defaults?
   return changed;
 }
 
-/** A file's rows and cells are stored as tasks. A flag for what tells them apart would pay for the same work several times. */
-function refuseMakingAlike(tasks: readonly BatchTask[], flags: TaskInput): void {
-  const advice = 'give the file again with -f';
-  if (flags.prompt !== undefined && new Set(tasks.map(({ prompt }) => prompt)).size > 1)
-    throw new UsageError(`--prompt would replace each task's own prompt; ${advice}`);
-  for (const [key] of keyFlags(flags)) {
-    if (tasks.some(({ labels }) => labels?.[VALUE_LABEL_PREFIX + key] !== undefined))
-      throw new UsageError(`--${key} would replace each cell's own ${key}, which its matrix gave it; ${advice}`);
-  }
-}
-
 /** The stored template, with the flags laid over it as over a file. Its hidden variables stay hidden, and so are kept. */
 export async function amendedTemplate(
   client: Client,
@@ -85,10 +74,11 @@ export async function amendedTemplate(
 ): Promise<ScheduleTemplate> {
   const { task, batch } = await client.schedules.get(schedule);
   const flags = await withLinksResolved(client, fields);
+  if (flags.prompt?.trim() === '') throw new UsageError('the new prompt is empty');
   if (!batch) return requireFittingFlags({ task: amended(task ?? {}, flags) }, flags, options);
   const { name = batch.name, ...ofTasks } = flags;
-  refuseMakingAlike(batch.tasks, ofTasks);
   const tasks = batch.tasks.map((each) => amended(each, ofTasks, batch.defaults));
+  refuseWhatNeedsTheFile(batch, tasks, ofTasks);
   return requireFittingFlags(
     { batch: { ...batch, ...batchFields(options), name, tasks } } as Submission,
     flags,

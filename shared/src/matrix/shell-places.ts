@@ -161,6 +161,7 @@ const IS_SHELL_STARTER = new RegExp(`^${STARTS_SHELL}$`);
  * none. With `hasScript`, a `-c` is that of a known shell.
  */
 export function handedOnIndex(argv: readonly string[], hasScript: boolean): number {
+  if (argv[0] === 'watch') return 0;
   const ssh = argv.findIndex((argument) => IS_SSH.test(argument));
   const starter = argv.findIndex((argument) => IS_SHELL_STARTER.test(argument));
   if (ssh >= 0 || starter < 0 || hasScript) return ssh;

@@ -22,9 +22,9 @@ const LIMITS_OF_TASK = ['timeout', 'max_cost_usd', 'max_iterations'];
 const DEAR_TO_MISS = [...LIMITS_OF_TASK, 'runner', 'verify', 'depends_on'];
 /** Other words for a limit, as in "Max cost ($)" and "Timeout (min)", once they are squeezed. */
 const LIMIT_HEADINGS: [RegExp, string][] = [
-  [/^(?:max(?:imum)?(?:cost|budget|spend)|(?:cost|spend)(?:limit|cap))/, 'max_cost_usd'],
-  [/^(?:timeout|timelimit)/, 'timeout'],
-  [/^max(?:imum)?iterations/, 'max_iterations'],
+  [/^(?:max(?:imum)?(?:cost|budget|spend|usd|\$)|(?:budget|(?:cost|spend)(?:limit|cap))(?:usd|\$)?$)/, 'max_cost_usd'],
+  [/^(?:timeout|timelimit|max(?:imum)?time)/, 'timeout'],
+  [/^max(?:imum)?iter/, 'max_iterations'],
 ];
 const HEADINGS_NAMED = 60;
 const MOST_FIELD_COLUMNS = 512;
@@ -61,18 +61,17 @@ function adviceFor(heading: string): string {
 }
 
 function refuseUnknown(unknown: readonly Column[], fail: (message: string) => never): void {
-  const [first] = unknown;
-  if (!first) return;
+  if (unknown.length === 0) return;
   const advised = unknown.slice(0, HEADINGS_NAMED).map(({ heading }) => {
     const advice = adviceFor(heading);
     return quoted([heading]) + (advice && ` (${advice})`);
   });
   const subject =
     unknown.length === 1 ? `the column ${advised} is` : `the columns ${[...new Set(advised)].join(', ')} are`;
-  fail(
-    `${subject} no field of a task. Rename or remove ${unknown.length === 1 ? 'it' : 'them'}, ` +
-      `or build each prompt from the columns, as in --prompt 'Do this: \${{ ${first.heading.slice(0, 64)} }}'`,
-  );
+  // A limit that is put into the prompt limits nothing.
+  const text = unknown.find((column) => !isSlip(column))?.heading.slice(0, 64);
+  const otherwise = text ? `, or build each prompt from the columns, as in --prompt 'Do this: \${{ ${text} }}'` : '';
+  fail(`${subject} no field of a task. Rename or remove ${unknown.length === 1 ? 'it' : 'them'}${otherwise}`);
 }
 
 /** An export keeps all of its columns. Only one that is plainly meant as a field stays one. */

@@ -4,7 +4,7 @@ import { isObject } from '../../../../shared/src/json-object.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { refuseCodeFence } from '../../../../shared/src/node/text-file.js';
 import { UserError } from '../../../../shared/src/problem.js';
-import { PROMPT_FIELDS, SAYS_WHAT_TO_DO } from '../prompts.js';
+import { PROMPT_FIELDS, saysWhatToDo } from '../prompts.js';
 import type { TaskSource } from '../source.js';
 import { type Column, quoted, readColumns } from './columns.js';
 import { cellValue, type Field, fieldNamed, isList, pathOf, squeezed } from './fields.js';
@@ -98,7 +98,7 @@ export function readTable(text: string, source: string, prompt: string | undefin
   const tasks = rows.map((row) => {
     try {
       const task = taskOf(row, columns, sheet);
-      if (promptColumn && !SAYS_WHAT_TO_DO.some((key) => key in task)) {
+      if (promptColumn && !saysWhatToDo(task)) {
         throw new UserError(`column ${quoted([promptColumn.heading])} is empty; fill it in, or remove the row`);
       }
       if (!promptOf) return task;
