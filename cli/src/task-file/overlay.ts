@@ -5,6 +5,11 @@ import { listOf } from '../../../shared/src/task-rules.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { THIS_REPO } from '../task-input/local-paths.js';
 
+/** The field of the first flag that holds a placeholder, be it a matrix's or a column's. */
+export function flagWithPlaceholder(flags: TaskInput): string | undefined {
+  return Object.entries(flags).find(([, given]) => /\$\{\{/.test(JSON.stringify(given)))?.[0];
+}
+
 /** The flags for fields that a matrix's key can set, under the key's name, which is the flag's too. */
 export function keyFlags({ runner, model, workspace }: TaskInput): [key: string, values: string[]][] {
   const repo = workspace?.repo === THIS_REPO ? undefined : workspace?.repo;

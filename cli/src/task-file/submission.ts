@@ -14,7 +14,7 @@ import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { checkUnlessFollowUp, withDefaults } from '../../../shared/src/task-rules.js';
 import { type TaskInput, taskInputSchema } from '../../../shared/src/task-spec.js';
 import { THIS_REPO, withAbsolutePaths, withThisRepo } from '../task-input/local-paths.js';
-import { overlay } from './overlay.js';
+import { flagWithPlaceholder, overlay } from './overlay.js';
 import { Prompts } from './prompts.js';
 import type { TaskSource } from './source.js';
 
@@ -125,7 +125,7 @@ export class TaskFile {
     const { name, idempotency_key, ...flags } = overrides.task;
     if (this.file.table?.hasTemplate) {
       delete flags.prompt;
-      const [field] = Object.entries(flags).find(([, given]) => /\$\{\{/.test(JSON.stringify(given))) ?? [];
+      const field = flagWithPlaceholder(flags);
       if (field)
         throw new UserError(
           `only --prompt is filled from the columns of ${this.source}; give ${field} a column of its own`,

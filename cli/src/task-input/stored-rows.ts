@@ -1,18 +1,15 @@
 // A schedule stores a file's rows and cells as tasks, with their values filled in. A flag cannot reach back to the file.
 import type { BatchInput } from '../../../shared/src/batch.js';
 import type { BatchTask } from '../../../shared/src/batch-task.js';
-import { isObject } from '../../../shared/src/json-object.js';
+import { sortKeys } from '../../../shared/src/json-object.js';
 import { VALUE_LABEL_PREFIX } from '../../../shared/src/matrix/cell-labels.js';
 import type { TaskInput } from '../../../shared/src/task-spec.js';
 import { UsageError } from '../exit-status.js';
-import { keyFlags } from '../task-file/overlay.js';
-
-const inKeyOrder = (_key: string, value: unknown): unknown =>
-  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+import { flagWithPlaceholder, keyFlags } from '../task-file/overlay.js';
 
 /** Tasks that differ only in their names and labels do the same work. */
 function countKinds(tasks: readonly BatchTask[]): number {
-  return new Set(tasks.map((task) => JSON.stringify({ ...task, name: null, labels: null }, inKeyOrder))).size;
+  return new Set(tasks.map((task) => JSON.stringify({ ...task, name: null, labels: null }, sortKeys))).size;
 }
 
 function whyFileIsNeeded(
@@ -21,7 +18,7 @@ function whyFileIsNeeded(
   flags: TaskInput,
 ): string | undefined {
   const hasMatrices = tasks.every(({ matrix = defaults?.matrix }) => Object.keys(matrix ?? {}).length > 0);
-  if (!hasMatrices && /\$\{\{/.test(JSON.stringify(flags))) return 'a placeholder is filled only as the file is read';
+  if (!hasMatrices && flagWithPlaceholder(flags)) return 'a placeholder is filled only as the file is read';
   if (flags.prompt !== undefined && new Set(tasks.map(({ prompt }) => prompt)).size > 1)
     return "--prompt would replace each task's own prompt";
   for (const [key] of keyFlags(flags)) {

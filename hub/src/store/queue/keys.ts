@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import type { BatchInput } from '../../../../shared/src/batch.js';
 import type { Clock } from '../../../../shared/src/clock.js';
+import { sortKeys } from '../../../../shared/src/json-object.js';
 import type { TaskInput } from '../../../../shared/src/task-spec.js';
 import { Pace } from '../../memory/pace.js';
 import { LOCAL_CHANGES_PREFIX } from '../outputs/local-changes.js';
@@ -31,11 +32,6 @@ export function searchText(text: string): string {
 
 export function idempotencyHash(kind: 'task' | 'batch', key: string): string {
   return digest(JSON.stringify([kind, key]));
-}
-
-function sortKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([first], [second]) => (first < second ? -1 : 1)));
 }
 
 /** To sort the keys of a byte of JSON is about as much work as to store this many. */
