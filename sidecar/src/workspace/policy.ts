@@ -1,11 +1,9 @@
-// Which branches of a repository a task may push, and which a landing may.
-import { normalize } from 'node:path';
 import { isBranchName } from '../../../shared/src/git-names.js';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
-import { realPathOf } from '../sandbox/fence.js';
 import type { ForgeSettings } from '../settings/forge-settings.js';
 import { isLocalRule, matchesBranch, matchesRule, type RepositoryRule } from '../settings/repository-rules.js';
+import { localFormsOf } from './repository-gate.js';
 
 const DEFAULT_PUSH = ['muster/*'];
 
@@ -55,8 +53,7 @@ export class Policies {
   /** The first that matches. */
   private ruleFor(repo: string): RepositoryRule | undefined {
     const isLocal = isLocalRepo(repo);
-    const path = repo.replace(/^file:\/\//, '');
-    const forms = isLocal ? [normalize(path), realPathOf(path) ?? realPathOf(`${path}.git`) ?? path] : [repo];
+    const forms = isLocal ? localFormsOf(repo) : [repo];
     return this.settings.repositories?.find(
       (rule) => isLocalRule(rule) === isLocal && forms.some((form) => matchesRule(rule, form)),
     );

@@ -23,8 +23,15 @@ export interface GateSettings {
   sidecar: string;
 }
 
+const localPathOf = (address: string): string => address.replace(/^file:\/\//, '');
 const withRealPaths = (paths: readonly string[]): string[] => paths.flatMap((path) => [path, realPathOf(path) ?? path]);
 const serverOf = (address: string): string => SERVER.exec(address)?.slice(1).join(':').toLowerCase() ?? '';
+
+/** What a local address is matched by in `repositories`: its path as written, and where that leads. */
+export function localFormsOf(address: string): string[] {
+  const path = localPathOf(address);
+  return [normalize(path), realPathOf(path) ?? realPathOf(`${path}.git`) ?? path];
+}
 
 /** Where git may find the repository that `path` names: also with `.git` added, and by way of a file `.git`. */
 function placesOf(path: string): string[] {
@@ -61,10 +68,9 @@ export class RepositoryGate {
   private localFault(address: string): string | undefined {
     const { rules, allowCommands, writtenByAny, privatePaths } = this.settings;
     if (!allowCommands) return 'a local address needs "allow_commands: true" there';
-    const path = address.replace(/^file:\/\//, '');
+    const path = localPathOf(address);
     const isPlain = isAbsolute(path) && !path.split('/').includes('..') && (path === address || !path.includes('%'));
     if (!isPlain) return 'it is no plain path or address';
-    const forms = [normalize(path), realPathOf(path) ?? realPathOf(`${path}.git`) ?? path];
     const hidden = withRealPaths(privatePaths);
     // A push would run the hooks that a task has left in such a repository.
     const isOwn = (form: string): boolean =>
@@ -78,7 +84,7 @@ export class RepositoryGate {
     if (!rules) return address === this.repo ? undefined : 'a local address must be listed in "repositories" there';
     const isListed = (form: string): boolean =>
       !MISLEADING.test(form) && rules.some((rule) => isLocalRule(rule) && matchesRule(rule, form));
-    return forms.some(isListed) ? undefined : 'it matches nothing in "repositories" there';
+    return localFormsOf(address).some(isListed) ? undefined : 'it matches nothing in "repositories" there';
   }
 
   private remoteFault(address: string): string | undefined {
