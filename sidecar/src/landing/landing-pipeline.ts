@@ -11,9 +11,8 @@ import type { ConfiguredRunner } from '../runners/runner.js';
 import type { Resources } from '../steps/resources.js';
 import { some } from '../steps/work-warnings.js';
 import type { GitAccess } from '../workspace/git.js';
-import { pushLfs } from '../workspace/lfs.js';
-import { allowedUploadFlags } from '../workspace/lfs-servers.js';
-import { findSecret } from '../workspace/secret-scan.js';
+import { uploadLfs } from '../workspace/push.js';
+import { findSecretInPush } from '../workspace/secret-scan.js';
 import { admitLanding } from './admission.js';
 import { planChecks } from './check-plan.js';
 import { Judging } from './judging.js';
@@ -148,8 +147,7 @@ export class LandingPipeline implements Pipeline {
       [LANDING_TRAILER]: assignment.task_id,
     });
     const commit = await commitOnTip(staged, tree, message, this.resources.host.clock.now());
-    const inLfs = staged.lfs && (await findSecret(git, logbook.masker, [staged.lfs])) ? 'a Git LFS file' : undefined;
-    const secret = (await findSecret(git, logbook.masker, [commit, `^${staged.tip}`])) ?? inLfs;
+    const secret = await findSecretInPush(git, logbook.masker, [commit, `^${staged.tip}`], staged.lfs);
     if (secret === undefined) return commit;
     throw new AttemptFailure(
       'landing_refused',
@@ -170,11 +168,15 @@ export class LandingPipeline implements Pipeline {
 
   private async push({ clone: { git }, folder, lfs }: Staged, push: PendingPush): Promise<AttemptReport | undefined> {
     const { remote, access } = this;
-    if (lfs) {
-      const upload = { commit: push.commit, trusted: push.parent, scratch: folder.file('upload') };
-      const flags = access.gate ? await allowedUploadFlags(git, access.gate, upload) : [];
-      await pushLfs(git, remote.repo, lfs, folder.file('lfs.index'), flags);
-    }
+    await uploadLfs({
+      online: git,
+      repo: remote.repo,
+      commit: push.commit,
+      lfs,
+      gate: access.gate,
+      trusted: push.parent,
+      scratch: (name) => folder.file(name),
+    });
     const hasRival = this.pending !== undefined;
     await this.record(push);
     const fault = await remote.push(git, push);

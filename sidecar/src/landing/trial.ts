@@ -1,6 +1,5 @@
 // Runs one suite of checks on a commit, in a checkout of its own and with no cache.
 import type { CheckResult } from '../../../shared/src/result.js';
-import { commandText } from '../../../shared/src/shell.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { Executor } from '../execution/executor.js';
 import { isSecretName } from '../output/secrets.js';
@@ -8,10 +7,11 @@ import type { ConfiguredRunner } from '../runners/runner.js';
 import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { Provider, ProviderRequest } from '../sandbox/network/provider.js';
 import type { Service } from '../services/service.js';
-import { runCheck, runSetupCommand } from '../steps/commands.js';
+import { commandCheck } from '../steps/checking.js';
+import { runSetupCommand } from '../steps/commands.js';
 import type { Resources } from '../steps/resources.js';
 import { setupSteps } from '../steps/setup.js';
-import { type Check, Verifier } from '../steps/verifier.js';
+import { Verifier } from '../steps/verifier.js';
 import { Clone, lendIdentity } from '../workspace/checkout.js';
 import { gitIn } from '../workspace/checkout-state.js';
 import { separateHistory } from '../workspace/confinement.js';
@@ -83,12 +83,7 @@ export class Trial {
     await logbook.phase('setup', async () => {
       for (const { run } of setupSteps(configured, task)) await runSetupCommand(attempt, executor, run, place);
     });
-    const commands = suite.verify.map(
-      (command): Check => ({
-        command: logbook.masker.mask(commandText(command)),
-        run: () => runCheck(attempt, executor, command, place),
-      }),
-    );
+    const commands = suite.verify.map((command) => commandCheck(attempt, executor, command, () => place));
     const verifier = new Verifier(attempt, { guards: [], commands, aroundCommands: (step) => step() });
     this.verifier = verifier;
     return logbook.phase('verify', () => verifier.runRound(1));

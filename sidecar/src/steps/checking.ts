@@ -4,7 +4,7 @@ import { commandText } from '../../../shared/src/shell.js';
 import type { Command } from '../../../shared/src/task-spec.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { Executor } from '../execution/executor.js';
-import { runCheck } from './commands.js';
+import { type Place, runCheck } from './commands.js';
 import type { Conversation } from './conversation.js';
 import type { Delivery } from './delivery.js';
 import { type Check, Verifier } from './verifier.js';
@@ -16,6 +16,18 @@ interface Around {
   delivery: Delivery | undefined;
 }
 
+export function commandCheck(
+  attempt: Attempt,
+  executor: Executor,
+  command: Command,
+  placeFor: (iteration: number) => Place,
+): Check {
+  return {
+    command: attempt.logbook.masker.mask(commandText(command)),
+    run: (iteration) => runCheck(attempt, executor, command, placeFor(iteration)),
+  };
+}
+
 /** Nothing for a task with no checks. */
 export function verifierFor(
   { attempt, executor, conversation, delivery }: Around,
@@ -23,14 +35,13 @@ export function verifierFor(
 ): Verifier | undefined {
   const guards = delivery?.workspace?.guards.checks ?? [];
   if (guards.length + commands.length === 0) return undefined;
-  const checkOf = (command: Command): Check => ({
-    command: attempt.logbook.masker.mask(commandText(command)),
-    run: (iteration) =>
-      runCheck(attempt, executor, command, { folder: conversation.folder, task: conversation.taskFor(iteration) }),
+  const placeFor = (iteration: number): Place => ({
+    folder: conversation.folder,
+    task: conversation.taskFor(iteration),
   });
   return new Verifier(attempt, {
     guards,
-    commands: commands.map(checkOf),
+    commands: commands.map((command) => commandCheck(attempt, executor, command, placeFor)),
     aroundCommands: (step) => delivery?.aroundTools('check', step) ?? step(),
   });
 }

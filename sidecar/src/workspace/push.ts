@@ -7,7 +7,7 @@ import { allowedUploadFlags } from './lfs-servers.js';
 import { openOutlet } from './outlet.js';
 import type { Recording } from './packing.js';
 import type { RepositoryGate } from './repository-gate.js';
-import { findSecret } from './secret-scan.js';
+import { findSecretInPush } from './secret-scan.js';
 import type { Snapshot, Surroundings } from './snapshot.js';
 
 /** For a branch that moves between the look at it and the push. */
@@ -114,15 +114,16 @@ export async function fetchRef(outgoing: Outgoing, ref: string): Promise<string 
 }
 
 async function refuseSecrets({ git, masker, lfs, setupFiles }: Outgoing, range: readonly string[]): Promise<void> {
-  const inCommits = await findSecret(git, masker, range);
-  const secret = inCommits ?? (lfs && (await findSecret(git, masker, [lfs])) ? 'a Git LFS file' : undefined);
+  const secret = await findSecretInPush(git, masker, range, lfs);
   if (secret === undefined) return;
   const advice = setupFiles?.includes(secret) ? ` ${SETUP_ADVICE}` : '';
   const message = `Nothing was pushed, because the value of a secret variable is in ${secret}.${advice}`;
   throw new AttemptFailure('push_refused', message);
 }
 
-async function uploadLfs({ online, repo, commit, lfs, gate, trusted, scratch }: Outgoing): Promise<void> {
+type Upload = Pick<Outgoing, 'online' | 'repo' | 'commit' | 'lfs' | 'gate' | 'trusted' | 'scratch'>;
+
+export async function uploadLfs({ online, repo, commit, lfs, gate, trusted, scratch }: Upload): Promise<void> {
   if (!lfs) return;
   const flags = gate ? await allowedUploadFlags(online, gate, { commit, trusted, scratch: scratch('upload') }) : [];
   await pushLfs(online, repo, lfs, scratch('push.index'), flags);

@@ -66,3 +66,14 @@ export async function findSecret(git: Git, masker: Masker, range: readonly strin
   if (ran.code !== 0) throw git.failure('Cannot search the commits for secrets', ran);
   return scan.found;
 }
+
+/** As `findSecret`, for all that a push sends: also the files of `lfs`, a checkpoint's commit of Git LFS content. */
+export async function findSecretInPush(
+  git: Git,
+  masker: Masker,
+  range: readonly string[],
+  lfs: string | null,
+): Promise<string | undefined> {
+  const inCommits = await findSecret(git, masker, range);
+  return inCommits ?? (lfs && (await findSecret(git, masker, [lfs])) ? 'a Git LFS file' : undefined);
+}
