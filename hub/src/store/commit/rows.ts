@@ -5,9 +5,9 @@ import { isUnreviewedWork } from '../../core/attention.js';
 import { escapesCap, holdsTasksBack } from '../../core/cap.js';
 import type { Writes } from '../../core/change.js';
 import { firstMeta } from '../../core/meta.js';
-import type { BatchRecord, Meta, TaskRecord, Terms } from '../../core/model.js';
+import type { AttemptId, AttemptRecord, BatchRecord, Meta, TaskRecord, Terms } from '../../core/model.js';
 import { encodeJson } from '../../memory/packed-json.js';
-import type { RowChange, SqlValue, Table } from '../db/sql.js';
+import type { RowChange, Sql, SqlValue, Table } from '../db/sql.js';
 import { TABLES } from '../db/tables.js';
 import { encodeEvents } from './event-rows.js';
 import { judgedAt, judgedStep } from './judged-step.js';
@@ -183,4 +183,11 @@ export function encodeWrites(writes: Writes, now: number, revision: number, newI
   ]);
   add('insert', TABLES.outbox, writes.webhooks, ({ url, payload }) => [url, `msg_${newId()}`, now, now, 0, payload]);
   return changes;
+}
+
+/** An attempt has a row only once it has closed. */
+export async function closedAttempt(sql: Pick<Sql, 'all'>, id: AttemptId): Promise<AttemptRecord | undefined> {
+  const query = 'SELECT state FROM attempts WHERE task_seq = ? AND generation = ?';
+  const [row] = await sql.all<{ state: string }>(query, id.taskSeq, id.generation);
+  return row && JSON.parse(row.state);
 }

@@ -59,6 +59,11 @@ export async function findCheckpoints(
   }));
 }
 
+/** Of the checkpoint that counts as the attempt's work. A late one does not. */
+export async function findManifest(sql: Reader, { taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {
+  return (await findCheckpoints(sql, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest;
+}
+
 export async function findPart(sql: Reader, attempt: AttemptId, sha256: string): Promise<ArtifactRow | undefined> {
   const query = `SELECT ${ARTIFACT_COLUMNS} FROM artifacts WHERE ${OF_ATTEMPT} AND sha256 = ? AND ${HOLDS_A_PART}`;
   return (await sql.all<ArtifactRow>(query, attempt.taskSeq, attempt.generation, sha256))[0];

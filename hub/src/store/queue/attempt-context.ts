@@ -1,5 +1,5 @@
 import { linkedTasks } from '../../../../shared/src/chains.js';
-import { type CheckpointPart, type Manifest, partsOf } from '../../../../shared/src/checkpoint.js';
+import { type CheckpointPart, partsOf } from '../../../../shared/src/checkpoint.js';
 import type { Clock } from '../../../../shared/src/clock.js';
 import { LIMITS } from '../../../../shared/src/limits.js';
 import type { AttemptContext, Source } from '../../../../shared/src/messages.js';
@@ -17,7 +17,7 @@ import { ANY_ROOM, LOADED_WEIGHT, type Room } from '../../memory/room.js';
 import { findStart } from '../commit/starts.js';
 import type { Database } from '../db/sql.js';
 import { ArtifactRecords, type ArtifactRow } from '../outputs/artifacts.js';
-import { findCheckpoints, findPart } from '../outputs/checkpoints.js';
+import { findCheckpoints, findManifest, findPart } from '../outputs/checkpoints.js';
 import { findLocalChanges } from '../outputs/local-changes.js';
 import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
@@ -116,7 +116,7 @@ export class AttemptContexts {
     const isWithheld = part === 'session' && (source !== start.from || attempt.outcome !== undefined);
     if (!source || isWithheld) return undefined;
     await room.resize((await this.sizes.ofWork(source)).manifests * LOADED_WEIGHT);
-    const manifest = await this.manifestOf(source);
+    const manifest = await findManifest(this.database.read, source);
     if (!manifest && part === 'patch' && source.hasPatch) {
       return new ArtifactRecords(this.database).find(source.taskSeq, source.generation, PATCH_ARTIFACT);
     }
@@ -175,14 +175,10 @@ export class AttemptContexts {
     return commits;
   }
 
-  private async manifestOf({ taskSeq, generation }: AttemptId): Promise<Manifest | undefined> {
-    return (await findCheckpoints(this.database.read, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest;
-  }
-
   private async sourceOf(id: WorkId, isContinued: boolean): Promise<Source> {
     const earlier = await this.workOf(id);
     if (!earlier) throw new Refusal('not_found', 'the work that the attempt starts from has been removed');
-    const manifest = await this.manifestOf(id);
+    const manifest = await findManifest(this.database.read, id);
     return {
       task_id: earlier.attempt.taskId,
       name: earlier.name,

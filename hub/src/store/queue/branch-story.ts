@@ -1,11 +1,12 @@
 // What a sidecar needs to know to add to a named branch, which a person may have rewritten, merged or deleted.
 import type { PushedWork, Story } from '../../../../shared/src/landing.js';
 import { sourceIds } from '../../core/lineage.js';
-import type { AttemptId, AttemptRecord, Start, TaskState } from '../../core/model.js';
+import type { AttemptId, Start, TaskState } from '../../core/model.js';
 import { parseResult, parseSpec } from '../../memory/packed-json.js';
 import { LOADED_WEIGHT, type Room } from '../../memory/room.js';
+import { closedAttempt } from '../commit/rows.js';
 import type { Sql } from '../db/sql.js';
-import { findCheckpoints } from '../outputs/checkpoints.js';
+import { findManifest } from '../outputs/checkpoints.js';
 import { SizeRecords } from '../outputs/sizes.js';
 import { earlierSteps, mergedSources, withLaterSteps } from './threads.js';
 
@@ -26,9 +27,7 @@ const tasksAt = (sql: Reader, seqs: readonly number[]): Promise<TaskRow[]> =>
 async function builtOn(sql: Reader, works: readonly AttemptId[]): Promise<number[]> {
   const reached = new Map(works.map((work) => [`${work.taskSeq}.${work.generation}`, work]));
   for (const { taskSeq, generation } of reached.values()) {
-    const query = 'SELECT state FROM attempts WHERE task_seq = ? AND generation = ?';
-    const [row] = await sql.all<{ state: string }>(query, taskSeq, generation);
-    const { start }: Partial<AttemptRecord> = JSON.parse(row?.state ?? '{}');
+    const start = (await closedAttempt(sql, { taskSeq, generation }))?.start;
     for (const source of start ? await mergedSources(sql, taskSeq, start) : []) {
       if (reached.size <= MOST.sources) reached.set(`${source.taskSeq}.${source.generation}`, source);
     }
@@ -51,7 +50,7 @@ async function pushOf(sql: Reader, task: TaskRow, generation: number, branch: st
     ? { branch: parseSpec(row.body).workspace?.branch, pull_request: proposed }
     : parseResult(row.body);
   if (went.branch !== branch) return undefined;
-  const work = (await findCheckpoints(sql, task.seq, generation)).find(({ isLate }) => !isLate)?.manifest.work;
+  const work = (await findManifest(sql, { taskSeq: task.seq, generation }))?.work;
   if (!work) return undefined;
   const { base_commit, commit, local } = work;
   return { task_id: task.id, generation, base_commit, commit, local, pull_request: went.pull_request ?? undefined };

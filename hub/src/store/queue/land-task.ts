@@ -12,17 +12,10 @@ import { describeTask } from '../../core/dependencies.js';
 import { rejectionOf, settleFailure, tasksStillAt } from '../../core/landing.js';
 import type { Arrival, AttemptId, AttemptRecord, RuleSettings, TaskRecord } from '../../core/model.js';
 import { fillSpec } from '../../core/terms.js';
+import { closedAttempt } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
 import { addOutline, draftOf, storeSpec } from './intake.js';
-import {
-  closedAttempt,
-  recordSteps,
-  type Step,
-  stepsLeftBehind,
-  stepsOf,
-  whyStepIsRefused,
-  workOf,
-} from './landing-steps.js';
+import { recordSteps, type Step, stepsLeftBehind, stepsOf, whyStepIsRefused, workOf } from './landing-steps.js';
 import { storeOne, storeVerdict } from './review-task.js';
 import { earlierSteps } from './threads.js';
 
@@ -191,7 +184,7 @@ export async function landTask(
   const earlier = await earlierLanding(unit, task, input);
   if (earlier) return { landing: earlier, created: false };
   const workId = { taskSeq: task.seq, generation: task.state.generation };
-  const attempt = (await closedAttempt(unit, workId)) as AttemptRecord;
+  const attempt = (await closedAttempt(unit.sql, workId)) as AttemptRecord;
   const work = await workOf(unit, workId);
   const thread = await earlierSteps(unit.sql, task.seq);
   const { steps, isWhole } = await stepsOf(unit, attempt);

@@ -7,8 +7,9 @@ import { pushesWork } from '../../../../shared/src/task-rules.js';
 import { describeTask } from '../../core/dependencies.js';
 import { rejectionOf } from '../../core/landing.js';
 import type { AttemptId, AttemptRecord, Landing, TaskRecord, WorkId } from '../../core/model.js';
+import { closedAttempt } from '../commit/rows.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
-import { findCheckpoints } from '../outputs/checkpoints.js';
+import { findManifest } from '../outputs/checkpoints.js';
 import { earlierSteps, mergedSources } from './threads.js';
 
 const MOST_ATTEMPTS = 1_000;
@@ -25,12 +26,6 @@ export interface Step {
   heirs: AttemptRecord[];
 }
 
-export async function closedAttempt(unit: UnitOfWork, id: AttemptId): Promise<AttemptRecord | undefined> {
-  const query = 'SELECT state FROM attempts WHERE task_seq = ? AND generation = ?';
-  const [row] = await unit.sql.all<{ state: string }>(query, id.taskSeq, id.generation);
-  return row && JSON.parse(row.state);
-}
-
 async function sourcesOf(unit: UnitOfWork, { taskSeq, start }: AttemptRecord): Promise<WorkId[]> {
   if (start) return mergedSources(unit.sql, taskSeq, start);
   // Format 1 stored no start.
@@ -38,8 +33,8 @@ async function sourcesOf(unit: UnitOfWork, { taskSeq, start }: AttemptRecord): P
   return followed.map(({ seq, state }) => ({ taskSeq: seq, generation: state.generation, hasPatch: true }));
 }
 
-export async function workOf({ sql }: UnitOfWork, { taskSeq, generation }: AttemptId): Promise<Work | undefined> {
-  return (await findCheckpoints(sql, taskSeq, generation)).find(({ isLate }) => !isLate)?.manifest.work ?? undefined;
+export async function workOf({ sql }: UnitOfWork, id: AttemptId): Promise<Work | undefined> {
+  return (await findManifest(sql, id))?.work ?? undefined;
 }
 
 /** The agent went back behind the work that it started from, and its patch has none of that work's files. */
@@ -70,7 +65,7 @@ export async function stepsOf(unit: UnitOfWork, work: AttemptRecord): Promise<{ 
       if (heirsOf.set(key, heirs).size > MOST_ATTEMPTS) {
         throw new Refusal('conflict', `The work builds on more than ${MOST_ATTEMPTS} attempts; use "muster apply"`);
       }
-      const attempt = await closedAttempt(unit, source);
+      const attempt = await closedAttempt(unit.sql, source);
       const [task] = await unit.loadTasks([source.taskSeq]);
       if (attempt && task) {
         reached.push({ attempt, mergedOnto });

@@ -15,6 +15,7 @@ import { cancelTask } from '../../core/task-control.js';
 import { attemptView } from '../../core/views.js';
 import { parseResult } from '../../memory/packed-json.js';
 import type { StoreContext } from '../commit/context.js';
+import { closedAttempt } from '../commit/rows.js';
 import { unmarkEmptyBlocks } from '../commit/task-marks.js';
 import { notFound, type UnitOfWork } from '../commit/unit-of-work.js';
 import { numericCursor } from '../db/page.js';
@@ -69,9 +70,7 @@ export async function findAttempt(
   const open = unit.change.fleet.findAttempt(task.id, generation);
   if (open || generation > task.state.generation) return open;
   await unit.flush();
-  const query = 'SELECT state FROM attempts WHERE task_seq = ? AND generation = ?';
-  const [row] = await unit.sql.all<{ state: string }>(query, task.seq, generation);
-  return row && JSON.parse(row.state);
+  return closedAttempt(unit.sql, { taskSeq: task.seq, generation });
 }
 
 async function attemptOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStore['attempt']> {
