@@ -3,9 +3,6 @@ import { delimiter } from 'node:path';
 import { findOnPath } from '../../shared/src/node/find-on-path.js';
 import { shellQuote } from '../../shared/src/shell.js';
 
-/** The programs that Muster has a preset for, which is also what their runners are usually named. */
-export const AGENT_CLIS = ['claude', 'codex', 'gemini', 'opencode', 'copilot'];
-
 /** What starts this very program from another of the user's terminals. */
 export function invocation(): string {
   const script = realpathSync(process.argv[1] as string);

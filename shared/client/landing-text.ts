@@ -1,5 +1,5 @@
 // How the CLI, the report and the dashboard word a landing, and what they offer for one, so that they agree.
-import type { Landed, LandInput, LandSpec } from '../src/landing.js';
+import type { Landed, LandInput } from '../src/landing.js';
 import { isEnded } from '../src/statuses.js';
 import type { Task } from '../src/task.js';
 import { failureOf } from './result-text.js';
@@ -52,7 +52,7 @@ export function isFixable({ spec }: Task): boolean {
 
 export type Choices = Pick<LandInput, 'onto' | 'pull_request' | 'fix' | 'force' | 'local_changes'>;
 
-export function choicesOf({ onto, pull_request, fix, force, local_changes }: LandSpec): Choices {
+export function choicesOf({ onto, pull_request, fix, force, local_changes }: Choices): Choices {
   return { onto, pull_request, fix, force, local_changes };
 }
 
@@ -75,4 +75,10 @@ export function toggled(choices: Choices, name: Exclude<keyof Choices, 'onto'>):
   const next = { ...choices, [name]: !choices[name] || undefined };
   if (name === 'pull_request') return { ...next, fix: undefined, force: undefined };
   return name === 'local_changes' ? next : { ...next, pull_request: undefined };
+}
+
+/** The ids of the landings of those `tasks` that have not landed, unless they are among `tasks` themselves. */
+export function unlistedLandings(tasks: readonly Task[]): string[] {
+  const listed = new Set(tasks.map(({ id }) => id));
+  return tasks.flatMap(({ landed, landing_id: id }) => (id && !landed && !listed.has(id) ? id : []));
 }

@@ -61,19 +61,19 @@ function whyNotSource(task: TaskInput, source: Source): string | undefined {
   return isElsewhere ? 'works on another repository' : undefined;
 }
 
+export function noSuchTask(path: string, link: string, advice?: string): FieldError {
+  return { path, message: `there is no task ${JSON.stringify(link)}${advice ? `; ${advice}` : ''}` };
+}
+
 /** `find` gives the whole of a task that `given` names. Returns the task with all that it takes, and what is wrong. */
 export function resolveChain(
   given: TaskInput,
   find: (link: string) => Source | undefined,
 ): { task: TaskInput; errors: FieldError[] } {
-  const missing = (path: string, link: string): FieldError => ({
-    path,
-    message: `there is no task ${JSON.stringify(link)}`,
-  });
   let task = given;
   if (given.follow_up_of !== undefined) {
     const earlier = find(given.follow_up_of);
-    if (!earlier) return { task, errors: [missing('follow_up_of', given.follow_up_of)] };
+    if (!earlier) return { task, errors: [noSuchTask('follow_up_of', given.follow_up_of)] };
     task = followUp(earlier, given);
   }
   const errors: FieldError[] = [];
@@ -83,7 +83,7 @@ export function resolveChain(
       task = { ...task, workspace: passedOn(source.workspace) };
     }
     const obstacle = source && whyNotSource(task, source);
-    if (!source) errors.push(missing('starts_from', link));
+    if (!source) errors.push(noSuchTask('starts_from', link));
     else if (obstacle)
       errors.push({ path: 'starts_from', message: `${JSON.stringify(source.name ?? link)} ${obstacle}` });
   }

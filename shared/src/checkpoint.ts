@@ -75,8 +75,10 @@ export const workSchema = z.object({
 });
 export type Work = z.infer<typeof workSchema>;
 
+export const SESSION_ID = /^\w[\w-]{0,127}$/;
+
 export const sessionSchema = z.object({
-  id: z.string().regex(/^\w[\w-]{0,127}$/),
+  id: z.string().regex(SESSION_ID),
   preset: z.string().max(64),
   path: z.string().max(1_024).describe("Where the CLI kept the session's file, under its own folder"),
   totals: usageSchema.nullable().describe('What the session has used. All of it has been charged'),

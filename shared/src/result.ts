@@ -18,6 +18,9 @@ export type Usage = z.infer<typeof usageSchema>;
 export const warningSchema = z.object({ code: z.string(), message: z.string() });
 export type Warning = z.infer<typeof warningSchema>;
 
+/** The warnings which mean that the hub has only a part of an attempt's work. */
+export const UNDELIVERED = ['work_not_saved', 'commits_too_large'];
+
 const CHECK_VERDICTS = ['passed', 'failed', 'cannot_run', 'cut_off', 'not_run'] as const;
 export type CheckVerdict = (typeof CHECK_VERDICTS)[number];
 

@@ -18,6 +18,13 @@ export function pushesWork({ workspace }: TaskInput): boolean {
   return workspace?.push ?? (workspace?.branch !== undefined || workspace?.pull_request === true);
 }
 
+/** It has `push: true` and no more, so the agent's commits go to `muster/<id>` as they are. */
+export const pushesOwnCommits = (task: TaskInput): boolean =>
+  pushesWork(task) && task.workspace?.branch === undefined && !task.workspace?.pull_request;
+
+/** Where work goes if its task names no branch. For a pull request, `taskId` is the first task of the thread. */
+export const taskBranch = (taskId: string): string => `muster/${taskId}`;
+
 /** A task that starts from another takes that one's repository. */
 function unguardable({ workspace, starts_from, must_change, protect }: TaskInput): FieldError[] {
   if (workspace || starts_from?.length) return [];

@@ -1,7 +1,7 @@
 import type { Agent } from '../../../shared/src/agent.js';
 import { findOnPath } from '../../../shared/src/node/find-on-path.js';
-import { LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
-import { AGENT_CLIS } from '../invocation.js';
+import { AGENT_CLIS } from '../../../shared/src/preset-names.js';
+import { isFreeRunner } from '../../../shared/src/statuses.js';
 
 const USUAL_AGENT = 'claude';
 
@@ -14,7 +14,7 @@ export interface RunnerChoice {
 function bestOffer(sidecars: Agent[]): RunnerChoice | undefined {
   const offers = sidecars.flatMap(({ name: sidecar, status, runners }) =>
     runners
-      .filter(({ name }) => name !== SHELL_RUNNER && name !== LANDING_RUNNER)
+      .filter(({ name }) => !isFreeRunner(name))
       .map(({ name, available }) => {
         const place = AGENT_CLIS.findIndex((agent) => name.includes(agent));
         return { sidecar, name, place, isKnown: place >= 0, isReady: available && status === 'online' };

@@ -1,6 +1,6 @@
 import type { TaskInput } from '../../../shared/client/index.js';
 import { PROJECT_FILE } from '../../../shared/src/statuses.js';
-import { pushesWork } from '../../../shared/src/task-rules.js';
+import { pushesOwnCommits, pushesWork } from '../../../shared/src/task-rules.js';
 import type { Edit, Unpushed } from '../clone/unpushed.js';
 import { note } from '../output/terminal.js';
 import { counted, someOf } from '../output/text.js';
@@ -34,9 +34,8 @@ export function sayWhatIsSent({ commits, edits }: Unpushed, tasks: readonly Task
   note(`local changes: ${describe(commits, sent) || 'none, so the task starts from your HEAD'}`);
   if (inner.length > 0) note(`changes in a submodule or a nested repository are left out: ${named(inner)}`);
   const pushing = tasks.filter((task) => task.local_changes && pushesWork(task));
-  const isNamed = ({ workspace }: TaskInput): boolean => Boolean(workspace?.branch ?? workspace?.pull_request);
-  if (!pushing.every(isNamed)) note('the branch that the task pushes will hold these local changes too');
-  if (pushing.some(isNamed)) {
+  if (pushing.some(pushesOwnCommits)) note('the branch that the task pushes will hold these local changes too');
+  if (!pushing.every(pushesOwnCommits)) {
     note(
       'a named branch or a pull request leaves these local changes out; "muster land --pr --local-changes" adds them',
     );

@@ -2,11 +2,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Client, TaskInput } from '../../../shared/client/index.js';
 import { workSources } from '../../../shared/src/chains.js';
-import { DEFAULT_RUNNER, LANDING_RUNNER, PROJECT_FILE, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { AGENT_CLIS } from '../../../shared/src/preset-names.js';
+import { DEFAULT_RUNNER, isFreeRunner, PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { listOf } from '../../../shared/src/task-rules.js';
 import { findRoot } from '../clone/find-root.js';
 import { UsageError } from '../exit-status.js';
-import { AGENT_CLIS } from '../invocation.js';
 import { isLive, note } from '../output/terminal.js';
 import { someOf } from '../output/text.js';
 
@@ -17,9 +17,8 @@ async function sayRunnerIsMissing(client: Client, hasDefaults: boolean): Promise
   const agents = await client.agents().all(SIDECARS_ASKED);
   const offered = new Set(agents.flatMap(({ runners }) => runners.map(({ name }) => name)));
   if (offered.has(DEFAULT_RUNNER)) return;
-  offered.delete(SHELL_RUNNER);
-  offered.delete(LANDING_RUNNER);
-  const choice = offered.size > 0 ? `The sidecars offer ${someOf([...offered])}` : 'No sidecar offers one yet';
+  const forPrompts = [...offered].filter((name) => !isFreeRunner(name));
+  const choice = forPrompts.length > 0 ? `The sidecars offer ${someOf(forPrompts)}` : 'No sidecar offers one yet';
   if (hasDefaults)
     throw new UsageError(`the prompt has no runner; give --runner, or "runner" in ${PROJECT_FILE}. ${choice}`);
   note(
@@ -51,5 +50,5 @@ export async function sayWhatIsMissing(
     (task) => !task.workspace && task.cwd === undefined && workSources(task).length === 0,
   );
   if (homeless.length === 0 || !wantsProject) return;
-  await sayRepositoryIsMissing(homeless.some(({ runner }) => listOf(runner).some((name) => AGENT_CLIS.includes(name))));
+  await sayRepositoryIsMissing(homeless.some(({ runner }) => AGENT_CLIS.some((name) => listOf(runner).includes(name))));
 }

@@ -2,7 +2,7 @@ import type { z } from 'zod';
 import { type BatchInput, batchInputSchema } from '../../../shared/src/batch.js';
 import { isTaskId, type PlainBatch, planBatch } from '../../../shared/src/batch-plan.js';
 import type { BatchTask } from '../../../shared/src/batch-task.js';
-import { LINK_FIELDS, linkedTasks, linksIn } from '../../../shared/src/chains.js';
+import { LINK_FIELDS, linkedTasks, linksIn, noSuchTask } from '../../../shared/src/chains.js';
 import type { Path } from '../../../shared/src/documents/document.js';
 import { isObject } from '../../../shared/src/json-object.js';
 import { checkWritten } from '../../../shared/src/loosen.js';
@@ -70,7 +70,7 @@ function namesOutsideBatch(task: TaskInput, isStored: (link: string) => boolean)
   return LINK_FIELDS.flatMap((path) =>
     linksIn(task, path)
       .filter((link) => !isStored(link))
-      .map((link) => ({ path, message: `there is no task ${JSON.stringify(link)}; ${advice}` })),
+      .map((link) => noSuchTask(path, link, advice)),
   );
 }
 

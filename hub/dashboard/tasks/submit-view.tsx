@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type Agent, isEnded, type Task } from '../../../shared/client/index.js';
 import { messageOf } from '../../../shared/src/problem.js';
-import { LANDING_RUNNER, SHELL_RUNNER } from '../../../shared/src/statuses.js';
+import { isFreeRunner } from '../../../shared/src/statuses.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { followInPlace, href, navigate, type Params, taskHref } from '../app/route.js';
 import { Empty, Notice, PageHead, Pending } from '../controls/layout.js';
@@ -76,9 +76,7 @@ function SubmitForm({ agents, params, earlier }: SubmitProps & { earlier?: Task 
   const key = useRef(newKey());
   const alert = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => void alert.current?.scrollIntoView({ block: 'nearest' }), [failure]);
-  const [runners] = useState(() =>
-    runnerNames(agents).filter((name) => name !== SHELL_RUNNER && name !== LANDING_RUNNER),
-  );
+  const [runners] = useState(() => runnerNames(agents).filter((name) => !isFreeRunner(name)));
   const takesPrompt = earlier ? earlier.spec.command === undefined : runners.length > 0;
   const kinds = KINDS.filter(([name]) => name !== 'catch_up' || earlier?.spec.workspace);
   const kind = kinds.find(([name]) => name === params.kind)?.[0] ?? (takesPrompt ? 'prompt' : 'command');

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
+import { unlistedLandings } from '../../../shared/client/landing-text.js';
 import { listedChanges } from '../../../shared/client/result-text.js';
 import { inThreadOrder } from '../../../shared/client/threads.js';
 import { taskHref } from '../app/route.js';
@@ -86,10 +87,9 @@ function TaskRow({ task, known, showsChanges, selection, isFollowUp }: RowProps)
 function useKnownTasks(tasks: Task[]): KnownTasks {
   const listed = new Map(tasks.map((task) => [task.id, task]));
   const elsewhere = tasks.flatMap(namedBy).filter((id) => !listed.has(id));
-  const landings = tasks.flatMap(({ landed, landing_id: id }) => (id && !landed && !listed.has(id) ? id : []));
   return new Map([
     ...useLinkedTasks(elsewhere, { live: false }),
-    ...useLinkedTasks(landings, { live: true }),
+    ...useLinkedTasks(unlistedLandings(tasks), { live: true }),
     ...listed,
   ]);
 }

@@ -2,6 +2,7 @@
 import type { LandSpec, Story } from '../../../shared/src/landing.js';
 import type { AttemptContext } from '../../../shared/src/messages.js';
 import type { AttemptReport } from '../../../shared/src/result.js';
+import { taskBranch } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { NamedBranch } from '../publishing/named-branch.js';
@@ -27,7 +28,7 @@ export async function propose(
   const { repo } = staged.remote;
   const story = context.story as Story;
   const [work] = context.dependencies;
-  const branch = assignment.task.workspace?.branch ?? `muster/${story.thread_id}`;
+  const branch = assignment.task.workspace?.branch ?? taskBranch(story.thread_id);
   policies.requirePush(repo, branch);
   const settings = requireForge(policies, repo, branch, host.name);
   const by = {

@@ -3,6 +3,7 @@
 // Once a person has rewritten that commit or merged it away, a step replays only what the thread has changed since.
 import type { PushedWork, Story } from '../../../shared/src/landing.js';
 import type { AttemptRef } from '../../../shared/src/messages.js';
+import { taskBranch } from '../../../shared/src/task-rules.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { fetchRef, fetchTip, type Outgoing, pushBranch } from '../workspace/push.js';
 import {
@@ -122,7 +123,7 @@ export class NamedBranch {
    */
   private async isPlainPush(tip: string, history: readonly BranchCommit[]): Promise<boolean> {
     const { git, commit } = this.outgoing;
-    const owner = this.by.story.steps.find(({ task_id }) => this.branch === `muster/${task_id}`);
+    const owner = this.by.story.steps.find(({ task_id }) => this.branch === taskBranch(task_id));
     if (!owner || history.length === 0) return false;
     if (tip === commit) return true;
     const last = latestOf(history, owner.task_id);

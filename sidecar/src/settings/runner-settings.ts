@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { parseDuration } from '../../../shared/src/duration.js';
 import type { FailureCode } from '../../../shared/src/failures.js';
+import { ACP_PRESET_NAMES, PRESET_NAMES } from '../../../shared/src/preset-names.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { DEFAULT_RUNNER } from '../../../shared/src/statuses.js';
 import {
@@ -16,10 +17,7 @@ import { durationMs, durationText, strictObject } from '../../../shared/src/vali
 import type { RunnerFunction } from './runner-function.js';
 import { type SandboxSettings, sandboxSchema } from './sandbox-settings.js';
 
-const PRESET_NAMES = ['claude', 'codex', 'gemini'] as const;
 export type PresetName = (typeof PRESET_NAMES)[number];
-/** Those that speak the Agent Client Protocol. `acp` runs whatever its `command` names. */
-const ACP_PRESET_NAMES = ['opencode', 'copilot', 'acp'] as const;
 export type AcpPresetName = (typeof ACP_PRESET_NAMES)[number];
 
 export const speaksAcp = (preset: string): preset is AcpPresetName => ACP_PRESET_NAMES.some((name) => name === preset);

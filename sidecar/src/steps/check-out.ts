@@ -3,6 +3,7 @@
 import { workSources } from '../../../shared/src/chains.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import type { AttemptContext, Source } from '../../../shared/src/messages.js';
+import { UNDELIVERED } from '../../../shared/src/result.js';
 import type { Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { type AttemptFolder, removeOldCheckouts } from '../execution/attempt-folder.js';
@@ -16,8 +17,6 @@ import { type Started, StartingPoint } from '../workspace/starting-point.js';
 import type { Resources } from './resources.js';
 import { describeAside, some } from './work-warnings.js';
 import type { WorkingFolder } from './working-folder.js';
-
-const UNDELIVERED = ['work_not_saved', 'commits_too_large'];
 
 interface Request {
   workspace: Workspace;

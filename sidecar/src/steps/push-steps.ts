@@ -4,8 +4,7 @@ import { SPELLED_OUT } from '../../../shared/src/git-names.js';
 import type { Story } from '../../../shared/src/landing.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
-import { pushesWork } from '../../../shared/src/task-rules.js';
-import type { TaskSpec } from '../../../shared/src/task-spec.js';
+import { pushesOwnCommits, pushesWork, taskBranch } from '../../../shared/src/task-rules.js';
 import type { Assignment, Attempt } from '../attempt/attempt.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { ForgeAccess } from '../forge/connection.js';
@@ -21,11 +20,7 @@ import type { Surroundings } from '../workspace/snapshot.js';
 import { locateRepo } from '../workspace/source-repository.js';
 import type { Resources } from './resources.js';
 
-/** It has `push: true` and no more, so the agent's commits go to `muster/<id>` as they are. */
-export const pushesOwnCommits = (task: TaskSpec): boolean =>
-  pushesWork(task) && task.workspace?.branch === undefined && !task.workspace?.pull_request;
-
-const branchOf = ({ task, task_id }: Assignment): string => task.workspace?.branch ?? `muster/${task_id}`;
+const branchOf = ({ task, task_id }: Assignment): string => task.workspace?.branch ?? taskBranch(task_id);
 
 /** Throws `invalid_task` for a push or a pull request that this sidecar would refuse, before anything is paid for. */
 export function admitPush(assignment: Assignment, { policies, host }: Resources): void {

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Story } from '../../../shared/src/landing.js';
 import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
-import { pushesWork } from '../../../shared/src/task-rules.js';
+import { pushesOwnCommits, pushesWork } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
 import { ownMessage } from '../publishing/own-branch.js';
@@ -15,7 +15,7 @@ import type { SnapshotRules } from '../workspace/snapshot.js';
 import { hasSucceeded } from './artifact-steps.js';
 import { Doubts } from './doubts.js';
 import { GuardSteps } from './guard-steps.js';
-import { PushSteps, pushesOwnCommits } from './push-steps.js';
+import { PushSteps } from './push-steps.js';
 import type { Resources } from './resources.js';
 import { some, warningsOn } from './work-warnings.js';
 

@@ -3,6 +3,7 @@
 import type { Aside } from '../../../shared/src/checkpoint.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { withoutLogin } from '../../../shared/src/repository.js';
+import { taskBranch } from '../../../shared/src/task-rules.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import type { AttemptFolder } from '../execution/attempt-folder.js';
@@ -150,7 +151,7 @@ export class StartingPoint {
     // Setup runs again, and might stumble over its own files, or write them twice.
     const pieces = own ? [{ ...own, commit: own.work?.before_setup ?? own.commit }] : others;
     const merged = await this.mergeWork(base, local?.commit, pieces);
-    const ownBranch = `muster/${taskId}`;
+    const ownBranch = taskBranch(taskId);
     const branch = own?.work?.branch ?? ownBranch;
     await clone.switchTo(merged.commit, branch);
     const usesLfs = await this.fetchLfs(merged.commit, imported);

@@ -4,7 +4,7 @@ import { UserError } from '../../../../shared/src/problem.js';
 import { BATCH_TASK_HINTS } from '../../../../shared/src/task-hints.js';
 import { adviceOn, misspelled } from '../../../../shared/src/validation.js';
 import { PROMPT_FIELDS } from '../prompts.js';
-import { cellValue, FIELD_PATHS, type Field, fieldNamed, isList, pathOf, squeezed } from './fields.js';
+import { COMMANDS, cellValue, FIELD_PATHS, type Field, fieldNamed, isList, pathOf, squeezed } from './fields.js';
 import type { RowTemplate } from './row-template.js';
 import type { Sheet } from './rows.js';
 
@@ -16,7 +16,6 @@ export interface Column {
 
 /** A tracker has columns of these names, with values of its own such as "High". */
 const TRACKER_FIELDS = ['priority', 'type', 'labels', 'name', 'tier', 'workspace'];
-const COMMANDS = ['command', 'setup', 'verify'];
 const LIMITS_OF_TASK = ['timeout', 'max_cost_usd', 'max_iterations'];
 /** To leave one of these out by a slip costs money, or lets bad work pass. */
 const DEAR_TO_MISS = [...LIMITS_OF_TASK, 'runner', 'verify', 'depends_on'];

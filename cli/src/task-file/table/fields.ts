@@ -21,7 +21,7 @@ const PARTS = new Map<string, Record<string, z.ZodType>>([
 ]);
 /** Their parts have names of the user's choosing. Only a label's is put in lower case. */
 const MAPS = ['labels', 'env', 'input'];
-const COMMANDS = ['command', 'setup', 'verify'];
+export const COMMANDS = ['command', 'setup', 'verify'];
 
 export const pathOf = ({ key, part }: Field): string => (part === undefined ? key : `${key}.${part}`);
 

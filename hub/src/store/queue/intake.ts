@@ -5,11 +5,13 @@ import {
   linkedTasks,
   linksIn,
   mergesOntoRef,
+  noSuchTask,
   resolveChain,
   workSources,
 } from '../../../../shared/src/chains.js';
 import { formatBytes, LIMITS } from '../../../../shared/src/limits.js';
 import { type FieldError, MOST_ERRORS, Refusal } from '../../../../shared/src/problem.js';
+import { taskBranch } from '../../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
 import { specAsAsked } from '../../core/escalation.js';
 import type { RuleSettings, TaskRecord, Terms } from '../../core/model.js';
@@ -204,7 +206,7 @@ export function draftTask(
   // Follow-ups inherit it, and so add to the same pull request.
   if (spec.workspace?.pull_request && spec.workspace.branch === undefined) {
     const followed = beginsThread ? undefined : given.follow_up_of;
-    spec.workspace = { ...spec.workspace, branch: `muster/${(followed && known.firstStepOf?.(followed)) ?? id}` };
+    spec.workspace = { ...spec.workspace, branch: taskBranch((followed && known.firstStepOf?.(followed)) ?? id) };
   }
   const specText = encodeJson(spec);
   const specBytes = Buffer.byteLength(specText);
@@ -226,7 +228,7 @@ export function unknownLinks(spec: Links, isKnown: (id: string) => boolean): Fie
     [...new Set(linksIn(spec, path))]
       .filter((id) => !isKnown(id))
       .slice(0, MOST_ERRORS)
-      .map((id) => ({ path, message: `there is no task ${JSON.stringify(id)}` })),
+      .map((id) => noSuchTask(path, id)),
   );
 }
 

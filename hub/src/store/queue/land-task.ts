@@ -1,11 +1,14 @@
 // Accepts a task's result, and makes the task that lands it.
+
+import { type Choices, choicesOf } from '../../../../shared/client/landing-text.js';
 import type { Work } from '../../../../shared/src/checkpoint.js';
 import { parseDuration } from '../../../../shared/src/duration.js';
-import type { LandInput, LandSpec } from '../../../../shared/src/landing.js';
+import type { LandInput } from '../../../../shared/src/landing.js';
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
+import { UNDELIVERED } from '../../../../shared/src/result.js';
 import { fullStep } from '../../../../shared/src/setup-steps.js';
 import { isEnded, LANDING_RUNNER, PATCH_ARTIFACT } from '../../../../shared/src/statuses.js';
-import { taskTitle } from '../../../../shared/src/task-rules.js';
+import { taskBranch, taskTitle } from '../../../../shared/src/task-rules.js';
 import type { TaskInput, TaskSpec } from '../../../../shared/src/task-spec.js';
 import { isGivenUp, refuseUnlessAsSeen } from '../../core/attention.js';
 import { describeTask } from '../../core/dependencies.js';
@@ -21,10 +24,7 @@ import { earlierSteps } from './threads.js';
 
 /** A person is waiting for it, and it costs no money. */
 const PRIORITY = 100;
-const UNDELIVERED = ['work_not_saved', 'commits_too_large'];
-const CHOICES = ['onto', 'pull_request', 'fix', 'force', 'local_changes'] as const;
 
-type Choices = Pick<LandSpec, (typeof CHOICES)[number]>;
 type Workspace = NonNullable<TaskInput['workspace']>;
 
 export interface LandOrder {
@@ -35,8 +35,8 @@ export interface LandOrder {
 }
 
 /** Those that are turned on, in one order. */
-function choicesOf(given: Choices): Choices {
-  return Object.fromEntries(CHOICES.flatMap((name) => (given[name] ? [[name, given[name]]] : [])));
+function turnedOn(given: Choices): Choices {
+  return Object.fromEntries(Object.entries(choicesOf(given)).filter(([, value]) => value));
 }
 
 function refuseContradictions({ pull_request, fix, force }: LandInput): void {
@@ -83,7 +83,7 @@ async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInp
   const latest = await findTask(unit, landingId);
   if (latest && !isEnded(latest.status)) {
     const { land = {} } = await unit.specOf(latest.seq);
-    if (JSON.stringify(choicesOf(land)) === JSON.stringify(choicesOf(input))) return latest;
+    if (JSON.stringify(turnedOn(land)) === JSON.stringify(turnedOn(input))) return latest;
     const message = `Task ${task.id} has the landing ${latest.id}, with other options. Wait for it, or cancel it`;
     throw new Refusal('conflict', message);
   }
@@ -119,7 +119,7 @@ function landingSpec(
   settings: RuleSettings,
 ): TaskSpec {
   const { spec, attempt, work, threadId } = of;
-  const { repo, ref = work?.ref ?? undefined, submodules, branch = `muster/${threadId}` } = spec.workspace as Workspace;
+  const { repo, ref = work?.ref ?? undefined, submodules, branch = taskBranch(threadId) } = spec.workspace as Workspace;
   const isLonger = parseDuration(spec.timeout) > parseDuration(settings.agentic_timeout);
   const task: TaskInput = {
     ...(!input.pull_request && checksOf(spec)),
@@ -134,7 +134,7 @@ function landingSpec(
     workspace: input.pull_request ? { repo, ref, branch } : { repo, ref, submodules },
   };
   const { taskId: task_id, generation, runner, sandbox } = attempt;
-  return { ...fillSpec(task, settings), land: { task_id, generation, runner, sandbox, ...choicesOf(input) } };
+  return { ...fillSpec(task, settings), land: { task_id, generation, runner, sandbox, ...turnedOn(input) } };
 }
 
 /** The steps of a chain land with it, so they leave the review list too. */

@@ -3,7 +3,7 @@ import type { Work } from '../../../../shared/src/checkpoint.js';
 import { SPELLED_OUT } from '../../../../shared/src/git-names.js';
 import { Refusal } from '../../../../shared/src/problem.js';
 import type { Changes } from '../../../../shared/src/result.js';
-import { pushesWork } from '../../../../shared/src/task-rules.js';
+import { pushesWork, taskBranch } from '../../../../shared/src/task-rules.js';
 import { describeTask } from '../../core/dependencies.js';
 import { rejectionOf } from '../../core/landing.js';
 import type { AttemptId, AttemptRecord, Landing, TaskRecord, WorkId } from '../../core/model.js';
@@ -94,7 +94,7 @@ export async function stepsLeftBehind(unit: UnitOfWork, steps: readonly Step[]):
     const { seq, id } = step.task;
     const spec = await unit.specOf(seq);
     unit.specs.delete(seq);
-    const branch = spec.workspace?.branch ?? `muster/${id}`;
+    const branch = spec.workspace?.branch ?? taskBranch(id);
     if (pushesWork(spec) && step.mergedOnto.includes(branch)) branches.set(step, branch);
   }
   return branches;

@@ -1,3 +1,4 @@
+import { SESSION_ID } from '../../../../shared/src/checkpoint.js';
 import type { Fault } from './faults.js';
 import type { Metered } from './metering.js';
 import type { Narration } from './narration.js';
@@ -22,7 +23,6 @@ export interface Retry {
   totalDelayMs: number;
 }
 
-const SESSION_ID = /^\w[\w-]{0,127}$/;
 const MAX_TRACKED = 1_000;
 const MAX_EDITED_FILES = 10_000;
 const LONGEST_PATH = 4_096;
