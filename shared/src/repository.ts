@@ -23,3 +23,10 @@ export function isSameRepo(first: string, second: string): boolean {
 
 /** The author of Muster's own commits, and of an agent's where it has no other. */
 export const MUSTER_IDENTITY = { name: 'Muster', email: 'muster@localhost' };
+
+/** The variables that tell git who has a role in a commit. */
+export function gitIdentity(role: 'AUTHOR' | 'COMMITTER', { name, email } = MUSTER_IDENTITY): Record<string, string> {
+  return { [`GIT_${role}_NAME`]: name, [`GIT_${role}_EMAIL`]: email };
+}
+
+export const AS_MUSTER = { ...gitIdentity('AUTHOR'), ...gitIdentity('COMMITTER') };

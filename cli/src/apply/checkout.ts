@@ -1,8 +1,9 @@
 // The checkout that the user is in: whether it can take work, and what it holds now.
-import { copyFileSync, existsSync, statSync, utimesSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { UserError } from '../../../shared/src/problem.js';
 import { git, gitIfAny } from '../clone/git.js';
+import { copyIndex } from '../clone/scratch.js';
 import { foldersOf, isFile } from './disk.js';
 import { type GitPath, named, Repository } from './repository.js';
 import { pathsOf, readFiles, unmergedEntries } from './trees.js';
@@ -61,16 +62,6 @@ export async function requireAtRest(repository: Repository): Promise<string> {
   return head;
 }
 
-/** Git trusts an entry only if it is older than the index, so the copy must not look newer. */
-export function copyIndex(repository: Repository, from: string): string {
-  const copy = repository.scratchPath();
-  const seconds = Math.floor((statSync(from, { throwIfNoEntry: false })?.mtimeMs ?? 0) / 1_000);
-  if (!existsSync(from)) return copy;
-  copyFileSync(from, copy);
-  utimesSync(copy, seconds, seconds);
-  return copy;
-}
-
 function withTheirFolders(skipped: readonly GitPath[], others: readonly GitPath[]): Set<GitPath> {
   if (skipped.length === 0) return new Set();
   const inUse = new Set(others.flatMap(foldersOf));
@@ -80,7 +71,7 @@ function withTheirFolders(skipped: readonly GitPath[], others: readonly GitPath[
 /** Files at `touched` count whether git tracks them, ignores them or has never seen them. */
 export async function readCheckout(repository: Repository, touched: ReadonlySet<GitPath>): Promise<Checkout> {
   const head = await requireAtRest(repository);
-  const filesIndex = copyIndex(repository, await indexPath(repository));
+  const filesIndex = copyIndex(await indexPath(repository), repository.scratchPath());
   const aside = repository.aside(filesIndex);
   const staged = await aside.run(['write-tree']);
   const listed = await aside.records(['ls-files', '-z', '-v']);

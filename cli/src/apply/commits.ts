@@ -1,5 +1,5 @@
 // Makes commits without touching HEAD or the index.
-import { MUSTER_IDENTITY } from '../../../shared/src/repository.js';
+import { gitIdentity, MUSTER_IDENTITY } from '../../../shared/src/repository.js';
 import type { Repository } from './repository.js';
 
 /** Who wrote a commit, when, and why. */
@@ -12,11 +12,6 @@ export interface Authorship {
 }
 
 const UTF_8 = 'i18n.commitEncoding=UTF-8';
-
-const identity = (role: string, { name, email }: typeof MUSTER_IDENTITY): Record<string, string> => ({
-  [`GIT_${role}_NAME`]: name,
-  [`GIT_${role}_EMAIL`]: email,
-});
 
 export function byMuster(message: string, at: Date): Authorship {
   return { ...MUSTER_IDENTITY, date: `${Math.floor(at.getTime() / 1_000)} +0000`, message };
@@ -32,7 +27,7 @@ export async function authorshipOf(repository: Repository, commit: string): Prom
 /** The user commits, or Muster if git does not know who the user is. */
 export async function withCommitter(repository: Repository): Promise<Repository> {
   const isKnown = (await repository.ask('var', 'GIT_COMMITTER_IDENT')) !== undefined;
-  return isKnown ? repository : repository.with({ env: identity('COMMITTER', MUSTER_IDENTITY) });
+  return isKnown ? repository : repository.with({ env: gitIdentity('COMMITTER') });
 }
 
 export function commitTree(
@@ -42,7 +37,7 @@ export function commitTree(
   by: Authorship,
   ...flags: string[]
 ): Promise<string> {
-  const env = { ...identity('AUTHOR', by), GIT_AUTHOR_DATE: `@${by.date}` };
+  const env = { ...gitIdentity('AUTHOR', by), GIT_AUTHOR_DATE: `@${by.date}` };
   const args = ['commit-tree', ...flags, ...parents.flatMap((parent) => ['-p', parent]), tree];
   return repository.with({ env, settings: [UTF_8] }).run(args, { input: `${by.message.trimEnd()}\n` });
 }
@@ -54,6 +49,6 @@ export function ownCommit(
   parents: readonly string[],
   by: Authorship,
 ): Promise<string> {
-  const env = { ...identity('COMMITTER', MUSTER_IDENTITY), GIT_COMMITTER_DATE: `@${by.date}` };
+  const env = { ...gitIdentity('COMMITTER'), GIT_COMMITTER_DATE: `@${by.date}` };
   return commitTree(repository.with({ env }), tree, parents, by);
 }

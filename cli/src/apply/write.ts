@@ -1,7 +1,8 @@
 // The one place that changes the user's files: all the way, or not at all.
 import { chmodSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
-import { type Checkout, copyIndex } from './checkout.js';
+import { copyIndex } from '../clone/scratch.js';
+import type { Checkout } from './checkout.js';
 import { foldersOf, isFile, statOf } from './disk.js';
 import { type GitPath, named, type Repository } from './repository.js';
 import { saveEdits } from './safety-copy.js';
@@ -117,7 +118,7 @@ export async function writeCheckout(
   const { repository } = checkout;
   const changes = await differences(repository, checkout.files, files);
   refuseObstacles(checkout, changes);
-  const aside = repository.aside(copyIndex(repository, checkout.filesIndex));
+  const aside = repository.aside(copyIndex(checkout.filesIndex, repository.scratchPath()));
   const move = ['-m', '-u', checkout.files, files];
   // This refuses a file that has been edited since it was read, which no undoing may touch.
   await aside.run(['read-tree', '--dry-run', ...move]);

@@ -1,15 +1,15 @@
 // Makes one git bundle of unpushed commits and uncommitted edits. It adds objects to the clone, and changes nothing else.
 
 import { createHash } from 'node:crypto';
-import { cpSync, existsSync, lstatSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { formatBytes, LIMITS } from '../../../shared/src/limits.js';
 import { UserError } from '../../../shared/src/problem.js';
-import { MUSTER_IDENTITY } from '../../../shared/src/repository.js';
+import { AS_MUSTER } from '../../../shared/src/repository.js';
 import type { LocalChanges } from '../../../shared/src/task-spec.js';
 import { someOf } from '../output/text.js';
 import { git, gitBytes } from './git.js';
-import { withScratch } from './scratch.js';
+import { copyIndex, withScratch } from './scratch.js';
 import type { Edit, Unpushed } from './unpushed.js';
 
 export interface PackedChanges {
@@ -34,10 +34,8 @@ function refuseLargeFiles(root: string, paths: readonly string[]): void {
 
 function treeOfFiles(cwd: string, inner: readonly string[], head: string): Promise<string> {
   return withScratch(async (folder) => {
-    const env = { GIT_INDEX_FILE: join(folder, 'index') };
     const index = resolve(cwd, await git(['rev-parse', '--git-path', 'index'], { cwd }));
-    // By the index's own time git knows which files it must read again.
-    if (existsSync(index)) cpSync(index, env.GIT_INDEX_FILE, { preserveTimestamps: true });
+    const env = { GIT_INDEX_FILE: copyIndex(index, join(folder, 'index')) };
     const paths = ['--pathspec-from-file=-', '--pathspec-file-nul'];
     const outside = ['.', ...inner.map((path) => `:(exclude,literal)${path}`)].join('\0');
     await git(['add', '--all', ...paths], { cwd, env, input: outside, settings: ['core.safecrlf=false'] });
@@ -53,12 +51,8 @@ async function commitEdits(cwd: string, { head, edits }: Unpushed): Promise<stri
   const tree = await treeOfFiles(cwd, pathsOf(edits, 'inner'), head);
   if (tree === (await git(['rev-parse', `${head}^{tree}`], { cwd }))) return head;
   const [time] = (await git(['rev-list', '--max-count=1', '--timestamp', head, '--'], { cwd })).split(' ');
-  const person = { NAME: MUSTER_IDENTITY.name, EMAIL: MUSTER_IDENTITY.email, DATE: `@${time} +0000` };
-  const env = Object.fromEntries(
-    ['AUTHOR', 'COMMITTER'].flatMap((role) =>
-      Object.entries(person).map(([key, value]) => [`GIT_${role}_${key}`, value]),
-    ),
-  );
+  const date = `@${time} +0000`;
+  const env = { ...AS_MUSTER, GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date };
   return git(['commit-tree', '--no-gpg-sign', '-p', head, '-m', 'Local changes that were not committed', tree], {
     cwd,
     env,

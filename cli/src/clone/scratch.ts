@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
@@ -10,4 +10,13 @@ export async function withScratch<T>(use: (folder: string) => Promise<T>): Promi
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
+}
+
+/** Git trusts an entry only if it is older than the index, so the copy must not look newer. Returns `copy`. */
+export function copyIndex(from: string, copy: string): string {
+  const seconds = Math.floor((statSync(from, { throwIfNoEntry: false })?.mtimeMs ?? 0) / 1_000);
+  if (!existsSync(from)) return copy;
+  copyFileSync(from, copy);
+  utimesSync(copy, seconds, seconds);
+  return copy;
 }

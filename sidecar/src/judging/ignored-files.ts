@@ -1,7 +1,7 @@
 import { realpath } from 'node:fs/promises';
 import { relative, resolve } from 'node:path';
 import { isByProduct } from '../workspace/by-products.js';
-import { asGitPath, type Git, nulEnded, shown } from '../workspace/git.js';
+import { asGitPath, type Git, nulEnded, recordsIn, shown } from '../workspace/git.js';
 
 /** Those of `edited` that are still in the checkout, and that no patch will hold because git ignores them. */
 export async function findIgnored(git: Git, folder: string, edited: Iterable<string>): Promise<string[]> {
@@ -17,7 +17,7 @@ export async function findIgnored(git: Git, folder: string, edited: Iterable<str
   const asked = nulEnded(candidates.map((path) => `./${path}`));
   // With the index, git would refuse all of them for one that is in a submodule.
   const { stdout } = await git.fed(asked).try('check-ignore', '--no-index', '-z', '--stdin');
-  const ignored = stdout.toString('latin1').split('\0').slice(0, -1);
+  const ignored = recordsIn(stdout);
   const tracked = new Set(ignored.length > 0 ? await git.records('ls-files', '-z') : []);
   return ignored
     .map((path) => path.slice(2))

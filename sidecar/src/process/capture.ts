@@ -18,3 +18,29 @@ export async function capture(processes: Processes, spec: ProcessSpec): Promise<
   }).ended;
   return { ...end, stdout: stdout.text(), stderr: stderr.text() };
 }
+
+/** Hands over standard output as it comes. If `take` throws or `signal` aborts, the helper is stopped and this throws. */
+export async function captureStream(
+  processes: Processes,
+  { signal, ...spec }: Omit<ProcessSpec, 'onStdout'> & { signal: AbortSignal },
+  take: (chunk: Buffer) => void,
+): Promise<Captured> {
+  const failed = new AbortController();
+  const stop = (): void => failed.abort(signal.reason);
+  signal.throwIfAborted();
+  signal.addEventListener('abort', stop);
+  const ran = await capture(processes, {
+    ...spec,
+    signal: failed.signal,
+    onStdout(chunk): void {
+      try {
+        if (!failed.signal.aborted) take(chunk);
+      } catch (error) {
+        failed.abort(error);
+      }
+    },
+  });
+  signal.removeEventListener('abort', stop);
+  failed.signal.throwIfAborted();
+  return ran;
+}

@@ -3,7 +3,7 @@
 import { delimiter } from 'node:path';
 import { foldersOn } from '../../../shared/src/node/find-on-path.js';
 import type { Executor } from '../execution/executor.js';
-import { capture } from '../process/capture.js';
+import { captureStream } from '../process/capture.js';
 
 const SYSTEM_FOLDERS = ['/usr/bin', '/bin', '/usr/local/bin'];
 const MOST_OUTPUT_BYTES = 64 * 1024 * 1024;
@@ -40,24 +40,10 @@ export class Helpers {
     { does, text, args = [], input, reads = [], env }: Script,
     take: (chunk: Buffer) => void,
   ): Promise<void> {
-    const refusal = new AbortController();
-    const signal = AbortSignal.any([this.signal, refusal.signal]);
+    const { checkout: cwd, signal } = this;
     signal.throwIfAborted();
-    const { code, stderr, startError } = await capture(this.executor.lending({ read: reads }), {
-      command: ['/bin/sh', '-ec', text, 'sh', ...args],
-      cwd: this.checkout,
-      env: env ?? ownEnvironment(),
-      input,
-      signal,
-      onStdout(chunk: Buffer): void {
-        try {
-          if (!signal.aborted) take(chunk);
-        } catch (error) {
-          refusal.abort(error);
-        }
-      },
-    });
-    signal.throwIfAborted();
+    const spec = { command: ['/bin/sh', '-ec', text, 'sh', ...args], cwd, env: env ?? ownEnvironment(), input, signal };
+    const { code, stderr, startError } = await captureStream(this.executor.lending({ read: reads }), spec, take);
     if (code === 0) return;
     const cause = startError?.message ?? (stderr.trim().split('\n')[0]?.slice(0, 300) || `exit status ${code}`);
     throw new Error(`the sidecar could not ${does} (${cause})`);

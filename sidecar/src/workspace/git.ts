@@ -1,10 +1,10 @@
 import { formatBytes } from '../../../shared/src/limits.js';
-import { MUSTER_IDENTITY, withoutLogin } from '../../../shared/src/repository.js';
+import { AS_MUSTER, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
 import { cleanEnvironment } from '../execution/environment.js';
 import type { Masker } from '../output/masker.js';
 import { lastBytes } from '../output/text-tail.js';
-import { type Captured, capture } from '../process/capture.js';
+import { type Captured, captureStream } from '../process/capture.js';
 import type { Processes } from '../process/types.js';
 import type { AttemptSandbox } from '../sandbox/attempt-sandbox.js';
 import type { RunnerSettings } from '../settings/runner-settings.js';
@@ -17,12 +17,6 @@ export const UNATTENDED = {
   SSH_ASKPASS_REQUIRE: 'never',
   GCM_INTERACTIVE: 'never',
   LC_ALL: 'C',
-};
-const AS_MUSTER = {
-  GIT_AUTHOR_NAME: MUSTER_IDENTITY.name,
-  GIT_COMMITTER_NAME: MUSTER_IDENTITY.name,
-  GIT_AUTHOR_EMAIL: MUSTER_IDENTITY.email,
-  GIT_COMMITTER_EMAIL: MUSTER_IDENTITY.email,
 };
 const STALL_LIMIT = { GIT_HTTP_LOW_SPEED_LIMIT: '1', GIT_HTTP_LOW_SPEED_TIME: '300' };
 
@@ -57,6 +51,11 @@ export const onDisk = (folder: string, path: GitPath): Buffer => Buffer.from(`${
 export const nulEnded = (records: readonly GitPath[]): Buffer =>
   Buffer.from(records.map((record) => `${record}\0`).join(''), 'latin1');
 export const lineEnded = (lines: readonly string[]): string => lines.map((line) => `${line}\n`).join('');
+export const linesIn = (output: Buffer): string[] => output.toString().split('\n').slice(0, -1);
+/** For a command that was given `-z`. */
+export const recordsIn = (output: Buffer): GitPath[] => output.toString('latin1').split('\0').slice(0, -1);
+/** Of a record of `ls-files` or `ls-tree`. */
+export const pathOf = (record: GitPath): GitPath => record.slice(record.indexOf('\t') + 1);
 
 export type Exit = Pick<Captured, 'code' | 'stderr'>;
 
@@ -105,26 +104,9 @@ export class Git {
   /** Hands over standard output as it comes. If `take` throws, git is stopped and this throws too. */
   async stream(take: (chunk: Buffer) => void, ...args: string[]): Promise<Exit> {
     const { processes, signal, sidecar } = this.access;
-    const failed = new AbortController();
-    const stop = (): void => failed.abort(signal.reason);
-    signal.throwIfAborted();
-    signal.addEventListener('abort', stop);
-    const ran = await capture(processes, {
-      command: ['git', ...SETTINGS, ...args],
-      cwd: this.cwd,
-      env: { ...this.access.env, ...AS_MUSTER, ...this.env },
-      input: this.input,
-      signal: failed.signal,
-      onStdout(chunk): void {
-        try {
-          if (!failed.signal.aborted) take(chunk);
-        } catch (error) {
-          failed.abort(error);
-        }
-      },
-    });
-    signal.removeEventListener('abort', stop);
-    failed.signal.throwIfAborted();
+    const command = ['git', ...SETTINGS, ...args];
+    const env = { ...this.access.env, ...AS_MUSTER, ...this.env };
+    const ran = await captureStream(processes, { command, cwd: this.cwd, env, input: this.input, signal }, take);
     if (ran.limit) throw new AttemptFailure('setup_failed', `Git was killed: it ${ran.limit} on ${sidecar}.`);
     if (!ran.startError) return ran;
     const cause = `Git cannot start on ${sidecar}: ${ran.startError.message}.`;
@@ -157,12 +139,12 @@ export class Git {
   }
 
   async lines(...args: string[]): Promise<string[]> {
-    return (await this.bytes(...args)).toString().split('\n').slice(0, -1);
+    return linesIn(await this.bytes(...args));
   }
 
   /** For a command that was given `-z`. */
   async records(...args: string[]): Promise<GitPath[]> {
-    return (await this.bytes(...args)).toString('latin1').split('\0').slice(0, -1);
+    return recordsIn(await this.bytes(...args));
   }
 
   async succeeds(...args: string[]): Promise<boolean> {

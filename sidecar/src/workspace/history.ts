@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { Aside } from '../../../shared/src/checkpoint.js';
 import { readSmallFile } from '../execution/small-file.js';
 import type { Fence } from '../sandbox/fence.js';
-import type { Git } from './git.js';
+import { type Git, linesIn } from './git.js';
 import { stampOf } from './work-tree.js';
 
 const REFLOG_ENTRIES = 10_000;
@@ -53,8 +53,7 @@ function readCommits(gitDir: string, names: readonly string[], fence: Fence | un
 async function reflogOf(git: Git, ...refs: string[]): Promise<{ commit: string; message: string }[]> {
   const format = ['--no-show-signature', '--format=%H %gs', `--max-count=${REFLOG_ENTRIES}`];
   const { stdout } = await git.try('log', '--walk-reflogs', ...format, ...refs, '--');
-  const lines = stdout.toString().split('\n').slice(0, -1);
-  return lines.map((line) => ({
+  return linesIn(stdout).map((line) => ({
     commit: line.slice(0, line.indexOf(' ')),
     message: line.slice(line.indexOf(' ') + 1),
   }));

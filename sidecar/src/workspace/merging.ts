@@ -1,7 +1,7 @@
 // Muster's own merge of the work that an attempt starts from. The agent finds it committed, markers and all, so that
 // no `git stash` or `git merge --abort` can drop a side of it unseen.
 import type { Clone } from './checkout.js';
-import { type Git, type GitPath, nulEnded } from './git.js';
+import { type Git, type GitPath, nulEnded, pathOf } from './git.js';
 
 const ANY_MARKER = '^(<{7,}|>{7,}) ';
 /** Muster's merges name the other side by its commit. */
@@ -87,9 +87,7 @@ export class Merger {
     const { git } = this.clone;
     await this.clone.switchTo(commit);
     const ran = await git.try(...OWN_WAY, ...command);
-    const unmerged = (await git.records('ls-files', '-z', '--unmerged')).map((entry) =>
-      entry.slice(entry.indexOf('\t') + 1),
-    );
+    const unmerged = (await git.records('ls-files', '-z', '--unmerged')).map(pathOf);
     if (ran.code !== 0 && unmerged.length === 0) throw git.failure('Cannot merge the earlier work', ran);
     const paths = [...new Set(unmerged)];
     for (const path of paths) this.conflicts.add(path);

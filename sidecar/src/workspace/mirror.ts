@@ -8,7 +8,7 @@ import { AttemptFailure } from '../attempt/attempt-failure.js';
 import type { Logbook } from '../attempt/logbook.js';
 import { entriesOf, isOlderThan, removeTree } from '../execution/clean-up.js';
 import type { Host } from '../execution/host.js';
-import { type Exit, Git, type GitAccess, lineEnded, NO_SUCH_REF } from './git.js';
+import { type Exit, Git, type GitAccess, lineEnded, linesIn, NO_SUCH_REF } from './git.js';
 import { caseTwins, DAMAGED_SOURCE, fetchFailure, objectFormatOf } from './source-repository.js';
 import { inTurn, isTaken } from './turns.js';
 
@@ -130,8 +130,7 @@ export class Mirror {
 
   private async refsAt(...places: string[]): Promise<Map<string, string>> {
     const { stdout } = await this.git.try('for-each-ref', '--format=%(refname) %(objectname)', ...places);
-    const lines = stdout.toString().split('\n').slice(0, -1);
-    return new Map(lines.map((line) => line.split(' ') as [string, string]));
+    return new Map(linesIn(stdout).map((line) => line.split(' ') as [string, string]));
   }
 
   private async findAsNamed(ref: string): Promise<string | undefined> {
@@ -199,8 +198,7 @@ export class Mirror {
   private async list(...args: string[]): Promise<[commit: string, name: string][]> {
     const listed = await this.outside.try('ls-remote', ...args);
     if (listed.code !== 0) throw await fetchFailure(this.outside, this.repo, listed);
-    const lines = listed.stdout.toString().split('\n').slice(0, -1);
-    return lines.map((line) => line.split('\t') as [string, string]);
+    return linesIn(listed.stdout).map((line) => line.split('\t') as [string, string]);
   }
 
   private fetch(...refspecs: string[]): Promise<Exit> {

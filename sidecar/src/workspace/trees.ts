@@ -1,6 +1,6 @@
 // Reading and changing git's trees, with no work tree.
 import { removeFile } from '../execution/clean-up.js';
-import { type Git, type GitPath, nulEnded } from './git.js';
+import { type Git, type GitPath, nulEnded, pathOf } from './git.js';
 
 export const PLAIN_FILE = '100644';
 export const EXECUTABLE = '100755';
@@ -46,7 +46,7 @@ export async function entriesAt(git: Git, tree: string, paths: readonly GitPath[
   const records = wanted.size > 0 ? await git.records('ls-tree', '-r', '-z', '--full-tree', tree) : [];
   const found = new Map<GitPath, Entry>();
   for (const record of records) {
-    const path = record.slice(record.indexOf('\t') + 1);
+    const path = pathOf(record);
     const [mode = '', , id = ''] = wanted.has(path) ? record.split(/\s/) : [];
     if (mode) found.set(path, { mode, id });
   }

@@ -4,7 +4,7 @@ import { copyFile, lutimes } from 'node:fs/promises';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { removeFile } from '../execution/clean-up.js';
 import { type Fence, pin } from '../sandbox/fence.js';
-import { asGitPath, type Git, type GitPath, nulEnded, onDisk } from './git.js';
+import { asGitPath, type Git, type GitPath, nulEnded, onDisk, pathOf, recordsIn } from './git.js';
 import { EXECUTABLE, editIndex, entryEdit, GITLINK, PLAIN_FILE, removal } from './trees.js';
 
 const NESTING_DEPTH = 8;
@@ -76,8 +76,6 @@ async function copyIndex(from: string, to: string, fence: Fence | undefined): Pr
     file?.release();
   }
 }
-
-const pathOf = (entry: GitPath): GitPath => entry.slice(entry.indexOf('\t') + 1);
 
 /** A folder's files, seen through a copy of its index, which git may refresh and no lock of the agent's holds up. */
 export class WorkTree {
@@ -164,7 +162,7 @@ export class WorkTree {
     for (let depth = 0; ; depth++) {
       const ran = await view.try(...STATUS);
       if (ran.code !== 0) throw view.failure('git status failed', ran);
-      const records = ran.stdout.toString('latin1').split('\0').slice(0, -1);
+      const records = recordsIn(ran.stdout);
       const nested = records.flatMap((record) =>
         record.startsWith('? ') && record.endsWith('/') ? record.slice(2, -1) : [],
       );
