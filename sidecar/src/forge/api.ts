@@ -9,6 +9,7 @@ import { pathToHub, proxyRefusal } from '../../../shared/src/node/proxy.js';
 import { VERSION } from '../../../shared/src/node/version.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
+import { hasUnknownIssuer } from '../link/credentials.js';
 import { Masker } from '../output/masker.js';
 
 const ANSWER_WITHIN_MS = 30_000;
@@ -164,8 +165,9 @@ export class ForgeApi {
       return answer;
     } catch (error) {
       signal.throwIfAborted();
-      const isUntrusted = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test((error as NodeJS.ErrnoException).code ?? '');
-      const advice = isUntrusted ? ' If a private CA signed its certificate, name that in NODE_EXTRA_CA_CERTS.' : '';
+      const advice = hasUnknownIssuer(error)
+        ? ' If a private CA signed its certificate, name that in NODE_EXTRA_CA_CERTS.'
+        : '';
       throw this.unavailable(`cannot be reached: ${messageOf(error)}${via}.${advice}`);
     } finally {
       timer.cancel();

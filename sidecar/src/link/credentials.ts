@@ -49,8 +49,11 @@ export class Credentials {
   }
 }
 
+/** Whether a connection failed because no trusted CA signed the server's certificate. */
+export const hasUnknownIssuer = (error: unknown): boolean =>
+  /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test((error as NodeJS.ErrnoException).code ?? '');
+
 /** Why a connection to the hub failed, with the remedy for a certificate that is not trusted. */
 export function connectionFault(error: unknown): string {
-  const isUntrusted = /SELF_SIGNED|UNABLE_TO_(VERIFY|GET_ISSUER)/.test((error as NodeJS.ErrnoException).code ?? '');
-  return messageOf(error) + (isUntrusted ? '; if a private CA signed the certificate, set "tls_ca"' : '');
+  return messageOf(error) + (hasUnknownIssuer(error) ? '; if a private CA signed the certificate, set "tls_ca"' : '');
 }

@@ -1,30 +1,20 @@
 // A ChatGPT workspace may be bound to a region. Codex asks where before it sends anything, and so must the gateway.
-import { json } from 'node:stream/consumers';
-import { pathToHub } from '../../../../../shared/src/node/proxy.js';
 import { Rejection, statusOf } from '../../../sandbox/network/answers.js';
-import { exchange } from '../../../sandbox/network/exchange.js';
 import type { Authorization, Upstream } from '../../../sandbox/network/provider.js';
+import { askProvider } from './ask-provider.js';
 import type { Logins } from './logins.js';
 import { objectOf, textOf } from './user-files.js';
 
 export const CHATGPT = 'https://chatgpt.com/backend-api';
-const ANSWER_WITHIN_MS = 30_000;
 
 const constraint = (value: unknown): string | undefined => (value === 'NO_CONSTRAINT' ? undefined : textOf(value));
 
 async function routed({ headers, keys }: Authorization): Promise<Authorization> {
   const url = new URL(`${CHATGPT}/wham/accounts/check`);
-  const { agent } = pathToHub(url, { name: url.host });
-  const options = {
-    headers: { ...headers, 'user-agent': 'muster' },
-    agent,
-    signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
-  };
-  const answer = await exchange(url, options, Buffer.alloc(0));
-  const { accounts } = objectOf(await json(answer).catch(() => undefined));
-  if (answer.statusCode === 401) throw new Rejection(401, 'the login was refused');
-  if (answer.statusCode !== 200) throw new Error(`the question for the workspace's region got ${answer.statusCode}`);
-  const all = Array.isArray(accounts) ? accounts.map(objectOf) : [];
+  const { status, fields } = await askProvider(url, { headers: { ...headers, 'user-agent': 'muster' } });
+  if (status === 401) throw new Rejection(401, 'the login was refused');
+  if (status !== 200) throw new Error(`the question for the workspace's region got ${status}`);
+  const all = Array.isArray(fields.accounts) ? fields.accounts.map(objectOf) : [];
   const account = all.find(({ id }) => id === headers['chatgpt-account-id']);
   if (!account) throw new Rejection(401, "the login's workspace is not among the account's");
   const [origin, region] = [constraint(account.workspace_backend_origin), constraint(account.account_routing_override)];

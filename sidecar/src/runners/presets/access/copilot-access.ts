@@ -1,13 +1,14 @@
 import { join } from 'node:path';
 import { GATEWAY_URL, type Upstream } from '../../../sandbox/network/provider.js';
 import { type Access, headerPairs, notSignedIn, type Outside, PLACEHOLDER, routesTo, withHeaders } from './access.js';
+import { MESSAGES } from './claude-clouds.js';
 import { bearer, inHeader, type Login } from './logins.js';
 import { textAt } from './user-files.js';
 
 /** By `COPILOT_PROVIDER_TYPE`. */
 const TYPES = new Map<string, { routes: RegExp; login(key: string): Login }>([
   ['openai', { routes: /^(?:POST \/(?:chat\/completions|responses)|GET \/models)$/, login: bearer }],
-  ['anthropic', { routes: /^POST \/v1\/messages(?:\/count_tokens)?$/, login: (key) => inHeader('x-api-key', key) }],
+  ['anthropic', { routes: MESSAGES, login: (key) => inHeader('x-api-key', key) }],
 ]);
 
 function authorizeBy({ env, logins }: Outside, login: (key: string) => Login): Upstream['authorize'] {

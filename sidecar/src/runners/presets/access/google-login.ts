@@ -1,19 +1,16 @@
 // Google's application default credentials, for Vertex AI.
 import { createSign } from 'node:crypto';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import type { JsonObject } from '../../../../../shared/src/json-object.js';
-import { pathToHub } from '../../../../../shared/src/node/proxy.js';
 import { Rejection } from '../../../sandbox/network/answers.js';
-import { exchange } from '../../../sandbox/network/exchange.js';
 import type { Upstream } from '../../../sandbox/network/provider.js';
 import type { Outside } from './access.js';
+import { askProvider } from './ask-provider.js';
 import { bearer, type Login } from './logins.js';
-import { jsonAt, objectOf, textOf } from './user-files.js';
+import { jsonAt, textOf } from './user-files.js';
 
 const TOKEN_URL = 'https://oauth2.googleapis.com/token';
 const SCOPE = 'https://www.googleapis.com/auth/cloud-platform';
-const ANSWER_WITHIN_MS = 30_000;
 
 export function vertexOrigin(location: string): string {
   if (location === 'us' || location === 'eu') return `https://aiplatform.${location}.rep.googleapis.com`;
@@ -35,18 +32,12 @@ function grantFor(file: JsonObject, audience: string, now: number): JsonObject |
 
 async function redeem(grant: JsonObject, url: URL, now: number): Promise<Login> {
   const headers = { 'content-type': 'application/x-www-form-urlencoded' };
-  const options = {
-    method: 'POST',
-    headers,
-    agent: pathToHub(url, { name: url.host }).agent,
-    signal: AbortSignal.timeout(ANSWER_WITHIN_MS),
-  };
   const form = new URLSearchParams(grant as Record<string, string>);
-  const answer = await exchange(url, options, Buffer.from(form.toString()));
-  const { access_token, expires_in = 3_600 } = objectOf(await json(answer).catch(() => undefined));
+  const { status, fields } = await askProvider(url, { method: 'POST', headers }, form.toString());
+  const { access_token, expires_in = 3_600 } = fields;
   if (typeof access_token === 'string') return bearer(access_token, now + Number(expires_in) * 1_000);
-  const isRefusal = answer.statusCode === 400 || answer.statusCode === 401;
-  throw new Rejection(isRefusal ? 401 : 502, `${url.host} gave no token, but answered ${answer.statusCode}`);
+  const isRefusal = status === 400 || status === 401;
+  throw new Rejection(isRefusal ? 401 : 502, `${url.host} gave no token, but answered ${status}`);
 }
 
 export function googleLogin({ env, logins }: Outside): Upstream['authorize'] {
