@@ -1,5 +1,6 @@
 // What a landing would add to a branch, and which of that a reviewer cannot read in the diff.
 import type { Work } from '../src/checkpoint.js';
+import { firstFew } from '../src/first-few.js';
 import { LIMITS } from '../src/limits.js';
 import { isSameRepo } from '../src/repository.js';
 import type { Task } from '../src/task.js';
@@ -58,9 +59,8 @@ export const LOCAL_CHANGES_REMARK =
 /** Nothing if there are no such files. */
 export function remarkOnFiles(what: string, files: readonly FileDiff[]): string[] {
   if (files.length === 0) return [];
-  const more = files.length > PATHS_NAMED ? ` and ${files.length - PATHS_NAMED} more` : '';
-  const paths = files.slice(0, PATHS_NAMED).map(({ path }) => path);
-  return [`${what}: ${paths.join(', ')}${more}.`];
+  const paths = files.map(({ path }) => path);
+  return [`${what}: ${firstFew(paths, PATHS_NAMED)}.`];
 }
 
 /** One NUL byte makes git take a source file for binary, and its diff then shows no line of it. */

@@ -1,5 +1,6 @@
 import { stripVTControlCharacters } from 'node:util';
 import widthOf from 'fast-string-width';
+import { firstFew } from '../../../shared/src/first-few.js';
 
 /** Control characters but for tab and line feed, and the marks that reorder text on screen. */
 const UNSAFE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
@@ -65,7 +66,4 @@ export function counted(count: number, noun: string, plural = `${noun}s`): strin
 
 const NAMES_SHOWN = 5;
 
-export function someOf(names: readonly string[]): string {
-  const more = names.length - NAMES_SHOWN;
-  return names.slice(0, NAMES_SHOWN).join(', ') + (more > 0 ? ` and ${more} more` : '');
-}
+export const someOf = (names: readonly string[]): string => firstFew(names, NAMES_SHOWN);

@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { useEffect, useReducer, useRef } from 'preact/hooks';
 import type { Dashboard } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { AgentsView } from '../agents/agents-view.js';
 import { DialogHost } from '../controls/dialog.js';
 import { ignoreRepeatedPresses } from '../controls/double-press.js';
-import { shortId } from '../controls/format.js';
 import { Empty, Pending } from '../controls/layout.js';
 import { Ago, setHubTime } from '../controls/time.js';
 import { Toast } from '../controls/toast.js';

@@ -39,11 +39,6 @@ export function words(code: string): string {
   return code.charAt(0).toUpperCase() + code.slice(1).replaceAll('_', ' ');
 }
 
-/** The end of an id is its random part. */
-export function shortId(id: string): string {
-  return id.slice(-8);
-}
-
 export const NAMES_SHOWN = 4;
 
 /** Such as `a, b, c, d and 2 more`. */

@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Attempt } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { sleep, systemClock } from '../../../shared/src/clock.js';
 import { LIMITS } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { Download } from '../controls/action.js';
-import { shortId } from '../controls/format.js';
 import { whileVisible } from '../live/feed.js';
 import { useSession } from '../live/session.js';
 import { LogBuffer } from './log-buffer.js';

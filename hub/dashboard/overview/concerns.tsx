@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import type { Dashboard, Issue } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { troublesWithNoIssue } from '../../../shared/src/fleet-troubles.js';
 import { href, taskHref } from '../app/route.js';
-import { duration, shortId } from '../controls/format.js';
+import { duration } from '../controls/format.js';
 import { InSteps } from '../controls/layout.js';
 import { Mark } from '../controls/status.js';
 import { Ago } from '../controls/time.js';

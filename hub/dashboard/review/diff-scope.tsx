@@ -2,9 +2,10 @@
 import type { VNode } from 'preact';
 import type { Task } from '../../../shared/client/index.js';
 import { earlierSteps, stepRemark } from '../../../shared/client/landing-scope.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { taskHref } from '../app/route.js';
-import { plural, shortId } from '../controls/format.js';
+import { plural } from '../controls/format.js';
 import { InSteps, Notice, Panel } from '../controls/layout.js';
 import { Tag } from '../controls/status.js';
 import { mayConcern } from '../live/feed.js';

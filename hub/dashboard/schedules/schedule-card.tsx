@@ -1,10 +1,11 @@
 import type { VNode } from 'preact';
 import type { Client, ScheduleRun, ScheduleSummary } from '../../../shared/client/index.js';
 import { runRemarks, timeInZone } from '../../../shared/client/schedule-text.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { SCHEDULE_LABEL } from '../../../shared/src/schedule.js';
 import { href, navigate, taskHref } from '../app/route.js';
 import { Action, ActionButton } from '../controls/action.js';
-import { shortId, words } from '../controls/format.js';
+import { words } from '../controls/format.js';
 import { Facts, Notice, Panel } from '../controls/layout.js';
 import { type State, Status } from '../controls/status.js';
 import { Ago } from '../controls/time.js';

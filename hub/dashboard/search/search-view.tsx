@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import type { SearchHit, SearchPage } from '../../../shared/client/index.js';
 import { searchCaveats } from '../../../shared/client/search.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, type Params, replaceAddress, taskHref } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
-import { shortId } from '../controls/format.js';
 import { Empty, PageHead, Pending } from '../controls/layout.js';
 import { Status, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';

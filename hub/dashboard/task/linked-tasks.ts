@@ -1,6 +1,6 @@
 import type { Client, Task } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { taskTitle } from '../../../shared/src/task-rules.js';
-import { shortId } from '../controls/format.js';
 import { mayConcern } from '../live/feed.js';
 import { never, useQuery } from '../live/query.js';
 

@@ -1,8 +1,8 @@
 import type { VNode } from 'preact';
 import { isEnded, type Task } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { href } from '../app/route.js';
 import { Action, Download } from '../controls/action.js';
-import { shortId } from '../controls/format.js';
 import { LandAction } from '../landing/landing-state.js';
 import { useSession } from '../live/session.js';
 import { isOverBudget, isRetriable, RetryTask, RetryWithChanges, roleToActOn } from './retry-task.js';

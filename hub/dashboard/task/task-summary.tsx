@@ -1,10 +1,11 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { assessmentText } from '../../../shared/client/attempt-text.js';
 import type { LocalChanges, Task, TaskResult } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { LINK_FIELDS, linksIn } from '../../../shared/src/chains.js';
 import { href, taskHref } from '../app/route.js';
 import { ChangeTotals } from '../controls/changes.js';
-import { cost, count, runnersOf, shortId, words } from '../controls/format.js';
+import { cost, count, runnersOf, words } from '../controls/format.js';
 import { Facts } from '../controls/layout.js';
 import { Mark, Status, Tag } from '../controls/status.js';
 import { Ago, Elapsed } from '../controls/time.js';

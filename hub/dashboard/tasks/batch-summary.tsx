@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import type { Batch } from '../../../shared/client/index.js';
+import { shortId } from '../../../shared/client/short-id.js';
 import { RETRIABLE_STATUSES } from '../../../shared/src/retry.js';
 import { TASK_STATUSES, type TaskStatus } from '../../../shared/src/statuses.js';
 import { href } from '../app/route.js';
 import { Action } from '../controls/action.js';
 import { AmountAction } from '../controls/amount-action.js';
-import { cost, count, dollars, duration, plural, shortId, words } from '../controls/format.js';
+import { cost, count, dollars, duration, plural, words } from '../controls/format.js';
 import { Facts, Notice, Panel, Pending } from '../controls/layout.js';
 import { ANY_DEPENDENTS, RetryAction } from '../controls/retry-action.js';
 import { Mark, StatusBar, Tag } from '../controls/status.js';

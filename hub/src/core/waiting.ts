@@ -1,4 +1,6 @@
+import { shortId } from '../../../shared/client/short-id.js';
 import { capabilityRule } from '../../../shared/src/capabilities.js';
+import { firstFew } from '../../../shared/src/first-few.js';
 import { DEFAULT_RUNNER, LANDING_RUNNER, SANDBOX_TAG, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import type { Failure, Waiting } from '../../../shared/src/task.js';
 import { dollars } from '../../../shared/src/usage.js';
@@ -13,12 +15,9 @@ import { BATCH_GATE, KEY_GATE, LANDING_GATE } from './terms.js';
 import { isoTime } from './views.js';
 
 export const NAMES_SHOWN = 3;
-const SHORT_ID_LENGTH = 8;
 
-function some(names: readonly string[], separator = ', ', total = names.length): string {
-  const more = total - NAMES_SHOWN;
-  return names.slice(0, NAMES_SHOWN).join(separator) + (more > 0 ? ` and ${more} more` : '');
-}
+const some = (names: readonly string[], separator?: string, total?: number): string =>
+  firstFew(names, NAMES_SHOWN, separator, total);
 
 function describeRunners(runners: readonly string[]): string {
   if (runners.includes(SHELL_RUNNER)) return 'allows commands; start one with allow_commands';
@@ -129,7 +128,7 @@ export function namedInWaiting({ status, state: { waitsFor, awaitsStopOf } }: Ta
 function nameOf({ tasks }: Snapshot, seq: number): string {
   const task = tasks.get(seq);
   if (!task) return 'another task';
-  return task.state.name === undefined ? `task ${task.id.slice(-SHORT_ID_LENGTH)}` : JSON.stringify(task.state.name);
+  return task.state.name === undefined ? `task ${shortId(task.id)}` : JSON.stringify(task.state.name);
 }
 
 /** A forge's rate limit can mean an hour's wait, which the code alone does not explain. */
@@ -140,7 +139,7 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
   if (task.status !== 'queued') return null;
   const { waitsFor, awaitsStopOf, notBefore, failure, question } = task.state;
   if (question) {
-    const how = `Answer with "muster tell ${task.id.slice(-SHORT_ID_LENGTH)} TEXT"`;
+    const how = `Answer with "muster tell ${shortId(task.id)} TEXT"`;
     const message = `It has asked a question. ${how}, or it goes on by its own judgement at ${isoTime(question.expiresAt)}`;
     return { reason: 'question', message };
   }
@@ -163,7 +162,7 @@ export function whyTaskWaits(snapshot: Snapshot, task: TaskRecord): Waiting | nu
   const batch = batchOf(snapshot, task);
   if (batch && hasReachedCap(batch)) {
     const spent = `Its batch has cost ${dollars(spentBy(batch))}, and its max_cost_usd is ${batch.state.maxCostUsd}`;
-    const how = `Raise that with "muster budget --batch ${batch.id.slice(-SHORT_ID_LENGTH)} USD"`;
+    const how = `Raise that with "muster budget --batch ${shortId(batch.id)} USD"`;
     return { reason: 'budget', message: `${spent}. ${how}` };
   }
   if (task.state.awaitsRoom) {

@@ -6,7 +6,8 @@ import type { Processes } from '../process/types.js';
 import { entriesOf, isOlderThan, removeTree } from './clean-up.js';
 
 /** For a checkout with work that never reached the hub, so that a person can still rescue the work. */
-const KEEP_MS = 7 * 86_400_000;
+export const KEEP_DAYS = 7;
+const KEEP_MS = KEEP_DAYS * 86_400_000;
 const PRIVATE = { recursive: true, mode: 0o700 };
 
 const attemptsIn = (dataDir: string): string => join(dataDir, 'attempts');

@@ -1,6 +1,7 @@
 // The course of one step with a cache: restore it, wait for the attempt that is making it, or run it and save it.
 // Only the step's own failure ends the attempt. Trouble with the cache is a line in the log.
 import type { Clock } from '../../../shared/src/clock.js';
+import { firstFew } from '../../../shared/src/first-few.js';
 import { formatBytes } from '../../../shared/src/limits.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import { unlessAborted } from '../workspace/turns.js';
@@ -31,8 +32,7 @@ export interface Course {
 
 function describe(parts: readonly Part[]): string {
   const paths = parts.flatMap(({ area, paths }) => paths.map((path) => shownIn({ name: area }, path)));
-  const more = paths.length > PATHS_NAMED ? ` and ${paths.length - PATHS_NAMED} more` : '';
-  return `${paths.slice(0, PATHS_NAMED).join(', ')}${more} (${formatBytes(bytesOf(parts))})`;
+  return `${firstFew(paths, PATHS_NAMED)} (${formatBytes(bytesOf(parts))})`;
 }
 
 async function restore({ step, key, name, signal, say }: Course): Promise<boolean> {

@@ -2,6 +2,7 @@
 import { writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { type Clock, sleep } from '../../../shared/src/clock.js';
+import { firstFew } from '../../../shared/src/first-few.js';
 import { type Area, type AreaName, shownIn } from './areas.js';
 import type { Helpers } from './helpers.js';
 
@@ -45,8 +46,7 @@ export async function refuseStrayWrites(
   });
   if (strays.length === 0) return;
   const named = strays.slice(0, NAMED).map((path) => shownIn(area, path));
-  const more = strays.length > NAMED ? ` and ${strays.length - NAMED} more` : '';
   throw new Error(
-    `the step also wrote ${named.join(', ')}${more}, which a hit would lack. Add that to "paths", or make it in a step of its own`,
+    `the step also wrote ${firstFew(named, NAMED, ', ', strays.length)}, which a hit would lack. Add that to "paths", or make it in a step of its own`,
   );
 }

@@ -7,7 +7,7 @@ import type { Logger } from '../../../shared/src/node/logger.js';
 import { messageOf } from '../../../shared/src/problem.js';
 import type { AttemptReport, CheckResult } from '../../../shared/src/result.js';
 import type { Assignment } from '../attempt/attempt.js';
-import { type AttemptFolder, leftFolders } from '../execution/attempt-folder.js';
+import { type AttemptFolder, KEEP_DAYS, leftFolders } from '../execution/attempt-folder.js';
 import { removeTree } from '../execution/clean-up.js';
 import { readSmallFile } from '../execution/small-file.js';
 import type { Checkout } from '../workspace/checkout-state.js';
@@ -68,7 +68,7 @@ export async function findUnfinished(dataDir: string, logger: Logger): Promise<S
       } catch (error) {
         logger.warn(
           { folder: folder.root, reason: messageOf(error) },
-          'cannot deliver what an attempt left; it stays for 7 days',
+          `cannot deliver what an attempt left; it stays for ${KEEP_DAYS} days`,
         );
         await folder.keep();
         removeSaved(folder);

@@ -1,5 +1,6 @@
 // What a task is told of work that is not in its result, and how to get it.
 import { type Aside, fetchedRef } from '../../../shared/src/checkpoint.js';
+import { firstFew } from '../../../shared/src/first-few.js';
 import { formatBytes } from '../../../shared/src/limits.js';
 import type { AttemptRef } from '../../../shared/src/messages.js';
 import type { Warning } from '../../../shared/src/result.js';
@@ -14,9 +15,8 @@ const NAME_LENGTH = 400;
 const ASIDES_NAMED = 20;
 
 export function some(names: readonly string[], most: number = NAMES_IN_MESSAGE, separator = ', '): string {
-  const more = names.length - most;
   const first = names.slice(0, most).map((name) => name.slice(0, NAME_LENGTH));
-  return first.join(separator) + (more > 0 ? ` and ${more} more` : '');
+  return firstFew(first, most, separator, names.length);
 }
 
 export function describeAside({ kind, name }: Pick<Aside, 'kind' | 'name'>): string {

@@ -4,7 +4,7 @@ import type { Story } from '../../../shared/src/landing.js';
 import type { AttemptReport, TaskResult } from '../../../shared/src/result.js';
 import { pushesOwnCommits, pushesWork } from '../../../shared/src/task-rules.js';
 import type { Attempt } from '../attempt/attempt.js';
-import type { AttemptFolder } from '../execution/attempt-folder.js';
+import { type AttemptFolder, KEEP_DAYS } from '../execution/attempt-folder.js';
 import { ownMessage } from '../publishing/own-branch.js';
 import type { Checkout } from '../workspace/checkout-state.js';
 import { countChanges } from '../workspace/count-changes.js';
@@ -105,7 +105,7 @@ export class WorkspaceSteps {
     if (this.needsCheckout)
       logbook.warn(
         'checkout_kept',
-        `Some work may be only in ${kept} on ${this.resources.host.name}, which stays for 7 days.${caution}`,
+        `Some work may be only in ${kept} on ${this.resources.host.name}, which stays for ${KEEP_DAYS} days.${caution}`,
       );
     const isPartial =
       report.outcome === 'completed' && Boolean(fault ?? final?.cut ?? final?.snapshot.conflict?.paths.length);

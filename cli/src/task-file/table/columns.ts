@@ -1,4 +1,6 @@
 // What becomes of each column: a field, a part of the prompt, nothing, or a refusal.
+
+import { firstFew } from '../../../../shared/src/first-few.js';
 import { accepts } from '../../../../shared/src/loosen.js';
 import { UserError } from '../../../../shared/src/problem.js';
 import { BATCH_TASK_HINTS } from '../../../../shared/src/task-hints.js';
@@ -29,9 +31,8 @@ const HEADINGS_NAMED = 60;
 const MOST_FIELD_COLUMNS = 512;
 
 export function quoted(headings: readonly string[]): string {
-  const all = [...new Set(headings)];
-  const shown = all.slice(0, HEADINGS_NAMED).map((heading) => JSON.stringify(heading.slice(0, 64)));
-  return shown.join(', ') + (all.length > shown.length ? ` and ${all.length - shown.length} more` : '');
+  const all = [...new Set(headings)].map((heading) => JSON.stringify(heading.slice(0, 64)));
+  return firstFew(all, HEADINGS_NAMED);
 }
 
 const headingsOf = (columns: readonly Column[]): string => quoted(columns.map(({ heading }) => heading));
