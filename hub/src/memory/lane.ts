@@ -6,7 +6,6 @@ const ADMITTED_AT_ONCE_BYTES = 8 * 1024 * 1024;
 const PRESSURE_CHECK_MS = 250;
 
 export interface Holder {
-  readonly bytes: number;
   /** Drops it if its peer has kept it waiting too long. */
   evictIfStalled(): void;
 }

@@ -52,7 +52,7 @@ export async function importParts(
 }
 
 /** Without the steps that have a commit of their own already. */
-export function storyAfter(story: Story, { sources = [] }: AttemptContext, landed: readonly LandedSource[]): Story {
+export function storyOfRest(story: Story, { sources = [] }: AttemptContext, landed: readonly LandedSource[]): Story {
   const taskIds = landed.map(({ source }) => sources[source]?.task_id);
   const lastLanded = story.steps.slice(0, -1).findLastIndex(({ task_id }) => taskIds.includes(task_id));
   const steps = story.steps.slice(lastLanded + 1).filter(({ ask }) => ask !== '');

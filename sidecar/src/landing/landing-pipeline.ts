@@ -16,7 +16,7 @@ import { findSecretInPush } from '../workspace/secret-scan.js';
 import { admitLanding } from './admission.js';
 import { planChecks } from './check-plan.js';
 import { Judging } from './judging.js';
-import { importParts, landedOnBranch, storyAfter } from './landed-parts.js';
+import { importParts, landedOnBranch, storyOfRest } from './landed-parts.js';
 import { commitOnTip, mergeWork, pathsLeftOut } from './merge-work.js';
 import { propose } from './propose.js';
 import { LANDING_TRAILER, Remote } from './remote.js';
@@ -111,7 +111,7 @@ export class LandingPipeline implements Pipeline {
     if (parts.length > 0) this.tellOfParts(landed, await pathsLeftOut(staged, tree));
     if (tree === (await clone.git.treeOf(tip)))
       return this.wasThere(landed.find(({ source }) => source === 0)?.commit ?? tip);
-    const commit = await this.commit(staged, tree, storyAfter(context.story as Story, context, landed));
+    const commit = await this.commit(staged, tree, storyOfRest(context.story as Story, context, landed));
     logbook.say(`Merged onto ${branch} at ${short(tip)}, as ${short(commit)}.`);
     if (this.pending?.tree === tree)
       logbook.say('An earlier attempt has checked these very files, so the push follows at once.');

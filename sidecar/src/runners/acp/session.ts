@@ -7,7 +7,7 @@ import {
   type SessionConfigOption,
 } from '@agentclientprotocol/sdk/unstable';
 import { messageOf } from '../../../../shared/src/problem.js';
-import { type Fault, type FaultKind, faultOf } from '../presets/faults.js';
+import { type Fault, faultOf } from '../presets/faults.js';
 import type { ToolServer } from '../runner.js';
 import type { AcpPreset } from './acp-preset.js';
 
@@ -31,7 +31,7 @@ class Refused extends Error {
 }
 
 /** What an error in answer to a request comes to. */
-export function faultIn(error: unknown, otherwise: FaultKind = 'other'): Fault {
+export function faultIn(error: unknown): Fault {
   if (error instanceof Refused) return error.fault;
   if (!(error instanceof RequestError)) return { kind: 'other', message: messageOf(error) };
   const { details, message, status, statusCode } = Object(error.data) as Record<string, unknown>;
@@ -40,8 +40,8 @@ export function faultIn(error: unknown, otherwise: FaultKind = 'other'): Fault {
   const text =
     [error.message.replace(/^Internal error(?:: |$)/, ''), more].filter(Boolean).join(': ') || 'an internal error';
   const httpStatus = [status, statusCode, error.code].find((each) => Number(each) >= 400 && Number(each) < 600);
-  const fault = faultOf(text, httpStatus === undefined ? undefined : Number(httpStatus), otherwise);
-  return error.code === AUTH_REQUIRED && fault.kind === otherwise ? { ...fault, kind: 'credentials' } : fault;
+  const fault = faultOf(text, httpStatus === undefined ? undefined : Number(httpStatus));
+  return error.code === AUTH_REQUIRED && fault.kind === 'other' ? { ...fault, kind: 'credentials' } : fault;
 }
 
 /** Muster offers no files and no terminal, so the agent uses its own tools, in its own sandbox. */
