@@ -1,16 +1,16 @@
 import type { Command } from 'commander';
-import { type Client, HubError, type TaskInput } from '../../../shared/client/index.js';
+import { type Client, HubError } from '../../../shared/client/index.js';
 import { planBatch } from '../../../shared/src/batch-plan.js';
 import { linkedTasks } from '../../../shared/src/chains.js';
 import { addExamples } from '../help.js';
 import { addHubFlags, type HubOptions, withHub } from '../hub-access/connect.js';
 import { note, present } from '../output/terminal.js';
 import { counted } from '../output/text.js';
-import { addSurroundingFlags, type SurroundingOptions, Surroundings } from '../project/surroundings.js';
-import { openTaskFile } from '../task-file/open.js';
+import { addSurroundingFlags, type SurroundingOptions } from '../project/surroundings.js';
 import { type Submission, tasksOf } from '../task-file/submission.js';
-import { addBatchFlags, type BatchOptions, batchFields, requireFittingFlags } from '../task-input/batch-flags.js';
-import { addTaskFlags, fieldsFromFlags, requireWholeTask } from '../task-input/from-flags.js';
+import { addBatchFlags, type BatchOptions } from '../task-input/batch-flags.js';
+import { readDraft } from '../task-input/draft.js';
+import { addTaskFlags, fieldsFromFlags } from '../task-input/from-flags.js';
 import { withLinksResolved } from '../task-input/links.js';
 import { planTable } from '../views/plan-table.js';
 import { addWaitFlag, type HandInOptions, handInBatch, handInTask } from '../watching/hand-in.js';
@@ -64,25 +64,15 @@ export function define(command: Command): void {
     if (options.file === '-' && command.getOptionValue('promptFile')?.includes('-'))
       command.error('--file and --prompt-file cannot both read standard input');
     const fields = await fieldsFromFlags(command, words);
-    const file = options.file === undefined ? undefined : await openTaskFile(options.file, fields.prompt);
-    const surroundings = await Surroundings.find(options, fields);
-    const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
-    const prepare = (flags: TaskInput): Submission => {
-      const batch = batchFields(options);
-      const submission = file?.submission({ task: flags, batch, complete }) ?? {
-        task: surroundings.completeAlone(flags),
-      };
-      if (!file && submission.task) requireWholeTask(submission.task);
-      return requireFittingFlags(submission, flags, options);
-    };
+    const { file, surroundings, submissionWith } = await readDraft(fields, options);
     if (options.dryRun) {
-      const submission = prepare(fields);
+      const submission = submissionWith(fields);
       await surroundings.remarkOn(tasksOf(submission));
       return showPlan(submission, options);
     }
 
     const submit = async (client: Client): Promise<void> => {
-      const submission = prepare(await withLinksResolved(client, fields));
+      const submission = submissionWith(await withLinksResolved(client, fields));
       const { task, batch } = submission;
       await surroundings.prepare(client, tasksOf(submission));
       try {

@@ -6,12 +6,12 @@ import { PROJECT_FILE } from '../../../shared/src/statuses.js';
 import { dollars } from '../../../shared/src/usage.js';
 import { UsageError } from '../exit-status.js';
 import { note } from '../output/terminal.js';
-import { type SurroundingOptions, Surroundings } from '../project/surroundings.js';
-import { openTaskFile } from '../task-file/open.js';
+import type { SurroundingOptions } from '../project/surroundings.js';
 import { overlay } from '../task-file/overlay.js';
 import { type Submission, tasksOf } from '../task-file/submission.js';
 import { addBatchFlags, type BatchOptions, batchFields, requireFittingFlags } from './batch-flags.js';
-import { addTaskFlags, requireWholeTask } from './from-flags.js';
+import { readDraft } from './draft.js';
+import { addTaskFlags } from './from-flags.js';
 import { withLinksResolved } from './links.js';
 import { THIS_REPO } from './local-paths.js';
 import { refuseWhatNeedsTheFile } from './stored-rows.js';
@@ -42,14 +42,9 @@ export async function sendTemplate<Answer>(
   options: TemplateOptions,
   send: (template: ScheduleTemplate) => Promise<Answer>,
 ): Promise<Answer> {
-  const file = options.file === undefined ? undefined : await openTaskFile(options.file, fields.prompt);
-  const surroundings = await Surroundings.find(options, fields);
-  const flags = await withLinksResolved(client, fields);
-  const complete = surroundings.knowsRepo ? surroundings.complete.bind(surroundings) : undefined;
-  const fromFile = file?.submission({ task: flags, batch: batchFields(options), complete });
-  const submission = requireFittingFlags(fromFile ?? { task: surroundings.completeAlone(flags) }, flags, options);
+  const { file, surroundings, submissionWith } = await readDraft(fields, options);
+  const submission = submissionWith(await withLinksResolved(client, fields));
   const { task, batch } = submission;
-  if (!file && task) requireWholeTask(task);
   await surroundings.prepare(client, tasksOf(submission));
   return send({ task, batch }).catch((error: unknown) => {
     const errors = (error instanceof HubError && error.problem?.errors) || [];
