@@ -1,3 +1,4 @@
+// Which branches of a repository a task may push, and which a landing may.
 import { isBranchName } from '../../../shared/src/git-names.js';
 import { isLocalRepo, withoutLogin } from '../../../shared/src/repository.js';
 import { AttemptFailure } from '../attempt/attempt-failure.js';
