@@ -1,6 +1,4 @@
 import { UserError } from '../../../../shared/src/problem.js';
-import { scheduleTables } from './schedule-tables.js';
-import { searchTables } from './text-index.js';
 
 /** How each database spells what the two do not share. */
 export interface Dialect {
@@ -273,8 +271,35 @@ const secondSchema: Migration = ({ integer, clustered, termIndex }) => `
   -- A token that has expired is marked, so that a clock that is set back does not revive it.
   ALTER TABLE tokens ADD COLUMN expires_at ${integer};
   ALTER TABLE tokens ADD COLUMN has_expired ${integer} NOT NULL DEFAULT 0;
-  ${scheduleTables({ integer })}
-  ${searchTables(integer, termIndex)}
+
+  -- The template comes last, so that SQLite reads the other columns without it.
+  CREATE TABLE schedules (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    next_at ${integer},
+    counted_to ${integer} NOT NULL,
+    token_hash TEXT,
+    state TEXT NOT NULL,
+    template TEXT NOT NULL
+  );
+  CREATE TABLE schedule_runs (
+    schedule_id TEXT NOT NULL, number ${integer} NOT NULL, body TEXT NOT NULL, PRIMARY KEY (schedule_id, number)
+  );
+
+  CREATE TABLE search_entries (
+    task_seq ${integer} PRIMARY KEY, version TEXT NOT NULL, weights TEXT NOT NULL, terms TEXT NOT NULL
+  );
+  ${termIndex}
+
+  -- Yet to be indexed: what the events after one id tell of, and the tasks before one seq, which are older than the index.
+  CREATE TABLE search_progress (id ${integer} PRIMARY KEY, after_event ${integer} NOT NULL, before_seq ${integer} NOT NULL);
+  INSERT INTO search_progress
+  VALUES (1, (SELECT COALESCE(max(id), 0) FROM events), (SELECT COALESCE(max(seq) + 1, 0) FROM tasks));
+
+  -- The earlier results that an attempt was given.
+  CREATE TABLE recalls (
+    task_seq ${integer} NOT NULL, generation ${integer} NOT NULL, results TEXT NOT NULL, PRIMARY KEY (task_seq, generation)
+  );
 `;
 
 /** A store's version is how many of these it has had. A released one is never edited. */
