@@ -5,6 +5,13 @@ import { COMMANDS } from './command-table.js';
 import { EXIT, UsageError } from './exit-status.js';
 import { note } from './output/terminal.js';
 
+const FIRST_STEPS = `
+From a prompt to main:
+  muster dev --land main                    # in a terminal of its own
+  muster init                               # in a clone of your repository
+  muster run "Fix the failing date test"
+  muster review`;
+
 /** Lets `muster --hub URL ls` mean what `muster ls --hub URL` does. */
 function withCommandFirst(args: string[]): string[] {
   let index = 0;
@@ -21,7 +28,9 @@ async function buildProgram([first, second]: string[]): Promise<Command> {
     .enablePositionalOptions()
     .exitOverride()
     .configureOutput({ outputError: (text) => note(text.replace(/^error: /, '')) })
-    .addHelpText('after', '\nExamples:\n  muster dev\n  muster run -- echo hello\n  muster submit --help');
+    .commandsGroup('Help:')
+    .helpCommand('help [command]', "Show a command's flags, with examples")
+    .addHelpText('after', FIRST_STEPS);
   const wanted = first === 'help' ? second : first;
   for (const { name, group, summary, load } of COMMANDS) {
     const command = program.command(name).helpGroup(`${group}:`).summary(summary).description(`${summary}.`);
