@@ -13,10 +13,13 @@ describe.skipIf(!CHROMIUM)('search, in Chromium', () => {
     await peer.finish(await peer.accept(), { result: { output: `The parser dropped time zones. ${MARKUP}` } });
     await hub.client.review(id, { verdict: 'accepted' });
     await hub.client.submitBatch({ tasks: Array(25).fill({ runner: 'absent', prompt: 'Speed up the parser' }) });
-    const page = await openTab(await startBrowser(), signInLink(hub, '/search'));
+    const page = await openTab(await startBrowser(), signInLink(hub, '/tasks'));
     const hits = page.getByRole('list', { name: 'Results' }).getByRole('listitem');
+    await page.getByRole('link', { name: 'Best match' }).click();
     await sees(page, 'Find earlier work');
-    await page.getByRole('searchbox').fill('parsers');
+    await page.getByRole('link', { name: 'By age' }).click();
+    await page.getByPlaceholder('Search name, prompt').fill('parsers');
+    await page.getByRole('link', { name: 'Look in answers' }).click();
     await hits.nth(19).waitFor();
     await page.getByRole('link', { name: 'Next' }).click();
     await sees(page, MARKUP);

@@ -12,15 +12,15 @@ const SECTIONS: Record<string, string> = {
   '/review': 'Review',
   '/tasks': 'Tasks',
   '/schedules': 'Schedules',
-  '/search': 'Search',
   '/agents': 'Sidecars',
 };
 export const TITLES: Record<string, string> = {
   ...SECTIONS,
   '/submit': 'Submit a task',
+  '/search': 'Search',
   '/dead-letters': 'Dead letters',
 };
-const SECTION_OF: Record<string, string> = { '/submit': '/tasks', '/dead-letters': '/review' };
+const SECTION_OF: Record<string, string> = { '/submit': '/tasks', '/search': '/tasks', '/dead-letters': '/review' };
 
 export function Brand(): VNode {
   return (

@@ -5,10 +5,11 @@ import { taskTitle } from '../../../shared/src/task-rules.js';
 import { href, type Params, replaceAddress, taskHref } from '../app/route.js';
 import { FilterInput } from '../controls/filter-input.js';
 import { shortId } from '../controls/format.js';
-import { Empty, PageHead, Pending } from '../controls/layout.js';
+import { Empty, Pending } from '../controls/layout.js';
 import { Status, Tag } from '../controls/status.js';
 import { Ago } from '../controls/time.js';
 import { useQuery } from '../live/query.js';
+import { TasksHead } from '../tasks/tasks-head.js';
 
 function Hit({ hit: { id, spec, status, review, created_at, snippet } }: { hit: SearchHit }): VNode {
   return (
@@ -78,7 +79,7 @@ function Search({ q, cursor }: { q: string; cursor: string | undefined }): VNode
 export function SearchView({ params: { q = '', cursor } }: { params: Params }): VNode {
   return (
     <>
-      <PageHead title="Search" />
+      <TasksHead q={q} isRanked />
       <div class="filters search-box">
         <FilterInput
           type="search"

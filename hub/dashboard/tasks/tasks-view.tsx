@@ -3,16 +3,16 @@ import { useState } from 'preact/hooks';
 import type { Dashboard, Task, TaskFilter } from '../../../shared/client/index.js';
 import { href, type Params } from '../app/route.js';
 import { count, plural } from '../controls/format.js';
-import { Empty, PageHead, Pending } from '../controls/layout.js';
+import { Empty, Pending } from '../controls/layout.js';
 import { useQuery } from '../live/query.js';
 import { useSession } from '../live/session.js';
 import { isRetriable } from '../task/retry-task.js';
 import { BatchSummary } from './batch-summary.js';
 import { RetryBar } from './retry-bar.js';
-import { SubmitLink } from './submit-view.js';
 import { TaskFilters } from './task-filters.js';
 import { filterOf, isFiltered, isNarrowed, loadTaskList, type TaskList } from './task-list.js';
 import { TaskTable } from './task-table.js';
+import { TasksHead } from './tasks-head.js';
 
 const PAGES_REMEMBERED = 1_000;
 /** The hub pages one way only, so the way back is the way that the user came. By the address of the later page. */
@@ -32,6 +32,7 @@ function NoTasks({ filter, cursor }: { filter: TaskFilter; cursor: string | unde
   return (
     <Empty title={isInbox ? 'No task needs attention' : 'No task matches'}>
       <a href="#/tasks">Clear the filters</a>
+      {filter.q && <a href={href('/search', { q: filter.q })}>Look in answers and changed paths too</a>}
     </Empty>
   );
 }
@@ -111,9 +112,7 @@ export function TasksView({ status, params }: { status: Dashboard; params: Param
 
   return (
     <>
-      <PageHead title="Tasks">
-        <SubmitLink />
-      </PageHead>
+      <TasksHead q={params.q} isRanked={false} />
       <TaskFilters path="/tasks" params={params} agents={status.agents} />
       {params.batch_id && <BatchSummary key={params.batch_id} id={params.batch_id} isFiltered={isNarrowed(filter)} />}
       <div class={stale ? 'panel stale' : 'panel'}>
