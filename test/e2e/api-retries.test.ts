@@ -70,7 +70,7 @@ describeStores('retrying several tasks', (store) => {
     expect(await detail('/api/tasks/retry', {})).toContain('give task_ids or a filter');
     expect(await detail('/api/tasks/retry?status=failed', { task_ids: [id] })).toContain('together with a filter');
     expect(await detail('/api/tasks/retry', { task_ids: [id, 'none'] })).toContain('There is no task "none"');
-    expect(await detail(`/api/batches/${batch.id}/retry`, { task_ids: [id] })).toContain('is not in this batch');
+    expect(await detail(`/api/batches/${batch.id}/retry`, { task_ids: [id] })).toContain('/api/tasks/retry');
     expect(await detail(`/api/batches/${batch.id}/retry?batch_id=other`, {})).toContain('names another batch');
     expect(await detail('/api/dead-letters/retry', { task_ids: [id] })).toContain('/api/tasks/retry');
     expect(await statuses([id])).toEqual(['dead_letter']);

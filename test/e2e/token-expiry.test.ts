@@ -69,7 +69,7 @@ describeStores('a token that expires', (store) => {
   it('is made and listed by the CLI, and doctor says when it expires', async () => {
     const made = await hub.cli(['token', 'create', 'yearly', '--agent', 'yearly', '--expires-in', '365d']);
     expect(made.stderr).toMatch(/it expires at \d{4}-/);
-    expect((await hub.cli(['token', 'list'])).stdout).toMatch(/yearly +agent .* in 36[45]d/);
+    expect((await hub.cli(['token', 'ls'])).stdout).toMatch(/yearly +agent .* in 36[45]d/);
     const flags = ['--hub', hub.url, '--token', made.stdout.trim(), '--name', 'yearly', '--allow-commands'];
     expect((await runCli(['doctor', ...flags])).stdout).toMatch(/token "yearly", which expires at \S+, in 36[45]d/);
     expect((await hub.cli(['token', 'create', 'x', '--role', 'read', '--expires-in', '5'])).stderr).toContain(

@@ -24,9 +24,10 @@ export function define(command: Command): void {
   command.action(async (id: string, words: string[], options: HubOptions & HandInOptions & SurroundingOptions) => {
     const fields = await fieldsFromFlags(command, words, id);
     if (fields.prompt === undefined && fields.command === undefined) {
-      if (fields.workspace?.ref !== undefined) fields.catch_up = true;
-      if (!fields.catch_up)
+      if (fields.workspace?.ref === undefined) {
         command.error('say what to do next, in a prompt after the id, or give --ref to bring it up to date');
+      }
+      fields.catch_up = true;
     }
     const surroundings = await Surroundings.find(options, fields);
     await withHub(options, async (client) => {

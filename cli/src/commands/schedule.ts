@@ -177,11 +177,11 @@ function defineRemove(command: Command): void {
 export function define(command: Command): void {
   addExamples(command, ADD_EXAMPLE, 'muster schedule ls');
   defineAdd(command.command('add'));
-  defineList(command.command('ls').alias('list'));
+  defineList(command.command('ls'));
   defineShow(command.command('show'));
   defineSet(command.command('set'));
   defineSwitch(command, 'pause', 'Pause a schedule. The times that pass are not made up.');
   defineSwitch(command, 'resume', 'Resume a schedule. If its token is no longer good, it runs as yours from now on.');
   defineRun(command.command('run'));
-  defineRemove(command.command('rm').alias('remove'));
+  defineRemove(command.command('rm'));
 }

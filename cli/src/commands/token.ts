@@ -105,6 +105,6 @@ function defineRevoke(command: Command): void {
 export function define(command: Command): void {
   addExamples(command, 'muster token create ci --role submit');
   defineCreate(command.command('create'));
-  defineList(command.command('ls').alias('list'));
+  defineList(command.command('ls'));
   defineRevoke(command.command('revoke'));
 }

@@ -120,7 +120,6 @@ const GROUPS: Record<string, Row[]> = {
     ['output_schema', '--output-schema <schema>', once(toSchema), 'a JSON Schema, a file that holds one, or true'],
     ['artifacts', '--artifact, --artifacts <glob>', each, 'files to keep; may be repeated'],
     ['follow_up_of', '--follow-up-of <id>', text, "carry on from a task's work, settings and session"],
-    ['catch_up', '--catch-up', () => true, 'for a follow-up: merge and check, and call the runner only if that fails'],
     [
       'starts_from',
       '--starts-from <a,b>',

@@ -44,3 +44,10 @@ export function retryRequestIn(query: TaskFilter, body: unknown): RetryRequest {
   }
   return { filter, taskIds, options: Object.fromEntries(entries.filter(isOption)), withDependents: dependents };
 }
+
+/** For the routes that choose their tasks themselves, and take only a filter to narrow them. */
+export function filteredRetryIn(query: TaskFilter, body: unknown): RetryRequest {
+  const request = retryRequestIn(query, body);
+  if (request.taskIds) throw invalidRequest([{ path: 'task_ids', message: 'is for POST /api/tasks/retry' }]);
+  return request;
+}

@@ -8,11 +8,10 @@ import { type FieldError, invalidRequest, MOST_ERRORS, Refusal } from '../../../
 import { pageQuerySchema, taskFilterSchema, waitQuerySchema } from '../../../../shared/src/queries.js';
 import { check } from '../../../../shared/src/validation.js';
 import { packTask } from '../../memory/packed-json.js';
-import { PAST_THE_END } from '../../store/db/page.js';
 import { TASK_WEIGHT } from '../../store/queue/submission-load.js';
 import { type Api, idParams, pageSchema, type Services } from '../api.js';
 import { notAnObject } from '../json-body.js';
-import { RETRY_SEVERAL_DETAILS, type RetryRequest, retryRequestIn } from '../retry-options.js';
+import { filteredRetryIn, RETRY_DETAILS } from '../retry-options.js';
 import { SeveralRetries } from '../retry-several.js';
 import { roomFor } from '../room-for.js';
 import { atMostTasks, submitterOf, withHeaderKey } from '../submission.js';
@@ -51,17 +50,6 @@ async function checkBatch({ clock }: Services, request: FastifyRequest): Promise
   // Each task's spec repeats them.
   if (outline.value.defaults) packTask(outline.value.defaults);
   return { ...outline.value, tasks };
-}
-
-async function checkWithinBatch({ store, records }: Services, id: string, request: RetryRequest): Promise<void> {
-  const { filter, taskIds } = request;
-  if ((filter.batch_id ?? id) !== id) throw invalidRequest([{ path: 'batch_id', message: 'names another batch' }]);
-  if (!taskIds) return;
-  const members = new Set(await records.search.find({ batch_id: id }, PAST_THE_END, LIMITS.batchTasks));
-  for (const [index, taskId] of taskIds.entries()) {
-    if (members.has((await store.tasks.locate(taskId)).seq)) continue;
-    throw invalidRequest([{ path: `task_ids[${index}]`, message: 'is not in this batch' }]);
-  }
 }
 
 export function batchRoutes(api: Api, services: Services): void {
@@ -149,16 +137,18 @@ export function batchRoutes(api: Api, services: Services): void {
       schema: {
         ...one,
         operationId: 'retryBatch',
-        summary: 'Retry its tasks that ended without completing: all, those that match the filters, or task_ids',
+        summary: 'Retry its tasks that ended without completing: all, or those that match the filters',
         querystring: taskFilterSchema,
-        details: RETRY_SEVERAL_DETAILS,
+        details: RETRY_DETAILS,
         response: { 200: batchSchema },
       },
     },
     async ({ params: { id }, query, body }, reply) => {
-      const request = retryRequestIn(query, body);
+      const request = filteredRetryIn(query, body);
       await batches.get(id);
-      await checkWithinBatch(services, id, request);
+      if ((request.filter.batch_id ?? id) !== id) {
+        throw invalidRequest([{ path: 'batch_id', message: 'names another batch' }]);
+      }
       const filter = { ...request.filter, batch_id: id };
       const outcome = await new SeveralRetries(services, reply.request).retry({ ...request, filter });
       return { ...(await batches.get(id)), ...outcome };

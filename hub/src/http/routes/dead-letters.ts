@@ -1,10 +1,9 @@
 import { deadLetterGroupSchema } from '../../../../shared/src/operations.js';
-import { invalidRequest } from '../../../../shared/src/problem.js';
 import { pageQuerySchema, taskFilterSchema } from '../../../../shared/src/queries.js';
 import { retryOutcomeSchema } from '../../../../shared/src/retry.js';
 import { numericCursor } from '../../store/db/page.js';
 import { type Api, pageSchema, type Services } from '../api.js';
-import { RETRY_DETAILS, retryRequestIn } from '../retry-options.js';
+import { filteredRetryIn, RETRY_DETAILS } from '../retry-options.js';
 import { SeveralRetries } from '../retry-several.js';
 
 const tags = ['tasks'];
@@ -43,8 +42,7 @@ export function deadLetterRoutes(api: Api, services: Services): void {
       },
     },
     async ({ query, body }, reply) => {
-      const { filter, taskIds, ...request } = retryRequestIn(query, body);
-      if (taskIds) throw invalidRequest([{ path: 'task_ids', message: 'is for POST /api/tasks/retry' }]);
+      const { filter, ...request } = filteredRetryIn(query, body);
       if (filter.status?.includes('dead_letter') === false) return { retried: 0 };
       return new SeveralRetries(services, reply.request).retry({
         ...request,
