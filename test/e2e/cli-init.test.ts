@@ -7,6 +7,7 @@ import {
   freePort,
   runCli,
   startHub,
+  startPeer,
   startReleasedHub,
   startSidecar,
   tempDir,
@@ -21,6 +22,15 @@ const FILES = { Makefile: MAKEFILE, 'src/word': 'old\n', '.github/workflows/ci.y
 async function initWithNoHub(cwd: string, ...args: string[]) {
   return runCli(['init', '--hub', `http://127.0.0.1:${await freePort()}`, ...args], { cwd });
 }
+
+test('says that setup needs its hosts listed, if its runner has a sandbox', async () => {
+  const { path: cwd } = createRepository({ 'package.json': '{"scripts":{"test":"tap"},"dependencies":{"tap":"1"}}' });
+  const hub = await startHub();
+  await startPeer(hub, { runners: [{ name: 'claude', sandbox: true }, { name: 'codex' }] });
+  const reportFor = async (runner: string) => (await hub.cli(['init', '--force', '--runner', runner], { cwd })).stdout;
+  expect(await reportFor('claude')).toContain("--sandbox '{network: [");
+  expect(await reportFor('codex')).not.toContain('sandbox');
+});
 
 test('from a subfolder it writes a file with which a prompt runs, and the patch has only the edit', async () => {
   const repository = createRepository(FILES);

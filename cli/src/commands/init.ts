@@ -1,6 +1,7 @@
 import { lstatSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Command } from 'commander';
+import type { Agent } from '../../../shared/src/agent.js';
 import { messageOf, UserError } from '../../../shared/src/problem.js';
 import { PROJECT_FILE, SHELL_RUNNER } from '../../../shared/src/statuses.js';
 import { nameSchema, type TaskInput } from '../../../shared/src/task-spec.js';
@@ -33,9 +34,9 @@ function runnerName(name: string): string {
   return name;
 }
 
-async function write(root: string, { runner: given, force }: Options, hub: HubQuestions): Promise<Findings> {
+async function write(root: string, { runner: given, force }: Options, sidecars: Agent[]): Promise<Findings> {
   const found = await survey(root);
-  const { runner, why } = given ? { runner: given, why: 'from --runner' } : chooseRunner(await hub.sidecars());
+  const { runner, why } = given ? { runner: given, why: 'from --runner' } : chooseRunner(sidecars);
   const path = join(root, PROJECT_FILE);
   try {
     // A link is replaced, so that nothing is written outside the repository.
@@ -63,15 +64,16 @@ async function init(options: Options): Promise<void> {
   if (!root) throw new UserError('this folder is not in a git repository; go to one, or make one with "git init"');
   const path = join(root, PROJECT_FILE);
   const hub = new HubQuestions(locateHub(options, process.env));
+  const sidecars = await hub.sidecars();
   const isKept = !options.force && lstatSync(path, { throwIfNoEntry: false });
   const findings: Findings = isKept
     ? { written: false, remarks: options.runner ? ['--runner changes nothing without --force'] : [] }
-    : await write(root, options, hub);
+    : await write(root, options, sidecars);
 
   const { prompt, ...task } = await sampleTask(root);
   const outlook = await hub.outlook({ ...task, prompt });
   if (outlook.state === 'refused') process.exitCode = EXIT.failed;
-  const remarks = [...findings.remarks, ...(await remarksOn(task, root))];
+  const remarks = [...findings.remarks, ...(await remarksOn(task, root, sidecars))];
   const next = nextCommands(options, task, outlook);
   present(options, { path, ...findings, task, hub: outlook, remarks, next }, reportLines);
 }

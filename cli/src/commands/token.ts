@@ -39,7 +39,7 @@ function defineCreate(command: Command): void {
     command,
     'muster token create ci --role submit',
     'muster token create reviewer --role maintain --expires-in 30d',
-    'muster token create mini-1 --role agent --agent mini-1',
+    'muster token create mini-1 --agent mini-1',
   );
   command.action((name: string, options: HubOptions & { role?: Role; agent?: string; expiresIn?: string }) => {
     const { agent, expiresIn } = options;
@@ -57,7 +57,9 @@ function defineCreate(command: Command): void {
       note('--find-runners offers the agent CLIs that are on its PATH');
       if (options.tlsCa ?? process.env.MUSTER_TLS_CA)
         note("copy the hub's CA file there, and add --tls-ca with its path");
+      note("to let tasks download packages, list the hosts: --sandbox '{network: [registry.example.com]}'");
       note('leave --sandbox off on macOS, in unprivileged Docker, and for tasks that need the machine itself');
+      note('add --land main if it may put accepted work on that branch');
       process.stderr.write(`\n  ${line}\n\n`);
     });
   });

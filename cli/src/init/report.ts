@@ -1,4 +1,5 @@
 // What init has to say of a project's file, whether it wrote the file or found it.
+import type { Agent } from '../../../shared/src/agent.js';
 import { isLocalRepo } from '../../../shared/src/repository.js';
 import { stepText } from '../../../shared/src/setup-steps.js';
 import { commandText } from '../../../shared/src/shell.js';
@@ -27,13 +28,18 @@ export interface Report {
   next: string[];
 }
 
-export async function remarksOn({ runner, verify, workspace }: TaskInput, root: string): Promise<string[]> {
+export async function remarksOn(task: TaskInput, root: string, sidecars: readonly Agent[]): Promise<string[]> {
+  const { runner, setup, verify, workspace } = task;
+  const offers = sidecars.flatMap(({ runners }) => runners).filter(({ name }) => listOf(runner).includes(name));
   const hasCommit = await gitIfAny(['rev-parse', '--verify', '--quiet', 'HEAD'], { cwd: root });
   const repo = workspace?.repo;
   return [
     !runner && `${PROJECT_FILE} names no runner, so each prompt needs --runner`,
     !verify?.length &&
       `there are no checks, so nothing will test an agent's work; write your test command in ${PROJECT_FILE}, as in verify: ["./run-tests.sh"]`,
+    setup?.length &&
+      offers.some(({ sandbox }) => sandbox) &&
+      "setup will run in a sandbox, which reaches only the hosts that its sidecar lists, as in --sandbox '{network: [registry.example.com]}'",
     !hasCommit && 'the repository has no commit yet, and a task needs one to start from',
     repo &&
       isLocalRepo(repo) &&

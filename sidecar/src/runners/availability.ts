@@ -58,7 +58,7 @@ export class Availability {
     if (ok) {
       this.reasons.delete(name);
       this.host.logger.info({ runner: name }, 'runner available');
-      if (caveat) this.host.logger.warn({ runner: name, reason: caveat }, 'a limit of the sandbox holds only in part');
+      if (caveat) this.host.logger.info({ runner: name, reason: caveat }, 'a limit of the sandbox holds only in part');
     } else {
       this.reasons.set(name, message);
       this.host.logger.warn({ runner: name, reason: message, fix }, 'runner unavailable');

@@ -7,10 +7,17 @@ it.each([
   ['bücher.example', { host: 'xn--bcher-kva.example' }],
   ['10.0.0.1:5432', { host: '10.0.0.1', port: 5432 }],
   ['[FD00:0::1]:80', { host: 'fd00::1', port: 80 }],
+  ['https://Registry.example.com/', { host: 'registry.example.com', port: 443 }],
+  ['http://example.com', { host: 'example.com', port: 80 }],
+  ['http://localhost:4873/', { host: 'localhost', port: 4873 }],
 ])('reads %s', (text, rule) => expect(hostRuleSchema.parse(text)).toEqual(rule));
 
 it.each([
-  ['https://example.com/', 'no scheme'],
+  ['https://example.com/npm/', 'no path'],
+  ['ssh://example.com', 'http(s) address'],
+  ['https://me:secret@example.com', 'no path or login'],
+  ['https://example.com?a', 'must be a name'],
+  ['https://*/', 'every host'],
   ['example.com/a', 'no path'],
   ['10.0.0.0/8', 'no range'],
   ['*', 'every host'],

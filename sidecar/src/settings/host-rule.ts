@@ -10,6 +10,7 @@ export interface HostRule {
 }
 
 const HOST_AND_PORT = /^(\[[\da-f:.]+\]|[^\s:/\\@?#%[\]]+)(?::([^:]*))?$/i;
+const WEB_ADDRESS = /^(https?):\/\/([^/@]+)\/?$/i;
 const NAME = /^(?=.{1,253}$)[\w-]{1,63}(?:\.[\w-]{1,63})*$/;
 const MAPPED_IPV4 = /^::ffff:([\da-f]{1,4}):([\da-f]{1,4})$/;
 
@@ -37,9 +38,17 @@ export function ruleText({ host, port }: HostRule): string {
   return `${isIP(host) === 6 ? `[${host}]` : host}${port === undefined ? '' : `:${port}`}`;
 }
 
+/** An address as a package manager prints its registry's. The proxy sees no path, so a rule must not seem to limit one. */
+function parseAddress(text: string): HostRule | string {
+  const [, scheme, authority] = WEB_ADDRESS.exec(text) ?? [];
+  if (!authority) return 'must be a host, or an http(s) address with no path or login, such as "example.com:8443"';
+  const rule = parseRule(authority);
+  return typeof rule === 'string' ? rule : { port: scheme?.toLowerCase() === 'https' ? 443 : 80, ...rule };
+}
+
 /** The rule, or what is wrong with it. */
 function parseRule(text: string): HostRule | string {
-  if (text.includes('://')) return 'must be a host with no scheme or path, such as "example.com" or "example.com:8443"';
+  if (text.includes('://')) return parseAddress(text);
   if (text.includes('/')) return 'must be one host, with no path and no range of addresses';
   if (isIP(text) === 6) return `must have an IPv6 address in brackets, as in "[${text}]"`;
   const [, written = '', portText] = HOST_AND_PORT.exec(text) ?? [];
