@@ -14,7 +14,7 @@ function* troublesOf({ name: agent, status, drained, running, runners }: Agent):
   if (status === 'offline') {
     // Whoever drained it expects it to go. What its runners last said no longer holds.
     if (drained && running === 0) return;
-    const suggested_action = 'Start the sidecar again. If the machine is gone, remove the sidecar';
+    const suggested_action = `Start the sidecar again. If the machine is gone, run "muster remove-agent ${agent}"`;
     yield { kind: 'offline_agents', agent, message: `${agent} went offline`, suggested_action };
     return;
   }

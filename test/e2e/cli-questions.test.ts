@@ -34,6 +34,16 @@ describe('muster tell', () => {
     expect(await hub.client.messages(id).all()).toHaveLength(2);
   });
 
+  it('says what still holds the task back once it has its answer', async () => {
+    const { hub, ask } = await startWithAsker();
+    const id = await ask();
+    await hub.client.pauseQueue();
+    expect(await hub.cli(['tell', id, 'The new one'])).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('waiting (paused)'),
+    });
+  });
+
   it('gives no answer to a later step by mistake, and an MCP wait for that step shows the question', async () => {
     const { hub, ask } = await startWithAsker();
     const id = await ask({ name: 'routes' });

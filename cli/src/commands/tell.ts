@@ -18,6 +18,7 @@ import { note, present } from '../output/terminal.js';
 import { oneLine } from '../output/text.js';
 import { readSource } from '../task-file/read.js';
 import { shortId } from '../views/values.js';
+import { isStuck, WaitingNotes } from '../watching/waiting-notes.js';
 
 interface Options extends HubOptions {
   file?: string;
@@ -71,6 +72,9 @@ async function tell(client: Client, given: string, input: MessageInput, options:
   // Named, an answer cannot become a steer if someone else is quicker, and is safe to send again.
   const message = await send(client, task, { ...input, question_id: input.question_id ?? task.question_id ?? null });
   present(options, message, () => oneLine(receipt(task, message)));
+  // The message is stored, so a failure to get this advice is no error.
+  const now = await client.task(task.id).catch(() => undefined);
+  if (now && isStuck(now)) new WaitingNotes().tell(now);
 }
 
 /** Standard input cannot be read twice, and no shell's history has it. */

@@ -25,6 +25,8 @@ export function capNotes({ id, at_cap, counts, max_cost_usd, unpriced_runners }:
   const waiting = counted(counts.queued, 'task waits', 'tasks wait');
   return [
     at_cap && `the batch is at its cap, so ${waiting}; raise it with muster budget --batch ${shortId(id)} USD`,
-    max_cost_usd && unpriced_runners && `the cap does not count ${unpriced_runners.join(', ')}, which reported no cost`,
+    max_cost_usd &&
+      unpriced_runners &&
+      `the cap does not count ${unpriced_runners.join(', ')}, which reported no cost; give it "prices" in its sidecar's settings`,
   ].filter((line) => typeof line === 'string');
 }

@@ -83,7 +83,7 @@ function* agentIssues(agent: AgentRecord): Generator<Cause> {
       condition: 'agent_offline',
       severity: 'warning',
       message: `${name} is offline, and holds ${tasks(open.length)}`,
-      suggested_action: 'Start the sidecar again. If the machine is gone, remove the sidecar to requeue its tasks now',
+      suggested_action: `Start the sidecar again, or its tasks are retried after "stuck_after" (10m unless set). If the machine is gone, "muster remove-agent ${name}" requeues them now`,
       details: { agent: name, task_ids: open.slice(0, TASK_IDS_SHOWN).map((attempt) => attempt.taskId) },
     };
     yield cause(issue, name);
