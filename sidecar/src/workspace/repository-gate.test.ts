@@ -65,7 +65,7 @@ it.each([
   expect(allows(repo, { repo, privatePaths: ['/data'] })).toBe(false);
 });
 
-it('refuses a worktree of a repository that tasks may write', () => {
-  const repo = dirname(tempFile('.git', 'gitdir: /shared/app.git/worktrees/one\n'));
+it.each([1, 1_000_000])('refuses a worktree of a repository that tasks may write, before %i line ends', (count) => {
+  const repo = dirname(tempFile('.git', `gitdir: /shared/app.git/worktrees/one${'\n'.repeat(count)}`));
   expect([['/shared'], ['/other']].map((writtenByAny) => allows(repo, { repo, writtenByAny }))).toEqual([false, true]);
 });

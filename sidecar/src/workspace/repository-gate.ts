@@ -9,7 +9,8 @@ import { isLocalRule, matchesRule, type RepositoryRule } from '../settings/repos
 const MISLEADING = /[#?\\[\]\p{Cc}]|%(?:2[ef]|5c)|(?:^|[/:])\.\.?(?:\/|$)/iu;
 /** Also by way of one of its processes, or of another sidecar's. */
 const OF_AN_ATTEMPT = /^\/(?:proc|dev)\/|\/attempts\/[\w-]+\.\d+(?:\/|$)/;
-const GIT_FILE_BYTES = 8_192;
+/** Git follows a file `.git` up to this size, however much of it is padding. */
+const GIT_FILE_BYTES = 1024 * 1024;
 const IPV6_HOST = /(?<=^\w+:\/\/(?:[\w.-]+@)?)\[[\da-f:.]+\]/i;
 const SERVER = /^(?:\w+:\/\/(?:[^/]*@)?|[\w.-]+@)?(\[[^\]]*\]|[^/:]*)(?::(\d+)(?=\/|$))?/;
 
