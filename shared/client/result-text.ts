@@ -110,7 +110,7 @@ export function explainAttention(task: Task): { reason: string; message: string 
 
 /** Such as `rejected by lead: it removed a test`. */
 export function reviewText({ verdict, by, note, through }: Review): string {
-  return `${verdict} by ${by}${through ? ' with its follow-up' : ''}${note ? `: ${note}` : ''}`;
+  return `${verdict} by ${by}${through ? ' with a later step' : ''}${note ? `: ${note}` : ''}`;
 }
 
 /** Whether its `result` is from before the task was queued again or cancelled. */

@@ -88,7 +88,9 @@ export type PushedWork = z.infer<typeof pushedWorkSchema>;
 
 /** What a commit or a pull request says of a task's thread. */
 export const storySchema = z.object({
-  thread_id: z.string().describe("The thread's first task"),
+  thread_id: z
+    .string()
+    .describe("The thread's first task. A landing's commit also tells of the chain that it builds on"),
   steps: z
     .array(
       z.object({

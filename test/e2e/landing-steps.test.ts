@@ -13,11 +13,15 @@ const followUp = (hub, task, SCRIPT: string, prompt = 'More.') =>
 test('a step lands after the one that it builds on, also where it changes the same lines', async () => {
   const { hub, remote, work } = await landingFleet({ 'a.txt': 'a\n', 'old.txt': 'old\n' });
   const first = await work('echo 1 > a.txt; echo 1 >> old.txt; seq 30 > new.txt');
-  const second = await work('echo 2 > a.txt; rm old.txt; sed -i 15d new.txt', { starts_from: [first.id] });
+  const second = await work('echo 2 > a.txt; rm old.txt; sed -i 15d new.txt', {
+    starts_from: [first.id],
+    prompt: 'Trim it.',
+  });
   const landings = [await hub.client.land(first.id), await hub.client.land(second.id)];
   for (const landing of landings) expect((await ended(hub, landing)).failure).toBeNull();
   expect([remote.show('a.txt'), remote.files(), remote.count()]).toEqual(['2', ['a.txt', 'new.txt'], 3]);
   expect(remote.show('new.txt')).not.toContain('15');
+  expect(remote.git('log', '-2', '--format=%s', 'trunk')).toBe('Trim it\nWork');
 });
 
 test('work that takes back one line of a landed step needs force', async () => {

@@ -76,8 +76,8 @@ describeStores('landing', (store) => {
 
   test('a chain lands with its last step, unless a step is rejected', async () => {
     const { hub, remote, work, land } = await fleet({ 'a.txt': 'a\n' });
-    const first = await work('echo 1 > b.txt', { name: 'first' });
-    const second = await work('echo 2 > c.txt', { starts_from: [first.id] });
+    const first = await work('echo 1 > b.txt', { name: 'first', prompt: 'Add coupons.' });
+    const second = await work('echo 2 > c.txt', { starts_from: [first.id], prompt: 'Describe them.' });
     await hub.client.review(first.id, { verdict: 'rejected' });
     await expect(hub.client.land(second.id)).rejects.toThrow(/earlier step "first" .* has been rejected/);
     await expect(hub.client.land(first.id)).rejects.toThrow(/has been rejected/);
@@ -86,6 +86,7 @@ describeStores('landing', (store) => {
     await hub.client.review(first.id, { verdict: 'accepted' });
     const landing = await land(second);
     expect(remote.files()).toEqual(['a.txt', 'b.txt', 'c.txt']);
+    expect(remote.git('log', '-1', '--format=%B', 'trunk')).toMatch(/^Add coupons\n.*Describe them\./s);
     expect((await hub.client.land(first.id)).id).toBe(landing.id);
   });
 });

@@ -47,7 +47,8 @@ function printOutcomes(tasks: readonly Task[], { outcomes, drafts, landings }: W
   if (landings.length === 0 && [...outcomes.values()].some((outcome) => outcome.startsWith('followed')))
     note('"last" now means your newest follow-up');
   const accepted = settled.find(({ id, result }) => outcomes.get(id) === 'accepted' && result?.changes?.files);
-  if (accepted) note(`bring accepted work into your checkout with, for example, muster apply ${shortId(accepted.id)}`);
+  if (accepted)
+    note(`to take accepted work, such as ${shortId(accepted.id)}, use muster land, or muster apply in its repository`);
 }
 
 function noteQuestions(asking: readonly AskingTask[]): void {

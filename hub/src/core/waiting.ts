@@ -22,7 +22,7 @@ const some = (names: readonly string[], separator?: string, total?: number): str
 function describeRunners(runners: readonly string[]): string {
   if (runners.includes(SHELL_RUNNER)) return 'allows commands; start one with allow_commands';
   if (runners.includes(LANDING_RUNNER)) {
-    return 'takes landings; give one "land" or a "forge" in its "repositories", or start "muster dev --land main"';
+    return 'takes landings; start one, or "muster dev", with "--land main". For pull requests, give one a "forge"';
   }
   if (runners.length === 1 && runners[0] === DEFAULT_RUNNER) return 'has a wake_command';
   return `offers the runner ${runners.map((name) => `"${name}"`).join(' or ')}`;

@@ -23,7 +23,7 @@ import { fitting, SizeRecords } from '../outputs/sizes.js';
 import type { TaskStore } from '../store.js';
 import { branchStoryOf } from './branch-story.js';
 import type { Recalls } from './full-text/recalls.js';
-import { storyOf } from './story.js';
+import { landedWith, storyOf } from './story.js';
 
 /** A closed attempt, with its task's name and prompt, and its own result. */
 interface EarlierWork {
@@ -141,7 +141,9 @@ export class AttemptContexts {
     const { branch } = spec.workspace ?? {};
     const isTold = pushesWork(spec) && (spec.follow_up_of !== undefined || branch !== undefined);
     const work = (spec.land && start.merged?.[0]) ?? (isTold ? own : undefined);
-    const story = work && (await storyOf(read, work.taskSeq, room));
+    // A pull request belongs to one thread, whose first task names its branch.
+    const chain = spec.land && branch === undefined ? await landedWith(read, own.taskSeq) : [];
+    const story = work && (await storyOf(read, work.taskSeq, chain, room));
     if (!story || branch === undefined) return story;
     return { ...story, ...(await branchStoryOf(read, work, { branch, start, isLanding: work !== own }, room)) };
   }

@@ -33,9 +33,21 @@ async function textsOf(sql: Reader, seq: number): Promise<Texts> {
   return { ask: startOf(prompt), answer: startOf(parseResult(row.result ?? '{}').output), is_command: false };
 }
 
-/** Of the thread that leads to `seq`. Nothing if that task is gone. */
-export async function storyOf(sql: Reader, seq: number, room: Room): Promise<Story | undefined> {
-  const seqs = [seq, ...(await earlierSteps(sql, seq))];
+/** The tasks whose work is in a landing's commit, beside the one that it lands. */
+export async function landedWith(sql: Reader, landingSeq: number): Promise<number[]> {
+  const [row] = await sql.all<{ state: string }>('SELECT state FROM tasks WHERE seq = ?', landingSeq);
+  const { lands }: Partial<TaskState> = JSON.parse(row?.state ?? '{}');
+  return lands?.steps.map(({ taskSeq }) => taskSeq) ?? [];
+}
+
+/** Of the thread that leads to `seq`, and of the tasks in `chain`. Nothing if they are gone. */
+export async function storyOf(
+  sql: Reader,
+  seq: number,
+  chain: readonly number[],
+  room: Room,
+): Promise<Story | undefined> {
+  const seqs = [seq, ...(await earlierSteps(sql, seq)), ...chain];
   const query = 'SELECT seq, id, state FROM tasks WHERE seq = ANY(?) ORDER BY seq';
   const rows = await sql.all<{ seq: number; id: string; state: string }>(query, seqs);
   const [first] = rows;
