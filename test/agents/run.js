@@ -1,9 +1,10 @@
-// Installs the pinned agent CLIs into a cache, and runs this folder's tests where only loopback exists.
-// With --record it also saves what the CLIs print, for `npm test` to replay. Other arguments go to vitest.
+// Installs the pinned agent CLIs into a cache, and runs this folder's tests where only loopback exists,
+// with a /tmp of their own. With --record it also saves what the CLIs print, for `npm test` to replay.
+// Other arguments go to vitest.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join, relative, resolve } from 'node:path';
 
 const PINNED = {
   '@anthropic-ai/claude-code': '2.1.358',
@@ -30,6 +31,17 @@ function install() {
   }
 }
 
+/** The CLIs write to /tmp whatever TMPDIR says, so `folder` takes its place. What the run needs from there stays in view. */
+function privateTmpCommands(folder) {
+  const quote = (path) => `'${path.replaceAll("'", `'\\''`)}'`;
+  const needed = [root, cache, resolve(process.execPath, '../..')].filter((path) => path.startsWith('/tmp/'));
+  const keepInView = needed.flatMap((path) => {
+    const place = quote(join(folder, relative('/tmp', path)));
+    return [`mkdir -p ${place}`, `mount --bind ${quote(path)} ${place}`];
+  });
+  return [`mkdir -m 1777 ${quote(folder)}`, ...keepInView, `mount --rbind ${quote(folder)} /tmp`];
+}
+
 if (process.platform !== 'linux') throw new Error('these tests need Linux, for its network namespaces');
 if (!Object.entries(PINNED).every(isInstalled)) install();
 
@@ -44,7 +56,8 @@ const env = {
   ...(args.includes('--record') && { RECORD_TO: join(root, 'test/e2e/fixtures/recordings') }),
 };
 const vitest = [process.execPath, 'node_modules/vitest/vitest.mjs', 'run', '--config', 'test/agents/vitest.config.ts'];
-const isolated = ['--map-root-user', '--net', 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh'];
+const isolate = ['ip link set lo up', ...privateTmpCommands(join(scratch, 'tmp')), 'exec "$@"'].join(' && ');
+const isolated = ['--map-root-user', '--net', '--mount', 'sh', '-c', isolate, 'sh'];
 const rest = args.filter((arg) => arg !== '--record');
 const { status, error } = spawnSync('unshare', [...isolated, ...vitest, ...rest], { cwd: root, env, stdio: 'inherit' });
 rmSync(scratch, { recursive: true, force: true });
