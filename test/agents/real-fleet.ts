@@ -53,13 +53,19 @@ export function agentEnvironment(url: string) {
   return { ...env, PATH: [AGENT_CLIS, env.PATH].join(delimiter) };
 }
 
-/** A stand-in model server and a hub. `addSidecar` offers one real CLI under its preset's name, by default in a new HOME. */
-export async function startRealHub(preset: string) {
+/** The stand-in model server. It refuses to start where a CLI could reach a real provider. */
+export async function startStandIn() {
   if (!AGENT_CLIS || Object.keys(networkInterfaces()).join() !== 'lo') {
     throw new Error('run these with "npm run test:agents", which cuts them off from the network');
   }
   const model = await startModelServer();
   onCleanup(model.stop);
+  return model;
+}
+
+/** A stand-in model server and a hub. `addSidecar` offers one real CLI under its preset's name, by default in a new HOME. */
+export async function startRealHub(preset: string) {
+  const model = await startStandIn();
   const command = RECORD_TO && ['node', join(import.meta.dirname, 'recorder.js'), preset];
   const runner = { preset, model: MODELS[preset], command };
   const hub = await startHub();

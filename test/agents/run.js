@@ -1,5 +1,5 @@
-// Installs the pinned agent CLIs into a cache, and runs this folder's tests where only loopback exists,
-// with a /tmp of their own. With --record it also saves what the CLIs print, for `npm test` to replay.
+// Installs the pinned agent CLIs and sample projects into a cache, and runs this folder's tests where only loopback
+// exists, with a /tmp of their own. With --record it also saves what the CLIs print, for `npm test` to replay.
 // Other arguments go to vitest.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -14,20 +14,30 @@ const PINNED = {
   'opencode-ai': '1.19.5',
 };
 
+/** Real projects whose packages ship their tests, and the version of tape that each asks for. */
+const SAMPLES = {
+  'deep-equal': '1.0.1',
+  'json-stable-stringify': '1.0.1',
+  'tape-1': 'npm:tape@1.0.4',
+  'tape-3': 'npm:tape@3.6.1',
+};
+
 const root = resolve(import.meta.dirname, '../..');
 const cache = join(process.env.XDG_CACHE_HOME ?? join(homedir(), '.cache'), 'muster-agent-clis');
+const samples = join(cache, 'samples');
 
-function isInstalled([name, version]) {
-  const manifest = join(cache, 'node_modules', name, 'package.json');
-  return existsSync(manifest) && JSON.parse(readFileSync(manifest, 'utf8')).version === version;
+function isInstalled(folder, [name, wanted]) {
+  const manifest = join(folder, 'node_modules', name, 'package.json');
+  return existsSync(manifest) && JSON.parse(readFileSync(manifest, 'utf8')).version === wanted.split('@').at(-1);
 }
 
-function install() {
-  mkdirSync(cache, { recursive: true });
-  writeFileSync(join(cache, 'package.json'), JSON.stringify({ private: true, dependencies: PINNED }));
-  const flags = ['--prefix', cache, '--no-audit', '--no-fund', '--no-package-lock'];
-  if (spawnSync('npm', ['install', ...flags], { cwd: cache, stdio: 'inherit' }).status !== 0) {
-    throw new Error(`npm could not install the agent CLIs into ${cache}`);
+function install(folder, dependencies) {
+  if (Object.entries(dependencies).every((dependency) => isInstalled(folder, dependency))) return;
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'package.json'), JSON.stringify({ private: true, dependencies }));
+  const flags = ['--prefix', folder, '--no-audit', '--no-fund', '--no-package-lock'];
+  if (spawnSync('npm', ['install', ...flags], { cwd: folder, stdio: 'inherit' }).status !== 0) {
+    throw new Error(`npm could not install ${Object.keys(dependencies).join(', ')} into ${folder}`);
   }
 }
 
@@ -43,7 +53,8 @@ function privateTmpCommands(folder) {
 }
 
 if (process.platform !== 'linux') throw new Error('these tests need Linux, for its network namespaces');
-if (!Object.entries(PINNED).every(isInstalled)) install();
+install(cache, PINNED);
+install(samples, SAMPLES);
 
 // Codex does not set up its sandbox from a home under /tmp.
 const scratch = mkdtempSync(join(cache, 'run-'));
@@ -53,6 +64,7 @@ const env = {
   HOME: scratch,
   TMPDIR: scratch,
   AGENT_CLIS: join(cache, 'node_modules', '.bin'),
+  SAMPLE_PROJECTS: samples,
   ...(args.includes('--record') && { RECORD_TO: join(root, 'test/e2e/fixtures/recordings') }),
 };
 const vitest = [process.execPath, 'node_modules/vitest/vitest.mjs', 'run', '--config', 'test/agents/vitest.config.ts'];
