@@ -45,7 +45,8 @@ export class Account {
 
   /** Runs a command line in the home folder. It must succeed. Returns its standard output. */
   async run(line: string) {
-    const { code, stdout, stderr } = await runProcess(this.argv(line), { env: this.env });
+    const limited = ['timeout', `${PATIENCE_MS / 1_000}s`, ...this.argv(line)];
+    const { code, stdout, stderr } = await runProcess(limited, { env: this.env });
     expect(code, `${line}\n${stdout.slice(-3_000)}${stderr.slice(-3_000)}`).toBe(0);
     return stdout.trimEnd();
   }
