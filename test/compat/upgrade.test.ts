@@ -36,6 +36,7 @@ describeRelease('an upgrade', () => {
       await released.stop();
 
       const hub = await startHub({ ...settings, data_dir: released.dataDir });
+      expect(await hub.untilLog('upgrading the store')).toMatchObject({ from: 1, to: 2 });
       await hub.client.retry(cancelled);
       const hello = { allow_commands: false, runners: [{ name: 'review' }], slots: 3 };
       const old = await startPeer(hub, hello);

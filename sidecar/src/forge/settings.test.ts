@@ -50,7 +50,7 @@ it('reads a token as editors save it, and shows nothing of a file that has more'
   const saved = [`\ufeff ${TOKEN}\r\n\r\n`, Buffer.from(`\ufeff${TOKEN}\r\n`, 'utf16le')];
   expect(saved.map(read)).toEqual([TOKEN, TOKEN]);
   for (const text of ['', `"${TOKEN}"`, `TOKEN=${TOKEN}`, `${TOKEN}\n${TOKEN}`]) {
-    expect(() => read(text)).toThrow(/^forge: \S+ must hold one token and nothing else$/);
+    expect(() => read(text)).toThrow(/^forge: \S+ must hold one token, of 16 characters or more, and nothing else$/);
   }
 });
 

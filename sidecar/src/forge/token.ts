@@ -29,5 +29,7 @@ function readSource({ token_file, token_env = '' }: ForgeSettings): string {
 export function readForgeToken(settings: ForgeSettings): string {
   const token = secretSchema.safeParse(readSource(settings)).data ?? '';
   if (token.length >= SHORTEST_TOKEN && TOKEN.test(token)) return token;
-  throw new UserError(`forge: ${tokenSource(settings)} must hold one token and nothing else`);
+  throw new UserError(
+    `forge: ${tokenSource(settings)} must hold one token, of ${SHORTEST_TOKEN} characters or more, and nothing else`,
+  );
 }

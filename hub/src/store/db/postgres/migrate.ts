@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import type { Logger } from '../../../../../shared/src/node/logger.js';
 import { UserError } from '../../../../../shared/src/problem.js';
 import { type Dialect, type Migration, pendingMigrations } from '../migrations.js';
 import { TERM_INDEX } from './term-index.js';
@@ -48,20 +49,26 @@ export function tablesOf(migrations: readonly Migration[]): string[] {
 }
 
 /** Applies those that the database has not had, in the caller's transaction. */
-export async function applyMigrations(client: pg.Client, migrations: readonly Migration[]): Promise<void> {
+export async function applyMigrations(
+  client: pg.Client,
+  migrations: readonly Migration[],
+  logger?: Logger,
+): Promise<void> {
   // IF NOT EXISTS would need the right to create tables even when there is nothing to create.
   if (!(await hasTable(client, 'store_format'))) {
     await client.query('CREATE TABLE store_format (version BIGINT PRIMARY KEY)');
   }
   const version = await formatOf(client);
-  for (const [index, migration] of pendingMigrations(version, migrations, 'The PostgreSQL database').entries()) {
+  const pending = pendingMigrations(version, migrations, 'The PostgreSQL database');
+  if (version > 0 && pending.length > 0) logger?.info({ from: version, to: migrations.length }, 'upgrading the store');
+  for (const [index, migration] of pending.entries()) {
     await client.query(migration(DIALECT));
     await client.query('INSERT INTO store_format VALUES ($1)', [version + index + 1]);
   }
 }
 
 /** Hubs that start together take turns, and all but the first find nothing to do. */
-export async function migrate(client: pg.Client, migrations: readonly Migration[]): Promise<void> {
+export async function migrate(client: pg.Client, migrations: readonly Migration[], logger: Logger): Promise<void> {
   await checkServer(client);
   await beginAsWriter(client);
   // An empty store in its place would have the sidecars stop the tasks that they are running.
@@ -71,6 +78,6 @@ export async function migrate(client: pg.Client, migrations: readonly Migration[
         `To give up the move and start with an empty store, run: DROP TABLE ${UNFINISHED_MOVE}`,
     );
   }
-  await applyMigrations(client, migrations);
+  await applyMigrations(client, migrations, logger);
   await client.query('COMMIT');
 }

@@ -11,7 +11,7 @@ async function checkAndMigrate(given: string, logger: Logger, migrations: readon
   const { client, url } = await negotiateTls(given, logger);
   try {
     await checkPooler(client, url);
-    await migrate(client, migrations).catch(async (error: unknown) => {
+    await migrate(client, migrations, logger).catch(async (error: unknown) => {
       throw await withRemedy(error, client);
     });
     await checkPrivileges(client, migrations);

@@ -1,4 +1,5 @@
 import type { Clock } from '../../../../../shared/src/clock.js';
+import type { Logger } from '../../../../../shared/src/node/logger.js';
 import { messageOf, UserError } from '../../../../../shared/src/problem.js';
 import { MIGRATIONS, type Migration } from '../migrations.js';
 import { type Database, type Sql, type SqlParam, StoreUnavailable, type Transaction } from '../sql.js';
@@ -102,11 +103,16 @@ class SqliteDatabase implements Database {
   }
 }
 
-export function openSqlite(file: string, clock: Clock, migrations: readonly Migration[] = MIGRATIONS): Database {
+export function openSqlite(
+  file: string,
+  clock: Clock,
+  migrations: readonly Migration[] = MIGRATIONS,
+  logger?: Logger,
+): Database {
   let connection: Sqlite.Database | undefined;
   try {
     connection = new Sqlite(file, { timeout: BUSY_TIMEOUT_MS });
-    migrate(connection, migrations);
+    migrate(connection, migrations, logger);
     connection.pragma('journal_mode = WAL');
     connection.pragma('synchronous = FULL');
     // On macOS a plain fsync stops short of the disk.

@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import type Sqlite from 'better-sqlite3';
+import type { Logger } from '../../../../../shared/src/node/logger.js';
 import { type Dialect, type Migration, pendingMigrations } from '../migrations.js';
 import { refuseMovedStore } from './moved-note.js';
 import { TERM_INDEX } from './term-index.js';
@@ -14,13 +15,14 @@ const DIALECT: Dialect = {
 };
 
 /** Brings the file up to date, after keeping a copy of it as it was. A newer or moved file is refused before any write. */
-export function migrate(connection: Sqlite.Database, migrations: readonly Migration[]): void {
+export function migrate(connection: Sqlite.Database, migrations: readonly Migration[], logger?: Logger): void {
   if (!connection.memory) refuseMovedStore(connection.name);
   const version = connection.pragma('user_version', { simple: true }) as number;
   const pending = pendingMigrations(version, migrations, connection.name);
   if (pending.length === 0) return;
   if (version > 0) {
     const copy = `${connection.name}.format-${version}.bak`;
+    logger?.info({ from: version, to: migrations.length, copy }, 'upgrading the store');
     rmSync(copy, { force: true });
     connection.prepare('VACUUM INTO ?').run(copy);
   }
