@@ -1,6 +1,6 @@
 import type { TestHub, TestSidecar } from '../support/index.js';
 import type { Fleet } from './fleet.js';
-import type { PlannedFault } from './plan.js';
+import type { FaultKind } from './plan.js';
 
 export interface Fault {
   /** Faults overlap, but one target has one at a time. */
@@ -20,10 +20,14 @@ function breakLinks(target: unknown, links: Fleet['databaseLinks'], how: 'cut' |
   return { target, begin: each(how), end: each('restore') };
 }
 
-export function faultOf(fleet: Fleet, { kind, victim }: PlannedFault): Fault {
-  const { postgres, hubs, agents } = fleet;
-  const hub = hubs[victim % hubs.length];
-  const { sidecar, links } = agents[victim % agents.length];
+/** The kind decides which of the two suffers. */
+export function faultOf(
+  fleet: Fleet,
+  kind: FaultKind,
+  hub: TestHub,
+  { sidecar, links }: Fleet['agents'][number],
+): Fault {
+  const { postgres, hubs } = fleet;
   switch (kind) {
     case 'kill_hub':
       return { target: hub, begin: () => fleet.kill(hub), end: () => fleet.revive(hub) };
@@ -40,6 +44,6 @@ export function faultOf(fleet: Fleet, { kind, victim }: PlannedFault): Fault {
     case 'crash_database':
       return { target: postgres, begin: () => postgres?.stop('crash'), end: () => postgres?.start() };
     case 'stall_database_link':
-      return breakLinks(hub, [fleet.databaseLinks[victim % hubs.length]], 'stall');
+      return breakLinks(hub, [fleet.databaseLinks[hubs.indexOf(hub)]], 'stall');
   }
 }

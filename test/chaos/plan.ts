@@ -60,9 +60,13 @@ export function planTasks({ seed, tasks, longestFaultMs }: ChaosOptions): Planne
   return fc.sample(fc.noBias(task), { seed, numRuns: tasks });
 }
 
+export function possibleOn<Kind extends string>(store: ChaosOptions['store'], kinds: readonly Kind[]) {
+  return kinds.filter((kind) => store === 'postgres' || !kind.includes('database'));
+}
+
 export function planFaults(options: ChaosOptions): PlannedFault[] {
   const { seed, faults, tasks, store } = options;
-  const kinds = options.kinds.filter((kind) => store === 'postgres' || !kind.includes('database'));
+  const kinds = possibleOn(store, options.kinds);
   const draw = fc.record({
     kind: fc.constantFrom(...kinds),
     victim: fc.nat(),

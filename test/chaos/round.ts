@@ -25,7 +25,8 @@ class Round {
     const { options, fleet, workload, observer } = this;
     const tasks = planTasks(options);
     for (const fault of planFaults(options)) {
-      const { target, begin, end } = faultOf(fleet, fault);
+      const pick = <T>(all: T[]) => all[fault.victim % all.length];
+      const { target, begin, end } = faultOf(fleet, fault.kind, pick(fleet.hubs), pick(fleet.agents));
       await this.faultsByTarget.get(target);
       for (let index = this.submissions.length; index < fault.submitUpTo; index++) {
         this.submissions.push(observer.watch(this.submit(tasks[index], index)));

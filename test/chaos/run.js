@@ -15,13 +15,12 @@ const { store, seed, ...options } = program
   .name('npm run chaos --')
   .description('Run tasks on real hubs and sidecars while they and their links fail, then audit every task.')
   .addOption(new Option('--store <store>', 'one store only (default: each in turn)').choices(STORES))
-  .option('--tasks <count>', 'tasks in a round', positive, 5_000)
-  .option('--faults <count>', 'faults in a round', positive, 50)
-  .option('--kills <count>', 'kills in a round of tasks with workspaces, each aimed at a phase', positive, 60)
+  .option('--tasks <count>', 'tasks in a round of commands', positive, 5_000)
+  .option('--faults <count>', 'faults in a round', positive, 60)
   .addOption(new Option('--only <round>', 'one kind of round only').choices(['commands', 'workspaces']))
   .option('--hubs-only', 'only kill hubs, with their default settings; then no task may run twice')
   .option('--seed <number>', 'repeat the tasks and faults of an earlier run (default: random)', positive)
-  .option('--time-limit <duration>', 'what has not ended by then is stuck', '15m')
+  .option('--time-limit <duration>', 'what has not ended by then is stuck (default: 10m, and 6s for each fault)')
   .parse()
   .opts();
 

@@ -1,37 +1,18 @@
-// The promises about work. Each line that an agent writes begins with the name of its attempt, and none is ever removed.
-import { auditFleet, type Evidence, type History } from './audit.js';
+// The promises about work. No line that an agent writes is ever removed.
+import { auditFleet } from './audit.js';
+import { auditLandings } from './landing-audit.js';
+import { PEOPLES_FILE } from './origin.js';
+import { auditQuestions } from './question-audit.js';
+import { attemptName, lacks, sourcesOf, type WorkEvidence, type WorkHistory } from './work-evidence.js';
 
-export interface WorkHistory extends History {
-  /** Each attempt's `changes.patch`, by generation. */
-  patches: Record<number, string | undefined>;
-  /** The lines that the task's patch gives on its `base_commit`. Absent if it does not apply. */
-  result?: string[];
-}
+const linesIn = (patch = '') => [...patch.matchAll(/^\+([\w-]+\.\d+ \S+)$/gm)].map(([, line]) => line);
 
-export interface WorkEvidence extends Pick<Evidence, 'agents' | 'processes' | 'complaints'> {
-  receipts: string[];
-  histories: WorkHistory[];
-  writtenLines: string[];
-  /** The checkpoints that a hub acknowledged. */
-  acknowledged: { attempt: string; patch: string; late: boolean }[];
-  /** `reported` has the attempts that had ended by then. */
-  wipes: { agent: string; at: number; reported: string[] }[];
-  kills: string[];
-}
-
-export const attemptName = (taskId: string, generation: number) => `${taskId}.${generation}`;
-export const linesIn = (patch = '') => [...patch.matchAll(/^\+([\w-]+\.\d+ \d+\.\d+)$/gm)].map(([, line]) => line);
-
-function* lacks(what: string, held: readonly string[], wanted: readonly string[]) {
-  const missing = [...new Set(wanted)].filter((line) => !held.includes(line));
-  if (missing.length > 0) yield `${what}: ${missing.length} lines, such as ${missing[0]}`;
-}
-
-function* auditTask({ task, attempts, patches, result }: WorkHistory, evidence: WorkEvidence) {
+function* auditTask(history: WorkHistory, evidence: WorkEvidence) {
+  const { task, attempts, patches, result } = history;
   if (task.status !== 'completed') return yield `wrong end: ${task.status}, ${JSON.stringify(task.failure)}`;
   if (!result) return yield `its patch does not apply to ${task.result?.base_commit}`;
   if (new Set(result).size < result.length) yield 'its patch holds a line twice';
-  if (patches[task.assignment_generation]?.includes('upstream.txt')) yield "its patch holds other people's changes";
+  if (patches[task.assignment_generation]?.includes(PEOPLES_FILE)) yield "its patch holds other people's changes";
   for (const { generation, agent, assigned_at } of attempts) {
     const name = attemptName(task.id, generation);
     const saved = linesIn(patches[generation]);
@@ -46,17 +27,17 @@ function* auditTask({ task, attempts, patches, result }: WorkHistory, evidence: 
     if (!wasWiped) yield* lacks('work that was on a disk never arrived', saved, written);
     if (generation === task.assignment_generation) yield* lacks('its patch lacks its own work', result, written);
   }
-  const sourceIds = [task.spec.follow_up_of, ...(task.spec.starts_from ?? [])];
-  const sources = evidence.histories.filter((each) => sourceIds.includes(each.task.id));
+  const sources = evidence.histories.filter((each) => sourcesOf(history).includes(each.task.id));
   const inherited = sources.flatMap((each) => each.result ?? []);
   yield* lacks('its patch lacks the work that it starts from', result, inherited);
 }
 
-/** One line for each broken promise. */
+/** One line for each broken promise, with those about questions and landings. */
 export function auditWork(evidence: WorkEvidence) {
-  const findings = evidence.receipts.flatMap((id) => {
-    const history = evidence.histories.find(({ task }) => task.id === id);
-    return (history ? [...auditTask(history, evidence)] : ['lost']).map((finding) => `${id} ${finding}`);
+  const findings = evidence.receipts.flatMap((receipt) => {
+    const history = evidence.histories.find(({ task }) => task.id === receipt.id);
+    const own = history ? [...auditTask(history, evidence), ...auditQuestions(receipt, history, evidence)] : ['lost'];
+    return own.map((finding) => `${receipt.id} ${finding}`);
   });
-  return [...findings, ...auditFleet(evidence)];
+  return [...findings, ...auditLandings(evidence), ...auditFleet(evidence)];
 }

@@ -1,149 +1,155 @@
-// One round of tasks with workspaces. Each kill waits until a sidecar says that an attempt has reached its phase.
+// One round of tasks with workspaces, questions and landings. Each fault waits until a task has reached its phase.
 import { rmSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HubError } from '../../shared/client/index.js';
-import { hashOf } from '../store/manifest.js';
-import type { TestHub } from '../support/index.js';
+import { filesIn } from '../e2e/fixtures/work.js';
 import type { History } from './audit.js';
+import { type Fault, faultOf } from './faults.js';
 import { type Fleet, hastyTimers, startFleet } from './fleet.js';
 import { Observer } from './observer.js';
-import { RepositoryWork } from './repository-work.js';
-import { type Listener, startTap } from './tap.js';
-import { attemptName, type WorkEvidence, type WorkHistory } from './work-audit.js';
-import { type PlannedKill, type PlannedWork, planKills, planWork, type WorkOptions } from './work-plan.js';
+import { type Origin, PEOPLES_FILE, startOrigin } from './origin.js';
+import { fileOf, RepositoryWork } from './repository-work.js';
+import { startTap } from './tap.js';
+import { type Sighting, Traffic } from './traffic.js';
+import { User } from './user.js';
+import { sourcesOf, type WorkEvidence, type WorkHistory } from './work-evidence.js';
+import { type AimedFault, type AimedKind, planAimedFaults, planWork, type WorkOptions } from './work-plan.js';
 
-/** An attempt may leave its phase before the kill strikes. The next try has a new task, and waits half as long. */
-const TRIES_PER_KILL = 8;
-const CHECKPOINT_PATH = /^\/api\/attempts\/([\w-]+)\/(\d+)\/checkpoint(\/patch)?$/;
-
-interface Sighting {
-  attempt: string;
-  phase: string;
-  agent: string;
-  hub: TestHub;
-}
-
-/** What the taps have seen. */
-class Traffic {
-  readonly acknowledged: WorkEvidence['acknowledged'] = [];
-  readonly reported = new Set<string>();
-  readonly sightings: Sighting[] = [];
-  /** Called at once, since the shortest phases are over before a poll would see them. */
-  onSighting?: (sighting: Sighting) => void;
-  private readonly patches = new Map<string, string>();
-
-  listenerAt(hub: TestHub): Listener {
-    return {
-      said: (agent, message) => {
-        if (message.type !== 'task_result' && message.type !== 'task_progress') return;
-        const attempt = attemptName(message.task_id, message.generation);
-        if (message.type === 'task_result') this.reported.add(attempt);
-        else if (message.phase) {
-          const sighting = { attempt, phase: message.phase, agent, hub };
-          this.sightings.push(sighting);
-          this.onSighting?.(sighting);
-        }
-      },
-      stored: (path, body, answer) => {
-        const [, taskId, generation, isPatch] = CHECKPOINT_PATH.exec(path) ?? [];
-        if (isPatch) this.patches.set(hashOf(String(body)), String(body));
-        if (!taskId || isPatch) return;
-        const { work, late } = JSON.parse(String(answer));
-        const attempt = attemptName(taskId, Number(generation));
-        this.acknowledged.push({ attempt, late, patch: this.patches.get(work.patch) as string });
-      },
-    };
-  }
-
-  isCurrent({ attempt, phase }: Sighting) {
-    return !this.reported.has(attempt) && this.sightings.findLast((each) => each.attempt === attempt)?.phase === phase;
-  }
-}
+/** Far more than a round needs. It ends when its faults have struck. */
+const TASKS_PER_FAULT = 8;
+/** So many faults wait for their phases side by side. */
+const FAULTS_AIMED_AT_ONCE = 3;
+/** Also for those that are lost with a sidecar. A landing has no setting of its own. */
+const MAX_RETRIES = 50;
 
 class WorkRound {
   private readonly observer: Observer;
-  private readonly plans: PlannedWork[];
-  private readonly receipts: string[] = [];
   private readonly wipes: WorkEvidence['wipes'] = [];
-  private readonly kills: string[] = [];
-  private readonly restarts = new Map<unknown, Promise<unknown>>();
+  private readonly faults: WorkEvidence['faults'] = [];
+  private readonly faultsByTarget = new Map<unknown, Promise<unknown>>();
 
   constructor(
     private readonly options: WorkOptions,
     private readonly fleet: Fleet,
+    private readonly origin: Origin,
     private readonly work: RepositoryWork,
     private readonly traffic: Traffic,
   ) {
     this.observer = new Observer(fleet, options.timeLimitMs);
-    this.plans = planWork(options.seed, options.kills * TRIES_PER_KILL);
   }
 
-  async run(): Promise<WorkEvidence> {
-    const { observer, work, receipts, wipes, kills } = this;
-    for (const kill of planKills(this.options)) {
-      for (let tries = 0; tries < TRIES_PER_KILL && !observer.isLate; tries++) {
-        if (await this.aim({ ...kill, afterMs: kill.afterMs / 2 ** tries })) break;
+  async run(onFault: (fault: AimedFault) => void): Promise<WorkEvidence> {
+    const { options, observer, fleet, work, traffic, wipes, faults } = this;
+    const user = new User(observer, fleet.hubs, work, traffic);
+    const userLeft = observer.watch(user.run(planWork(options.seed, options.faults * TASKS_PER_FAULT)));
+    const unstruck = planAimedFaults(options);
+    const strikeInTurn = async () => {
+      for (let fault = unstruck.shift(); fault && (await this.aim(fault, userLeft)); fault = unstruck.shift()) {
+        faults.push({ kind: fault.kind, phase: fault.phase });
+        onFault(fault);
+      }
+    };
+    await Promise.all(Array.from({ length: FAULTS_AIMED_AT_ONCE }, strikeInTurn));
+    user.leave();
+    await Promise.all([userLeft, ...this.faultsByTarget.values()]);
+
+    const { histories: all, ...rest } = await observer.settle(() => work.processes());
+    const histories: WorkHistory[] = [];
+    for (const history of all) if (!history.task.spec.land) histories.push(await this.withWork(history, all));
+    await fleet.stop();
+    return {
+      ...rest,
+      histories,
+      wipes,
+      faults,
+      receipts: user.receipts,
+      landings: all.filter(({ task }) => task.spec.land),
+      main: this.origin.history(),
+      acknowledged: traffic.acknowledged,
+      writtenLines: work.witnessed('written'),
+      heardAnswers: work.witnessed('heard'),
+      askers: work.witnessed('asked'),
+    };
+  }
+
+  /** Resolves to whether it struck before the tasks or the time ran out. */
+  private async aim(planned: AimedFault, userLeft: Promise<unknown>) {
+    const { observer, traffic, faultsByTarget } = this;
+    for (let { afterMs } = planned; ; ) {
+      const sighting = await Promise.race([traffic.next(planned.phase), userLeft.then(() => undefined)]);
+      if (!sighting) return false;
+      await delay(afterMs);
+      const { target, begin, end } = this.faultAt(sighting, planned.kind);
+      // The phase was shorter than that, so the next try is earlier.
+      if (!traffic.isCurrent(sighting)) afterMs /= 2;
+      else if (!faultsByTarget.has(target)) {
+        const suffer = async () => {
+          await begin();
+          if (planned.movesMain) this.origin.move();
+          await delay(planned.awayMs);
+          await end();
+        };
+        faultsByTarget.set(
+          target,
+          observer.watch(suffer()).finally(() => faultsByTarget.delete(target)),
+        );
+        return true;
       }
     }
-    await Promise.all(this.restarts.values());
-    const { histories: plain, ...rest } = await observer.settle(() => work.processes());
-    const histories: WorkHistory[] = [];
-    for (const history of plain) histories.push(await this.withPatches(history));
-    await this.fleet.stop();
-    const { acknowledged } = this.traffic;
-    return { ...rest, receipts, histories, wipes, kills, acknowledged, writtenLines: work.writtenLines() };
   }
 
-  /** Resolves to whether it struck. The task that it submits makes sure that some attempt comes to the phase. */
-  private async aim(kill: PlannedKill) {
-    const { observer, work, receipts, traffic } = this;
-    work.moveUpstream();
-    const input = work.input(this.plans[receipts.length], receipts);
-    const sighted = new Promise<Sighting>((resolve) => {
-      traffic.onSighting = (sighting) => sighting.phase === kill.phase && resolve(sighting);
-    });
-    receipts.push((await observer.ask((client) => client.submit(input), receipts.length)).id);
-    const sighting = await Promise.race([sighted, observer.timeLimit]);
-    if (!sighting) return false;
-    const { sidecar } = this.fleet.agents.find((each) => each.sidecar.name === sighting.agent);
-    await Promise.all([delay(kill.afterMs), this.restarts.get(kill.kind === 'kill_hub' ? sighting.hub : sidecar)]);
-    if (!traffic.isCurrent(sighting)) return false;
-    if (kill.kind === 'kill_hub') await this.strike(sighting.hub, kill, () => this.fleet.revive(sighting.hub));
-    else await this.strike(sidecar, kill, () => this.restart(sidecar, kill));
-    return true;
+  private faultAt({ hub, agent: name }: Sighting, kind: AimedKind): Fault {
+    const { fleet, traffic } = this;
+    const agent = fleet.agents.find(({ sidecar }) => sidecar.name === name);
+    if (kind !== 'kill_sidecar' && kind !== 'wipe_sidecar') return faultOf(fleet, kind, hub, agent);
+    const kill = faultOf(fleet, 'kill_sidecar', hub, agent);
+    const wipe = () => {
+      this.wipes.push({ agent: name, at: Date.now(), reported: [...traffic.reported] });
+      rmSync(agent.sidecar.dataDir, { recursive: true, force: true, maxRetries: 10 });
+    };
+    return {
+      target: kill.target,
+      begin: () => {
+        traffic.agentDies(name);
+        return kill.begin();
+      },
+      end: () => {
+        if (kind === 'wipe_sidecar') wipe();
+        return kill.end();
+      },
+    };
   }
 
-  private async strike(victim: Parameters<Fleet['kill']>[0], kill: PlannedKill, restart: () => Promise<unknown>) {
-    await this.fleet.kill(victim);
-    this.kills.push(`${kill.kind} in ${kill.phase}`);
-    this.restarts.set(victim, this.observer.watch(delay(kill.awayMs).then(restart)));
-  }
-
-  private async restart(sidecar: Fleet['agents'][number]['sidecar'], { kind }: PlannedKill) {
-    if (kind === 'wipe_sidecar') {
-      this.wipes.push({ agent: sidecar.name, at: Date.now(), reported: [...this.traffic.reported] });
-      rmSync(sidecar.dataDir, { recursive: true, force: true, maxRetries: 10 });
-    }
-    sidecar.launch();
-  }
-
-  private async withPatches(history: History): Promise<WorkHistory> {
+  private async withWork(history: History, all: readonly History[]): Promise<WorkHistory> {
+    const { observer, origin } = this;
     const { task, attempts } = history;
     const download = (generation?: number) =>
-      this.observer
+      observer
         .ask(async (client) => (await client.artifact(task.id, 'changes.patch', { generation })).text())
         .catch((error) => (error instanceof HubError && error.status === 404 ? undefined : Promise.reject(error)));
     const patches: WorkHistory['patches'] = {};
     for (const { generation } of attempts) patches[generation] = await download(generation);
-    return { ...history, patches, result: this.work.linesWith(task.result?.base_commit, await download()) };
+    const lineage = new Set([task.id]);
+    for (const id of lineage) {
+      for (const source of sourcesOf(all.find((each) => each.task.id === id))) lineage.add(source);
+    }
+    const patch = await download();
+    const files = new Set([...[...lineage].map(fileOf), ...filesIn(patch ?? '')]);
+    files.delete(PEOPLES_FILE);
+    const messages = await observer.ask((client) => client.messages(task.id).all());
+    return { ...history, patches, messages, result: origin.linesWith(task.result?.base_commit, patch, [...files]) };
   }
 }
 
-export async function runWorkRound(options: WorkOptions) {
-  const [work, traffic] = [new RepositoryWork(), new Traffic()];
-  const fleet = await startFleet(options.store, hastyTimers(options), {
+export async function runWorkRound(options: WorkOptions, onFault: (fault: AimedFault) => void = () => {}) {
+  const origin = await startOrigin();
+  const work = new RepositoryWork(origin.url);
+  const traffic = new Traffic((attempt) => work.witnessed('asked').includes(attempt));
+  origin.onArrival(() => traffic.pushArrives());
+  const hubSettings = { ...hastyTimers(options), max_retries: MAX_RETRIES };
+  const fleet = await startFleet(options.store, hubSettings, {
     settings: work.sidecarSettings,
     wayTo: (hub) => startTap(hub, traffic.listenerAt(hub)),
   });
-  return new WorkRound(options, fleet, work, traffic).run();
+  return new WorkRound(options, fleet, origin, work, traffic).run(onFault);
 }
