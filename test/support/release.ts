@@ -28,15 +28,25 @@ function buildRelease() {
   execFileSync('tar', ['-xf', 'source.tar'], { cwd: folder });
   linkPackages(folder);
   execFileSync(process.execPath, ['scripts/build.js'], { cwd: folder });
-  return [process.execPath, join(folder, 'dist/cli/src/main.js')];
+  return join(folder, 'dist');
 }
 
-let built: string[] | undefined;
+let built: string | undefined;
 
-/** The argv that starts the released `muster`. A file's first call builds it, in a second or two. */
-function releasedMuster() {
+/** A file's first call builds the release, in a second or two. */
+function builtFile(path: string) {
   built ??= buildRelease();
-  return built;
+  return join(built, path);
+}
+
+/** The argv that starts the released `muster`. */
+export function releasedMuster() {
+  return [process.execPath, builtFile('cli/src/main.js')];
+}
+
+/** A module of the release, such as `shared/client/index.js`, which is its `muster/client`. */
+export function importReleased(path: string) {
+  return import(builtFile(path));
 }
 
 /** A suite that uses the release. It is skipped where the history lacks it, as in a shallow clone. */
