@@ -107,7 +107,7 @@ for (const store of stores) {
     say(`\n${store}, seed ${options.seed}: workspaces, questions and landings, ${options.faults} faults`);
     const note = progress();
     const evidence = await runWorkRound(
-      { ...options, longestFaultMs: LONGEST_AIMED_FAULT_MS },
+      { ...options, longestFaultMs: LONGEST_AIMED_FAULT_MS, stalls: true },
       ({ kind, phase, awayMs }) => note(`${kind} in ${phase} for ${awayMs}ms`),
     );
     tabulate(evidence.faults);

@@ -38,21 +38,13 @@ export async function startOrigin() {
   const { repo } = await serveRemote(remote);
   const peoplesCommits = [remote.tip()];
 
-  function commits(): MainCommit[] {
-    const format = '--format=%x00%H %P%n%(trailers:key=Muster-Landing,valueonly)';
-    const log = remote.git('log', '--reverse', '--patch', '--unified=0', '--no-renames', format, MAIN);
-    return log
-      .split('\0')
-      .slice(1)
-      .map((text) => {
-        const [ids, landingId, ...diff] = text.split('\n');
-        const [id, ...parents] = ids.trim().split(' ');
-        const marked = (sign: string) =>
-          diff
-            .filter((line) => line[0] === sign && !line.startsWith(`${sign.repeat(3)} `))
-            .map((line) => line.slice(1));
-        return { id, parents, landingId: landingId || undefined, added: marked('+'), removed: marked('-') };
-      });
+  function readCommit(id: string): MainCommit {
+    const format = '--format=%H %P%n%(trailers:key=Muster-Landing,valueonly)';
+    const [ids, landingId, ...diff] = remote.git('show', '--unified=0', '--no-renames', format, id).split('\n');
+    const marked = (sign: string) =>
+      diff.filter((line) => line[0] === sign && !line.startsWith(`${sign.repeat(3)} `)).map((line) => line.slice(1));
+    const parents = ids.trim().split(' ').slice(1);
+    return { id, parents, landingId: landingId || undefined, added: marked('+'), removed: marked('-') };
   }
 
   return {
@@ -76,7 +68,8 @@ export async function startOrigin() {
 
     history(): MainHistory {
       const tips = linesOf(join(remote.path, 'logs/refs/heads', MAIN)).map((entry) => entry.split(' ')[1]);
-      return { commits: commits(), tips, peoplesCommits };
+      const commits = remote.git('rev-list', '--reverse', MAIN).split('\n').map(readCommit);
+      return { commits, tips, peoplesCommits };
     },
 
     /** The lines of these files in a checkout of `base` with the patch applied. Nothing if it does not apply. */

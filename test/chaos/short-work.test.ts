@@ -7,7 +7,7 @@ import { type Receipt, sourcesOf, type WorkEvidence, type WorkHistory } from './
 import { PHASES } from './work-plan.js';
 import { runWorkRound } from './work-round.js';
 
-const ROUND = { seed: 1, faults: PHASES.length, longestFaultMs: 2_000, timeLimitMs: 180_000 };
+const ROUND = { seed: 1, faults: PHASES.length, stalls: false, longestFaultMs: 2_000, timeLimitMs: 180_000 };
 const UNSAVED = 'task.1 9.9';
 
 /** Each spoils the evidence in one way, given the part of it that its table is about; the audit must then say so. */

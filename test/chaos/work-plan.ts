@@ -45,7 +45,10 @@ const USUAL_KINDS = [
 const DATABASE_STALL_EVERY = 40;
 
 export interface WorkOptions
-  extends Pick<ChaosOptions, 'store' | 'seed' | 'faults' | 'longestFaultMs' | 'timeLimitMs'> {}
+  extends Pick<ChaosOptions, 'store' | 'seed' | 'faults' | 'longestFaultMs' | 'timeLimitMs'> {
+  /** A request on a stalled link takes up to a minute to fail, so a short round does without. */
+  stalls: boolean;
+}
 
 export interface PlannedWork {
   edits: number;
@@ -87,12 +90,12 @@ export function planWork(seed: number, count: number): PlannedWork[] {
 }
 
 /** Each pass over the phases moves the kinds on by one, so that each kind comes to each phase. */
-export function planAimedFaults({ seed, store, faults, longestFaultMs }: WorkOptions): AimedFault[] {
-  const kinds = possibleOn(store, USUAL_KINDS);
+export function planAimedFaults({ seed, store, faults, longestFaultMs, stalls }: WorkOptions): AimedFault[] {
+  const kinds = possibleOn(store, USUAL_KINDS).filter((kind) => stalls || kind !== 'stall_link');
   const draw = fc.record({ percent: fc.nat(100), awayMs: fc.nat(longestFaultMs), movesMain: fc.boolean() });
   return fc.sample(fc.noBias(draw), { seed, numRuns: faults }).map(({ percent, ...fault }, index) => {
     const [pass, place] = [Math.floor(index / PHASES.length), index % PHASES.length];
-    const stallsDatabase = store === 'postgres' && (index + 1) % DATABASE_STALL_EVERY === 0;
+    const stallsDatabase = stalls && store === 'postgres' && (index + 1) % DATABASE_STALL_EVERY === 0;
     const kind = stallsDatabase ? 'stall_database_link' : kinds[(pass + place) % kinds.length];
     return { ...fault, kind, phase: PHASES[place], afterMs: (PHASE_MS[PHASES[place]] * percent) / 100 };
   });

@@ -1,5 +1,6 @@
 // One round of tasks with workspaces, questions and landings. Each fault waits until a task has reached its phase.
-import { rmSync } from 'node:fs';
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HubError } from '../../shared/client/index.js';
 import { filesIn } from '../e2e/fixtures/work.js';
@@ -21,6 +22,9 @@ const TASKS_PER_FAULT = 8;
 const FAULTS_AIMED_AT_ONCE = 3;
 /** Also for those that are lost with a sidecar. A landing has no setting of its own. */
 const MAX_RETRIES = 50;
+
+const holdsNoCheckout = ({ sidecar }: Fleet['agents'][number]) =>
+  readdirSync(join(sidecar.dataDir, 'attempts')).length === 0;
 
 class WorkRound {
   private readonly observer: Observer;
@@ -52,6 +56,8 @@ class WorkRound {
     await Promise.all(Array.from({ length: FAULTS_AIMED_AT_ONCE }, strikeInTurn));
     user.leave();
     await Promise.all([userLeft, ...this.faultsByTarget.values()]);
+    // A hub does not know that a closed attempt still has work to deliver. A stalled link delays that by a minute.
+    await observer.waitFor(() => fleet.agents.every(holdsNoCheckout), 'the sidecars to deliver all work');
 
     const { histories: all, ...rest } = await observer.settle(() => work.processes());
     const histories: WorkHistory[] = [];
