@@ -164,7 +164,9 @@ describe.each(['opencode', 'copilot'])('the real %s', (preset) => {
   });
 
   it('leaves the words of a response that broke off out of its answer', async () => {
-    const { result } = await fleet.runWith([{ text: ['I will now ', 'begin'], dropAfter: 2 }, { text: 'All done.' }]);
+    // An agent may never pass on words that arrive together with the break.
+    const broken = { text: ['I will now ', 'begin'], dropAfter: 2, dropMs: 1_000 };
+    const { result } = await fleet.runWith([broken, { text: ['All ', 'done.'] }]);
     expect(result.output).toBe('All done.');
   });
 

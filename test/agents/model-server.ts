@@ -9,7 +9,8 @@ import { DIALECTS } from './model-dialects.js';
  * with the whole `body`, the `headers`, `toolResults` for all but Gemini, and `tools` for chat completions. It returns a refusal,
  * `{status, message | body, headers}`, or an answer: `{text}` (a list is sent in pieces), `{json}`, `{command}` for a shell
  * tool call, `{write: {path, content}}` for an edit tool's, or `{tool: {name, input}}`. An answer may also have
- * `thinking`, `thinkingTokens`, `cacheWrites`, `stopReason`, `promptTokens` (Gemini), `silentMs` before it begins, and `dropAfter` so many events.
+ * `thinking`, `thinkingTokens`, `cacheWrites`, `stopReason`, `promptTokens` (Gemini), `silentMs` before it begins, and `dropAfter` so many events,
+ * `dropMs` later.
  */
 export async function startModelServer() {
   const model = { script: () => ({ text: 'All done.' }), requests: [], unserved: [] };
@@ -34,7 +35,7 @@ export async function startModelServer() {
     const answer = { text: JSON.stringify(reply.json), tool: dialect.call(reply, request), ...reply };
     const events = dialect.stream(answer, request).slice(0, reply.dropAfter).join('');
     if (reply.dropAfter === undefined) response.end(events);
-    else response.write(events, () => response.destroy());
+    else response.write(events, () => setTimeout(reply.dropMs).then(() => response.destroy()));
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return Object.assign(model, {

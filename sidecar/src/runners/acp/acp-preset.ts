@@ -34,6 +34,8 @@ export interface Signs {
   fault?(): Fault | undefined;
   /** Why the model ended its last response, in the provider's word. */
   finishReason?: string;
+  /** How many requests the agent itself has begun, for one that repeats a broken request without a word. */
+  requests?: number;
 }
 
 /** What an agent has saved of a session. */

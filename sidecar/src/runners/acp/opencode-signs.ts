@@ -20,6 +20,7 @@ function errorIn(fields: string): string {
 
 /** Reads opencode's log. */
 export class OpencodeSigns implements Signs {
+  requests = 0;
   /** The permissions that it has logged, less those that it has requested. Either may be seen first. */
   private unrequested = 0;
   private stuck?: Timer;
@@ -30,6 +31,7 @@ export class OpencodeSigns implements Signs {
     const [, message, fields = ''] = LOG_LINE.exec(line.slice(0, READ_LENGTH)) ?? [];
     // A small request, as for a title, fails without failing the turn.
     if (!message || fields.includes(' small=true ')) return;
+    if (message === 'stream' && !fields.includes(' mode=subagent')) this.requests++;
     if (message === 'stream') this.headway.requestBegan();
     else if (message === 'asking') this.asking(/ permission=(\S+)/.exec(fields)?.[1] ?? 'a tool');
     else this.headway.requestFailed(faultOf(errorIn(fields), undefined, 'provider'));

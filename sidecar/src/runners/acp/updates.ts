@@ -47,6 +47,8 @@ export class Updates {
   /** The latest from the model was a piece of a message. */
   endsInWords = false;
   private messageId?: string | null;
+  /** By the count of `signs`: the request that the latest words answered, and the one that made the latest call. */
+  private readonly requestOf = { words: 1, call: 0 };
   private thought = '';
   /** Held back, since it is the agent's report of a fault if nothing follows it. */
   private suspect?: { text: string; fault: Fault };
@@ -114,8 +116,11 @@ export class Updates {
 
   private say(text: string): void {
     const { state } = this;
+    // The count comes by another pipe and may lag, but words after a call always answer a later request.
+    const request = Math.max(this.signs.requests ?? 0, this.requestOf.call + 1);
     // The words of a request that failed halfway are no part of the next one's.
-    if (state.retry) this.endsInWords = false;
+    if (state.retry || request !== this.requestOf.words) this.endsInWords = false;
+    this.requestOf.words = request;
     if (!this.endsInWords) state.narration.endMessage();
     state.spoke(text);
     const answer = this.endsInWords ? state.answer + text : text;
@@ -145,6 +150,7 @@ export class Updates {
     if (!known && update.sessionUpdate !== 'tool_call') return;
     this.flush();
     this.endsInWords = false;
+    if (!known) this.requestOf.call = this.signs.requests ?? 0;
     this.headway.progressed();
     const name = [title, kind].find((each) => TOOL_NAME.test(each ?? '')) ?? 'tool';
     const call = known ?? { name, isEdit: kind === 'edit', isTold: false };
