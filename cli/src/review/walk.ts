@@ -122,8 +122,9 @@ export class Walk {
 
   private async open(place: number): Promise<void> {
     Object.assign(this, { place, item: undefined, showsOwn: false });
-    this.screen.show(this.heading(), ['Loading…']);
+    // In this order, so that the next task never stands above the keys of the last.
     this.screen.setFoot(['', '']);
+    this.screen.show(this.heading(), ['Loading…']);
     try {
       this.item = await loadItem(this.client, (this.tasks[place] as Task).id);
       this.showPage();
