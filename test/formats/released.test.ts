@@ -77,7 +77,7 @@ describe.each(readdirSync(FIXTURES))('format %s', (format) => {
 
   it('still has the migrations that wrote it', async () => {
     const layoutOf = async (file: string) => {
-      const database = openSqlite(file, systemClock, MIGRATIONS.slice(0, Number(format)));
+      const database = openSqlite(file, systemClock, undefined, MIGRATIONS.slice(0, Number(format)));
       onCleanup(() => database.close());
       return database.read.all("SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_stat%' ORDER BY name");
     };

@@ -19,7 +19,7 @@ describeStores('migrations', (kind) => {
     return async (migrations: typeof MIGRATIONS) => {
       const database = database_url
         ? await openPostgres(database_url, systemClock, createLogger('test', 'silent'), migrations)
-        : openSqlite(file, systemClock, migrations);
+        : openSqlite(file, systemClock, undefined, migrations);
       const rows = await database.read.all('SELECT * FROM meta');
       await database.close();
       return rows;
@@ -39,7 +39,7 @@ describeStores('migrations', (kind) => {
 it('keeps a copy of an SQLite file before it migrates it, and leaves a newer one untouched', async () => {
   const file = join(tempDir(), 'muster.db');
   await openSqlite(file, systemClock).close();
-  await openSqlite(file, systemClock, NEXT).close();
+  await openSqlite(file, systemClock, undefined, NEXT).close();
   const copy = new Sqlite(`${file}.format-${MIGRATIONS.length}.bak`, { readonly: true });
   expect(copy.prepare('SELECT * FROM meta').all()).toEqual([{ id: 1, state: '{}' }]);
   copy.close();

@@ -6,7 +6,6 @@ import { DATABASE_FILE } from '../../../shared/src/node/paths.js';
 import type { RuleSettings } from '../core/model.js';
 import type { HubSettings } from '../settings.js';
 import { Committer } from './commit/committer.js';
-import { MIGRATIONS } from './db/migrations.js';
 import type { Database } from './db/sql.js';
 import { createLogStore } from './outputs/log-store.js';
 import { createBatchStore } from './queue/batch-store.js';
@@ -25,7 +24,7 @@ export async function openDatabase(settings: HubSettings, clock: Clock, logger: 
     return openPostgres(settings.database_url, clock, logger);
   }
   const { openSqlite } = await import('./db/sqlite/database.js');
-  return openSqlite(join(settings.data_dir, DATABASE_FILE), clock, MIGRATIONS, logger);
+  return openSqlite(join(settings.data_dir, DATABASE_FILE), clock, logger);
 }
 
 export function createStore(

@@ -106,8 +106,8 @@ class SqliteDatabase implements Database {
 export function openSqlite(
   file: string,
   clock: Clock,
-  migrations: readonly Migration[] = MIGRATIONS,
   logger?: Logger,
+  migrations: readonly Migration[] = MIGRATIONS,
 ): Database {
   let connection: Sqlite.Database | undefined;
   try {
