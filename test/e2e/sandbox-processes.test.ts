@@ -2,6 +2,7 @@
 // How a sandbox's processes end, and what limits them.
 import { spawnSync } from 'node:child_process';
 import { randomInt } from 'node:crypto';
+import { levels } from 'pino';
 import { beforeEach, expect, it } from 'vitest';
 import { describeSandboxUsers, startHub, startSidecar, type TestHub, until } from '../support/index.js';
 import { warningCodes } from './fixtures/agent-tasks.js';
@@ -119,7 +120,9 @@ describeSandboxUsers("a sandbox's processes", (user) => {
       ['sandbox_limit'],
     ]);
     expect(tmp.result.output).toBe('full\nfull\n');
-    const { reason } = await sidecar.untilLog('a limit of the sandbox holds only in part');
-    expect(reason.includes('processes of root')).toBe(user.isRoot);
+    const { reason, level } = await sidecar.untilLog('a limit of the sandbox holds only in part');
+    expect([reason.includes('processes of root'), levels.labels[level]]).toEqual(
+      user.isRoot ? [true, 'warn'] : [false, 'info'],
+    );
   });
 });

@@ -54,7 +54,7 @@ export async function checkRunner(
   const findings: Finding[] = [];
   if (sandbox) {
     const { caveat, ...started } = await check((context) => probeSandbox(sandbox, context));
-    const message = [started.message, caveat].filter(Boolean).join('. ');
+    const message = [started.message, caveat?.text].filter(Boolean).join('. ');
     findings.push({ name: `${name} sandbox`, ...started, message });
     if (!started.ok) return findings;
     if (settings.cwd !== undefined && !isInside(sandbox.plan().view.fence, realpathSync(cwd))) {

@@ -58,7 +58,9 @@ export class Availability {
     if (ok) {
       this.reasons.delete(name);
       this.host.logger.info({ runner: name }, 'runner available');
-      if (caveat) this.host.logger.info({ runner: name, reason: caveat }, 'a limit of the sandbox holds only in part');
+      const level = caveat?.needsAction ? 'warn' : 'info';
+      if (caveat)
+        this.host.logger[level]({ runner: name, reason: caveat.text }, 'a limit of the sandbox holds only in part');
     } else {
       this.reasons.set(name, message);
       this.host.logger.warn({ runner: name, reason: message, fix }, 'runner unavailable');

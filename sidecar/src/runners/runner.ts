@@ -140,7 +140,7 @@ export interface ProbeResult {
   message: string;
   fix?: string;
   /** What holds only in part, although it is `ok`. */
-  caveat?: string;
+  caveat?: { text: string; needsAction: boolean };
 }
 
 export interface Runner {

@@ -58,7 +58,7 @@ function describe({ limits }: Sandbox, limitsProcesses: boolean): ProbeResult {
     !limitsProcesses && 'The kernel does not limit the processes of root, so run the sidecar as another user.',
     `The ${limitsProcesses ? 'sum of memory is' : 'sums of memory and processes are'} counted every 2s, so a burst can pass the limit.`,
   ];
-  return { ok: true, message, caveat: caveats.filter(Boolean).join(' ') };
+  return { ok: true, message, caveat: { text: caveats.filter(Boolean).join(' '), needsAction: !limitsProcesses } };
 }
 
 export async function probeSandbox(sandbox: Sandbox, outer: ProbeContext): Promise<ProbeResult> {
