@@ -1,10 +1,9 @@
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { delimiter, dirname, join } from 'node:path';
-import { stripVTControlCharacters } from 'node:util';
 import { expect } from 'vitest';
+import { driveTerminal } from '../e2e/fixtures/terminal.js';
 import type { Environment } from '../support/environment.js';
-import { onCleanup, runProcess, startProcess, tempFile, until } from '../support/index.js';
+import { runProcess, startProcess, tempFile, until } from '../support/index.js';
 import { agentEnvironment } from './real-fleet.js';
 
 /** A limit for each wait, which only a fault should reach. */
@@ -63,24 +62,10 @@ export class Account {
     return started;
   }
 
-  /** Starts a command on a real pseudo-terminal. `shows` waits until what it drew last matches, and returns that. */
+  /** Starts a command on a real pseudo-terminal. */
   onTerminal(command: string) {
     const [program, ...args] = this.argv(`exec script -qec 'stty cols 100 rows 60; exec ${command}' /dev/null`);
-    const child = spawn(program, args, { env: this.env, cwd: this.home });
-    const exitCode = once(child, 'close').then(([code]) => code);
-    onCleanup(() => child.kill() && exitCode);
-    let output = '';
-    child.stdout.setEncoding('utf8').on('data', (text) => (output += text));
-    const screen = () => stripVTControlCharacters(output.split('\x1b[H').at(-1));
-    return {
-      exitCode,
-      screen,
-      type: (keys: string) => child.stdin.write(keys),
-      async shows(pattern: RegExp) {
-        await eventually(() => expect(screen()).toMatch(pattern) ?? true);
-        return screen();
-      },
-    };
+    return driveTerminal(spawn(program, args, { env: this.env, cwd: this.home }), eventually);
   }
 
   private argv(line: string) {

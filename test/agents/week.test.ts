@@ -228,7 +228,7 @@ async function mondayReview({ me }: Week) {
     } else review.type('a');
   }
 
-  expect(await review.exitCode, review.screen()).toBe(0);
+  expect(await review.exited, review.screen()).toEqual([0, null]);
   expect(review.screen()).toMatch(/landed as \w+ on main/);
   expect(await me.json('muster review')).toEqual([]);
   expect((await me.json('muster show faster')).review).toMatchObject({ verdict: 'rejected', note: 'it deleted tests' });
