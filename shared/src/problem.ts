@@ -30,6 +30,7 @@ const PROBLEMS = {
   internal_error: [500, 'Internal error'],
   store_unavailable: [503, 'Store unavailable'],
   hub_busy: [503, 'Hub busy'],
+  link_down: [503, 'Link down'],
 } as const;
 
 export type ProblemCode = keyof typeof PROBLEMS;

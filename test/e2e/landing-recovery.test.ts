@@ -90,6 +90,48 @@ test('an attempt that the hub has given up on, or that was cancelled, may not pu
   expect(remote.tip()).toBe(tip);
 });
 
+/** A landing whose attempt the hub has given up on. Its sidecar has asked to push since, and is not connected yet. */
+async function askedWhileAway() {
+  const remote = createRemote({ 'a.txt': 'a\n' });
+  const hub = await startHub();
+  const proxy = await startProxy(hub);
+  const sidecar = await startSidecar(hub, { runners: { script }, land: 'trunk', hub: proxy.url, log_level: 'debug' });
+  const task = await hub.run({ ...asAgent('echo 1 > b.txt'), workspace: { repo: remote.path }, stuck_after: '1s' });
+  const checking = gate();
+  const tip = remote.push({ 'muster.yaml': JSON.stringify({ verify: [checking.wait] }) });
+  const landing = await hub.client.land(task.id);
+  await checking.reached();
+  proxy.cutWebSockets();
+  await until(async () => (await hub.client.task(landing.id)).status === 'queued');
+  checking.open();
+  await sidecar.untilLog(({ path, reason }) => path === 'push' && /connect again/.test(String(reason)));
+  expect(remote.tip()).toBe(tip);
+  return { remote, hub, proxy, task, landing };
+}
+
+test('a sidecar that asks to push before its link is back waits, and then lands in the same attempt', async () => {
+  const rig = await askedWhileAway();
+  rig.proxy.restore();
+  await expectLandedOnce(rig);
+  expect(await rig.hub.client.task(rig.landing.id)).toMatchObject({ assignment_generation: 1, retry_count: 0 });
+});
+
+test.each(['is cancelled', 'goes to another sidecar'])(
+  'it pushes nothing if the landing %s meanwhile',
+  async (fate) => {
+    const rig = await askedWhileAway();
+    const { hub, remote, landing } = rig;
+    if (fate === 'is cancelled') await hub.client.cancel(landing.id);
+    else await startSidecar(hub, { land: 'trunk' });
+    const { status } = await ended(hub, landing);
+    rig.proxy.restore();
+    await until(async () => (await hub.client.attempts(landing.id).all())[0].stale);
+    expect([status, commitsOf(remote, landing).length]).toEqual(
+      fate === 'is cancelled' ? ['cancelled', 0] : ['completed', 1],
+    );
+  },
+);
+
 test('while the repository cannot be reached the outcome is unknown, and a retry finds it out', async () => {
   const rig = await heldPush('post-receive');
   const { hub, sidecar, remote, landing, task } = rig;

@@ -89,6 +89,19 @@ describeConformance('a checkpoint', (kind) => {
     expect([await rig.startOf(third), await rig.fetchPart(third, 0, 'session')]).toEqual([['patch 1'], 'session 1']);
   });
 
+  it('gives its session to a swept attempt for as long as that may be revived', async () => {
+    const { rig, agent, attempt } = await open();
+    await rig.save(attempt, FIRST);
+    await agent.finish(attempt, failed('timeout'));
+    const second = await agent.start();
+    await rig.disconnect(agent);
+    await rig.pass('10m');
+    expect(await rig.task(second.task_id)).toMatchObject({ status: 'queued', failure: { code: 'agent_lost' } });
+    expect(await rig.fetchPart(second, 0, 'session')).toBe('session 1');
+    await (await rig.connect('b', NEW)).start();
+    expect(await rig.fetchPart(second, 0, 'session')).toBeUndefined();
+  });
+
   it('is used when it comes after its attempt has closed, and nothing has started from that', async () => {
     const { rig, agent, id, attempt } = await open();
     await rig.submit({ ...TASK, starts_from: [id] });

@@ -278,6 +278,17 @@ describeStores('recall', (kind) => {
     expect(await rig.recalled('kiwi')).toMatchObject([{ prompt: 'Mend the kiwi', answer: '' }]);
   });
 
+  it('gives results to a swept attempt that may be revived', async () => {
+    const rig = await recallRig();
+    const earlier = await rig.accepted('Tune the cache');
+    const id = await rig.submit({ runner: 'agent', prompt: 'Empty the cache', recall: 3, workspace: { repo: REPO } });
+    const attempt = await rig.agent.start();
+    await rig.disconnect(rig.agent);
+    await rig.pass('10m');
+    expect((await rig.task(id)).status).toBe('queued');
+    expect((await rig.contextOf(attempt)).recalled).toMatchObject([{ task_id: earlier }]);
+  });
+
   it('drops a result that is rejected later, but not from an attempt that has been given it', async () => {
     const rig = await recallRig();
     const earlier = await rig.accepted('Tune the cache');

@@ -6,7 +6,7 @@ import { onCleanup } from './cleanup.js';
 export async function startProxy(target: { port: number }) {
   const sockets = new Set<Socket>();
   const stalled = new Set<Socket>();
-  let mode: 'forward' | 'refuse' | 'stall' = 'forward';
+  let mode: 'forward' | 'refuse' | 'stall' | 'requests' = 'forward';
   let connections = 0;
 
   const track = (socket: Socket) => {
@@ -17,15 +17,20 @@ export async function startProxy(target: { port: number }) {
     from.pipe(to);
     from.on('close', () => stalled.has(from) || to.destroySoon());
   };
+  const link = (near: Socket) => {
+    const far = connect({ port: target.port, host: '127.0.0.1', noDelay: true });
+    track(far);
+    forward(near, far);
+    forward(far, near);
+    return far;
+  };
   const server = createServer({ noDelay: true }, (near) => {
     connections++;
     track(near);
     if (mode === 'refuse') return void near.destroy();
     if (mode === 'stall') return void stalled.add(near);
-    const far = connect({ port: target.port, host: '127.0.0.1', noDelay: true });
-    track(far);
-    forward(near, far);
-    forward(far, near);
+    if (mode === 'forward') return void link(near);
+    near.once('data', (head) => (/^upgrade: websocket/im.test(String(head)) ? near.destroy() : link(near).write(head)));
   });
   const dropAll = () => {
     for (const socket of sockets) socket.destroy();
@@ -47,6 +52,11 @@ export async function startProxy(target: { port: number }) {
     /** Closes every link, and closes new ones until `restore`. */
     cut() {
       mode = 'refuse';
+      dropAll();
+    },
+    /** Like `cut`, but plain HTTP requests get through. */
+    cutWebSockets() {
+      mode = 'requests';
       dropAll();
     },
     /** Stops forwarding and closes nothing; not even one side's close gets through. Those links never recover. */

@@ -9,6 +9,7 @@ import { clearAttention, raiseAttention } from './attention.js';
 import type { Change } from './change.js';
 import { describeTask } from './dependencies.js';
 import type { Arrival, AttemptId, AttemptRecord, Landing, Start, TaskRecord } from './model.js';
+import { isRevivable } from './revival.js';
 
 const ARRIVALS_KEPT = 16;
 
@@ -36,6 +37,12 @@ export function whyNoLongerWanted(change: Change, { work, steps }: Landing): str
 export function recordPush(change: Change, task: TaskRecord, attempt: AttemptRecord, push: PendingPush | null): void {
   const { lands } = task.state;
   if (!lands) throw new Refusal('conflict', `Task ${task.id} is no landing`);
+  if (isRevivable(task, attempt)) {
+    throw new Refusal(
+      'link_down',
+      `Attempt ${attempt.generation} of the landing waits for its sidecar to connect again`,
+    );
+  }
   if (attempt.outcome !== undefined || attempt.cancelReason) {
     throw new Refusal('conflict', `Attempt ${attempt.generation} of the landing has been closed or cancelled`);
   }

@@ -7,6 +7,7 @@ import { runnerRecord } from './health.js';
 import { countAsUseful } from './ledger.js';
 import type { AgentRecord, AttemptRecord } from './model.js';
 import { refundLoss } from './retries.js';
+import { isRevivable } from './revival.js';
 import { sendTold } from './task-control.js';
 import { setWaste } from './telemetry.js';
 import { BATCH_GATE } from './terms.js';
@@ -23,7 +24,7 @@ export function isOpen(attempt: AttemptRecord): boolean {
 function reviveIfPossible(change: Change, attempt: AttemptRecord): void {
   if (isOpen(attempt) || attempt.reported) return;
   const task = change.task(attempt.taskSeq);
-  if (!task.state.revivable || task.state.generation !== attempt.generation) return;
+  if (!isRevivable(task, attempt)) return;
   // It has one chance: once told to abort, its slot goes to other work.
   task.state.revivable = undefined;
   change.writes.tasks.add(task);

@@ -13,8 +13,9 @@ import type { Usage } from '../../../shared/src/result.js';
 import type { TaskStatus } from '../../../shared/src/statuses.js';
 import type { Attempt, LogChunk, Page, Task, Waiting } from '../../../shared/src/task.js';
 import type { RetryOptions, TaskInput } from '../../../shared/src/task-spec.js';
-import type { AttemptRecord, Meta } from '../core/model.js';
+import type { Meta } from '../core/model.js';
 import type { Outgoing } from '../core/outgoing.js';
+import type { HeldAttempt } from '../core/revival.js';
 import type { Room } from '../memory/room.js';
 import type { UnitOfWork } from './commit/unit-of-work.js';
 import type { ScheduleStore } from './queue/schedules/contract.js';
@@ -58,7 +59,7 @@ export interface TaskStore {
   /** Oldest first, open ones included; the cursor is a generation. */
   attempts(id: string, page: PageQuery): Promise<Page<Attempt>>;
   /** Open or closed. Nothing if there is no such attempt. */
-  attempt(ref: AttemptRef): Promise<AttemptRecord | undefined>;
+  attempt(ref: AttemptRef): Promise<HeldAttempt | undefined>;
   /** The parts that the manifest names have been uploaded. */
   saveCheckpoint(ref: AttemptRef, manifest: Manifest): Promise<Checkpoint>;
   cancel(id: string): Promise<Task>;

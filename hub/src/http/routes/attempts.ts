@@ -5,7 +5,8 @@ import { AGENT_HEADER, type AttemptRef, attemptContextSchema } from '../../../..
 import { invalidRequest, Refusal } from '../../../../shared/src/problem.js';
 import { type Artifact, artifactSchema } from '../../../../shared/src/task.js';
 import { fitsBytes } from '../../../../shared/src/validation.js';
-import type { AttemptId, AttemptRecord } from '../../core/model.js';
+import type { AttemptId } from '../../core/model.js';
+import type { HeldAttempt } from '../../core/revival.js';
 import type { ArtifactKey } from '../../store/outputs/artifacts.js';
 import { stagingKey } from '../../store/outputs/checkpoints.js';
 import { type Api, media, type Services } from '../api.js';
@@ -37,7 +38,7 @@ export async function ownAttempt(
   { store, tokens }: Services,
   { caller, headers }: FastifyRequest,
   attempt: AttemptRef,
-): Promise<AttemptRecord> {
+): Promise<HeldAttempt> {
   const holder = await store.tasks.attempt(attempt);
   if (!holder) throw new Refusal('not_found', `task ${attempt.task_id} has no attempt ${attempt.generation}`);
   const name = headers[AGENT_HEADER] ?? caller.agent ?? (caller.role === 'admin' ? holder.agent : undefined);

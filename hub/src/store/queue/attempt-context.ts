@@ -10,6 +10,7 @@ import { pushesWork } from '../../../../shared/src/task-rules.js';
 import type { TaskSpec } from '../../../../shared/src/task-spec.js';
 import { sourceIds } from '../../core/lineage.js';
 import type { AttemptId, AttemptRecord, Start, WorkId } from '../../core/model.js';
+import type { HeldAttempt } from '../../core/revival.js';
 import { fillResult } from '../../core/views.js';
 import { Pace } from '../../memory/pace.js';
 import { encodeJson, parseResult, parseSpec } from '../../memory/packed-json.js';
@@ -61,7 +62,7 @@ export class AttemptContexts {
     this.sizes = new SizeRecords(database.read);
   }
 
-  async get(attempt: AttemptRecord, room: Room = ANY_ROOM): Promise<AttemptContext> {
+  async get(attempt: HeldAttempt, room: Room = ANY_ROOM): Promise<AttemptContext> {
     await room.resize((await this.sizes.ofTask(attempt.taskId)) * LOADED_WEIGHT);
     const spec = await this.specOf(attempt.taskSeq);
     const links = linkedTasks(spec);
@@ -104,16 +105,16 @@ export class AttemptContexts {
     };
   }
 
-  /** A part of the source at `index` of the attempt's context. Only an open attempt gets the session it continues. */
+  /** A part of the source at `index` of the attempt's context. Only one that may go on gets the session it continues. */
   async part(
-    attempt: AttemptRecord,
+    attempt: HeldAttempt,
     index: number,
     part: CheckpointPart,
     room: Room = ANY_ROOM,
   ): Promise<ArtifactRow | undefined> {
     const start = await this.startOf(attempt);
     const source = sourceIds(start)[index];
-    const isWithheld = part === 'session' && (source !== start.from || attempt.outcome !== undefined);
+    const isWithheld = part === 'session' && (source !== start.from || !attempt.mayGoOn);
     if (!source || isWithheld) return undefined;
     await room.resize((await this.sizes.ofWork(source)).manifests * LOADED_WEIGHT);
     const manifest = await findManifest(this.database.read, source);

@@ -10,6 +10,7 @@ import { takeHeard } from '../../core/dialogue.js';
 import { recordPush } from '../../core/landing.js';
 import { isCheckpointLate } from '../../core/lineage.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
+import { asHeld } from '../../core/revival.js';
 import { takeSavedUsage } from '../../core/spend.js';
 import { cancelTask } from '../../core/task-control.js';
 import { attemptView } from '../../core/views.js';
@@ -76,7 +77,7 @@ export async function findAttempt(
 async function attemptOf(unit: UnitOfWork, ref: AttemptRef): ReturnType<TaskStore['attempt']> {
   const task = (await unit.loadTasksById([ref.task_id])).get(ref.task_id);
   const attempt = task && (await findAttempt(unit, task, ref.generation));
-  return attempt && { ...attempt };
+  return attempt && asHeld(task, attempt);
 }
 
 export async function requireAttempt(unit: UnitOfWork, ref: AttemptRef): Promise<[TaskRecord, AttemptRecord]> {

@@ -1,7 +1,8 @@
 // The earlier results that a task's `recall` asks for. They are chosen when an attempt first asks for its context, and
 // stored, so that a repeat gets the same and the report lists what was really given.
 import type { Recalled } from '../../../../../shared/src/search.js';
-import type { AttemptId, AttemptRecord } from '../../../core/model.js';
+import type { AttemptId } from '../../../core/model.js';
+import type { HeldAttempt } from '../../../core/revival.js';
 import { LOADED_WEIGHT, type Room } from '../../../memory/room.js';
 import type { Database, Sql } from '../../db/sql.js';
 import { SizeRecords } from '../../outputs/sizes.js';
@@ -98,9 +99,9 @@ export class Recalls {
     private readonly index: IndexReader,
   ) {}
 
-  async forAttempt(attempt: AttemptRecord, count: number, room: Room): Promise<Recalled[]> {
+  async forAttempt(attempt: HeldAttempt, count: number, room: Room): Promise<Recalled[]> {
     const stored = await storedFor(this.database.read, attempt);
-    if (stored || attempt.outcome !== undefined) return stored ?? [];
+    if (stored || !attempt.mayGoOn) return stored ?? [];
     const chosen = await this.choose(attempt.taskSeq, count, room);
     return this.database.write(async (sql) => {
       const insert = 'INSERT INTO recalls (task_seq, generation, results) VALUES (?, ?, ?) ON CONFLICT DO NOTHING';
