@@ -3,7 +3,7 @@ import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startHub, startProxy, startSidecar, tempDir, until } from '../support/index.js';
-import { commitsOf, createRemote, ended, serveRemote } from './fixtures/landing.js';
+import { commitsOf, createRemote, ended, landingFleet, serveRemote } from './fixtures/landing.js';
 import { asAgent, gate, script } from './fixtures/work.js';
 
 /** A landing whose first push has reached the server, and is held in `hook` there. */
@@ -49,6 +49,21 @@ test('a push that never arrived is made again, with no second round of checks', 
   await rig.sidecar.start();
   await expectLandedOnce(rig);
   expect(rig.checksRun()).toBe(1);
+});
+
+test('work whose push is on its way cannot be rejected, nor can its earlier step, until the landing has ended', async () => {
+  const { hub, remote, work } = await landingFleet({ 'a.txt': 'a\n' });
+  const first = await work('echo 1 > b.txt');
+  const second = await work('echo 2 > c.txt', { starts_from: [first.id] });
+  const held = gate();
+  remote.hook('pre-receive', held.wait);
+  const landing = await hub.client.land(second.id);
+  await held.reached();
+  const reject = ({ id }) => hub.client.review(id, { verdict: 'rejected' });
+  for (const task of [first, second]) await expect(reject(task)).rejects.toThrow(/too late to stop .* reached trunk/);
+  held.open();
+  await expectLandedOnce({ hub, remote, landing, task: second });
+  expect((await reject(second)).review.verdict).toBe('rejected');
 });
 
 test('a push that is still on its way when another sidecar takes over lands no second commit', async () => {

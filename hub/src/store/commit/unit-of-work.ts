@@ -65,6 +65,10 @@ export class UnitOfWork {
     return new Map(tasks.map((task) => [task.id, task]));
   }
 
+  async findTask(id: string | undefined): Promise<TaskRecord | undefined> {
+    return id === undefined ? undefined : (await this.loadTasksById([id])).get(id);
+  }
+
   /** Adds to `specs` those that it lacks. */
   async loadSpecs(seqs: readonly number[]): Promise<void> {
     const unread = seqs.filter((seq) => !this.specs.has(seq));
@@ -87,7 +91,7 @@ export class UnitOfWork {
   }
 
   async requireTask(id: string): Promise<TaskRecord> {
-    const task = (await this.loadTasksById([id])).get(id);
+    const task = await this.findTask(id);
     if (!task) throw notFound('task', id);
     return task;
   }

@@ -73,14 +73,10 @@ async function whyNoChange(
   return patches.length > 0 ? undefined : `Task ${taskId} changed nothing, so there is nothing to land`;
 }
 
-async function findTask(unit: UnitOfWork, id: string | undefined): Promise<TaskRecord | undefined> {
-  return id === undefined ? undefined : (await unit.loadTasksById([id])).get(id);
-}
-
 /** The landing that answers this request already, if there is one. Refuses where a second one must not be made. */
 async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInput): Promise<TaskRecord | undefined> {
   const { landingId, arrivals = [], generation } = task.state;
-  const latest = await findTask(unit, landingId);
+  const latest = await unit.findTask(landingId);
   if (latest && !isEnded(latest.status)) {
     const { land = {} } = await unit.specOf(latest.seq);
     if (JSON.stringify(turnedOn(land)) === JSON.stringify(turnedOn(input))) return latest;
@@ -91,7 +87,7 @@ async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInp
     const message = `It is not known whether the landing ${latest.id} pushed its commit. Retry that landing, which looks first`;
     throw new Refusal('conflict', message);
   }
-  const fix = input.fix ? await findTask(unit, latest?.state.lands?.fixId) : undefined;
+  const fix = input.fix ? await unit.findTask(latest?.state.lands?.fixId) : undefined;
   if (fix && !isGivenUp(fix)) {
     throw new Refusal(
       'conflict',
@@ -104,7 +100,7 @@ async function earlierLanding(unit: UnitOfWork, task: TaskRecord, input: LandInp
     (each.withLocalChanges === true || !input.local_changes);
   const arrival = input.force ? undefined : arrivals.find(isAsAsked);
   if (!arrival) return undefined;
-  const done = input.pull_request ? undefined : await findTask(unit, arrival.landingId);
+  const done = input.pull_request ? undefined : await unit.findTask(arrival.landingId);
   if (done) return done;
   throw new Refusal('conflict', `The work of task ${task.id} has landed on ${arrival.branch}, as ${arrival.commit}`);
 }

@@ -1,4 +1,5 @@
 import type { ReviewInput } from '../../../../shared/src/attention.js';
+import { Refusal } from '../../../../shared/src/problem.js';
 import { coversEarlierStep, giveVerdict, refuseUnlessAsSeen } from '../../core/attention.js';
 import type { AttemptRecord, TaskRecord } from '../../core/model.js';
 import type { UnitOfWork } from '../commit/unit-of-work.js';
@@ -21,11 +22,23 @@ export async function storeOne(
   return attempts;
 }
 
+/** A rejection could no longer stop such a push, and would seem to have done so. */
+async function refuseIfBeingPushed(unit: UnitOfWork, task: TaskRecord): Promise<void> {
+  const lastStep = await unit.findTask(task.state.review?.through);
+  for (const id of [task.state.landingId, lastStep?.state.landingId]) {
+    const pending = (await unit.findTask(id))?.state.lands?.pending;
+    if (!pending) continue;
+    const message = `It is too late to stop task ${task.id} by rejecting it: the commit of the landing ${id} may have reached ${pending.branch} already. Wait for that landing, or retry it if it has ended`;
+    throw new Refusal('conflict', message);
+  }
+}
+
 /** The verdict is for the whole of the work, so it passes to the earlier steps of the task's thread. */
 export async function storeVerdict(unit: UnitOfWork, task: TaskRecord, input: ReviewInput, by: string): Promise<void> {
   refuseUnlessAsSeen(task, input.generation);
-  await unit.flush();
   const { verdict, note } = input;
+  if (verdict === 'rejected') await refuseIfBeingPushed(unit, task);
+  await unit.flush();
   let attempts = await storeOne(unit, task, { verdict, note, by });
   for (const step of await unit.loadTasks(await earlierSteps(unit.sql, task.seq))) {
     const rows = verdict === 'rejected' ? await followUpsOf(unit.sql, [step.seq]) : [];
