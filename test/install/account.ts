@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { expect } from 'vitest';
@@ -78,6 +78,11 @@ export class Account {
     execFileSync('tar', ['-czf', join(PREBUILDS, node.abi, name), '-C', folder, 'build/Release/better_sqlite3.node']);
     cpSync(PREBUILDS, join(this.home, 'prebuilds'), { recursive: true });
     execFileSync('chown', ['-R', this.name, join(this.home, 'prebuilds')]);
+  }
+
+  /** A home holds several installs, so to remove all homes at the file's end can outlast that hook's time. */
+  remove() {
+    rmSync(this.home, { recursive: true, force: true, maxRetries: 5 });
   }
 
   private argv(command: string) {

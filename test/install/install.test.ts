@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { reportMissing } from '../support/tools.js';
 import { Account, CLONE, inNewProject, USERS } from './account.js';
 import { expectFirstTaskToComplete } from './first-task.js';
@@ -16,6 +16,7 @@ for (const node of all) {
         await account.run(`${CLONE} && npm ci && npm pack`);
         account.keepBinding('muster');
       });
+      afterAll(() => account.remove());
 
       it('runs a task from a clone, which stays clean', async () => {
         await expectFirstTaskToComplete(account, 'cd muster && exec npm start');
@@ -47,6 +48,7 @@ for (const node of all) {
       account = new Account(pnpm(node), 'an ordinary user');
       await account.run(`${CLONE} && pnpm install && pnpm pack`);
     });
+    afterAll(() => account.remove());
 
     it('runs a task from a clone', async () => {
       await expectFirstTaskToComplete(account, 'cd muster && exec pnpm start');
