@@ -50,6 +50,23 @@ it('does not revive an attempt that it has aborted, into a slot that it has fill
   expect(reached).toContain('the stuck sweep');
 });
 
+it('gives its session to a swept attempt that asks before its link is back', async () => {
+  const { violation, reached } = await simulate({
+    hubs: 1,
+    // With this one the answer to the follow-up's first request is lost, so it asks again after the partition.
+    noise: 10,
+    machines: [{ slots: 1, claudeSlots: undefined, codexHasCircuit: true }],
+    steps: [
+      submit(0, { hasWorkspace: true }, 10),
+      submit(10_000, { hasWorkspace: true, follows: 0 }),
+      ...goOffline(100, 7_800),
+      { kind: 'weather', afterMs: 0, machine: 0, weather: 'slow', forMs: 8_800 },
+    ],
+  });
+  expect(violation).toBeUndefined();
+  expect(reached).toContain('a swept attempt gets its session');
+});
+
 it('tells a sidecar again to stop an attempt, when the commit that closed it lost its answer', async () => {
   const { violation, story } = await simulate({
     hubs: 2,

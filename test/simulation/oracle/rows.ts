@@ -48,6 +48,7 @@ export interface TaskRow {
   status: string;
   generation: number;
   retryCount: number;
+  revivable?: true;
   failure?: { code: string };
   usage?: { output: number };
   resultGeneration: number | null;
@@ -147,7 +148,7 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
   );
   const bySeq = new Map<number, TaskRow>();
   for (const [seq, id, status, resultGeneration, createdAt, finishedAt, state, attention] of tasks) {
-    const { name, generation, retryCount, failure, usage, review, question, dialogue } = state;
+    const { name, generation, retryCount, revivable, failure, usage, review, question, dialogue } = state;
     bySeq.set(seq, {
       seq,
       id,
@@ -155,6 +156,7 @@ export async function readRows(read: Database['read'], before: Rows): Promise<Ro
       status,
       generation,
       retryCount,
+      revivable,
       failure,
       usage,
       attention,

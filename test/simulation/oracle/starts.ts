@@ -8,7 +8,8 @@ export interface Fetched {
   patches?: (string | undefined)[];
   sessions?: (string | undefined)[];
   ontoRef?: boolean;
-  wasClosed?: boolean;
+  /** The attempt's state when the hub answered. */
+  standing?: 'open' | 'revivable' | 'over';
 }
 
 interface Work {
@@ -124,8 +125,9 @@ export class Starts {
     const names = works.map((work) => attemptName(work.task, work.attempt.generation)).join(' and ') || 'nothing';
     const got = (hashes: Fetched['patches'] = []): string => hashes.filter(Boolean).join();
     ensure(got(fetched.patches) === patches.join(), () => `${name} did not start from ${names}`);
-    const session = fetched.wasClosed ? undefined : continued?.attempt.checkpoint?.session?.sha256;
+    const session = fetched.standing === 'over' ? undefined : continued?.attempt.checkpoint?.session?.sha256;
     ensure(got(fetched.sessions) === (session ?? ''), () => `${name} did not get just the session that it continues`);
+    if (session && fetched.standing === 'revivable') reach('a swept attempt gets its session');
     if (patches.length === 0) return;
     ensure((fetched.ontoRef ?? false) === ontoRef, () => `${name} must${ontoRef ? '' : ' not'} merge onto its ref`);
     if (situation) reach(situation);

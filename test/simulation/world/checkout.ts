@@ -118,13 +118,16 @@ export class Checkout {
 
   private async fetchStart({ store, records }: Served): Promise<Fetched & { context: AttemptContext }> {
     const attempt = await store.tasks.attempt(this.assignment);
+    const task = this.oracle.rows.tasks.get(this.execution.task);
+    const isRevivable = task?.revivable && task.generation === attempt.generation;
+    const standing = attempt.outcome === undefined ? 'open' : isRevivable ? 'revivable' : 'over';
     const context = await records.contexts.get(attempt);
     const { sources = [], onto_ref } = context;
     const hashAt = async (index: number, part: CheckpointPart) =>
       (await records.contexts.part(attempt, index, part))?.sha256;
     const patches = await Promise.all(sources.map((_, index) => hashAt(index, 'patch')));
     const sessions = await Promise.all(sources.map((_, index) => hashAt(index, 'session')));
-    return { context, patches, sessions, ontoRef: onto_ref, wasClosed: attempt.outcome !== undefined };
+    return { context, patches, sessions, ontoRef: onto_ref, standing };
   }
 
   private async deliver(made: AttemptReport, requests: Requests, signal: AbortSignal): Promise<AttemptReport> {
