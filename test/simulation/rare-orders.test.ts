@@ -67,6 +67,22 @@ it('gives its session to a swept attempt that asks before its link is back', asy
   expect(reached).toContain('a swept attempt gets its session');
 });
 
+it('doubts a delivery whose end a full disk kept from the journal, when the sidecar is killed', async () => {
+  const { violation, story } = await play(
+    [1],
+    [
+      submit(0, { hasWorkspace: true }, 1_000),
+      // The result never reaches the hub. The partition holds up the upload until the disk is full.
+      { kind: 'cut', afterMs: 500, machine: 0, told: 'neither' },
+      { kind: 'weather', afterMs: 0, machine: 0, weather: 'partition', forMs: 1_000 },
+      { kind: 'fill disk', afterMs: 900, machine: 0, forMs: 9_000 },
+      { kind: 'sidecar', afterMs: 8_000, machine: 0, fault: 'crash', forMs: 4_000 },
+    ],
+  );
+  expect(violation).toBeUndefined();
+  expect(story.join('\n')).toMatch(/"state_report".*"partial_pass".*"delivery_incomplete"/);
+});
+
 it('tells a sidecar again to stop an attempt, when the commit that closed it lost its answer', async () => {
   const { violation, story } = await simulate({
     hubs: 2,

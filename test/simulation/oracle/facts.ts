@@ -42,6 +42,7 @@ export interface Execution {
   patch?: string;
   /** A delivery of its work was cut short, and may never be finished. */
   isUndelivered?: true;
+  isCleanedUp?: true;
   state: 'running' | 'stopping' | 'finished';
   log: string;
   report?: AttemptReport;

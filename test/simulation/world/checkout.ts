@@ -114,6 +114,7 @@ export class Checkout {
 
   private async cleanUp(): Promise<void> {
     this.onDisk.delete(this);
+    this.execution.isCleanedUp = true;
   }
 
   private async fetchStart({ store, records }: Served): Promise<Fetched & { context: AttemptContext }> {

@@ -23,6 +23,7 @@ interface Running {
   life: Life;
   core: SidecarProtocol;
   isOld: boolean;
+  diskHasHeld(): boolean;
   /** How long the machine stays without a sidecar once this one has left. */
   awayMs: number;
 }
@@ -57,6 +58,7 @@ export class Machine {
     const { stage, name, plan, hubs, disk } = this;
     const life = new Life(stage.timeline);
     const failedBefore = disk.failedWrites;
+    const diskHasHeld = (): boolean => disk.failedWrites === failedBefore;
     const runners = [
       { name: 'claude', slots: plan.claudeSlots },
       { name: 'codex', circuit: plan.codexHasCircuit },
@@ -75,9 +77,7 @@ export class Machine {
       dial: (address, events) => this.link.dial(life, hubs.find((hub) => hub.name === address)?.listener, events),
       storage: disk,
       createPipeline: (attempt) =>
-        attempt.isResumed
-          ? this.resume(attempt, life)
-          : this.createPipeline(attempt, life, isOld, () => disk.failedWrites === failedBefore),
+        attempt.isResumed ? this.resume(attempt, life) : this.createPipeline(attempt, life, isOld, diskHasHeld),
       secrets: new Secrets([]),
       killGraceMs: KILL_GRACE_MS,
       clock: life,
@@ -85,7 +85,7 @@ export class Machine {
       logger: loggerFor(stage, name),
       onClosed: (refusal) => (refusal ? stage.oracle.fail(refusal.message) : this.end()),
     });
-    this.running = { life, core, isOld, awayMs: 0 };
+    this.running = { life, core, isOld, diskHasHeld, awayMs: 0 };
     stage.tell(name, 'starts');
     core.start();
   }
@@ -124,13 +124,15 @@ export class Machine {
 
   private end(): void {
     if (!this.running) return;
-    const { life, awayMs } = this.running;
+    const { life, diskHasHeld, awayMs } = this.running;
     this.running = undefined;
     life.isAlive = false;
     for (const execution of this.executions) {
       execution.state = 'finished';
       execution.outlivedItsSidecar = true;
       if (!execution.saved) execution.isLost = true;
+      // The journal may lack the end of its delivery, and no folder is left to deliver from again.
+      if (execution.isCleanedUp && !diskHasHeld()) execution.isUndelivered = true;
     }
     this.stage.tell(this.name, 'is gone');
     this.stage.timeline.after(awayMs, () => this.start());
