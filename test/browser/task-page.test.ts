@@ -130,4 +130,21 @@ describePage("a task's page", (scene) => {
     await find('absent');
     await sees(page, 'Not found');
   });
+
+  test('a search that began before any output stops at its match, though the first text runs on past it', async () => {
+    const { hub, client, open } = await scene();
+    const sidecar = await startSidecar(hub);
+    const cwd = tempDir();
+    tempFile('output', `needle\n${'hay\n'.repeat(500)}`, cwd);
+    const command = `${untilExists('gate')}; cat output`;
+    const { id } = await client.submit({ command, cwd, requires: [`agent:${sidecar.name}`] });
+    const page = await open(`/tasks/${id}`);
+    await page.getByRole('searchbox').fill('needle');
+    await page.keyboard.press('Enter');
+    await sees(page, 'Still looking');
+    await sees(page, 'Waiting for output');
+    tempFile('gate', '', cwd);
+    await page.getByText('Streaming…').waitFor({ state: 'detached' });
+    expect(await page.locator('.log-row.found').textContent()).toBe('needle');
+  });
 });

@@ -52,7 +52,8 @@ export function Terminal({ buffer, isWhole, placeholder, children }: TerminalPro
   const view = useRef<HTMLElement>(null);
   const content = useRef<HTMLDivElement>(null);
   const ruler = useRef<HTMLDivElement>(null);
-  const [scroller, setScroller] = useState<Scroller>();
+  const [scrolling, setScrolling] = useState<{ buffer: LogBuffer; scroller: Scroller }>();
+  const scroller = scrolling?.scroller;
   const [, setFrame] = useState(0);
   const [search, setSearch] = useState<{ text: string; row?: number | null }>({ text: '' });
   const searched = useRef({ buffer, bookmark: 0 });
@@ -70,7 +71,7 @@ export function Terminal({ buffer, isWhole, placeholder, children }: TerminalPro
     resizes.observe(view.current as HTMLElement);
     resizes.observe(ruler.current as HTMLElement);
     rewrap();
-    setScroller(created);
+    setScrolling({ buffer, scroller: created });
     return () => resizes.disconnect();
   }, [buffer]);
 
@@ -103,7 +104,8 @@ export function Terminal({ buffer, isWhole, placeholder, children }: TerminalPro
   };
   // A search that has found nothing goes on in the text that arrives.
   useLayoutEffect(() => {
-    if (search.row !== null) return;
+    // A new buffer's scroller comes one drawing later, and would jump from the match to the end.
+    if (search.row !== null || scrolling?.buffer !== buffer) return;
     const row = buffer.findSince(search.text, searched.current.buffer === buffer ? searched.current.bookmark : 0);
     searched.current = { buffer, bookmark: buffer.bookmark };
     if (row !== null) showMatch(row);
