@@ -3,6 +3,7 @@ import { type AddressInfo, connect, createServer } from 'node:net';
 import { beforeAll, describe, expect, it } from 'vitest';
 import {
   describePostgres,
+  freePort,
   isGone,
   onCleanup,
   runProcess,
@@ -31,6 +32,12 @@ describe('clean-up', () => {
     await untilGone(ofTest);
     expect(isGone(ofFile)).toBe(false);
   });
+});
+
+it('gives no port twice, though nothing listens on it yet', async () => {
+  const ports = new Set<number>();
+  for (let n = 0; n < 600; n++) ports.add(await freePort());
+  expect(ports.size).toBe(600);
 });
 
 it('gives a process none of our variables', async () => {
