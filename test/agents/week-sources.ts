@@ -31,6 +31,12 @@ export function offerSqliteBinding() {
   return offered;
 }
 
+/**
+ * Given several files, tape 3 loads each in a callback of its own, and fails when the first file's tests end before the
+ * next is loaded. It loads the files of one pattern together. The other project's tape 1 has neither patterns nor that race.
+ */
+const STEADY_TEST_SCRIPTS = { 'deep-equal': "tape 'test/*.js'" };
+
 /** Makes a bare repository of each sample project, and returns the address of a git server that has them. */
 export async function serveRepositories(server: Account, projects: string[]) {
   for (const project of projects) {
@@ -40,6 +46,10 @@ export async function serveRepositories(server: Account, projects: string[]) {
     // npm leaves this file out of a package.
     tempFile('.gitignore', 'node_modules\n', copy);
     await server.run(`cd ${project}; git init -b main; git add --all; git commit -m 'As published'`);
+    const script = STEADY_TEST_SCRIPTS[project];
+    if (script) {
+      await server.run(`cd ${project}; npm pkg set "scripts.test=${script}"; git commit -am 'Load the tests together'`);
+    }
     await server.run(`git clone --bare ${project} served/${project}.git`);
   }
   const port = await freePort();
